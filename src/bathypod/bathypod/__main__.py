@@ -1,0 +1,5 @@
+"""`python -m bathypod`."""
+
+from bathypod.cli.main import main
+
+main()

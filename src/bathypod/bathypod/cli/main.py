@@ -1,0 +1,38 @@
+"""The entry point. It exits with 0 for an answer, 2 for bad input and 1 for a computation that failed."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from bathypod import __version__
+from bathypod.cli.output import stderr
+from bathypod.errors import BathypodError, InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _bathypod(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Design, simulate and run muscle-driven robots that walk under water."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="bathypod")
+    except BathypodError as error:
+        stderr.print(f"error: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        stderr.print(f"error: {error}")
+        sys.exit(InputError.exit_code)

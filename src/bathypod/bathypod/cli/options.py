@@ -1,0 +1,38 @@
+"""Options that several commands share, and the reading of quantities in options."""
+
+from typing import Annotated, Any
+
+import typer
+
+from bathypod.errors import InputError
+from bathypod.quantities import parse_quantity
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, such as water.depth=30."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object in SI units, and nothing else.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace results that already exist.")]
+
+
+def quantity_option(*names: str, unit: str, help: str, **options: Any) -> Any:
+    """An option that takes a bare number in `unit`, or a quantity."""
+
+    def parse(value: object) -> float:
+        try:
+            return parse_quantity(value, unit)
+        except InputError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return typer.Option(*names, parser=parse, metavar=unit.upper() or "NUMBER", help=help, **options)
+
+
+def parse_list(text: str, unit: str, option: str, count: int | None = None) -> list[float]:
+    """The quantities in an option's comma-separated list."""
+    parts = text.split(",")
+    if count is not None and len(parts) != count:
+        raise InputError(f"{option}: expected {count} values separated by commas, but got {len(parts)}")
+    try:
+        return [parse_quantity(part, unit) for part in parts]
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None

@@ -1,0 +1,61 @@
+"""How commands print, show progress and save. Answers go to stdout, everything else to stderr."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from bathypod.errors import InputError
+
+# No markup, so that a name from a user's file is printed as it was written.
+stdout = Console(markup=False, emoji=False, highlight=False)
+stderr = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
+
+
+def print_json(answer: Mapping[str, Any]) -> None:
+    """Print strict JSON. NumPy values become plain ones."""
+    print(json.dumps(answer, allow_nan=False, default=lambda value: value.tolist()))
+
+
+def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    """Print labels beside their values."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold")
+    table.add_column(overflow="fold")
+    for label, value in facts:
+        table.add_row(label, value)
+    stdout.print(table)
+
+
+@contextmanager
+def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes how much of `total` is done."""
+    columns = TextColumn(label, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=stderr, redirect_stdout=False) as progress:
+        task = progress.add_task(label, total=total)
+        yield lambda done: progress.update(task, completed=done)
+
+
+def claim_file(path: Path, force: bool) -> Path:
+    """Check, before the work starts, that saving to `path` will lose nothing."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file's name")
+    if path.exists() and not force:
+        raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def claim_folder(path: Path, force: bool) -> Path:
+    """The same for a folder of results, which may exist if it is empty."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file; give a folder's name")
+    if path.exists() and any(path.iterdir()) and not force:
+        raise InputError(f"{path} is not empty; choose another folder, or pass --force to replace its results")
+    path.mkdir(parents=True, exist_ok=True)
+    return path

@@ -1,0 +1,73 @@
+"""The decorator that compiles our kernels with Numba, and caches them safely.
+
+Numba's disk cache watches only a kernel's own file, and would run old physics after a change to a
+function or constant that the kernel imports. So each module's cache folder is named by a hash of its
+source and of every Bathypod module that it imports, however indirectly.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_IMPORT = re.compile(r"^from (bathypod[\w.]*) import (\([^)]*\)|.*)|^import (bathypod[\w.]*)", re.MULTILINE)
+_SOURCE_ROOT = Path(__file__).parent.parent
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates no arrays.
+
+    Such a kernel needs no reference counting, which otherwise costs more than a robot's arithmetic.
+    """
+    return _compile(function, _nrt=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a function that creates or returns arrays."""
+    return _compile(function, _nrt=True)
+
+
+def source_hash(module: str, root: Path = _SOURCE_ROOT) -> str:
+    """A hash of a module's source and of all Bathypod source that it imports."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources:
+            sources[name], imports = _read_module(name, root)
+            waiting += imports
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16]
+
+
+@cache
+def _read_module(name: str, root: Path) -> tuple[str, list[str]]:
+    """A module's text and the names that it imports; nothing for a name that is no module."""
+    stem = root.joinpath(*name.split("."))
+    files = [path for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()]
+    text = files[0].read_text(encoding="utf-8") if files else ""
+    imports = []
+    for package, members, whole in _IMPORT.findall(text):
+        imports += [package or whole, *(f"{package}.{member}" for member in re.findall(r"\w+", members))]
+    return text, imports
+
+
+@cache
+def _cache_folder(module: str) -> str:
+    base = Path(numba.config.CACHE_DIR or user_cache_path("bathypod"))
+    return str(base / f"{module}-{source_hash(module)}")
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    folder = _cache_folder(function.__module__)
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+    try:
+        return numba.njit(cache=True, error_model="numpy", **options)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder

@@ -1,0 +1,1 @@
+"""What users write in robot, chain and bellows files: one module a section, all in SI once loaded."""

@@ -1,0 +1,29 @@
+"""Finds the robots and examples that ship with Bathypod."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from bathypod.errors import InputError, suggest
+
+DEFAULT_ROBOT = "motor"
+
+
+def bundled_folder(name: str) -> Path:
+    """The shipped `config` or `urdf` folder."""
+    installed = Path(str(files("bathypod"))) / "data" / name
+    return installed.resolve()
+
+
+def find_file(name: str | Path, kinds: tuple[str, ...] = ("robots", "examples")) -> Path:
+    """The user's file at `name`, or else the bundled one of that name in these folders of `config`."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    bundled = {
+        file.stem: file for kind in kinds for file in sorted((bundled_folder("config") / kind).glob("*.*"))
+    }
+    if str(name) in bundled:
+        return bundled[str(name)]
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"{name}: there is no such file")
+    raise InputError(f"{name}: there is no such file or bundled name; {suggest(str(name), bundled)}")

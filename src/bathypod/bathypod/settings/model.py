@@ -1,0 +1,68 @@
+"""A whole file. Robots, chains and bellows share this one format, and each gives the sections it needs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from bathypod.errors import InputError
+from bathypod.quantities import GRAVITY, Acceleration
+from bathypod.settings.bundled import find_file
+from bathypod.settings.overrides import apply_overrides
+from bathypod.settings.section import Section
+from bathypod.settings.validation import validate
+from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, WaterSettings
+from bathypod.settings.yaml_text import read_yaml
+
+FORMAT = 1
+URDF_SUFFIXES = (".urdf", ".xacro")
+
+
+class Settings(Section):
+    format: int = FORMAT
+
+    urdf: str | None = None
+    """A URDF or xacro file, relative to this one, or the name of a bundled robot."""
+    fixed_base: bool = False
+    """Whether the root link is bolted down."""
+    links: dict[str, LinkSettings] = Field(default_factory=dict)
+
+    gravity: Acceleration = Field(GRAVITY, ge=0)
+    water: WaterSettings = WaterSettings()
+    seabed: SeabedSettings = SeabedSettings()
+    sim: SimSettings = SimSettings()
+
+    _source: Path = PrivateAttr(Path("settings"))
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, number: int) -> int:
+        if number != FORMAT:
+            raise ValueError(f"this release reads format {FORMAT}; a newer format needs a newer Bathypod")
+        return number
+
+    @property
+    def source(self) -> Path:
+        """The file that these settings came from."""
+        return self._source
+
+    def error(self, key: str, problem: str) -> InputError:
+        """An error that blames one key of the file."""
+        return InputError(f"{self.source}: {key}: {problem}")
+
+
+def load_settings(name: str | Path, overrides: Iterable[str] = ()) -> Settings:
+    """The settings of a YAML file, a bundled name or a bare URDF, with `KEY=VALUE` overrides."""
+    path = find_file(name)
+    document = {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
+    return settings_from(document, path, overrides)
+
+
+def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[str] = ()) -> Settings:
+    """The settings in a document, whose relative paths start beside `source`."""
+    overrides = list(overrides)
+    label = f"{source} with --set" if overrides else str(source)
+    settings = validate(Settings, apply_overrides(document, overrides), label)
+    settings._source = source
+    return settings

@@ -1,0 +1,62 @@
+"""Checks a document against its sections, with errors that name the file, the key and the likely fix."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from bathypod.errors import InputError, suggest
+from bathypod.settings.section import KeyedError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_MAX_PROBLEMS = 6
+
+
+def validate(model: type[Model], document: Any, source: str) -> Model:
+    """`document` as a `model`; `source` names it in errors."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling says more.
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        lines = [f"{source}: {_describe(model, problem)}" for problem in problems[:_MAX_PROBLEMS]]
+        raise InputError("\n".join(lines)) from None
+
+
+def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
+    path = [str(part) for part in problem["loc"]]
+    cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, KeyedError):
+        path.append(cause.key)
+    if cause is not None:
+        text = str(cause)
+    elif problem["type"] == "extra_forbidden":
+        text = f"unknown key; {suggest(path[-1], _keys_at(model, path[:-1]))}"
+    elif problem["type"] == "missing":
+        text = "is missing; add it"
+    elif problem["type"] in ("model_type", "dict_type"):
+        text = "should hold 'key: value' entries"
+    elif problem["type"] == "tuple_type":
+        text = "should be a list, such as [a, b]"
+    else:
+        text = problem["msg"].removeprefix("Input ")
+        if isinstance(problem["input"], str | float):
+            text += f", not {problem['input']!s:.40}"
+    return f"{'.'.join(path)}: {text}" if path else text
+
+
+def _keys_at(model: type[BaseModel], path: Sequence[str]) -> list[str]:
+    """The valid keys of the section at `path`, whose list indices and user-given names are skipped."""
+    for part in path:
+        if part in model.model_fields:
+            model = next(_sections_in(model.model_fields[part].annotation), model)
+    return list(model.model_fields)
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)

@@ -1,0 +1,68 @@
+"""The water, the seabed and the simulator's clock."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from bathypod.quantities import (
+    Angle,
+    Damping,
+    Density,
+    Duration,
+    Length,
+    Number,
+    Speed,
+    Stiffness,
+    Volume,
+)
+from bathypod.settings.section import Section
+
+Coefficient = Annotated[Number, Field(ge=0, le=100)]
+
+
+class WaterSettings(Section):
+    density: Density = Field(1025.0, ge=0, le=20_000)
+    """0 takes the water away."""
+    depth: Length = Field(10.0, ge=0, le=11_000)
+    """The height of the surface above z = 0."""
+    current: tuple[Speed, Speed, Speed] = (0.0, 0.0, 0.0)
+    """The water's velocity in the world frame."""
+    drag_scale: Coefficient = 1.0
+    """Multiplies every drag coefficient."""
+    added_mass_scale: Coefficient = 1.0
+    """Multiplies every added mass."""
+
+
+class LinkSettings(Section):
+    """Measured values for one link, in place of those that follow from its collision shapes."""
+
+    volume: Volume | None = Field(None, ge=0)
+    """The water that the link displaces."""
+    drag: tuple[Coefficient, Coefficient, Coefficient] | None = None
+    """Cd along each shape's own x, y and z, on the area that faces that way."""
+    added_mass: tuple[Coefficient, Coefficient, Coefficient] | None = None
+    """Ca along each shape's own x, y and z, on the mass of the water in the shape."""
+    added_inertia: tuple[Coefficient, Coefficient, Coefficient] | None = None
+    """The same about those axes, on the inertia of the water in the shape."""
+
+
+class SeabedSettings(Section):
+    """The ground at each point of contact. The defaults are those of Yang et al.'s fastest run."""
+
+    k_pz: Stiffness = Field(4000.0, gt=0)
+    """Stiffness into the ground."""
+    k_dz: Damping = Field(1000.0, ge=0)
+    """Damping into the ground."""
+    k_px: Stiffness = Field(2800.0, gt=0)
+    """Stiffness along the ground."""
+    k_dx: Damping = Field(800.0, ge=0)
+    """Damping along the ground."""
+    friction: Number = Field(0.8, ge=0, le=10)
+    """Coulomb's coefficient."""
+    slope: Angle = Field(0.0, ge=-0.8, le=0.8)
+    """The rise along +x."""
+
+
+class SimSettings(Section):
+    dt: Duration = Field(0.002, ge=1e-6, le=0.01)
+    """The longest physics step. The step taken is the longest that divides the control period."""

@@ -1,0 +1,68 @@
+"""YAML to nested dicts and lists of strings.
+
+Scalars stay text, for the settings to interpret. YAML's own guesses would make `no` false, `010` eight
+and `1:30` ninety.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bathypod.errors import InputError
+
+MAX_FILE_BYTES = 256 * 1024
+_MERGE = "tag:yaml.org,2002:merge"
+
+
+class _TextLoader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag == _MERGE or tag.endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
+                if key.value in seen:
+                    problem = f"the key '{key.value}' is repeated; keep one"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A user's file, refused at once if it is longer than `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise InputError(f"{path}: the file is over the limit of {limit // 1024} KiB")
+    return content
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    """The document in `text`; `source` names it in errors."""
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{source}: {line}{error.problem}{hint}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{source}: this is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{source}: the nesting is too deep") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping that a file holds."""
+    document = parse_yaml(read_bytes(path, MAX_FILE_BYTES), str(path))
+    if not isinstance(document, dict):
+        found = "the file is empty" if document is None else "this is not a settings file"
+        raise InputError(f"{path}: {found}; expected lines of 'key: value'")
+    return document

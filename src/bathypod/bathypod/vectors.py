@@ -1,0 +1,137 @@
+"""Three-vectors and 3 x 3 matrices as tuples, which kernels keep in registers.
+
+Each function reads tuples or arrays and returns tuples. A matrix is a tuple of rows.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bathypod.compiled import kernel
+
+Array: TypeAlias = NDArray[np.float64]
+Records: TypeAlias = NDArray[Any]
+"""A structured array, which a kernel receives as one argument."""
+Record: TypeAlias = Any
+"""One element of a structured array."""
+Vector: TypeAlias = tuple[float, float, float]
+Matrix: TypeAlias = tuple[Vector, Vector, Vector]
+AnyVector: TypeAlias = Vector | Array
+AnyMatrix: TypeAlias = Matrix | Array
+
+ZERO: Vector = (0.0, 0.0, 0.0)
+
+
+@kernel
+def vector(a: AnyVector) -> Vector:
+    return a[0], a[1], a[2]
+
+
+@kernel
+def matrix(m: Array) -> Matrix:
+    return (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2])
+
+
+@kernel
+def store(out: Array, a: AnyVector) -> None:
+    out[0], out[1], out[2] = a[0], a[1], a[2]
+
+
+@kernel
+def store_matrix(out: Array, m: Matrix) -> None:
+    out[0, 0], out[0, 1], out[0, 2] = m[0]
+    out[1, 0], out[1, 1], out[1, 2] = m[1]
+    out[2, 0], out[2, 1], out[2, 2] = m[2]
+
+
+@kernel
+def add(a: AnyVector, b: AnyVector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@kernel
+def subtract(a: AnyVector, b: AnyVector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@kernel
+def scale(factor: float, a: AnyVector) -> Vector:
+    return factor * a[0], factor * a[1], factor * a[2]
+
+
+@kernel
+def dot(a: AnyVector, b: AnyVector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def cross(a: AnyVector, b: AnyVector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def norm(a: AnyVector) -> float:
+    return math.sqrt(dot(a, a))
+
+
+@kernel
+def rotate(m: Matrix, a: AnyVector) -> Vector:
+    """m a."""
+    return dot(m[0], a), dot(m[1], a), dot(m[2], a)
+
+
+@kernel
+def unrotate(m: Matrix, a: AnyVector) -> Vector:
+    """m^T a."""
+    return add(add(scale(a[0], m[0]), scale(a[1], m[1])), scale(a[2], m[2]))
+
+
+@kernel
+def compose(m: Matrix, n: Matrix) -> Matrix:
+    """m n."""
+    return unrotate(n, m[0]), unrotate(n, m[1]), unrotate(n, m[2])
+
+
+@kernel
+def transpose(m: Matrix) -> Matrix:
+    return (m[0][0], m[1][0], m[2][0]), (m[0][1], m[1][1], m[2][1]), (m[0][2], m[1][2], m[2][2])
+
+
+@kernel
+def axis_rotation(axis: AnyVector, angle: float) -> Matrix:
+    """The rotation by `angle` about a unit axis."""
+    x, y, z = scale(math.sin(angle / 2), axis)
+    return quaternion_rotation(x, y, z, math.cos(angle / 2))
+
+
+@kernel
+def quaternion_rotation(x: float, y: float, z: float, w: float) -> Matrix:
+    """The rotation of a unit quaternion, in ROS's order."""
+    return (
+        (1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)),
+        (2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)),
+        (2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)),
+    )
+
+
+@kernel
+def roll_pitch_yaw(m: Matrix) -> Vector:
+    """The angles about fixed x, y and z that give a rotation, as URDF writes them."""
+    level = math.hypot(m[2][1], m[2][2])
+    pitch = math.atan2(-m[2][0], level)
+    if level < 1e-9:  # Pointing straight up or down, roll and yaw are one angle.
+        return 0.0, pitch, math.atan2(-m[0][1], m[1][1])
+    return math.atan2(m[2][1], m[2][2]), pitch, math.atan2(m[1][0], m[0][0])
+
+
+@kernel
+def wrap_angle(angle: float) -> float:
+    """The same angle in [-pi, pi)."""
+    return (angle + math.pi) % (2 * math.pi) - math.pi
+
+
+@kernel
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)

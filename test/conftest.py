@@ -1,0 +1,36 @@
+import json
+from dataclasses import dataclass
+
+import hypothesis
+import matplotlib as mpl
+import pytest
+
+from bathypod.cli.main import main
+
+mpl.use("Agg")
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def bathypod(capsys):
+    """Runs the `bathypod` command in this process."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
