@@ -8,7 +8,9 @@ import pytest
 from bathypod.cli.main import main
 
 mpl.use("Agg")
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None
+)
 hypothesis.settings.load_profile("seeded")
 
 

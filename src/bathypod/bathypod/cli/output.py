@@ -56,6 +56,8 @@ def claim_folder(path: Path, force: bool) -> Path:
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file; give a folder's name")
     if path.exists() and any(path.iterdir()) and not force:
-        raise InputError(f"{path} is not empty; choose another folder, or pass --force to replace its results")
+        raise InputError(
+            f"{path} is not empty; choose another folder, or pass --force to replace its results"
+        )
     path.mkdir(parents=True, exist_ok=True)
     return path
