@@ -1,0 +1,1 @@
+"""What water does to one rigid shape: buoyancy, drag and added mass."""

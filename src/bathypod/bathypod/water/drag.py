@@ -1,0 +1,66 @@
+"""Quadratic drag, integrated over a shape that moves and turns through the water."""
+
+import math
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.vectors import ZERO, Record, Vector, norm, vector
+from bathypod.water.shapes import BOX, CYLINDER
+
+# Gauss points on [-1, 1], with weights that sum to 1. Four give a spinning rod's torque within 1 %.
+_STATIONS, _SHARES = np.polynomial.legendre.leggauss(4)
+_SHARES /= 2
+
+
+@kernel
+def drag(hull: Record, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
+    """The force, and the torque about the centre, on a wet hull. All are in the hull's frame.
+
+    `velocity` is that of the centre relative to the water. Skin friction is left out.
+    """
+    half, factor = vector(hull["half"]), vector(hull["drag"])
+    if hull["kind"] == BOX:
+        return _box(half, factor, velocity, spin)
+    if hull["kind"] == CYLINDER:
+        return _cylinder(half, factor, velocity, spin)
+    speed = -norm(velocity)
+    force = factor[0] * speed * velocity[0], factor[1] * speed * velocity[1], factor[2] * speed * velocity[2]
+    return force, ZERO
+
+
+@kernel
+def _cylinder(half: Vector, factor: Vector, v: Vector, spin: Vector) -> tuple[Vector, Vector]:
+    """Cross-flow strips, as in Yang et al., and the end face, on which a disc's drag mostly acts."""
+    force_x = force_y = torque_x = torque_y = 0.0
+    for station in range(4):
+        z = half[2] * _STATIONS[station]
+        across_x, across_y = v[0] + spin[1] * z, v[1] - spin[0] * z
+        resistance = -_SHARES[station] * math.sqrt(across_x**2 + across_y**2)
+        strip_x, strip_y = factor[0] * resistance * across_x, factor[1] * resistance * across_y
+        force_x, force_y = force_x + strip_x, force_y + strip_y
+        torque_x, torque_y = torque_x - z * strip_y, torque_y + z * strip_x
+    side = math.sqrt(math.pi) / 2 * half[0]  # Of the square with the disc's area.
+    force_z, about_x, about_y = _face(factor[2], v[2], side, side, spin[0], spin[1])
+    return (force_x, force_y, force_z), (torque_x + about_x, torque_y + about_y, 0.0)
+
+
+@kernel
+def _box(half: Vector, factor: Vector, v: Vector, spin: Vector) -> tuple[Vector, Vector]:
+    force_x, x_about_y, x_about_z = _face(factor[0], v[0], half[1], half[2], spin[1], spin[2])
+    force_y, y_about_z, y_about_x = _face(factor[1], v[1], half[2], half[0], spin[2], spin[0])
+    force_z, z_about_x, z_about_y = _face(factor[2], v[2], half[0], half[1], spin[0], spin[1])
+    return (force_x, force_y, force_z), (y_about_x + z_about_x, x_about_y + z_about_y, x_about_z + y_about_z)
+
+
+@kernel
+def _face(factor: float, speed: float, half_a: float, half_b: float, spin_a: float, spin_b: float) -> Vector:
+    """The normal force on a rectangle in the a-b plane, and its torques about a and b."""
+    force = about_a = about_b = 0.0
+    for i in range(4):
+        for j in range(4):
+            a, b = half_a * _STATIONS[i], half_b * _STATIONS[j]
+            normal = speed + spin_a * b - spin_b * a
+            patch = -_SHARES[i] * _SHARES[j] * abs(normal) * normal
+            force, about_a, about_b = force + patch, about_a + b * patch, about_b - a * patch
+    return factor * force, factor * about_a, factor * about_b
