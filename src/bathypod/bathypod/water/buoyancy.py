@@ -70,7 +70,7 @@ def _cylinder(radius: float, half_length: float, up: Vector, level: float) -> tu
 def _box(half: Vector, up: Vector, level: float) -> tuple[float, Vector]:
     """Sums tetrahedra from a point of the surface to the wet part of each face.
 
-    The waterplane then adds nothing. Nor does a face's waterline, since the face is fanned from a point on it.
+    The waterplane then adds nothing. Nor does a face's waterline, as the face is fanned from a point on it.
     """
     apex = scale(level, up)
     volume, moment = 0.0, ZERO
