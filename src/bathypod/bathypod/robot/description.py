@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from bathypod.errors import suggest
+from bathypod.robot.legs import Leg, leg_to
 from bathypod.robot.skeleton import LinkFrame, Skeleton, parse_skeleton
 from bathypod.robot.urdf_text import read_urdf
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.model import Settings, load_settings
 from bathypod.settings.world import LinkSettings
-from bathypod.vectors import Records
+from bathypod.vectors import Array, Records
 from bathypod.water.hull import HULL, link_hulls
 
 
@@ -22,6 +23,9 @@ class Robot:
     skeleton: Skeleton
     hulls: Records
     """The collision shapes with their coefficients, in the frames of their bodies."""
+    stand: Array
+    """The joint angles at which it stands."""
+    legs: tuple[Leg, ...]
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -50,7 +54,9 @@ def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:
 def build_robot(settings: Settings) -> Robot:
     path = urdf_path(settings)
     skeleton = parse_skeleton(read_urdf(path), str(path))
-    return Robot(settings, skeleton, _hulls(settings, skeleton))
+    return Robot(
+        settings, skeleton, _hulls(settings, skeleton), _stand(settings, skeleton), _legs(settings, skeleton)
+    )
 
 
 def urdf_path(settings: Settings) -> Path:
@@ -68,6 +74,38 @@ def find_link(settings: Settings, skeleton: Skeleton, key: str, name: str) -> Li
     if name not in skeleton.links:
         raise settings.error(key, f"the URDF has no link '{name}'; {suggest(name, skeleton.links)}")
     return skeleton.links[name]
+
+
+def find_joint(settings: Settings, skeleton: Skeleton, key: str, name: str) -> int:
+    """The index of the joint that a key of the file names."""
+    names = skeleton.joint_names
+    if name not in names:
+        raise settings.error(key, f"the URDF has no moving joint '{name}'; {suggest(name, names)}")
+    return names.index(name)
+
+
+def _stand(settings: Settings, skeleton: Skeleton) -> Array:
+    lower, upper = skeleton.joints["lower"], skeleton.joints["upper"]
+    angles = np.clip(0.0, lower, upper)
+    for name, angle in settings.stand.items():
+        joint = find_joint(settings, skeleton, f"stand.{name}", name)
+        if not lower[joint] <= angle <= upper[joint]:
+            limits = f"{lower[joint]:g} to {upper[joint]:g}"
+            raise settings.error(f"stand.{name}", f"{angle:g} is outside the joint's limits, {limits}")
+        angles[joint] = angle
+    angles.flags.writeable = False
+    return angles
+
+
+def _legs(settings: Settings, skeleton: Skeleton) -> tuple[Leg, ...]:
+    legs: list[Leg] = []
+    for index, foot in enumerate(settings.feet):
+        if find_link(settings, skeleton, f"feet.{index}", foot).body == 0:
+            raise settings.error(f"feet.{index}", f"no joint moves '{foot}'")
+        legs.append(leg_to(skeleton, foot))
+        if any(other.body == legs[-1].body for other in legs[:-1]):
+            raise settings.error(f"feet.{index}", f"'{foot}' is on a leg that already has a foot")
+    return tuple(legs)
 
 
 def _hulls(settings: Settings, skeleton: Skeleton) -> Records:

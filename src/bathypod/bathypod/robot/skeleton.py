@@ -78,7 +78,9 @@ def parse_skeleton(urdf: str, source: str) -> Skeleton:
             link[:] = link.findall("inertial")
         robot[:] = robot.findall("link") + robot.findall("joint")
         # With a free root, Pinocchio's joint k is our body k - 1.
-        model = pin.buildModelFromXML(ElementTree.tostring(robot, "unicode"), pin.JointModelFreeFlyer(), "<root>")
+        model = pin.buildModelFromXML(
+            ElementTree.tostring(robot, "unicode"), pin.JointModelFreeFlyer(), "<root>"
+        )
     except (ValueError, ElementTree.ParseError) as error:
         raise InputError(f"{source}: {error}") from None
 

@@ -7,10 +7,14 @@ from typing import Any
 from pydantic import Field, PrivateAttr, field_validator
 
 from bathypod.errors import InputError
-from bathypod.quantities import GRAVITY, Acceleration
+from bathypod.quantities import GRAVITY, Acceleration, Angle
 from bathypod.settings.bundled import find_file
+from bathypod.settings.gait import GaitSettings
+from bathypod.settings.motors import MotorSettings
 from bathypod.settings.overrides import apply_overrides
+from bathypod.settings.safety import SafetySettings
 from bathypod.settings.section import Section
+from bathypod.settings.sensors import SensorSettings
 from bathypod.settings.validation import validate
 from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, WaterSettings
 from bathypod.settings.yaml_text import read_yaml
@@ -27,6 +31,14 @@ class Settings(Section):
     fixed_base: bool = False
     """Whether the root link is bolted down."""
     links: dict[str, LinkSettings] = Field(default_factory=dict)
+    stand: dict[str, Angle] = Field(default_factory=dict)
+    """The standing pose, by joint. Other joints stand at zero, or at the limit nearest to it."""
+    feet: tuple[str, ...] = ()
+    """The links at the ends of the legs."""
+    motors: MotorSettings | None = None
+    gait: GaitSettings = GaitSettings()
+    safety: SafetySettings = SafetySettings()
+    sensors: SensorSettings = SensorSettings()
 
     gravity: Acceleration = Field(GRAVITY, ge=0)
     water: WaterSettings = WaterSettings()

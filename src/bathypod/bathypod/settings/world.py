@@ -27,6 +27,10 @@ class WaterSettings(Section):
     """The height of the surface above z = 0."""
     current: tuple[Speed, Speed, Speed] = (0.0, 0.0, 0.0)
     """The water's velocity in the world frame."""
+    current_exponent: Number = Field(0.0, ge=0, le=2)
+    """The current goes as (height above the seabed / current_height) to this power. Tides give about 1/7."""
+    current_height: Length = Field(1.0, gt=0)
+    """Where the current has the given velocity, if it varies with height."""
     drag_scale: Coefficient = 1.0
     """Multiplies every drag coefficient."""
     added_mass_scale: Coefficient = 1.0
@@ -61,6 +65,12 @@ class SeabedSettings(Section):
     """Coulomb's coefficient."""
     slope: Angle = Field(0.0, ge=-0.8, le=0.8)
     """The rise along +x."""
+    roughness: Length = Field(0.0, ge=0, le=1)
+    """Twice the standard deviation of the height: 95 % of the seabed lies within this of its mean."""
+    wavelength: Length = Field(1.5, ge=0.01)
+    """The typical distance between bumps. They range from half of it to twice."""
+    seed: int = Field(0, ge=0)
+    """Picks the bumps."""
 
 
 class SimSettings(Section):

@@ -1,0 +1,5 @@
+from bathypod.settings.section import Section
+
+
+class GaitSettings(Section):
+    pass

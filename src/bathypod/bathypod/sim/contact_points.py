@@ -1,0 +1,103 @@
+"""The points of a robot that can touch the seabed."""
+
+import itertools
+import math
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import point_on
+from bathypod.sim.seabed import surface
+from bathypod.vectors import Array, Record, Records, Vector, add, cross, matrix, norm, rotate, scale, subtract
+from bathypod.water.shapes import BOX, CYLINDER
+
+POINT = np.dtype(
+    [
+        ("body", np.int64),
+        ("centre", float, 3),
+        ("radius", float),
+        # A cylinder's end touches at three points of its rim: the lowest, and a third of a turn each way.
+        ("rim", float),
+        ("axis", float, 3),
+        ("turn", float),
+        ("stretch", float, 3),  # From where it is anchored in the ground.
+        ("force", float, 3),  # From the ground, over the last step.
+    ]
+)
+
+
+def contact_points(robot: Robot) -> Records:
+    """The feet, then the corners, rims and balls of every other shape. A bolted robot has no seabed.
+
+    A foot is one spring and damper, as in Yang et al. So it stands in for the lower half of its last segment.
+    """
+    points = [_point(leg.body, leg.centre, leg.radius) for leg in robot.legs]
+    feet = {leg.body: leg.centre for leg in robot.legs}
+    for point in itertools.chain.from_iterable(map(_hull_points, robot.hulls)):
+        foot = feet.get(int(point["body"]))
+        if foot is None or np.linalg.norm(point["centre"] - foot) > np.linalg.norm(point["centre"]):
+            points.append(point)
+    return np.array([] if robot.settings.fixed_base else points, POINT)
+
+
+def _point(body: int, centre: Array, radius: float = 0.0, **rim: float | Array) -> Record:
+    point = np.zeros(1, POINT)[0]
+    for key, value in {"body": body, "centre": centre, "radius": radius, **rim}.items():
+        point[key] = value
+    return point
+
+
+def _hull_points(hull: Record) -> list[Record]:
+    body, half, rotation, position = hull["body"], hull["half"], hull["rotation"], hull["position"]
+    if hull["kind"] == BOX:
+        return [
+            _point(body, position + rotation @ (half * signs))
+            for signs in itertools.product((-1, 1), repeat=3)
+        ]
+    if hull["kind"] == CYLINDER:
+        axis = rotation[:, 2]
+        return [
+            _point(
+                body, position + end * half[2] * axis, rim=half[0], axis=axis, turn=third * 2 * math.pi / 3
+            )
+            for end, third in itertools.product((-1, 1), range(3))
+        ]
+    return [_point(body, position, half[0])]
+
+
+@kernel
+def locate(
+    world: Record, bumps: Records, origin: Vector, frame: Record, point: Record, reach: float
+) -> tuple[Vector, Vector, float]:
+    """Where a point is from the root's `origin`, the seabed's normal there, and how deep the point is in it.
+
+    A point that is surely more than `reach` above the seabed gets a depth of minus infinity.
+    """
+    centre = point_on(frame, point["centre"])
+    above_plane = origin[2] + centre[2] - world["gradient"] * (origin[0] + centre[0])
+    if above_plane > world["highest_bump"] + 2 * (point["radius"] + point["rim"] + reach):
+        return centre, (0.0, 0.0, 1.0), -math.inf
+    if point["rim"] > 0:
+        _, normal = surface(world["gradient"], bumps, origin[0] + centre[0], origin[1] + centre[1])
+        spoke = _spoke(rotate(matrix(frame["rotation"]), point["axis"]), normal, point["turn"])
+        centre = add(centre, scale(point["rim"], spoke))
+    height, normal = surface(world["gradient"], bumps, origin[0] + centre[0], origin[1] + centre[1])
+    depth = (height - origin[2] - centre[2]) * normal[2] + point["radius"]
+    return subtract(centre, scale(point["radius"], normal)), normal, depth
+
+
+@kernel
+def tangents(normal: Vector) -> tuple[Vector, Vector]:
+    """Two unit vectors across an upward normal: x and y on the level."""
+    first = normal[2], 0.0, -normal[0]
+    first = scale(1 / norm(first), first)
+    return first, cross(normal, first)
+
+
+@kernel
+def _spoke(axis: Vector, normal: Vector, turn: float) -> Vector:
+    """The unit vector across `axis` that lies `turn` from the lowest."""
+    level = cross(axis, normal)
+    level = scale(1 / norm(level), level) if norm(level) > 1e-9 else tangents(normal)[0]
+    return add(scale(math.cos(turn), cross(axis, level)), scale(math.sin(turn), level))

@@ -1,0 +1,67 @@
+"""What the simulated robot's sensors read."""
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.quantities import ATMOSPHERE
+from bathypod.robot.description import Robot
+from bathypod.signals import Imu, Sensors
+from bathypod.sim.scene import Scene
+from bathypod.vectors import Array, Records, add, quaternion_rotation, store, unrotate
+
+# One flat array holds all readings: these, then each joint's position, velocity and effort, then the feet.
+_ORIENTATION, _SPIN, _ACCELERATION, _VELOCITY, _PRESSURE, _JOINTS = 0, 4, 7, 10, 13, 14
+
+
+class SensorSuite:
+    """The sensors that a robot's file gives it."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._joints = len(robot.joint_names)
+        self._floating = not robot.settings.fixed_base
+        self._feet = len(robot.legs) if self._floating else 0
+        self._has_velocity = robot.settings.sensors.velocity
+
+    def read(self, scene: Scene, time: float) -> Sensors:
+        count = self._joints
+        values = np.empty(_JOINTS + 3 * count + self._feet)
+        _read(scene.world, scene.root, scene.angles, scene.freedoms, scene.drives, scene.points, values)
+        imu = Imu(values[_ORIENTATION:_SPIN], values[_SPIN:_ACCELERATION], values[_ACCELERATION:_VELOCITY])
+        return Sensors(
+            time,
+            positions=values[_JOINTS : _JOINTS + count],
+            velocities=values[_JOINTS + count : _JOINTS + 2 * count],
+            efforts=values[_JOINTS + 2 * count : _JOINTS + 3 * count],
+            imu=imu if self._floating else None,
+            ambient_pressure=values.item(_PRESSURE),
+            velocity=values[_VELOCITY:_PRESSURE] if self._has_velocity else None,
+            foot_forces=values[_JOINTS + 3 * count :] if self._feet else None,
+        )
+
+
+@kernel
+def _read(
+    worlds: Records,
+    roots: Records,
+    angles: Array,
+    freedoms: Records,
+    drives: Records,
+    points: Records,
+    values: Array,
+) -> None:
+    world, root, count = worlds[0], roots[0], len(angles)
+    q = root["orientation"]
+    rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
+    for index in range(4):
+        values[_ORIENTATION + index] = q[index]
+    store(values[_SPIN:], unrotate(rotation, root["spin"]))
+    store(values[_ACCELERATION:], unrotate(rotation, add(root["acceleration"], (0.0, 0.0, world["gravity"]))))
+    store(values[_VELOCITY:], unrotate(rotation, root["velocity"]))
+    under = max(world["depth"] - root["position"][2], 0.0)
+    values[_PRESSURE] = ATMOSPHERE + world["density"] * world["gravity"] * under
+    for index in range(count):
+        values[_JOINTS + index] = angles[index]
+        values[_JOINTS + count + index] = freedoms[len(freedoms) - count + index]["rate"]
+        values[_JOINTS + 2 * count + index] = drives[index]["torque"]
+    for foot in range(len(values) - _JOINTS - 3 * count):
+        values[_JOINTS + 3 * count + foot] = points[foot]["force"][2]
