@@ -38,6 +38,8 @@ class Sensors:
     """Over the ground, in the root link's frame, as from a Doppler log."""
     foot_forces: Array | None = None
     """Into the ground, one for each foot."""
+    muscle_pressures: Array | None = None
+    """Relative to the water, one for each channel."""
 
 
 @dataclass(slots=True)
@@ -45,6 +47,8 @@ class Commands:
     """One tick's orders to the actuators. None leaves those actuators as they were."""
 
     positions: Array | None = None
+    muscle_pressures: Array | None = None
+    """Relative to the water, one for each channel."""
 
 
 @dataclass(frozen=True)

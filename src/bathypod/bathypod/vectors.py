@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bathypod.compiled import kernel
 
 Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
 Records: TypeAlias = NDArray[Any]
 """A structured array, which a kernel receives as one argument."""
 Record: TypeAlias = Any

@@ -1,14 +1,18 @@
 """Everything that is known of a robot before it moves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bathypod.errors import suggest
+from bathypod.robot.chains import Chain, build_chains, joint_springs
 from bathypod.robot.legs import Leg, leg_to
-from bathypod.robot.skeleton import LinkFrame, Skeleton, parse_skeleton
+from bathypod.robot.mounting import mount_muscles
+from bathypod.robot.musculature import Musculature
+from bathypod.robot.names import find_joint, find_link
+from bathypod.robot.planar import planar_urdf
+from bathypod.robot.skeleton import Skeleton, parse_skeleton
 from bathypod.robot.urdf_text import read_urdf
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.model import Settings, load_settings
@@ -26,6 +30,10 @@ class Robot:
     stand: Array
     """The joint angles at which it stands."""
     legs: tuple[Leg, ...]
+    muscles: Musculature
+    springs: Records
+    """One for each joint, most often with no stiffness."""
+    chains: Mapping[str, Chain]
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -52,10 +60,22 @@ def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:
 
 
 def build_robot(settings: Settings) -> Robot:
-    path = urdf_path(settings)
-    skeleton = parse_skeleton(read_urdf(path), str(path))
+    if settings.chain:
+        skeleton = parse_skeleton(planar_urdf(settings, settings.chain), str(settings.source))
+    else:
+        path = urdf_path(settings)
+        skeleton = parse_skeleton(read_urdf(path), str(path))
+    hulls, stand = _hulls(settings, skeleton), _stand(settings, skeleton)
+    muscles = mount_muscles(settings, skeleton, stand)
     return Robot(
-        settings, skeleton, _hulls(settings, skeleton), _stand(settings, skeleton), _legs(settings, skeleton)
+        settings,
+        skeleton,
+        hulls,
+        stand,
+        _legs(settings, skeleton),
+        muscles,
+        joint_springs(settings, skeleton),
+        build_chains(settings, skeleton, hulls, muscles),
     )
 
 
@@ -67,21 +87,6 @@ def urdf_path(settings: Settings) -> Path:
         if path.is_file():
             return path
     raise settings.error("urdf", f"there is no file {beside}")
-
-
-def find_link(settings: Settings, skeleton: Skeleton, key: str, name: str) -> LinkFrame:
-    """The link that a key of the file names."""
-    if name not in skeleton.links:
-        raise settings.error(key, f"the URDF has no link '{name}'; {suggest(name, skeleton.links)}")
-    return skeleton.links[name]
-
-
-def find_joint(settings: Settings, skeleton: Skeleton, key: str, name: str) -> int:
-    """The index of the joint that a key of the file names."""
-    names = skeleton.joint_names
-    if name not in names:
-        raise settings.error(key, f"the URDF has no moving joint '{name}'; {suggest(name, names)}")
-    return names.index(name)
 
 
 def _stand(settings: Settings, skeleton: Skeleton) -> Array:

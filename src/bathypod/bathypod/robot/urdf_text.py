@@ -12,11 +12,11 @@ import numpy as np
 import xacro
 
 from bathypod.errors import InputError, suggest
+from bathypod.settings.chain import MAX_JOINTS
 from bathypod.settings.yaml_text import read_bytes
 from bathypod.vectors import Array
 
 MAX_URDF_BYTES = 4 * 1024 * 1024
-MAX_JOINTS = 256
 
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
 

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from bathypod.errors import InputError
 from bathypod.quantities import GRAVITY, Acceleration, Angle
 from bathypod.settings.bundled import find_file
+from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
 from bathypod.settings.gait import GaitSettings
 from bathypod.settings.motors import MotorSettings
+from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import apply_overrides
 from bathypod.settings.safety import SafetySettings
 from bathypod.settings.section import Section
@@ -40,12 +42,24 @@ class Settings(Section):
     safety: SafetySettings = SafetySettings()
     sensors: SensorSettings = SensorSettings()
 
+    chain: PlanarChain | None = None
+    """A planar chain, in place of a URDF."""
+    muscle_types: dict[str, MuscleType] = Field(default_factory=dict)
+    pairs: tuple[PairSettings, ...] = ()
+    muscles: tuple[MuscleSettings, ...] = ()
+    springs: dict[str, SpringSettings] = Field(default_factory=dict)
+    """By joint."""
+    chains: dict[str, NamedChain] = Field(default_factory=dict)
+    """The sets of joints whose stability is judged. By default there is one, of all joints."""
+
     gravity: Acceleration = Field(GRAVITY, ge=0)
     water: WaterSettings = WaterSettings()
     seabed: SeabedSettings = SeabedSettings()
     sim: SimSettings = SimSettings()
 
     _source: Path = PrivateAttr(Path("settings"))
+
+    _bench_defaults = model_validator(mode="before")(with_bench_defaults)
 
     @field_validator("format")
     @classmethod

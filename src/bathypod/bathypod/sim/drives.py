@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from bathypod.compiled import kernel
-from bathypod.robot.description import Robot, find_joint
+from bathypod.robot.description import Robot
+from bathypod.robot.names import find_joint
 from bathypod.vectors import Array, Records
 
 DRIVE = np.dtype(

@@ -11,6 +11,7 @@ from bathypod.sim.contact_points import contact_points
 from bathypod.sim.drives import drive_records
 from bathypod.sim.fluid import add_masses
 from bathypod.sim.joint_limits import LIMIT
+from bathypod.sim.muscles import Rigging, build_rigging
 from bathypod.sim.seabed import seabed_bumps
 from bathypod.sim.state import MOTION, ROOT, freedom_records, world_record
 from bathypod.vectors import Array, Records
@@ -27,6 +28,7 @@ class Scene(NamedTuple):
     angles: Array
     freedoms: Records
     drives: Records
+    rigging: Rigging
     points: Records
     wet: Array
     """The submerged fraction of each hull."""
@@ -57,6 +59,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         angles=robot.stand.copy(),
         freedoms=freedoms,
         drives=drive_records(robot, rigid),
+        rigging=build_rigging(robot),
         points=points,
         wet=np.zeros(len(robot.hulls)),
         frames=np.zeros(len(skeleton.bodies), FRAME),

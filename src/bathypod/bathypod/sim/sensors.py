@@ -26,6 +26,9 @@ class SensorSuite:
         count = self._joints
         values = np.empty(_JOINTS + 3 * count + self._feet)
         _read(scene.world, scene.root, scene.angles, scene.freedoms, scene.drives, scene.points, values)
+        pressures = scene.rigging.pressures
+        if len(pressures):
+            values[_JOINTS + 2 * count : _JOINTS + 3 * count] += scene.rigging.torques
         imu = Imu(values[_ORIENTATION:_SPIN], values[_SPIN:_ACCELERATION], values[_ACCELERATION:_VELOCITY])
         return Sensors(
             time,
@@ -36,6 +39,7 @@ class SensorSuite:
             ambient_pressure=values.item(_PRESSURE),
             velocity=values[_VELOCITY:_PRESSURE] if self._has_velocity else None,
             foot_forces=values[_JOINTS + 3 * count :] if self._feet else None,
+            muscle_pressures=pressures.copy() if len(pressures) else None,
         )
 
 

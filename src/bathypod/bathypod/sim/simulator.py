@@ -14,6 +14,7 @@ from bathypod.sim.factor import factorise
 from bathypod.sim.scene import build_scene
 from bathypod.sim.sensors import SensorSuite
 from bathypod.sim.step import FINE, MASSLESS, place, take_steps
+from bathypod.sim.time_step import longest_step
 from bathypod.vectors import ZERO, AnyVector, Array, Vector, quaternion_rotation, roll_pitch_yaw
 
 
@@ -39,7 +40,7 @@ class Simulator:
         """With `rigid`, every joint is locked where it stands."""
         self.robot = robot
         self.scene = build_scene(robot, rigid)
-        self._steps_per_tick = math.ceil(CONTROL_PERIOD / robot.settings.sim.dt - 1e-9)
+        self._steps_per_tick = math.ceil(CONTROL_PERIOD / longest_step(robot) - 1e-9)
         self.dt = CONTROL_PERIOD / self._steps_per_tick
         self._steps = 0
         self._sensors = SensorSuite(robot)
@@ -89,6 +90,8 @@ class Simulator:
         self.step(self._steps_per_tick)
         if commands.positions is not None:
             self._targets[:] = commands.positions
+        if commands.muscle_pressures is not None:
+            self.scene.rigging.pressures[:] = commands.muscle_pressures
 
     def step(self, count: int = 1) -> None:
         """Take physics steps, or raise an error that names the time and the joint."""

@@ -11,6 +11,7 @@ from bathypod.sim.factor import factorise, unwhiten, whiten
 from bathypod.sim.fluid import add_masses, apply_water
 from bathypod.sim.impulses import solve_impulses
 from bathypod.sim.joint_limits import find_limits
+from bathypod.sim.muscles import apply_rigging
 from bathypod.sim.scene import Scene
 from bathypod.vectors import (
     Array,
@@ -47,6 +48,7 @@ def take_steps(scene: Scene, dt: float, count: int) -> tuple[int, int]:
             add_masses(bodies, scene.hulls, scene.wet, motions)
         apply_inertia(frames, motions)
         gather(bodies, motions, freedoms, scene.mass)
+        apply_rigging(scene.rigging, bodies, frames, angles, freedoms)
 
         touching = find_contacts(world, scene.bumps, root, frames, motions, scene.points, dt, scene.contacts)
         contacts = scene.contacts[:touching]

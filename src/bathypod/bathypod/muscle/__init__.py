@@ -1,0 +1,1 @@
+"""McKibben muscles: their force laws and their volume."""

@@ -1,0 +1,107 @@
+"""The planar chain of Ishikawa et al. with its pairs of muscles, and the named chains of any robot."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bathypod.quantities import Angle, AngularDamping, AngularStiffness, Force, Length, Mass, Number, Torque
+from bathypod.settings.muscles import GaugePressure, LinkPoint, Mounting, Name
+from bathypod.settings.section import KeyedError, Section
+
+MAX_JOINTS = 256
+
+Load = Annotated[Force, Field(ge=-1e9, le=1e9)]
+
+
+class PlanarChain(Section):
+    links: tuple[Annotated[Length, Field(ge=1e-4, le=10)], ...]
+    """The length of each link, the fixed one first."""
+    joint_names: tuple[Name, ...] | None = None
+    link_mass: Mass = Field(0.02, ge=1e-6, le=1e4)
+    """Of each link, as a uniform rod."""
+    link_diameter: Length = Field(0.008, ge=1e-5, le=10)
+    """Of the cylinder that displaces water."""
+    mount: Literal["flat", "upright", "hanging", "cantilever"] = "flat"
+    """How it stands to gravity. Flat, it bends in the horizontal plane; a cantilever's left side is up."""
+    joint_limit: Angle = Field(math.pi / 2, gt=0, le=math.pi)
+    joint_stiffness: AngularStiffness = Field(0.0, ge=0, le=1e9)
+    """Of a spring in each joint that is at rest when the chain is straight."""
+    joint_damping: AngularDamping = Field(1e-4, ge=0, le=1e9)
+    joint_friction: Torque = Field(0.0, ge=0, le=1e9)
+    tip_force: tuple[Load, Load] = (0.0, 0.0)
+    """Along the fixed link and to its left; it keeps that direction. A push on the end is negative."""
+
+    @field_validator("links", mode="before")
+    @classmethod
+    def _within_the_limit(cls, links: Any) -> Any:
+        if isinstance(links, list) and not 1 < len(links) <= MAX_JOINTS + 1:
+            raise ValueError(f"a chain has from 1 to {MAX_JOINTS} joints, and one link more than joints")
+        return links
+
+    @model_validator(mode="after")
+    def _a_name_for_each_joint(self) -> Self:
+        if not len(self.joints) == len(set(self.joints)) == len(self.links) - 1:
+            raise KeyedError("joint_names", f"give {len(self.links) - 1} different names, one for each joint")
+        return self
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return self.joint_names or tuple(f"joint{number}" for number in range(1, len(self.links)))
+
+
+class PairSettings(Mounting):
+    """Two like muscles, one on each side of a planar chain."""
+
+    joints: tuple[int, int]
+    """The first and the last joint that they span, counted from 1."""
+    offset: Length = Field(ge=0, le=10)
+    """From the links' axis to each muscle."""
+    e0: Length = Field(ge=0)
+    """From the first joint back to where they start."""
+    e1: Length = Field(ge=0)
+    """From the last joint on to where they end."""
+    height_gap: Length = Field(0.0, ge=0, le=10)
+    """Between a muscle's ends, along the joints' axes."""
+    left_pressure: GaugePressure | None = None
+    right_pressure: GaugePressure | None = None
+
+
+class LoadSettings(LinkPoint):
+    """A force on a point, which keeps its direction as the chain moves. Its three parts add up."""
+
+    force: tuple[Load, Load, Load] = (0.0, 0.0, 0.0)
+    """In the root link's frame."""
+    upward: Load = 0.0
+    """Against gravity, as the ground pushes on a foot."""
+    weight_share: Number = Field(0.0, ge=0, le=10)
+    """The same, as a share of the robot's weight in water."""
+
+
+class NamedChain(Section):
+    """Joints that are judged together, with all others held."""
+
+    joints: tuple[Name, ...] = Field(min_length=1)
+    loads: tuple[LoadSettings, ...] = ()
+
+    @model_validator(mode="after")
+    def _each_joint_once(self) -> Self:
+        if len(set(self.joints)) < len(self.joints):
+            raise KeyedError("joints", "a joint is repeated")
+        return self
+
+
+class SpringSettings(Section):
+    stiffness: AngularStiffness = Field(ge=0, le=1e9)
+    rest_angle: Angle = Field(0.0, ge=-100, le=100)
+
+
+def with_bench_defaults(document: Any) -> Any:
+    """A planar chain is bolted down, and has neither gravity nor water unless it asks for them.
+
+    Asking for water or for a mount is asking for gravity, without which neither would act.
+    """
+    if not isinstance(document, dict) or not isinstance(document.get("chain"), dict):
+        return document
+    weightless = "water" not in document and document["chain"].get("mount", "flat") == "flat"
+    return {"fixed_base": True, "water": {"density": 0}, **({"gravity": 0} if weightless else {}), **document}

@@ -1,0 +1,104 @@
+"""Muscle types, and muscles routed through points on a robot's links."""
+
+import math
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from bathypod.quantities import Angle, Force, Length, Number, Pressure
+from bathypod.settings.section import KeyedError, Section
+
+MAX_MUSCLES = 1024
+MAX_TABLE_ROWS = 12
+NEUTRAL_BRAID_ANGLE = math.acos(3**-0.5)
+"""54.7 degrees, past which a pressurised braid lengthens."""
+
+Name = Annotated[str, Field(min_length=1, max_length=80)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Coordinate = Annotated[Length, Field(ge=-100, le=100)]
+Point = tuple[Coordinate, Coordinate, Coordinate]
+GaugePressure = Annotated[Pressure, Field(ge=0, le=1e8)]
+Contraction = Annotated[Number, Field(ge=1e-4, lt=1)]
+
+_ELASTIC_KEYS = ("force_offset", "elastic_linear", "elastic_quadratic")
+
+
+class MuscleType(Section):
+    law: Literal["spring", "schulte"] = "spring"
+    diameter: Length = Field(gt=0, le=0.5)
+    """Of the inner tube, at rest."""
+    braid_angle: Angle
+    """Between a fibre and the muscle's axis, at rest."""
+    max_pressure: GaugePressure = Field(gt=0)
+    """The rating."""
+    max_stretch: Number = Field(0.05, ge=0, le=1)
+    """How far past its rest length it may be pulled, as a fraction of that length."""
+    max_contraction: tuple[tuple[GaugePressure, Contraction], ...] = Field((), max_length=MAX_TABLE_ROWS)
+    """Spring law: the contraction with no load, as one number or as rows of [pressure, contraction]."""
+    force_offset: Force = Field(0.0, le=0, ge=-1e7)
+    """Schulte's law: the force that is lost to inflating the tube."""
+    elastic_linear: Force = Field(0.0, ge=0, le=1e9)
+    """Schulte's law: the tube's force per unit of strain."""
+    elastic_quadratic: Force = Field(0.0, ge=0, le=1e9)
+    """Schulte's law: the tube's force per unit of strain squared."""
+
+    @field_validator("max_contraction", mode="before")
+    @classmethod
+    def _one_number_is_a_table(cls, value: Any) -> Any:
+        return [[0, value]] if isinstance(value, str | float) else value
+
+    @field_validator("braid_angle")
+    @classmethod
+    def _braid_contracts(cls, angle: float) -> float:
+        if not 0.01 < angle < NEUTRAL_BRAID_ANGLE:
+            raise ValueError(
+                f"a braid pulls only between 0.6 and 54.7 deg, and this is {math.degrees(angle):.4g} deg; "
+                "give the angle to the muscle's axis with its unit, such as '20 deg'"
+            )
+        return angle
+
+    @model_validator(mode="after")
+    def _keys_suit_the_law(self) -> Self:
+        if self.law == "spring" and not self.max_contraction:
+            raise KeyedError("max_contraction", "is missing; the spring law needs it")
+        for key in _ELASTIC_KEYS if self.law == "spring" else ("max_contraction",):
+            if getattr(self, key):
+                raise KeyedError(key, f"the law '{self.law}' has no use for it; remove it, or change the law")
+        if any(low >= high for (low, _), (high, _) in pairwise(self.max_contraction)):
+            raise KeyedError("max_contraction", "its pressures must rise from row to row")
+        return self
+
+
+class Mounting(Section):
+    """What a muscle and a pair of muscles both say."""
+
+    name: Name
+    type: Name
+    """A key of `muscle_types`."""
+    group: Names = ()
+    """One name or several, by which it can be addressed together with others."""
+    channel: Name | None = None
+    """The valve that feeds it. By default each muscle has its own."""
+    pressure: GaugePressure = 0.0
+    rest_length: Length | None = Field(None, ge=1e-4, le=100)
+    """Vented and unloaded. By default, its length with every joint at zero."""
+    precontraction: Number | None = Field(None, ge=0, lt=1)
+    """In place of `rest_length`: its contraction in the pose that `stand` gives."""
+
+    @model_validator(mode="after")
+    def _one_rest_length(self) -> Self:
+        if self.rest_length is not None and self.precontraction is not None:
+            raise KeyedError("precontraction", "give this or rest_length, not both")
+        return self
+
+
+class LinkPoint(Section):
+    link: Name
+    at: Point = (0.0, 0.0, 0.0)
+    """In the link's frame."""
+
+
+class MuscleSettings(Mounting):
+    path: tuple[LinkPoint, ...] = Field(min_length=2, max_length=512)
+    """Its two ends, and between them any eyelets that it slides through."""

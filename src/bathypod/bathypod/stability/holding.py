@@ -1,0 +1,138 @@
+"""The pressures of the other muscles that hold a chain against a given one, or the proof that none do.
+
+The set of stable pressures is not convex. But let each channel take any blend of sampled pressures: then the
+torques and the Hessian are linear in the blend, and v^T H v >= margin is a linear cut for any direction v.
+That linear programme can only flatter a layout, so if its best margin falls short, no pressures will do.
+Otherwise the samples close in on its answer until the blend is one pressure, and the true margin is checked.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from bathypod.errors import ComputationError
+from bathypod.stability.samples import by_channel, sample_channel
+from bathypod.stability.statics import Statics
+from bathypod.stability.sweeps import Range, acting_channels, stable_ranges
+from bathypod.vectors import Array, Indices
+
+_WIDE_SAMPLES = 33
+_NARROW_SAMPLES = 5
+_NARROWINGS = 14
+_CUT_ROUNDS = 25
+_CUTS_A_ROUND = 4
+_MAX_CUTS = 80
+
+
+@dataclass(frozen=True)
+class Holding:
+    name: str
+    answer: Literal["held", "impossible", "not found"]
+    common_ranges: list[Range]
+    """The pressures that hold it when all the others get the same one; none if that unbalances it."""
+    pressures: Array | None = None
+    """For every channel: those with the largest margin found that also balance the posture."""
+    margin: float | None = None
+    bound: float | None = None
+    """No pressures that balance the posture give a larger margin. None if none balance it."""
+
+
+def holding_pressures(statics: Statics, pressures: Array, name: str, floor: float = 0.0) -> Holding:
+    """Keep `name` at its pressure, and seek others that balance the posture with a margin over `floor`."""
+    others = np.setdiff1d(statics.channels, acting_channels(statics, name))
+    ranges = stable_ranges(statics, pressures, others, floor) if len(others) else []
+    tries = []
+    for low, high in list(ranges):
+        levels = [
+            np.where(np.isin(range(len(pressures)), others), p, pressures) for p in np.linspace(low, high, 9)
+        ]
+        if all(statics.at(level).balanced for level in levels):
+            tries += levels
+        else:
+            ranges.remove((low, high))
+
+    search = _Search(statics, pressures, others)
+    bound = search.solve(1.0, _WIDE_SAMPLES, floor)
+    if not tries and (bound is None or bound <= floor + statics.at(search.pressures).resolution):
+        return Holding(name, "impossible", [], bound=bound)
+    tries.append(search.pressures)
+    if not _is_best(statics, tries, bound):
+        for narrowing in range(_NARROWINGS):
+            if search.solve(0.25 * 0.5**narrowing, _NARROW_SAMPLES, floor) is None:
+                break
+            tries.append(search.pressures)
+    margin, best = _best(statics, tries)
+    if margin > floor:
+        return Holding(name, "held", ranges, best, margin, max(bound or margin, margin))
+    return Holding(name, "not found", [], bound=bound)
+
+
+def _best(statics: Statics, tries: list[Array]) -> tuple[float, Array]:
+    found = [statics.at(pressures) for pressures in tries]
+    margins = [each.margin if each.balanced else -np.inf for each in found]
+    return max(margins), tries[int(np.argmax(margins))]
+
+
+def _is_best(statics: Statics, tries: list[Array], bound: float | None) -> bool:
+    return bound is None or _best(statics, tries)[0] >= bound - 0.01 * abs(bound)
+
+
+class _Search:
+    """Keeps the pressures so far, and the directions that have been worth a cut."""
+
+    def __init__(self, statics: Statics, pressures: Array, free: Indices) -> None:
+        self.statics, self.pressures, self.free = statics, pressures.copy(), set(free.tolist())
+        self.cuts = np.linalg.eigh(statics.at(pressures).hessian).eigenvectors[:, :_CUTS_A_ROUND]
+        # The solver's tolerances are absolute, and muscles range from grams to tonnes.
+        self.unit = np.abs(statics.at(statics.robot.muscles.max_pressures).hessian).max() or 1.0
+
+    def solve(self, reach: float, count: int, floor: float) -> float | None:
+        """Move each free pressure by up to `reach` times its rating. Returns a bound on the margin there."""
+        statics, channels = self.statics, by_channel(self.statics)
+        samples = {}
+        for channel, muscles in channels.items():
+            rating, now = statics.robot.muscles.max_pressures[channel], self.pressures[channel]
+            spread = reach * rating * (channel in self.free)
+            samples[channel] = sample_channel(muscles, max(now - spread, 0), min(now + spread, rating), count)
+        sizes = [len(levels) for levels, _ in samples.values()]
+        places = dict(zip(channels, np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), strict=True))
+        # Each muscle, with its channel's places in the blend and its force and stiffness at each.
+        parts = [
+            (m, places[c], pull) for c in channels for m, pull in zip(channels[c], samples[c][1], strict=True)
+        ]
+
+        torques = np.zeros((len(statics.chain.joints), sum(sizes) + 1))  # The last unknown is the margin.
+        for muscle, place, pull in parts:
+            torques[np.ix_(muscle.columns, place)] += np.outer(muscle.slope, pull[0]) / self.unit
+        blends = sparse.block_diag([np.ones((1, size)) for size in sizes] + [np.zeros((0, 1))])
+        equal = (
+            sparse.vstack([torques, blends]),
+            np.r_[-statics.passive_gradient / self.unit, np.ones(len(sizes))],
+        )
+        cost, limits = np.r_[np.zeros(sum(sizes)), -1.0], [(0, 1)] * sum(sizes) + [(None, None)]
+
+        for _ in range(_CUT_ROUNDS):
+            rows = np.tile(-cost, (self.cuts.shape[1], 1))
+            for muscle, place, pull in parts:
+                rows[:, place] -= muscle.along(self.cuts).T @ pull / self.unit
+            passive = (self.cuts * (statics.passive_hessian @ self.cuts)).sum(axis=0) / self.unit
+            result = linprog(cost, rows, passive, *equal, bounds=limits)
+            if result.status == 2:
+                return None
+            if not result.success:
+                raise ComputationError(f"the search for holding pressures failed: {result.message}")
+            hessian, bound = statics.passive_hessian.copy(), float(result.x[-1] * self.unit)
+            for muscle, place, pull in parts:
+                hessian[muscle.block] += muscle.hessian(*pull @ result.x[place])
+            values, vectors = np.linalg.eigh(hessian)
+            if bound <= floor or bound - values[0] <= 1e-3 * (bound - floor):
+                break
+            self.cuts = np.hstack([self.cuts, vectors[:, values < bound][:, :_CUTS_A_ROUND]])[:, -_MAX_CUTS:]
+        self.pressures = self.pressures.copy()
+        for channel in self.free:
+            levels = samples[channel][0]
+            self.pressures[channel] = np.clip(levels @ result.x[places[channel]], levels[0], levels[-1])
+        return bound

@@ -1,0 +1,107 @@
+"""The margin as one or two pressures vary. It is not monotone, so whole ranges are scanned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.errors import InputError
+from bathypod.stability.samples import pressure_samples
+from bathypod.stability.statics import Statics
+from bathypod.vectors import Array, Indices
+
+_SCAN_SAMPLES = 201
+_MAP_SAMPLES = 51
+_BISECTIONS = 24
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class PressureLimit:
+    name: str
+    stable_ranges: list[Range]
+    """Of its pressure, with the others as they are."""
+    buckling_pressure: float | None
+    """Where raising it ends the stable range that it is in, or else the nearest one."""
+
+
+@dataclass(frozen=True)
+class StabilityMap:
+    names: tuple[str, str]
+    pressures: tuple[Array, Array]
+    margins: Array
+    """By the first pressure, then the second."""
+    current: tuple[float, float]
+
+
+def pressure_limit(statics: Statics, pressures: Array, name: str, floor: float = 0.0) -> PressureLimit:
+    """The pressures of one muscle, pair or group at which the margin is above `floor`."""
+    channels = acting_channels(statics, name)
+    ranges = stable_ranges(statics, pressures, channels, floor)
+    now = pressures[channels].mean()
+    _, top = min(ranges, key=lambda span: max(span[0] - now, now - span[1]), default=(0, None))
+    return PressureLimit(name, ranges, None if top == _rating(statics, channels) else top)
+
+
+def stable_ranges(statics: Statics, pressures: Array, channels: Indices, floor: float) -> list[Range]:
+    """Where the margin is above `floor`, with these channels at one pressure up to their rating."""
+    trial = pressures.copy()
+
+    def holds(pressure: float) -> bool:
+        trial[channels] = pressure
+        return statics.at(trial).margin > floor
+
+    samples = _samples(statics, channels, _SCAN_SAMPLES)
+    held = np.array([holds(pressure) for pressure in samples])
+    edges = [0.0] if held[0] else []
+    for index in np.flatnonzero(held[:-1] != held[1:]):
+        inside, outside = samples[[index, index + 1] if held[index] else [index + 1, index]]
+        for _ in range(_BISECTIONS):
+            middle = (inside + outside) / 2
+            inside, outside = (middle, outside) if holds(middle) else (inside, middle)
+        edges.append(float(inside))
+    return list(zip(edges[::2], [*edges[1::2], float(samples[-1])], strict=False))
+
+
+def stability_map(
+    statics: Statics,
+    pressures: Array,
+    names: tuple[str, str],
+    progress: Callable[[float], None] | None = None,
+) -> StabilityMap:
+    """`progress` is told the fraction that is done."""
+    first, second = (acting_channels(statics, name) for name in names)
+    if np.isin(first, second).any():
+        raise InputError(f"'{names[0]}' and '{names[1]}' share a channel, so they cannot vary apart")
+    across, upwards = _samples(statics, first, _MAP_SAMPLES), _samples(statics, second, _MAP_SAMPLES)
+    margins, trial = np.empty((len(across), len(upwards))), pressures.copy()
+    for row, column in np.ndindex(margins.shape):
+        trial[first], trial[second] = across[row], upwards[column]
+        margins[row, column] = statics.at(trial).margin
+        if progress and column == len(upwards) - 1:
+            progress((row + 1) / len(across))
+    return StabilityMap(
+        names, (across, upwards), margins, (pressures[first].mean(), pressures[second].mean())
+    )
+
+
+def acting_channels(statics: Statics, name: str) -> Indices:
+    """The channels of a name that feed the chain's muscles."""
+    channels = np.intersect1d(statics.robot.muscles.channels_of(name), statics.channels)
+    if not len(channels):
+        raise InputError(
+            f"'{name}' does not act on the chain '{statics.chain.name}'; choose one with --chain"
+        )
+    return channels
+
+
+def _rating(statics: Statics, channels: Indices) -> float:
+    return float(statics.robot.muscles.max_pressures[channels].min())
+
+
+def _samples(statics: Statics, channels: Indices, count: int) -> Array:
+    records = statics.robot.muscles.records
+    return pressure_samples(
+        records[np.isin(records["channel"], channels)], 0.0, _rating(statics, channels), count
+    )

@@ -1,0 +1,66 @@
+import math
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from bathypod.muscle import laws
+from bathypod.muscle.record import muscle_record
+from bathypod.settings.muscles import MuscleType
+
+BRAID = {"diameter": 0.01, "braid_angle": "25 deg", "max_pressure": 6e5}
+SPRING = muscle_record(MuscleType(**BRAID, max_contraction=[[2e5, 0.1], [4e5, 0.2]]), 0.2)
+IDEAL = muscle_record(MuscleType(**BRAID, law="schulte"), 0.2)
+RUBBER = {"force_offset": -20, "elastic_linear": 3000, "elastic_quadratic": 6000}
+ELASTIC = muscle_record(MuscleType(**BRAID, law="schulte", **RUBBER), 0.2)
+
+
+def schulte(pressure, contraction):
+    angle = math.radians(25)
+    area = math.pi * 0.01**2 / (4 * math.sin(angle) ** 2)
+    return area * pressure * (3 * (1 - contraction) ** 2 * math.cos(angle) ** 2 - 1)
+
+
+@pytest.mark.parametrize(("pressure", "most"), [(1e5, 0.1), (3e5, 0.15), (6e5, 0.2)])
+def test_the_spring_follows_the_papers_equation_2(pressure, most):
+    stiffness = schulte(pressure, 0) / (most * 0.2)
+    force = stiffness * (0.19 - 0.2 * (1 - most))
+    assert laws.tension(SPRING, 0.19, pressure) == pytest.approx((force, stiffness))
+
+
+def test_schultes_law_adds_the_tubes_terms():
+    assert laws.tension(IDEAL, 0.19, 5e5)[0] == pytest.approx(schulte(5e5, 0.05))
+    assert laws.tension(ELASTIC, 0.19, 5e5)[0] == pytest.approx(schulte(5e5, 0.05) - 20 - 150 + 15)
+
+
+@pytest.mark.parametrize("muscle", [SPRING, IDEAL, ELASTIC])
+@pytest.mark.parametrize(("length", "pressure"), [(0.12, 6e5), (0.01, 1e5), (0.2, 0.0), (0.19, -1e4)])
+def test_a_muscle_never_pushes_nor_pulls_again_when_very_short(muscle, length, pressure):
+    assert laws.tension(muscle, length, pressure) == (0, 0)
+    assert laws.stored_energy(muscle, length, pressure) == 0
+
+
+@given(st.sampled_from([SPRING, IDEAL, ELASTIC]), st.floats(0.15, 0.22), st.floats(1e3, 6e5))
+def test_derivatives_match_finite_differences(muscle, length, pressure):
+    assume(abs(laws.contraction(muscle, length) - laws.free_contraction(muscle, pressure)) > 1e-3)
+    assume(min(abs(pressure - 2e5), abs(pressure - 4e5)) > 2)
+    (force, stiffness), step = laws.tension(muscle, length, pressure), 1e-6
+    energies = [laws.stored_energy(muscle, length + sign * step, pressure) for sign in (1, -1)]
+    forces = [laws.tension(muscle, length + sign * step, pressure)[0] for sign in (1, -1)]
+    above, below = (laws.tension(muscle, length, pressure + sign) for sign in (1, -1))
+    assert force == pytest.approx((energies[0] - energies[1]) / (2 * step), rel=1e-5)
+    assert stiffness == pytest.approx((forces[0] - forces[1]) / (2 * step), rel=1e-5)
+    slopes = [(high - low) / 2 for high, low in zip(above, below, strict=True)]
+    assert laws.tension_slopes(muscle, length, pressure) == pytest.approx(slopes, rel=1e-5, abs=1e-10)
+
+
+def test_a_vented_muscle_still_says_what_pressure_would_give():
+    assert laws.tension_slopes(IDEAL, 0.19, 0.0)[0] == pytest.approx(schulte(1, 0.05))
+
+
+def test_volume_starts_as_the_tubes_and_does_schultes_work():
+    assert laws.enclosed_volume(IDEAL, 0.2, 3e5) == pytest.approx(math.pi / 4 * 0.01**2 * 0.2)
+    swell = laws.enclosed_volume(IDEAL, 0.17, 3e5) - laws.enclosed_volume(IDEAL, 0.19, 3e5)
+    assert 3e5 * swell == pytest.approx(
+        laws.stored_energy(IDEAL, 0.19, 3e5) - laws.stored_energy(IDEAL, 0.17, 3e5)
+    )
