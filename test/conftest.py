@@ -5,7 +5,9 @@ import hypothesis
 import matplotlib as mpl
 import pytest
 
+from bathypod.bellows.actuator import Actuator
 from bathypod.cli.main import main
+from bathypod.settings.model import load_settings
 
 mpl.use("Agg")
 hypothesis.settings.register_profile(
@@ -36,3 +38,14 @@ def bathypod(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def bellows_settings():
+    """The `bellows` section of the bundled example, which is the paper's actuator."""
+    return load_settings("bellows").bellows
+
+
+@pytest.fixture(scope="session")
+def actuator(bellows_settings):
+    return Actuator.from_settings(bellows_settings)

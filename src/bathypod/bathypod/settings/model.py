@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from bathypod.errors import InputError
 from bathypod.quantities import GRAVITY, Acceleration, Angle
+from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
 from bathypod.settings.gait import GaitSettings
@@ -41,6 +42,7 @@ class Settings(Section):
     gait: GaitSettings = GaitSettings()
     safety: SafetySettings = SafetySettings()
     sensors: SensorSettings = SensorSettings()
+    bellows: BellowsSettings | None = None
 
     chain: PlanarChain | None = None
     """A planar chain, in place of a URDF."""

@@ -1,0 +1,85 @@
+"""The actuator as the solver sees it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bathypod.bellows.state import Springs, State, empty_state
+from bathypod.bellows.sweep import sweep
+from bathypod.settings.bellows import BellowsSettings
+from bathypod.settings.model import Settings
+from bathypod.vectors import Array, Vector
+
+TWIST_OVER_BENDING = 400.0
+_ROOT_DIRECTIONS = np.array([[0.0, 1.0, 0.0], [-math.sqrt(0.75), -0.5, 0.0], [math.sqrt(0.75), -0.5, 0.0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Actuator:
+    """Arrays have one entry for each of the bellows a, b and c. Stiffnesses are a whole bellows'."""
+
+    length: float
+    offset: float
+    sections: int
+    axial_stiffness: Array
+    bending_stiffness: Array
+    twist_stiffness: Array
+    area: Array
+    max_pressure: float
+    min_pressure: float = 0.0
+    tip_wet_weight: float = 0.0
+    down: Vector = (0.0, 0.0, -1.0)
+    """The direction of gravity in the base frame, while whatever carries the actuator is level."""
+
+    @classmethod
+    def from_settings(cls, settings: BellowsSettings) -> Self:
+        bending = np.array(settings.bending_stiffness)
+        twist = np.array(settings.twist_stiffness or TWIST_OVER_BENDING * bending)
+        roll, pitch, _ = settings.mount.rpy
+        return cls(
+            length=settings.rest_length,
+            offset=settings.offset,
+            sections=settings.section_count,
+            axial_stiffness=np.array(settings.axial_stiffness) / settings.springs_in_series,
+            bending_stiffness=bending / settings.springs_in_series,
+            twist_stiffness=twist / settings.springs_in_series,
+            area=np.array(settings.area),
+            max_pressure=settings.max_pressure,
+            min_pressure=settings.min_pressure,
+            tip_wet_weight=settings.tip_wet_weight,
+            down=(math.sin(pitch), -math.cos(pitch) * math.sin(roll), -math.cos(pitch) * math.cos(roll)),
+        )
+
+    @property
+    def roots(self) -> Array:
+        """(3, 3): where each bellows stands on the base, and meets the tip plate."""
+        return self.offset * _ROOT_DIRECTIONS
+
+    @cached_property
+    def springs(self) -> Springs:
+        whole = [self.axial_stiffness, self.bending_stiffness, self.bending_stiffness, self.twist_stiffness]
+        return Springs(
+            stiffness=float(self.sections) * np.column_stack(whole),
+            area=np.array(self.area, dtype=float),
+            roots=self.roots,
+            length=float(self.length),
+        )
+
+    @cached_property
+    def rest(self) -> State:
+        """The state under no load at all."""
+        state = empty_state(self.sections)
+        for array in (state.load, state.strains, state.wrenches):
+            array.fill(0.0)
+        sweep(self.springs, state)
+        return state
+
+
+def bellows_section(settings: Settings) -> BellowsSettings:
+    """The section that a file must have to be used as a bellows."""
+    if settings.bellows is None:
+        raise settings.error("bellows", "is missing; this file describes no bellows")
+    return settings.bellows

@@ -1,0 +1,113 @@
+"""The force on the tip, from how far it is from where the pressures alone would put it.
+
+Along its axis the actuator is so stiff that a position sensor's noise reads as a force near the buckling
+load, and to apply such a guess would ruin the sideways estimate too. So where the sensor cannot resolve the
+force along the tip's axis, it is taken as zero unless it stands well clear of the noise. The covariance
+assumes no such thing: it is that of the plain inverse, plus whatever was left out.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.bellows.shape import Shape
+from bathypod.errors import ComputationError
+from bathypod.vectors import Array
+
+_RESOLVED = 0.05
+"""An axial force is resolved if its noise is under the force that deflects the tip this many lengths."""
+_SIDEWAYS = 20.0
+"""How much larger a force is expected across the tip's axis than along it."""
+_CLEAR_OF_NOISE = 4.0
+_MAX_DEFLECTION = 0.15
+"""In one iteration, in lengths."""
+_MAX_ITERATIONS = 25
+_STRING_STIFFNESS = 1.2
+"""A tension T adds this times T / L to the sideways stiffness of a beam whose ends stay parallel."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contact:
+    """What the surroundings apply to the tip, besides its wet weight, in the base frame."""
+
+    force: Array
+    shape: Shape
+    """Under that force."""
+    left_out: Array
+    """The further force that would explain the measurement exactly."""
+    factor: Array
+    """Of the error of `force + left_out`. Its sources are the pose's, and then the sensor's three."""
+
+    @property
+    def covariance(self) -> Array:
+        linear = self.factor @ self.factor.T + np.outer(self.left_out, self.left_out)
+        # An unknown axial force changes the sideways stiffness, and so the force that the noise stands for.
+        axial_variance = self.shape.direction @ linear @ self.shape.direction
+        noise = self.shape.compliance[:3, :3] @ self.factor * _STRING_STIFFNESS / self.shape.actuator.length
+        return linear + axial_variance * noise @ noise.T
+
+    @property
+    def sideways_deviation(self) -> float:
+        """The force's standard deviation in its worst direction, given that it has no part along the tip."""
+        covariance = self.factor @ self.factor.T
+        along = covariance @ self.shape.direction
+        given = covariance - np.outer(along, along) / (along @ self.shape.direction)
+        return math.sqrt(np.linalg.eigvalsh(given)[-1])
+
+
+@dataclass(frozen=True)
+class ContactProblem:
+    shape_under: Callable[[Array, Shape | None], Shape]
+    """Solves for a force at the tip, from a starting shape."""
+    pose_factor: Callable[[Shape], Array]
+    measured: Array
+    noise: float
+
+    def solve(self, previous: Contact | None = None) -> Contact:
+        """Raises ComputationError if no stable shape puts the tip where it was measured."""
+        contact = None
+        if previous is not None:
+            with suppress(ComputationError):
+                contact = self._iterate(previous.force, previous.shape, math.inf)
+        contact = contact or self._iterate(np.zeros(3), None, math.inf)
+        # Only now that the sideways force is right does what remains tell of an axial one.
+        with suppress(ComputationError):
+            return self._iterate(contact.force, contact.shape, _CLEAR_OF_NOISE)
+        return contact
+
+    def _iterate(self, force: Array, shape: Shape | None, significance: float) -> Contact:
+        for _ in range(_MAX_ITERATIONS):
+            shape = self.shape_under(force, shape)
+            length, compliance = shape.actuator.length, shape.compliance[:3, :3]
+            miss = self.measured - shape.position
+            if math.hypot(*miss) > 2 * length:
+                break
+            stiffness = np.linalg.inv(compliance)
+            exact = force + stiffness @ miss
+            factor = stiffness @ np.concatenate(
+                [-self.pose_factor(shape)[:3], self.noise * np.eye(3)], axis=1
+            )
+            resolved = _RESOLVED * length * _sideways_stiffness(shape)
+            step = _shrink(exact, factor @ factor.T, shape.direction, resolved, significance) - force
+            deflection = math.hypot(*compliance @ step)
+            if deflection < 0.05 * self.noise + 1e-6 * length and math.hypot(*step) < 0.02 * resolved:
+                return Contact(force, shape, exact - force, factor)
+            force = force + step * min(1.0, _MAX_DEFLECTION * length / deflection)
+        raise ComputationError("no force puts the tip where it was measured")
+
+
+def _sideways_stiffness(shape: Shape) -> float:
+    """At rest, roughly: 12 EI / L^3 for each bellows."""
+    return 12 * float(shape.actuator.bending_stiffness.sum()) / shape.actuator.length**2
+
+
+def _shrink(force: Array, covariance: Array, axis: Array, resolved: float, significance: float) -> Array:
+    """The Wiener estimate of a force that is expected across the tip's axis, or where it is plain to see."""
+    expected = resolved**2 * (_SIDEWAYS**2 * (np.eye(3) - np.outer(axis, axis)) + np.outer(axis, axis))
+    if significance < math.inf:
+        variances, axes = np.linalg.eigh(covariance)
+        expected += axes * np.maximum((force @ axes) ** 2 - significance**2 * variances, 0.0) @ axes.T
+    return expected @ np.linalg.solve(expected + covariance, force)

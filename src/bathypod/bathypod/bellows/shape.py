@@ -1,0 +1,90 @@
+"""A stable equilibrium of the actuator."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.state import State
+from bathypod.vectors import Array, matrix, roll_pitch_yaw
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Everything is in the base frame.
+
+    A derivative has six rows: the tip's displacement, and then its small rotation about the base's axes.
+    """
+
+    actuator: Actuator
+    state: State
+    sensitivity: Array
+    """(6, 15): `compliance`, `by_pressure` and `by_stiffness` side by side."""
+    iterations: int
+    """Newton's iterations, over all steps of load."""
+    load_steps: int
+
+    @property
+    def pressures(self) -> Array:
+        return self.state.load[:3]
+
+    @property
+    def tip_force(self) -> Array:
+        """With the tip's wet weight."""
+        return self.state.load[3:6]
+
+    @property
+    def position(self) -> Array:
+        """The centre of the tip plate."""
+        return self.state.plates[0, 3]
+
+    @property
+    def rotation(self) -> Array:
+        """(3, 3): its columns are the tip's axes."""
+        return self.state.plates[0, :3].T
+
+    @property
+    def direction(self) -> Array:
+        """The tip's z axis."""
+        return self.state.plates[0, 2]
+
+    @property
+    def rpy(self) -> Array:
+        return np.array(roll_pitch_yaw(matrix(self.rotation)))
+
+    @property
+    def bend(self) -> float:
+        """The angle between the tip's axis and the base's."""
+        x, y, z = self.direction
+        return math.atan2(math.hypot(x, y), z)
+
+    @property
+    def extension(self) -> float:
+        """How much farther the tip is from the centre of the base than at rest."""
+        return math.hypot(*self.position) - self.actuator.length
+
+    @property
+    def centre_lines(self) -> Array:
+        """(3, sections + 1, 3): each bellows from the base to the tip plate."""
+        return self.state.centre_lines
+
+    @property
+    def heights(self) -> Array:
+        """The z of each bellows' end."""
+        return self.centre_lines[:, -1, 2]
+
+    @property
+    def compliance(self) -> Array:
+        """(6, 6): the derivative by a force and a moment at the tip."""
+        return self.sensitivity[:, :6]
+
+    @property
+    def by_pressure(self) -> Array:
+        """(6, 3): the derivative by each pressure."""
+        return self.sensitivity[:, 6:9]
+
+    @property
+    def by_stiffness(self) -> Array:
+        """(6, 6): the derivative by the logarithm of each axial stiffness, and then of each bending one."""
+        return self.sensitivity[:, 9:]

@@ -1,0 +1,125 @@
+"""The actuator's shape under a load, which is applied in as many steps as it needs."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from bathypod.bellows import newton
+from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.shape import Shape
+from bathypod.bellows.state import State, empty_state
+from bathypod.errors import ComputationError, InputError
+from bathypod.vectors import ZERO, Array
+
+Three: TypeAlias = Sequence[float] | Array
+
+TOLERANCE = 3e-13
+"""Relative to the actuator's size. For the paper's it is under 1e-11 in mm, rad, N and N mm."""
+CONTROL_TOLERANCE = 1e-7
+"""Far below any sensor's noise, and met after a single iteration when the load has moved little."""
+
+_LEAST_STEP = 2e-4
+"""As a fraction of the load that has been applied."""
+_MAX_ATTEMPTS = 300
+_SOFTENING_AT_A_FOLD = 10.0
+
+
+class UnstableError(ComputationError):
+    """The actuator buckles or snaps through before the whole load is on."""
+
+    def __init__(self, fraction: float) -> None:
+        super().__init__(f"the actuator is unstable: it buckles at {100 * fraction:.1f} % of this load")
+        self.fraction = fraction
+        """The part of the load that it bears, when all of the load grows in proportion."""
+
+
+def solve(
+    actuator: Actuator,
+    pressures: Three,
+    force: Three = ZERO,
+    moment: Three = ZERO,
+    *,
+    down: Three | None = None,
+    start: Shape | None = None,
+    tolerance: float = TOLERANCE,
+) -> Shape:
+    """The stable shape that the actuator takes as the load is applied.
+
+    Args:
+        pressures: In a, b and c, relative to the water [Pa]. The actuator's limits are not enforced.
+        force: At the tip, besides its wet weight, in the base frame [N].
+        moment: At the tip, in the base frame [N m].
+        down: The direction of gravity in the base frame; by default that of the mount.
+        start: An earlier shape of this actuator, to move on from. It is returned if the load is the same.
+
+    Raises:
+        UnstableError: If the actuator loses its stability on the way.
+        ComputationError: If no equilibrium is found.
+    """
+    load = _load(actuator, pressures, force, moment, down)
+    if start is not None and start.actuator is actuator:
+        if load == start.state.load.tolist():
+            return start
+        try:
+            return _follow(actuator, start.state, np.array(load), tolerance)
+        except ComputationError:
+            pass  # The straight way between two loads can cross instability that the way from rest avoids.
+    return _follow(actuator, actuator.rest, np.array(load), tolerance)
+
+
+def unit_vector(direction: Three, name: str) -> tuple[float, float, float]:
+    size = math.hypot(*direction)
+    if len(direction) != 3 or not 0 < size < math.inf:
+        raise InputError(f"{name} should be three finite numbers that are not all zero")
+    return float(direction[0]) / size, float(direction[1]) / size, float(direction[2]) / size
+
+
+def _load(
+    actuator: Actuator, pressures: Three, force: Three, moment: Three, down: Three | None
+) -> list[float]:
+    load = [*map(float, pressures), *map(float, force), *map(float, moment)]
+    if not len(pressures) == len(force) == len(moment) == 3 or not math.isfinite(sum(load)):
+        raise InputError("the pressures, the force and the moment should be three finite numbers each")
+    if actuator.tip_wet_weight:
+        for axis, part in enumerate(unit_vector(actuator.down if down is None else down, "down")):
+            load[3 + axis] += actuator.tip_wet_weight * part
+    return load
+
+
+def _follow(actuator: Actuator, state: State, load: Array, tolerance: float) -> Shape:
+    """Go from a state's load to another, halving a step that fails and doubling one that settles."""
+    tolerance *= math.sqrt(max(1.0, actuator.sections / 100))  # Rounding grows along the sweep.
+    change, done, step, iterations = load - state.load, 0.0, 1.0, 0
+    compliances: list[Array] = []
+    failure = newton.DIVERGED
+    for _ in range(_MAX_ATTEMPTS):
+        reach = min(done + step, 1.0)
+        trial = empty_state(actuator.sections)
+        trial.load[:] = load if reach == 1 else load - (1 - reach) * change
+        outcome, taken, sensitivity = newton.settle(actuator.springs, state, trial, tolerance)
+        iterations += taken
+        if outcome == newton.SETTLED:
+            compliances.append(sensitivity[:3, :3])
+            if reach == 1:
+                return Shape(actuator, trial, sensitivity, iterations, len(compliances))
+            state, done, step = trial, reach, 2 * step
+        else:
+            failure, step = outcome, (reach - done) / 2
+            if step < _LEAST_STEP * max(done, _LEAST_STEP):
+                break
+    raise _explain(failure, done, compliances)
+
+
+def _explain(failure: int, done: float, compliances: list[Array]) -> ComputationError:
+    where = f"at {100 * done:.3g} % of this load"
+    if failure == newton.CRUSHED:
+        return ComputationError(f"a bellows is crushed to no length {where}")
+    if failure == newton.TAUT:
+        return ComputationError(f"a bellows is pulled as taut as a string {where}, beyond the solver's range")
+    # Past a fold there is no equilibrium nearby to find unstable, but the compliance soars on the way to it.
+    softness = [np.trace(compliance) for compliance in compliances]
+    if failure == newton.UNSTABLE or (softness and softness[-1] > _SOFTENING_AT_A_FOLD * min(softness)):
+        return UnstableError(done)
+    return ComputationError(f"the solver did not converge {where}")

@@ -1,0 +1,130 @@
+"""The paper's Algorithm 1: a bellows' pose and flexibility, in one pass over its sections.
+
+A joint of stiffness k, strain q and screw s, in a bellows that carries the wrench W, is in balance when
+
+    k q = s . W  (+ p S, if it stretches).
+
+Its screw moves with the twist x of the sections below it, so that the balance's differential is
+
+    k dq = s . dW + g . x,  with g . x = [x, s] . W,
+
+and the twist above the joint is x + s dq. Carrying x as a linear function of dW from the base to the end
+gives the 6 x 6 flexibility, geometric terms included.
+"""
+
+import math
+
+from bathypod.bellows.state import (
+    AXIAL_STIFFNESS,
+    BEND_X,
+    BEND_Y,
+    BENDING_STIFFNESS,
+    CAUSES,
+    IMBALANCE,
+    PRESSURE,
+    STRETCH,
+    TWIST,
+    Springs,
+    State,
+)
+from bathypod.compiled import kernel
+from bathypod.vectors import ZERO, Array, Vector, add, cross, scale, store, subtract, vector
+
+Six = tuple[float, float, float, float, float, float]
+
+
+@kernel
+def sweep(springs: Springs, state: State) -> float:
+    """Fill in all that follows from a state's strains and wrenches.
+
+    Returns the largest imbalance of a joint, as a force: a moment counts over the bellows' length.
+    """
+    imbalance = 0.0
+    for bellows in range(3):
+        _place_sections(springs, state, bellows)
+        imbalance = max(imbalance, _accumulate_flexibility(springs, state, bellows))
+    return imbalance
+
+
+@kernel
+def joint_screws(state: State, bellows: int, section: int, joint: int) -> tuple[Six, Six]:
+    """A joint's screw s, and the g by which a twist of the sections below it changes its load."""
+    wrench, axes, line = state.wrenches, state.axes, state.centre_lines
+    force = wrench[bellows, 0], wrench[bellows, 1], wrench[bellows, 2]
+    moment = wrench[bellows, 3], wrench[bellows, 4], wrench[bellows, 5]
+    axis = vector(axes[bellows, section, joint])
+    if joint == STRETCH:
+        return axis + ZERO, ZERO + cross(axis, force)
+    slide = cross(vector(line[bellows, section + 1]), axis)
+    return slide + axis, cross(axis, force) + add(cross(slide, force), cross(axis, moment))
+
+
+@kernel
+def _place_sections(springs: Springs, state: State, bellows: int) -> None:
+    strains, axes, line = state.strains[bellows], state.axes[bellows], state.centre_lines[bellows]
+    rest_step = springs.length / len(strains)
+    x, y, z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+    root = point = vector(springs.roots[bellows])
+    store(line[0], point)
+    for section in range(len(strains)):
+        store(axes[section, STRETCH], z)
+        point = add(point, scale(rest_step + strains[section, STRETCH], z))
+        store(line[section + 1], point)
+        store(axes[section, BEND_X], x)
+        y, z = _turn(y, z, strains[section, BEND_X])
+        store(axes[section, BEND_Y], y)
+        z, x = _turn(z, x, strains[section, BEND_Y])
+        store(axes[section, TWIST], z)
+        x, y = _turn(x, y, strains[section, TWIST])
+    plate = state.plates[bellows]
+    store(plate[0], x)
+    store(plate[1], y)
+    store(plate[2], z)
+    store(plate[3], subtract(point, add(scale(root[0], x), scale(root[1], y))))
+
+
+@kernel
+def _turn(first: Vector, second: Vector, angle: float) -> tuple[Vector, Vector]:
+    """Two axes of a frame, after it turns about the third."""
+    cosine, sine = math.cos(angle), math.sin(angle)
+    return add(scale(cosine, first), scale(sine, second)), add(scale(-sine, first), scale(cosine, second))
+
+
+@kernel
+def _accumulate_flexibility(springs: Springs, state: State, bellows: int) -> float:
+    flexibility, wrench = state.flexibility[bellows], state.wrenches[bellows]
+    area = springs.area[bellows]
+    for row in range(6):
+        for cause in range(CAUSES):
+            flexibility[row, cause] = 0.0
+    worst = 0.0
+    for section in range(state.strains.shape[1]):
+        for joint in range(4):
+            screw, geometric = joint_screws(state, bellows, section, joint)
+            stiffness = springs.stiffness[bellows, joint]
+            spring_load = stiffness * state.strains[bellows, section, joint]
+            stretches, bends = joint == STRETCH, BEND_X <= joint <= BEND_Y
+            imbalance = stretches * area * state.load[bellows] - spring_load
+            response = state.responses[bellows, section, joint]
+            for row in range(6):
+                imbalance += screw[row] * wrench[row]
+                response[row] = screw[row]
+            response[PRESSURE] = stretches * area
+            response[AXIAL_STIFFNESS] = stretches * -spring_load
+            response[BENDING_STIFFNESS] = bends * -spring_load
+            response[IMBALANCE] = imbalance
+            _add_joint(flexibility, response, screw, geometric, 1 / stiffness)
+            worst = max(worst, abs(imbalance) if stretches else abs(imbalance) / springs.length)
+    return worst
+
+
+@kernel
+def _add_joint(flexibility: Array, response: Array, screw: Six, geometric: Six, compliance: float) -> None:
+    """Turn the direct loads on a joint into its response, and add its motion to the twist."""
+    for cause in range(CAUSES):
+        load = response[cause]
+        for row in range(6):
+            load += geometric[row] * flexibility[row, cause]
+        response[cause] = strain = compliance * load
+        for row in range(6):
+            flexibility[row, cause] += screw[row] * strain

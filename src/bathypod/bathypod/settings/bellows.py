@@ -1,0 +1,130 @@
+"""The `bellows` section: three parallel bellows between a base and a tip plate."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from bathypod.quantities import Angle, Duration, Force, Length, Number, Pressure, parse_quantity
+from bathypod.settings.section import KeyedError, Section
+
+CHANNELS = ("bellows_a", "bellows_b", "bellows_c")
+BASE_FRAME = "bellows_base"
+TIP_FRAME = "bellows_tip"
+
+MIN_SECTIONS = 4
+MAX_SECTIONS = 10_000
+MAX_LENGTH = 5.0
+
+Triple = tuple[float, float, float]
+
+
+def _each_bellows(unit: str) -> BeforeValidator:
+    """Marks a positive quantity that is given once for all three bellows, or as [a, b, c]."""
+
+    def parse(given: object) -> tuple[float, ...]:
+        values = list(given) if isinstance(given, list | tuple) else [given] * 3
+        if len(values) != 3:
+            raise ValueError(f"give one value, or three as [a, b, c], not {len(values)}")
+        numbers = tuple(parse_quantity(value, unit) for value in values)
+        if min(numbers) <= 0:
+            raise ValueError("should be greater than 0")
+        if min(numbers) < 1e-15 or max(numbers) > 1e15:
+            raise ValueError(f"should lie between 1e-15 and 1e15 {unit}")
+        return numbers
+
+    return BeforeValidator(parse)
+
+
+class MountSettings(Section):
+    """The pose of the base frame, whose z is the actuator's axis."""
+
+    link: str | None = None
+    """The robot's link that carries the actuator. Without one, the pose is in a level frame."""
+    xyz: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
+    rpy: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
+
+
+class EstimatorSettings(Section):
+    """What the tip's estimator assumes. Each noise and error is one standard deviation."""
+
+    pressure_noise: Pressure = Field(1000.0, ge=0, le=1e8)
+    tip_noise: Length = Field(5e-5, ge=1e-9, le=1)
+    """Of a measured tip position, along each axis."""
+    axial_error: Number = Field(0.05, ge=0, le=1)
+    """Of each bellows' axial stiffness, as a fraction of it."""
+    bending_error: Number = Field(0.05, ge=0, le=1)
+    """Of each bellows' bending stiffness, as a fraction of it."""
+    position_error: Length | None = Field(None, ge=0, le=1)
+    """Of the model's tip position, beyond what wrong stiffnesses explain; by default length / 1000."""
+    angle_error: Angle = Field(0.001, ge=0, le=1)
+    """The same for the tip's orientation."""
+    timeout: Duration = Field(0.2, gt=0, le=60)
+    """The age at which a sample is stale."""
+
+
+class BellowsSettings(Section):
+    convolutions: int | None = Field(None, ge=1, le=MAX_SECTIONS)
+    pitch: Length | None = Field(None, ge=1e-6, le=MAX_LENGTH)
+    """The length of one convolution."""
+    length: Length | None = Field(None, ge=1e-5, le=MAX_LENGTH)
+    """The length of a bellows at rest, in place of `pitch`."""
+    sections: int | None = Field(None, ge=MIN_SECTIONS, le=MAX_SECTIONS)
+    """Elastic sections in each bellows: one per convolution by default, or 100 if those are not given."""
+
+    stiffness_per: Literal["convolution", "bellows"] = "convolution"
+    """Whether the stiffnesses are those of one convolution or of a whole bellows."""
+    axial_stiffness: Annotated[Triple, _each_bellows("N/m")]
+    bending_stiffness: Annotated[Triple, _each_bellows("N*m/rad")]
+    twist_stiffness: Annotated[Triple, _each_bellows("N*m/rad")] | None = None
+    """400 times the bending stiffness by default."""
+    area: Annotated[Triple, _each_bellows("m^2")]
+    """The area on which the pressure acts."""
+    offset: Length = Field(ge=1e-6, le=1)
+    """From the actuator's axis to each bellows."""
+
+    max_pressure: Pressure = Field(gt=0, le=1e8)
+    min_pressure: Pressure = Field(0.0, le=0, ge=-1e8)
+    """Below zero, if the valves can draw a bellows under the pressure of the water around it."""
+    tip_wet_weight: Force = Field(0.0, ge=-1e5, le=1e5)
+    """The weight less the buoyancy of the tip plate and what it carries; negative if it floats."""
+
+    mount: MountSettings = MountSettings()
+    estimator: EstimatorSettings = EstimatorSettings()
+
+    @property
+    def rest_length(self) -> float:
+        return self.length or (self.convolutions or 0) * (self.pitch or 0.0)
+
+    @property
+    def section_count(self) -> int:
+        return self.sections or max(self.convolutions or 100, MIN_SECTIONS)
+
+    @property
+    def springs_in_series(self) -> int:
+        """A stiffness as written, over that of a whole bellows."""
+        return (self.convolutions or 1) if self.stiffness_per == "convolution" else 1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.length is not None and self.pitch is not None:
+            raise KeyedError("length", "follows from convolutions and pitch; give either length or pitch")
+        if self.length is None and self.pitch is None:
+            raise KeyedError("pitch", "is missing; give convolutions and pitch, or length")
+        if self.convolutions is None and self.pitch is not None:
+            raise KeyedError("convolutions", "is missing; add it, or give length in place of pitch")
+        if self.convolutions is None and self.stiffness_per == "convolution":
+            raise KeyedError(
+                "convolutions",
+                "is missing; add it, or 'stiffness_per: bellows' if the stiffnesses are a whole bellows'",
+            )
+        if self.rest_length > MAX_LENGTH:
+            raise KeyedError("pitch", f"makes the bellows {self.rest_length:g} m long; is its unit missing?")
+        radii = sorted(math.sqrt(area / math.pi) for area in self.area)
+        if radii[1] + radii[2] > math.sqrt(3) * self.offset:
+            raise KeyedError(
+                "area",
+                f"bellows {2e3 * radii[2]:.3g} mm across would overlap at an offset of "
+                f"{1e3 * self.offset:.3g} mm; check the units of area and offset",
+            )
+        return self
