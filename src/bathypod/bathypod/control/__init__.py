@@ -1,0 +1,1 @@
+"""Controllers, monitors and estimators: plain classes, advanced by the time that they are given."""

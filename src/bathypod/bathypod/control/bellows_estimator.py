@@ -1,0 +1,140 @@
+"""The bellows' tip, from measured pressures and, where there is one, a measured position."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.contact import Contact, ContactProblem
+from bathypod.bellows.shape import Shape
+from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve
+from bathypod.bellows.uncertainty import PRESSURE_SOURCES, PoseErrors
+from bathypod.control.bellows_samples import BellowsSamples, Reading, Sighting
+from bathypod.errors import ComputationError
+from bathypod.settings.bellows import CHANNELS, BellowsSettings
+from bathypod.vectors import ZERO, Array, axis_rotation
+
+
+@dataclass(frozen=True, eq=False)
+class Tip:
+    """In the base frame."""
+
+    position: Array
+    rotation: Array
+    covariance: Array
+    """(6, 6): of the position, and then of small rotations about the base's axes."""
+    shape: Shape
+    contact: Contact | None
+    """Known only while the tip's position is measured."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    stamp: float
+    """The time that `tip` is of."""
+    tip: Tip | None
+    """The last that could be found, if any."""
+    stale: bool
+    problem: str
+    """Why it is stale, or why a measured position went unused; empty if all is well."""
+
+
+class BellowsEstimator:
+    """Takes samples as they come, and solves only when asked for an estimate whose inputs have changed.
+
+    The actuator is taken to be in equilibrium at every sample, so nothing is filtered and nothing lags.
+    """
+
+    def __init__(self, settings: BellowsSettings) -> None:
+        self.actuator = Actuator.from_settings(settings)
+        self._settings = settings
+        self._errors = PoseErrors(settings.estimator, self.actuator.length)
+        self.reset()
+
+    def reset(self) -> None:
+        self._samples = BellowsSamples(self._settings)
+        self._inputs: object = None
+        self._tip: Tip | None = None
+        self._stamp = -math.inf
+        self._failure = self._unused_sighting = ""
+
+    def warm_up(self) -> None:
+        """Load or compile the solver now, and not at the first sample."""
+        solve(replace(self.actuator, tip_wet_weight=0.0), ZERO)
+        axis_rotation((1.0, 0.0, 0.0), 0.0)
+
+    def add_pressures(self, stamp: float, pressures: Three, names: Sequence[str] = CHANNELS) -> None:
+        """Any of the bellows, in any order. An earlier stamp than the last starts afresh."""
+        if math.isfinite(stamp) and len(names) == len(pressures):
+            if stamp < self._samples.stamp:
+                self.reset()
+            self._samples.add_pressures(stamp, names, pressures)
+
+    def add_measured_tip(self, stamp: float, position: Three) -> None:
+        """The centre of the tip plate, in the base frame."""
+        self._samples.add_sighting(stamp, position)
+
+    def estimate(self, now: float, down: Three | None = None) -> Estimate:
+        """`down` is the direction of gravity in the base frame; by default that of the mount."""
+        if reading := self._samples.newest:
+            seen = self._samples.newest_sighting()
+            if down is not None:
+                down = (
+                    tuple(down) if self.actuator.tip_wet_weight and 0 < math.hypot(*down) < math.inf else None
+                )
+            inputs = reading[1:], down, seen and (seen[0].position, seen[1][1:], seen[1] is reading)
+            if inputs != self._inputs:
+                self._inputs = inputs
+                self._update(reading, seen, down)
+            if not self._failure:
+                self._stamp = reading.stamp
+        if silent := self._samples.silent_channels(now):
+            return Estimate(self._stamp, self._tip, True, f"no recent pressure for {', '.join(silent)}")
+        stale = bool(self._failure) or self._tip is None
+        return Estimate(self._stamp, self._tip, stale, self._failure or self._unused_sighting)
+
+    def _update(self, reading: Reading, seen: tuple[Sighting, Reading] | None, down: Three | None) -> None:
+        self._failure = self._unused_sighting = ""
+        if seen:
+            try:
+                self._tip = self._touched_tip(reading, *seen, down)
+                return
+            except ComputationError as error:
+                self._unused_sighting = f"the measured tip is ignored: {error}"
+        try:
+            shape = self._solve(reading, ZERO, down, self._tip.shape if self._tip else None)
+        except ComputationError as error:
+            self._failure = str(error)
+            return
+        factor = self._factor(shape, reading)
+        self._tip = Tip(shape.position, shape.rotation, factor @ factor.T, shape, None)
+
+    def _touched_tip(self, reading: Reading, sighting: Sighting, then: Reading, down: Three | None) -> Tip:
+        """Find the force when the tip was measured, and carry it forward to the newest pressures."""
+        contact = ContactProblem(
+            shape_under=lambda force, start: self._solve(then, force, down, start),
+            pose_factor=lambda shape: self._factor(shape, then),
+            measured=np.array(sighting.position),
+            noise=self._settings.estimator.tip_noise,
+        ).solve(self._tip.contact if self._tip else None)
+        shape = self._solve(reading, contact.force, down, contact.shape)
+
+        own, factor = self._factor(shape, reading), shape.compliance[:, :3] @ contact.factor
+        shared = slice(0 if then is reading else PRESSURE_SOURCES, own.shape[1])
+        factor[:, shared] += own[:, shared]
+        factor = np.concatenate([factor, own[:, : shared.start]], axis=1)
+
+        shift, turn = np.split(shape.compliance[:, :3] @ contact.left_out, 2)
+        angle = math.hypot(*turn)
+        rotation = np.array(axis_rotation(tuple(turn / (angle or 1.0)), angle)) @ shape.rotation
+        return Tip(shape.position + shift, rotation, factor @ factor.T, shape, contact)
+
+    def _solve(self, reading: Reading, force: Three, down: Three | None, start: Shape | None) -> Shape:
+        return solve(
+            self.actuator, reading.pressures, force, down=down, start=start, tolerance=CONTROL_TOLERANCE
+        )
+
+    def _factor(self, shape: Shape, reading: Reading) -> Array:
+        return self._errors.factor(shape, np.array(reading.deviations))
