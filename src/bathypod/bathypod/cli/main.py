@@ -6,10 +6,14 @@ from typing import Annotated
 import typer
 
 from bathypod import __version__
+from bathypod.cli.bellows import bellows
+from bathypod.cli.calibrate import calibrate
 from bathypod.cli.output import stderr
 from bathypod.errors import BathypodError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(bellows)
+app.command()(calibrate)
 
 
 def _print_version(asked: bool) -> None:

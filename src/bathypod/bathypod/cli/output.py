@@ -51,6 +51,13 @@ def claim_file(path: Path, force: bool) -> Path:
     return path
 
 
+def claim_figure(path: Path, force: bool) -> Path:
+    """The same for a plot, whose format follows from its name."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+        raise InputError(f"{path}: end a plot's name in .png, .svg, .pdf or .jpg")
+    return claim_file(path, force)
+
+
 def claim_folder(path: Path, force: bool) -> Path:
     """The same for a folder of results, which may exist if it is empty."""
     if path.exists() and not path.is_dir():

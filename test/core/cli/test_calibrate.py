@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.solver import solve
+from bathypod.settings.model import load_settings
+
+HEADER = "Pa (kPa),Pb (kPa),Pc (kPa),x (mm),y (mm),z (mm),Fx (mN),Fy (mN)"
+COARSE = "--set", "bellows.sections=20"
+
+
+@pytest.fixture(scope="module")
+def truth(actuator):
+    return replace(
+        actuator,
+        sections=20,
+        axial_stiffness=actuator.axial_stiffness * [1.25, 0.8, 1.05],
+        bending_stiffness=actuator.bending_stiffness * [1.5, 1.2, 1.4],
+    )
+
+
+def measure(truth, rows=80, pressure=6e5, force=0.0, shift=0.0):
+    """Noisy rows in the header's units."""
+    random = np.random.default_rng(7)
+    pressures, forces = random.uniform(0, pressure, (rows, 3)), random.normal(0, force, (rows, 3)) * [1, 1, 0]
+    positions = (
+        np.array([solve(truth, *load).position for load in zip(pressures, forces, strict=True)]) + shift
+    )
+    noisy = random.normal(pressures, 1e3) / 1e3, random.normal(positions, 5e-5) * 1e3
+    return np.hstack([*noisy, forces[:, :2] * 1e3])
+
+
+@pytest.fixture
+def calibrate(bathypod, tmp_path):
+    def run(rows, *options, header=HEADER):
+        np.savetxt(tmp_path / "bench.csv", rows, "%.4f", ",", header=header, comments="")
+        return bathypod("calibrate", "bellows", tmp_path / "bench.csv", *COARSE, *options)
+
+    return run
+
+
+def test_three_unequal_bellows_are_recovered_from_noisy_data(calibrate, truth):
+    shift = [1e-3, -0.02, 0.1]
+    answer = calibrate(measure(truth, force=5e-3, shift=shift), "--json").json
+    assert_allclose(answer["axial_stiffness"], truth.axial_stiffness, rtol=0.01)
+    assert sum(answer["bending_stiffness"]) == pytest.approx(truth.bending_stiffness.sum(), rel=0.015)
+    assert_allclose(answer["tracker_shift"], shift, atol=5e-5)
+    assert answer["held_out_rms_error"] == pytest.approx(np.sqrt(3) * 5.3e-5, rel=0.25)
+    assert answer["held_out_rows"] == 16
+
+
+@pytest.mark.parametrize(("rows", "force"), [(15, 0), (80, 0), (400, 0), (80, 5e-3)])
+def test_the_stated_deviations_cover_the_errors(calibrate, truth, rows, force):
+    answer = calibrate(measure(truth, rows, force=force), "--json").json
+    for kind in ("axial", "bending"):
+        errors = np.log(answer[f"{kind}_stiffness"] / getattr(truth, f"{kind}_stiffness"))
+        assert (np.abs(errors) < 3 * np.array(answer[f"{kind}_deviation"])).all()
+
+
+def test_what_the_data_cannot_determine_is_named_and_left_alone(calibrate, truth, actuator):
+    answer = calibrate(measure(truth, pressure=np.array([3e5, 0, 3e5])), "--json").json
+    assert "axial_stiffness.b" in answer["undetermined"]
+    assert "bending_stiffness.a" in answer["undetermined"]
+    assert answer["axial_stiffness"][1] == pytest.approx(actuator.axial_stiffness[1], rel=0.1)
+    assert answer["axial_stiffness"][0] == pytest.approx(truth.axial_stiffness[0], rel=0.03)
+
+
+@pytest.mark.parametrize("guess", ["1 N/mm", "500 N/mm"])
+def test_a_poor_first_guess_does_not_matter(calibrate, truth, guess):
+    answer = calibrate(measure(truth, 30), "--set", f"bellows.axial_stiffness={guess}", "--json").json
+    assert_allclose(answer["axial_stiffness"], truth.axial_stiffness, rtol=0.04)
+
+
+def test_the_saved_file_predicts_the_real_actuator(calibrate, truth, tmp_path):
+    rows, out = measure(truth, force=5e-3), tmp_path / "calibrated.yaml"
+    assert "held-out error" in calibrate(rows, "--out", out).out
+    settings = load_settings(out).bellows
+    load = [5e5, 0, 2e5], [2e-3, 0, 0]
+    assert_allclose(
+        solve(Actuator.from_settings(settings), *load).position, solve(truth, *load).position, atol=6e-5
+    )
+    assert settings.estimator.axial_error < 0.01
+    assert "--force" in calibrate(rows, "--out", out).err
+
+
+def test_columns_may_be_named_by_an_option(calibrate, truth):
+    rows = measure(truth, 20)
+    named = calibrate(rows[:, 5::-1], "--columns", "z:mm,y:mm,x:mm,pc:kPa,pb:kPa,pa:kPa", "--json", header="")
+    assert named.json == calibrate(rows, "--json").json
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda rows: rows[:, [1, 0, 2, 3, 4, 5, 6, 7]], "no stiffnesses explain"),
+        (lambda rows: rows * [1000, 1, 1, 1, 1, 1, 1, 1], "check the column's unit"),
+        (lambda rows: rows * [1, 1, 1, 0, 0, 0, 1, 1], "no stiffnesses explain"),
+        (lambda rows: np.tile(rows[:3], (10, 1)), "only 3 different loads"),
+    ],
+)
+def test_data_that_cannot_be_right_saves_nothing(calibrate, truth, tmp_path, spoil, message):
+    outcome = calibrate(spoil(measure(truth, 20)), "--out", tmp_path / "calibrated.yaml")
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert not (tmp_path / "calibrated.yaml").exists()
