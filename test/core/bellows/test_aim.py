@@ -28,6 +28,11 @@ def test_a_direction_and_an_extension_give_back_their_pressures(actuator):
         assert_allclose(found.shape.pressures, pressures, atol=10)
 
 
+def test_a_bellows_that_is_not_needed_gets_exactly_no_pressure(actuator):
+    goal = solve(actuator, [2e5, 0, 0])
+    assert aim(actuator, goal.direction, goal.extension).shape.pressures[1:].tolist() == [0, 0]
+
+
 def test_a_direction_alone_leaves_one_bellows_vented(actuator):
     for pressures in np.random.default_rng(2).uniform(0, 1e6, (10, 3)):
         direction = solve(actuator, pressures).direction

@@ -29,6 +29,16 @@ def test_a_warm_start_is_no_way_past_buckling(actuator):
         solve(actuator, [0, 0, 0], [0, 0, -0.06], start=solve(actuator, [0, 0, 0], [0, 0, -0.05]))
 
 
+def test_a_snap_through_is_reported_as_unstable(actuator):
+    load = [5e5, 2.3e5, 6.8e5], [0.028, -0.047, -0.026]
+    with pytest.raises(UnstableError) as caught:
+        solve(actuator, *load)
+    early, late = (
+        solve(actuator, *share * caught.value.fraction * np.array(load)) for share in (0.5, 0.9999)
+    )
+    assert np.trace(late.compliance) > 10 * np.trace(early.compliance)
+
+
 def plate_poses(actuator, strains):
     """The plate as each bellows would have it, for a batch of strains, by plain forward kinematics."""
     turns = (

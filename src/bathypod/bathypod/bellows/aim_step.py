@@ -12,6 +12,8 @@ from bathypod.vectors import Array, Vector, clamp, cross, dot, norm, scale, subt
 _SECOND_PLACE = 3e-4
 """The weight of extension or pressure beside direction, which they disturb by about its square."""
 _MAX_TURN = 0.5
+_VENTED = 2e-6
+"""A pressure under this part of the range is rounding, and becomes a plain zero."""
 _FREE, _LOW, _HIGH = range(3)
 
 
@@ -52,10 +54,12 @@ def aim_step(
         for bellows in range(3):
             change += rows[row, bellows] * (pressures[bellows] - state.load[bellows])
         predicted += change * change
-    if predicted > _MAX_TURN**2:
-        for bellows in range(3):
+    for bellows in range(3):
+        if predicted > _MAX_TURN**2:
             step = pressures[bellows] - state.load[bellows]
             pressures[bellows] = state.load[bellows] + step * _MAX_TURN / math.sqrt(predicted)
+        if abs(pressures[bellows]) < _VENTED * span:
+            pressures[bellows] = 0.0
     return pressures, angle
 
 

@@ -14,8 +14,9 @@ from bathypod.vectors import Array, norm, vector
 SETTLED, DIVERGED, UNSTABLE, CRUSHED, TAUT = range(5)
 
 _MAX_ITERATIONS = 9
-_MAX_MOTION = 0.6
-"""Of the tip in one iteration, in radians or lengths. A longer one might land on another branch."""
+_MAX_PREDICTION, _MAX_CORRECTION = 0.6, 0.08
+"""The tip's motion in the first iteration and in a later one, in radians or lengths. A longer one might
+leap over a snap, and land on another branch."""
 _FORCE_SLACK = 500.0
 """The tolerance on forces over that on the pose, when forces are in bending stiffness per length."""
 _MAX_GROWTH = 24.0
@@ -30,7 +31,8 @@ def settle(springs: Springs, start: State, state: State, tolerance: float) -> tu
     """
     for iteration in range(_MAX_ITERATIONS):
         wrench_changes, motion = newton_step(start, state.load)
-        if not norm(vector(motion[:3])) / springs.length + norm(vector(motion[3:])) < _MAX_MOTION:
+        distance = norm(vector(motion[:3])) / springs.length + norm(vector(motion[3:]))
+        if not distance < (_MAX_CORRECTION if iteration else _MAX_PREDICTION):
             return DIVERGED, iteration, np.zeros((6, SENSITIVITIES))
         _advance(start, wrench_changes, state)
         if _error(springs, state, sweep(springs, state)) < tolerance:

@@ -20,10 +20,10 @@ TOLERANCE = 3e-13
 CONTROL_TOLERANCE = 1e-7
 """Far below any sensor's noise, and met after a single iteration when the load has moved little."""
 
-_LEAST_STEP = 2e-4
+_LEAST_STEP = 5e-5
 """As a fraction of the load that has been applied."""
 _MAX_ATTEMPTS = 300
-_SOFTENING_AT_A_FOLD = 10.0
+_SOFTENING_AT_A_FOLD = 5.0
 
 
 class UnstableError(ComputationError):
@@ -92,7 +92,7 @@ def _follow(actuator: Actuator, state: State, load: Array, tolerance: float) -> 
     """Go from a state's load to another, halving a step that fails and doubling one that settles."""
     tolerance *= math.sqrt(max(1.0, actuator.sections / 100))  # Rounding grows along the sweep.
     change, done, step, iterations = load - state.load, 0.0, 1.0, 0
-    compliances: list[Array] = []
+    sensitivities: list[Array] = []
     failure = newton.DIVERGED
     for _ in range(_MAX_ATTEMPTS):
         reach = min(done + step, 1.0)
@@ -101,25 +101,25 @@ def _follow(actuator: Actuator, state: State, load: Array, tolerance: float) -> 
         outcome, taken, sensitivity = newton.settle(actuator.springs, state, trial, tolerance)
         iterations += taken
         if outcome == newton.SETTLED:
-            compliances.append(sensitivity[:3, :3])
+            sensitivities.append(sensitivity)
             if reach == 1:
-                return Shape(actuator, trial, sensitivity, iterations, len(compliances))
+                return Shape(actuator, trial, sensitivity, iterations, len(sensitivities))
             state, done, step = trial, reach, 2 * step
         else:
             failure, step = outcome, (reach - done) / 2
             if step < _LEAST_STEP * max(done, _LEAST_STEP):
                 break
-    raise _explain(failure, done, compliances)
+    raise _explain(failure, done, sensitivities, actuator.length)
 
 
-def _explain(failure: int, done: float, compliances: list[Array]) -> ComputationError:
+def _explain(failure: int, done: float, sensitivities: list[Array], length: float) -> ComputationError:
     where = f"at {100 * done:.3g} % of this load"
     if failure == newton.CRUSHED:
         return ComputationError(f"a bellows is crushed to no length {where}")
     if failure == newton.TAUT:
         return ComputationError(f"a bellows is pulled as taut as a string {where}, beyond the solver's range")
     # Past a fold there is no equilibrium nearby to find unstable, but the compliance soars on the way to it.
-    softness = [np.trace(compliance) for compliance in compliances]
+    softness = [each.diagonal() @ np.repeat([1, length**2], 3) for each in sensitivities]
     if failure == newton.UNSTABLE or (softness and softness[-1] > _SOFTENING_AT_A_FOLD * min(softness)):
         return UnstableError(done)
     return ComputationError(f"the solver did not converge {where}")
