@@ -8,11 +8,14 @@ source and of every Bathypod module that it imports, however indirectly.
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from filelock import FileLock
+from numba.core import caching
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -64,10 +67,30 @@ def _cache_folder(module: str) -> str:
     return str(base / f"{module}-{source_hash(module)}")
 
 
+class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        self._cache_path = _cache_folder(function.__module__)
+
+    def get_source_stamp(self) -> None:
+        """The folder's name says it all, so a checkout and its installed copy share one cache."""
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _CacheImpl
+
+    def save_overload(self, signature: object, result: object) -> None:
+        """Numba numbers its files without a lock, so two processes could swap two signatures' code."""
+        with FileLock(f"{self.cache_path}/lock"):
+            super().save_overload(signature, result)
+
+
 def _compile(function: Function, **options: bool) -> Function:
-    folder = _cache_folder(function.__module__)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-    try:
-        return numba.njit(cache=True, error_model="numpy", **options)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # Nowhere to write: it compiles at each start.
+        dispatcher._cache = _Cache(function)
+    return dispatcher

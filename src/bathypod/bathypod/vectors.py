@@ -136,3 +136,10 @@ def wrap_angle(angle: float) -> float:
 @kernel
 def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
+
+
+@kernel
+def solve(m: Matrix, a: AnyVector) -> Vector:
+    """m^-1 a."""
+    columns = cross(m[1], m[2]), cross(m[2], m[0]), cross(m[0], m[1])
+    return scale(1 / dot(m[0], columns[0]), unrotate(columns, a))

@@ -1,7 +1,7 @@
 """Everything that is known of a robot before it moves."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +52,11 @@ class Robot:
     def wet_weight(self) -> float:
         """Weight less buoyancy when wholly under, in N."""
         return self.settings.gravity * (self.mass - self.settings.water.density * self.volume)
+
+    def with_gait(self, **changes: object) -> "Robot":
+        """The same robot with other gait settings, which are not checked."""
+        gait = self.settings.gait.model_copy(update=changes)
+        return replace(self, settings=self.settings.model_copy(update={"gait": gait}))
 
 
 def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:

@@ -18,12 +18,12 @@ from bathypod.vectors import (
     Records,
     Vector,
     add,
-    cross,
     dot,
     matrix,
     norm,
     rotate,
     scale,
+    solve,
     store,
     store_matrix,
     subtract,
@@ -92,12 +92,11 @@ def contact_impulse(response: Matrix, excess: Vector, friction: float, guess: Ve
     """The impulse p in the friction cone that cancels as much of `excess` + `response` p as it may."""
     if excess[2] >= 0:
         return ZERO
-    a, b, c = response
-    adjugate = cross(b, c), cross(c, a), cross(a, b)
-    x, y, z = scale(-1 / dot(a, adjugate[0]), rotate(adjugate, excess))
+    x, y, z = scale(-1.0, solve(response, excess))
     if z >= 0 and x * x + y * y <= (friction * z) ** 2:
         return x, y, z
     # It slips. One step length for both tangents keeps the friction opposed to the slip.
+    a, b, c = response
     step = 1 / ((a[0] + b[1]) / 2 + math.sqrt((a[0] - b[1]) ** 2 / 4 + a[1] ** 2))
     impulse = guess
     for _ in range(30):
@@ -113,7 +112,7 @@ def contact_impulse(response: Matrix, excess: Vector, friction: float, guess: Ve
 
 @kernel
 def move_anchors(world: Record, contacts: Records, dt: float, points: Records) -> None:
-    """Keep each force, and relax the stretch to what it leaves. That drags the anchor of a point that slips."""
+    """Keep each force, and relax the stretch to what it leaves. A point that slips drags its anchor."""
     for index in range(len(contacts)):
         contact = contacts[index]
         point, axes = points[contact["point"]], matrix(contact["axes"])

@@ -57,7 +57,7 @@ class Simulator:
         return RootState(root["position"], root["orientation"], root["velocity"], root["spin"])
 
     def place(self, height: float | None = None, rpy: AnyVector = ZERO, angles: Array | None = None) -> None:
-        """Pose the robot over the origin: its root link at `height`, or else its lowest point on the seabed."""
+        """Pose the robot over the origin: its root link at `height`, or else just on the seabed."""
         scene = self.scene
         if angles is not None:
             scene.angles[:] = self._targets[:] = angles
@@ -106,7 +106,7 @@ class Simulator:
                 f"{self.robot.settings.source}: {culprit} moves no mass; give its link an <inertial>"
             )
         raise ComputationError(
-            f"the simulation stopped being finite at t = {self.time:.4f} s, at {self._name(self._wildest())}. "
+            f"the state stopped being finite at t = {self.time:.4f} s, at {self._name(self._wildest())}. "
             f"Check that link's inertia and commands, or take a step under {self.dt:g} s (sim.dt)."
         )
 

@@ -1,0 +1,113 @@
+"""`bathypod walk`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
+from bathypod.cli.output import claim_folder, print_facts, print_json, progress_bar, stderr
+from bathypod.settings.bundled import DEFAULT_ROBOT
+
+if TYPE_CHECKING:
+    from bathypod.loop.trace import Trace
+    from bathypod.loop.walk import WalkResult
+    from bathypod.robot.description import Robot
+    from bathypod.signals import Velocity
+
+DEFAULT_SPEED = 0.2
+
+
+def walk(
+    robot: Annotated[str, typer.Argument(help="A bundled name or a robot file.")] = DEFAULT_ROBOT,
+    duration: Annotated[float, quantity_option(unit="s", help="Simulated time.")] = 30.0,
+    speed: Annotated[
+        float, quantity_option(unit="m/s", help="Forward; negative for backward.")
+    ] = DEFAULT_SPEED,
+    turn: Annotated[float, quantity_option(unit="rad/s", help="Positive to the left.")] = 0.0,
+    gait: Annotated[str | None, typer.Option(metavar="NAME", help="trot, walk, pace or bound.")] = None,
+    dt: Annotated[float | None, quantity_option(unit="s", help="The longest physics step.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the results in this folder.")] = None,
+    overrides: Overrides = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Walk a robot over the seabed in simulation."""
+    from bathypod.loop.trace import Trace
+    from bathypod.loop.walk import Observer, check_walk
+    from bathypod.loop.walk import walk as simulate
+    from bathypod.robot.description import load_robot
+    from bathypod.signals import Velocity
+
+    options = {"gait.name": gait, "sim.dt": dt}
+    settings = [
+        *(overrides or ()),
+        *(f"{key}={value}" for key, value in options.items() if value is not None),
+    ]
+    model, command, trace = load_robot(robot, settings), Velocity(speed, turn), Trace()
+    check_walk(model, duration)
+    _warn_of_limits(model, command)
+    observers: list[Observer] = []
+    if out is not None:
+        claim_folder(out, force)
+        observers.append(trace)
+    with progress_bar("walking", duration) as show:
+        observers.append(lambda tick, _: show(tick.sensors.time) if tick.sensors.time % 0.25 < 0.01 else None)
+        result = simulate(model, command, duration, observers)
+        show(duration)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print_facts(_summary(model, command, result))
+    if out is not None:
+        _save(model, trace, result, out)
+
+
+def _warn_of_limits(robot: "Robot", command: "Velocity") -> None:
+    from bathypod.control.gait.generator import GaitGenerator
+
+    gait = robot.settings.gait
+    slowest, fastest = GaitGenerator(robot).speed_range
+    if robot.wet_weight <= 0:
+        stderr.print(
+            f"note: the robot floats, with a wet weight of {robot.wet_weight:.3g} N; it needs ballast"
+        )
+    if gait.drive is None and not slowest <= command.forward <= fastest:
+        stderr.print(
+            f"note: the {gait.name} covers {slowest:.3g} to {fastest:.3g} m/s, so the speed is cut to that"
+        )
+    if abs(command.turn) > gait.max_turn:
+        stderr.print(f"note: the turn is cut to gait.max_turn, {gait.max_turn:g} rad/s")
+
+
+def _summary(robot: "Robot", command: "Velocity", result: "WalkResult") -> list[tuple[str, str]]:
+    facts = [
+        ("robot", f"{robot.skeleton.name}, {robot.wet_weight:.3g} N in water, {robot.settings.gait.name}")
+    ]
+    if result.fell:
+        facts.append(("fell", f"after {result.duration:.2f} s"))
+    else:
+        facts.append(("speed", f"{result.speed:z.3f} m/s, for a command of {command.forward:g}"))
+        facts.append(("yaw rate", f"{result.yaw_rate:z.3f} rad/s, for a command of {command.turn:g}"))
+    facts.append(("distance", f"{result.distance:z.2f} m in {result.duration:g} s"))
+    facts.append(
+        ("ends", f"{result.lateral_drift:z.2f} m to the left, turned by {result.heading_change:z.3f} rad")
+    )
+    if result.energy_per_metre is not None:
+        facts.append(("work", f"{result.energy_per_metre:.0f} J/m"))
+    return [*facts, ("ran at", f"{result.realtime_factor:.0f} x real time")]
+
+
+def _save(robot: "Robot", trace: "Trace", result: "WalkResult", folder: Path) -> None:
+    import json
+
+    from bathypod.views.walk_animation import FRAME_COUNT, save_animation
+    from bathypod.views.walk_plots import save_plots
+
+    (folder / "summary.json").write_text(json.dumps(asdict(result), indent=2) + "\n")
+    with progress_bar("drawing", FRAME_COUNT) as show:
+        save_plots(robot, trace, folder)
+        save_animation(robot, trace.recent, folder / "walk.gif", show)
+        show(FRAME_COUNT)
+    stderr.print(f"saved in {folder}")

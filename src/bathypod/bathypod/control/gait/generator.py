@@ -1,0 +1,121 @@
+"""The gait generator: velocity commands in, joint targets out."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from bathypod.control.gait.leg_tables import leg_tables
+from bathypod.control.gait.matsuoka import limit_cycle
+from bathypod.control.gait.network import DELAYS
+from bathypod.control.gait.stride import GAIT, advance_gait, full_feet_speed
+from bathypod.errors import InputError, suggest
+from bathypod.robot.description import Robot
+from bathypod.settings.gait import GAIT_NAMES
+from bathypod.signals import CONTROL_PERIOD, Sensors, Velocity
+from bathypod.vectors import Array
+
+_STAND = Velocity()
+_NO_ORIENTATION = np.full(4, np.nan)
+
+
+class GaitGenerator:
+    """Stands until commanded, and again once the command is zero or stale."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self._settings = robot.settings.gait
+        self._tables = leg_tables(robot)
+        self._cycle = limit_cycle(self._settings)
+        self.reset()
+
+    def reset(self) -> None:
+        """Start again, standing and with no command."""
+        settings, cycle = self._settings, self._cycle
+        self._state = np.zeros(1, GAIT)
+        state = self._state[0]
+        state["neurons"], state["height"] = cycle.neurons[0], self._tables.height
+        for record, keys in (
+            (state, ("coupling", "feedback", "lean", "posture_rate")),
+            (state["steering"], ("acceleration", "max_turn", "heading_gain")),
+        ):
+            for key in keys:
+                record[key] = getattr(settings, key)
+        state["steering"]["heading"] = math.nan
+        state["full_sweep"] = settings.swing * settings.u0 * state["neurons"]["amplitude"]
+        self.change_gait(settings.name)
+        state["pattern"] = state["wanted"]
+        samples = -np.multiply(DELAYS[settings.name], len(cycle.states)).astype(int)
+        state["oscillators"]["state"] = cycle.states[samples]
+        self._posture, self._targets = self._robot.stand.copy(), self._robot.stand.copy()
+        self._command, self._command_age = _STAND, 0.0
+        self._time: float | None = None
+
+    @property
+    def feet(self) -> tuple[str, ...]:
+        """Left front, right front, left hind, right hind."""
+        return self._tables.feet
+
+    @property
+    def period(self) -> float:
+        """Of the chosen gait's oscillators, left to themselves."""
+        return float(self._cycle.neurons["period"][0] / self._state["wanted"]["tempo"][0])
+
+    @property
+    def full_speed(self) -> float:
+        """The feet's speed at full drive in the chosen gait."""
+        return full_feet_speed(self._state[0], self._state["wanted"]["tempo"][0])
+
+    @property
+    def speed_range(self) -> tuple[float, float]:
+        """The commands that the chosen gait can follow, as far as its calibration knows."""
+        return float(self._calibration[1, 0]), float(self._calibration[1, -1])
+
+    def command(self, velocity: Velocity) -> None:
+        """Follow this from the next tick. One that is not finite means stand."""
+        self._command = velocity if math.isfinite(velocity.forward + velocity.turn) else _STAND
+        self._command_age = 0.0
+        if self._settings.drive is not None and self._command.forward:
+            self._command = Velocity(self._settings.drive * self.full_speed, velocity.turn)
+
+    def change_gait(self, name: str) -> None:
+        """Move over to another gait in the next few strides."""
+        if name not in GAIT_NAMES:
+            raise InputError(f"there is no gait '{name}'; {suggest(name, GAIT_NAMES)}")
+        pattern = self._settings.pattern(name)
+        self._state["wanted"] = pattern.tempo, pattern.lift, pattern.duty, pattern.lag, DELAYS[name]
+        full = self.full_speed
+        table = pattern.calibration if self._settings.drive is None else None
+        feet, robot = (table.feet, table.robot) if table else ((-full, full), (-full, full))
+        usable = np.unique(np.clip(feet, -full, full))
+        self._calibration = np.array([usable, np.interp(usable, feet, robot)])
+
+    def set_posture(self, angles: Mapping[str, float]) -> None:
+        """Move joints that do not walk to these angles. Unknown names and NaN are ignored."""
+        for index, name in enumerate(self._robot.joint_names):
+            if math.isfinite(angles.get(name, math.nan)):
+                limits = self._robot.skeleton.joints[index]
+                self._posture[index] = min(max(angles[name], limits["lower"]), limits["upper"])
+
+    def update(self, sensors: Sensors) -> Array:
+        """The joint targets for this tick."""
+        elapsed = 0.0 if self._time is None else max(sensors.time - self._time, 0.0)
+        self._time = sensors.time
+        command = self._command if self._command_age < self._settings.command_timeout else _STAND
+        self._command_age += elapsed
+        advance_gait(
+            self._state,
+            self._tables.legs,
+            self._calibration,
+            self._posture,
+            float(command.forward),
+            float(command.turn),
+            sensors.positions,
+            _NO_ORIENTATION if sensors.imu is None else sensors.imu.orientation,
+            math.nan
+            if sensors.velocity is None or self._settings.drive is not None
+            else sensors.velocity.item(0),
+            min(elapsed, 5 * CONTROL_PERIOD),  # After a dropout, go on from where the legs are.
+            self._targets,
+        )
+        return self._targets.copy()

@@ -1,0 +1,111 @@
+"""One Matsuoka oscillator: a flexor and an extensor neuron that inhibit each other and tire.
+
+    tau1 u' = -u - w y_other - beta v + u0 + input,    tau2 v' = -v + y,    y = max(u, 0)
+
+The equations scale with u0, so the state is kept for u0 = 1, and outputs are scaled instead.
+A state is (u, v) of the flexor, then of the extensor.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.errors import InputError
+from bathypod.settings.gait import GaitSettings
+from bathypod.vectors import Array, Record, Records
+
+_DIAL = 128
+NEURONS = np.dtype(
+    [
+        *((key, float) for key in ("tau1", "tau2", "inhibition", "adaptation", "period", "amplitude")),
+        ("dial", float, _DIAL + 1),  # The share of a period at each angle of the phasor, from -pi to pi.
+    ]
+)
+
+STEPS_PER_TAU = 60
+
+
+@dataclass(frozen=True)
+class LimitCycle:
+    neurons: Records
+    """One record, with the period, and the amplitude of the output for u0 = 1."""
+    states: Array
+    """One period, evenly in time."""
+
+
+@kernel
+def advance_neurons(neurons: Record, state: Array, drive: float, dt: float) -> None:
+    """One Euler step. `drive` excites the flexor and inhibits the extensor."""
+    outputs = max(state[0], 0.0), max(state[2], 0.0)
+    for side in range(2):
+        u, v = state[2 * side], state[2 * side + 1]
+        net = 1 - u - neurons["inhibition"] * outputs[1 - side] - neurons["adaptation"] * v
+        state[2 * side] += dt / neurons["tau1"] * (net + (-drive if side else drive))
+        state[2 * side + 1] += dt / neurons["tau2"] * (outputs[side] - v)
+
+
+@kernel
+def output(state: Array) -> float:
+    """y_flexor - y_extensor."""
+    return max(state[0], 0.0) - max(state[2], 0.0)
+
+
+@kernel
+def phasor(neurons: Record, state: Array) -> tuple[float, float]:
+    """The output and the output a quarter cycle ago, over its amplitude: nearly a cosine and a sine.
+
+    The adaptation is the output through a first-order lag, so the second follows from the present state.
+    """
+    lag = 2 * math.pi * neurons["tau2"] / neurons["period"]
+    now = output(state)
+    earlier = ((1 + lag * lag) * (state[1] - state[3]) - now) / lag
+    return now / neurons["amplitude"], earlier / neurons["amplitude"]
+
+
+@kernel
+def cycle_phase(neurons: Record, cosine: float, sine: float) -> float:
+    """The time since the phasor's angle was zero, in periods, from -0.5 to 0.5.
+
+    The angle itself is no clock: it races while the neurons change over.
+    """
+    place = (math.atan2(sine, cosine) / math.tau + 0.5) * _DIAL
+    index = min(int(place), _DIAL - 1)
+    return neurons["dial"][index] + (place - index) * (neurons["dial"][index + 1] - neurons["dial"][index])
+
+
+def limit_cycle(gait: GaitSettings) -> LimitCycle:
+    """Runs a lone oscillator until it repeats."""
+    neurons = np.array(
+        [(gait.tau1, gait.adaptation_time, gait.inhibition, gait.adaptation, 0, 0, 0)], NEURONS
+    )
+    dt = min(gait.tau1, gait.adaptation_time) / STEPS_PER_TAU
+    states = np.zeros((round(60 * max(gait.tau1, gait.adaptation_time) / dt), 4))
+    outputs = np.zeros(len(states))
+    _run(neurons[0], dt, states, outputs)
+    rises = np.flatnonzero((outputs[:-1] < 0) & (outputs[1:] >= 0))
+    if len(rises) < 3:
+        raise InputError("gait: the neurons hardly oscillate; move inhibition away from its bounds")
+    first, last = rises[-2:]
+    crossings = rises[-2:] + outputs[rises[-2:]] / (outputs[rises[-2:]] - outputs[rises[-2:] + 1])
+    neurons["period"], neurons["amplitude"] = dt * (crossings[1] - crossings[0]), outputs[first:last].max()
+    cycle = states[first:last].copy()
+    cosines, sines = np.transpose([phasor(neurons[0], state) for state in cycle])
+    angles = np.maximum.accumulate(np.unwrap(np.arctan2(sines, cosines)))
+    times = np.arange(len(cycle)) / len(cycle)
+    dial = np.interp(
+        np.linspace(-np.pi, np.pi, _DIAL + 1), np.r_[angles - math.tau, angles], np.r_[times - 1, times]
+    )
+    neurons["dial"] = dial - dial[_DIAL // 2]
+    return LimitCycle(neurons, cycle)
+
+
+@kernel
+def _run(neurons: Record, dt: float, states: Array, outputs: Array) -> None:
+    states[0, 0] = 0.1  # The symmetric state would never start.
+    for step in range(1, len(states)):
+        for index in range(4):
+            states[step, index] = states[step - 1, index]
+        advance_neurons(neurons, states[step], 0.0, dt)
+        outputs[step] = output(states[step])

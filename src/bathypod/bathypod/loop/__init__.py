@@ -1,0 +1,1 @@
+"""Wires the controllers to a plant, in one process."""

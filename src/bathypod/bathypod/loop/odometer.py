@@ -1,0 +1,61 @@
+"""Measures a walk from the simulator's truth, in constant memory."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.sim.scene import Scene
+from bathypod.sim.seabed import surface
+from bathypod.vectors import Records, dot, quaternion_rotation, roll_pitch_yaw, wrap_angle
+
+_TRACK = np.dtype([(key, float) for key in ("x", "y", "heading", "distance")])
+
+_FALLEN_TILT = 1.0
+"""From the seabed's mean normal, in radians."""
+_FALLEN_HEIGHT = 0.4
+"""Of the root link above the seabed, as a share of its standing height."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    time: float
+    distance: float
+    """Along the heading, and over a slope along that."""
+    heading: float
+    """Counting whole turns."""
+    work: float
+    """Of the motors."""
+
+
+class Odometer:
+    def __init__(self, scene: Scene, standing_height: float) -> None:
+        self._scene = scene
+        self._lowest = _FALLEN_HEIGHT * standing_height
+        self._track = np.zeros(1, _TRACK)
+
+    def update(self) -> bool:
+        """Call at every tick. Says whether the robot is on its feet."""
+        scene = self._scene
+        return _follow(scene.world, scene.bumps, scene.root, self._lowest, self._track)
+
+    def read(self, time: float) -> Reading:
+        track = self._track[0]
+        work = self._scene.drives["work"].sum()
+        return Reading(time, float(track["distance"]), float(track["heading"]), float(work))
+
+
+@kernel
+def _follow(worlds: Records, bumps: Records, roots: Records, lowest: float, tracks: Records) -> bool:
+    track, gradient, q = tracks[0], worlds[0]["gradient"], roots[0]["orientation"]
+    x, y, z = roots[0]["position"]
+    rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
+    track["heading"] += wrap_angle(roll_pitch_yaw(rotation)[2] - track["heading"])
+    cosine, sine = math.cos(track["heading"]), math.sin(track["heading"])
+    track["distance"] += ((x - track["x"]) * cosine + (y - track["y"]) * sine) * math.hypot(
+        1, gradient * cosine
+    )
+    track["x"], track["y"] = x, y
+    upright = dot((rotation[0][2], rotation[1][2], rotation[2][2]), surface(gradient, bumps[:0], x, y)[1])
+    return upright > math.cos(_FALLEN_TILT) and z - surface(gradient, bumps, x, y)[0] > lowest

@@ -1,0 +1,49 @@
+"""Releases a body or a robot from rest, with its joints held."""
+
+from dataclasses import dataclass
+
+from bathypod.errors import InputError
+from bathypod.robot.description import Robot
+from bathypod.sim.simulator import Simulator
+from bathypod.vectors import ZERO, AnyVector, Array, Vector
+
+MAX_DURATION = 86_400.0
+CLEARANCE = 0.5
+"""How far above the seabed the lowest point starts, unless a height is given."""
+
+
+@dataclass(frozen=True)
+class DropResult:
+    """Of the root link, in the world frame."""
+
+    mass: float
+    volume: float
+    wet_weight: float
+    initial_acceleration: Array
+    position: Array
+    velocity: Array
+    rpy: Vector
+
+
+def drop(
+    robot: Robot, height: float | None = None, rpy: AnyVector = ZERO, duration: float = 10.0
+) -> DropResult:
+    if not 0 < duration <= MAX_DURATION:
+        raise InputError(f"the duration must be above 0 and at most {MAX_DURATION:g} s, not {duration:g}")
+    if robot.settings.fixed_base:
+        raise robot.settings.error("fixed_base", "a robot that is bolted down cannot be dropped")
+    if not len(robot.hulls):
+        raise InputError(
+            f"{robot.settings.source}: no link has a <collision> shape for the water or the seabed to act on"
+        )
+    simulator = Simulator(robot, rigid=True)
+    simulator.place(rpy=rpy)
+    simulator.place(simulator.root.position[2] + CLEARANCE if height is None else height, rpy)
+    simulator.step()
+    acceleration = simulator.root.velocity / simulator.dt
+    for remaining in range(round(duration / simulator.dt) - 1, 0, -10_000):  # In parts, so that Ctrl-C works.
+        simulator.step(min(remaining, 10_000))
+    root = simulator.root
+    return DropResult(
+        robot.mass, robot.volume, robot.wet_weight, acceleration, root.position, root.velocity, root.rpy
+    )
