@@ -10,8 +10,8 @@ from bathypod.cli.bellows import bellows
 from bathypod.cli.calibrate import calibrate
 from bathypod.cli.calibrate_gait import calibrate_gait
 from bathypod.cli.drop import drop
-from bathypod.cli.walk import walk
 from bathypod.cli.output import stderr
+from bathypod.cli.walk import walk
 from bathypod.errors import BathypodError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -31,3 +31,8 @@ class ControlLoop:
         sensors = self.plant.sense()
         targets = self.gait.update(sensors)
         return Tick(sensors, targets, self.gate.update(sensors, targets))
+
+
+def controller_names(robot: Robot) -> list[str]:
+    """The nodes that a robot needs, besides the simulator or its drivers."""
+    return ["gait_generator", "safety_gate"] if robot.legs else []

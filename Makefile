@@ -1,0 +1,46 @@
+# make run    walk the default robot, and save its plots under runs/
+# make ros    build the ROS 2 workspace (source ROS first)
+# make test   check the code and run the tests; with ROS sourced, those of test/ros too
+PYTHON ?= $(if $(and $(ROS_DISTRO),$(wildcard /usr/bin/python3)),/usr/bin/python3,python3)
+BIN := .venv/bin
+SHELL := bash
+
+.PHONY: run ros test lint benchmark clean
+
+run: .venv/installed-core
+	$(BIN)/bathypod walk --out runs/$$(date +%Y%m%d-%H%M%S)
+
+ros: .venv/installed-ros
+	@test -n "$(ROS_DISTRO)" || { echo "Source ROS 2 first: source /opt/ros/jazzy/setup.bash"; exit 1; }
+	@$(BIN)/python -c "import rclpy.node" || { echo ".venv was not made from ROS's Python: make clean ros"; exit 1; }
+	$(BIN)/python -m colcon build --base-paths src --cmake-args -DPython3_EXECUTABLE=$(abspath $(BIN)/python)
+	@echo "Now: source install/setup.bash"
+
+# The core's tests run without ROS's Python path, which could hold an older build of the core.
+test: lint $(if $(ROS_DISTRO),ros)
+	PYTHONPATH= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal test/core
+ifdef ROS_DISTRO
+	source install/setup.bash && OPENBLAS_NUM_THREADS=1 $(BIN)/pytest test/ros
+else
+	@echo "The tests in test/ros did not run, because ROS 2 is not sourced."
+endif
+
+lint: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	PYTHONPATH= $(BIN)/mypy
+	PYTHONPATH= $(BIN)/lint-imports
+
+benchmark: .venv/installed-benchmark
+	for script in benchmarks/*.py; do OPENBLAS_NUM_THREADS=1 $(BIN)/python $$script || exit 1; done
+
+clean:
+	rm -rf .venv build install log
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+	touch .venv/COLCON_IGNORE
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	PYTHONPATH= $(BIN)/python -m pip install --quiet --editable ".$(if $(filter-out core,$*),[$*])"
+	touch $@

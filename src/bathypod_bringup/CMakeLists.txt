@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.20)
+project(bathypod_bringup NONE)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+
+ament_python_install_package(${PROJECT_NAME})
+install(DIRECTORY ../../launch ../../config ../../urdf DESTINATION share/${PROJECT_NAME}
+  PATTERN __pycache__ EXCLUDE
+)
+
+ament_package()

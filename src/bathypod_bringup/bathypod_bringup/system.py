@@ -1,0 +1,87 @@
+"""The nodes that a robot, chain or bellows file needs."""
+
+import json
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from ament_index_python.packages import get_package_prefix
+from launch import LaunchContext
+from launch.actions import DeclareLaunchArgument, Shutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+
+def common_arguments(default_robot: str | None = "") -> list[DeclareLaunchArgument]:
+    return [
+        DeclareLaunchArgument(
+            "robot",
+            default_value=default_robot,
+            description="A bundled name, or a robot, chain or bellows file.",
+        ),
+        DeclareLaunchArgument(
+            "set", default_value="", description="Settings to override, as 'water.depth=30 gait.name=walk'."
+        ),
+        DeclareLaunchArgument(
+            "namespace", default_value="", description="For a second robot. It also prefixes every frame."
+        ),
+        DeclareLaunchArgument(
+            "enable_stamped_cmd_vel", default_value="false", description="Take cmd_vel as TwistStamped."
+        ),
+    ]
+
+
+class System:
+    """Asks `launch_plan` what the file needs. That also checks the file, and compiles the kernels."""
+
+    def __init__(self, context: LaunchContext) -> None:
+        self._context = context
+        self.namespace = self.text("namespace").strip("/")
+        self.frame_prefix = f"{self.namespace}/" if self.namespace else ""
+        program = Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes", "launch_plan")
+        command = [str(program), self.text("robot"), *shlex.split(self.text("set"))]
+        answer = subprocess.run(command, capture_output=True, text=True, check=False)
+        if answer.returncode:
+            raise RuntimeError(answer.stderr.strip())
+        self._plan = json.loads(answer.stdout)
+
+    def text(self, argument: str) -> str:
+        return str(LaunchConfiguration(argument).perform(self._context))
+
+    def flag(self, argument: str) -> bool:
+        value = self.text(argument).lower()
+        if value not in ("true", "false", "1", "0"):
+            raise RuntimeError(f"{argument}:={value} should be true or false")
+        return value in ("true", "1")
+
+    def node(self, name: str, vital: bool = False, **parameters: Any) -> Node:
+        """One of our nodes. The launch ends when a `vital` one does."""
+        texts = {"robot": self._plan["robot"], "set": self.text("set"), "frame_prefix": self.frame_prefix}
+        return Node(
+            package="bathypod_nodes",
+            executable=name,
+            namespace=self.namespace,
+            parameters=[{**_verbatim(texts), **parameters}],
+            output="screen",
+            on_exit=Shutdown(reason=f"{name} ended") if vital else None,
+        )
+
+    def controllers(self, lockstep: bool) -> list[Node]:
+        extras = {"gait_generator": {"enable_stamped_cmd_vel": self.flag("enable_stamped_cmd_vel")}}
+        return [self.node(name, lockstep=lockstep, **extras.get(name, {})) for name in self._plan["nodes"]]
+
+    def state_publisher(self) -> Node:
+        texts = {"robot_description": self._plan["urdf"], "frame_prefix": self.frame_prefix}
+        return Node(
+            package="robot_state_publisher",
+            executable="robot_state_publisher",
+            namespace=self.namespace,
+            parameters=[{**_verbatim(texts), "publish_frequency": 50.0}],
+        )
+
+
+def _verbatim(texts: dict[str, str]) -> dict[str, ParameterValue]:
+    """Launch would otherwise read each as YAML."""
+    return {key: ParameterValue(text, value_type=str) for key, text in texts.items()}

@@ -1,0 +1,65 @@
+"""Between ROS messages and the core's arrays. Joints and channels are matched by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Quaternion, Vector3
+from sensor_msgs.msg import Imu as ImuMessage
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+
+from bathypod.signals import Imu
+from bathypod.vectors import Array
+
+
+def nanoseconds(stamp: Time) -> int:
+    return stamp.sec * 10**9 + stamp.nanosec
+
+
+def seconds(stamp: Time) -> float:
+    return stamp.sec + stamp.nanosec / 1e9
+
+
+def stamp_at(time: float) -> Time:
+    sec, nanosec = divmod(round(time * 1e9), 10**9)
+    return Time(sec=sec, nanosec=nanosec)
+
+
+def by_name(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -> Array:
+    """The value for each wanted name, or NaN where the message has none."""
+    given = dict(zip(names, values, strict=False))
+    return np.array([given.get(name, np.nan) for name in wanted], dtype=float)
+
+
+def joint_state(stamp: Time, names: Sequence[str], **arrays: Array | None) -> JointState:
+    """`arrays` are position, velocity and effort."""
+    fields = {key: values.tolist() for key, values in arrays.items() if values is not None}
+    return JointState(header=Header(stamp=stamp), name=list(names), **fields)
+
+
+def xyz(values: Array) -> dict[str, float]:
+    """The fields of a Vector3, a Point or, with four values, a Quaternion."""
+    return dict(zip("xyzw", values.tolist(), strict=False))
+
+
+def array_of(message: Vector3) -> Array:
+    return np.array([message.x, message.y, message.z])
+
+
+def imu_message(header: Header, imu: Imu) -> ImuMessage:
+    return ImuMessage(
+        header=header,
+        orientation=Quaternion(**xyz(imu.orientation)),
+        angular_velocity=Vector3(**xyz(imu.angular_velocity)),
+        linear_acceleration=Vector3(**xyz(imu.linear_acceleration)),
+    )
+
+
+def imu_from(message: ImuMessage) -> Imu | None:
+    """None if it has no orientation, which REP 145 marks by a covariance of -1."""
+    orientation = np.r_[array_of(message.orientation), message.orientation.w]
+    size = np.linalg.norm(orientation)
+    if message.orientation_covariance[0] < 0 or not 0.5 < size < 1.5:
+        return None
+    return Imu(orientation / size, array_of(message.angular_velocity), array_of(message.linear_acceleration))

@@ -1,0 +1,96 @@
+"""What every node shares: the robot's file, parameters, diagnostics, and a clean start and exit."""
+
+import shlex
+import signal
+import sys
+from typing import TypeVar
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import ParameterException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.signals import SignalHandlerOptions
+
+from bathypod.errors import BathypodError, InputError
+from bathypod.robot.description import load_robot
+from bathypod.settings.bundled import DEFAULT_ROBOT
+
+Value = TypeVar("Value", bool, float, str)
+
+RELIABLE = QoSProfile(depth=10)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
+
+
+class RobotNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        file = self.parameter("robot", DEFAULT_ROBOT, "A bundled name, or a robot, chain or bellows file.")
+        overrides = self.parameter("set", "", "Settings to override, as 'water.depth=30 gait.name=walk'.")
+        self.frame_prefix = self.parameter("frame_prefix", "", "Goes before the name of every frame.")
+        self.lockstep = self.parameter(
+            "lockstep", False, "Whether the simulator waits for each tick's command."
+        )
+        self.robot = load_robot(file, shlex.split(overrides))
+        # Best effort matches a driver of either kind. In lockstep, a lost message would cost a resend.
+        self.sensor_qos = RELIABLE if self.lockstep else qos_profile_sensor_data
+        self.stopping = False
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
+
+    def parameter(
+        self, name: str, default: Value, description: str, limits: tuple[float, float] | None = None
+    ) -> Value:
+        """Declare a parameter that is fixed at the start, and return its value. 1 will do for 1.0."""
+        descriptor = ParameterDescriptor(
+            description=description, read_only=True, dynamic_typing=limits is not None
+        )
+        if limits:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=limits[0], to_value=limits[1])]
+        value = self.declare_parameter(name, default, descriptor).value
+        if limits and not (isinstance(value, int | float) and limits[0] <= value <= limits[1]):
+            raise InputError(f"{name} should be a number from {limits[0]:g} to {limits[1]:g}, not {value}")
+        return type(default)(value)
+
+    def diagnose(self, level: bytes, message: str, part: str = "", **values: object) -> None:
+        """Publish the status of this node, or of a `part` that it watches."""
+        status = DiagnosticStatus(
+            level=level,
+            name=f"{self.get_fully_qualified_name()}: {part}" if part else self.get_fully_qualified_name(),
+            message=message,
+            hardware_id=self.robot.skeleton.name,
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+    def may_exit(self) -> bool:
+        """Asked after Ctrl-C, until true. A node with something to finish first overrides it."""
+        return True
+
+
+def run(node_type: type[RobotNode]) -> None:
+    """A node's `main`. Ctrl-C leaves ROS up, so that a node can finish what it must."""
+    interrupts: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: interrupts.append(received))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = node_type()  # type: ignore[call-arg]
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not (node.stopping and node.may_exit()):
+            executor.spin_once(timeout_sec=0.1)
+            node.stopping = bool(interrupts)
+        node.destroy_node()
+    except (BathypodError, ParameterException) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", InputError.exit_code))
+    finally:
+        rclpy.try_shutdown()
+        for number in (signal.SIGINT, signal.SIGTERM):  # Launch repeats the terminal's signal.
+            signal.signal(number, signal.SIG_IGN)

@@ -1,0 +1,25 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>bathypod_nodes</name>
+  <version>0.1.0</version>
+  <description>Bathypod's ROS 2 nodes.</description>
+  <maintainer email="maintainers@bathypod.example">Bathypod maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>bathypod</exec_depend>
+  <exec_depend>bathypod_msgs</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

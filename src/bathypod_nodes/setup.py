@@ -1,0 +1,14 @@
+from setuptools import setup
+
+PROGRAMS = ["gait_generator", "launch_plan", "safety_gate", "simulator"]
+
+setup(
+    name="bathypod_nodes",
+    version="0.1.0",
+    packages=["bathypod_nodes"],
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/bathypod_nodes"]),
+        ("share/bathypod_nodes", ["package.xml"]),
+    ],
+    entry_points={"console_scripts": [f"{name} = bathypod_nodes.{name}:main" for name in PROGRAMS]},
+)

@@ -1,0 +1,136 @@
+"""These tests run on a real ROS 2, with the workspace built and sourced. `make test` does both."""
+
+import os
+import signal
+import subprocess
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+import pytest
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(10 + os.getpid() % 80)
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
+rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not sourced")
+
+import psutil  # noqa: E402
+from ament_index_python.packages import get_package_prefix  # noqa: E402
+from rclpy.executors import SingleThreadedExecutor  # noqa: E402
+
+
+class Program:
+    """A launch or a node, in a process group of its own."""
+
+    def __init__(self, command, log):
+        self._log = log
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                process_group=0,
+                env={**os.environ, "PYTHONUNBUFFERED": "1", "ROS_LOG_DIR": str(log.parent)},
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def child(self, executable):
+        """The process of one node that this launch started."""
+        children = psutil.Process(self.process.pid).children()
+        return next(
+            child for child in children if any(word.endswith(f"/{executable}") for word in child.cmdline())
+        )
+
+    def interrupt(self, timeout=30):
+        """Ctrl-C, as a terminal sends it. Returns the exit code."""
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(timeout)
+
+    def assert_exits_cleanly(self):
+        assert self.interrupt() == 0, self.output
+        assert "Traceback" not in self.output, self.output
+        assert "process has died" not in self.output, self.output
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Ros:
+    """A test's own node, and the programs that it starts."""
+
+    def __init__(self, folder):
+        self.node = rclpy.create_node("test")
+        self.heard = defaultdict(list)
+        self.programs = []
+        self._folder = folder
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+
+    def start(self, *command):
+        self.programs.append(
+            Program([str(word) for word in command], self._folder / f"{len(self.programs)}.log")
+        )
+        return self.programs[-1]
+
+    def launch(self, file, **arguments):
+        return self.start(
+            "ros2",
+            "launch",
+            "bathypod_bringup",
+            file,
+            *(f"{key}:={value}" for key, value in arguments.items()),
+        )
+
+    def run(self, executable, **parameters):
+        """One of our nodes, as `ros2 run` starts it."""
+        options = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+        return self.start(
+            f"{get_package_prefix('bathypod_nodes')}/lib/bathypod_nodes/{executable}", "--ros-args", *options
+        )
+
+    def listen(self, kind, topic, qos=100):
+        """The list that the topic's messages will fill."""
+        self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
+        return self.heard[topic]
+
+    def publisher(self, kind, topic, qos=10):
+        return self.node.create_publisher(kind, topic, qos)
+
+    def spin_until(self, condition, timeout=120):
+        """The timeout is only there to end a test that hangs, so it allows for a cold compiler."""
+        deadline = time.monotonic() + timeout
+        while not condition():
+            ended = self.programs and all(program.process.poll() is not None for program in self.programs)
+            if time.monotonic() > deadline or (ended and not condition()):
+                pytest.fail("it never happened\n" + "\n".join(program.output for program in self.programs))
+            self._executor.spin_once(timeout_sec=0.02)
+
+    def spin_for(self, seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self._executor.spin_once(timeout_sec=0.02)
+
+    def close(self):
+        for program in self.programs:
+            program.kill()
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+
+@pytest.fixture
+def ros(tmp_path):
+    """Each test has its own domain, where no killed process of the last one lingers."""
+    os.environ["ROS_DOMAIN_ID"] = str(10 + (int(os.environ["ROS_DOMAIN_ID"]) - 9) % 80)
+    rclpy.init()
+    bench = Ros(tmp_path)
+    yield bench
+    bench.close()
+    rclpy.shutdown()
