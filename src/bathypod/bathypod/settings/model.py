@@ -12,6 +12,7 @@ from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
 from bathypod.settings.gait import GaitSettings
+from bathypod.settings.monitor import MonitorSettings
 from bathypod.settings.motors import MotorSettings
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import apply_overrides
@@ -53,6 +54,7 @@ class Settings(Section):
     """By joint."""
     chains: dict[str, NamedChain] = Field(default_factory=dict)
     """The sets of joints whose stability is judged. By default there is one, of all joints."""
+    monitor: MonitorSettings = MonitorSettings()
 
     gravity: Acceleration = Field(GRAVITY, ge=0)
     water: WaterSettings = WaterSettings()

@@ -34,6 +34,7 @@ class Assessment:
     equilibrium: bool
     taut: bool
     """Whether any muscle pulls."""
+    stretch_stiffness: float
 
     @property
     def stable(self) -> bool:
@@ -74,6 +75,7 @@ def assess(statics: Statics, pressures: Array) -> Assessment:
         torque,
         derivatives.balanced,
         derivatives.taut,
+        derivatives.stretch_stiffness,
     )
 
 

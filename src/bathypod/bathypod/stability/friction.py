@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 
 from bathypod.stability.statics import Statics
 from bathypod.vectors import Array
@@ -19,14 +18,16 @@ class FrictionBand:
     upper: Array
 
 
-def friction_band(statics: Statics, pressures: Array, mode: Array, friction: Array) -> FrictionBand | None:
+def friction_band(statics: Statics, pressures: Array, mode: Array) -> FrictionBand | None:
     """None if friction does not hold the posture itself. It uses the true torques, not the Hessian's."""
+    from scipy.optimize import brentq  # Slow to import, and few files have friction.
+
     angles, limits = statics.angles[statics.chain.joints], statics.robot.skeleton.joints[statics.chain.joints]
     rounding = 10 * statics.at(pressures).resolution + 1e-300
 
     def excess(distance: float) -> float:
         torque = statics.displaced(distance * mode).at(pressures).gradient
-        return float((np.abs(torque) - friction).max() - rounding)
+        return float((np.abs(torque) - statics.friction).max() - rounding)
 
     def edge(sign: float) -> Array:
         moving = mode != 0

@@ -33,11 +33,7 @@ def mode_shape(angles: Array) -> str:
 
 def leading_mode(hessian: Array, mass: Array) -> Mode:
     """The mode that grows fastest or, in a stable chain, swings slowest."""
-    # A URDF may leave links without mass.
-    floor = 1e-14 * np.trace(mass) or 1.0
-    values, vectors = eigh(
-        hessian, mass + floor * np.eye(len(mass)), subset_by_index=(0, 0), check_finite=False
-    )
+    values, vectors = eigh(hessian, mass, subset_by_index=(0, 0), check_finite=False)
     angles = vectors[:, 0]
     return Mode(angles / angles[np.abs(angles).argmax()] + 0.0, float(np.sqrt(max(-values[0], 0.0))))
 
@@ -65,4 +61,5 @@ def mass_matrix(statics: Statics) -> Array:
         velocity, spin = jacobians(hulls["body"], hulls["position"], axes)
         mass += total(velocity, hulls["added_mass"][:, None] * velocity)
         mass += total(spin, hulls["added_inertia"][:, None] * spin)
-    return mass
+    # A URDF may leave links without mass, and the modes need some.
+    return mass + (1e-14 * np.trace(mass) or 1.0) * np.eye(len(mass))

@@ -23,8 +23,13 @@ class Derivatives:
     hessian: Array
     taut: bool
     """Whether any muscle pulls."""
-    resolution: float
-    """An eigenvalue smaller than this is rounding error, and counts as zero."""
+    stretch_stiffness: float
+    """What stretching the muscles alone gives the average joint, before their pull takes some away."""
+
+    @property
+    def resolution(self) -> float:
+        """An eigenvalue smaller than this is rounding error, and counts as zero."""
+        return _ROUNDING * (self.stretch_stiffness + np.abs(self.hessian).max())
 
     @property
     def margin(self) -> float:
@@ -90,13 +95,18 @@ class Statics:
         taut, size = add_muscle_terms(
             self._muscles, routes, self.frames, columns, pressures, scratch, gradient, hessian
         )
-        return Derivatives(gradient, hessian, taut > 0, _ROUNDING * (size + np.abs(hessian).max()))
+        return Derivatives(gradient, hessian, taut > 0, size / len(gradient))
 
     def displaced(self, change: Array) -> "Statics":
         """The same chain with its joints moved by `change`."""
         angles = self.angles.copy()
         angles[self.chain.joints] += change
         return Statics(self.robot, self.chain, angles, self.up)
+
+    @property
+    def friction(self) -> Array:
+        """The torque that each of the chain's joints holds without slipping."""
+        return self.robot.skeleton.joints["friction"][self.chain.joints]
 
     @property
     def channels(self) -> Indices:
