@@ -13,6 +13,7 @@ from bathypod.compiled import kernel
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = NDArray[Any]
 """A structured array, which a kernel receives as one argument."""
 Record: TypeAlias = Any

@@ -10,7 +10,9 @@ from bathypod.cli.bellows import bellows
 from bathypod.cli.calibrate import calibrate
 from bathypod.cli.calibrate_gait import calibrate_gait
 from bathypod.cli.drop import drop
+from bathypod.cli.fit import fit
 from bathypod.cli.output import stderr
+from bathypod.cli.stability import stability
 from bathypod.cli.walk import walk
 from bathypod.errors import BathypodError, InputError
 
@@ -18,6 +20,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(walk)
 app.command()(drop)
 app.command()(calibrate_gait)
+app.command()(stability)
+app.command()(fit)
 app.command()(bellows)
 app.command()(calibrate)
 

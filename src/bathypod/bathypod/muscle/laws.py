@@ -80,6 +80,11 @@ def tensions(muscle: Record, lengths: Array, pressures: Array) -> Array:
     return out
 
 
+def goes_slack(muscle: Record) -> bool:
+    """Whether its force falls to zero as it shortens, at every pressure up to its rating."""
+    return not any(least_force(muscle, pressure) for pressure in np.linspace(0, muscle["max_pressure"], 65))
+
+
 @kernel
 def least_force(muscle: Record, pressure: float) -> float:
     """Zero for a sound law, whose force dies away before the muscle has shrunk to nothing."""

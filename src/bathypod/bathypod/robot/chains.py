@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_joint, locate
@@ -12,7 +11,7 @@ from bathypod.robot.routing import crossed_joints
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.chain import LoadSettings, NamedChain
 from bathypod.settings.model import Settings
-from bathypod.vectors import ZERO, Indices, Records
+from bathypod.vectors import ZERO, Indices, Mask, Records
 
 SPRING = np.dtype([("stiffness", float), ("rest_angle", float)])
 LOAD = np.dtype(
@@ -32,7 +31,7 @@ class Chain:
     joints: Indices
     columns: Indices
     """For each of the robot's joints, its place in this chain, or -1."""
-    moves: NDArray[np.bool_]
+    moves: Mask
     """Whether each of its joints moves each body, with shape (bodies, joints)."""
     muscles: Indices
     """Those that cross one of its joints."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from bathypod.errors import suggest
-from bathypod.muscle.laws import least_force
+from bathypod.muscle.laws import goes_slack
 from bathypod.muscle.record import MUSCLE, muscle_record
 from bathypod.robot.kinematics import body_frames
 from bathypod.robot.musculature import Musculature
@@ -52,11 +52,9 @@ def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Mus
 
 def _check_types(settings: Settings) -> None:
     for name, kind in settings.muscle_types.items():
-        if kind.elastic_quadratic:
-            muscle = muscle_record(kind, 1.0)
-            if any(least_force(muscle, pressure) for pressure in np.linspace(0, kind.max_pressure, 65)):
-                problem = "is so large that the force never falls to zero as the muscle shortens; lower it"
-                raise settings.error(f"muscle_types.{name}.elastic_quadratic", problem)
+        if kind.elastic_quadratic and not goes_slack(muscle_record(kind, 1.0)):
+            problem = "is so large that the force never falls to zero as the muscle shortens; lower it"
+            raise settings.error(f"muscle_types.{name}.elastic_quadratic", problem)
 
 
 def _entries(settings: Settings) -> Entries:

@@ -14,6 +14,7 @@ MAX_TABLE_ROWS = 12
 NEUTRAL_BRAID_ANGLE = math.acos(3**-0.5)
 """54.7 degrees, past which a pressurised braid lengthens."""
 
+Law = Literal["spring", "schulte"]
 Name = Annotated[str, Field(min_length=1, max_length=80)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Coordinate = Annotated[Length, Field(ge=-100, le=100)]
@@ -25,7 +26,7 @@ _ELASTIC_KEYS = ("force_offset", "elastic_linear", "elastic_quadratic")
 
 
 class MuscleType(Section):
-    law: Literal["spring", "schulte"] = "spring"
+    law: Law = "spring"
     diameter: Length = Field(gt=0, le=0.5)
     """Of the inner tube, at rest."""
     braid_angle: Angle

@@ -1,0 +1,95 @@
+"""Lets go of a chain after a small nudge, as in Ishikawa et al.'s Fig. 5, to see what it really does.
+
+The shape is read when a joint has first moved 0.05 rad. Where a buckled chain ends up says little.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import eigh
+
+from bathypod.sim.simulator import Simulator
+from bathypod.stability.modes import mass_matrix, mode_shape
+from bathypod.stability.statics import Statics
+from bathypod.vectors import Array
+
+NUDGE = 1e-4
+"""rad, on the last joint."""
+BUCKLED = 0.05
+"""rad."""
+
+_MAX_SAMPLES = 20_000
+_UNEXCITED = 1e-6
+
+
+Outcome = Literal["buckles", "returns", "undecided", "stays", "leaves"]
+"""It leaves if it was not in equilibrium, and stays if friction holds it or nothing pulls."""
+
+
+@dataclass(frozen=True)
+class Release:
+    times: Array
+    deflections: Array
+    """From the posture, with shape (times, joints)."""
+    outcome: Outcome
+
+    @property
+    def shape(self) -> str | None:
+        return mode_shape(self.deflections[-1]) if self.outcome == "buckles" else None
+
+
+def release(statics: Statics, pressures: Array, duration: float = 2.0, nudge: float = NUDGE) -> Release:
+    """The root and the joints outside the chain are held, and the pressures too."""
+    joints, mass = statics.chain.joints, mass_matrix(statics)
+    modes = eigh(statics.at(pressures).hessian, mass)[1]
+    to_modes = mass @ modes * np.abs(modes).max(axis=0)
+    push = np.eye(len(joints))[-1]
+    if abs(push @ to_modes[:, 0]) < _UNEXCITED:  # As on another branch, or about another axis.
+        push = push + modes[:, 0] / np.abs(modes[:, 0]).max()
+
+    simulator = _on_the_bench(statics, pressures)
+    angles, posture = simulator.scene.angles, statics.angles[joints]
+    at_stop = posture[-1] + nudge > statics.robot.skeleton.joints["upper"][joints[-1]]
+    angles[joints] += (-nudge if at_stop else nudge) * push
+    steps = math.ceil(duration / simulator.dt)
+    stride = 1 + steps // _MAX_SAMPLES
+    history = [angles[joints] - posture]
+    while len(history) <= steps / stride and np.abs(history[-1]).max() < BUCKLED:
+        simulator.step(stride)
+        history.append(angles[joints] - posture)
+    deflections = np.array(history)
+    times = np.linspace(0.0, simulator.time, len(history))
+    return Release(times, deflections, _outcome(statics, pressures, deflections, to_modes))
+
+
+def _outcome(statics: Statics, pressures: Array, deflections: Array, to_modes: Array) -> Outcome:
+    nudge, final_torque = (
+        np.abs(deflections[0]).max(),
+        statics.displaced(deflections[-1]).at(pressures).gradient,
+    )
+    if (np.abs(final_torque) <= statics.friction).all() and np.ptp(deflections, axis=0).max() < nudge / 2:
+        return "stays"
+    if not statics.at(pressures).balanced:
+        return "leaves"
+    if np.abs(deflections[-1]).max() >= BUCKLED:
+        return "buckles"
+    # Quick swings can hide a slow buckle in the joints' angles, so every mode must have come back on its own.
+    amplitudes = deflections @ to_modes
+    start = np.abs(amplitudes[0])
+    came_back = (amplitudes * np.sign(amplitudes[0])).min(axis=0) < start / 2
+    grew = np.abs(amplitudes[-1]) > 1.2 * start + nudge
+    return "returns" if (came_back | (start < _UNEXCITED * nudge)).all() and not grew.any() else "undecided"
+
+
+def _on_the_bench(statics: Statics, pressures: Array) -> Simulator:
+    robot, chain = statics.robot, statics.chain
+    still_water = robot.settings.water.model_copy(update={"current": (0.0, 0.0, 0.0), "depth": 1e4})
+    settings = robot.settings.model_copy(update={"fixed_base": True, "water": still_water})
+    simulator = Simulator(replace(robot, settings=settings, chains={chain.name: chain}), rigid=True)
+    simulator.scene.drives["stiffness"][chain.joints] = 0.0
+    simulator.scene.rigging.pressures[:] = pressures
+    x, y, z = statics.up
+    simulator.place(0.0, (math.atan2(y, z), math.atan2(-x, math.hypot(y, z)), 0.0), statics.angles)
+    return simulator

@@ -1,0 +1,104 @@
+"""A chain with its muscles and its mode, its stable region, and its release."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import TwoSlopeNorm
+from matplotlib.lines import Line2D
+
+from bathypod.robot.kinematics import point_on
+from bathypod.robot.routing import path_points
+from bathypod.stability.assessment import Assessment, MuscleShare
+from bathypod.stability.statics import Statics
+from bathypod.stability.sweeps import StabilityMap
+from bathypod.vectors import Array
+
+_ADDS, _TAKES, _SLACK, _MODE = "tab:blue", "tab:red", "0.7", "tab:orange"
+_MAX_LEGEND = 8
+
+
+def draw_chain(axes: Axes, statics: Statics, assessment: Assessment, shares: Sequence[MuscleShare]) -> None:
+    """Seen along the axis of the joint that moves most in the mode."""
+    mode, robot = assessment.mode.angles, statics.robot
+    plane = _viewing_plane(statics, int(statics.chain.joints[np.abs(mode).argmax()]))
+    bent = statics.displaced(mode * min(0.4, 0.7 / np.abs(np.cumsum(mode)).max()))
+    width = 3 if len(mode) < 20 else 1
+    axes.add_collection(LineCollection(list(_links(bent) @ plane), colors=_MODE, linewidths=width))
+    axes.add_collection(LineCollection(list(_links(statics) @ plane), colors="0.2", linewidths=width))
+    for posture, colour in ((bent, _MODE), (statics, "0.2")):
+        joints = posture.frames["position"][statics.chain.joints + 1] @ plane
+        axes.scatter(joints[:, 0], joints[:, 1], s=4 * width**2, c="white", edgecolors=colour, zorder=3)
+    for muscle, share in zip(statics.muscles, shares, strict=True):
+        colour = _SLACK if share.force == 0 else _ADDS if share.margin > 0 else _TAKES
+        path = path_points(muscle.record, robot.muscles.routes, statics.frames) @ plane
+        axes.plot(
+            *path.T,
+            ".-",
+            color=colour,
+            linewidth=width * (1.0 if share.margin > 0 else 0.4),
+            zorder=2 + (share.margin <= 0),
+        )
+
+    labels = {_ADDS: "adds margin", _TAKES: "takes margin", _SLACK: "slack"}
+    labels[_MODE] = f"buckling mode: {assessment.shape}" if assessment.shape else "slowest mode"
+    axes.legend(
+        [Line2D([], [], color=colour) for colour in labels], labels.values(), ncols=2, fontsize="small"
+    )
+    axes.set_title(
+        f"{statics.chain.name}: {assessment.verdict}, margin {assessment.margin:.3g} N m/rad",
+        parse_math=False,
+    )
+    axes.set(xlabel="mm", ylabel="mm")
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.autoscale()
+
+
+def draw_map(axes: Axes, chart: StabilityMap, floor: float) -> None:
+    x, y = (pressures / 1e3 for pressures in chart.pressures)
+    margins, span = chart.margins.T, np.abs(chart.margins - floor).max() or 1.0
+    norm = TwoSlopeNorm(floor, floor - span, floor + span)
+    mesh = axes.pcolormesh(x, y, margins, cmap="RdBu", norm=norm, shading="gouraud")
+    if margins.min() <= floor < margins.max():
+        axes.contour(x, y, margins, [floor + 1e-9 * span], colors="black", linewidths=1)
+    axes.plot(*np.divide(chart.current, 1e3), "ko", markerfacecolor="white", clip_on=False, zorder=3)
+    axes.figure.colorbar(mesh, ax=axes, label="margin (N m/rad)")
+    axes.set_title(f"blue: margin above {floor:g}" if floor else "blue is stable")
+    axes.set_xlabel(f"{chart.names[0]} (kPa)", parse_math=False)
+    axes.set_ylabel(f"{chart.names[1]} (kPa)", parse_math=False)
+
+
+def draw_release(
+    axes: Axes, joint_names: Sequence[str], times: Array, deflections: Array, outcome: str
+) -> None:
+    lines = axes.plot(times, 1e3 * deflections, linewidth=1)
+    if len(joint_names) <= _MAX_LEGEND:
+        for text in axes.legend(lines, joint_names, fontsize="small").get_texts():
+            text.set_parse_math(False)
+    axes.set(xlabel="time (s)", ylabel="deflection (mrad)", title=f"released: {outcome}")
+
+
+def _viewing_plane(statics: Statics, joint: int) -> Array:
+    """Two columns that take a point to millimetres across and up the page."""
+    frame = statics.frames[joint + 1]
+    normal = frame["spin"] if frame["spin"].any() else np.eye(3)[np.abs(frame["slide"]).argmin()]
+    upwards = (
+        np.array(statics.up)
+        if abs(normal @ statics.up) < 0.9
+        else np.eye(3)[1 if abs(normal[1]) < 0.9 else 0]
+    )
+    across = np.cross(upwards, normal)
+    across *= np.sign(across[np.abs(across).argmax()]) / np.linalg.norm(across)
+    upwards = upwards - (upwards @ normal) * normal
+    return 1e3 * np.column_stack([across, upwards / np.linalg.norm(upwards)])
+
+
+def _links(statics: Statics) -> Array:
+    """A line from each joint to the one before it, and from each last joint through its link's centre."""
+    bodies, frames = statics.robot.skeleton.bodies, statics.frames
+    moved = np.flatnonzero(statics.chain.moves.any(axis=1))
+    lines = [frames["position"][[bodies["parent"][body], body]] for body in moved]
+    for body in np.setdiff1d(moved, bodies["parent"]):
+        lines.append(np.array([frames["position"][body], point_on(frames[body], 2 * bodies["centre"][body])]))
+    return np.array(lines)

@@ -1,0 +1,101 @@
+import math
+
+import numpy as np
+import pytest
+import yaml
+
+from bathypod.settings.bundled import find_file
+
+
+def test_json_has_the_reference_answer(bathypod):
+    answer = bathypod(
+        "stability", "chain", "--pressure", "mono=4 bar", "--angles", "0.1,-0.05,0.15", "--json"
+    ).json
+    assert answer["minors"] == pytest.approx([0.53604911, 0.13350960, 0.05826021])
+    assert (answer["stable"], answer["shape"], answer["equilibrium"]) == (True, None, False)
+
+
+def test_a_vented_chain_is_not_stable(bathypod):
+    answer = bathypod("stability", "chain", "--pressure", "mono=0", "--pressure", "tri=0", "--json").json
+    assert (answer["margin"], answer["stable"], answer["verdict"]) == (0, False, "slack")
+    assert (answer["minors"], answer["minor_log10"]) == ([0, 0, 0], [None] * 3)
+
+
+def test_every_question_is_answered_in_words_in_json_and_in_a_plot(bathypod, tmp_path):
+    asked = [
+        "stability",
+        "chain",
+        "--pressure",
+        "tri=0.35MPa",
+        "--limit",
+        "$tri^$",
+        "--hold",
+        "tri",
+        "--simulate",
+    ]
+    asked += ["--map", "mono", "$tri^$", "--friction", "2 mN*m", "--force-tolerance", "5 %"]
+    asked += ["--set", "pairs.tri.group=$tri^$"]
+    text = " ".join(bathypod(*asked, "--plot", tmp_path / "chain.png").out.split())
+    for words in (
+        "it buckles",
+        "bow",
+        "buckles it at 333.9 kPa",
+        "431.6 to 500.0 kPa",
+        "holds it",
+        "it stays",
+    ):
+        assert words in text
+    assert (tmp_path / "chain.png").read_bytes().startswith(b"\x89PNG")
+    assert "--force" in bathypod(*asked, "--plot", tmp_path / "chain.png").err
+    answer = bathypod(*asked, "--json").json
+    assert answer["worst_case"]["margin"] < answer["margin"] < 0 < answer["holding"]["margin"]
+    assert answer["friction_band"]["upper"][1] == pytest.approx(0.028, abs=0.001)
+
+
+@pytest.mark.parametrize("tri", [0, 3e5])
+def test_200_joints_give_a_right_verdict_and_minors_that_mean_something(bathypod, tmp_path, tri):
+    document = yaml.safe_load(find_file("chain").read_text())
+    short, *_, long = document["pairs"]
+    document["muscle_types"]["thin"]["diameter"] = "13 mm"  # A hundred times the example's force.
+    document["chain"]["links"] = [0.06] * 201
+    document["pairs"] = [short | {"name": f"m{n}", "joints": [n, n]} for n in range(1, 201)]
+    document["pairs"].append(long | {"joints": [1, 200], "pressure": tri})
+    (tmp_path / "long.yaml").write_text(yaml.safe_dump(document))
+    answer = bathypod("stability", tmp_path / "long.yaml", "--json").json
+    assert answer["stable"] == (tri == 0) == (min(answer["minor_signs"]) > 0)
+    assert answer["minors"][-1] is None
+    if tri:
+        sign, log = np.linalg.slogdet(answer["hessian"])
+        assert (answer["minor_signs"][-1], answer["minor_log10"][-1]) == (
+            sign,
+            pytest.approx(log / math.log(10)),
+        )
+    else:
+        assert answer["minor_log10"] == pytest.approx(np.arange(1, 201) * math.log10(85.936749))
+
+
+def test_of_several_chains_the_weakest_is_reported(bathypod):
+    chains = "chains={base: {joints: [joint1]}, middle: {joints: [joint2]}}"
+    answer = bathypod("stability", "chain", "--set", chains, "--json").json
+    assert answer["chain"] == "middle"
+    assert answer["chains"] == pytest.approx({"base": 0.50639538, "middle": 0.26163653})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--pressure", "trii=1bar"], "did you mean 'tri'"),
+        (["--pressure", "tri=0.4"], "forgotten unit"),
+        (["--pressure", "tri=6bar"], "max_pressure"),
+        (["--pressure", "tri"], "NAME=PRESSURE"),
+        (["--angles", "0,0"], "expected 3 values"),
+        (["--angles", "0,10,0"], "radians"),
+        (["--map", "mono", "mono1"], "share a channel"),
+        (["--force-tolerance", "10"], "10 %"),
+        (["--chain", "neck"], "no chain 'neck'"),
+    ],
+)
+def test_a_bad_option_gets_a_message(bathypod, options, message):
+    outcome = bathypod("stability", "chain", *options)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
