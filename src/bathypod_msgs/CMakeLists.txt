@@ -6,8 +6,10 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/ChainStability.msg
   msg/FootForces.msg
   msg/Pressures.msg
+  msg/Stability.msg
   DEPENDENCIES std_msgs
 )
 

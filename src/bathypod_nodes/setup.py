@@ -1,6 +1,6 @@
 from setuptools import setup
 
-PROGRAMS = ["gait_generator", "launch_plan", "safety_gate", "simulator"]
+PROGRAMS = ["gait_generator", "launch_plan", "safety_gate", "simulator", "stability_monitor"]
 
 setup(
     name="bathypod_nodes",

@@ -10,6 +10,7 @@ from bathypod.errors import BathypodError
 from bathypod.loop.control_loop import ControlLoop, controller_names
 from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
+from bathypod.signals import Commands
 from bathypod.sim.simulator import Simulator
 
 
@@ -19,7 +20,7 @@ def main() -> None:
         robot = load_robot(file or DEFAULT_ROBOT, overrides)
         # One tick finds what else is wrong with the file, and compiles what the nodes would each compile.
         simulator = Simulator(robot)
-        simulator.advance(ControlLoop(robot, simulator).decide().commands)
+        simulator.advance(ControlLoop(robot, simulator).decide().commands if robot.legs else Commands())
     except BathypodError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

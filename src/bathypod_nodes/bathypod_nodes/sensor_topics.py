@@ -22,7 +22,7 @@ from tf2_msgs.msg import TFMessage
 from bathypod.signals import Sensors
 from bathypod.sim.simulator import RootState
 from bathypod.vectors import quaternion_rotation
-from bathypod_msgs.msg import FootForces
+from bathypod_msgs.msg import FootForces, Pressures
 from bathypod_nodes.conversions import imu_message, joint_state, xyz
 from bathypod_nodes.robot_node import RELIABLE, RobotNode
 
@@ -38,6 +38,7 @@ class SensorTopics:
             ("imu/data", Imu, floating),
             ("velocity", TwistStamped, robot.settings.sensors.velocity),
             ("feet/forces", FootForces, floating and robot.legs),
+            ("muscles/pressures", Pressures, robot.muscles.names),
             ("odom", Odometry, True),
             ("/tf", TFMessage, True),
         ]
@@ -60,6 +61,11 @@ class SensorTopics:
             feet = [leg.foot for leg in self._robot.legs]
             self._to["feet/forces"].publish(
                 FootForces(header=header, names=feet, newtons=sensors.foot_forces.tolist())
+            )
+        if sensors.muscle_pressures is not None:
+            channels = list(self._robot.muscles.channel_names)
+            self._to["muscles/pressures"].publish(
+                Pressures(header=header, names=channels, pascals=sensors.muscle_pressures.tolist())
             )
         arrays = {"position": sensors.positions, "velocity": sensors.velocities, "effort": sensors.efforts}
         self._to["joint_states"].publish(joint_state(stamp, self._robot.joint_names, **arrays))

@@ -9,7 +9,9 @@ from sensor_msgs.msg import JointState
 
 from bathypod.loop.control_loop import controller_names
 from bathypod.signals import CONTROL_PERIOD, Commands
+from bathypod.sim.release import NUDGE
 from bathypod.sim.simulator import Simulator
+from bathypod_msgs.msg import Pressures
 from bathypod_nodes.conversions import by_name, nanoseconds, stamp_at
 from bathypod_nodes.robot_node import RELIABLE, STEADY_CLOCK, RobotNode, run
 from bathypod_nodes.sensor_topics import SensorTopics
@@ -27,11 +29,21 @@ class SimulatorNode(RobotNode):
         self._period = CONTROL_PERIOD / pace if self.lockstep else CONTROL_PERIOD
         Simulator(self.robot).step()  # Compile before the clock starts.
         self._plant, self._topics = Simulator(self.robot), SensorTopics(self)
-        self._commands = Commands()
+        self._muscle_pressures = self.robot.muscles.pressures.copy()
+        self._commands = Commands(muscle_pressures=self._muscle_pressures)
+        self._waits = self.lockstep and "safety_gate" in controller_names(self.robot)
+        if (
+            self.robot.settings.chain
+        ):  # Exactly straight, even a chain that should buckle would stand for ever.
+            self._plant.scene.angles[-1] += NUDGE
         self._silence: SilenceFinder | None = None
         # Two simulators cannot share one clock, so one in a namespace keeps its own.
         self._clock_topic = self.create_publisher(Clock, "clock", RELIABLE) if self.lockstep else None
         self.create_subscription(JointState, "joint_commands", self._on_joint_commands, RELIABLE)
+        if self.robot.muscles.names:
+            self.create_subscription(
+                Pressures, "muscles/pressure_commands", self._on_muscle_commands, RELIABLE
+            )
         self._due = time.monotonic()
         self._publish_tick()
         self.create_timer(max(self._period, 0.005), self._advance_if_due, clock=STEADY_CLOCK)
@@ -45,10 +57,18 @@ class SimulatorNode(RobotNode):
             self._answered = True
             self._advance_if_due()
 
+    def _on_muscle_commands(self, message: Pressures) -> None:
+        """A channel that the message leaves out keeps its pressure."""
+        muscles = self.robot.muscles
+        asked = by_name(muscles.channel_names, message.names, message.pascals)
+        if unknown := set(message.names) - set(muscles.channel_names):
+            self.get_logger().warning(f"no muscle channel is '{min(unknown)}'", throttle_duration_sec=5.0)
+        np.copyto(self._muscle_pressures, asked.clip(0, muscles.max_pressures), where=np.isfinite(asked))
+
     def _advance_if_due(self) -> None:
         """After a delay it catches up, by a few ticks at most."""
         now = time.monotonic()
-        if now >= self._due and (self._answered or not self.lockstep):
+        if now >= self._due and (self._answered or not self._waits):
             self._due = max(self._due + self._period, now - _MOST_TICKS_BEHIND * self._period)
             self._plant.advance(self._commands)
             self._publish_tick()
@@ -68,7 +88,7 @@ class SimulatorNode(RobotNode):
 
     def _resend_if_stalled(self) -> None:
         waited = time.monotonic() - self._sent
-        if not self.lockstep or self._answered or waited < _RESEND_AFTER:
+        if not self._waits or self._answered or waited < _RESEND_AFTER:
             return
         self._topics.publish_sensors(self._stamp, self._sensors)
         if waited > _COMPLAIN_AFTER / 3 and self._silence is None:

@@ -117,6 +117,13 @@ class StabilityMonitor:
         return Verdict.STABLE, Level.OK, f"stable: {margin}"
 
 
+def warm_up(robot: Robot) -> None:
+    """Compile what a monitor of this robot will run, so that its first verdict is not late."""
+    quaternion_rotation(0.0, 0.0, 0.0, 1.0)
+    for chain in robot.chains.values():
+        assess(Statics(robot, chain, robot.stand), robot.muscles.pressures)
+
+
 def _stale(chain: Chain, reason: str) -> ChainStatus:
     return ChainStatus(chain, Verdict.STALE, Level.STALE, f"stale: {reason}")
 

@@ -35,4 +35,7 @@ class ControlLoop:
 
 def controller_names(robot: Robot) -> list[str]:
     """The nodes that a robot needs, besides the simulator or its drivers."""
-    return ["gait_generator", "safety_gate"] if robot.legs else []
+    names = ["gait_generator", "safety_gate"] if robot.legs else []
+    if robot.muscles.names:
+        names.append("stability_monitor")
+    return names

@@ -1,0 +1,83 @@
+import random
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header, String
+
+from bathypod_msgs.msg import Pressures, Stability
+from bathypod_nodes.conversions import stamp_at
+
+ANGLES = {"joint1": 0.1, "joint2": -0.05, "joint3": 0.15}
+MUSCLES = [f"{pair}_{side}" for pair in ("mono1", "mono2", "mono3", "tri") for side in ("left", "right")]
+
+
+def shuffled(values, seed):
+    names = random.Random(seed).sample(list(values), len(values))
+    return names, [values[name] for name in names]
+
+
+def levels(reports):
+    return [
+        status.level for report in reports for status in report.status if "stability_monitor" in status.name
+    ]
+
+
+def test_it_publishes_the_commands_minors_from_shuffled_names_and_then_goes_stale(ros, bathypod):
+    pascals = {name: 2e5 + 2e4 * number for number, name in enumerate(MUSCLES)}
+    options = [f"--pressure={name}={pressure}" for name, pressure in pascals.items()]
+    expected = bathypod("stability", "chain", "--angles", "0.1,-0.05,0.15", *options, "--json").json
+    node = ros.run("stability_monitor", robot="chain")
+    heard, reports = ros.listen(Stability, "stability"), ros.listen(DiagnosticArray, "/diagnostics")
+    states, pressures = (
+        ros.publisher(JointState, "joint_states"),
+        ros.publisher(Pressures, "muscles/pressures"),
+    )
+    ros.spin_until(lambda: heard and levels(reports))
+    assert heard[-1].chains[0].verdict == "stale"
+
+    stamps = iter(range(1, 10**6))
+
+    def send_until_measured():
+        header = Header(stamp=stamp_at(0.01 * (tick := next(stamps))))
+        names, values = shuffled(ANGLES, tick)
+        states.publish(JointState(header=header, name=names, position=values))
+        names, values = shuffled(pascals, tick)
+        pressures.publish(Pressures(header=header, names=names, pascals=values))
+        return heard[-1].chains[0].angles_measured
+
+    ros.spin_until(send_until_measured)
+    (chain,) = heard[-1].chains
+    assert (chain.joints, chain.verdict) == (expected["joints"], expected["verdict"])
+    assert [*chain.minors, *chain.mode, chain.margin] == pytest.approx(
+        [*expected["minors"], *expected["mode"], expected["margin"]], rel=1e-12
+    )
+    pressures.publish(Pressures(names=MUSCLES, pascals=[1e5]))
+    ros.spin_until(
+        lambda: heard[-1].chains[0].verdict == "stale" and levels(reports)[-1] == DiagnosticStatus.STALE
+    )
+    node.assert_exits_cleanly()
+
+
+def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so(ros):
+    launch = ros.launch("sim.launch.py", robot="chain")
+    heard, reports = ros.listen(Stability, "stability"), ros.listen(DiagnosticArray, "/diagnostics")
+    states, commands = (
+        ros.listen(JointState, "joint_states"),
+        ros.publisher(Pressures, "muscles/pressure_commands"),
+    )
+    urdf = ros.listen(
+        String, "robot_description", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    )
+    ros.spin_until(
+        lambda: urdf and heard and heard[-1].chains[0].angles_measured and commands.get_subscription_count()
+    )
+    assert 'name="joint3"' in urdf[0].data
+    assert heard[-1].chains[0].margin == pytest.approx(0.118784, rel=1e-4)
+
+    commands.publish(Pressures(names=["tri_right", "tri_left"], pascals=[4e5, 4e5]))
+    ros.spin_until(lambda: DiagnosticStatus.ERROR in levels(reports))
+    ros.spin_until(lambda: any(message.chains[0].shape == "bow" for message in heard))
+    ros.spin_until(lambda: states and max(map(abs, states[-1].position)) > 0.1)
+    launch.assert_exits_cleanly()
