@@ -88,9 +88,9 @@ class GaitSettings(Section):
     """beta."""
     coupling: Number = Field(0.4, ge=0, le=2)
     """How hard each oscillator is drawn to its phase among the others."""
-    feedback: Number = Field(0.5, ge=0, le=5)
-    """How hard each oscillator is drawn to where its foot really is."""
-    swing: Angle = Field(0.4, gt=0, le=3)
+    feedback: Number = Field(0.2, ge=0, le=5)
+    """A stretch reflex: a foot that is behind its target prolongs the burst that is moving it."""
+    swing: Angle = Field(0.3, gt=0, le=3)
     """The leg's swing for one unit of the oscillator's output."""
     drive: Number | None = Field(None, ge=-1, le=1)
     """A fixed share of u0 for any forward command, in place of the calibration. For studies."""

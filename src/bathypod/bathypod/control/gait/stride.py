@@ -72,7 +72,9 @@ def advance_gait(
             speed / full_speed, leg["side"] * yaw_rate / full_speed
         )
         lead = _foot_lead(leg, angles, targets) / (gait["height"] * gait["full_sweep"])
-        oscillator["sensed"] = gait["feedback"] * clamp(drive * lead, -0.5, 0.5) if np.isfinite(lead) else 0.0
+        oscillator["sensed"] = (
+            gait["feedback"] * clamp(-drive * lead, -0.5, 0.5) if np.isfinite(lead) else 0.0
+        )
         oscillator["delay"] = pattern["delays"][index]
     advance_network(gait["neurons"], gait["coupling"], oscillators, dt * pattern["tempo"])
 

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from PIL import Image
+
+
+def test_json_is_one_object_and_nothing_is_saved_unasked(bathypod, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    answer = bathypod(
+        "walk", "motor", "--speed", "15 cm/s", "--turn", "-2 deg/s", "--dt", "4ms", "--json"
+    ).json
+    assert answer["speed"] == pytest.approx(0.15, rel=0.1)
+    assert answer["yaw_rate"] == pytest.approx(-0.0349, rel=0.1)
+    assert answer["heading_change"] == pytest.approx(-0.0349 * 30, rel=0.1)
+    assert answer["lateral_drift"] < -1
+    assert (answer["fell"], answer["dt"]) == (False, pytest.approx(0.01 / 3))
+    assert not list(tmp_path.iterdir())
+
+
+def test_out_saves_plots_and_an_animation_and_never_replaces_them_unasked(bathypod, tmp_path):
+    arguments = "walk", "motor", "--duration", 0.3, "--out", tmp_path
+    assert bathypod(*arguments).code == 0
+    assert {"path", "height", "tracking", "footfalls"} <= {path.stem for path in tmp_path.glob("*.png")}
+    assert Image.open(tmp_path / "walk.gif").n_frames == 6
+    again = bathypod(*arguments, "--duration", 0.1)
+    assert again.code == 2
+    assert "--force" in again.err
+    assert json.loads((tmp_path / "summary.json").read_text())["duration"] == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["moter"], "did you mean 'motor'"),
+        (["--gait", "gallop"], "'trot', 'walk', 'pace' or 'bound'"),
+        (["--duration", "-1"], "duration"),
+        (["--speed", "nan"], "--speed"),
+        (["--speed", "3 kg"], "dimension"),
+        (["--dt", "0"], "sim.dt"),
+        (["--set", "water.dept=3"], "did you mean 'depth'"),
+        (["sphere"], "feet"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(bathypod, arguments, message):
+    outcome = bathypod("walk", *arguments, "--json")
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+def test_drop_reports_the_example_sphere(bathypod):
+    answer = bathypod(
+        "drop", "sphere", "--height", "3 m", "--rpy", 0, "-10 deg", 0, "--duration", 0.5, "--json"
+    ).json
+    assert answer["initial_acceleration"] == pytest.approx([0, 0, -3.583], abs=1e-3)
+    assert answer["wet_weight"] == pytest.approx(9.81 * (8 - 1025 * answer["volume"]))
+    assert answer["rpy"] == pytest.approx([0, -0.17453, 0], abs=1e-5)
+    assert 2.5 < answer["position"][2] < 2.7
+
+
+def test_calibrate_gait_writes_a_file_that_meets_its_commands_on_another_seabed(bathypod, tmp_path):
+    path, slippery = tmp_path / "mine.yaml", ["--set", "seabed.friction=0.15"]
+    assert bathypod("walk", "motor", *slippery, "--json").json["speed"] < 0.19
+    assert bathypod("calibrate-gait", "motor", "--gait", "trot", *slippery, "-o", path).code == 0
+    assert bathypod("walk", path, "--json").json["speed"] == pytest.approx(0.2, rel=0.03)
+    assert "# paper" in path.read_text()

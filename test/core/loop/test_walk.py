@@ -1,0 +1,150 @@
+"""The motor robot on the default seabed."""
+
+import numpy as np
+import pytest
+
+from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.gait_calibration import calibrate_gait
+from bathypod.loop.trace import Trace
+from bathypod.loop.walk import walk
+from bathypod.robot.description import load_robot
+from bathypod.signals import Velocity
+from bathypod.sim.simulator import Simulator
+
+MOTOR = load_robot("motor")
+# How far the right front, left hind and right hind feet follow the left front, by each gait's definition.
+FOOTFALLS = {"trot": (0.5, 0.5, 0), "walk": (0.5, 0.75, 0.25), "pace": (0.5, 0, 0.5), "bound": (0, 0.5, 0.5)}
+
+
+ANKLES = [MOTOR.joint_names.index(f"{leg}_ankle") for leg in ("lf", "rf", "lh", "rh")]
+
+
+def phase_errors(signals, gait):
+    """Of four legs' signals, at the frequency of the stride, in cycles."""
+    window = np.hanning(len(signals))[:, None]
+    spectrum = np.fft.rfft((signals - signals.mean(axis=0)) * window, 8 * len(signals), axis=0)
+    stride = spectrum[np.abs(spectrum).sum(axis=1).argmax()]
+    return (np.angle(stride[0] / stride[1:]) / (2 * np.pi) - FOOTFALLS[gait] + 0.5) % 1 - 0.5
+
+
+def assert_phases(targets, forces, gait):
+    """The body rocks, so the feet land less exactly than the legs fold. Gaits differ by 0.25 or more."""
+    assert np.abs(phase_errors(np.abs(targets)[:, ANKLES], gait)).max() < 0.03
+    assert np.abs(phase_errors(np.sign(forces), gait)).max() < 0.12
+
+
+def test_the_robot_has_the_papers_figures():
+    simulator = Simulator(MOTOR)
+    assert (len(MOTOR.skeleton.bodies), len(simulator.scene.freedoms)) == (9, 14)
+    assert (simulator.root.position[2], MOTOR.wet_weight) == pytest.approx((0.8, 328))
+
+
+@pytest.mark.parametrize("speed", [-0.1, 0.1, 0.137, 0.18, 0.24, 0.3])
+def test_a_trot_meets_its_command_for_a_minute_in_a_straight_line(speed):
+    result = walk(MOTOR, Velocity(speed), 60)
+    assert result.speed == pytest.approx(speed, rel=0.1)
+    assert abs(result.lateral_drift) < 0.05 * abs(result.distance)
+
+
+@pytest.mark.parametrize(("speed", "turn"), [(0, 0.12), (0, -0.12), (0.2, 0.05), (0.2, -0.05)])
+def test_it_turns_at_its_command(speed, turn):
+    result = walk(MOTOR, Velocity(speed, turn))
+    assert result.yaw_rate == pytest.approx(turn, rel=0.2)
+    assert result.speed == pytest.approx(speed, abs=0.02)
+
+
+@pytest.mark.parametrize("gait", FOOTFALLS)
+@pytest.mark.parametrize("speed", [0.1, 0.2])
+def test_each_gait_keeps_its_phases_and_its_speed(gait, speed):
+    trace = Trace()
+    assert walk(MOTOR.with_gait(name=gait), Velocity(speed), 20, [trace]).speed == pytest.approx(
+        speed, rel=0.1
+    )
+    assert_phases(trace.recent.targets, trace.recent.foot_forces, gait)
+
+
+def test_it_changes_between_all_gaits_on_the_move_without_a_jerk():
+    simulator = Simulator(MOTOR)
+    loop, targets = ControlLoop(MOTOR, simulator), []
+    for gait in [
+        "trot",
+        "walk",
+        "pace",
+        "bound",
+        "trot",
+        "pace",
+        "walk",
+        "bound",
+        "pace",
+        "trot",
+        "bound",
+        "walk",
+        "trot",
+    ]:
+        loop.gait.change_gait(gait)
+        forces = []
+        for _ in range(1000):
+            loop.gait.command(Velocity(0.2))
+            tick = loop.decide()
+            simulator.advance(tick.commands)
+            forces.append(tick.sensors.foot_forces)
+            targets.append(tick.targets)
+        assert_phases(targets[-500:], forces[500:], gait)
+    assert np.abs(np.diff(targets, axis=0)).max() / 0.01 < 0.6 * MOTOR.skeleton.joints["velocity"].min()
+    assert simulator.root.position[0] == pytest.approx(0.2 * 130, rel=0.1)
+
+
+def test_the_gait_repeats_from_stride_to_stride():
+    forward, angles = [], []
+    walk(
+        MOTOR,
+        Velocity(0.2),
+        40,
+        [lambda tick, sim: (forward.append(sim.root.position[0]), angles.append(tick.targets[0]))],
+    )
+    swing = np.array(angles[2000:]) - np.mean(angles[2000:])
+    rises = np.flatnonzero((swing[:-1] < 0) & (swing[1:] >= 0))
+    starts = 2000 + rises + swing[rises] / (swing[rises] - swing[rises + 1])
+    for per_stride in (np.diff(starts), np.diff(np.interp(starts, np.arange(len(forward)), forward))):
+        assert len(per_stride) > 10
+        assert np.ptp(per_stride) < 0.005 * per_stride.mean()
+
+
+@pytest.mark.parametrize("drive", [0.3, 1.0])
+def test_halving_the_step_hardly_changes_the_speed_at_a_fixed_drive(drive):
+    coarse, fine = (
+        walk(load_robot("motor", [f"gait.drive={drive}", *dt]), Velocity(1)) for dt in ([], ["sim.dt=1 ms"])
+    )
+    assert fine.dt == coarse.dt / 2
+    assert fine.speed == pytest.approx(coarse.speed, rel=0.02)
+
+
+def test_the_speed_comes_from_the_feet():
+    icy = load_robot("motor", ["seabed.friction=0", "water.drag_scale=0", "water.added_mass_scale=0"])
+    assert abs(walk(icy, Velocity(0.2), 10).speed) < 0.01
+
+
+def test_a_velocity_sensor_makes_up_for_a_seabed_that_was_not_calibrated():
+    slippery = ["seabed.friction=0.15", "seabed.k_dx=200"]
+    assert walk(load_robot("motor", slippery), Velocity(0.25), 40).speed < 0.225
+    assert walk(
+        load_robot("motor", [*slippery, "sensors.velocity=true"]), Velocity(0.25), 40
+    ).speed == pytest.approx(0.25, rel=0.03)
+
+
+def test_the_same_input_gives_the_same_output():
+    first, second = (walk(MOTOR, Velocity(0.2, 0.03), 5) for _ in range(2))
+    assert (first.distance, first.heading_change) == (second.distance, second.heading_change)
+
+
+def test_a_fall_is_reported_and_has_no_speed():
+    result = walk(load_robot("motor", ["motors.stiffness=5"]), Velocity(0.2))
+    assert result.fell
+    assert result.speed is None
+    assert result.duration < 10
+
+
+def test_the_bundled_calibration_is_what_the_robot_gives_today():
+    assert calibrate_gait(MOTOR, "trot").robot == pytest.approx(
+        MOTOR.settings.gait.trot.calibration.robot, abs=0.003
+    )
