@@ -2,15 +2,17 @@ cmake_minimum_required(VERSION 3.20)
 project(bathypod_msgs)
 
 find_package(ament_cmake REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/ChainStability.msg
+  msg/ContactForce.msg
   msg/FootForces.msg
   msg/Pressures.msg
   msg/Stability.msg
-  DEPENDENCIES std_msgs
+  DEPENDENCIES geometry_msgs std_msgs
 )
 
 ament_export_dependencies(rosidl_default_runtime)

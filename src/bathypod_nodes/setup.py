@@ -1,6 +1,13 @@
 from setuptools import setup
 
-PROGRAMS = ["gait_generator", "launch_plan", "safety_gate", "simulator", "stability_monitor"]
+PROGRAMS = [
+    "bellows_estimator",
+    "gait_generator",
+    "launch_plan",
+    "safety_gate",
+    "simulator",
+    "stability_monitor",
+]
 
 setup(
     name="bathypod_nodes",

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import sys
+from functools import cached_property
 from typing import TypeVar
 
 import rclpy
@@ -16,8 +17,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 
 from bathypod.errors import BathypodError, InputError
-from bathypod.robot.description import load_robot
+from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
+from bathypod.settings.model import load_settings
 
 Value = TypeVar("Value", bool, float, str)
 
@@ -35,11 +37,16 @@ class RobotNode(Node):
         self.lockstep = self.parameter(
             "lockstep", False, "Whether the simulator waits for each tick's command."
         )
-        self.robot = load_robot(file, shlex.split(overrides))
+        self.settings = load_settings(file, shlex.split(overrides))
         # Best effort matches a driver of either kind. In lockstep, a lost message would cost a resend.
         self.sensor_qos = RELIABLE if self.lockstep else qos_profile_sensor_data
         self.stopping = False
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
+
+    @cached_property
+    def robot(self) -> Robot:
+        """Built on first use, since a bellows on a bench has none."""
+        return build_robot(self.settings)
 
     def parameter(
         self, name: str, default: Value, description: str, limits: tuple[float, float] | None = None
@@ -61,7 +68,7 @@ class RobotNode(Node):
             level=level,
             name=f"{self.get_fully_qualified_name()}: {part}" if part else self.get_fully_qualified_name(),
             message=message,
-            hardware_id=self.robot.skeleton.name,
+            hardware_id=self.settings.source.stem,
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
         report = DiagnosticArray(status=[status])

@@ -1,0 +1,77 @@
+"""bellows/pressures, and bellows/measured_tip if there is one, to the tip's pose and the force on it."""
+
+import math
+import time
+
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PointStamped
+
+from bathypod.bellows.actuator import bellows_section
+from bathypod.control.bellows_estimator import BellowsEstimator, Estimate
+from bathypod_msgs.msg import Pressures
+from bathypod_nodes.bellows_frames import BellowsFrames
+from bathypod_nodes.bellows_topics import BellowsTopics
+from bathypod_nodes.conversions import seconds
+from bathypod_nodes.robot_node import STEADY_CLOCK, RobotNode, run
+
+
+class BellowsEstimatorNode(RobotNode):
+    """Answers each message of pressures with its stamp, and publishes no estimate that is stale."""
+
+    def __init__(self) -> None:
+        super().__init__("bellows_estimator")
+        settings = bellows_section(self.settings)
+        self._estimator = BellowsEstimator(settings)
+        self._estimator.warm_up()
+        self._frames = BellowsFrames(self, settings)
+        self._topics = BellowsTopics(self)
+        self._stamp, self._heard_at = 0.0, -math.inf
+        self._status, self._reported_at = (DiagnosticStatus.OK, ""), -math.inf
+        self.create_subscription(Pressures, "bellows/pressures", self._on_pressures, self.sensor_qos)
+        self.create_subscription(PointStamped, "bellows/measured_tip", self._on_tip, self.sensor_qos)
+        self.create_timer(0.1, lambda: self._report(self._estimate()), clock=STEADY_CLOCK)
+
+    def _on_pressures(self, message: Pressures) -> None:
+        stamp = self._stamp_or_now(message.header.stamp)
+        is_new = seconds(stamp) != self._stamp or self._heard_at == -math.inf
+        if seconds(stamp) < self._stamp:
+            self._frames.reset()
+        if is_new:
+            self._stamp, self._heard_at = seconds(stamp), time.monotonic()
+        self._estimator.add_pressures(self._stamp, message.pascals, message.names)
+        for sighting in self._frames.take_tips():
+            self._estimator.add_measured_tip(*sighting)
+        self._frames.update_down()
+        estimate = self._estimate()
+        if estimate.tip and not estimate.stale and estimate.stamp == self._stamp:
+            self._topics.publish(stamp, estimate.tip, with_frame=is_new)
+
+    def _on_tip(self, message: PointStamped) -> None:
+        message.header.stamp = self._stamp_or_now(message.header.stamp)
+        self._frames.add_tip(message)
+
+    def _stamp_or_now(self, stamp: Time) -> Time:
+        """Messages with no stamp would all be repeats of the first."""
+        return stamp if self.lockstep or seconds(stamp) else self.get_clock().now().to_msg()
+
+    def _estimate(self) -> Estimate:
+        # Silence is timed on the steady clock, since a sensor's own clock stops with it.
+        silence = 0.0 if self._heard_at == -math.inf else time.monotonic() - self._heard_at
+        return self._estimator.estimate(self._stamp + silence, self._frames.down)
+
+    def _report(self, estimate: Estimate) -> None:
+        if estimate.stale:
+            status = DiagnosticStatus.STALE, f"stale: {estimate.problem}"
+        elif problem := estimate.problem or self._frames.problem:
+            status = DiagnosticStatus.WARN, problem
+        else:
+            measured = estimate.tip is not None and estimate.tip.contact is not None
+            status = DiagnosticStatus.OK, "from pressures" + (" and the measured tip" if measured else "")
+        if status != self._status or time.monotonic() - self._reported_at >= 1:
+            self._status, self._reported_at = status, time.monotonic()
+            self.diagnose(*status)
+
+
+def main() -> None:
+    run(BellowsEstimatorNode)
