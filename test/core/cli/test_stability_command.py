@@ -40,7 +40,7 @@ def test_every_question_is_answered_in_words_in_json_and_in_a_plot(bathypod, tmp
         "it buckles",
         "bow",
         "buckles it at 333.9 kPa",
-        "431.6 to 500.0 kPa",
+        "431.7 to 500.0 kPa",
         "holds it",
         "it stays",
     ):
@@ -74,6 +74,33 @@ def test_200_joints_give_a_right_verdict_and_minors_that_mean_something(bathypod
         assert answer["minor_log10"] == pytest.approx(np.arange(1, 201) * math.log10(85.936749))
 
 
+def test_the_walk_through_takes_the_neck_from_buckling_to_stable_within_tolerances(bathypod):
+    draft = bathypod("stability", "neck", "--hold", "long", "--simulate", "--json").json
+    assert (draft["shape"], draft["simulation"]["shape"]) == ("zigzag", "zigzag")
+    assert draft["holding"]["answer"] == "impossible"
+    changes = [f"--set=pairs.{key}=15mm" for key in ("long.e0", "long.e1", "short2.e0", "short2.e1")]
+    tolerances = ["--pressure-tolerance=20kPa", "--force-tolerance=10%"]
+    final = bathypod(
+        "stability", "neck", *changes, "--pressure=short=350kPa", *tolerances, "--simulate", "--json"
+    ).json
+    assert final["worst_case"]["bound"] > 0.5
+    assert final["simulation"]["outcome"] == "returns"
+
+
+def test_a_stance_load_takes_margin_from_a_routed_leg_that_can_still_be_held(bathypod):
+    standing = bathypod("stability", "leg", "--hold", "hip_front", "--json").json
+    hanging = bathypod("stability", "leg", "--set", "chains.left_front.loads=[]", "--json").json
+    # Turning the hip lifts the foot against a quarter of the 328 N, at the end of a 0.775 m leg.
+    assert hanging["hessian"][0][0] - standing["hessian"][0][0] == pytest.approx(82 * 0.775, rel=1e-3)
+    held = [f"--pressure={name}={pressure}" for name, pressure in standing["holding"]["pressures"].items()]
+    answer = bathypod("stability", "leg", *held, "--simulate", "--json").json
+    assert (answer["stable"], answer["equilibrium"], answer["simulation"]["outcome"]) == (
+        True,
+        True,
+        "returns",
+    )
+
+
 def test_of_several_chains_the_weakest_is_reported(bathypod):
     chains = "chains={base: {joints: [joint1]}, middle: {joints: [joint2]}}"
     answer = bathypod("stability", "chain", "--set", chains, "--json").json
@@ -92,6 +119,7 @@ def test_of_several_chains_the_weakest_is_reported(bathypod):
         (["--angles", "0,10,0"], "radians"),
         (["--map", "mono", "mono1"], "share a channel"),
         (["--force-tolerance", "10"], "10 %"),
+        (["--up", "1,0,0", "--set", "water.depth=0.1"], "out of the water"),
         (["--chain", "neck"], "no chain 'neck'"),
     ],
 )

@@ -28,6 +28,7 @@ def read(tmp_path):
         ('Force,Pressure\nN,kPa\n1.5,100\n"\N{MINUS SIGN}1,200.25",250.5\n', None),
         ("# Force (N)\tPressure (kPa)\n1.5\t100\n2\t\n-1200.25\t250.5\n", None),
         ("Force (N)  Pressure (kPa)\n 1.5 100\n-1200.25   250.5\n", None),
+        ("FORCE (N),PRESSURE (KPA)\n1.5,100\n-1200.25,250.5\n", None),
         ("1.5,0,100\n-1200.25,1,250.5\n", "force:N,-,pressure:kPa"),
         ("Run 3\nA;B\n1,5;100\n-1200,25;250,5\n", "force (N), pressure (kPa)"),
     ],

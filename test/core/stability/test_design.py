@@ -73,6 +73,17 @@ def test_holding_finds_unequal_pressures_that_balance_the_posture(example, name,
     assert ((holding.pressures >= 0) & (holding.pressures <= 5e5)).all()
 
 
+def test_holding_finds_the_narrow_window_in_which_a_harmful_muscle_is_barely_taut(example):
+    braid = "diameter: 3 mm, braid_angle: 20 deg, max_pressure: 5 bar"
+    rubber = f"{{law: schulte, {braid}, force_offset: -4, elastic_linear: 9}}"
+    pair = "type: thin, joints: [1, 1], offset: 3 mm, e0: 5 cm, e1: 5 cm"
+    pairs = f"pairs=[{{name: off, {pair}}}, {{name: other, {pair}}}]"
+    statics, pressures = example("chain.links=[0.06, 0.06]", f"muscle_types.thin={rubber}", pairs)
+    holding = holding_pressures(statics, pressures, "off")
+    assert holding.answer == "held"
+    assert 0 < statics.at(holding.pressures).margin <= holding.bound
+
+
 def test_no_pressures_balance_a_load_beyond_the_muscles(example):
     holding = holding_pressures(*example("chain.tip_force=[0, 50]"), "tri")
     assert (holding.answer, holding.bound) == ("impossible", None)

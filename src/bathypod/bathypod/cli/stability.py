@@ -121,7 +121,7 @@ def _save_plot(findings: "Findings", path: Path) -> None:
     from bathypod.views.chain import draw_chain, draw_map, draw_release
 
     count = 1 + bool(findings.chart) + bool(findings.release)
-    figure = Figure(figsize=(1 + 4.8 * count, 4), layout="constrained")
+    figure = Figure(figsize=(1 + 4.4 * count, 4.6), layout="constrained")
     panels = iter(figure.subplots(1, count, squeeze=False)[0])
     draw_chain(next(panels), findings.statics, findings.assessment, findings.shares)
     if findings.chart:
@@ -130,4 +130,4 @@ def _save_plot(findings: "Findings", path: Path) -> None:
         draw_release(
             next(panels), findings.statics.chain.joint_names, run.times, run.deflections, run.outcome
         )
-    figure.savefig(path, dpi=120)
+    figure.savefig(path, dpi=100)

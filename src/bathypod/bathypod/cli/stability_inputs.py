@@ -6,9 +6,10 @@ from dataclasses import replace
 from bathypod.cli.options import parse_list
 from bathypod.errors import InputError, suggest
 from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import point_on
 from bathypod.stability.statics import Statics
 from bathypod.stability.tolerance import Tolerances
-from bathypod.vectors import Array
+from bathypod.vectors import Array, dot
 
 
 def read_pressures(robot: Robot, assignments: list[str]) -> Array:
@@ -67,4 +68,18 @@ def read_chains(
                 f"--angles: '{joint_name}' moves from {joint['lower']:.4g} to {joint['upper']:.4g}, "
                 f"not to {angle:.4g}; a bare angle is in radians"
             )
-    return [Statics(robot, chain, posture, (x / size, y / size, z / size)) for chain in chains]
+    posed = [Statics(robot, chain, posture, (x / size, y / size, z / size)) for chain in chains]
+    _check_submerged(posed[0])
+    return posed
+
+
+def _check_submerged(statics: Statics) -> None:
+    """Buoyancy is counted in full, and a bolted robot has its root at z = 0."""
+    settings, hulls = statics.robot.settings, statics.robot.hulls
+    if settings.fixed_base and settings.water.density and settings.gravity:
+        centres = [point_on(statics.frames[hull["body"]], hull["position"]) for hull in hulls]
+        if (top := max((dot(centre, statics.up) for centre in centres), default=0.0)) > settings.water.depth:
+            problem = (
+                f"a link at {top:.3g} m is out of the water, but a chain is judged wholly in or out of it"
+            )
+            raise settings.error("water.depth", f"{problem}; deepen it, or set water.density to 0")

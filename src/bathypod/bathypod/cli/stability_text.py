@@ -150,7 +150,10 @@ def _power_of_ten(sign: float, log10: float) -> str:
 
 
 def _ranges(ranges: list[Range]) -> str:
-    return " or ".join(f"{low / 1e3:.1f} to {high / 1e3:.1f} kPa" for low, high in ranges)
+    """Rounded inwards, so that the printed ends hold too."""
+    return " or ".join(
+        f"{math.ceil(low / 100) / 10} to {math.floor(high / 100) / 10} kPa" for low, high in ranges
+    )
 
 
 def _numbers(values: Iterable[float], form: str = ".3g") -> str:

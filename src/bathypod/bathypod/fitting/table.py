@@ -15,6 +15,7 @@ from bathypod.vectors import Array
 
 _HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]]|[:/]\s*(.+))")
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_BENCH_UNITS = ("Pa", "kPa", "MPa", "bar", "mbar", "psi", "m", "cm", "mm", "N", "kN", "lbf", "kgf")
 _MAX_TITLE_LINES = 100
 
 
@@ -66,7 +67,7 @@ def read_table(path: Path, columns: Sequence[Column], headings: str | None = Non
             if all(place < len(row) and row[place].lower() not in _NO_VALUE for place, _ in places.values())
         }
         if not complete:
-            raise InputError("there are no rows of numbers")
+            raise InputError(f"there are no rows with a number for each of {', '.join(places)}")
         usual = decimal_mark(chain.from_iterable(complete.values())) or ("." if separator != ";" else None)
         values = {name: factor * _numbers(complete, place, usual) for name, (place, factor) in places.items()}
     except InputError as error:
@@ -119,7 +120,7 @@ def _locate(header: list[str], columns: Sequence[Column]) -> dict[str, tuple[int
             if column.unit and not unit:
                 raise InputError(f"'{header[place]}' needs its unit, as in '{header[place]} ({column.unit})'")
             try:
-                places[column.name] = place, unit_factor(unit, column.unit)
+                places[column.name] = place, _factor(unit, column.unit)
             except InputError as error:
                 raise InputError(f"column '{header[place]}': {error}") from None
     return places
@@ -153,8 +154,13 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def _factor(written: str, unit: str) -> float:
+    """A header in capitals means millimetres by MM, and no bench reads millipascals."""
+    return unit_factor(next((u for u in _BENCH_UNITS if u.lower() == written.lower()), written), unit)
+
+
 def _converts(written: str, unit: str) -> bool:
     try:
-        return unit_factor(written, unit) > 0
+        return _factor(written, unit) > 0
     except InputError:
         return False

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bathypod.errors import InputError
-from bathypod.stability.samples import pressure_samples
+from bathypod.stability.samples import narrow, pressure_samples
 from bathypod.stability.statics import Statics
 from bathypod.vectors import Array, Indices
 
 _SCAN_SAMPLES = 201
 _MAP_SAMPLES = 51
-_BISECTIONS = 24
 
 Range = tuple[float, float]
 
@@ -57,10 +56,7 @@ def stable_ranges(statics: Statics, pressures: Array, channels: Indices, floor: 
     edges = [0.0] if held[0] else []
     for index in np.flatnonzero(held[:-1] != held[1:]):
         inside, outside = samples[[index, index + 1] if held[index] else [index + 1, index]]
-        for _ in range(_BISECTIONS):
-            middle = (inside + outside) / 2
-            inside, outside = (middle, outside) if holds(middle) else (inside, middle)
-        edges.append(float(inside))
+        edges.append(narrow(holds, inside, outside)[0])
     return list(zip(edges[::2], [*edges[1::2], float(samples[-1])], strict=False))
 
 

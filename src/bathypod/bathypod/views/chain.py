@@ -43,8 +43,9 @@ def draw_chain(axes: Axes, statics: Statics, assessment: Assessment, shares: Seq
 
     labels = {_ADDS: "adds margin", _TAKES: "takes margin", _SLACK: "slack"}
     labels[_MODE] = f"buckling mode: {assessment.shape}" if assessment.shape else "slowest mode"
+    handles = [Line2D([], [], color=colour) for colour in labels]
     axes.legend(
-        [Line2D([], [], color=colour) for colour in labels], labels.values(), ncols=2, fontsize="small"
+        handles, labels.values(), ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.14), frameon=False
     )
     axes.set_title(
         f"{statics.chain.name}: {assessment.verdict}, margin {assessment.margin:.3g} N m/rad",
