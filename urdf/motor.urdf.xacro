@@ -19,8 +19,9 @@
   <xacro:property name="length" value="${(height - toe_radius) / (2 * cos(0.5))}"/>
 
   <!-- The body has whatever mass makes up the wet weight in sea water. Its ballast lies low. -->
+  <xacro:property name="wedge_in_ankle" value="${2/3 * foot.radius**3 * tan(1.0)}"/>
   <xacro:property name="limb_volume"
-                  value="${pi * (length * leg.radius**2 + (length - toe_radius) * foot.radius**2) + 4/3 * pi * toe_radius**3}"/>
+                  value="${pi * (length * leg.radius**2 + (length - toe_radius) * foot.radius**2) + 4/3 * pi * toe_radius**3 - wedge_in_ankle}"/>
   <xacro:property name="mass" value="${wet_weight / 9.81 + 1025 * (body.x * body.y * body.z + 4 * limb_volume)}"/>
   <link name="base_link">
     <xacro:box_inertial mass="${mass - 4 * (leg.mass + foot.mass)}" x="${body.x}" y="${body.y}" z="${body.z / 2}"

@@ -36,7 +36,8 @@ def assert_phases(targets, forces, gait):
 def test_the_robot_has_the_papers_figures():
     simulator = Simulator(MOTOR)
     assert (len(MOTOR.skeleton.bodies), len(simulator.scene.freedoms)) == (9, 14)
-    assert (simulator.root.position[2], MOTOR.wet_weight) == pytest.approx((0.8, 328))
+    assert simulator.root.position[2] == pytest.approx(0.8)
+    assert MOTOR.wet_weight == pytest.approx(328, abs=0.01)  # The overlap in its ankles is sampled.
 
 
 @pytest.mark.parametrize("speed", [-0.1, 0.1, 0.137, 0.18, 0.24, 0.3])

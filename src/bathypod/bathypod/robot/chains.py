@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_joint, locate
 from bathypod.robot.planar import tip_load
@@ -88,6 +89,9 @@ def build_chains(
 def _weights(settings: Settings, skeleton: Skeleton, hulls: Records) -> Records:
     gravity, density = settings.gravity, settings.water.density
     rows = [(i, body["centre"], ZERO, -gravity * body["mass"]) for i, body in enumerate(skeleton.bodies)]
-    rows += [(h["body"], h["position"], ZERO, gravity * density * h["displacement"]) for h in hulls]
+    rows += [
+        (hull["body"], centre, ZERO, gravity * density * hull["displacement"])
+        for hull, centre in zip(hulls, buoyancy_centres(hulls), strict=True)
+    ]
     weights = np.array(rows, LOAD)
     return weights[weights["lift"] != 0]

@@ -1,28 +1,44 @@
 """A URDF's collision geometry, as shapes."""
 
+from dataclasses import replace
+from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import pinocchio as pin
 
 from bathypod.errors import InputError
+from bathypod.robot.packages import find_resource
 from bathypod.robot.urdf_text import numbers
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Shape
 
+MAX_SHAPES = 1000
 
-def collision_shapes(robot: Element) -> tuple[Shape, ...]:
+_AIR_DENSITY = 1.2
+_SMALLEST_MESH = 1e-3
+
+
+def collision_shapes(robot: Element, folder: Path) -> tuple[Shape, ...]:
+    """Meshes are looked for from `folder`."""
+    if len(robot.findall("link/collision")) > MAX_SHAPES:
+        raise InputError(f"the limit is {MAX_SHAPES} collision shapes")
+    mass = sum(numbers(element, "value")[0] for element in robot.findall("link/inertial/mass"))
     shapes = []
     for link in robot.findall("link"):
         name = str(link.get("name"))
-        try:
-            shapes += [_shape(name, collision) for collision in link.findall("collision")]
-        except InputError as error:
-            raise InputError(f"link '{name}': {error}") from None
+        for collision in link.findall("collision"):
+            geometry, origin = collision.find("geometry/*"), collision.find("origin")
+            try:
+                mesh = collision.find("geometry/mesh")
+                shape = _primitive(geometry) if mesh is None else _mesh(mesh, folder, mass)
+            except InputError as error:
+                raise InputError(f"link '{name}': {error}") from None
+            rotation = pin.rpy.rpyToMatrix(numbers(origin, "rpy", 3, "0 0 0"))
+            shapes.append(replace(shape, link=name).moved(rotation, numbers(origin, "xyz", 3, "0 0 0")))
     return tuple(shapes)
 
 
-def _shape(link: str, collision: Element) -> Shape:
-    geometry = collision.find("geometry/*")
+def _primitive(geometry: Element | None) -> Shape:
     tag = None if geometry is None else geometry.tag
     if tag == "box":
         kind, half = BOX, numbers(geometry, "size", 3) / 2
@@ -31,9 +47,27 @@ def _shape(link: str, collision: Element) -> Shape:
     elif tag == "sphere":
         kind, half = SPHERE, numbers(geometry, "radius").repeat(3)
     else:
-        raise InputError(f"a collision must be a box, a cylinder or a sphere, not '{tag}'")
+        raise InputError(f"a collision must be a box, a cylinder, a sphere or a mesh, not '{tag}'")
     if half.min() <= 0:
         raise InputError(f"its {tag} needs a size above zero")
-    origin = collision.find("origin")
-    rotation = pin.rpy.rpyToMatrix(numbers(origin, "rpy", 3, "0 0 0"))
-    return Shape(link, kind, half, rotation, numbers(origin, "xyz", 3, "0 0 0"))
+    return Shape("", kind, half, np.eye(3), np.zeros(3))
+
+
+def _mesh(geometry: Element, folder: Path, robot_mass: float) -> Shape:
+    """Most mesh files state no unit, so a size that no robot has is refused."""
+    name, scale = geometry.get("filename", ""), numbers(geometry, "scale", 3, "1 1 1")
+    if not scale.all():
+        raise InputError(f"the mesh '{name}' has a scale of zero")
+    path = find_resource(name, folder)
+    from bathypod.robot.mesh_shapes import mesh_shape  # Most of a second, which primitives never need.
+
+    shape = mesh_shape(path, scale)
+    size = 2 * shape.half.max()
+    if 0 < robot_mass < _AIR_DENSITY * shape.volume:
+        raise InputError(
+            f"the mesh '{name}' is {size:.3g} m long, which makes the robot lighter than air; "
+            'if it is in millimetres, give it scale="0.001 0.001 0.001"'
+        )
+    if size < _SMALLEST_MESH and np.abs(scale).max() < 1:
+        raise InputError(f"the mesh '{name}' is only {size:.2g} m long; if it is in metres, remove its scale")
+    return shape

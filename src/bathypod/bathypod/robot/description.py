@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bathypod.robot.chains import Chain, build_chains, joint_springs
+from bathypod.robot.hulls import build_hulls
 from bathypod.robot.legs import Leg, leg_to
 from bathypod.robot.mounting import mount_muscles
 from bathypod.robot.musculature import Musculature
@@ -14,11 +15,10 @@ from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.planar import planar_urdf
 from bathypod.robot.skeleton import Skeleton, parse_skeleton
 from bathypod.robot.urdf_text import read_urdf
+from bathypod.robot.weights import weighed_urdf
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.model import Settings, load_settings
-from bathypod.settings.world import LinkSettings
 from bathypod.vectors import Array, Records
-from bathypod.water.hull import HULL, link_hulls
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,9 @@ def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:
 
 
 def build_robot(settings: Settings) -> Robot:
-    if settings.chain:
-        skeleton = parse_skeleton(planar_urdf(settings, settings.chain), str(settings.source))
-    else:
-        path = urdf_path(settings)
-        skeleton = parse_skeleton(read_urdf(path), str(path))
-    hulls, stand = _hulls(settings, skeleton), _stand(settings, skeleton)
+    skeleton = build_skeleton(settings)
+    stand = _stand(settings, skeleton)
+    hulls = build_hulls(settings, skeleton, stand)
     muscles = mount_muscles(settings, skeleton, stand)
     return Robot(
         settings,
@@ -82,6 +79,18 @@ def build_robot(settings: Settings) -> Robot:
         joint_springs(settings, skeleton),
         build_chains(settings, skeleton, hulls, muscles),
     )
+
+
+def build_skeleton(settings: Settings) -> Skeleton:
+    """With the file's weighed masses and ballast."""
+    if settings.chain:
+        path, urdf = settings.source, planar_urdf(settings, settings.chain)
+    else:
+        path = urdf_path(settings)
+        urdf = read_urdf(path)
+    skeleton = parse_skeleton(urdf, str(path))
+    weighed = weighed_urdf(settings, skeleton)
+    return skeleton if weighed == urdf else parse_skeleton(weighed, str(path))
 
 
 def urdf_path(settings: Settings) -> Path:
@@ -116,23 +125,3 @@ def _legs(settings: Settings, skeleton: Skeleton) -> tuple[Leg, ...]:
         if any(other.body == legs[-1].body for other in legs[:-1]):
             raise settings.error(f"feet.{index}", f"'{foot}' is on a leg that already has a foot")
     return tuple(legs)
-
-
-def _hulls(settings: Settings, skeleton: Skeleton) -> Records:
-    shaped = dict.fromkeys(shape.link for shape in skeleton.shapes)
-    for name in settings.links:
-        find_link(settings, skeleton, f"links.{name}", name)
-        if name not in shaped:
-            raise settings.error(f"links.{name}", "the link has no collision shape for the water to act on")
-    parts = [np.zeros(0, HULL)]
-    for name in shaped:
-        frame = skeleton.links[name]
-        shapes = [shape for shape in skeleton.shapes if shape.link == name]
-        hulls = link_hulls(shapes, settings.links.get(name, LinkSettings()), settings.water)
-        hulls["body"] = frame.body
-        hulls["rotation"] = frame.rotation @ hulls["rotation"]
-        hulls["position"] = [frame.in_body(position) for position in hulls["position"]]
-        parts.append(hulls)
-    hulls = np.concatenate(parts, dtype=HULL)
-    hulls.flags.writeable = False
-    return hulls

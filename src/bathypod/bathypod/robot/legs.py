@@ -6,7 +6,7 @@ import numpy as np
 
 from bathypod.robot.skeleton import Skeleton
 from bathypod.vectors import Array
-from bathypod.water.shapes import SPHERE
+from bathypod.water.shapes import CYLINDER, SPHERE, Shape
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,27 @@ class Leg:
 
 
 def leg_to(skeleton: Skeleton, foot: str) -> Leg:
-    """The foot is a ball: the link's sphere if that is its only shape, or else a point at its origin."""
+    """The foot is a ball in the far end of the link's shapes, or a point at its origin if it has none."""
     frame = skeleton.links[foot]
-    shapes = [shape for shape in skeleton.shapes if shape.link == foot]
-    is_ball = len(shapes) == 1 and shapes[0].kind == SPHERE
-    centre, radius = (shapes[0].position, float(shapes[0].half[0])) if is_ball else (np.zeros(3), 0.0)
-    return Leg(foot, tuple(skeleton.joints_to(frame.body)), frame.in_body(centre), radius)
+    balls = [_end_ball(skeleton.in_body(shape)) for shape in skeleton.shapes if shape.link == foot]
+    centre, radius = max(balls, key=lambda b: np.linalg.norm(b[0]) + b[1], default=(frame.position, 0.0))
+    return Leg(foot, tuple(skeleton.joints_to(frame.body)), centre, radius)
+
+
+def _end_ball(shape: Shape) -> tuple[Array, float]:
+    """The centre and radius of a ball in the end of a shape that is furthest from its body's joint."""
+    outwards = shape.position @ shape.rotation
+    axis = int(np.argmax(np.abs(outwards) * shape.half))
+    is_wheel = shape.kind == CYLINDER and axis != 2 and shape.half[2] < 2 * shape.half[0]
+    if shape.kind == SPHERE or is_wheel:
+        return shape.position, float(shape.half[0])
+    radius = float(shape.half.min())
+    if shape.mesh is None:
+        reach = np.copysign(shape.half[axis] - radius, outwards[axis])
+        return shape.position + reach * shape.rotation[:, axis], radius
+    corners = shape.position + shape.mesh.corners @ shape.rotation.T
+    distances = np.linalg.norm(corners, axis=1)
+    end = corners[distances > distances.max() - radius]
+    middle = (end.min(axis=0) + end.max(axis=0)) / 2
+    direction = middle / (np.linalg.norm(middle) or 1.0)
+    return ((corners @ direction).max() - radius) * direction, radius

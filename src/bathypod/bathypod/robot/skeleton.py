@@ -6,6 +6,7 @@ A parent comes before its children.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,7 +14,7 @@ import pinocchio as pin
 
 from bathypod.errors import InputError
 from bathypod.robot.collisions import collision_shapes
-from bathypod.robot.urdf_text import check_urdf, numbers
+from bathypod.robot.urdf_text import check_urdf, fix_world_joint, numbers
 from bathypod.vectors import AnyVector, Array, Record, Records
 from bathypod.water.shapes import Shape
 
@@ -58,6 +59,11 @@ class Skeleton:
     links: Mapping[str, LinkFrame]
     shapes: tuple[Shape, ...]
 
+    def in_body(self, shape: Shape) -> Shape:
+        """One of the shapes, placed in the frame of its body."""
+        link = self.links[shape.link]
+        return shape.moved(link.rotation, link.position)
+
     def joints_to(self, body: int) -> list[int]:
         """The joints between the root and a body, from the root outwards."""
         path = []
@@ -68,11 +74,12 @@ class Skeleton:
 
 
 def parse_skeleton(urdf: str, source: str) -> Skeleton:
-    """The skeleton in URDF text; `source` names it in errors."""
+    """The skeleton in URDF text; `source` is its file, from which meshes are looked for."""
     try:
         robot = ElementTree.fromstring(urdf)
+        fix_world_joint(robot)
         check_urdf(robot)
-        shapes = collision_shapes(robot)
+        shapes = collision_shapes(robot, Path(source).parent)
         # Looks and plugins are RViz's business, and must not trouble the parser.
         for link in robot.findall("link"):
             link[:] = link.findall("inertial")

@@ -10,8 +10,10 @@ from xml.parsers.expat import ExpatError
 
 import numpy as np
 import xacro
+from xacro import substitution_args
 
 from bathypod.errors import InputError, suggest
+from bathypod.robot.packages import find_package
 from bathypod.settings.chain import MAX_JOINTS
 from bathypod.settings.yaml_text import read_bytes
 from bathypod.vectors import Array
@@ -24,10 +26,24 @@ _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
 def read_urdf(path: Path) -> str:
     """The URDF in a file, with any xacro expanded."""
     read_bytes(path, MAX_URDF_BYTES)
+    # xacro has no hook for this, and its own search needs ROS and a package that is built and sourced.
+    own_search = substitution_args._eval_find
+    substitution_args._eval_find = lambda package: str(find_package(package, path.parent))
     try:
         return xacro.process_file(str(path)).documentElement.toxml()
     except (xacro.XacroException, ExpatError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+    finally:
+        substitution_args._eval_find = own_search
+
+
+def fix_world_joint(robot: Element) -> None:
+    """The root is free anyway, so a floating joint from a bare root link only places the robot."""
+    children = {child.get("link") for child in robot.findall("joint/child")}
+    bare = {link.get("name") for link in robot.findall("link") if link.find("collision") is None} - children
+    joints = [j for j in robot.findall("joint") if any(p.get("link") in bare for p in j.findall("parent"))]
+    if len(joints) == 1 and joints[0].get("type") == "floating":
+        joints[0].set("type", "fixed")
 
 
 def numbers(element: Element | None, attribute: str, count: int = 1, default: str | None = None) -> Array:
@@ -76,6 +92,8 @@ def _check_link(link: Element) -> None:
         raise InputError("its mass is negative")
     tensor = inertial.find("inertia")
     inertia = [[numbers(tensor, "i" + "".join(sorted(row + column)))[0] for column in "xyz"] for row in "xyz"]
+    if np.ptp(inertia) == 0 and 0 <= inertia[0][0] <= 1e-5:  # The customary filler in a dummy link.
+        return
     least, middle, most = np.linalg.eigvalsh(inertia)
     # The slack lets through a flat plate whose moments were rounded.
     if least < -1e-6 * most or most > 1.02 * (least + middle):

@@ -1,21 +1,25 @@
 """The water, the seabed and the simulator's clock."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from bathypod.errors import InputError
 from bathypod.quantities import (
+    GRAVITY,
     Angle,
     Damping,
     Density,
     Duration,
     Length,
+    Mass,
     Number,
     Speed,
     Stiffness,
     Volume,
+    parse_quantity,
 )
-from bathypod.settings.section import Section
+from bathypod.settings.section import KeyedError, Section
 
 Coefficient = Annotated[Number, Field(ge=0, le=100)]
 
@@ -37,17 +41,64 @@ class WaterSettings(Section):
     """Multiplies every added mass."""
 
 
+def _weight(value: object) -> float:
+    """A force, or what a scale reads."""
+    try:
+        return parse_quantity(value, "N")
+    except InputError:
+        return GRAVITY * parse_quantity(value, "kg")
+
+
+class Ballast(Section):
+    """A ball that is fixed to a link."""
+
+    mass: Mass = Field(gt=0)
+    at: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
+    """In the link's frame."""
+    density: Density = Field(11_340.0, gt=0)
+    """Lead's by default. It displaces water only where it lies outside the robot's sealed shapes."""
+
+
 class LinkSettings(Section):
     """Measured values for one link, in place of those that follow from its collision shapes."""
 
     volume: Volume | None = Field(None, ge=0)
     """The water that the link displaces."""
+    dry_mass: Mass | None = Field(None, gt=0)
+    """As weighed in air, drained. It replaces the URDF's mass, and scales its inertia."""
+    wet_weight: Annotated[float, BeforeValidator(_weight)] | None = None
+    """Under water, flooded: a force, or a scale's reading such as `350 g`. Negative if it floats."""
+    weighed_in: Density | None = Field(None, ge=500, le=2000)
+    """The density of that water."""
+    ballast: Ballast | None = None
     drag: tuple[Coefficient, Coefficient, Coefficient] | None = None
     """Cd along each shape's own x, y and z, on the area that faces that way."""
     added_mass: tuple[Coefficient, Coefficient, Coefficient] | None = None
     """Ca along each shape's own x, y and z, on the mass of the water in the shape."""
     added_inertia: tuple[Coefficient, Coefficient, Coefficient] | None = None
     """The same about those axes, on the inertia of the water in the shape."""
+
+    @property
+    def displacement(self) -> float | None:
+        """The volume, as given or as weighed."""
+        if self.dry_mass is None or self.wet_weight is None or self.weighed_in is None:
+            return self.volume
+        return (self.dry_mass - self.wet_weight / GRAVITY) / self.weighed_in
+
+    @model_validator(mode="after")
+    def _weighed_fully(self) -> Self:
+        if self.wet_weight is None:
+            return self
+        if self.volume is not None:
+            raise KeyedError("volume", "follows from wet_weight; give only one of them")
+        if self.dry_mass is None:
+            raise KeyedError("dry_mass", "is missing; wet_weight needs it")
+        if self.weighed_in is None:
+            raise KeyedError("weighed_in", "is missing; give that water's density, such as 1000 if fresh")
+        if self.wet_weight > GRAVITY * self.dry_mass:
+            dry = GRAVITY * self.dry_mass
+            raise KeyedError("wet_weight", f"{self.wet_weight:.4g} N is more than it weighs dry, {dry:.4g} N")
+        return self
 
 
 class SeabedSettings(Section):

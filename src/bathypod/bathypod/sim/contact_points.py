@@ -10,7 +10,7 @@ from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import point_on
 from bathypod.sim.seabed import surface
 from bathypod.vectors import Array, Record, Records, Vector, add, cross, matrix, norm, rotate, scale, subtract
-from bathypod.water.shapes import BOX, CYLINDER
+from bathypod.water.shapes import BOX, CYLINDER, Shape
 
 POINT = np.dtype(
     [
@@ -26,6 +26,10 @@ POINT = np.dtype(
     ]
 )
 
+_MESH_POINTS = 32
+_MESH_TOLERANCE = 0.01
+"""How far a mesh may reach past its points, as a share of its radius."""
+
 
 def contact_points(robot: Robot) -> Records:
     """The feet, then the corners, rims and balls of every other shape. A bolted robot has no seabed.
@@ -34,7 +38,9 @@ def contact_points(robot: Robot) -> Records:
     """
     points = [_point(leg.body, leg.centre, leg.radius) for leg in robot.legs]
     feet = {leg.body: leg.centre for leg in robot.legs}
-    for point in itertools.chain.from_iterable(map(_hull_points, robot.hulls)):
+    skeleton = robot.skeleton
+    on_shapes = (_shape_points(skeleton.links[s.link].body, skeleton.in_body(s)) for s in skeleton.shapes)
+    for point in itertools.chain.from_iterable(on_shapes):
         foot = feet.get(int(point["body"]))
         if foot is None or np.linalg.norm(point["centre"] - foot) > np.linalg.norm(point["centre"]):
             points.append(point)
@@ -48,14 +54,16 @@ def _point(body: int, centre: Array, radius: float = 0.0, **rim: float | Array) 
     return point
 
 
-def _hull_points(hull: Record) -> list[Record]:
-    body, half, rotation, position = hull["body"], hull["half"], hull["rotation"], hull["position"]
-    if hull["kind"] == BOX:
+def _shape_points(body: int, shape: Shape) -> list[Record]:
+    half, rotation, position = shape.half, shape.rotation, shape.position
+    if shape.mesh:
+        return [_point(body, position + rotation @ corner) for corner in _outermost(shape.mesh.corners)]
+    if shape.kind == BOX:
         return [
             _point(body, position + rotation @ (half * signs))
             for signs in itertools.product((-1, 1), repeat=3)
         ]
-    if hull["kind"] == CYLINDER:
+    if shape.kind == CYLINDER:
         axis = rotation[:, 2]
         return [
             _point(
@@ -64,6 +72,20 @@ def _hull_points(hull: Record) -> list[Record]:
             for end, third in itertools.product((-1, 1), range(3))
         ]
     return [_point(body, position, half[0])]
+
+
+def _outermost(corners: Array) -> Array:
+    """A few of a convex hull's vertices: each is the one that reaches furthest past those before it."""
+    directions = np.array([way for way in itertools.product(range(-2, 3), repeat=3) if any(way)])
+    reach = corners @ (directions / np.linalg.norm(directions, axis=1)[:, None]).T
+    furthest = reach.max(axis=0)
+    chosen = [int(np.argmax(np.linalg.norm(corners, axis=1)))]
+    while len(chosen) < _MESH_POINTS:
+        missed = furthest - reach[chosen].max(axis=0)
+        if missed.max() <= _MESH_TOLERANCE * furthest.max():
+            break
+        chosen.append(int(np.argmax(reach[:, np.argmax(missed)])))
+    return corners[chosen]
 
 
 @kernel

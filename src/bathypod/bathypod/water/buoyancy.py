@@ -18,11 +18,11 @@ _FACES = np.array([[1, 3, 7, 5], [0, 4, 6, 2], [2, 6, 7, 3], [0, 1, 5, 4], [4, 5
 
 @kernel
 def submerged_part(hull: Record, up: Vector, level: float) -> tuple[float, Vector]:
-    """The wet fraction of a hull's volume, and its centroid."""
-    half = vector(hull["half"])
-    reach = norm(half)
+    """The wet fraction of a hull's displacement, and its centroid."""
+    half, centre = vector(hull["core_half"]), vector(hull["core_centre"])
+    reach, level = norm(half), level - dot(up, centre)
     if level >= reach:
-        return 1.0, ZERO
+        return 1.0, centre
     if level <= -reach:
         return 0.0, ZERO
     if hull["kind"] == BOX:
@@ -33,7 +33,7 @@ def submerged_part(hull: Record, up: Vector, level: float) -> tuple[float, Vecto
         volume, moment = _sphere(half[0], up, level)
     if volume <= 1e-12 * hull["volume"]:
         return 0.0, ZERO
-    return volume / hull["volume"], scale(1 / volume, moment)
+    return volume / hull["volume"], add(centre, scale(1 / volume, moment))
 
 
 @kernel

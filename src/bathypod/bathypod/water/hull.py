@@ -7,7 +7,8 @@ import numpy as np
 from bathypod.settings.world import LinkSettings, WaterSettings
 from bathypod.vectors import Records
 from bathypod.water.coefficients import coefficients
-from bathypod.water.shapes import Shape
+from bathypod.water.mesh import Bulk
+from bathypod.water.shapes import UNIT_VOLUME, Shape, half_extents
 
 # A body that bobs at the surface loses energy to the waves that it makes. This rough size gives a
 # half-submerged ball a tenth of critical damping. It decides how soon a body settles, not where.
@@ -20,8 +21,11 @@ HULL = np.dtype(
         ("half", float, 3),
         ("rotation", float, (3, 3)),  # With position: the shape's frame in its body's.
         ("position", float, 3),
-        ("volume", float),  # Of the geometry.
-        ("displacement", float),  # Of the water: less than that in a flooded link.
+        # The core is a primitive of the same kind, which stands for the part that displaces water.
+        ("core_half", float, 3),
+        ("core_centre", float, 3),  # In the shape's frame.
+        ("volume", float),  # Of the core.
+        ("displacement", float),  # Of the water.
         ("drag", float, 3),  # rho Cd A / 2 along each axis, in kg/m.
         ("wave_damping", float),  # Half submerged, in N s/m for a gravity of 1.
         ("added_mass", float, 3),
@@ -31,18 +35,31 @@ HULL = np.dtype(
 )
 
 
-def link_hulls(shapes: Sequence[Shape], link: LinkSettings, water: WaterSettings) -> Records:
-    """The hulls of one link's shapes, still in the link's frame."""
+def link_hulls(
+    shapes: Sequence[Shape],
+    link: LinkSettings,
+    water: WaterSettings,
+    in_flow: Sequence[Bulk] = (),
+    displacing: Sequence[Bulk] = (),
+) -> Records:
+    """The hulls of one link's shapes, given the parts that meet the flow and that displace water.
+
+    Those are the whole shapes by default. Drag and added mass go with the share that meets the flow.
+    """
+    wholes = [shape.bulk for shape in shapes]
+    in_flow, displacing = in_flow or wholes, displacing or wholes
     hulls = np.zeros(len(shapes), HULL)
-    share = 1.0 if link.volume is None else link.volume / sum(shape.volume for shape in shapes)
-    for hull, shape in zip(hulls, shapes, strict=True):
-        usual = coefficients(shape)
-        water_mass = water.added_mass_scale * water.density * shape.volume
+    for hull, shape, exposed, core in zip(hulls, shapes, in_flow, displacing, strict=True):
+        usual, density = coefficients(shape), water.density * (exposed.volume / shape.bulk.volume)
+        water_mass = water.added_mass_scale * density * shape.volume
         hull["kind"], hull["half"] = shape.kind, shape.half
         hull["rotation"], hull["position"] = shape.rotation, shape.position
-        hull["volume"], hull["displacement"] = shape.volume, share * shape.volume
-        hull["drag"] = water.drag_scale * water.density / 2 * shape.areas * (link.drag or usual.drag)
-        hull["wave_damping"] = water.drag_scale * _WAVE_DAMPING * water.density * shape.volume ** (5 / 6)
+        hull["core_half"], hull["core_centre"] = half_extents(shape.kind, core.spread), core.centre
+        hull["volume"], hull["displacement"] = UNIT_VOLUME[shape.kind] * hull["core_half"].prod(), core.volume
+        hull["drag"] = water.drag_scale * density / 2 * shape.areas * (link.drag or usual.drag)
+        hull["wave_damping"] = water.drag_scale * _WAVE_DAMPING * density * shape.volume ** (5 / 6)
         hull["added_mass"] = water_mass * np.array(link.added_mass or usual.added_mass)
         hull["added_inertia"] = water_mass * shape.gyration * (link.added_inertia or usual.added_inertia)
+    if link.displacement is not None:
+        hulls["displacement"] *= link.displacement / hulls["displacement"].sum()
     return hulls

@@ -1,18 +1,27 @@
-"""The primitive shapes that displace water and touch the ground."""
+"""The shapes that displace water and touch the ground."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from bathypod.vectors import Array
+from bathypod.vectors import Array, Mask
+from bathypod.water.mesh import Bulk, Mesh, even_points
 
 BOX, CYLINDER, SPHERE = range(3)
+
+UNIT_VOLUME = {BOX: 8.0, CYLINDER: 2 * math.pi, SPHERE: 4 / 3 * math.pi}
+UNIT_SPREAD = {BOX: np.ones(3) / 3, CYLINDER: 1 / np.array([4, 4, 3]), SPHERE: np.ones(3) / 5}
+"""The variance along each axis, where every half extent is 1."""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A box, a cylinder along its own z, or a sphere, placed in the frame of its link."""
+    """A box, a cylinder along its own z, or a sphere, placed in the frame of its link.
+
+    With a `mesh`, that is the solid, and the primitive is the envelope that the flow goes around.
+    """
 
     link: str
     kind: int
@@ -20,10 +29,13 @@ class Shape:
     """Half the extent along each of its own axes: (r, r, length / 2) for a cylinder."""
     rotation: Array
     position: Array
+    mesh: Mesh | None = None
+    """In the shape's own frame."""
 
     @property
     def volume(self) -> float:
-        return {BOX: 8, CYLINDER: 2 * math.pi, SPHERE: 4 / 3 * math.pi}[self.kind] * float(self.half.prod())
+        """Of the primitive."""
+        return UNIT_VOLUME[self.kind] * float(self.half.prod())
 
     @property
     def areas(self) -> Array:
@@ -33,7 +45,61 @@ class Shape:
 
     @property
     def gyration(self) -> Array:
-        """The squared radius of gyration of the solid about each axis."""
-        divisors = {BOX: [3, 3, 3], CYLINDER: [4, 4, 3], SPHERE: [5, 5, 5]}[self.kind]
-        spread = self.half**2 / np.array(divisors)
+        """The squared radius of gyration of the primitive about each axis."""
+        spread = self.half**2 * UNIT_SPREAD[self.kind]
         return spread.sum() - spread
+
+    @property
+    def bulk(self) -> Bulk:
+        if self.mesh:
+            return self.mesh.bulk
+        return Bulk(self.volume, np.zeros(3), self.half**2 * UNIT_SPREAD[self.kind])
+
+    @property
+    def bounds(self) -> Array:
+        """The least and the greatest corner of a box around it, in the frame in which it is placed."""
+        if self.mesh:
+            corners = self.mesh.corners @ self.rotation.T
+            return self.position + np.array([corners.min(axis=0), corners.max(axis=0)])
+        return self.position + np.outer((-1, 1), np.abs(self.rotation) @ self.half)
+
+    @property
+    def inside(self) -> Array:
+        """Points spread evenly through it, in its own frame."""
+        return self.mesh.inside if self.mesh else _unit_points(self.kind) * self.half
+
+    def contains(self, points: Array) -> Mask:
+        """Which points, given in its own frame, lie inside."""
+        if self.mesh:
+            return self.mesh.windings(points) > 0
+        x, y, z = ((points / self.half) ** 2).T
+        if self.kind == BOX:
+            return (x < 1) & (y < 1) & (z < 1)
+        return (x + y < 1) & (z < 1) if self.kind == CYLINDER else x + y + z < 1
+
+    def moved(self, rotation: Array, position: Array) -> "Shape":
+        """The same shape in an outer frame, given the pose there of its present frame."""
+        return replace(self, rotation=rotation @ self.rotation, position=position + rotation @ self.position)
+
+
+def half_extents(kind: int, spread: Array) -> Array:
+    """Of the primitive whose points have most nearly this variance along each axis."""
+    half = np.sqrt(spread / UNIT_SPREAD[kind])
+    if kind == CYLINDER:
+        half[:2] = math.sqrt(half[:2].prod())
+    elif kind == SPHERE:
+        half[:] = math.cbrt(half.prod())
+    return half
+
+
+@cache
+def _unit_points(kind: int) -> Array:
+    """The unit cube's points, through a map that keeps them even."""
+    if kind == BOX:
+        return 2 * even_points() - 1
+    outwards, around, up = even_points().T
+    z = 2 * up - 1
+    ring = np.c_[np.cos(math.tau * around), np.sin(math.tau * around)]
+    if kind == CYLINDER:
+        return np.c_[np.sqrt(outwards)[:, None] * ring, z]
+    return np.cbrt(outwards)[:, None] * np.c_[np.sqrt(1 - z**2)[:, None] * ring, z]

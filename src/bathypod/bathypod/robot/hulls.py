@@ -1,0 +1,60 @@
+"""A robot's shapes as the water meets them."""
+
+import numpy as np
+
+from bathypod.robot.kinematics import body_frames
+from bathypod.robot.names import find_link
+from bathypod.robot.skeleton import Skeleton
+from bathypod.settings.model import Settings
+from bathypod.settings.world import LinkSettings
+from bathypod.vectors import Array, Records
+from bathypod.water.hull import HULL, link_hulls
+from bathypod.water.overlap import exposed_parts
+
+_UNMEASURED = LinkSettings()
+
+
+def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records:
+    """One for each of the skeleton's shapes, in its body's frame. Overlap is that of the standing pose."""
+    on_link: dict[str, list[int]] = {}
+    for index, shape in enumerate(skeleton.shapes):
+        on_link.setdefault(shape.link, []).append(index)
+    for name, link in settings.links.items():
+        find_link(settings, skeleton, f"links.{name}", name)
+        if name not in on_link and link.model_fields_set - {"ballast", "dry_mass"}:
+            raise settings.error(f"links.{name}", "the link has no collision shape for the water to act on")
+
+    frames = body_frames(skeleton.bodies, stand)
+    bodies = [skeleton.links[shape.link].body for shape in skeleton.shapes]
+    in_body = [skeleton.in_body(shape) for shape in skeleton.shapes]
+    placed = [
+        shape.moved(frame["rotation"], frame["position"])
+        for shape, frame in zip(in_body, frames[bodies], strict=True)
+    ]
+    in_flow = exposed_parts(placed)
+
+    # A link that was measured displaces just that. It may be flooded, so what lies within it counts in full.
+    measured = [name for name, link in settings.links.items() if link.displacement is not None]
+    displacing = dict(enumerate(in_flow))
+    if measured:
+        others = [index for index, shape in enumerate(placed) if shape.link not in measured]
+        for group in (others, *(on_link[name] for name in measured)):
+            displacing |= zip(group, exposed_parts([placed[index] for index in group]), strict=True)
+
+    hulls = np.zeros(len(placed), HULL)
+    for name, group in on_link.items():
+        hulls[group] = link_hulls(
+            [in_body[index] for index in group],
+            settings.links.get(name, _UNMEASURED),
+            settings.water,
+            [in_flow[index] for index in group],
+            [displacing[index] for index in group],
+        )
+    hulls["body"] = bodies
+    hulls.flags.writeable = False
+    return hulls
+
+
+def buoyancy_centres(hulls: Records) -> Array:
+    """Where each hull's buoyancy acts when it is wholly under, in its body's frame."""
+    return hulls["position"] + np.einsum("nij,nj->ni", hulls["rotation"], hulls["core_centre"])

@@ -1,0 +1,77 @@
+"""Reads a mesh file with trimesh, and makes closed, outward surfaces of what it holds."""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bathypod.errors import InputError
+from bathypod.vectors import Array, Indices
+from bathypod.water.mesh import signed_volumes
+
+MAX_MESH_BYTES = 64 * 1024 * 1024
+FORMATS = (".stl", ".obj", ".dae", ".ply", ".off", ".glb")
+
+_WELD_DIGITS = 6
+"""Vertices that agree to this many digits of the mesh's size are one."""
+
+
+def read_surface(path: Path) -> tuple[Array, bool]:
+    """The triangles, in the file's own numbers unless it states a unit, and whether it had holes."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: a mesh must be one of {', '.join(FORMATS)}")
+    if path.stat().st_size > MAX_MESH_BYTES:
+        raise InputError(f"{path}: the mesh is over the limit of {MAX_MESH_BYTES // 2**20} MiB; simplify it")
+    triangles = _triangles(path)
+    middle, size = triangles.mean(axis=(0, 1)), np.ptp(triangles, axis=(0, 1)).max()
+    vertices = triangles.reshape(-1, 3) - middle
+    first, faces = trimesh.grouping.unique_rows(vertices / size, digits=_WELD_DIGITS)
+    mesh = trimesh.Trimesh(vertices[first], faces.reshape(-1, 3), process=False)
+    # Where two solids touch, their faces coincide and face opposite ways. Only true repeats may go.
+    turns = (mesh.faces.argmin(axis=1)[:, None] + np.arange(3)) % 3
+    mesh.update_faces(np.sort(trimesh.grouping.unique_rows(np.take_along_axis(mesh.faces, turns, 1))[0]))
+    if not mesh.is_winding_consistent:
+        trimesh.repair.fix_winding(mesh)
+
+    faces = np.array(mesh.faces)
+    lids, lid_vertices = _lids(mesh.vertices, faces)
+    triangles = np.concatenate([mesh.vertices[faces], lids])
+    surfaces = _components(mesh.edges, len(mesh.vertices))[np.r_[faces[:, 0], lid_vertices]]
+    # A surface that faces inwards is either a mistake or a sealed cavity, which keeps the water out too.
+    inward = np.bincount(surfaces, signed_volumes(triangles))[surfaces] < 0
+    triangles[inward] = triangles[inward, ::-1]
+    return triangles + middle, len(lids) > 0
+
+
+def _triangles(path: Path) -> Array:
+    try:
+        scene = trimesh.load_scene(path, process=False, skip_materials=True)
+        if path.suffix.lower() == ".dae":
+            scene = scene.scaled(trimesh.units.unit_conversion(scene.units or "meters", "meters"))
+        triangles = np.array(scene.triangles, dtype=float)
+    except Exception:  # Each format's reader raises its own types.
+        triangles = np.zeros((0, 3, 3))
+    if not (len(triangles) and np.isfinite(triangles).all() and np.ptp(triangles, axis=(0, 1)).any()):
+        raise InputError(f"{path}: no triangles could be read from this file; export it again")
+    return triangles
+
+
+def _lids(vertices: Array, faces: Indices) -> tuple[Array, Indices]:
+    """Triangles that close each hole, fanned from the middle of its rim, and a rim vertex for each."""
+    edges = trimesh.geometry.faces_to_edges(faces)
+    uses = coo_array((np.ones(len(edges), int), tuple(edges.T)), shape=(len(vertices),) * 2).tocsr()
+    unmatched = (uses - uses.T).tocoo()
+    rim = np.repeat(np.c_[unmatched.row, unmatched.col], np.maximum(unmatched.data, 0), axis=0)
+    holes = _components(rim, len(vertices))[rim[:, 0]]
+    sums = np.zeros_like(vertices)
+    np.add.at(sums, holes, vertices[rim[:, 0]])
+    middles = sums[holes] / np.bincount(holes)[holes, None]
+    return np.stack([vertices[rim[:, 1]], vertices[rim[:, 0]], middles], axis=1), rim[:, 0]
+
+
+def _components(edges: Indices, count: int) -> Indices:
+    """A label for each vertex, which is the same for those that edges join."""
+    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]

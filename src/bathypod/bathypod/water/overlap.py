@@ -1,0 +1,38 @@
+"""The part of each shape that lies inside no other, so that shared space displaces water once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bathypod.water.mesh import Bulk
+from bathypod.water.shapes import Shape
+
+
+def exposed_parts(shapes: Sequence[Shape]) -> list[Bulk]:
+    """Of shapes that are placed in one frame. Shared space goes to the largest shape that holds it.
+
+    Only the smaller shape is sampled, so the error is a small share of that one, and none without overlap.
+    """
+    parts = [shape.bulk for shape in shapes]
+    order = np.argsort([-part.volume for part in parts], kind="stable")
+    lows, highs = np.reshape([shape.bounds for shape in shapes], (-1, 2, 3)).transpose(1, 0, 2)
+    for rank, index in enumerate(order):
+        larger = order[:rank]
+        near = larger[((lows[larger] < highs[index]) & (lows[index] < highs[larger])).all(axis=1)]
+        if len(near):
+            parts[index] = _outside(shapes[index], [shapes[other] for other in near])
+    return parts
+
+
+def _outside(shape: Shape, others: Sequence[Shape]) -> Bulk:
+    whole, points = shape.bulk, shape.inside
+    left = points
+    for other in others:
+        offset = (shape.position - other.position) @ other.rotation
+        left = left[~other.contains(left @ (shape.rotation.T @ other.rotation) + offset)]
+    if len(left) == len(points):
+        return whole
+    volume = whole.volume * len(left) / len(points)
+    if len(left) < 2:
+        return Bulk(volume, whole.centre, whole.spread)
+    return Bulk(volume, whole.centre + left.mean(axis=0) - points.mean(axis=0), left.var(axis=0))
