@@ -1,6 +1,6 @@
 """Measures how fast a robot really goes for each speed of its feet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.errors import ComputationError
@@ -16,15 +16,21 @@ _LEAST_GAIN = 0.1
 """Where faster feet give less of their speed than this to the robot, the gait has reached its limit."""
 
 
-def calibrate_gait(robot: Robot, name: GaitName, on_run: Callable[[], None] = lambda: None) -> Calibration:
+def calibrate_gait(
+    robot: Robot,
+    name: GaitName,
+    on_run: Callable[[], None] = lambda: None,
+    drives: Sequence[float] = DRIVES,
+    strides: int = _STRIDES,
+) -> Calibration:
     """Walks at rising drives each way, until the robot falls or stops gaining."""
     rows = [(0.0, 0.0)]
     for way in (1, -1):
         last_feet = last_speed = 0.0
-        for drive in DRIVES:
+        for drive in drives:
             driven = robot.with_gait(name=name, drive=way * drive)
             generator = GaitGenerator(driven)
-            speed = walk(driven, Velocity(forward=1.0), _STRIDES * generator.period).speed
+            speed = walk(driven, Velocity(forward=1.0), strides * generator.period).speed
             on_run()
             feet = way * drive * generator.full_speed
             if speed is not None and (speed - last_speed) / (feet - last_feet) >= _LEAST_GAIN:

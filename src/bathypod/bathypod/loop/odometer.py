@@ -32,7 +32,9 @@ class Reading:
 class Odometer:
     def __init__(self, scene: Scene, standing_height: float) -> None:
         self._scene = scene
-        self._lowest = _FALLEN_HEIGHT * standing_height
+        # A dummy root link may lie far from the trunk, even on the ground. The hips are on the trunk.
+        rise = np.median(scene.bodies["position"][scene.bodies["parent"] == 0, 2])
+        self._lowest = _FALLEN_HEIGHT * (standing_height + rise) - rise
         self._track = np.zeros(1, _TRACK)
 
     def update(self) -> bool:
