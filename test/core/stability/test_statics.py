@@ -71,7 +71,7 @@ def random_tree(random, folder):
     inertia = '<inertia ixx="1e-4" iyy="2e-4" izz="2.5e-4" ixy="0" ixz="0" iyz="0"/>'
     parts = [
         f'<link name="l{n}"><inertial>{origin()}<mass value="0.1"/>{inertia}</inertial>'
-        f'<collision>{origin()}<geometry><sphere radius="0.006"/></geometry></collision></link>'
+        f'<collision>{origin()}<geometry><sphere radius="0.004"/></geometry></collision></link>'
         for n in range(7)
     ]
     kinds = ["revolute", "revolute", "fixed", "prismatic", "revolute", "revolute"]
