@@ -70,7 +70,9 @@ def peak_megabytes(robot: Robot, seconds: float) -> float:
 def main() -> None:
     robot, targets = load_robot("motor"), []
     short, long = peak_megabytes(robot, 100), peak_megabytes(robot, 1000)
-    distance = walk(robot, COMMAND, SECONDS, [lambda tick, _: targets.append(tick.targets)]).distance
+    distance = walk(
+        robot, COMMAND, SECONDS, [lambda tick, _: targets.append(tick.requests.positions)]
+    ).distance
     for integrator in ("Euler", "implicitfast"):
         rounds = [
             (time_ours(robot), *time_mujoco(robot, integrator, np.array(targets))) for _ in range(ROUNDS)

@@ -7,12 +7,14 @@ from bathypod_bringup.system import System, common_arguments
 
 
 def start(context: LaunchContext) -> list[Action]:
-    system = System(context)
+    settings = {"scenario": "scenario", "guard": "controller.guard"}
+    given = {key: context.launch_configurations[argument] for argument, key in settings.items()}
+    system = System(context, [f"{key}={value}" for key, value in given.items() if value])
     lockstep = system.flag("lockstep")
     pace = float(system.text("real_time_factor"))
     return [
         system.node("simulator", vital=True, lockstep=lockstep, real_time_factor=pace),
-        *system.controllers(lockstep),
+        *system.controllers(lockstep, arm_at_start=True),
         system.state_publisher(),
     ]
 
@@ -28,6 +30,12 @@ def generate_launch_description() -> LaunchDescription:
             ),
             DeclareLaunchArgument(
                 "real_time_factor", default_value="1.0", description="The fastest that it runs in lockstep."
+            ),
+            DeclareLaunchArgument(
+                "scenario", default_value="", description="One of the file's scenarios, such as buckle."
+            ),
+            DeclareLaunchArgument(
+                "guard", default_value="", description="With false, the controller lets a chain buckle."
             ),
             OpaqueFunction(function=start),
         ]

@@ -11,6 +11,7 @@ stand:
   lh_ankle: 1.0
   rh_hip: -0.5
   rh_ankle: 1.0
+lie: {lf_hip: 1.45, lf_ankle: -2.55, rf_hip: 1.45, rf_ankle: -2.55, lh_hip: -1.45, lh_ankle: 2.55, rh_hip: -1.45, rh_ankle: 2.55}
 motors:
   stiffness: 2000 N*m/rad
   damping: 40 N*m*s/rad

@@ -7,10 +7,14 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Air.msg
+  msg/Allocation.msg
+  msg/ChainAllocation.msg
   msg/ChainStability.msg
   msg/ContactForce.msg
   msg/FootForces.msg
   msg/Pressures.msg
+  msg/SafetyState.msg
   msg/Stability.msg
   DEPENDENCIES geometry_msgs std_msgs
 )

@@ -4,6 +4,7 @@ PROGRAMS = [
     "bellows_estimator",
     "gait_generator",
     "launch_plan",
+    "muscle_controller",
     "safety_gate",
     "simulator",
     "stability_monitor",

@@ -40,6 +40,9 @@ class Sensors:
     """Into the ground, one for each foot."""
     muscle_pressures: Array | None = None
     """Relative to the water, one for each channel."""
+    bellows_pressures: Array | None = None
+    air: float | None = None
+    """All that has been used, in normal litres."""
 
 
 @dataclass(slots=True)
@@ -49,6 +52,7 @@ class Commands:
     positions: Array | None = None
     muscle_pressures: Array | None = None
     """Relative to the water, one for each channel."""
+    bellows_pressures: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -144,3 +144,16 @@ def solve(m: Matrix, a: AnyVector) -> Vector:
     """m^-1 a."""
     columns = cross(m[1], m[2]), cross(m[2], m[0]), cross(m[0], m[1])
     return scale(1 / dot(m[0], columns[0]), unrotate(columns, a))
+
+
+@kernel
+def fill(values: Array, value: float) -> None:
+    for index in range(values.size):
+        values.flat[index] = value
+
+
+@kernel
+def copy(source: Array, target: Array) -> None:
+    """Into the start of `target`."""
+    for index in range(source.size):
+        target.flat[index] = source.flat[index]

@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,13 @@ def common_arguments(default_robot: str | None = "") -> list[DeclareLaunchArgume
 class System:
     """Asks `launch_plan` what the file needs. That also checks the file, and compiles the kernels."""
 
-    def __init__(self, context: LaunchContext) -> None:
+    def __init__(self, context: LaunchContext, overrides: Sequence[str] = ()) -> None:
         self._context = context
+        self._overrides = [*shlex.split(self.text("set")), *overrides]
         self.namespace = self.text("namespace").strip("/")
         self.frame_prefix = f"{self.namespace}/" if self.namespace else ""
         program = Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes", "launch_plan")
-        command = [str(program), self.text("robot"), *shlex.split(self.text("set"))]
+        command = [str(program), self.text("robot"), *self._overrides]
         answer = subprocess.run(command, capture_output=True, text=True, check=False)
         if answer.returncode:
             raise RuntimeError(answer.stderr.strip())
@@ -58,7 +60,11 @@ class System:
 
     def node(self, name: str, vital: bool = False, **parameters: Any) -> Node:
         """One of our nodes. The launch ends when a `vital` one does."""
-        texts = {"robot": self._plan["robot"], "set": self.text("set"), "frame_prefix": self.frame_prefix}
+        texts = {
+            "robot": self._plan["robot"],
+            "set": shlex.join(self._overrides),
+            "frame_prefix": self.frame_prefix,
+        }
         return Node(
             package="bathypod_nodes",
             executable=name,
@@ -68,8 +74,11 @@ class System:
             on_exit=Shutdown(reason=f"{name} ended") if vital else None,
         )
 
-    def controllers(self, lockstep: bool) -> list[Node]:
-        extras = {"gait_generator": {"enable_stamped_cmd_vel": self.flag("enable_stamped_cmd_vel")}}
+    def controllers(self, lockstep: bool, arm_at_start: bool) -> list[Node]:
+        extras = {
+            "gait_generator": {"enable_stamped_cmd_vel": self.flag("enable_stamped_cmd_vel")},
+            "safety_gate": {"arm_at_start": arm_at_start},
+        }
         return [self.node(name, lockstep=lockstep, **extras.get(name, {})) for name in self._plan["nodes"]]
 
     def state_publisher(self) -> Node:

@@ -4,19 +4,20 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from bathypod.control.gait.generator import GaitGenerator
 from bathypod.errors import InputError
+from bathypod.loop.control_loop import target_source
 from bathypod.signals import Sensors, Velocity
 from bathypod_nodes.conversions import joint_state
+from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.robot_node import RELIABLE, RobotNode, run
-from bathypod_nodes.sensor_reader import IMU, VELOCITY, read_sensors
-from bathypod_nodes.ticker import JOINT_STATES, Answer, Inputs, Source, Ticker
+from bathypod_nodes.sensor_reader import IMU, VELOCITY, fitted, read_sensors
+from bathypod_nodes.ticker import JOINT_STATES, Answer, Inputs, Ticker
 
 
 class GaitNode(RobotNode):
     def __init__(self) -> None:
         super().__init__("gait_generator")
-        self._gait = GaitGenerator(self.robot)
+        self._gait = target_source(self.robot)
         self._gait.update(Sensors(0.0, self.robot.stand.copy()))  # Compile before the first tick.
         self._gait.reset()
         self._targets = self.create_publisher(JointState, "joint_targets", RELIABLE)
@@ -28,8 +29,8 @@ class GaitNode(RobotNode):
             self.create_subscription(Twist, "cmd_vel", self._steer, RELIABLE)
         self.create_subscription(String, "gait", self._change_gait, RELIABLE)
         self.create_subscription(JointState, "posture", self._pose, RELIABLE)
-        sources: list[Source] = [IMU, VELOCITY] if self.robot.settings.sensors.velocity else [IMU]
-        Ticker(self, sources, self._tick, self._gait.reset)
+        self._gate = GateState(self)
+        Ticker(self, fitted(self.robot, IMU, VELOCITY), self._tick, self._gait.reset)
 
     def _steer(self, twist: Twist) -> None:
         self._gait.command(Velocity(twist.linear.x, twist.angular.z))
@@ -44,7 +45,7 @@ class GaitNode(RobotNode):
         self._gait.set_posture(dict(zip(message.name, message.position, strict=False)))
 
     def _tick(self, inputs: Inputs) -> Answer:
-        targets = self._gait.update(read_sensors(self, inputs))
+        targets = self._gait.update(read_sensors(self, inputs), self._gate.active)
         stamp = inputs[JOINT_STATES].header.stamp
         return [(self._targets, joint_state(stamp, self.robot.joint_names, position=targets))]
 

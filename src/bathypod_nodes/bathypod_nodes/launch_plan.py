@@ -7,11 +7,11 @@ import json
 import sys
 
 from bathypod.errors import BathypodError
-from bathypod.loop.control_loop import ControlLoop, controller_names
+from bathypod.loop.control_loop import ControlLoop, controller_names, is_controlled, starting_simulator
+from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.signals import Commands
-from bathypod.sim.simulator import Simulator
 
 
 def main() -> None:
@@ -19,8 +19,12 @@ def main() -> None:
     try:
         robot = load_robot(file or DEFAULT_ROBOT, overrides)
         # One tick finds what else is wrong with the file, and compiles what the nodes would each compile.
-        simulator = Simulator(robot)
-        simulator.advance(ControlLoop(robot, simulator).decide().commands if robot.legs else Commands())
+        simulator = starting_simulator(robot)
+        simulator.advance(
+            ControlLoop(robot, simulator).decide().commands if is_controlled(robot) else Commands()
+        )
+        if robot.settings.scenario:
+            ScenarioPlayer(robot, robot.settings.scenario)
     except BathypodError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

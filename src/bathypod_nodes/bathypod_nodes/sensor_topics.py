@@ -19,10 +19,11 @@ from sensor_msgs.msg import FluidPressure, Imu, JointState
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
+from bathypod.settings.bellows import CHANNELS
 from bathypod.signals import Sensors
 from bathypod.sim.simulator import RootState
 from bathypod.vectors import quaternion_rotation
-from bathypod_msgs.msg import FootForces, Pressures
+from bathypod_msgs.msg import Air, FootForces, Pressures
 from bathypod_nodes.conversions import imu_message, joint_state, xyz
 from bathypod_nodes.robot_node import RELIABLE, RobotNode
 
@@ -39,6 +40,8 @@ class SensorTopics:
             ("velocity", TwistStamped, robot.settings.sensors.velocity),
             ("feet/forces", FootForces, floating and robot.legs),
             ("muscles/pressures", Pressures, robot.muscles.names),
+            ("muscles/air", Air, robot.muscles.names),
+            ("bellows/pressures", Pressures, robot.settings.bellows),
             ("odom", Odometry, True),
             ("/tf", TFMessage, True),
         ]
@@ -62,11 +65,16 @@ class SensorTopics:
             self._to["feet/forces"].publish(
                 FootForces(header=header, names=feet, newtons=sensors.foot_forces.tolist())
             )
+        for topic, names, pressures in (
+            ("muscles/pressures", self._robot.muscles.channel_names, sensors.muscle_pressures),
+            ("bellows/pressures", CHANNELS, sensors.bellows_pressures),
+        ):
+            if pressures is not None:
+                self._to[topic].publish(
+                    Pressures(header=header, names=list(names), pascals=pressures.tolist())
+                )
         if sensors.muscle_pressures is not None:
-            channels = list(self._robot.muscles.channel_names)
-            self._to["muscles/pressures"].publish(
-                Pressures(header=header, names=channels, pascals=sensors.muscle_pressures.tolist())
-            )
+            self._to["muscles/air"].publish(Air(header=header, normal_litres=sensors.air))
         arrays = {"position": sensors.positions, "velocity": sensors.velocities, "effort": sensors.efforts}
         self._to["joint_states"].publish(joint_state(stamp, self._robot.joint_names, **arrays))
 

@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from sensor_msgs.msg import JointState
-
+from bathypod_nodes.command_topics import request_topics
 from bathypod_nodes.robot_node import RELIABLE, RobotNode
-
-ANSWERS = {"gait_generator": ("joint_targets", JointState), "safety_gate": ("joint_commands", JointState)}
-"""The topic on which each controller answers, from upstream to downstream."""
 
 
 class SilenceFinder:
@@ -17,9 +13,13 @@ class SilenceFinder:
 
     def __init__(self, node: RobotNode, controllers: Sequence[str]) -> None:
         self._node = node
-        self._unheard = [name for name in ANSWERS if name in controllers]
+        requests = request_topics(node.robot)
+        answers = {"gait_generator": requests[0].source, "muscle_controller": requests[-1].source}
+        self._unheard = [name for name in answers if name in controllers]
         self._subscriptions = [
-            node.create_subscription(ANSWERS[name][1], ANSWERS[name][0], partial(self._hear, name), RELIABLE)
+            node.create_subscription(
+                answers[name].type, answers[name].topic, partial(self._hear, name), RELIABLE
+            )
             for name in self._unheard
         ]
 

@@ -1,19 +1,23 @@
 """The simulated robot, in lockstep with its controllers or on the wall clock."""
 
 import time
+from functools import partial
+from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState
 
-from bathypod.loop.control_loop import controller_names
+from bathypod.control.safety.gate import State
+from bathypod.loop.control_loop import controller_names, is_controlled, starting_simulator
+from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.signals import CONTROL_PERIOD, Commands
 from bathypod.sim.release import NUDGE
-from bathypod.sim.simulator import Simulator
-from bathypod_msgs.msg import Pressures
-from bathypod_nodes.conversions import by_name, nanoseconds, stamp_at
-from bathypod_nodes.robot_node import RELIABLE, STEADY_CLOCK, RobotNode, run
+from bathypod_msgs.msg import Pressures, SafetyState
+from bathypod_nodes.command_topics import CommandTopic, command_topics
+from bathypod_nodes.conversions import nanoseconds, stamp_at
+from bathypod_nodes.gate_state import SAFETY_STATE
+from bathypod_nodes.robot_node import LATCHED, RELIABLE, STEADY_CLOCK, RobotNode, run
 from bathypod_nodes.sensor_topics import SensorTopics
 from bathypod_nodes.silence import SilenceFinder
 
@@ -27,56 +31,66 @@ class SimulatorNode(RobotNode):
         super().__init__("simulator")
         pace = self.parameter("real_time_factor", 1.0, "The fastest that it runs in lockstep.", (0.01, 100.0))
         self._period = CONTROL_PERIOD / pace if self.lockstep else CONTROL_PERIOD
-        Simulator(self.robot).step()  # Compile before the clock starts.
-        self._plant, self._topics = Simulator(self.robot), SensorTopics(self)
-        self._muscle_pressures = self.robot.muscles.pressures.copy()
-        self._commands = Commands(muscle_pressures=self._muscle_pressures)
-        self._waits = self.lockstep and "safety_gate" in controller_names(self.robot)
-        if (
-            self.robot.settings.chain
-        ):  # Exactly straight, even a chain that should buckle would stand for ever.
-            self._plant.scene.angles[-1] += NUDGE
+        self._plant, self._topics = starting_simulator(self.robot), SensorTopics(self)
+        self._plant.step(0)  # Compile before the clock starts.
+        self._commands, self._inputs = Commands(), command_topics(self.robot)
+        self._waits = self.lockstep and is_controlled(self.robot)
         self._silence: SilenceFinder | None = None
         # Two simulators cannot share one clock, so one in a namespace keeps its own.
         self._clock_topic = self.create_publisher(Clock, "clock", RELIABLE) if self.lockstep else None
-        self.create_subscription(JointState, "joint_commands", self._on_joint_commands, RELIABLE)
-        if self.robot.muscles.names:
+        for topic in self._inputs:
             self.create_subscription(
-                Pressures, "muscles/pressure_commands", self._on_muscle_commands, RELIABLE
+                topic.source.type, topic.source.topic, partial(self._on_command, topic), RELIABLE
             )
+        self.create_subscription(SafetyState, SAFETY_STATE, self._on_state, LATCHED)
+        self._scenario = (
+            ScenarioPlayer(self.robot, self.settings.scenario) if self.settings.scenario else None
+        )
+        if self._scenario:
+            self._manual = self.create_publisher(Pressures, "muscles/manual_pressures", RELIABLE)
+            self._asked: dict[str, float] = {}
         self._due = time.monotonic()
         self._publish_tick()
         self.create_timer(max(self._period, 0.005), self._advance_if_due, clock=STEADY_CLOCK)
         self.create_timer(_RESEND_AFTER, self._resend_if_stalled, clock=STEADY_CLOCK)
 
-    def _on_joint_commands(self, message: JointState) -> None:
-        positions = by_name(self.robot.joint_names, message.name, message.position)
-        if np.isfinite(positions).all():
-            self._commands.positions = positions
+    def _on_command(self, topic: CommandTopic, message: Any) -> None:
+        if np.isfinite(values := topic.read(message)).all():
+            setattr(self._commands, topic.field, values)
         if nanoseconds(message.header.stamp) == nanoseconds(self._stamp):
-            self._answered = True
+            self._awaited.discard(topic.field)
             self._advance_if_due()
 
-    def _on_muscle_commands(self, message: Pressures) -> None:
-        """A channel that the message leaves out keeps its pressure."""
-        muscles = self.robot.muscles
-        asked = by_name(muscles.channel_names, message.names, message.pascals)
-        if unknown := set(message.names) - set(muscles.channel_names):
-            self.get_logger().warning(f"no muscle channel is '{min(unknown)}'", throttle_duration_sec=5.0)
-        np.copyto(self._muscle_pressures, asked.clip(0, muscles.max_pressures), where=np.isfinite(asked))
+    def _on_state(self, message: SafetyState) -> None:
+        """A disarmed gate answers with no commands. Before its first tick, its stamp means nothing."""
+        if message.state == State.DISARMED and 0 < nanoseconds(message.header.stamp) == nanoseconds(
+            self._stamp
+        ):
+            self._awaited.clear()
+            self._advance_if_due()
 
     def _advance_if_due(self) -> None:
         """After a delay it catches up, by a few ticks at most."""
         now = time.monotonic()
-        if now >= self._due and (self._answered or not self._waits):
+        if now >= self._due and not (self._waits and self._awaited):
             self._due = max(self._due + self._period, now - _MOST_TICKS_BEHIND * self._period)
+            self._disturb()
             self._plant.advance(self._commands)
             self._publish_tick()
+
+    def _disturb(self) -> None:
+        if self._scenario and (asked := self._scenario.play(self._plant)) != self._asked:
+            self._asked = asked
+            self._manual.publish(Pressures(names=list(asked), pascals=list(asked.values())))
+        if self.settings.chain and not self._plant.scene.angles.any():
+            self._plant.scene.angles[-1] = (
+                NUDGE  # Exactly straight, even a chain that should buckle would stand.
+            )
 
     def _publish_tick(self) -> None:
         self._sensors = self._plant.sense()
         self._stamp = stamp_at(self._plant.time) if self.lockstep else self.get_clock().now().to_msg()
-        self._answered, self._sent = False, time.monotonic()
+        self._awaited, self._sent = {topic.field for topic in self._inputs}, time.monotonic()
         if self._clock_topic:
             self._clock_topic.publish(Clock(clock=self._stamp))
         self._topics.publish_sensors(self._stamp, self._sensors)
@@ -88,7 +102,7 @@ class SimulatorNode(RobotNode):
 
     def _resend_if_stalled(self) -> None:
         waited = time.monotonic() - self._sent
-        if not self._waits or self._answered or waited < _RESEND_AFTER:
+        if not (self._waits and self._awaited) or waited < _RESEND_AFTER:
             return
         self._topics.publish_sensors(self._stamp, self._sensors)
         if waited > _COMPLAIN_AFTER / 3 and self._silence is None:

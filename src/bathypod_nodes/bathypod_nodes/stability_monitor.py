@@ -53,7 +53,8 @@ class StabilityMonitorNode(RobotNode):
         self, readings: Readings, topic: str, header: Header, names: Sequence[str], values: Sequence[float]
     ) -> None:
         try:
-            readings.take(self._stamp_of(header), names, values, time.monotonic())
+            if not readings.take(self._stamp_of(header), names, values, time.monotonic()):
+                return
         except InputError as error:
             self.get_logger().error(f"{topic}: {error}", throttle_duration_sec=5.0)
         self._report()

@@ -10,6 +10,7 @@ from bathypod.control.readings import Readings
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
+from bathypod.signals import Sensors
 from bathypod.stability.assessment import Assessment, Verdict, assess
 from bathypod.stability.statics import UP, Statics
 from bathypod.vectors import Array, Indices, quaternion_rotation
@@ -49,9 +50,9 @@ class StabilityMonitor:
         self.robot, self.settings = robot, robot.settings.monitor
         muscles, timeout = robot.muscles, self.settings.timeout
         by_muscle = dict(zip(muscles.names, muscles.records["channel"], strict=True))
-        self.angles = Readings(robot.joint_names, timeout)
-        self.pressures = Readings(muscles.channel_names, timeout, by_muscle)
-        self._up = Readings(_UP_NAMES, timeout)
+        self.angles = Readings(robot.joint_names, timeout, self.settings.rate)
+        self.pressures = Readings(muscles.channel_names, timeout, self.settings.rate, by_muscle)
+        self._up = Readings(_UP_NAMES, timeout, self.settings.rate)
         self._targets = robot.stand.copy()
         self._joints = {name: _joints_that_matter(robot, chain) for name, chain in robot.chains.items()}
         self._channels = {
@@ -69,6 +70,17 @@ class StabilityMonitor:
         """Of the root link, as x, y, z, w. Until the first, it is taken to be level."""
         if (size := np.linalg.norm(quaternion)) > 0:
             self._up.take(stamp, _UP_NAMES, quaternion_rotation(*np.divide(quaternion, size))[2], now)
+
+    def update(self, sensors: Sensors, targets: Array) -> list[ChainStatus] | None:
+        """All of that for one tick of a loop in this process. None if its rate calls for no verdict yet."""
+        time, names = sensors.time, self.robot.joint_names
+        if sensors.muscle_pressures is None or not self.angles.take(time, names, sensors.positions, time):
+            return None
+        self.pressures.take(time, self.pressures.names, sensors.muscle_pressures, time)
+        self._targets = targets.copy()
+        if sensors.imu:
+            self.take_orientation(time, sensors.imu.orientation, time)
+        return self.report(time)
 
     def report(self, now: float) -> list[ChainStatus]:
         """A chain with no newer pair of measurements gets the very same status as before."""

@@ -1,5 +1,6 @@
 """The recent past of named measurements, which may arrive in any order and from several senders."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,9 +15,15 @@ class Readings:
     """A stamp is the sender's time of measuring. An arrival is the time on the receiver's steady clock."""
 
     def __init__(
-        self, names: Sequence[str], timeout: float, aliases: Mapping[str, int] | None = None
+        self,
+        names: Sequence[str],
+        timeout: float,
+        rate: float | None,
+        aliases: Mapping[str, int] | None = None,
     ) -> None:
         self.names, self._timeout = names, timeout
+        self._rate = rate
+        self._periods: dict[str, int] = {}
         self._places = {**(aliases or {}), **{name: place for place, name in enumerate(names)}}
         self._stamps = np.full((len(names), _CAPACITY), -np.inf)
         self._values = np.zeros((len(names), _CAPACITY))
@@ -30,10 +37,18 @@ class Readings:
 
     def take(
         self, stamp: float, names: Sequence[str], values: Sequence[float] | Array, arrival: float
-    ) -> None:
-        """Other names are ignored, and a value that is not finite is no measurement."""
+    ) -> bool:
+        """Other names are ignored, and a value that is not finite is no measurement.
+
+        With a rate, it takes only each sender's first message in each period. Says whether it took this.
+        """
         if len(names) != len(values):
             raise InputError(f"a message has {len(names)} names but {len(values)} values")
+        if self._rate and names and names[0] in self._places:
+            period = math.floor(stamp * self._rate + 1e-6)
+            if self._periods.get(names[0]) == period:
+                return False
+            self._periods[names[0]] = period
         places, numbers = (
             np.array([self._places.get(name, -1) for name in names], int),
             np.asarray(values, float),
@@ -48,6 +63,7 @@ class Readings:
         self._stamps[places, slots], self._values[places, slots] = stamp, numbers[newer]
         self.latest[places], self.arrivals[places] = stamp, arrival
         self._counts[places] += 1
+        return True
 
     def silent(self, places: Indices, now: float) -> list[str]:
         return [self.names[place] for place in places[now - self.arrivals[places] > self._timeout]]

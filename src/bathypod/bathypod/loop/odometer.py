@@ -10,12 +10,14 @@ from bathypod.sim.scene import Scene
 from bathypod.sim.seabed import surface
 from bathypod.vectors import Records, dot, quaternion_rotation, roll_pitch_yaw, wrap_angle
 
-_TRACK = np.dtype([(key, float) for key in ("x", "y", "heading", "distance")])
+_TRACK = np.dtype([(key, float) for key in ("x", "y", "heading", "distance", "grounded")])
 
 _FALLEN_TILT = 1.0
 """From the seabed's mean normal, in radians."""
 _FALLEN_HEIGHT = 0.4
 """Of the root link above the seabed, as a share of its standing height."""
+_FALLEN_TICKS = 100
+"""For how long the body may bear more of the weight than the feet. Less is a scrape."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Reading:
     heading: float
     """Counting whole turns."""
     work: float
-    """Of the motors."""
+    """Of the motors and the muscles."""
+    air: float
+    """In normal litres."""
 
 
 class Odometer:
@@ -38,18 +42,26 @@ class Odometer:
         self._track = np.zeros(1, _TRACK)
 
     def update(self) -> bool:
-        """Call at every tick. Says whether the robot is on its feet."""
+        """Call at every tick from when it has stood up. Says whether it is still on its feet."""
         scene = self._scene
-        return _follow(scene.world, scene.bumps, scene.root, self._lowest, self._track)
+        return _follow(scene.world, scene.bumps, scene.root, scene.points, self._lowest, self._track)
 
     def read(self, time: float) -> Reading:
         track = self._track[0]
         work = self._scene.drives["work"].sum()
-        return Reading(time, float(track["distance"]), float(track["heading"]), float(work))
+        return Reading(
+            time,
+            float(track["distance"]),
+            float(track["heading"]),
+            float(work),
+            1e3 * float(self._scene.rigging.valves["used"].sum()),
+        )
 
 
 @kernel
-def _follow(worlds: Records, bumps: Records, roots: Records, lowest: float, tracks: Records) -> bool:
+def _follow(
+    worlds: Records, bumps: Records, roots: Records, points: Records, lowest: float, tracks: Records
+) -> bool:
     track, gradient, q = tracks[0], worlds[0]["gradient"], roots[0]["orientation"]
     x, y, z = roots[0]["position"]
     rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
@@ -59,5 +71,11 @@ def _follow(worlds: Records, bumps: Records, roots: Records, lowest: float, trac
         1, gradient * cosine
     )
     track["x"], track["y"] = x, y
+    on_body = 0.0
+    for point in points:
+        on_body += point["force"][2] if point["body"] == 0 else -point["force"][2]
+    track["grounded"] = track["grounded"] + 1 if on_body > 0 else 0
+    if track["grounded"] > _FALLEN_TICKS:
+        return False
     upright = dot((rotation[0][2], rotation[1][2], rotation[2][2]), surface(gradient, bumps[:0], x, y)[1])
     return upright > math.cos(_FALLEN_TILT) and z - surface(gradient, bumps, x, y)[0] > lowest

@@ -40,7 +40,7 @@ class Trace:
             root.position,
             root.orientation,
             sensors.positions,
-            tick.targets,
+            tick.requests.positions,
             sensors.foot_forces,
         )
         self._recent.append(row)

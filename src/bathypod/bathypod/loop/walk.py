@@ -4,9 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bathypod.errors import InputError
-from bathypod.loop.control_loop import ControlLoop, Tick
+from bathypod.control.safety.gate import State
+from bathypod.errors import ComputationError, InputError
+from bathypod.loop.control_loop import ControlLoop, Tick, starting_simulator
+from bathypod.loop.margins import TrueMargins
 from bathypod.loop.odometer import Odometer
+from bathypod.loop.scenario import ScenarioPlayer, ScenarioResult
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Velocity
 from bathypod.sim.simulator import Simulator
@@ -30,11 +33,18 @@ class WalkResult:
     yaw_rate: float | None
     energy_per_metre: float | None
     """The work that the actuators put in, with nothing back from braking."""
+    air_per_metre: float | None
+    """In normal litres."""
+    min_margin: float | None
+    """The least true margin of any chain, from when the robot has stood up."""
+    min_margins: dict[str, float]
+    """The same for each chain."""
     distance: float
     lateral_drift: float
     """How far it ends to the left of the line on which it set out."""
     heading_change: float
     realtime_factor: float
+    scenario: ScenarioResult | None
 
 
 def walk(
@@ -42,18 +52,29 @@ def walk(
 ) -> WalkResult:
     """The run ends early if the robot falls."""
     check_walk(robot, duration)
-    simulator = Simulator(robot)
-    loop = ControlLoop(robot, simulator)
-    odometer = Odometer(simulator.scene, standing_height=simulator.root.position[2])
+    standing_height = Simulator(robot).root.position[2]
+    simulator = starting_simulator(robot)
+    loop, odometer = ControlLoop(robot, simulator), Odometer(simulator.scene, standing_height)
+    margins = TrueMargins(simulator) if loop.muscles else None
+    player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
     ticks = round(duration / CONTROL_PERIOD)
     halfway, started, upright = odometer.read(0.0), time.perf_counter(), True
     for count in range(1, ticks + 1):
         loop.gait.command(command)
+        if player and loop.muscles:
+            loop.muscles.set_manual(player.play(simulator).items())
         tick = loop.decide()
-        for observe in observers:
+        for observe in (*observers, player.watch) if player else observers:
             observe(tick, simulator)
+        if tick.state is State.HOLDING:
+            raise ComputationError(
+                f"the safety gate stopped the robot at t = {simulator.time:.2f} s: {loop.gate.fault}"
+            )
         simulator.advance(tick.commands)
-        upright = odometer.update()
+        if tick.state is State.ACTIVE:
+            upright = odometer.update()
+            if margins:
+                margins.update()
         if count == 1:  # The first tick loads the compiled code.
             started = time.perf_counter()
         if count == ticks // 2:
@@ -61,6 +82,11 @@ def walk(
         if not upright:
             break
 
+    least = (
+        dict(zip(margins.names, margins.least.tolist(), strict=True))
+        if margins and tick.state is State.ACTIVE
+        else {}
+    )
     end = odometer.read(simulator.time)
     span, covered = end.time - halfway.time, end.distance - halfway.distance
     went_somewhere = upright and abs(covered) > 1e-3 * span
@@ -71,10 +97,14 @@ def walk(
         speed=covered / span if upright else None,
         yaw_rate=(end.heading - halfway.heading) / span if upright else None,
         energy_per_metre=(end.work - halfway.work) / abs(covered) if went_somewhere else None,
+        air_per_metre=(end.air - halfway.air) / abs(covered) if went_somewhere and margins else None,
+        min_margin=min(least.values(), default=None),
+        min_margins=least,
         distance=end.distance,
         lateral_drift=float(simulator.root.position[1]),
         heading_change=end.heading,
         realtime_factor=end.time / (time.perf_counter() - started),
+        scenario=player.result if player else None,
     )
 
 

@@ -10,6 +10,7 @@ from bathypod.robot.chains import Chain, build_chains, joint_springs
 from bathypod.robot.hulls import build_hulls
 from bathypod.robot.legs import Leg, leg_to
 from bathypod.robot.mounting import mount_muscles
+from bathypod.robot.muscle_hulls import muscle_hulls
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.planar import planar_urdf
@@ -19,6 +20,9 @@ from bathypod.robot.weights import weighed_urdf
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.model import Settings, load_settings
 from bathypod.vectors import Array, Records
+from bathypod.water.hull import HULL
+
+_BENCH = '<robot name="bellows"><link name="base_link"/></robot>'
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Robot:
     """The collision shapes with their coefficients, in the frames of their bodies."""
     stand: Array
     """The joint angles at which it stands."""
+    lie: Array
     legs: tuple[Leg, ...]
     muscles: Musculature
     springs: Records
@@ -65,15 +70,23 @@ def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:
 
 
 def build_robot(settings: Settings) -> Robot:
+    if settings.bellows and not (settings.urdf or settings.chain):
+        settings = settings.model_copy(update={"fixed_base": True})
     skeleton = build_skeleton(settings)
-    stand = _stand(settings, skeleton)
-    hulls = build_hulls(settings, skeleton, stand)
+    stand = _pose(
+        settings, skeleton, "stand", np.clip(0.0, skeleton.joints["lower"], skeleton.joints["upper"])
+    )
     muscles = mount_muscles(settings, skeleton, stand)
+    hulls = build_hulls(settings, skeleton, stand)
+    if muscles.names and settings.water.density:
+        hulls = np.concatenate([hulls, muscle_hulls(skeleton, muscles, stand)], dtype=HULL)
+        hulls.flags.writeable = False
     return Robot(
         settings,
         skeleton,
         hulls,
         stand,
+        _pose(settings, skeleton, "lie", stand.copy()),
         _legs(settings, skeleton),
         muscles,
         joint_springs(settings, skeleton),
@@ -85,6 +98,8 @@ def build_skeleton(settings: Settings) -> Skeleton:
     """With the file's weighed masses and ballast."""
     if settings.chain:
         path, urdf = settings.source, planar_urdf(settings, settings.chain)
+    elif settings.bellows and not settings.urdf:
+        path, urdf = settings.source, _BENCH
     else:
         path = urdf_path(settings)
         urdf = read_urdf(path)
@@ -103,14 +118,14 @@ def urdf_path(settings: Settings) -> Path:
     raise settings.error("urdf", f"there is no file {beside}")
 
 
-def _stand(settings: Settings, skeleton: Skeleton) -> Array:
+def _pose(settings: Settings, skeleton: Skeleton, key: str, angles: Array) -> Array:
+    """`angles`, with those that the file gives under `key`."""
     lower, upper = skeleton.joints["lower"], skeleton.joints["upper"]
-    angles = np.clip(0.0, lower, upper)
-    for name, angle in settings.stand.items():
-        joint = find_joint(settings, skeleton, f"stand.{name}", name)
+    for name, angle in getattr(settings, key).items():
+        joint = find_joint(settings, skeleton, f"{key}.{name}", name)
         if not lower[joint] <= angle <= upper[joint]:
             limits = f"{lower[joint]:g} to {upper[joint]:g}"
-            raise settings.error(f"stand.{name}", f"{angle:g} is outside the joint's limits, {limits}")
+            raise settings.error(f"{key}.{name}", f"{angle:g} is outside the joint's limits, {limits}")
         angles[joint] = angle
     angles.flags.writeable = False
     return angles

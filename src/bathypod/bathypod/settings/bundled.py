@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bathypod.errors import InputError, suggest
 
-DEFAULT_ROBOT = "motor"
+DEFAULT_ROBOT = "muscle"
 
 
 def bundled_folder(name: str) -> Path:

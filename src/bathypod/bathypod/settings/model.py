@@ -11,15 +11,18 @@ from bathypod.quantities import GRAVITY, Acceleration, Angle
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
+from bathypod.settings.controller import ControllerSettings
 from bathypod.settings.gait import GaitSettings
 from bathypod.settings.monitor import MonitorSettings
 from bathypod.settings.motors import MotorSettings
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import apply_overrides
 from bathypod.settings.safety import SafetySettings
+from bathypod.settings.scenario import Scenario
 from bathypod.settings.section import Section
 from bathypod.settings.sensors import SensorSettings
 from bathypod.settings.validation import validate
+from bathypod.settings.valves import ValveSettings
 from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, WaterSettings
 from bathypod.settings.yaml_text import read_yaml
 
@@ -37,6 +40,8 @@ class Settings(Section):
     links: dict[str, LinkSettings] = Field(default_factory=dict)
     stand: dict[str, Angle] = Field(default_factory=dict)
     """The standing pose, by joint. Other joints stand at zero, or at the limit nearest to it."""
+    lie: dict[str, Angle] = Field(default_factory=dict)
+    """The pose in which it rests on its belly, by joint. Other joints lie as they stand."""
     feet: tuple[str, ...] = ()
     """The links at the ends of the legs."""
     motors: MotorSettings | None = None
@@ -55,6 +60,11 @@ class Settings(Section):
     chains: dict[str, NamedChain] = Field(default_factory=dict)
     """The sets of joints whose stability is judged. By default there is one, of all joints."""
     monitor: MonitorSettings = MonitorSettings()
+    controller: ControllerSettings = ControllerSettings()
+    valves: ValveSettings = ValveSettings()
+    scenarios: dict[str, Scenario] = Field(default_factory=dict)
+    scenario: str | None = None
+    """The one that the simulator plays."""
 
     gravity: Acceleration = Field(GRAVITY, ge=0)
     water: WaterSettings = WaterSettings()

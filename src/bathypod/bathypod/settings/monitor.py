@@ -1,14 +1,16 @@
 """The stability monitor."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from bathypod.quantities import AngularStiffness, Duration, Pressure
+from bathypod.quantities import AngularStiffness, Duration, Pressure, in_unit
 from bathypod.settings.section import Section
 
 
 class MonitorSettings(Section):
+    rate: Annotated[float, in_unit("Hz")] | None = Field(None, ge=5, le=1000)
+    """Verdicts in a second of the measurements' time. By default there is one for each measurement."""
     warn_margin: AngularStiffness | None = Field(None, ge=0)
     """By default, 5 % of the stiffness that the muscles' stretch gives the chain's average joint."""
     angles: Literal["auto", "measured", "commanded"] = "auto"

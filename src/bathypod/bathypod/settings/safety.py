@@ -1,11 +1,15 @@
-"""What the safety gate enforces, besides the URDF's limits."""
+"""What the safety gate enforces, besides the URDF's limits and the actuators' ratings."""
 
 from pydantic import Field
 
-from bathypod.quantities import Duration
+from bathypod.quantities import Duration, Number
 from bathypod.settings.section import Section
 
 
 class SafetySettings(Section):
     timeout: Duration = Field(0.15, ge=0.02, le=10)
     """How long an input may be silent before the gate stops the robot."""
+    overpressure: Number = Field(1.1, ge=1, le=2)
+    """A measured pressure above this many times its rating stops the robot."""
+    rise_time: Duration = Field(2.0, ge=0.1, le=60)
+    """For standing up, and for lying down."""

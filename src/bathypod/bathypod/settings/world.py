@@ -127,3 +127,5 @@ class SeabedSettings(Section):
 class SimSettings(Section):
     dt: Duration = Field(0.002, ge=1e-6, le=0.01)
     """The longest physics step. The step taken is the longest that divides the control period."""
+    muscle_strength: Number = Field(1.0, gt=0, le=10)
+    """The simulated muscles' force, over what the controllers believe it to be."""

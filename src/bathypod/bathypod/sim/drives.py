@@ -75,8 +75,10 @@ def saturate_motors(drives: Records, gained: Array) -> bool:
 
 
 @kernel
-def finish_motors(drives: Records, gained: Array, freedoms: Records, dt: float) -> None:
+def finish_motors(
+    drives: Records, gained: Array, freedoms: Records, muscle_torques: Array, dt: float
+) -> None:
     for index in range(len(drives)):
         drive, rate = drives[index], freedoms[len(freedoms) - len(drives) + index]["rate"]
         drive["torque"] -= drive["torque_loss"] * gained[index]
-        drive["work"] += dt * max(drive["torque"] * rate, 0.0)
+        drive["work"] += dt * max((drive["torque"] + muscle_torques[index]) * rate, 0.0)

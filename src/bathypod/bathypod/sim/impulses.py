@@ -16,6 +16,7 @@ from bathypod.vectors import (
     add,
     clamp,
     cross,
+    fill,
     matrix,
     norm,
     rotate,
@@ -66,7 +67,7 @@ def _prepare_contact(
     for axis in range(3):
         row, direction = rows[axis], vector(contact["axes"][axis])
         moment = cross(contact["position"], direction)
-        _clear(row)
+        fill(row, 0.0)
         freedom = last
         while freedom >= 0:
             row[freedom] = along(freedoms[freedom], direction, moment)
@@ -79,7 +80,7 @@ def _prepare_contact(
 
 @kernel
 def _prepare_limit(freedoms: Records, factor: Array, limit: Record, row: Array) -> None:
-    _clear(row)
+    fill(row, 0.0)
     row[limit["freedom"]] = 1.0
     whiten(freedoms, factor, row, limit["freedom"])
     limit["impulse"] = 0.0
@@ -126,9 +127,3 @@ def _add_rows(rows: Array, weights: Vector, values: Array) -> None:
         values[column] += (
             weights[0] * rows[0, column] + weights[1] * rows[1, column] + weights[2] * rows[2, column]
         )
-
-
-@kernel
-def _clear(values: Array) -> None:
-    for column in range(len(values)):
-        values[column] = 0.0

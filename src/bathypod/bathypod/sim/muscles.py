@@ -11,6 +11,7 @@ from bathypod.muscle.laws import tension
 from bathypod.robot.chains import LOAD
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import Routes, add_length_gradient, muscle_length
+from bathypod.sim.valves import valve_records
 from bathypod.stability.energy import add_load_gradient, add_load_hessian, add_spring_terms, spring_torque
 from bathypod.stability.statics import UP
 from bathypod.vectors import Array, Indices, Records
@@ -23,7 +24,9 @@ class Rigging(NamedTuple):
     loads: Records
     columns: Indices
     pressures: Array
-    """In each channel."""
+    """In each channel. It is the start of `valve_pressures`, which goes on with the bellows."""
+    valves: Records
+    valve_pressures: Array
     torques: Array
     """Of the muscles, over the last step."""
     load_gradient: Array
@@ -34,13 +37,22 @@ def build_rigging(robot: Robot) -> Rigging:
     count, loads = len(robot.joint_names), Counter[bytes]()
     for chain in robot.chains.values() if robot.settings.fixed_base else ():
         loads |= Counter(load.tobytes() for load in chain.loads)  # Several chains may list the same load.
+    muscles, valves, channels = (
+        robot.muscles.records.copy(),
+        valve_records(robot),
+        len(robot.muscles.pressures),
+    )
+    muscles["strength"] *= robot.settings.sim.muscle_strength
+    pressures = np.r_[robot.muscles.pressures, np.zeros(len(valves) - channels)]
     return Rigging(
-        muscles=robot.muscles.records.copy(),
+        muscles=muscles,
         routes=robot.muscles.routes,
         springs=robot.springs,
         loads=np.frombuffer(b"".join(loads.elements()), LOAD).copy(),
         columns=np.arange(count),
-        pressures=robot.muscles.pressures.copy(),
+        pressures=pressures[:channels],
+        valves=valves,
+        valve_pressures=pressures,
         torques=np.zeros(count),
         load_gradient=np.zeros(count),
     )

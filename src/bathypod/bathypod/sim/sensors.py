@@ -3,10 +3,11 @@
 import numpy as np
 
 from bathypod.compiled import kernel
-from bathypod.quantities import ATMOSPHERE
 from bathypod.robot.description import Robot
 from bathypod.signals import Imu, Sensors
 from bathypod.sim.scene import Scene
+from bathypod.sim.sensor_errors import SensorErrors
+from bathypod.sim.valves import ambient_pressure
 from bathypod.vectors import Array, Records, add, quaternion_rotation, store, unrotate
 
 # One flat array holds all readings: these, then each joint's position, velocity and effort, then the feet.
@@ -21,26 +22,33 @@ class SensorSuite:
         self._floating = not robot.settings.fixed_base
         self._feet = len(robot.legs) if self._floating else 0
         self._has_velocity = robot.settings.sensors.velocity
+        self._has_valves = bool(robot.muscles.names or robot.settings.bellows)
+        self._errors = (
+            SensorErrors(robot.settings.sensors) if SensorErrors.wanted(robot.settings.sensors) else None
+        )
 
     def read(self, scene: Scene, time: float) -> Sensors:
         count = self._joints
         values = np.empty(_JOINTS + 3 * count + self._feet)
         _read(scene.world, scene.root, scene.angles, scene.freedoms, scene.drives, scene.points, values)
-        pressures = scene.rigging.pressures
-        if len(pressures):
-            values[_JOINTS + 2 * count : _JOINTS + 3 * count] += scene.rigging.torques
         imu = Imu(values[_ORIENTATION:_SPIN], values[_SPIN:_ACCELERATION], values[_ACCELERATION:_VELOCITY])
-        return Sensors(
+        sensors = Sensors(
             time,
-            positions=values[_JOINTS : _JOINTS + count],
-            velocities=values[_JOINTS + count : _JOINTS + 2 * count],
-            efforts=values[_JOINTS + 2 * count : _JOINTS + 3 * count],
-            imu=imu if self._floating else None,
-            ambient_pressure=values.item(_PRESSURE),
-            velocity=values[_VELOCITY:_PRESSURE] if self._has_velocity else None,
-            foot_forces=values[_JOINTS + 3 * count :] if self._feet else None,
-            muscle_pressures=pressures.copy() if len(pressures) else None,
+            values[_JOINTS : _JOINTS + count],
+            values[_JOINTS + count : _JOINTS + 2 * count],
+            values[_JOINTS + 2 * count : _JOINTS + 3 * count],
+            imu if self._floating else None,
+            values.item(_PRESSURE),
+            values[_VELOCITY:_PRESSURE] if self._has_velocity else None,
+            values[_JOINTS + 3 * count :] if self._feet else None,
         )
+        if self._has_valves:
+            rigging, channels = scene.rigging, len(scene.rigging.pressures)
+            values[_JOINTS + 2 * count : _JOINTS + 3 * count] += rigging.torques
+            pressures, sensors.air = rigging.valve_pressures.copy(), 1e3 * float(rigging.valves["used"].sum())
+            sensors.muscle_pressures = pressures[:channels] if channels else None
+            sensors.bellows_pressures = pressures[channels:] if len(pressures) > channels else None
+        return self._errors.apply(sensors) if self._errors else sensors
 
 
 @kernel
@@ -61,8 +69,7 @@ def _read(
     store(values[_SPIN:], unrotate(rotation, root["spin"]))
     store(values[_ACCELERATION:], unrotate(rotation, add(root["acceleration"], (0.0, 0.0, world["gravity"]))))
     store(values[_VELOCITY:], unrotate(rotation, root["velocity"]))
-    under = max(world["depth"] - root["position"][2], 0.0)
-    values[_PRESSURE] = ATMOSPHERE + world["density"] * world["gravity"] * under
+    values[_PRESSURE] = ambient_pressure(world, root["position"][2])
     for index in range(count):
         values[_JOINTS + index] = angles[index]
         values[_JOINTS + count + index] = freedoms[len(freedoms) - count + index]["rate"]

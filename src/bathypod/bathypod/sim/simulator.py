@@ -44,7 +44,10 @@ class Simulator:
         self.dt = CONTROL_PERIOD / self._steps_per_tick
         self._steps = 0
         self._sensors = SensorSuite(robot)
-        self._targets = self.scene.drives["target"]
+        self._targets, self._valve_commands = (
+            self.scene.drives["target"],
+            self.scene.rigging.valves["command"],
+        )
         self.place(rpy=(0.0, 0.0 if robot.settings.fixed_base else -robot.settings.seabed.slope, 0.0))
 
     @property
@@ -91,7 +94,9 @@ class Simulator:
         if commands.positions is not None:
             self._targets[:] = commands.positions
         if commands.muscle_pressures is not None:
-            self.scene.rigging.pressures[:] = commands.muscle_pressures
+            self._valve_commands[: len(commands.muscle_pressures)] = commands.muscle_pressures
+        if commands.bellows_pressures is not None:
+            self._valve_commands[-len(commands.bellows_pressures) :] = commands.bellows_pressures
 
     def step(self, count: int = 1) -> None:
         """Take physics steps, or raise an error that names the time and the joint."""

@@ -13,6 +13,7 @@ from bathypod.sim.impulses import solve_impulses
 from bathypod.sim.joint_limits import find_limits
 from bathypod.sim.muscles import apply_rigging
 from bathypod.sim.scene import Scene
+from bathypod.sim.valves import advance_valves, ambient_pressure, count_air
 from bathypod.vectors import (
     Array,
     Record,
@@ -40,7 +41,9 @@ def take_steps(scene: Scene, dt: float, count: int) -> tuple[int, int]:
     frames, motions, freedoms, drives = scene.frames, scene.motions, scene.freedoms, scene.drives
     angles, factor, change = scene.angles, scene.factor, scene.change
     first_joint = len(freedoms) - len(joints)
+    rigging, ambient = scene.rigging, ambient_pressure(world, root["position"][2])
     for done in range(count):
+        advance_valves(rigging.valves, ambient, dt, rigging.valve_pressures)
         place(root, bodies, angles, frames)
         propagate_motion(root, bodies, frames, freedoms, motions)
         apply_weight(world["gravity"], bodies, frames, motions)
@@ -48,7 +51,7 @@ def take_steps(scene: Scene, dt: float, count: int) -> tuple[int, int]:
             add_masses(bodies, scene.hulls, scene.wet, motions)
         apply_inertia(frames, motions)
         gather(bodies, motions, freedoms, scene.mass)
-        apply_rigging(scene.rigging, bodies, frames, angles, freedoms)
+        apply_rigging(rigging, bodies, frames, angles, freedoms)
 
         touching = find_contacts(world, scene.bumps, root, frames, motions, scene.points, dt, scene.contacts)
         contacts = scene.contacts[:touching]
@@ -70,8 +73,9 @@ def take_steps(scene: Scene, dt: float, count: int) -> tuple[int, int]:
             if not abs(freedoms[index]["rate"] + change[index]) < _RUNAWAY:
                 return DIVERGED, done
         _integrate(change, dt, root, freedoms, angles)
-        finish_motors(drives, change[first_joint:], freedoms, dt)
+        finish_motors(drives, change[first_joint:], freedoms, rigging.torques, dt)
         move_anchors(world, contacts, dt, scene.points)
+    count_air(rigging.valves, rigging.muscles, rigging.routes, frames, ambient, rigging.valve_pressures)
     return FINE, count
 
 

@@ -43,9 +43,10 @@ class _Stage:
     def __init__(self, robot: Robot) -> None:
         self._robot, self._camera = robot, Camera()
         self._world = world_record(robot, seabed_bumps(robot.settings.seabed))[0]
-        surfaces = [hull_quads(hull) for hull in robot.hulls]
+        hulls = robot.hulls[~robot.hulls["soft"]]
+        surfaces = [hull_quads(hull) for hull in hulls]
         self._quads = np.concatenate(surfaces)
-        self._bodies = np.repeat(robot.hulls["body"], [len(surface) for surface in surfaces])
+        self._bodies = np.repeat(hulls["body"], [len(surface) for surface in surfaces])
         standing = self._posed(robot.stand, np.eye(3)).reshape(-1, 3)
         self._size = float(np.linalg.norm(np.ptp(standing, axis=0)))
         self._height = -float(standing[:, 2].min())

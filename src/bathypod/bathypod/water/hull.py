@@ -18,6 +18,7 @@ HULL = np.dtype(
     [
         ("body", np.int64),
         ("kind", np.int64),
+        ("soft", np.bool_),  # It stands for muscles, and is not drawn.
         ("half", float, 3),
         ("rotation", float, (3, 3)),  # With position: the shape's frame in its body's.
         ("position", float, 3),

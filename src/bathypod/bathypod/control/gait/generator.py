@@ -1,7 +1,6 @@
 """The gait generator: velocity commands in, joint targets out."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from bathypod.control.gait.leg_tables import leg_tables
 from bathypod.control.gait.matsuoka import limit_cycle
 from bathypod.control.gait.network import DELAYS
 from bathypod.control.gait.stride import GAIT, advance_gait, full_feet_speed
+from bathypod.control.posture import PostureFollower
 from bathypod.errors import InputError, suggest
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GAIT_NAMES
@@ -19,24 +19,24 @@ _STAND = Velocity()
 _NO_ORIENTATION = np.full(4, np.nan)
 
 
-class GaitGenerator:
+class GaitGenerator(PostureFollower):
     """Stands until commanded, and again once the command is zero or stale."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot = robot
         self._settings = robot.settings.gait
         self._tables = leg_tables(robot)
         self._cycle = limit_cycle(self._settings)
-        self.reset()
+        super().__init__(robot)
 
     def reset(self) -> None:
         """Start again, standing and with no command."""
+        super().reset()
         settings, cycle = self._settings, self._cycle
         self._state = np.zeros(1, GAIT)
         state = self._state[0]
         state["neurons"], state["height"] = cycle.neurons[0], self._tables.height
         for record, keys in (
-            (state, ("coupling", "feedback", "lean", "posture_rate")),
+            (state, ("coupling", "feedback", "lean")),
             (state["steering"], ("acceleration", "max_turn", "heading_gain")),
         ):
             for key in keys:
@@ -47,9 +47,8 @@ class GaitGenerator:
         state["pattern"] = state["wanted"]
         samples = -np.multiply(DELAYS[settings.name], len(cycle.states)).astype(int)
         state["oscillators"]["state"] = cycle.states[samples]
-        self._posture, self._targets = self._robot.stand.copy(), self._robot.stand.copy()
+        self._last = self._robot.stand.copy()
         self._command, self._command_age = _STAND, 0.0
-        self._time: float | None = None
 
     @property
     def feet(self) -> tuple[str, ...]:
@@ -90,24 +89,16 @@ class GaitGenerator:
         usable = np.unique(np.clip(feet, -full, full))
         self._calibration = np.array([usable, np.interp(usable, feet, robot)])
 
-    def set_posture(self, angles: Mapping[str, float]) -> None:
-        """Move joints that do not walk to these angles. Unknown names and NaN are ignored."""
-        for index, name in enumerate(self._robot.joint_names):
-            if math.isfinite(angles.get(name, math.nan)):
-                limits = self._robot.skeleton.joints[index]
-                self._posture[index] = min(max(angles[name], limits["lower"]), limits["upper"])
-
-    def update(self, sensors: Sensors) -> Array:
-        """The joint targets for this tick."""
-        elapsed = 0.0 if self._time is None else max(sensors.time - self._time, 0.0)
-        self._time = sensors.time
-        command = self._command if self._command_age < self._settings.command_timeout else _STAND
+    def update(self, sensors: Sensors, active: bool = True) -> Array:
+        """The joint targets for this tick. It stands while the safety gate is not `active`."""
+        targets = super().update(sensors, active)
+        elapsed = self._elapsed
+        command = self._command if active and self._command_age < self._settings.command_timeout else _STAND
         self._command_age += elapsed
         advance_gait(
             self._state,
             self._tables.legs,
             self._calibration,
-            self._posture,
             float(command.forward),
             float(command.turn),
             sensors.positions,
@@ -116,6 +107,8 @@ class GaitGenerator:
             if sensors.velocity is None or self._settings.drive is not None
             else sensors.velocity.item(0),
             min(elapsed, 5 * CONTROL_PERIOD),  # After a dropout, go on from where the legs are.
-            self._targets,
+            self._last,
+            targets,
         )
-        return self._targets.copy()
+        self._last = targets
+        return targets

@@ -23,7 +23,7 @@ GAIT = np.dtype(
         ("steering", STEERING),
         ("wanted", PATTERN),
         ("pattern", PATTERN),  # On its way to the wanted one.
-        *((key, float) for key in ("coupling", "feedback", "lean", "posture_rate", "height")),
+        *((key, float) for key in ("coupling", "feedback", "lean", "height")),
         ("full_sweep", float),  # Half the longest stride, over the height.
         ("activity", float),  # From 0, standing, to 1, stepping.
         ("pitch", float),  # Averaged over strides.
@@ -40,16 +40,16 @@ def advance_gait(
     gaits: Records,
     legs: Records,
     calibration: Array,
-    posture: Array,
     forward: float,
     turn: float,
     angles: Array,
     orientation: Array,
     measured_speed: float,
     dt: float,
+    last_targets: Array,
     targets: Array,
 ) -> None:
-    """Move `targets` on by `dt`. An `orientation` or a speed that was not measured is NaN."""
+    """Set the legs' `targets`, `dt` after the last. An `orientation` or a speed that was not measured is NaN."""
     gait = gaits[0]
     steering, pattern, oscillators = gait["steering"], gait["pattern"], gait["oscillators"]
     cycles = dt * pattern["tempo"] / gait["neurons"]["period"]
@@ -71,15 +71,13 @@ def advance_gait(
         drive = oscillator["drive"] = activity * _drive(
             speed / full_speed, leg["side"] * yaw_rate / full_speed
         )
-        lead = _foot_lead(leg, angles, targets) / (gait["height"] * gait["full_sweep"])
+        lead = _foot_lead(leg, angles, last_targets) / (gait["height"] * gait["full_sweep"])
         oscillator["sensed"] = (
             gait["feedback"] * clamp(-drive * lead, -0.5, 0.5) if np.isfinite(lead) else 0.0
         )
         oscillator["delay"] = pattern["delays"][index]
     advance_network(gait["neurons"], gait["coupling"], oscillators, dt * pattern["tempo"])
 
-    for joint in range(len(targets)):
-        targets[joint] = approach(targets[joint], posture[joint], gait["posture_rate"] * dt)
     for index in range(4):
         leg, oscillator = legs[index], oscillators[index]
         sweep = oscillator["drive"] * gait["full_sweep"] * oscillator["sine"] + gait["lean"] * math.tan(

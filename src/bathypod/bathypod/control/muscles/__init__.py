@@ -1,0 +1,1 @@
+"""The muscle-pressure controller and its buckling guard."""

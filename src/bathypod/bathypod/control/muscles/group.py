@@ -1,0 +1,151 @@
+"""Chains that share valves, whose pressures must be found together, as the controller's kernels see them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.muscle.laws import tension
+from bathypod.robot.chains import Chain
+from bathypod.robot.description import Robot
+from bathypod.robot.routing import (
+    Routes,
+    add_length_gradient,
+    add_length_hessian,
+    crossed_joints,
+    muscle_length,
+)
+from bathypod.stability.energy import add_load_gradient, add_load_hessian, add_spring_terms
+from bathypod.stability.jacobi import diagonalise
+from bathypod.vectors import Array, Indices, Records, Vector, copy, fill
+
+MAX_GROUP_JOINTS = 16
+
+
+class Group(NamedTuple):
+    """Its pressures have one value for each of its own channels. All but the first five arrays are rewritten."""
+
+    muscles: Records
+    columns: Indices
+    loads: Records
+    """Weights, buoyancy and the file's loads, which take margin."""
+    steady_loads: Records
+    """The same without the stance loads, which the controller shares out as the feet rise and fall."""
+    ratings: Array
+
+    lengths: Array
+    """Row 0 is where the joints are, and row 1 where they should be. Likewise for `slopes`."""
+    slopes: Array
+    curvatures: Array
+    passive_hessian: Array
+    passive_gradient: Array
+    """At the targets."""
+    scratch: Array
+    """Four matrices."""
+
+
+def grouped_chains(robot: Robot) -> list[list[Chain]]:
+    groups: list[list[Chain]] = []
+    for chain in robot.chains.values():
+        touching = [g for g in groups if np.isin(channels_of(robot, g), channels_of(robot, [chain])).any()]
+        groups = [g for g in groups if not any(g is other for other in touching)]
+        groups.append([*(member for g in touching for member in g), chain])
+    return groups
+
+
+def channels_of(robot: Robot, chains: list[Chain]) -> Indices:
+    return np.unique(robot.muscles.records["channel"][np.concatenate([chain.muscles for chain in chains])])
+
+
+def check_chains(robot: Robot) -> None:
+    """The guard needs each joint that a muscle crosses to be in exactly one chain."""
+    counts = sum((chain.columns >= 0).astype(int) for chain in robot.chains.values()) + np.zeros(1, int)
+    for muscle in robot.muscles.records:
+        for joint in crossed_joints(muscle, robot.muscles.routes):
+            if counts[joint] != 1:
+                problem = f"to be controlled, '{robot.joint_names[joint]}' must be in one chain, not {counts[joint]}"
+                raise robot.settings.error("chains", problem)
+    for chains in grouped_chains(robot):
+        if sum(len(chain.joints) for chain in chains) > MAX_GROUP_JOINTS:
+            problem = f"the controller takes at most {MAX_GROUP_JOINTS} joints in chains that share valves"
+            raise robot.settings.error(f"chains.{chains[0].name}", problem)
+
+
+def build_group(robot: Robot, chains: list[Chain]) -> Group:
+    joints, channels = np.concatenate([chain.joints for chain in chains]), channels_of(robot, chains)
+    muscles = robot.muscles.records[np.unique(np.concatenate([chain.muscles for chain in chains]))]
+    muscles["channel"] = np.searchsorted(channels, muscles["channel"])
+    columns = np.full(len(robot.joint_names), -1)
+    columns[joints] = range(len(joints))
+    weights = np.unique(
+        np.concatenate([chain.weights for chain in chains]).view(f"V{chains[0].weights.itemsize}")
+    )
+    loads = np.concatenate([weights.view(chains[0].weights.dtype), *(chain.loads for chain in chains)])
+    is_stance = np.zeros(len(loads), bool)
+    is_stance[len(weights) :] = not robot.settings.fixed_base
+    count, size = len(muscles), len(joints)
+    return Group(
+        muscles,
+        columns,
+        loads,
+        loads[~is_stance],
+        robot.muscles.max_pressures[channels],
+        lengths=np.zeros((2, count)),
+        slopes=np.zeros((2, count, size)),
+        curvatures=np.zeros((count, size, size)),
+        passive_hessian=np.zeros((size, size)),
+        passive_gradient=np.zeros(size),
+        scratch=np.zeros((4, size, size)),
+    )
+
+
+@kernel
+def measure(
+    group: Group,
+    bodies: Records,
+    routes: Routes,
+    springs: Records,
+    angles: Array,
+    frames: Records,
+    up: Vector,
+) -> None:
+    """Find all that does not depend on the pressures. `angles` and `frames` have a row for each posture."""
+    fill(group.slopes, 0.0)
+    fill(group.curvatures, 0.0)
+    fill(group.passive_hessian, 0.0)
+    fill(group.passive_gradient, 0.0)
+    columns = group.columns
+    for index in range(len(group.muscles)):
+        muscle = group.muscles[index]
+        for posture in range(2):
+            group.lengths[posture, index] = muscle_length(muscle, routes, frames[posture])
+            add_length_gradient(muscle, routes, frames[posture], columns, 1.0, group.slopes[posture, index])
+        add_length_hessian(muscle, routes, frames[0], columns, 1.0, group.curvatures[index])
+    add_spring_terms(springs, angles[1], columns, group.passive_gradient, group.passive_hessian)
+    add_load_hessian(group.loads, bodies, frames[0], up, columns, group.passive_hessian)
+    add_load_gradient(group.steady_loads, bodies, frames[1], up, columns, group.passive_gradient)
+
+
+@kernel
+def add_muscle(group: Group, index: int, force: float, stiffness: float, hessian: Array) -> None:
+    slope, curvature = group.slopes[0, index], group.curvatures[index]
+    for row in range(len(slope)):
+        for column in range(len(slope)):
+            hessian[row, column] += force * curvature[row, column] + stiffness * slope[row] * slope[column]
+
+
+@kernel
+def hessian_at(group: Group, pressures: Array, hessian: Array) -> None:
+    copy(group.passive_hessian, hessian)
+    for index in range(len(group.muscles)):
+        muscle = group.muscles[index]
+        force, stiffness = tension(muscle, group.lengths[0, index], pressures[muscle["channel"]])
+        add_muscle(group, index, force, stiffness, hessian)
+
+
+@kernel
+def margin_at(group: Group, pressures: Array) -> float:
+    hessian = group.scratch[0]
+    hessian_at(group, pressures, hessian)
+    least = diagonalise(hessian, group.scratch[1])
+    return hessian[least, least]

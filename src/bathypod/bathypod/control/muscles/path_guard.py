@@ -1,0 +1,129 @@
+"""Keeps the margin up while the valves move.
+
+Each channel goes from its present pressure towards its command at a speed that we do not presume to know. So
+the pressures may visit any point of the box between the two, and the margin must hold on all of it.
+"""
+
+import numpy as np
+
+from bathypod.compiled import allocating_kernel, kernel
+from bathypod.control.muscles.group import Group, add_muscle, margin_at
+from bathypod.muscle.laws import tension
+from bathypod.stability.jacobi import diagonalise
+from bathypod.vectors import Array, Mask, Record, copy, fill
+
+_HALVINGS = 10
+_SAMPLES = 4
+
+
+@kernel
+def box_margin(group: Group, low: Array, high: Array) -> float:
+    """A margin that holds for all pressures from `low` to `high`. It is exact for a box of no size.
+
+    A muscle's Hessian moves from A to A + D across the box. It stays above A plus the negative part of D,
+    in the sense of quadratic forms, so the sum of those bounds the chain's Hessian from below.
+    """
+    bound, vectors, change = group.scratch[0], group.scratch[1], group.scratch[2]
+    copy(group.passive_hessian, bound)
+    for index in range(len(group.muscles)):
+        muscle, length = group.muscles[index], group.lengths[0, index]
+        least, most = low[muscle["channel"]], high[muscle["channel"]]
+        start, end = tension(muscle, length, least), tension(muscle, length, most)
+        add_muscle(group, index, start[0], start[1] - _sag(muscle, length, least, most, start, end), bound)
+        fill(change, 0.0)
+        add_muscle(group, index, end[0] - start[0], end[1] - start[1], change)
+        diagonalise(change, vectors)
+        for k in range(len(change)):
+            if change[k, k] < 0:
+                for row in range(len(change)):
+                    for column in range(len(change)):
+                        bound[row, column] += change[k, k] * vectors[k, row] * vectors[k, column]
+    least_index = diagonalise(bound, vectors)
+    return bound[least_index, least_index]
+
+
+@kernel
+def _sag(
+    muscle: Record,
+    length: float,
+    low: float,
+    high: float,
+    start: tuple[float, float],
+    end: tuple[float, float],
+) -> float:
+    """How far the stiffness dips under the straight line in force between the ends. Schulte's never does."""
+    sag = 0.0
+    if muscle["table_rows"] and end[0] != start[0]:
+        for sample in range(1, _SAMPLES + muscle["table_rows"]):
+            pressure = low + (high - low) * sample / _SAMPLES
+            if sample >= _SAMPLES:
+                pressure = min(max(muscle["table_pressure"][sample - _SAMPLES], low), high)
+            force, stiffness = tension(muscle, length, pressure)
+            line = start[1] + (end[1] - start[1]) * (force - start[0]) / (end[0] - start[0])
+            sag = max(sag, line - stiffness)
+    return sag
+
+
+@allocating_kernel
+def harmless_moves(group: Group, present: Array, goal: Array) -> Mask:
+    """The channels that could each go to their goal alone, and take no margin."""
+    margin, trial, harmless = margin_at(group, present), present.copy(), np.zeros(len(goal), np.bool_)
+    for channel in range(len(goal)):
+        trial[channel] = goal[channel]
+        harmless[channel] = margin_at(group, trial) >= margin - 1e-9 * abs(margin)
+        trial[channel] = present[channel]
+    return harmless
+
+
+@allocating_kernel
+def guard_path(
+    group: Group, measured: Array, last: Array, goal: Array, floor: float, lowest: float, command: Array
+) -> bool:
+    """Set `command` as near to `goal` as is safe, and say whether it had to stop short.
+
+    The `last` command is still on its way, so it belongs to the box too. Moves that take no margin go
+    first, and the rest go by one common share, so that antagonists stay matched. Under the floor, it gives up
+    no margin below `lowest`.
+    """
+    low, high = np.empty(len(goal)), np.empty(len(goal))
+    copy(goal, command)
+    if _margin_towards(group, measured, last, command, low, high) >= floor:
+        return False
+    copy(last, command)
+    present = _margin_towards(group, measured, last, command, low, high)
+    needed = floor if present >= floor else min(present, lowest)
+    needed -= 1e-9 * abs(needed)
+    harmless, short = harmless_moves(group, last, goal), False
+    for first in (True, False):
+        safe, unsafe, share = 0.0, 1.0, 1.0
+        for _ in range(_HALVINGS):
+            _move(last, goal, harmless, first, share, command)
+            if _margin_towards(group, measured, last, command, low, high) >= needed:
+                safe = share
+            else:
+                unsafe = share
+            if safe == 1:
+                break
+            share = (safe + unsafe) / 2
+        _move(last, goal, harmless, first, safe, command)
+        short |= safe < 1
+    return short
+
+
+@kernel
+def _move(start: Array, goal: Array, harmless: Mask, kind: bool, share: float, command: Array) -> None:
+    for channel in range(len(goal)):
+        if harmless[channel] == kind:
+            command[channel] = (
+                goal[channel] if share == 1 else start[channel] + share * (goal[channel] - start[channel])
+            )
+
+
+@kernel
+def _margin_towards(
+    group: Group, measured: Array, last: Array, command: Array, low: Array, high: Array
+) -> float:
+    for channel in range(len(command)):
+        low[channel] = min(measured[channel], last[channel], command[channel])
+        high[channel] = max(measured[channel], last[channel], command[channel])
+    return box_margin(group, low, high)

@@ -1,0 +1,1 @@
+"""The safety gate: the only source of actuator commands."""

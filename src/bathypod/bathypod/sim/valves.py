@@ -1,0 +1,119 @@
+"""Pressure regulators, and the air that they use.
+
+A regulator closes on its command with a lag, until its bore limits the flow. That flow follows ISO 6358: it
+goes as the absolute pressure upstream, and dies away as the pressure downstream nears that. So a deep robot
+fills slowly, from a supply that is less far above its muscles.
+"""
+
+import math
+
+import numpy as np
+
+from bathypod.compiled import kernel
+from bathypod.errors import InputError
+from bathypod.muscle.laws import enclosed_volume
+from bathypod.quantities import ATMOSPHERE
+from bathypod.robot.description import Robot
+from bathypod.robot.routing import Routes, muscle_length
+from bathypod.settings.bellows import CHANNELS
+from bathypod.settings.valves import Valve
+from bathypod.vectors import Array, Record, Records
+
+VALVE = np.dtype(
+    [
+        *((key, float) for key in Valve.model_fields),
+        ("supply", float),  # Absolute.
+        ("volume", float),  # What does not change with a muscle's length.
+        ("command", float),  # NaN is shut.
+        ("held", float),  # The air in the channel, in normal cubic metres.
+        ("now_held", float),
+        ("used", float),  # All that has been let in.
+    ]
+)
+
+_CHOKED_RATIO = 0.3
+
+
+def valve_records(robot: Robot) -> Records:
+    """One for each muscle channel, then one for each bellows."""
+    settings, bellows, muscles = robot.settings, robot.settings.bellows, robot.muscles
+    first_bellows = len(muscles.channel_names)
+    valves = np.zeros(first_bellows + (len(CHANNELS) if bellows else 0), VALVE)
+    rating = max(muscles.max_pressures.max(initial=0.0), bellows.max_pressure if bellows else 0.0)
+    supply = settings.valves.supply or 2 * (
+        rating + settings.water.density * settings.gravity * settings.water.depth
+    )
+    valves["supply"], valves["command"], valves["held"] = supply + ATMOSPHERE, np.nan, np.nan
+    for key in Valve.model_fields:
+        value = getattr(settings.valves, key)
+        valves[key] = 10 * supply if value is None else value
+    for name, valve in settings.valves.channels.items():
+        try:
+            places = (
+                first_bellows + CHANNELS.index(name)
+                if bellows and name in CHANNELS
+                else muscles.channels_of(name)
+            )
+        except InputError as error:
+            raise settings.error(f"valves.channels.{name}", str(error)) from None
+        for key, value in valve.model_dump(exclude_unset=True, exclude_none=True).items():
+            valves[key][places] = value
+    if bellows:
+        valves["volume"][first_bellows:] = np.array(bellows.area) * bellows.rest_length
+    return valves
+
+
+@kernel
+def ambient_pressure(world: Record, height: float) -> float:
+    """Absolute."""
+    return ATMOSPHERE + world["density"] * world["gravity"] * max(world["depth"] - height, 0.0)
+
+
+@kernel
+def advance_valves(valves: Records, ambient: float, dt: float, pressures: Array) -> None:
+    for index in range(len(valves)):
+        valve, inside = valves[index], pressures[index] + ambient
+        error = valve["command"] - pressures[index]
+        excess = abs(error) - (valve["deadband"] if valve["command"] != 0 else 0.0)  # Zero opens the vent.
+        if excess > 0 and error > 0:
+            most = valve["fill_rate"] * _flow(valve["supply"], inside)
+            pressures[index] += min(
+                _closed(dt, valve["fill_lag"]) * excess, dt * most, max(valve["supply"] - inside, 0.0)
+            )
+        elif excess > 0:
+            # Below the water's pressure, as a bellows may be, it is a pump that draws.
+            outside = ambient if valve["command"] >= 0 else 0.0
+            most = valve["vent_rate"] * inside / valve["supply"] * _flow(inside, outside)
+            pressures[index] -= min(_closed(dt, valve["vent_lag"]) * excess, dt * most)
+
+
+@kernel
+def count_air(
+    valves: Records, muscles: Records, routes: Routes, frames: Records, ambient: float, pressures: Array
+) -> None:
+    """Add what each channel has gained since the last call, at constant temperature. Vented air is lost."""
+    for index in range(len(valves)):
+        valves[index]["now_held"] = valves[index]["volume"] * (pressures[index] + ambient) / ATMOSPHERE
+    for index in range(len(muscles)):
+        muscle, pressure = muscles[index], pressures[muscles[index]["channel"]]
+        volume = enclosed_volume(muscle, muscle_length(muscle, routes, frames), pressure)
+        valves[muscle["channel"]]["now_held"] += volume * (pressure + ambient) / ATMOSPHERE
+    for index in range(len(valves)):
+        valve = valves[index]
+        if valve["now_held"] > valve["held"]:
+            valve["used"] += valve["now_held"] - valve["held"]
+        valve["held"] = valve["now_held"]
+
+
+@kernel
+def _flow(upstream: float, downstream: float) -> float:
+    """As a share of the choked flow."""
+    subsonic = max(downstream / upstream - _CHOKED_RATIO, 0.0) / (1 - _CHOKED_RATIO)
+    return math.sqrt(max(1 - subsonic**2, 0.0))
+
+
+@kernel
+def _closed(dt: float, lag: float) -> float:
+    """1 - exp(-dt / lag), to third order and never above 1."""
+    x = dt / lag
+    return 1 - 1 / (1 + x * (1 + x * (1 / 2 + x / 6)))

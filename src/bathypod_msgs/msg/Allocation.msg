@@ -1,0 +1,3 @@
+# What the buckling guard gave up.
+std_msgs/Header header
+ChainAllocation[] chains
