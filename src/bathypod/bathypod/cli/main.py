@@ -11,6 +11,7 @@ from bathypod.cli.calibrate import calibrate
 from bathypod.cli.calibrate_gait import calibrate_gait
 from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
+from bathypod.cli.import_robot import import_robot
 from bathypod.cli.output import stderr
 from bathypod.cli.stability import stability
 from bathypod.cli.walk import walk
@@ -19,6 +20,7 @@ from bathypod.errors import BathypodError, InputError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(walk)
 app.command()(drop)
+app.command("import")(import_robot)
 app.command()(calibrate_gait)
 app.command()(stability)
 app.command()(fit)

@@ -32,6 +32,9 @@ def read_surface(path: Path) -> tuple[Array, bool]:
     # Where two solids touch, their faces coincide and face opposite ways. Only true repeats may go.
     turns = (mesh.faces.argmin(axis=1)[:, None] + np.arange(3)) % 3
     mesh.update_faces(np.sort(trimesh.grouping.unique_rows(np.take_along_axis(mesh.faces, turns, 1))[0]))
+    one_sided = trimesh.grouping.unique_rows(np.sort(mesh.faces, axis=1))[0]
+    if 2 * len(one_sided) == len(mesh.faces):  # Some exporters write every face twice, once each way.
+        mesh.update_faces(np.sort(one_sided))
     if not mesh.is_winding_consistent:
         trimesh.repair.fix_winding(mesh)
 

@@ -1,0 +1,1 @@
+"""From any quadruped's URDF to a robot file that walks."""

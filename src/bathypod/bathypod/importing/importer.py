@@ -1,0 +1,121 @@
+"""Poses a URDF's robot, ballasts it if it must, and finds a stride on which it walks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+from bathypod.errors import InputError
+from bathypod.importing.balance import Balance, balance
+from bathypod.importing.ballast import AFLOAT, BALLASTED_GRIPS, add_ballast, grip
+from bathypod.importing.draft import Draft
+from bathypod.importing.limbs import Limb, find_legs
+from bathypod.importing.room import lack_of_room
+from bathypod.importing.scaling import written
+from bathypod.importing.stance import standing_poses
+from bathypod.importing.walking import Attempt, make_walk
+from bathypod.robot.description import Robot
+from bathypod.settings.model import URDF_SUFFIXES
+from bathypod.settings.world import WaterSettings
+
+_MAX_POSES, _POSES_IF_SLOW = 4, 3
+_FAIR_PACE = 0.25
+_ROOMS = (1.0, 0.4)
+"""Shares of the usual room to step. The second is for legs that have no pose with the first."""
+
+
+@dataclass(frozen=True)
+class Imported(Attempt):
+    bare: Balance | None = None
+    """Without the importer's ballast, if it added any."""
+    ballast_link: str | None = None
+
+
+def import_robot(
+    urdf: Path, overrides: Sequence[str] = (), on_walk: Callable[[], None] = lambda: None
+) -> Imported:
+    """The first attempt that walks well, or else the best. `on_walk` is called at each simulated walk."""
+    draft = _first_draft(urdf, overrides)
+    limbs = find_legs(_checked(draft.build()))
+    draft = draft.adding(feet=[limb.leg.foot for limb in limbs])
+    attempts: list[Imported] = []
+    for posed, wanted_grip, is_last_resort in _plans(_poses(draft, limbs)):
+        paces = [attempt.pace for attempt in attempts]
+        if any(paces) and (is_last_resort or len(paces) >= _POSES_IF_SLOW):
+            break
+        loaded, link = (posed, None) if wanted_grip is None else add_ballast(posed, wanted_grip)
+        bare = balance(posed.build()) if link else None
+        attempts.append(Imported(**vars(make_walk(loaded, limbs, on_walk)), bare=bare, ballast_link=link))
+        if attempts[-1].pace > _FAIR_PACE:
+            break
+    return max(attempts, key=lambda attempt: attempt.pace)
+
+
+def _first_draft(urdf: Path, overrides: Sequence[str]) -> Draft:
+    if urdf.suffix.lower() not in URDF_SUFFIXES:
+        raise InputError(f"{urdf}: expected a URDF or xacro file, whose name ends in .urdf or .xacro")
+    draft = Draft(urdf, overrides, {"water": {"density": written(WaterSettings().density, "kg/m^3", 6)}})
+    # Links were weighed in the robot's own water, unless the user says otherwise.
+    links, water = draft.document.get("links"), draft.document["water"]
+    if isinstance(links, dict) and isinstance(water, dict):
+        weighed = [name for name, link in links.items() if isinstance(link, dict) and "wet_weight" in link]
+        draft = draft.adding(links={name: {"weighed_in": water["density"]} for name in weighed})
+    return draft
+
+
+def _checked(robot: Robot) -> Robot:
+    source = robot.settings.source
+    if not robot.mass:
+        raise InputError(f"{source}: no link has a mass; give each an <inertial>")
+    if not len(robot.hulls):
+        raise InputError(f"{source}: no link has a <collision> shape for the water to act on")
+    if not robot.settings.gravity:
+        raise robot.settings.error("gravity", "nothing walks without it")
+    return robot
+
+
+def _poses(draft: Draft, limbs: list[Limb]) -> Iterator[Draft]:
+    """Those that leave room to step, or only the user's if there is one. There is at least one."""
+    drawn = draft.build()
+    walking = {drawn.joint_names[joint]: joint for limb in limbs for joint in limb.joints}
+    if walking.keys() & drawn.settings.stand.keys():
+        yield draft
+        return
+    problems = [lack_of_room(drawn)]
+    if problems[0] is None:  # Its author drew it standing.
+        yield draft
+    posed = balance(replace(drawn, stand=next(standing_poses(drawn, limbs), drawn.stand)))
+    shift = 0.0 if grip(drawn) < AFLOAT else posed.moment[0] / posed.wet_weight
+    for room in _ROOMS:
+        for pose in standing_poses(drawn, limbs, shift):
+            problems.append(lack_of_room(replace(drawn, stand=pose), room))
+            if problems[-1] is None:
+                yield draft.adding(
+                    stand={name: written(round(pose[j], 3), digits=4) for name, j in walking.items()}
+                )
+        if None in problems:
+            return
+    raise InputError(
+        f"{draft.urdf}: no standing pose was found: {problems[:2][-1]}. Check the joints' axes and limits, "
+        "and that x is forward and z up, or give a pose with --set stand.JOINT=ANGLE"
+    )
+
+
+def _plans(poses: Iterator[Draft]) -> Iterator[tuple[Draft, float | None, bool]]:
+    """Poses, with the grip to ballast each to, and whether that is more ballast than it needs to sink."""
+    first = next(poses)
+    robot = first.build()
+    floats = grip(robot) < AFLOAT
+    grips: list[float | None] = [wanted for wanted in BALLASTED_GRIPS if grip(robot) < 0.7 * wanted]
+    for name, link in robot.settings.links.items():
+        if link.ballast:  # The user's own.
+            if robot.wet_weight <= 0:
+                raise robot.settings.error(
+                    f"links.{name}.ballast", f"the robot still floats, at {robot.wet_weight:.3g} N; add more"
+                )
+            floats, grips = False, []
+    usual = grips.pop(0) if floats else None
+    for draft in islice(chain([first], poses), _MAX_POSES):
+        yield draft, usual, False
+    for wanted in grips:
+        yield first, wanted, True

@@ -1,0 +1,101 @@
+"""Finds a quadruped's legs and feet from the shape of its tree, never from its names."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.control.gait.leg_tables import MAX_LEG_JOINTS
+from bathypod.errors import InputError
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import body_frames, point_on
+from bathypod.robot.legs import Leg, leg_to
+from bathypod.vectors import Array
+
+_MAX_LIMBS = 16
+_NAME_THEM = "name the links at the ends of four legs with --set 'feet=[a, b, c, d]'"
+
+
+@dataclass(frozen=True)
+class Limb:
+    leg: Leg
+    joints: list[int]
+    """Its own, without a spine's."""
+    hip: Array
+    """Its first joint, in the root link's frame."""
+    length: float
+    """From joint to joint, and on to the sole."""
+
+
+def find_legs(robot: Robot) -> list[Limb]:
+    """The feet that the settings name, or else the four limbs that are most alike, one at each corner."""
+    parents = robot.skeleton.bodies["parent"]
+    if robot.legs:
+        limbs = [_limb(robot, leg) for leg in robot.legs]
+    else:
+        limbs = [_limb(robot, _leg_ending_in(robot, b)) for b in range(1, len(parents)) if b not in parents]
+    limbs = [limb for limb in limbs if 2 <= len(limb.joints) <= MAX_LEG_JOINTS]
+    source = robot.settings.source
+    if not 4 <= len(limbs) <= _MAX_LIMBS:
+        found = "".join(f", '{limb.leg.foot}'" for limb in limbs[:_MAX_LIMBS]).replace(",", ":", 1)
+        raise InputError(
+            f"{source}: a robot needs four legs of 2 to {MAX_LEG_JOINTS} joints, "
+            f"and this has {len(limbs)}{found}"
+        )
+    choices = [four for four in itertools.combinations(limbs, 4) if _at_corners(robot, four)]
+    if not choices:
+        raise InputError(
+            f"{source}: no four legs lie one at each corner of '{robot.skeleton.root_link}'; "
+            "its x must point forward and its z up, so turn it under a new root link if they do not"
+        )
+    best, *others = sorted(choices, key=_unlikeness)
+    if others and _unlikeness(others[0]) - _unlikeness(best) < 1e-3:
+        raise InputError(
+            f"{source}: more than four limbs could be legs, and the gait moves four; {_NAME_THEM}"
+        )
+    for limb in best:
+        if np.linalg.norm(limb.leg.centre) + limb.leg.radius < 1e-3 * limb.length:
+            raise InputError(
+                f"{source}: link '{limb.leg.foot}': nothing shows where this leg ends; "
+                "give the link a <collision> shape, or fix a foot link to it"
+            )
+    return list(best)
+
+
+def _leg_ending_in(robot: Robot, body: int) -> Leg:
+    """Of the links on a body, the one that reaches furthest from its joint. On a par, the outermost."""
+    skeleton = robot.skeleton
+    legs = [leg_to(skeleton, name) for name, frame in skeleton.links.items() if frame.body == body]
+    reaches = np.array([np.linalg.norm(leg.centre) + leg.radius for leg in legs])
+    ends = [leg for leg, reach in zip(legs, reaches, strict=True) if reach >= 0.99 * reaches.max()]
+    return max(reversed(ends), key=lambda leg: leg.radius > 0)
+
+
+def _limb(robot: Robot, leg: Leg) -> Limb:
+    bodies = robot.skeleton.bodies
+    joints = [leg.joints[-1]]
+    for joint in leg.joints[-2::-1]:
+        if np.count_nonzero(bodies["parent"] == joint + 1) > 1:
+            break
+        joints.insert(0, joint)
+    frames = body_frames(bodies, robot.stand)
+    path = np.array([*frames["position"][np.add(joints, 1)], point_on(frames[leg.body], leg.centre)])
+    return Limb(leg, joints, path[0], float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum() + leg.radius))
+
+
+def _at_corners(robot: Robot, limbs: tuple[Limb, ...]) -> bool:
+    """Judged at the second joints too, since the first may all lie on the centre line."""
+    origins = body_frames(robot.skeleton.bodies, robot.stand)["position"]
+    places = np.array([limb.hip + 0.1 * origins[limb.joints[1] + 1] for limb in limbs])[:, :2]
+    offsets = places - places.mean(axis=0)
+    return (
+        len({tuple(corner) for corner in offsets > 0}) == 4 and np.abs(offsets).min() > 1e-4 * limbs[0].length
+    )
+
+
+def _unlikeness(limbs: tuple[Limb, ...]) -> float:
+    """In length and in the height of the hips, and how far the hips are from mirroring left and right."""
+    lengths, hips = [limb.length for limb in limbs], np.array([limb.hip for limb in limbs])
+    left, right = np.split(hips[np.argsort(hips[:, 1]), 0], 2)
+    skew = np.abs(np.sort(left) - np.sort(right)).sum()
+    return float((np.ptp(lengths) + np.ptp(hips[:, 2]) + skew) / np.mean(lengths))

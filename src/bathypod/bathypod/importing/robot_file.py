@@ -1,0 +1,76 @@
+"""The text of an imported robot's file, with comments that say where each part came from."""
+
+import os
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bathypod.importing.importer import Imported
+from bathypod.settings.model import FORMAT, Settings
+
+_WIDTH = 110
+_COMMENTS = {
+    "urdf": "Relative to this file. The importer never changes it.",
+    "links": "What differs from the URDF. A flooded link takes dry_mass, wet_weight and weighed_in.",
+    "stand": "The standing pose, in radians, or in metres for a joint that slides.",
+    "feet": "Each is taken as a ball in the far end of the link.",
+    "motors": "Scaled to the wet weight and the legs' length. These are not your motors' gains: "
+    "enter those when you know them. The URDF's effort and velocity limits apply.",
+    "gait": "Scaled to the robot, and tried in simulation. The calibration lists the robot's speed for each "
+    "speed of its feet. After any change to this file, renew it with `bathypod calibrate-gait`, which also "
+    "covers the other gaits.",
+    "water": "Fresh water has 1000 kg/m^3, and the sea 1025.",
+    "seabed": "Scaled so that the feet sink by 2 % of the hips' height. Enter your own ground's, if known.",
+}
+_NO_LINKS = """\
+# links:
+#   LINK: {dry_mass: 1.2 kg, wet_weight: 3.5 N, weighed_in: 1000 kg/m^3}
+"""
+
+
+class _TextDumper(yaml.SafeDumper):
+    """The settings read every scalar as text, so only what would be read as nothing needs quotes."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeDumper.yaml_implicit_resolvers.items()
+    }
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=True)
+
+
+_TextDumper.add_representer(list, _TextDumper.represent_list)
+
+
+def robot_file(imported: Imported, path: Path, facts: list[tuple[str, str]]) -> str:
+    """For saving at `path`. The `facts` head it."""
+    urdf = os.path.relpath(
+        imported.draft.urdf.parent.resolve() / imported.draft.urdf.name, path.parent.resolve()
+    )
+    document = imported.draft.document | {"format": str(FORMAT), "urdf": urdf}
+    text = _comment("Written by `bathypod import`, which found:")
+    text += "".join(_comment(f"{label}: {value}", indent="  ") for label, value in facts)
+    for key in Settings.model_fields:
+        if key == "links" or document.get(key):
+            text += "\n" + _comment(_COMMENTS.get(key, ""))
+            if key == "links" and imported.ballast_link:
+                text += _comment(
+                    "The ballast is the importer's, and is not in the URDF: the real robot needs it too. "
+                    "It is a ball of lead, which displaces water only where it lies outside the sealed hull."
+                )
+            text += _dump({key: document[key]}) if document.get(key) else _NO_LINKS
+    return text
+
+
+def _dump(section: dict[str, Any]) -> str:
+    return yaml.dump(section, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=_WIDTH)
+
+
+def _comment(text: str, indent: str = "") -> str:
+    """A name from the URDF may hold anything, and must not break out of its comment."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    lines = textwrap.wrap(printable, _WIDTH - 2, initial_indent=indent, subsequent_indent=2 * indent)
+    return "".join(f"# {line}\n" for line in lines)

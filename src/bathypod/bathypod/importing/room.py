@@ -1,0 +1,48 @@
+"""Whether a standing pose leaves a robot room to step."""
+
+import math
+
+import numpy as np
+
+from bathypod.control.gait.leg_tables import leg_tables, look_up
+from bathypod.errors import InputError
+from bathypod.importing.balance import balance
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import body_frames, point_on
+from bathypod.sim.contact_points import contact_points, locate
+from bathypod.sim.seabed import BUMP
+from bathypod.sim.state import WORLD
+
+# All as shares of the hips' height.
+_SWEEP, _LIFT = 0.2, 0.15
+_LEVEL = 0.01
+_CLEARANCE = 0.08
+
+
+def lack_of_room(robot: Robot, share: float = 1.0) -> str | None:
+    """What is wrong with the robot's standing pose, if anything, for this share of the usual step."""
+    try:
+        tables = leg_tables(robot)
+    except InputError as error:
+        return str(error).split(": ")[-1].split(";")[0]
+    soles, height = balance(robot).feet[:, 2], tables.height
+    if np.ptp(soles) > _LEVEL * height:
+        return "the feet are not level"
+
+    bodies = robot.skeleton.bodies
+    standing = body_frames(bodies, robot.stand)
+    for name, leg in zip(tables.feet, tables.legs, strict=True):
+        body = leg["joints"][leg["count"] - 1] + 1
+        for sweep, lift in ((_SWEEP, 0.0), (-_SWEEP, 0.0), (0.0, _LIFT)):
+            angles = robot.stand.copy()
+            look_up(leg, share * sweep, share * lift, angles)
+            foot = point_on(body_frames(bodies, angles)[body], leg["foot"])
+            moved = np.subtract(foot, point_on(standing[body], leg["foot"])) / height
+            if math.hypot(moved[0] - share * sweep, moved[2] - share * lift) > 0.03 * share:
+                return f"'{name}' cannot reach far enough {'up' if lift else 'forward and back'}"
+
+    world, flat, origin = np.zeros(1, WORLD)[0], np.zeros(0, BUMP), (0.0, 0.0, -float(soles.mean()))
+    for point in contact_points(robot)[len(robot.legs) :]:
+        if locate(world, flat, origin, standing[point["body"]], point, math.inf)[2] > -_CLEARANCE * height:
+            return "more than the feet would touch the ground"
+    return None

@@ -1,0 +1,124 @@
+"""Standing poses for a quadruped, the likeliest first.
+
+An upright leg stands with its foot under its hip. A sprawling one, which sweeps about an upright axis,
+stands with its foot out to the side, its knee up and its last segment as near plumb as it can be.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from bathypod.importing.limbs import Limb
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import body_frames, place_bodies, point_on
+from bathypod.vectors import Array
+
+# The hips' height, as shares of the deepest that every foot reaches.
+_UPRIGHT_HEIGHTS = (0.82, 0.72, 0.9, 0.62, 0.5, 0.96)
+_SPRAWLING_HEIGHTS = (0.62, 0.75, 0.5, 0.85, 0.4, 0.3)
+_SAMPLES, _STARTS = 600, 4
+_LIMIT_MARGIN = 0.12
+"""The share of a joint's range, up to half a turn, that is left free at each end."""
+_LEAST_TRACK = 0.25
+"""How far from the centre line a foot stands if it can, in leg lengths."""
+_MAX_SHIFT = 0.15
+"""Of the feet towards the wet weight's line, in leg lengths."""
+
+
+def standing_poses(robot: Robot, limbs: Sequence[Limb], shift: float = 0.0) -> Iterator[Array]:
+    """Each has all four soles level. `shift` moves upright legs' feet forward from under their hips."""
+    middle = np.mean([limb.hip for limb in limbs], axis=0)
+    legs = [_Poser(robot, limb, middle, shift) for limb in limbs]
+    deepest = middle[2] - max(leg.lowest for leg in legs)
+    for share in _SPRAWLING_HEIGHTS if legs[0].sprawls else _UPRIGHT_HEIGHTS:
+        pose = robot.stand.copy()
+        twins: dict[bool, Array] = {}
+        for limb, leg in zip(limbs, legs, strict=True):
+            is_front = bool(limb.hip[0] > middle[0])
+            angles = leg.stand_on(middle[2] - share * deepest, twins.get(is_front))
+            if angles is None:
+                break
+            pose[limb.joints], twins[is_front] = angles, leg.side_view(angles)
+        else:
+            yield pose
+
+
+class _Poser:
+    """One leg's inverse kinematics, in the root link's frame."""
+
+    def __init__(self, robot: Robot, limb: Limb, middle: Array, shift: float) -> None:
+        self._limb, self._bodies, self._angles = limb, robot.skeleton.bodies, robot.stand.copy()
+        self._frames = body_frames(self._bodies, self._angles)
+        self._rest = robot.stand[limb.joints]
+        self._outwards = np.sign(limb.hip - middle)
+        moved = np.add(limb.joints, 1)
+        slides = self._bodies["prismatic"][moved]
+        axes = np.abs(self._frames["spin"][moved])
+        self.sprawls = bool((axes[:, 2] > 0.7).any() and np.count_nonzero(axes[:, 1] > 0.9) < 2)
+        self._units = np.where(slides, limb.length, 1.0)
+
+        limits = robot.skeleton.joints[limb.joints]
+        lower = np.maximum(limits["lower"], self._rest - np.pi * self._units)
+        upper = np.minimum(limits["upper"], self._rest + np.pi * self._units)
+        margin = _LIMIT_MARGIN * np.minimum(upper - lower, np.pi)
+        self._bounds = lower + margin, upper - margin + 1e-9
+        shares = np.random.default_rng(0).random((_SAMPLES, len(moved)))
+        self._starts = self._bounds[0] + shares * (self._bounds[1] - self._bounds[0])
+        extremes = [self._place(angles)[0] for angles in lower + shares * (upper - lower)]
+        self.lowest = min(foot[2] for foot in extremes) - limb.leg.radius
+
+        foot, _ = self._place(self._rest)
+        track = max((foot[1] - middle[1]) * self._outwards[1], _LEAST_TRACK * limb.length)
+        self._under_hip = np.array([limb.hip[0], middle[1] + track * self._outwards[1]])
+        # An upright leg's hip should not yaw to make up for what the other joints can do.
+        self._reluctance = np.where((axes[:, 2] > 0.7) & (not self.sprawls), 0.3, 0.01) / self._units
+        if not self.sprawls:
+            # The hip proper is the first joint that pitches. A leg that is drawn splayed comes back under it.
+            pitching = moved[np.argmax(axes[:, 1] > 0.7)]
+            self._under_hip[0] = self._frames["position"][pitching, 0]
+            self._under_hip[0] += np.clip(shift, -_MAX_SHIFT * limb.length, _MAX_SHIFT * limb.length)
+
+    def stand_on(self, ground: float, twin: Array | None) -> Array | None:
+        """The best angles that put the sole at this height, if any do. `twin` is the side view to match."""
+
+        def fit(start: Array, height_weight: float) -> Any:
+            wishes = ground, twin, height_weight
+            return least_squares(self._misfit, start, bounds=self._bounds, args=wishes, max_nfev=40)
+
+        costs = [np.square(self._misfit(start, ground, twin, 3.0)).sum() for start in self._starts]
+        fits = [fit(start, 10.0) for start in self._starts[np.argsort(costs)[:_STARTS]]]
+        level = fit(min(fits, key=lambda found: found.cost).x, 300.0)
+        return level.x if abs(level.fun[0]) < 300.0 * 1e-3 else None
+
+    def side_view(self, angles: Array) -> Array:
+        """The x and z of each joint, from the hip."""
+        self._place(angles)
+        return (self._frames["position"][np.add(self._limb.joints, 1)] - self._limb.hip)[:, ::2].ravel()
+
+    def _place(self, angles: Array) -> tuple[Array, Array]:
+        """Where the foot and the last joint are."""
+        self._angles[self._limb.joints] = angles
+        place_bodies(self._bodies, self._angles, self._frames)
+        last = self._frames[self._limb.leg.body]
+        return np.array(point_on(last, self._limb.leg.centre)), last["position"].copy()
+
+    def _misfit(self, angles: Array, ground: float, twin: Array | None, height_weight: float) -> Array:
+        limb = self._limb
+        foot, knee = self._place(angles)
+        height = height_weight * (foot[2] - limb.leg.radius - ground)
+        if self.sprawls:
+            # Sideways, where a turn of the hip is a stride, and a little towards its own end for balance.
+            reach = (foot - limb.hip) * self._outwards
+            plumb = 0.5 * np.hypot(*(foot - knee)[:2])
+            wishes = [reach[0] - 0.25 * reach[1], min(reach[1] - 0.4 * limb.length, 0.0), plumb]
+            wishes.append(min(knee[2] - foot[2] - 0.2 * limb.length, 0.0))
+        else:
+            # Where the limits leave the choice, knees point to the middle, so that the two ends balance.
+            knee_out = max((knee[0] - foot[0]) * self._outwards[0], 0.0)
+            wishes = [*(foot[:2] - self._under_hip), 0.15 * knee_out]
+        if twin is not None and len(twin) == 2 * len(angles):
+            wishes += [*(self.side_view(angles) - twin)]
+        bends = self._reluctance * (angles - self._rest)
+        return np.concatenate([np.array([height, *wishes]) / limb.length, bends])

@@ -1,0 +1,69 @@
+"""`bathypod import`, and then `bathypod walk` on what it wrote."""
+
+import numpy as np
+import pytest
+
+from bathypod.importing.balance import balance
+from bathypod.robot.description import load_robot
+
+
+@pytest.fixture
+def imported(bathypod, tmp_path):
+    """Imports a URDF, and returns the findings, the robot as loaded from its file, and a walk of 0.15 m/s."""
+
+    def run(urdf, *options):
+        output = tmp_path / "out" / "robot.yaml"
+        found = bathypod("import", urdf, "-o", output, "--json", *options).json
+        walked = bathypod("walk", output, "--speed", 0.15, "--duration", 15, "--json").json
+        assert walked["speed"] == pytest.approx(0.15, rel=0.1)
+        assert abs(walked["heading_change"]) < 0.1
+        return found, load_robot(output)
+
+    return run
+
+
+def test_a_servo_robot_of_two_newtons_walks_in_fresh_water_without_ballast(imported):
+    found, robot = imported("servo", "--set", "water.density=1000")
+    assert (found["mass"], found["ballast"], robot.settings.water.density) == (pytest.approx(2), None, 1000)
+    assert found["wet_weight"] == pytest.approx(2, abs=0.03)
+
+
+@pytest.mark.parametrize("build", ["heavy", "sprawling", "meshes_tail_and_dummy_root"])
+def test_quadrupeds_of_other_builds_walk(imported, quadruped, build):
+    found, _ = imported(quadruped(build))
+    assert found["ballast"] is None
+    assert [foot[:5] for foot in found["feet"]] == ["part0", "part1", "part2", "part3"]
+
+
+def test_a_floating_robot_gets_ballast_that_sinks_and_trims_it(imported, quadruped):
+    urdf = quadruped("floating")
+    before = urdf.read_bytes()
+    found, robot = imported(urdf)
+    bare, added = found["without_ballast"], found["ballast"]["mass"]
+    assert bare["wet_weight"] < 0 < robot.wet_weight
+    assert robot.mass == pytest.approx(bare["mass"] + added)
+    assert 0 <= robot.volume - bare["volume"] < added / 11340
+    assert np.abs(balance(robot).load_offset).max() < 0.005
+    assert f"ADDED {added:g} kg" in robot.settings.source.read_text()
+    assert urdf.read_bytes() == before
+
+
+def test_a_robot_too_weak_to_stand_is_a_failure_that_says_so(bathypod, quadruped, tmp_path):
+    pose = [f"--set=stand.to_part{leg}{j}={angle}" for leg in range(4) for j, angle in ((1, 0.7), (2, -1.4))]
+    urdf = quadruped("dog", effort=0.05, density=4000)
+    outcome = bathypod("import", urdf, "-o", tmp_path / "robot.yaml", *pose)
+    assert outcome.code == 1
+    assert "effort limit" in outcome.err
+    assert "FAILED" in (tmp_path / "robot.yaml").read_text()
+
+
+def test_nothing_is_overwritten_or_written_for_bad_input(bathypod, quadruped, tmp_path):
+    urdf, output = quadruped("meshes"), tmp_path / "robot.yaml"
+    assert "end a robot file's name" in bathypod("import", urdf, "-o", urdf, "--force").err
+    (tmp_path / "meshes" / "part21.stl").unlink()
+    outcome = bathypod("import", urdf, "-o", output)
+    assert (outcome.code, output.exists()) == (2, False)
+    assert "link 'part21': the mesh" in outcome.err
+    output.write_text("mine")
+    assert "exists" in bathypod("import", "servo", "-o", output).err
+    assert output.read_text() == "mine"
