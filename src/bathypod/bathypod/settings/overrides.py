@@ -15,20 +15,20 @@ def apply_overrides(document: dict[str, Any], overrides: Iterable[str]) -> dict[
         if not equals or not key.strip():
             raise InputError(f"--set {override}: expected KEY=VALUE, such as water.depth=30")
         source = f"--set {override}"
-        document = _replaced(document, key.strip().split("."), parse_yaml(text, source), source)
+        document = replaced(document, key.strip().split("."), parse_yaml(text, source), source)
     return document
 
 
-def _replaced(node: Any, path: list[str], value: Any, source: str) -> Any:
+def replaced(node: Any, path: list[str], value: Any, source: str) -> Any:
     """Copies along the path, since YAML anchors may share a node between two places."""
     if not path:
         return value
     node = {} if node is None else copy(node)
     if isinstance(node, list):
         index = _index(node, path[0], source)
-        node[index] = _replaced(node[index], path[1:], value, source)
+        node[index] = replaced(node[index], path[1:], value, source)
     elif isinstance(node, dict):
-        node[path[0]] = _replaced(node.get(path[0]), path[1:], value, source)
+        node[path[0]] = replaced(node.get(path[0]), path[1:], value, source)
     else:
         raise InputError(f"{source}: '{path[0]}' is below a single value, which has no keys")
     return node

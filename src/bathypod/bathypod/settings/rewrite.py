@@ -7,22 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from bathypod.settings.overrides import apply_overrides
+from bathypod.settings.overrides import apply_overrides, replaced
 
 
-def rewrite(source: Path, target: Path, changes: Mapping[str, Any], overrides: Iterable[str] = ()) -> None:
-    """Save `source` as `target`, with `--set` overrides and then `changes`, by dotted key."""
+def rewrite(
+    source: Path, target: Path, changes: Mapping[str, Any], overrides: Iterable[str] = (), note: str = ""
+) -> None:
+    """Save `source` as `target`, with `--set` overrides and then `changes`, by dotted key.
+
+    A `note` replaces the comment beside each changed number, which spoke of the old one.
+    """
     yaml = YAML()
     yaml.width, yaml.preserve_quotes = 1000, True
     document = apply_overrides(yaml.load(source.read_bytes()), overrides)
     for key, value in changes.items():
         *sections, last = key.split(".")
-        node = document
-        for section in sections:
-            node[section] = node = node.get(section) or {}
-        node[last] = _in_one_line(value)
+        document = replaced(document, [*sections, last], _in_one_line(value), key)
+        if note and isinstance(value, float):
+            _annotate(document, sections, last, note)
     urdf = source.parent / document.get("urdf", "")
     if urdf.is_file() and not Path(document["urdf"]).is_absolute():
         document["urdf"] = os.path.relpath(urdf.resolve(), target.parent.resolve())
@@ -32,8 +36,18 @@ def rewrite(source: Path, target: Path, changes: Mapping[str, Any], overrides: I
 
 
 def _in_one_line(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_one_line(item) for key, item in value.items()}
     if not isinstance(value, list | tuple):
         return value
     items = CommentedSeq(map(_in_one_line, value))
     items.fa.set_flow_style()
     return items
+
+
+def _annotate(node: Any, sections: list[str], key: str, note: str) -> None:
+    for section in sections:
+        node = node.get(section) if isinstance(node, dict) else None
+    if isinstance(node, CommentedMap) and key in node.ca.items and (old := node.ca.items[key][2]):
+        beside, _, below = old.value.partition("\n")  # It holds the comment lines that follow, too.
+        old.value = f"# {note}\n{below}" if beside else old.value
