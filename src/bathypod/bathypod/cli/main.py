@@ -14,6 +14,8 @@ from bathypod.cli.fit import fit
 from bathypod.cli.import_robot import import_robot
 from bathypod.cli.output import stderr
 from bathypod.cli.stability import stability
+from bathypod.cli.sweep import sweep
+from bathypod.cli.tune import tune
 from bathypod.cli.walk import walk
 from bathypod.errors import BathypodError, InputError
 
@@ -22,6 +24,8 @@ app.command()(walk)
 app.command()(drop)
 app.command("import")(import_robot)
 app.command()(calibrate_gait)
+app.command()(sweep)
+app.command()(tune)
 app.command()(stability)
 app.command()(fit)
 app.command()(bellows)

@@ -95,8 +95,11 @@ class Settings(Section):
 def load_settings(name: str | Path, overrides: Iterable[str] = ()) -> Settings:
     """The settings of a YAML file, a bundled name or a bare URDF, with `KEY=VALUE` overrides."""
     path = find_file(name)
-    document = {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
-    return settings_from(document, path, overrides)
+    return settings_from(read_document(path), path, overrides)
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    return {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
 
 
 def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[str] = ()) -> Settings:

@@ -1,0 +1,9 @@
+# Yang et al.'s Figs. 3 and 4. The ranges are the paper's; the steps and the duration are ours.
+title: Standing on the seabed (Yang et al., Figs. 3 and 4)
+robot: motor
+experiment: settle
+duration: 60 s
+grid:
+  seabed.k_pz: {start: 2000 N/m, stop: 20000 N/m, count: 10}
+  seabed.k_dz: {start: 1000 N*s/m, stop: 10000 N*s/m, count: 10}
+plot: [sinkage, settling_time]

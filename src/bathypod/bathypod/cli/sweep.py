@@ -1,0 +1,109 @@
+"""`bathypod sweep`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bathypod.cli.options import AsJson, Force, Overrides
+from bathypod.cli.output import claim_folder, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
+from bathypod.errors import ComputationError
+
+if TYPE_CHECKING:
+    from bathypod.studies.findings import Findings
+    from bathypod.studies.study import Study
+
+
+def sweep(
+    name: Annotated[str, typer.Argument(metavar="STUDY", help="A study file or a bundled name.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="DIR", help="The folder for the results. By default, runs/STUDY."
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    overrides: Overrides = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run an experiment over a grid of settings. Run it again to resume."""
+    from bathypod.studies.findings import gather_findings
+    from bathypod.studies.journal import JOURNAL_NAME, Journal
+    from bathypod.studies.study import Study
+    from bathypod.studies.sweep import TABLE_NAME
+    from bathypod.studies.sweep import sweep as run_study
+
+    study = Study(name, overrides or ())
+    folder, total = out or Path("runs") / study.path.stem, len(study.grid)
+    _warn_of_calibration(study)
+    with chosen_workers(jobs, scheduler) as workers:
+        claim_folder(folder, force or (folder / JOURNAL_NAME).exists())
+        with closing(Journal(folder, study.identity(), restart=force)) as journal:
+            is_fresh = not journal.published
+            if force:
+                for measure in study.measures:
+                    (folder / f"{measure}.png").unlink(missing_ok=True)
+            try:
+                with progress_bar(f"{total} runs", total) as show:
+                    ran = run_study(study, journal, folder / TABLE_NAME, workers, show)
+                    show(total)
+            except (KeyboardInterrupt, ComputationError):
+                stderr.print(
+                    f"The finished runs are in {folder}. Run this again, without --force, to resume."
+                )
+                raise
+            findings = gather_findings(study, journal)
+    _draw(findings, folder, is_fresh)
+    answer = _answer(study, findings) | {"resumed": total - ran, "table": str(folder / TABLE_NAME)}
+    if as_json:
+        print_json(answer)
+    else:
+        print_facts([*_summary(answer, findings), ("saved in", str(folder))])
+    if findings.failed == total:
+        raise ComputationError(f"every run failed; the first: {findings.first_error}")
+
+
+def _warn_of_calibration(study: "Study") -> None:
+    axes = study.grid.axes
+    if "gait.u0" in axes and "gait.drive" not in axes and study.variants.base.gait.drive is None:
+        stderr.print("note: a command uses only as much of gait.u0 as it needs; set gait.drive: 1 to use all")
+
+
+def _draw(findings: "Findings", folder: Path, replace: bool) -> None:
+    from bathypod.views.study_maps import save_landscape
+
+    _, highest = findings.landscapes[0].extremes() or (0, 0)
+    for landscape in findings.landscapes:
+        path = folder / f"{landscape.name}.png"
+        if replace or not path.exists():
+            save_landscape(landscape, highest, path)
+
+
+def _answer(study: "Study", findings: "Findings") -> dict[str, Any]:
+    ranges = {
+        landscape.name: {
+            end: {"value": landscape.values.item(run), "at": study.grid.point(run)}
+            for end, run in zip(("lowest", "highest"), extremes, strict=True)
+        }
+        for landscape in findings.landscapes
+        if (extremes := landscape.extremes())
+    }
+    counts = {"fell": findings.fell, "failed": findings.failed, "irregular": findings.irregular}
+    return {"runs": len(study.grid), **counts, "ranges": ranges}
+
+
+def _summary(answer: dict[str, Any], findings: "Findings") -> list[tuple[str, str]]:
+    from bathypod.views.study_maps import value_text
+
+    counts = [f"{answer[kind]} {kind}" for kind in ("resumed", "fell", "failed", "irregular") if answer[kind]]
+    facts = [("runs", f"{answer['runs']}" + (f" ({', '.join(counts)})" if counts else ""))]
+    for landscape in findings.landscapes:
+        for end, run in answer["ranges"].get(landscape.name, {}).items():
+            at = ", ".join(f"{key} = {value_text(value)}" for key, value in run["at"].items())
+            amount = f"{run['value']:.3g} {landscape.unit}".strip()
+            facts.append((f"{end} {landscape.name}", f"{amount} at {at}"))
+    return facts + ([("first failure", findings.first_error)] if findings.failed else [])

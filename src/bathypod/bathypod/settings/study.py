@@ -1,0 +1,81 @@
+"""A study file: one experiment, repeated over a grid of settings."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bathypod.quantities import AngularSpeed, Duration, Speed
+from bathypod.settings.bundled import DEFAULT_ROBOT
+from bathypod.settings.section import KeyedError, Section
+
+MAX_RUNS = 1_000_000
+MAX_VALUES = 1000
+MAX_AXES = 8
+
+ExperimentName = Literal["walk", "settle"]
+
+
+class CommandSettings(Section):
+    """What a walking robot is told to do."""
+
+    speed: Speed = 0.2
+    turn: AngularSpeed = 0.0
+
+
+class Span(Section):
+    """Values from one end to the other, both included. The ends take the unit of the setting."""
+
+    start: str
+    stop: str
+    count: int = Field(ge=2, le=MAX_VALUES)
+    log: bool = False
+    """Space them by a constant ratio."""
+
+
+class StudySettings(Section):
+    format: Literal["1", 1] = 1
+    title: str | None = None
+    robot: str = DEFAULT_ROBOT
+    """A robot file, relative to this one, or a bundled name."""
+    experiment: ExperimentName = "walk"
+    duration: Duration = Field(30.0, ge=0.1, le=86_400)
+    """Of each run, in simulated time."""
+    command: CommandSettings = CommandSettings()
+    set: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the robot file for every run, by dotted key."""
+    grid: dict[str, Any] = Field(min_length=1, max_length=MAX_AXES)
+    """For each dotted key, a list of values or a `Span`. Every combination is run."""
+    plot: tuple[str, ...] = ()
+    """The columns to draw. By default they are the experiment's main results."""
+
+    @field_validator("set", "grid", mode="before")
+    @classmethod
+    def _by_dotted_key(cls, entries: Any) -> Any:
+        """Keys may also be nested, as they are in a robot file."""
+        return _flattened(entries or {}) if isinstance(entries, dict | None) else entries
+
+    @model_validator(mode="after")
+    def _has_values(self) -> Self:
+        for key, values in self.grid.items():
+            if not isinstance(values, dict) and not (isinstance(values, list) and values):
+                raise KeyedError(
+                    f"grid.{key}", "should be a list such as [1, 2], or {start: 1, stop: 2, count: 5}"
+                )
+            if len(values) > MAX_VALUES:
+                raise KeyedError(f"grid.{key}", f"the limit is {MAX_VALUES} values")
+        return self
+
+
+def _flattened(entries: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in entries.items():
+        is_section = isinstance(value, dict) and value and not value.keys() & Span.model_fields.keys()
+        below = _flattened(value, depth + 1) if is_section and depth < 6 else {"": value}
+        for rest, leaf in below.items():
+            dotted = f"{key}.{rest}" if rest else str(key)
+            if dotted in flat:
+                raise KeyedError(dotted, "is repeated; keep one")
+            flat[dotted] = leaf
+        if len(flat) > MAX_VALUES:
+            raise ValueError(f"the limit is {MAX_VALUES} keys")
+    return flat

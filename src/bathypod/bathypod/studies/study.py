@@ -1,0 +1,101 @@
+"""A study, read and checked: its grid, and the run at each point."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bathypod.compiled import source_hash
+from bathypod.control.gait.generator import GaitGenerator
+from bathypod.errors import InputError, suggest
+from bathypod.loop.walk import check_walk
+from bathypod.settings.bundled import find_file
+from bathypod.settings.study import CommandSettings, StudySettings
+from bathypod.settings.validation import validate
+from bathypod.settings.yaml_text import read_yaml
+from bathypod.signals import Velocity
+from bathypod.studies.grid import build_grid
+from bathypod.studies.runs import Outcome, Run, failure, measure_names
+from bathypod.studies.variants import Changes, Variants, as_overrides, value_at
+
+_MAIN_MEASURES = {"walk": ("speed",), "settle": ("sinkage", "settling_time")}
+_COMMAND = "command."
+
+
+class Study:
+    def __init__(self, name: str | Path, overrides: Iterable[str] = ()) -> None:
+        """`name` is a file or a bundled study. `overrides` change its robot, after the file's `set`."""
+        self.path = find_file(name, ("studies",))
+        self.settings = settings = validate(StudySettings, read_yaml(self.path), str(self.path))
+        self.title = settings.title or self.path.stem
+        self.measures = measure_names(settings.experiment)
+        self.plotted = settings.plot or _MAIN_MEASURES[settings.experiment]
+        overrides = [*as_overrides(settings.set), *overrides]
+        try:
+            self._check_names(overrides)
+            beside = self.path.parent / Path(settings.robot).expanduser()
+            self.variants = Variants(
+                find_file(beside if beside.is_file() or beside.suffix else settings.robot), overrides
+            )
+            self.grid = build_grid(settings.grid, self._read)
+            self._bodies = self._describe_bodies()
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+
+    def job(self, run: int) -> Callable[[], Outcome]:
+        try:
+            changes, command = self._split(self.grid.point(run))
+            robot = self.variants.robot(changes)
+        except InputError as error:
+            return partial(failure, error)
+        velocity = Velocity(command.speed, command.turn)
+        return Run(robot, self.settings.duration, velocity, self.settings.experiment)
+
+    def identity(self) -> dict[str, str]:
+        """A digest of each thing on which the results depend. Comments, titles and paths are not."""
+        parts = {
+            "the grid": repr(self.grid.axes),
+            "the experiment": self.settings.model_dump_json(include={"experiment", "duration", "command"}),
+            "the robot's settings": self.variants.base.model_dump_json(exclude={"urdf"}),
+            "the robot's URDF": self._bodies,
+            "Bathypod's code": source_hash(__name__),
+        }
+        return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in parts.items()}
+
+    def _check_names(self, overrides: list[str]) -> None:
+        for name in self.plotted:
+            if name not in self.measures:
+                raise InputError(f"plot: there is no result '{name}'; {suggest(name, self.measures)}")
+        for key in (override.partition("=")[0].strip() for override in overrides):
+            if key in self.settings.grid:
+                raise InputError(f"{key} is both set and in the grid; keep one")
+
+    def _split(self, point: Changes) -> tuple[Changes, CommandSettings]:
+        """The changes to the robot file, and the command."""
+        asked = {key.removeprefix(_COMMAND): point[key] for key in point if key.startswith(_COMMAND)}
+        command = validate(CommandSettings, dict(self.settings.command) | asked, "command")
+        return {key: value for key, value in point.items() if not key.startswith(_COMMAND)}, command
+
+    def _read(self, point: Changes, key: str) -> Any:
+        changes, command = self._split(point)
+        settings = self.variants.settings(changes)
+        return (
+            value_at(command, key.removeprefix(_COMMAND))
+            if key.startswith(_COMMAND)
+            else value_at(settings, key)
+        )
+
+    def _describe_bodies(self) -> str:
+        """Each URDF in use, with what its meshes gave. A robot that could do no run is refused here."""
+        texts = []
+        for changes in [{"urdf": urdf} for urdf in self.grid.axes.get("urdf", ())] or [{}]:
+            robot = self.variants.robot(changes)
+            if self.settings.experiment == "walk":
+                check_walk(robot, self.settings.duration)
+                GaitGenerator(robot)
+            texts += [
+                robot.skeleton.urdf,
+                *(repr(robot.hulls[key].tolist()) for key in robot.hulls.dtype.names or ()),
+            ]
+        return "".join(texts)

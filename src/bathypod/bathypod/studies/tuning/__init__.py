@@ -1,0 +1,1 @@
+"""Searches for a better gait, and believes it only after harder trials."""

@@ -1,0 +1,82 @@
+"""The settings that a search turns, and how far."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.errors import InputError
+from bathypod.robot.description import Robot
+from bathypod.studies.variants import Variants, value_at
+from bathypod.vectors import Array
+
+
+@dataclass(frozen=True)
+class Knob:
+    keys: tuple[str, ...]
+    """They all take the same value."""
+    low: float
+    high: float
+    start: float
+
+    @property
+    def _by_ratio(self) -> bool:
+        return self.low > 0
+
+    def value(self, place: float) -> float:
+        """From `low` at 0 to `high` at 1, rounded as the file will have it."""
+        if self._by_ratio:
+            return float(f"{self.low * (self.high / self.low) ** place:.4g}")
+        return float(f"{self.low + (self.high - self.low) * place:.4g}")
+
+    @property
+    def start_place(self) -> float:
+        scale = math.log if self._by_ratio else float
+        start = min(max(self.start, self.low), self.high)
+        return (scale(start) - scale(self.low)) / (scale(self.high) - scale(self.low) or 1.0)
+
+
+def changes_at(knobs: Sequence[Knob], places: Array) -> dict[str, float]:
+    return {key: knob.value(place) for knob, place in zip(knobs, places, strict=True) for key in knob.keys}
+
+
+def choose_knobs(variants: Variants, requests: Iterable[str] = ()) -> list[Knob]:
+    """The usual ones, with each `KEY=LOW:HIGH` added or put in place of the one for that key."""
+    knobs = _usual_knobs(variants.robot({}))
+    for request in requests:
+        try:
+            asked = _requested_knob(variants, request)
+        except InputError as error:
+            raise InputError(f"--vary {request}: {error}") from None
+        knobs = [knob for knob in knobs if not set(knob.keys) & set(asked.keys)] + [asked]
+    return knobs
+
+
+def _usual_knobs(robot: Robot) -> list[Knob]:
+    """The pattern's values are shares of the robot's size and period, so these ranges suit any robot."""
+    gait = robot.settings.gait
+    pattern, prefix = gait.pattern(gait.name), f"gait.{gait.name}"
+    slowest, fastest = np.clip([pattern.tempo / 2, pattern.tempo * 2.5], 0.2, 5).tolist()
+    return [
+        Knob(("gait.u0",), gait.u0 / 2, min(gait.u0 * 2, 10), gait.u0),
+        Knob((f"{prefix}.tempo",), slowest, fastest, pattern.tempo),
+        Knob((f"{prefix}.lift",), 0.04, 0.3, pattern.lift),
+        Knob((f"{prefix}.duty",), 0.3, 0.8, pattern.duty),
+        Knob((f"{prefix}.lag",), -0.1, 0.25, pattern.lag),
+    ]
+
+
+def _requested_knob(variants: Variants, request: str) -> Knob:
+    names, _, span = request.partition("=")
+    keys, ends = tuple(name.strip() for name in names.split(",")), span.split(":")
+    if len(ends) != 2 or not all(keys):
+        raise InputError("expected KEY=LOW:HIGH, such as gait.trot.lift=0.1:0.2")
+    low, high = (value_at(variants.settings(dict.fromkeys(keys, end)), keys[0]) for end in ends)
+    if not isinstance(low, float) or low > high:
+        raise InputError("expected a setting that is a real number, and its lower end first")
+    try:
+        start = value_at(variants.base, keys[0])
+    except (KeyError, AttributeError):
+        start = None
+    return Knob(keys, low, high, (low + high) / 2 if start is None else start)

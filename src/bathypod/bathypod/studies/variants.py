@@ -1,0 +1,61 @@
+"""One robot file, read once, and the robots that changes to its settings make of it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from bathypod.errors import ComputationError
+from bathypod.robot.description import Robot, build_robot, urdf_path
+from bathypod.settings.model import Settings, load_settings, read_document, settings_from
+from bathypod.settings.overrides import apply_overrides
+
+Changes = Mapping[str, Any]
+"""Values by dotted key, as `--set` takes them."""
+
+UNBUILT_SECTIONS = ("gait", "motors", "seabed", "sensors", "sim")
+"""Those that `build_robot` never reads, so that one body serves for all their values."""
+
+
+class Variants:
+    def __init__(self, path: Path, overrides: Iterable[str] = ()) -> None:
+        overrides = list(overrides)
+        self.path = path
+        self.base = load_settings(path, overrides)
+        self._document = apply_overrides(read_document(path), overrides)
+        self._body = lru_cache(maxsize=16)(self._build)
+        self._saved_at: dict[Path, int] = {}
+
+    def settings(self, changes: Changes) -> Settings:
+        return settings_from(apply_overrides(self._document, as_overrides(changes)), self.path)
+
+    def robot(self, changes: Changes) -> Robot:
+        settings = self.settings(changes)
+        built = {key: value for key, value in changes.items() if key.split(".")[0] not in UNBUILT_SECTIONS}
+        return replace(self._body(json.dumps(built)), settings=settings)
+
+    def _build(self, changes: str) -> Robot:
+        settings = self.settings(json.loads(changes))
+        if settings.urdf is not None:
+            urdf = urdf_path(settings)
+            saved_at = urdf.stat().st_mtime_ns
+            if self._saved_at.setdefault(urdf, saved_at) != saved_at:
+                raise ComputationError(f"{urdf} was changed while the runs were under way")
+        return build_robot(settings)
+
+
+def as_overrides(changes: Changes) -> list[str]:
+    return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in changes.items()]
+
+
+def value_at(section: Any, key: str) -> Any:
+    """The setting at a dotted key, in SI units. A list's item goes by its name or its index."""
+    for part in key.split("."):
+        if isinstance(section, tuple):
+            named = [item for item in section if getattr(item, "name", None) == part]
+            section = named[0] if named else section[int(part)]
+        else:
+            section = section[part] if isinstance(section, dict) else getattr(section, part)
+    return section

@@ -1,0 +1,163 @@
+import csv
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from socket import socket
+
+import psutil
+import pytest
+from distributed import LocalCluster
+
+from bathypod.cli.main import main
+from bathypod.settings.bundled import find_file
+from bathypod.studies import cluster, runs
+from bathypod.studies.journal import Journal
+from bathypod.studies.study import Study
+
+RUNS = 24
+STUDY = f"""
+robot: mine.yaml
+duration: 8 s
+grid:
+  seabed.friction: {{start: 0.3, stop: 0.8, count: {RUNS // 2}}}
+  water.drag_scale: [1, 2]
+"""
+
+
+def rows(folder):
+    table = Path(folder) / "results.csv"
+    return list(csv.DictReader(table.read_text().splitlines())) if table.exists() else []
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def write_study(folder, text=STUDY):
+    (folder / "mine.yaml").write_bytes(find_file("motor").read_bytes())
+    (folder / "study.yaml").write_text(text)
+    return folder / "study.yaml"
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """The table of `STUDY`, from one process with no interruption."""
+    folder = tmp_path_factory.mktemp("reference")
+    with pytest.raises(SystemExit, match="0"):
+        main(["sweep", str(write_study(folder)), "-j1", "-o", str(folder / "out")])
+    return (folder / "out/results.csv").read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_row_is_what_walk_gives_and_a_fall_or_a_failure_has_no_speed(bathypod, tmp_path):
+    grid = "{gait.inhibition: [2, 4.5], gait.adaptation: [3, 4], water.current: [[0, 0, 0], [0, 4, 0]]}"
+    write_study(tmp_path, f"robot: motor\nduration: 6\ntitle: $\\bad{{$\ngrid: {grid}")
+    answer = bathypod("sweep", "study.yaml", "-j1", "--json").json
+    table = rows("runs/study")
+    assert [row["status"] for row in table] == ["ok", "fell", "ok", "fell", "failed", "failed", "ok", "fell"]
+    assert all((row["speed"] == "") == (row["status"] != "ok") for row in table)
+    assert (answer["runs"], answer["fell"], answer["failed"]) == (8, 3, 2)
+    walked = bathypod("walk", "motor", "--duration", 6, "--set", "gait.adaptation=4", "--json").json
+    assert float(table[2]["speed"]) == walked["speed"]
+    assert Path("runs/study/speed.png").exists()
+
+
+def test_a_killed_sweep_resumes_with_nothing_lost_or_run_twice(bathypod, reference, tmp_path, monkeypatch):
+    command = [sys.executable, "-m", "bathypod", "sweep", write_study(tmp_path), "-j2", "-o", "out"]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_for(lambda: len(rows("out")) >= 4 or process.poll() is not None)
+            workers = psutil.Process(process.pid).children()
+        finally:
+            process.kill()
+    seen = len(rows("out"))
+    with Path("out/results.csv").open("a") as table:
+        table.write("17,0.")  # A torn row.
+    walks, walk = [], runs.walk
+    monkeypatch.setattr(runs, "walk", lambda *arguments: walks.append(1) or walk(*arguments))
+    resumed = bathypod("sweep", "study.yaml", "-j1", "-o", "out", "--json").json["resumed"]
+    assert seen <= resumed < RUNS
+    assert len(walks) == RUNS - resumed
+    assert Path("out/results.csv").read_bytes() == reference
+    wait_for(lambda: not any(map(is_alive, workers)))
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_results_are_kept_from_a_changed_study_and_from_a_second_sweep(bathypod, tmp_path):
+    study = write_study(tmp_path, "robot: mine.yaml\nduration: 0.1\ngrid: {gait.name: [trot, pace]}")
+    arguments = "sweep", study, "-j1", "-o", "out"
+    assert bathypod(*arguments).code == 0
+    Path("out/results.csv").write_text("my edits")
+    assert bathypod(*arguments, "--json").json["resumed"] == 2
+    with closing(Journal(Path("out"), Study(study).identity())):
+        assert "another sweep" in bathypod(*arguments, "--force").err
+    Path("mine.yaml").write_text(Path("mine.yaml").read_text().replace("u0: 1.4", "u0: 1.3"))
+    refused = bathypod(*arguments)
+    assert refused.code == 2
+    assert "the robot's settings changed" in refused.err
+    assert "is not empty" in bathypod("sweep", study, "-o", tmp_path).err
+    assert Path("out/results.csv").read_text() == "my edits"
+    assert bathypod(*arguments, "--force", "--json").json["resumed"] == 0
+    assert len(rows("out")) == 2
+
+
+def test_dask_gives_the_same_table_though_a_worker_is_killed(bathypod, reference, tmp_path):
+    write_study(tmp_path)
+    (tmp_path / "elsewhere").mkdir()  # The study's paths are relative, so they lead nowhere from there.
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(LocalCluster(n_workers=0, **loopback))
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
+        command += ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", "--no-nanny"]
+        workers = []
+        for name in ("victim", "survivor"):
+            options = ["--nthreads=1", f"--name={name}", f"--local-directory={tmp_path / name}"]
+            workers.append(stack.enter_context(subprocess.Popen([*command, *options], cwd="elsewhere")))
+            stack.callback(workers[-1].kill)
+        states = scheduler.scheduler.workers
+        wait_for(lambda: len(states) == 2)
+        victim = next(state for state in states.values() if state.name == "victim")
+        rows_at_kill = []
+
+        def kill_at_work():
+            wait_for(lambda: len(rows("out")) >= 2 and victim.processing)
+            workers[0].kill()
+            rows_at_kill.append(len(rows("out")))
+
+        threading.Thread(target=kill_at_work, daemon=True).start()
+        outcome = bathypod("sweep", "study.yaml", "--scheduler", scheduler.scheduler_address, "-o", "out")
+    assert outcome.code == 0, outcome.err
+    assert rows_at_kill[0] < RUNS
+    assert Path("out/results.csv").read_bytes() == reference
+
+
+def test_a_scheduler_that_is_not_there_is_named(bathypod, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_TIMEOUT", 0.2)
+    with socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        outcome = bathypod(
+            "sweep", write_study(tmp_path), "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}"
+        )
+    assert outcome.code == 2
+    assert "no Dask scheduler answers" in outcome.err
+    assert not Path("runs").exists()
