@@ -14,6 +14,8 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+HARDWARE = "hardware"
+
 
 def common_arguments(default_robot: str | None = "") -> list[DeclareLaunchArgument]:
     return [
@@ -37,11 +39,17 @@ def common_arguments(default_robot: str | None = "") -> list[DeclareLaunchArgume
 class System:
     """Asks `launch_plan` what the file needs. That also checks the file, and compiles the kernels."""
 
-    def __init__(self, context: LaunchContext, overrides: Sequence[str] = ()) -> None:
-        self._context = context
+    def __init__(self, context: LaunchContext, overrides: Sequence[str] = (), real: bool = False) -> None:
+        """All of a `real` robot lives under `hardware/`, where nothing else may be launched."""
+        self._context, self._real = context, real
         self._overrides = [*shlex.split(self.text("set")), *overrides]
-        self.namespace = self.text("namespace").strip("/")
-        self.frame_prefix = f"{self.namespace}/" if self.namespace else ""
+        self.plain_namespace = self.text("namespace").strip("/")
+        """As the user gave it. A bag must name its topics under this, so that playing it moves nothing."""
+        if HARDWARE in self.plain_namespace.split("/"):
+            raise RuntimeError(f"'{HARDWARE}' is kept for real robots, and robot.launch.py adds it by itself")
+        self.namespace = f"{self.plain_namespace}/{HARDWARE}".strip("/") if real else self.plain_namespace
+        """Where the nodes run."""
+        self.frame_prefix = f"{self.plain_namespace}/" if self.plain_namespace else ""
         program = Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes", "launch_plan")
         command = [str(program), self.text("robot"), *self._overrides]
         answer = subprocess.run(command, capture_output=True, text=True, check=False)

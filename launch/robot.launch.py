@@ -1,0 +1,26 @@
+"""The controllers of a real robot or bench rig, on the wall clock and disarmed.
+
+Every topic and service is under `hardware/`, so that no simulation or bag can reach the robot.
+"""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import OpaqueFunction
+
+from bathypod_bringup.system import System, common_arguments
+
+
+def start(context: LaunchContext) -> list[Action]:
+    system = System(context, real=True)
+    return [
+        *system.controllers(lockstep=False, arm_at_start=False),
+        system.state_publisher(),
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            *common_arguments(default_robot=None),
+            OpaqueFunction(function=start),
+        ]
+    )
