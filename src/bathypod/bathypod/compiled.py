@@ -9,7 +9,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,6 +35,15 @@ def kernel(function: Function) -> Function:
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that creates or returns arrays."""
     return _compile(function, _nrt=True)
+
+
+def bind(function: Any, *arguments: object, then: tuple[float, ...] = ()) -> Callable[..., Any]:
+    """A kernel with its first arguments fixed, which then takes only numbers like those in `then`.
+
+    Numba works out the type of every argument at every call, and for a few dozen arrays that outlasts the call.
+    """
+    signature = tuple(numba.typeof(argument) for argument in (*arguments, *then))
+    return partial(function.compile(signature), *arguments)
 
 
 def source_hash(module: str, root: Path = _SOURCE_ROOT) -> str:

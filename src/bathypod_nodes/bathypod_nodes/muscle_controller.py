@@ -124,8 +124,7 @@ class MuscleControllerNode(RobotNode):
 
 
 def _message(chain: Any) -> ChainAllocation:
-    fields = {key: value for key, value in asdict(chain).items() if key != "waiting"}
-    return ChainAllocation(**fields, gave_up=chain.gave_up)
+    return ChainAllocation(name=chain.name, floor=chain.floor, gave_up=chain.gave_up, **asdict(chain.outcome))
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bathypod.compiled import kernel
+from bathypod.compiled import bind, kernel
 from bathypod.robot.routing import Routes
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.step import place
@@ -26,7 +26,8 @@ class TrueMargins:
             [np.r_[c.weights, c.loads] for c in chains],
         )
         size = max(len(chain.joints) for chain in chains)
-        self._arguments = (
+        self._find = bind(
+            _find_margins,
             scene.root, scene.bodies, scene.angles, scene.frames,
             scene.rigging.routes, scene.rigging.springs, scene.rigging.pressures,
             np.concatenate(muscles), np.concatenate(loads), np.array([chain.columns for chain in chains]),
@@ -36,7 +37,7 @@ class TrueMargins:
 
     def update(self) -> Array:
         """Each chain's margin now."""
-        _find_margins(*self._arguments)
+        self._find()
         return self._now
 
 

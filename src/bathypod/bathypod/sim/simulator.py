@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio as pin
 
+from bathypod.compiled import bind
 from bathypod.errors import ComputationError, InputError
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
@@ -42,7 +43,7 @@ class Simulator:
         self.scene = build_scene(robot, rigid)
         self._steps_per_tick = math.ceil(CONTROL_PERIOD / longest_step(robot) - 1e-9)
         self.dt = CONTROL_PERIOD / self._steps_per_tick
-        self._steps = 0
+        self._steps, self._take_steps = 0, bind(take_steps, self.scene, self.dt, then=(0,))
         self._sensors = SensorSuite(robot)
         self._targets, self._valve_commands = (
             self.scene.drives["target"],
@@ -100,7 +101,7 @@ class Simulator:
 
     def step(self, count: int = 1) -> None:
         """Take physics steps, or raise an error that names the time and the joint."""
-        outcome, done = take_steps(self.scene, self.dt, count)
+        outcome, done = self._take_steps(count)
         self._steps += done
         if outcome == FINE:
             return

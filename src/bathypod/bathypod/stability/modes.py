@@ -7,10 +7,28 @@ a real chain, whose outer links are quicker to move, goes into a zigzag.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg.lapack import dsygvx
 
+from bathypod.compiled import kernel
+from bathypod.errors import ComputationError
+from bathypod.robot.kinematics import point_on, point_rate
 from bathypod.stability.statics import Statics
-from bathypod.vectors import Array, Indices
+from bathypod.vectors import (
+    Array,
+    Indices,
+    Mask,
+    Matrix,
+    Records,
+    Vector,
+    compose,
+    dot,
+    fill,
+    matrix,
+    rotate,
+    store,
+    unrotate,
+    vector,
+)
 
 
 @dataclass(frozen=True)
@@ -33,33 +51,76 @@ def mode_shape(angles: Array) -> str:
 
 def leading_mode(hessian: Array, mass: Array) -> Mode:
     """The mode that grows fastest or, in a stable chain, swings slowest."""
-    values, vectors = eigh(hessian, mass, subset_by_index=(0, 0), check_finite=False)
+    values, vectors, _, _, failed = dsygvx(hessian, mass, range="I", il=1, iu=1)
+    if failed:
+        raise ComputationError("the chain's modes could not be found; check its links' inertias")
     angles = vectors[:, 0]
     return Mode(angles / angles[np.abs(angles).argmax()] + 0.0, float(np.sqrt(max(-values[0], 0.0))))
 
 
 def mass_matrix(statics: Statics) -> Array:
     """Over the chain's joints, with the water's added mass."""
-    bodies, hulls, frames = statics.robot.skeleton.bodies, statics.robot.hulls, statics.frames
-    moved, twists = statics.chain.moves, frames[statics.chain.joints + 1]
+    count = len(statics.chain.joints)
+    mass, bodies = np.zeros((count, count)), statics.robot.skeleton.bodies
+    _add_masses(
+        bodies,
+        statics.robot.hulls,
+        statics.frames,
+        statics.chain.joints,
+        statics.chain.moves,
+        np.empty((count, 6)),
+        mass,
+    )
+    return mass
 
-    def jacobians(owners: Indices, points: Array, axes: Array) -> tuple[Array, Array]:
-        """Of velocity and spin, along `axes`, with shape (points, joints, 3)."""
-        places = frames["position"][owners] + (frames["rotation"][owners] @ points[..., None])[..., 0]
-        mask = moved[owners, :, None]
-        return mask * (twists["slide"] - np.cross(places[:, None], twists["spin"])) @ axes, mask * twists[
-            "spin"
-        ] @ axes
 
-    def total(jacobian: Array, momentum: Array) -> Array:
-        return np.tensordot(jacobian, momentum, ((0, 2), (0, 2)))
+@kernel
+def _add_masses(
+    bodies: Records, hulls: Records, frames: Records, joints: Indices, moves: Mask, twists: Array, mass: Array
+) -> None:
+    for index in range(len(bodies)):
+        body, frame = bodies[index], frames[index]
+        own = body["mass"], body["mass"], body["mass"]
+        pose = matrix(frame["rotation"]), point_on(frame, body["centre"])
+        _add_mass(own, matrix(body["inertia"]), pose, frames, joints, moves[index], twists, mass)
+    for hull in hulls:
+        frame, (x, y, z) = frames[hull["body"]], hull["added_inertia"]
+        pose = compose(matrix(frame["rotation"]), matrix(hull["rotation"])), point_on(frame, hull["position"])
+        inertia = (x, 0.0, 0.0), (0.0, y, 0.0), (0.0, 0.0, z)
+        _add_mass(
+            vector(hull["added_mass"]), inertia, pose, frames, joints, moves[hull["body"]], twists, mass
+        )
+    trace = 0.0
+    for row in range(len(mass)):
+        trace += mass[row, row]
+    for row in range(len(mass)):
+        mass[row, row] += 1e-14 * trace if trace else 1.0  # A URDF may leave links without mass.
+        for column in range(row):
+            mass[column, row] = mass[row, column]
 
-    velocity, spin = jacobians(np.arange(len(bodies)), bodies["centre"], frames["rotation"])
-    mass = total(velocity, bodies["mass"][:, None, None] * velocity) + total(spin, spin @ bodies["inertia"])
-    if hulls["added_mass"].any():
-        axes = frames["rotation"][hulls["body"]] @ hulls["rotation"]
-        velocity, spin = jacobians(hulls["body"], hulls["position"], axes)
-        mass += total(velocity, hulls["added_mass"][:, None] * velocity)
-        mass += total(spin, hulls["added_inertia"][:, None] * spin)
-    # A URDF may leave links without mass, and the modes need some.
-    return mass + (1e-14 * np.trace(mass) or 1.0) * np.eye(len(mass))
+
+@kernel
+def _add_mass(
+    masses: Vector,
+    inertia: Matrix,
+    pose: tuple[Matrix, Vector],
+    frames: Records,
+    joints: Indices,
+    moves: Mask,
+    twists: Array,
+    mass: Array,
+) -> None:
+    """The lower half of J^T M J, for masses along the axes of `pose` and an inertia about them."""
+    for row in range(len(joints)):
+        fill(twists[row], 0.0)
+        if moves[row]:
+            frame = frames[joints[row] + 1]
+            velocity, spin = unrotate(pose[0], point_rate(frame, pose[1])), unrotate(pose[0], frame["spin"])
+            store(twists[row], velocity)
+            store(twists[row, 3:], spin)
+            linear, angular = (
+                (masses[0] * velocity[0], masses[1] * velocity[1], masses[2] * velocity[2]),
+                rotate(inertia, spin),
+            )
+            for column in range(row + 1):
+                mass[row, column] += dot(linear, twists[column]) + dot(angular, twists[column, 3:])

@@ -26,7 +26,7 @@ class Derivatives:
     stretch_stiffness: float
     """What stretching the muscles alone gives the average joint, before their pull takes some away."""
 
-    @property
+    @cached_property
     def resolution(self) -> float:
         """An eigenvalue smaller than this is rounding error, and counts as zero."""
         return _ROUNDING * (self.stretch_stiffness + np.abs(self.hessian).max())

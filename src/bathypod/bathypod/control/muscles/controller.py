@@ -10,18 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.control.muscles.board import standing_board
 from bathypod.control.muscles.chain_control import ChainAllocation, GroupControl
 from bathypod.control.muscles.group import check_chains, grouped_chains
 from bathypod.control.muscles.support import foot_records
 from bathypod.control.muscles.tracking import SERVO, find_torques
 from bathypod.errors import InputError, suggest
 from bathypod.robot.description import Robot
-from bathypod.robot.kinematics import body_frames
 from bathypod.settings.controller import ChainControl
 from bathypod.signals import CONTROL_PERIOD, Sensors
-from bathypod.stability.statics import UP
-from bathypod.vectors import Array, Records, quaternion_rotation
+from bathypod.vectors import Array, Records
 
+_LEVEL = np.array([0.0, 0.0, 0.0, 1.0])
 _BLIND_LAG = 0.3
 """With no measured pressure, a valve is taken to be this slow."""
 _INTEGRAL_ANGLE = 0.2
@@ -42,14 +42,12 @@ class MuscleController:
                 f"controller.chains.{name}", f"no such chain; {suggest(name, robot.chains)}"
             )
         self._robot, self._settings = robot, robot.settings.controller
+        board = self._board = standing_board(robot)
         self._groups = [
-            GroupControl(robot, chains) for chains in grouped_chains(robot) if len(chains[0].muscles)
+            GroupControl(robot, chains, board) for chains in grouped_chains(robot) if len(chains[0].muscles)
         ]
-        standing = body_frames(robot.skeleton.bodies, robot.stand)
-        self._frames, self._feet = np.array([standing] * 2), foot_records(robot, standing)
-        self._postures, self._torques = np.zeros((2, len(robot.stand))), np.zeros(len(robot.stand))
-        self._unmeasured = np.full(len(robot.stand), np.nan)
-        self._weight, self._servos = max(robot.wet_weight, 0.0), self._build_servos()
+        self._feet, self._servos = foot_records(robot, board.frames[0]), self._build_servos()
+        self._weight, self._unmeasured = max(robot.wet_weight, 0.0), np.full(len(robot.stand), np.nan)
         self.reset()
         for _ in range(2):  # Compile now, and not while the robot waits.
             self.update(Sensors(0.0, robot.stand.copy()), robot.stand.copy())
@@ -59,9 +57,8 @@ class MuscleController:
     def reset(self) -> None:
         """Forget every request. A bolted rig goes back to the pressures of its file, if that gives any."""
         muscles = self._robot.muscles
-        self._firmness = 1.0
-        self._commands, self._pressures = np.zeros(len(muscles.pressures)), np.zeros(len(muscles.pressures))
-        self._manual: Array | None = None
+        self.set_stiffness(1.0)
+        self._board.commands[:] = self._board.measured[:] = 0.0
         self._manual_goal: Array | None = None
         if self._robot.settings.fixed_base and muscles.pressures.any():
             self._manual_goal = muscles.pressures.copy()
@@ -79,14 +76,16 @@ class MuscleController:
     @property
     def vented(self) -> bool:
         return (
-            not self._commands.any() and self._pressures.max() <= self._robot.settings.monitor.vented_pressure
+            not self._board.commands.any()
+            and self._board.measured.max() <= self._robot.settings.monitor.vented_pressure
         )
 
     def set_stiffness(self, factor: float) -> None:
         """Ask for this many times each chain's stiffness in the file."""
         if not 0 <= factor <= 100:
             raise InputError(f"the stiffness is a factor from 0 to 100, not {factor}")
-        self._firmness = factor
+        for group in self._groups:
+            group.set_stiffness(factor)
 
     def set_manual(self, pressures: Iterable[tuple[str, float]]) -> None:
         """Ask for these pressures, by channel, muscle, pair or group. All other channels go back to the targets."""
@@ -109,61 +108,51 @@ class MuscleController:
         if not active:
             self.restart()
         dt = self._take_in(sensors, targets)
-        manual = self._slewed_manual(dt)
-        self._eased = min(self._eased + dt / self._settings.ramp_time, 1.0)
-        chains, standing = [], self._eased >= 1 and not moving_itself
-        for group in self._groups:
-            found = group.allocate(self._torques, self._firmness, manual)
-            goal = group.goal
-            if self._eased < 1:
-                goal = goal + (1 - self._eased) * (self._start[group.channels] - goal)
-            found.waiting = group.approach(goal, self._pressures, self._commands, group.floor, standing)
-            chains.append(found)
-        return Allocation(self._commands.copy(), chains)
+        self._slew_manual(dt)
+        eased = self._eased = min(self._eased + dt / self._settings.ramp_time, 1.0)
+        has_manual, standing = self._manual_goal is not None, eased >= 1 and not moving_itself
+        chains = [group.update(has_manual, eased, standing) for group in self._groups]
+        return Allocation(self._board.commands.copy(), chains)
 
     def vent(self, sensors: Sensors, targets: Array) -> Array:
         """The next commands on the way to no pressure, in an order that buckles nothing."""
         dt = self._take_in(sensors, targets)
         for group in self._groups:
-            group.vent(self._pressures, self._commands, dt / self._settings.ramp_time)
-        return self._commands.copy()
+            group.vent(dt / self._settings.ramp_time)
+        return self._board.commands.copy()
 
     def _take_in(self, sensors: Sensors, targets: Array) -> float:
         """Find the torques, and measure each group at its postures. Returns the time since the last tick."""
-        restarting = self._time is None
+        board, restarting = self._board, self._time is None
         dt = 0.0 if self._time is None else min(max(sensors.time - self._time, 1e-4), 5 * CONTROL_PERIOD)
         self._time = sensors.time
-        measured, ratings = sensors.muscle_pressures, self._robot.muscles.max_pressures
-        if measured is None or not math.isfinite(measured.sum()):
-            guess = self._pressures + (self._commands - self._pressures) * dt / _BLIND_LAG
+        measured = sensors.muscle_pressures
+        if measured is None or not math.isfinite(sum(measured.tolist())):
+            guess = board.measured + (board.commands - board.measured) * dt / _BLIND_LAG
             measured = guess if measured is None else np.where(np.isfinite(measured), measured, guess)
-        self._pressures = np.maximum(measured, 0.0)
+        np.maximum(measured, 0.0, out=board.measured)
         if restarting:
-            self._start = np.minimum(self._pressures, ratings)
-            self._commands, self._manual = self._start.copy(), None
-        up = UP if sensors.imu is None else quaternion_rotation(*sensors.imu.orientation)[2]
+            board.start[:] = board.commands[:] = np.minimum(board.measured, self._robot.muscles.max_pressures)
+            board.manual[:] = math.nan
+        orientation = _LEVEL if sensors.imu is None else sensors.imu.orientation
         rates = self._unmeasured if sensors.velocities is None else sensors.velocities
         find_torques(
-            self._servos, self._feet, self._robot.skeleton.bodies, targets, sensors.positions, rates, up,
-            self._weight, self._settings.lead, dt, self._postures, self._frames, self._torques,
+            self._servos, self._feet, self._robot.skeleton.bodies, targets, sensors.positions, rates, orientation,
+            self._weight, self._settings.lead, dt, board.up, board.postures, board.frames, board.torques,
         )  # fmt: skip
         for group in self._groups:
-            group.measure(self._postures, self._frames, up)
+            group.measure()
         return dt
 
-    def _slewed_manual(self, dt: float) -> Array | None:
+    def _slew_manual(self, dt: float) -> None:
         """While it eases in, that is ramp enough."""
-        if self._manual_goal is None or self._eased < 1:
-            self._manual = self._manual_goal
-        else:
-            last = (
-                self._commands
-                if self._manual is None
-                else np.where(np.isnan(self._manual), self._commands, self._manual)
-            )
+        manual, goal = self._board.manual, self._manual_goal
+        if goal is not None and self._eased < 1:
+            manual[:] = goal
+        elif goal is not None:
+            last = np.where(np.isnan(manual), self._board.commands, manual)
             step = self._robot.muscles.max_pressures * dt / self._settings.ramp_time
-            self._manual = np.clip(self._manual_goal, last - step, last + step)
-        return self._manual
+            manual[:] = np.minimum(np.maximum(goal, last - step), last + step)
 
     def _build_servos(self) -> Records:
         robot = self._robot

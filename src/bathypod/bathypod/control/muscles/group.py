@@ -17,14 +17,16 @@ from bathypod.robot.routing import (
 )
 from bathypod.stability.energy import add_load_gradient, add_load_hessian, add_spring_terms
 from bathypod.stability.jacobi import diagonalise
-from bathypod.vectors import Array, Indices, Records, Vector, copy, fill
+from bathypod.vectors import Array, Indices, Records, copy, fill, vector
 
 MAX_GROUP_JOINTS = 16
 
 
 class Group(NamedTuple):
-    """Its pressures have one value for each of its own channels. All but the first five arrays are rewritten."""
+    """Its pressures have one value for each of its own channels. Each tick rewrites the second block."""
 
+    joints: Indices
+    channels: Indices
     muscles: Records
     columns: Indices
     loads: Records
@@ -85,6 +87,8 @@ def build_group(robot: Robot, chains: list[Chain]) -> Group:
     is_stance[len(weights) :] = not robot.settings.fixed_base
     count, size = len(muscles), len(joints)
     return Group(
+        joints,
+        channels,
         muscles,
         columns,
         loads,
@@ -107,9 +111,10 @@ def measure(
     springs: Records,
     angles: Array,
     frames: Records,
-    up: Vector,
+    upwards: Array,
 ) -> None:
     """Find all that does not depend on the pressures. `angles` and `frames` have a row for each posture."""
+    up = vector(upwards)
     fill(group.slopes, 0.0)
     fill(group.curvatures, 0.0)
     fill(group.passive_hessian, 0.0)

@@ -76,6 +76,34 @@ def harmless_moves(group: Group, present: Array, goal: Array) -> Mask:
 
 
 @allocating_kernel
+def approach(
+    group: Group,
+    measured: Array,
+    start: Array,
+    goals: Array,
+    commands: Array,
+    eased: float,
+    floor: float,
+    strict: bool,
+) -> bool:
+    """Move the group's part of a robot's `commands` to the share `eased` of the way from `start` to `goals`.
+
+    Under the floor, a `strict` guard takes only steps that gain margin. Otherwise it allows whatever is no worse
+    than being vented, as a robot that gets up must.
+    """
+    own = np.zeros((5, len(group.channels)))
+    pressures, last, goal, command, vented = own[0], own[1], own[2], own[3], own[4]
+    for index, channel in enumerate(group.channels):
+        pressures[index], last[index] = measured[channel], commands[channel]
+        goal[index] = goals[channel] + (1 - eased) * (start[channel] - goals[channel])
+    lowest = floor if strict else min(margin_at(group, vented), floor)
+    short = guard_path(group, pressures, last, goal, floor, lowest, command)
+    for index, channel in enumerate(group.channels):
+        commands[channel] = command[index]
+    return short
+
+
+@allocating_kernel
 def guard_path(
     group: Group, measured: Array, last: Array, goal: Array, floor: float, lowest: float, command: Array
 ) -> bool:

@@ -35,6 +35,8 @@ class Program(NamedTuple):
     """The torques and the stiffnesses there."""
     rates: Array
     """Their derivatives by x."""
+    answer: Array
+    """The x that solved it."""
     directions: Array
     cost: Array
     linear: Array
@@ -55,6 +57,7 @@ def build_program(group: Group) -> Program:
         point=np.zeros(channels),
         values=np.zeros((2, size)),
         rates=np.zeros((2, size, channels)),
+        answer=np.zeros(channels),
         directions=np.zeros((cuts, size)),
         cost=np.zeros((channels, channels)),
         linear=np.zeros(channels),
@@ -65,7 +68,32 @@ def build_program(group: Group) -> Program:
 
 
 @kernel
-def bound_pressures(group: Group, program: Program, pretension: float) -> None:
+def begin(
+    group: Group, program: Program, torques: Array, manual: Array, pretension: float, floor: float
+) -> int:
+    """Write the first program for the robot's `torques` and `manual` pressures. Returns the number of cuts."""
+    for joint in range(len(group.joints)):
+        program.wanted[0, joint] = torques[group.joints[joint]]
+    for channel in range(len(group.channels)):
+        program.manual[channel] = manual[group.channels[channel]]
+    _bound_pressures(group, program, pretension)
+    evaluate(group, program, 0)
+    return linearise(group, program, 0, floor)
+
+
+@kernel
+def accept(group: Group, program: Program, round_: int) -> tuple[float, float]:
+    """Move `point` to the `answer`. Returns the true margin there, and how far x moved."""
+    moved = 0.0
+    for channel in range(len(group.ratings)):
+        x = clamp(program.answer[channel], 0.0, 1.0)
+        moved = max(moved, abs(x - program.point[channel] / group.ratings[channel]))
+        program.point[channel] = x * group.ratings[channel]
+    return evaluate(group, program, round_), moved
+
+
+@kernel
+def _bound_pressures(group: Group, program: Program, pretension: float) -> None:
     """Keep each channel taut, since a slack muscle gives no stiffness and no hint of what it could do.
 
     A manual channel may go slack. Starts `point` from the previous pressures.
@@ -201,8 +229,13 @@ def _form(matrix: Array, direction: Array) -> float:
 
 
 @kernel
-def shortfalls(group: Group, program: Program) -> tuple[float, float, float]:
-    """What the evaluated `point` lacks of the manual pressures, the torque and the stiffness, if it matters."""
+def finish(group: Group, program: Program, goals: Array) -> tuple[float, float, float]:
+    """Put the evaluated `point` among the robot's `goals`.
+
+    Returns what it lacks of the manual pressures, the torque and the stiffness, where that is enough to matter.
+    """
+    for channel in range(len(group.channels)):
+        goals[group.channels[channel]] = program.previous[channel] = program.point[channel]
     manual = torque = stiffness = 0.0
     for channel in range(len(group.ratings)):
         miss = abs(program.manual[channel] - program.point[channel])

@@ -5,7 +5,7 @@ import numpy as np
 from bathypod.compiled import kernel
 from bathypod.control.muscles.support import add_support
 from bathypod.robot.kinematics import place_bodies
-from bathypod.vectors import Array, Records, Vector, clamp
+from bathypod.vectors import Array, Records, clamp, quaternion_rotation, store, vector
 
 SERVO = np.dtype(
     [
@@ -27,19 +27,22 @@ def find_torques(
     targets: Array,
     measured: Array,
     rates: Array,
-    up: Vector,
+    orientation: Array,
     weight: float,
     lead: float,
     dt: float,
+    up: Array,
     postures: Array,
     frames: Records,
     torques: Array,
 ) -> None:
-    """Feedback, and the feed-forward that carries the robot. Also sets `postures` and their `frames`."""
+    """Feedback, and the feed-forward that carries the robot. Also sets `up`, `postures` and their `frames`."""
+    q = orientation
+    store(up, quaternion_rotation(q[0], q[1], q[2], q[3])[2])
     track(servos, targets, measured, rates, lead, dt, postures, torques)
     for posture in range(2):
         place_bodies(bodies, postures[posture], frames[posture])
-    add_support(feet, bodies, frames[1], up, weight * risen_share(servos), torques)
+    add_support(feet, bodies, frames[1], vector(up), weight * risen_share(servos), torques)
 
 
 @kernel
