@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from filelock import FileLock
 from numba.core import caching
 from platformdirs import user_cache_path
@@ -21,6 +22,7 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _IMPORT = re.compile(r"^from (bathypod[\w.]*) import (\([^)]*\)|.*)|^import (bathypod[\w.]*)", re.MULTILINE)
+_ARRAY_TYPES: dict[object, object] = {}
 _SOURCE_ROOT = Path(__file__).parent.parent
 
 
@@ -42,8 +44,20 @@ def bind(function: Any, *arguments: object, then: tuple[float, ...] = ()) -> Cal
 
     Numba works out the type of every argument at every call, and for a few dozen arrays that outlasts the call.
     """
-    signature = tuple(numba.typeof(argument) for argument in (*arguments, *then))
+    signature = tuple(_type_of(argument) for argument in (*arguments, *then))
     return partial(function.compile(signature), *arguments)
+
+
+def _type_of(value: object) -> object:
+    """`numba.typeof`, without its slow walk through a structured dtype that it has seen before."""
+    if isinstance(value, np.ndarray):
+        key = value.dtype, value.ndim, value.flags.num
+        if key not in _ARRAY_TYPES:
+            _ARRAY_TYPES[key] = numba.typeof(value)
+        return _ARRAY_TYPES[key]
+    if isinstance(value, tuple):
+        return numba.types.BaseTuple.from_types([_type_of(item) for item in value], type(value))
+    return numba.typeof(value)
 
 
 def source_hash(module: str, root: Path = _SOURCE_ROOT) -> str:

@@ -13,7 +13,7 @@ from bathypod.robot.routing import crossed_joints
 from bathypod.signals import Sensors
 from bathypod.stability.assessment import Assessment, Verdict, assess
 from bathypod.stability.statics import UP, Statics
-from bathypod.vectors import Array, Indices, quaternion_rotation
+from bathypod.vectors import Array, Indices, Vector, quaternion_rotation
 
 _WARN_SHARE = 0.05
 _UP_NAMES = ("imu x", "imu y", "imu z")
@@ -72,15 +72,16 @@ class StabilityMonitor:
             self._up.take(stamp, _UP_NAMES, quaternion_rotation(*np.divide(quaternion, size))[2], now)
 
     def update(self, sensors: Sensors, targets: Array) -> list[ChainStatus] | None:
-        """All of that for one tick of a loop in this process. None if its rate calls for no verdict yet."""
-        time, names = sensors.time, self.robot.joint_names
-        if sensors.muscle_pressures is None or not self.angles.take(time, names, sensors.positions, time):
+        """For a loop in this process, whose sensors need no pairing. None if its rate calls for no verdict yet."""
+        if sensors.muscle_pressures is None or not self.angles.is_due("", sensors.time):
             return None
-        self.pressures.take(time, self.pressures.names, sensors.muscle_pressures, time)
-        self._targets = targets.copy()
-        if sensors.imu:
-            self.take_orientation(time, sensors.imu.orientation, time)
-        return self.report(time)
+        measured = self.settings.angles != "commanded"
+        angles = sensors.positions if measured else targets
+        up = quaternion_rotation(*sensors.imu.orientation)[2] if sensors.imu else UP
+        return [
+            self._verdict(chain, sensors.time, angles, sensors.muscle_pressures, up, measured)
+            for chain in self.robot.chains.values()
+        ]
 
     def report(self, now: float) -> list[ChainStatus]:
         """A chain with no newer pair of measurements gets the very same status as before."""
@@ -109,14 +110,22 @@ class StabilityMonitor:
         angles[joints], pressures[channels] = values[:2]
         if pressures.max() > 10 * self.robot.muscles.max_pressures.max():
             return _stale(chain, f"a pressure of {pressures.max():.3g} Pa is no measurement")
-        found = assess(Statics(self.robot, chain, angles, tuple(values[2]) or UP), pressures)
-        measured = set(chain.joints) <= set(joints)
-        verdict, level, message = self._judge(found, pressures)
+        return self._verdict(
+            chain, stamp, angles, pressures, tuple(values[2]) or UP, set(chain.joints) <= set(joints)
+        )
+
+    def _verdict(
+        self, chain: Chain, stamp: float, angles: Array, pressures: Array, up: Vector, measured: bool
+    ) -> ChainStatus:
+        found = assess(Statics(self.robot, chain, angles, up), pressures)
+        verdict, level, message = self._judge(
+            found, max(pressures[self._channels[chain.name]].tolist(), default=0.0)
+        )
         note = "" if measured else " (at the commanded posture, for want of angle sensors)"
         return ChainStatus(chain, verdict, level, message + note, stamp, found, measured)
 
-    def _judge(self, found: Assessment, pressures: Array) -> tuple[Verdict, Level, str]:
-        if pressures.max() <= self.settings.vented_pressure:
+    def _judge(self, found: Assessment, most_pressure: float) -> tuple[Verdict, Level, str]:
+        if most_pressure <= self.settings.vented_pressure:
             return Verdict.SLACK, Level.WARN, "slack: vented"
         if not found.taut and found.margin >= 0:
             return Verdict.SLACK, Level.WARN, "slack: no muscle pulls"

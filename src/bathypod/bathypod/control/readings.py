@@ -44,11 +44,8 @@ class Readings:
         """
         if len(names) != len(values):
             raise InputError(f"a message has {len(names)} names but {len(values)} values")
-        if self._rate and names and names[0] in self._places:
-            period = math.floor(stamp * self._rate + 1e-6)
-            if self._periods.get(names[0]) == period:
-                return False
-            self._periods[names[0]] = period
+        if names and names[0] in self._places and not self.is_due(names[0], stamp):
+            return False
         places, numbers = (
             np.array([self._places.get(name, -1) for name in names], int),
             np.asarray(values, float),
@@ -64,6 +61,13 @@ class Readings:
         self.latest[places], self.arrivals[places] = stamp, arrival
         self._counts[places] += 1
         return True
+
+    def is_due(self, sender: str, stamp: float) -> bool:
+        """Whether this is the sender's first stamp in its period."""
+        if not self._rate:
+            return True
+        last, self._periods[sender] = self._periods.get(sender), math.floor(stamp * self._rate + 1e-6)
+        return last != self._periods[sender]
 
     def silent(self, places: Indices, now: float) -> list[str]:
         return [self.names[place] for place in places[now - self.arrivals[places] > self._timeout]]
