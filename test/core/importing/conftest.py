@@ -119,6 +119,7 @@ BUILDS = {
         MESHED, extra=TAIL + '<link name="world"/>' + joint("world", "trunk", 0.38 * Z, "floating")
     ),
     "telescopic": replace(DOG, leg=(Segment(Y, -0.15 * Z), Segment(Z, -0.15 * Z, (0, 0.14), "prismatic"))),
+    "ankles": replace(DOG, leg=(*DOG.leg[1:], Segment(Y, -0.04 * Z)), toes=False),
     "three_pitch": replace(DOG, leg=(Segment(Y, -0.14 * Z),) * 3, hull=(0.5, 0.25, 0.1)),
 }
 

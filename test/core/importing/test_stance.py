@@ -20,7 +20,7 @@ def with_legs(urdf):
     return replace(load_robot(urdf), legs=tuple(limb.leg for limb in limbs)), limbs
 
 
-@pytest.mark.parametrize("build", ["paddling", "telescopic", "three_pitch"])
+@pytest.mark.parametrize("build", ["paddling", "telescopic", "three_pitch", "ankles"])
 def test_the_pose_is_level_mirrored_and_has_room_to_step(quadruped, build):
     robot, limbs = with_legs(quadruped(build))
     assert lack_of_room(robot) is not None

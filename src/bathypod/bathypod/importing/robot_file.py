@@ -12,7 +12,7 @@ from bathypod.settings.model import FORMAT, Settings
 
 _WIDTH = 110
 _COMMENTS = {
-    "urdf": "Relative to this file. The importer never changes it.",
+    "urdf": "A relative path starts from this file. The importer never changes it.",
     "links": "What differs from the URDF. A flooded link takes dry_mass, wet_weight and weighed_in.",
     "stand": "The standing pose, in radians, or in metres for a joint that slides.",
     "feet": "Each is taken as a ball in the far end of the link.",
@@ -47,9 +47,9 @@ _TextDumper.add_representer(list, _TextDumper.represent_list)
 
 def robot_file(imported: Imported, path: Path, facts: list[tuple[str, str]]) -> str:
     """For saving at `path`. The `facts` head it."""
-    urdf = os.path.relpath(
-        imported.draft.urdf.parent.resolve() / imported.draft.urdf.name, path.parent.resolve()
-    )
+    place, folder = imported.draft.urdf.parent.resolve() / imported.draft.urdf.name, path.parent.resolve()
+    # Files that share no folder will not be moved together.
+    urdf = os.path.relpath(place, folder) if place.parts[:2] == folder.parts[:2] else str(place)
     document = imported.draft.document | {"format": str(FORMAT), "urdf": urdf}
     text = _comment("Written by `bathypod import`, which found:")
     text += "".join(_comment(f"{label}: {value}", indent="  ") for label, value in facts)

@@ -23,6 +23,8 @@ _LIMIT_MARGIN = 0.12
 """The share of a joint's range, up to half a turn, that is left free at each end."""
 _LEAST_TRACK = 0.25
 """How far from the centre line a foot stands if it can, in leg lengths."""
+_SHORT_FOOT = 0.2
+"""A last segment under this share of the leg is a foot on an ankle, and stands plumb."""
 _MAX_SHIFT = 0.15
 """Of the feet towards the wet weight's line, in leg lengths."""
 
@@ -118,6 +120,8 @@ class _Poser:
             # Where the limits leave the choice, knees point to the middle, so that the two ends balance.
             knee_out = max((knee[0] - foot[0]) * self._outwards[0], 0.0)
             wishes = [*(foot[:2] - self._under_hip), 0.15 * knee_out]
+            if np.linalg.norm(limb.leg.centre) < _SHORT_FOOT * limb.length:
+                wishes[-1] = foot[0] - knee[0]
         if twin is not None and len(twin) == 2 * len(angles):
             wishes += [*(self.side_view(angles) - twin)]
         bends = self._reluctance * (angles - self._rest)

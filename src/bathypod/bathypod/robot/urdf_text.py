@@ -3,6 +3,7 @@
 Given a malformed number, that parser prints a line and goes on without the link's mass or shapes.
 """
 
+import io
 import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -25,13 +26,17 @@ _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
 
 def read_urdf(path: Path) -> str:
     """The URDF in a file, with any xacro expanded."""
-    read_bytes(path, MAX_URDF_BYTES)
+    content = read_bytes(path, MAX_URDF_BYTES)
     # xacro has no hook for this, and its own search needs ROS and a package that is built and sourced.
     own_search = substitution_args._eval_find
     substitution_args._eval_find = lambda package: str(find_package(package, path.parent))
     try:
-        return xacro.process_file(str(path)).documentElement.toxml()
-    except (xacro.XacroException, ExpatError) as error:
+        xacro.init_stacks(str(path))
+        xacro.all_includes.clear()
+        document = xacro.parse(io.BytesIO(content))  # As bytes, so that the file's encoding counts.
+        xacro.process_doc(document)
+        return document.documentElement.toxml()
+    except (xacro.XacroException, ExpatError, UnicodeError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
     finally:
         substitution_args._eval_find = own_search
