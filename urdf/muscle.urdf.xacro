@@ -11,10 +11,10 @@
 
   <!-- A hull for valves and ballast, on two skids that it lies on. Its mass gives about 100 N in water. -->
   <link name="base_link">
-    <xacro:box_inertial mass="35.05" x="0.66" y="0.44" z="0.12" xyz="-0.004 0 -0.04"/>
-    <xacro:solid material="hull"><box size="0.66 0.44 0.08"/></xacro:solid>
-    <xacro:solid material="hull" xyz="0 0.18 -0.1675"><box size="0.4 0.012 0.255"/></xacro:solid>
-    <xacro:solid material="hull" xyz="0 -0.18 -0.1675"><box size="0.4 0.012 0.255"/></xacro:solid>
+    <xacro:box_inertial mass="35.2" x="0.6" y="0.5" z="0.12" xyz="-0.004 0 -0.04"/>
+    <xacro:solid material="hull"><box size="0.6 0.5 0.078"/></xacro:solid>
+    <xacro:solid material="hull" xyz="0 0.21 -0.1675"><box size="0.4 0.012 0.255"/></xacro:solid>
+    <xacro:solid material="hull" xyz="0 -0.21 -0.1675"><box size="0.4 0.012 0.255"/></xacro:solid>
   </link>
 
   <xacro:macro name="rocker" params="radius pitch">
@@ -30,7 +30,7 @@
     <joint name="${name}_hip" type="revolute">
       <parent link="base_link"/>
       <child link="${name}_thigh"/>
-      <origin xyz="${front * 0.30} ${left * 0.27} 0"/>
+      <origin xyz="${front * 0.27} ${left * 0.30} 0"/>
       <axis xyz="0 1 0"/>
       <limit lower="${front * 0.65 - 0.5}" upper="${front * 0.65 + 0.5}" effort="100" velocity="8"/>
       <dynamics damping="0.6"/>
@@ -96,7 +96,7 @@
   <joint name="neck_mount" type="fixed">
     <parent link="base_link"/>
     <child link="neck_base"/>
-    <origin xyz="0.33 0 0.02"/>
+    <origin xyz="0.3 0 0.02"/>
   </joint>
   <xacro:vertebra name="neck_base" mass="0.2"/>
   <xacro:neck_joint name="neck1" parent="neck_base" child="neck_lower"/>

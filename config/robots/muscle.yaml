@@ -14,53 +14,53 @@ muscle_types:
 # Each leg has a hip pair along the hull, a knee pair along the thigh, and a pair across both joints.
 muscles:
   - {name: lf_hip_extensor, group: [lf, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [0.04, 0.25, 0.045]}, {link: lf_thigh, at: [-0.0272, -0.02, 0.0358]}]}
+     path: [{link: base_link, at: [0.01, 0.28, 0.045]}, {link: lf_thigh, at: [-0.0272, -0.02, 0.0358]}]}
   - {name: lf_hip_flexor, group: [lf, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [0.04, 0.25, -0.045]}, {link: lf_thigh, at: [0.0272, -0.02, -0.0358]}]}
+     path: [{link: base_link, at: [0.01, 0.28, -0.045]}, {link: lf_thigh, at: [0.0272, -0.02, -0.0358]}]}
   - {name: lf_knee_extensor, group: [lf, knees], type: leg, rest_length: 260 mm,
      path: [{link: lf_thigh, at: [-0.028, -0.015, -0.03]}, {link: lf_shank, at: [-0.0034, -0.015, 0.0278]}]}
   - {name: lf_knee_flexor, group: [lf, knees], type: leg, rest_length: 260 mm,
      path: [{link: lf_thigh, at: [0.028, -0.015, -0.03]}, {link: lf_shank, at: [0.0034, -0.015, -0.0278]}]}
   - {name: lf_long_extensor, group: [lf, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [0.2682, 0.295, 0.0242]}, {link: lf_shank, at: [-0.0034, 0.025, 0.0278]}]}
+     path: [{link: base_link, at: [0.2382, 0.325, 0.0242]}, {link: lf_shank, at: [-0.0034, 0.025, 0.0278]}]}
   - {name: lf_long_flexor, group: [lf, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [0.3318, 0.295, -0.0242]}, {link: lf_shank, at: [0.0034, 0.025, -0.0278]}]}
+     path: [{link: base_link, at: [0.3018, 0.325, -0.0242]}, {link: lf_shank, at: [0.0034, 0.025, -0.0278]}]}
   - {name: rf_hip_extensor, group: [rf, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [0.04, -0.25, 0.045]}, {link: rf_thigh, at: [-0.0272, 0.02, 0.0358]}]}
+     path: [{link: base_link, at: [0.01, -0.28, 0.045]}, {link: rf_thigh, at: [-0.0272, 0.02, 0.0358]}]}
   - {name: rf_hip_flexor, group: [rf, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [0.04, -0.25, -0.045]}, {link: rf_thigh, at: [0.0272, 0.02, -0.0358]}]}
+     path: [{link: base_link, at: [0.01, -0.28, -0.045]}, {link: rf_thigh, at: [0.0272, 0.02, -0.0358]}]}
   - {name: rf_knee_extensor, group: [rf, knees], type: leg, rest_length: 260 mm,
      path: [{link: rf_thigh, at: [-0.028, 0.015, -0.03]}, {link: rf_shank, at: [-0.0034, 0.015, 0.0278]}]}
   - {name: rf_knee_flexor, group: [rf, knees], type: leg, rest_length: 260 mm,
      path: [{link: rf_thigh, at: [0.028, 0.015, -0.03]}, {link: rf_shank, at: [0.0034, 0.015, -0.0278]}]}
   - {name: rf_long_extensor, group: [rf, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [0.2682, -0.295, 0.0242]}, {link: rf_shank, at: [-0.0034, -0.025, 0.0278]}]}
+     path: [{link: base_link, at: [0.2382, -0.325, 0.0242]}, {link: rf_shank, at: [-0.0034, -0.025, 0.0278]}]}
   - {name: rf_long_flexor, group: [rf, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [0.3318, -0.295, -0.0242]}, {link: rf_shank, at: [0.0034, -0.025, -0.0278]}]}
+     path: [{link: base_link, at: [0.3018, -0.325, -0.0242]}, {link: rf_shank, at: [0.0034, -0.025, -0.0278]}]}
   - {name: lh_hip_extensor, group: [lh, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [-0.04, 0.25, 0.045]}, {link: lh_thigh, at: [0.0272, -0.02, 0.0358]}]}
+     path: [{link: base_link, at: [-0.01, 0.28, 0.045]}, {link: lh_thigh, at: [0.0272, -0.02, 0.0358]}]}
   - {name: lh_hip_flexor, group: [lh, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [-0.04, 0.25, -0.045]}, {link: lh_thigh, at: [-0.0272, -0.02, -0.0358]}]}
+     path: [{link: base_link, at: [-0.01, 0.28, -0.045]}, {link: lh_thigh, at: [-0.0272, -0.02, -0.0358]}]}
   - {name: lh_knee_extensor, group: [lh, knees], type: leg, rest_length: 260 mm,
      path: [{link: lh_thigh, at: [0.028, -0.015, -0.03]}, {link: lh_shank, at: [0.0034, -0.015, 0.0278]}]}
   - {name: lh_knee_flexor, group: [lh, knees], type: leg, rest_length: 260 mm,
      path: [{link: lh_thigh, at: [-0.028, -0.015, -0.03]}, {link: lh_shank, at: [-0.0034, -0.015, -0.0278]}]}
   - {name: lh_long_extensor, group: [lh, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [-0.2682, 0.295, 0.0242]}, {link: lh_shank, at: [0.0034, 0.025, 0.0278]}]}
+     path: [{link: base_link, at: [-0.2382, 0.325, 0.0242]}, {link: lh_shank, at: [0.0034, 0.025, 0.0278]}]}
   - {name: lh_long_flexor, group: [lh, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [-0.3318, 0.295, -0.0242]}, {link: lh_shank, at: [-0.0034, 0.025, -0.0278]}]}
+     path: [{link: base_link, at: [-0.3018, 0.325, -0.0242]}, {link: lh_shank, at: [-0.0034, 0.025, -0.0278]}]}
   - {name: rh_hip_extensor, group: [rh, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [-0.04, -0.25, 0.045]}, {link: rh_thigh, at: [0.0272, 0.02, 0.0358]}]}
+     path: [{link: base_link, at: [-0.01, -0.28, 0.045]}, {link: rh_thigh, at: [0.0272, 0.02, 0.0358]}]}
   - {name: rh_hip_flexor, group: [rh, hips], type: leg, rest_length: 281 mm,
-     path: [{link: base_link, at: [-0.04, -0.25, -0.045]}, {link: rh_thigh, at: [-0.0272, 0.02, -0.0358]}]}
+     path: [{link: base_link, at: [-0.01, -0.28, -0.045]}, {link: rh_thigh, at: [-0.0272, 0.02, -0.0358]}]}
   - {name: rh_knee_extensor, group: [rh, knees], type: leg, rest_length: 260 mm,
      path: [{link: rh_thigh, at: [0.028, 0.015, -0.03]}, {link: rh_shank, at: [0.0034, 0.015, 0.0278]}]}
   - {name: rh_knee_flexor, group: [rh, knees], type: leg, rest_length: 260 mm,
      path: [{link: rh_thigh, at: [-0.028, 0.015, -0.03]}, {link: rh_shank, at: [-0.0034, 0.015, -0.0278]}]}
   - {name: rh_long_extensor, group: [rh, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [-0.2682, -0.295, 0.0242]}, {link: rh_shank, at: [0.0034, -0.025, 0.0278]}]}
+     path: [{link: base_link, at: [-0.2382, -0.325, 0.0242]}, {link: rh_shank, at: [0.0034, -0.025, 0.0278]}]}
   - {name: rh_long_flexor, group: [rh, long], type: leg, rest_length: 298 mm,
-     path: [{link: base_link, at: [-0.3318, -0.295, -0.0242]}, {link: rh_shank, at: [-0.0034, -0.025, -0.0278]}]}
+     path: [{link: base_link, at: [-0.3018, -0.325, -0.0242]}, {link: rh_shank, at: [-0.0034, -0.025, -0.0278]}]}
   # The neck has a short pair at each joint, which steadies it, and a long pair, which can buckle it.
   - {name: neck1_left, group: neck_short, type: neck, precontraction: 6 %,
      path: [{link: neck_base, at: [0.012, 0.025, 0]}, {link: neck_lower, at: [0.005, 0.025, 0]}]}
@@ -88,8 +88,9 @@ chains:
   neck: {joints: [neck1, neck2, neck3]}
 
 controller:
+  lead: 65 ms
   chains:
-    lf_leg: &leg {floor: 3 N*m/rad, stiffness: 30 N*m/rad, kp: 15 N*m/rad, kd: 1 N*m*s/rad, ki: 10 N*m/rad/s}
+    lf_leg: &leg {floor: 3 N*m/rad, stiffness: 27 N*m/rad, kp: 22 N*m/rad, kd: 1.8 N*m*s/rad, ki: 10 N*m/rad/s}
     rf_leg: *leg
     lh_leg: *leg
     rh_leg: *leg
@@ -125,5 +126,9 @@ scenarios:
     nudge: {joint: neck3, torque: 0.05 N*m, start: 5.5 s}
 
 gait:
+  heading_gain: 1.2
+  max_turn: 0.08 rad/s
   trot:
-    lift: 0.14
+    tempo: 1.2
+    lift: 0.18
+    lag: 0.11
