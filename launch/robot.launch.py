@@ -6,12 +6,14 @@ Every topic and service is under `hardware/`, so that no simulation or bag can r
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 
+from bathypod_bringup.recording import record_argument, recorder
 from bathypod_bringup.system import System, common_arguments
 
 
 def start(context: LaunchContext) -> list[Action]:
     system = System(context, real=True)
     return [
+        *recorder(system, lockstep=False),
         *system.controllers(lockstep=False, arm_at_start=False),
         system.state_publisher(),
     ]
@@ -21,6 +23,7 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             *common_arguments(default_robot=None),
+            record_argument(),
             OpaqueFunction(function=start),
         ]
     )

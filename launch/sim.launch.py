@@ -3,6 +3,7 @@
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
+from bathypod_bringup.recording import record_argument, recorder
 from bathypod_bringup.system import System, common_arguments
 
 
@@ -13,6 +14,7 @@ def start(context: LaunchContext) -> list[Action]:
     lockstep = system.flag("lockstep")
     pace = float(system.text("real_time_factor"))
     return [
+        *recorder(system, lockstep),
         system.node("simulator", vital=True, lockstep=lockstep, real_time_factor=pace),
         *system.controllers(lockstep, arm_at_start=True),
         system.state_publisher(),
@@ -37,6 +39,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "guard", default_value="", description="With false, the controller lets a chain buckle."
             ),
+            record_argument(),
             OpaqueFunction(function=start),
         ]
     )

@@ -50,12 +50,8 @@ class System:
         self.namespace = f"{self.plain_namespace}/{HARDWARE}".strip("/") if real else self.plain_namespace
         """Where the nodes run."""
         self.frame_prefix = f"{self.plain_namespace}/" if self.plain_namespace else ""
-        program = Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes", "launch_plan")
-        command = [str(program), self.text("robot"), *self._overrides]
-        answer = subprocess.run(command, capture_output=True, text=True, check=False)
-        if answer.returncode:
-            raise RuntimeError(answer.stderr.strip())
-        self._plan = json.loads(answer.stdout)
+        self._plan = ask("launch_plan", self.text("robot"), *self._overrides)
+        self.needed: list[str] = self._plan["nodes"]
 
     def text(self, argument: str) -> str:
         return str(LaunchConfiguration(argument).perform(self._context))
@@ -77,7 +73,7 @@ class System:
             package="bathypod_nodes",
             executable=name,
             namespace=self.namespace,
-            parameters=[{**_verbatim(texts), **parameters}],
+            parameters=[{**verbatim(texts), **parameters}],
             output="screen",
             on_exit=Shutdown(reason=f"{name} ended") if vital else None,
         )
@@ -95,10 +91,19 @@ class System:
             package="robot_state_publisher",
             executable="robot_state_publisher",
             namespace=self.namespace,
-            parameters=[{**_verbatim(texts), "publish_frequency": 50.0}],
+            parameters=[{**verbatim(texts), "publish_frequency": 50.0}],
         )
 
 
-def _verbatim(texts: dict[str, str]) -> dict[str, ParameterValue]:
+def ask(planner: str, *arguments: str) -> Any:
+    """The answer of a program in the core's own Python."""
+    program = Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes", planner)
+    answer = subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
+    if answer.returncode:
+        raise RuntimeError(answer.stderr.strip())
+    return json.loads(answer.stdout)
+
+
+def verbatim(texts: dict[str, str]) -> dict[str, ParameterValue]:
     """Launch would otherwise read each as YAML."""
     return {key: ParameterValue(text, value_type=str) for key, text in texts.items()}

@@ -13,7 +13,7 @@ from bathypod_msgs.msg import Pressures
 from bathypod_nodes.bellows_frames import BellowsFrames
 from bathypod_nodes.bellows_topics import BellowsTopics
 from bathypod_nodes.conversions import seconds
-from bathypod_nodes.robot_node import STEADY_CLOCK, RobotNode, run
+from bathypod_nodes.robot_node import LOSSLESS, STEADY_CLOCK, RobotNode, run
 
 
 class BellowsEstimatorNode(RobotNode):
@@ -28,8 +28,9 @@ class BellowsEstimatorNode(RobotNode):
         self._topics = BellowsTopics(self)
         self._stamp, self._heard_at = 0.0, -math.inf
         self._status, self._reported_at = (DiagnosticStatus.OK, ""), -math.inf
-        self.create_subscription(Pressures, "bellows/pressures", self._on_pressures, self.sensor_qos)
-        self.create_subscription(PointStamped, "bellows/measured_tip", self._on_tip, self.sensor_qos)
+        qos = LOSSLESS if self.replaying else self.sensor_qos
+        self.create_subscription(Pressures, "bellows/pressures", self._on_pressures, qos)
+        self.create_subscription(PointStamped, "bellows/measured_tip", self._on_tip, qos)
         self.create_timer(0.1, lambda: self._report(self._estimate()), clock=STEADY_CLOCK)
 
     def _on_pressures(self, message: Pressures) -> None:
@@ -38,12 +39,12 @@ class BellowsEstimatorNode(RobotNode):
         if seconds(stamp) < self._stamp:
             self._frames.reset()
         if is_new:
-            self._stamp, self._heard_at = seconds(stamp), time.monotonic()
+            self._stamp, self._heard_at = seconds(stamp), self.watch_time()
         self._estimator.add_pressures(self._stamp, message.pascals, message.names)
         for sighting in self._frames.take_tips():
             self._estimator.add_measured_tip(*sighting)
         self._frames.update_down()
-        estimate = self._estimate()
+        estimate = self._estimator.estimate(self._stamp, self._frames.down) if is_new else self._estimate()
         if estimate.tip and not estimate.stale and estimate.stamp == self._stamp:
             self._topics.publish(stamp, estimate.tip, with_frame=is_new)
 
@@ -57,7 +58,7 @@ class BellowsEstimatorNode(RobotNode):
 
     def _estimate(self) -> Estimate:
         # Silence is timed on the steady clock, since a sensor's own clock stops with it.
-        silence = 0.0 if self._heard_at == -math.inf else time.monotonic() - self._heard_at
+        silence = 0.0 if self._heard_at == -math.inf else max(self.watch_time() - self._heard_at, 0.0)
         return self._estimator.estimate(self._stamp + silence, self._frames.down)
 
     def _report(self, estimate: Estimate) -> None:

@@ -4,17 +4,18 @@ from collections import deque
 from functools import cached_property
 
 import numpy as np
-from geometry_msgs.msg import PointStamped, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import PointStamped
 from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu
-from std_msgs.msg import Header
 from tf2_ros import Buffer, StaticTransformBroadcaster, TransformException, TransformListener
 
+from bathypod.recording.control_messages import mount_frame
 from bathypod.robot.names import find_link
 from bathypod.settings.bellows import BASE_FRAME, BellowsSettings
 from bathypod.vectors import Array
-from bathypod_nodes.conversions import array_of, imu_from, seconds, xyz
+from bathypod_nodes.conversions import array_of, imu_from, seconds
+from bathypod_nodes.kinds import KINDS
 from bathypod_nodes.robot_node import RobotNode
 
 _DOWN = np.array([0.0, 0.0, -1.0])
@@ -39,7 +40,8 @@ class BellowsFrames:
             if settings.tip_wet_weight:
                 self._known_down = node.frame_prefix + skeleton.root_link, _DOWN
         if link and not in_urdf:
-            self._publish_mount(link, settings)
+            self._static = StaticTransformBroadcaster(node)
+            self._static.sendTransform(mount_frame(KINDS, node.frame_prefix, link, settings))
         if link and settings.tip_wet_weight:
             node.create_subscription(Imu, "imu/data", self._on_imu, node.sensor_qos)
 
@@ -86,17 +88,6 @@ class BellowsFrames:
     def _on_imu(self, message: Imu) -> None:
         if imu := imu_from(message):
             self._known_down = message.header.frame_id, Rotation.from_quat(imu.orientation).inv().apply(_DOWN)
-
-    def _publish_mount(self, link: str, settings: BellowsSettings) -> None:
-        transform = Transform(
-            translation=Vector3(**xyz(np.array(settings.mount.xyz))),
-            rotation=Quaternion(**xyz(Rotation.from_euler("xyz", settings.mount.rpy).as_quat())),
-        )
-        header = Header(frame_id=self._node.frame_prefix + link)
-        self._static = StaticTransformBroadcaster(self._node)
-        self._static.sendTransform(
-            TransformStamped(header=header, child_frame_id=self._base, transform=transform)
-        )
 
     @cached_property
     def _listener(self) -> TransformListener:

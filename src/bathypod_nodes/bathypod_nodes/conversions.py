@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Quaternion, Vector3
+from geometry_msgs.msg import Vector3
 from sensor_msgs.msg import Imu as ImuMessage
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Header
 
+from bathypod.recording import messages
 from bathypod.signals import Imu
 from bathypod.vectors import Array
+from bathypod_nodes.kinds import KINDS
 
 
 def nanoseconds(stamp: Time) -> int:
@@ -22,8 +23,7 @@ def seconds(stamp: Time) -> float:
 
 
 def stamp_at(time: float) -> Time:
-    sec, nanosec = divmod(round(time * 1e9), 10**9)
-    return Time(sec=sec, nanosec=nanosec)
+    return messages.stamp_at(KINDS, time)
 
 
 def by_name(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -> Array:
@@ -34,26 +34,11 @@ def by_name(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]
 
 def joint_state(stamp: Time, names: Sequence[str], **arrays: Array | None) -> JointState:
     """`arrays` are position, velocity and effort."""
-    fields = {key: values.tolist() for key, values in arrays.items() if values is not None}
-    return JointState(header=Header(stamp=stamp), name=list(names), **fields)
-
-
-def xyz(values: Array) -> dict[str, float]:
-    """The fields of a Vector3, a Point or, with four values, a Quaternion."""
-    return dict(zip("xyzw", values.tolist(), strict=False))
+    return messages.joint_state(KINDS, stamp, names, **arrays)
 
 
 def array_of(message: Vector3) -> Array:
     return np.array([message.x, message.y, message.z])
-
-
-def imu_message(header: Header, imu: Imu) -> ImuMessage:
-    return ImuMessage(
-        header=header,
-        orientation=Quaternion(**xyz(imu.orientation)),
-        angular_velocity=Vector3(**xyz(imu.angular_velocity)),
-        linear_acceleration=Vector3(**xyz(imu.linear_acceleration)),
-    )
 
 
 def imu_from(message: ImuMessage) -> Imu | None:

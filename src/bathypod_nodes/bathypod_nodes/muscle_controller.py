@@ -1,31 +1,29 @@
 """Joint targets, a stiffness, manual pressures and the probe's aim, to requests for pressures."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Vector3Stamped
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64, Header
+from std_msgs.msg import Float64
 
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.posture import PostureFollower
 from bathypod.control.probe import ProbeController
 from bathypod.errors import BathypodError, InputError
 from bathypod.loop.control_loop import controller_names
+from bathypod.recording.control_messages import AllocationMessages
 from bathypod.settings.bellows import BASE_FRAME
 from bathypod.signals import Commands
-from bathypod_msgs.msg import Allocation, ChainAllocation, Pressures
+from bathypod_msgs.msg import Allocation, Pressures
 from bathypod_nodes.command_topics import CommandPublisher, read_commands, request_topics
 from bathypod_nodes.conversions import array_of
 from bathypod_nodes.gate_state import GateState
+from bathypod_nodes.kinds import KINDS
 from bathypod_nodes.robot_node import RELIABLE, RobotNode, run
 from bathypod_nodes.sensor_reader import IMU, MUSCLES, fitted, read_sensors
 from bathypod_nodes.ticker import JOINT_STATES, Answer, Inputs, Ticker
-
-_ALLOCATION_PERIOD = 0.1
-"""A change in what it gives up is published at once."""
 
 
 class MuscleControllerNode(RobotNode):
@@ -62,7 +60,7 @@ class MuscleControllerNode(RobotNode):
         )
 
     def _reset(self) -> None:
-        self._reported: tuple[object, float] = None, -np.inf
+        self._reports = AllocationMessages(KINDS)
         for part in (self._muscles, self._probe, self._posture):
             if part:
                 part.reset()
@@ -114,17 +112,9 @@ class MuscleControllerNode(RobotNode):
         if self._muscles and requests.positions is not None and np.isfinite(requests.positions).all():
             allocation = self._muscles.update(sensors, requests.positions, active)
             requests.muscle_pressures = allocation.pressures
-            gave_up = [chain.gave_up for chain in allocation.chains]
-            if gave_up != self._reported[0] or sensors.time >= self._reported[1] + _ALLOCATION_PERIOD - 1e-6:
-                self._reported = gave_up, sensors.time
-                self._allocations.publish(
-                    Allocation(header=Header(stamp=stamp), chains=list(map(_message, allocation.chains)))
-                )
+            if report := self._reports.due(stamp, sensors.time, allocation):
+                self._allocations.publish(report)
         return self._requests.answer(stamp, requests)
-
-
-def _message(chain: Any) -> ChainAllocation:
-    return ChainAllocation(name=chain.name, floor=chain.floor, gave_up=chain.gave_up, **asdict(chain.outcome))
 
 
 def main() -> None:

@@ -3,11 +3,12 @@
 import shlex
 import signal
 import sys
+import time
 from functools import cached_property
 from typing import TypeVar
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
@@ -17,13 +18,17 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 
 from bathypod.errors import BathypodError, InputError
+from bathypod.recording.messages import diagnostic
 from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.settings.model import load_settings
+from bathypod_nodes.kinds import KINDS
 
 Value = TypeVar("Value", bool, float, str)
 
 RELIABLE = QoSProfile(depth=10)
+LOSSLESS = QoSProfile(depth=500)
+"""For a node that nothing waits for, when it must see every message."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
 
@@ -40,6 +45,7 @@ class RobotNode(Node):
         self.settings = load_settings(file, shlex.split(overrides))
         # Best effort matches a driver of either kind. In lockstep, a lost message would cost a resend.
         self.sensor_qos = RELIABLE if self.lockstep else qos_profile_sensor_data
+        self.replaying = bool(self.get_parameter("use_sim_time").value)
         self.stopping = False
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
 
@@ -62,18 +68,15 @@ class RobotNode(Node):
             raise InputError(f"{name} should be a number from {limits[0]:g} to {limits[1]:g}, not {value}")
         return type(default)(value)
 
+    def watch_time(self) -> float:
+        """For timing silences: the steady clock, or in a replay the bag's, so that a pause makes nothing stale."""
+        return self.get_clock().now().nanoseconds / 1e9 if self.replaying else time.monotonic()
+
     def diagnose(self, level: bytes, message: str, part: str = "", **values: object) -> None:
         """Publish the status of this node, or of a `part` that it watches."""
-        status = DiagnosticStatus(
-            level=level,
-            name=f"{self.get_fully_qualified_name()}: {part}" if part else self.get_fully_qualified_name(),
-            message=message,
-            hardware_id=self.settings.source.stem,
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
+        name = f"{self.get_fully_qualified_name()}: {part}" if part else self.get_fully_qualified_name()
+        stamp, robot = self.get_clock().now().to_msg(), self.settings.source.stem
+        self._diagnostics.publish(diagnostic(KINDS, stamp, level, name, message, robot, values))
 
     def may_exit(self) -> bool:
         """Asked after Ctrl-C, until true. A node with something to finish first overrides it."""

@@ -13,6 +13,7 @@ from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
 from bathypod.cli.import_robot import import_robot
 from bathypod.cli.output import stderr
+from bathypod.cli.report import report
 from bathypod.cli.stability import stability
 from bathypod.cli.sweep import sweep
 from bathypod.cli.tune import tune
@@ -21,6 +22,7 @@ from bathypod.errors import BathypodError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(walk)
+app.command()(report)
 app.command()(drop)
 app.command("import")(import_robot)
 app.command()(calibrate_gait)

@@ -1,5 +1,6 @@
 """`bathypod walk`."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -28,7 +29,9 @@ def walk(
     turn: Annotated[float, quantity_option(unit="rad/s", help="Positive to the left.")] = 0.0,
     gait: Annotated[str | None, typer.Option(metavar="NAME", help="trot, walk, pace or bound.")] = None,
     dt: Annotated[float | None, quantity_option(unit="s", help="The longest physics step.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the results in this folder.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save a bag and plots in this folder.")
+    ] = None,
     overrides: Overrides = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -49,10 +52,12 @@ def walk(
     check_walk(model, duration)
     _warn_of_limits(model, command)
     observers: list[Observer] = []
-    if out is not None:
-        claim_folder(out, force)
-        observers.append(trace)
-    with progress_bar("walking", duration) as show:
+    with ExitStack() as stack:
+        if out is not None:
+            from bathypod.recording.walk_bag import walk_bag
+
+            observers += [trace, stack.enter_context(walk_bag(model, command, claim_folder(out, force)))]
+        show = stack.enter_context(progress_bar("walking", duration))
         observers.append(lambda tick, _: show(tick.sensors.time) if tick.sensors.time % 0.25 < 0.01 else None)
         result = simulate(model, command, duration, observers)
         show(duration)

@@ -44,7 +44,8 @@ class StabilityMonitor:
     `now` is the caller's steady clock, so that a sender whose own clock has stopped still goes stale.
     """
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, ordered: bool = False) -> None:
+        """If no measurement can come late, they are `ordered`, and any earlier stamp starts afresh."""
         if not robot.muscles.names:
             raise robot.settings.error("muscles", "there are none, so there is nothing to monitor")
         self.robot, self.settings = robot, robot.settings.monitor
@@ -53,6 +54,8 @@ class StabilityMonitor:
         self.angles = Readings(robot.joint_names, timeout, self.settings.rate)
         self.pressures = Readings(muscles.channel_names, timeout, self.settings.rate, by_muscle)
         self._up = Readings(_UP_NAMES, timeout, self.settings.rate)
+        for readings in (self.angles, self.pressures, self._up) if ordered else ():
+            readings.max_lateness = 0.0
         self._targets = robot.stand.copy()
         self._joints = {name: _joints_that_matter(robot, chain) for name, chain in robot.chains.items()}
         self._channels = {
@@ -66,10 +69,19 @@ class StabilityMonitor:
             if name in self.robot.joint_names and np.isfinite(angle):
                 self._targets[self.robot.joint_names.index(name)] = angle
 
-    def take_orientation(self, stamp: float, quaternion: Sequence[float] | Array, now: float) -> None:
-        """Of the root link, as x, y, z, w. Until the first, it is taken to be level."""
-        if (size := np.linalg.norm(quaternion)) > 0:
-            self._up.take(stamp, _UP_NAMES, quaternion_rotation(*np.divide(quaternion, size))[2], now)
+    def take_orientation(self, stamp: float, quaternion: Sequence[float] | Array, now: float) -> bool:
+        """Of the root link, as x, y, z, w. Until the first, it is taken to be level. Says whether it took this."""
+        size = float(np.linalg.norm(quaternion))
+        return size > 0 and self._up.take(
+            stamp, _UP_NAMES, quaternion_rotation(*np.divide(quaternion, size))[2], now
+        )
+
+    @property
+    def in_step(self) -> bool:
+        """Whether every sensor that the robot could have has been heard, and all at about one time."""
+        streams = [self.angles, self.pressures, *([] if self.robot.settings.fixed_base else [self._up])]
+        latest = np.concatenate([readings.latest for readings in streams])
+        return bool(np.isfinite(latest).all() and np.ptp(latest) <= self.settings.max_skew)
 
     def update(self, sensors: Sensors, targets: Array) -> list[ChainStatus] | None:
         """For a loop in this process, whose sensors need no pairing. None if its rate calls for no verdict yet."""

@@ -23,6 +23,8 @@ class Readings:
     ) -> None:
         self.names, self._timeout = names, timeout
         self._rate = rate
+        self.max_lateness = timeout
+        """A stamp that is further than this behind the newest means that time has gone back."""
         self._periods: dict[str, int] = {}
         self._places = {**(aliases or {}), **{name: place for place, name in enumerate(names)}}
         self._stamps = np.full((len(names), _CAPACITY), -np.inf)
@@ -53,7 +55,7 @@ class Readings:
         self.heard[places[places >= 0]] = True
         usable = (places >= 0) & np.isfinite(numbers)
         places, numbers = places[usable], numbers[usable]
-        restarted = places[stamp < self.latest[places] - self._timeout]
+        restarted = places[stamp < self.latest[places] - self.max_lateness]
         self._stamps[restarted] = self.latest[restarted] = -np.inf
         newer = stamp > self.latest[places]
         places, slots = places[newer], self._counts[places[newer]] % _CAPACITY

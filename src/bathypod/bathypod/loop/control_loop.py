@@ -28,6 +28,8 @@ class Tick:
     stability: list[ChainStatus] | None = None
     """At the monitor's rate."""
     tip: Estimate | None = None
+    fault: str | None = None
+    """Why the safety gate stopped, if it did."""
 
 
 class ControlLoop:
@@ -56,6 +58,7 @@ class ControlLoop:
         if self.probe:
             requests.bellows_pressures = self.probe.update(active)
         tick = Tick(sensors, requests, self.gate.update(sensors, requests), self.gate.state, allocation)
+        tick.fault = self.gate.fault
         if self.monitor:
             tick.stability = self.monitor.update(sensors, targets)
         if self.estimator and sensors.bellows_pressures is not None:

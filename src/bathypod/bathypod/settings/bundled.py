@@ -9,7 +9,7 @@ DEFAULT_ROBOT = "muscle"
 
 
 def bundled_folder(name: str) -> Path:
-    """The shipped `config` or `urdf` folder."""
+    """The shipped `config`, `urdf` or `msg` folder."""
     installed = Path(str(files("bathypod"))) / "data" / name
     return installed.resolve()
 

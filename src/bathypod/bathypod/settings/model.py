@@ -72,6 +72,7 @@ class Settings(Section):
     sim: SimSettings = SimSettings()
 
     _source: Path = PrivateAttr(Path("settings"))
+    _document: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     _bench_defaults = model_validator(mode="before")(with_bench_defaults)
 
@@ -86,6 +87,11 @@ class Settings(Section):
     def source(self) -> Path:
         """The file that these settings came from."""
         return self._source
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """That file's content as it was written, with the overrides applied."""
+        return self._document
 
     def error(self, key: str, problem: str) -> InputError:
         """An error that blames one key of the file."""
@@ -106,6 +112,7 @@ def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[st
     """The settings in a document, whose relative paths start beside `source`."""
     overrides = list(overrides)
     label = f"{source} with --set" if overrides else str(source)
-    settings = validate(Settings, apply_overrides(document, overrides), label)
-    settings._source = source
+    document = apply_overrides(document, overrides)
+    settings = validate(Settings, document, label)
+    settings._source, settings._document = source, document
     return settings

@@ -1,0 +1,127 @@
+"""`bathypod report`."""
+
+import math
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bathypod.cli.options import AsJson, Force, quantity_option
+from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.errors import InputError
+
+if TYPE_CHECKING:
+    from bathypod.recording.report.digest import Digest
+    from bathypod.recording.report.run import Run
+    from bathypod.recording.report.table import Table
+
+
+def _topic(help: str) -> Any:
+    return typer.Option(metavar="TOPIC", help=help)
+
+
+def report(
+    bag: Annotated[Path, typer.Argument(help="A bag's folder, or an .mcap or .db3 file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PAGE", help="The page to write.")] = Path(
+        "report.html"
+    ),
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write every sample of BAG.")] = None,
+    compare: Annotated[Path | None, typer.Option(metavar="OTHER", help="A bag to overlay.")] = None,
+    shift: Annotated[
+        float | None,
+        quantity_option(unit="s", help="Added to OTHER's times. By default, both stand up at once."),
+    ] = None,
+    start: Annotated[float, quantity_option(unit="s", help="Leave out what comes before.")] = 0.0,
+    end: Annotated[float | None, quantity_option(unit="s", help="Leave out what comes after.")] = None,
+    joints: Annotated[str | None, _topic("The JointState topic of the measurements.")] = None,
+    targets: Annotated[str | None, _topic("The JointState topic of their targets.")] = None,
+    namespace: Annotated[str | None, typer.Option(metavar="NAME", help="Which robot, of several.")] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Sum up a recorded run in one HTML page. It needs no ROS."""
+    from bathypod.recording.report.digest import Digest
+    from bathypod.recording.report.page import render_page
+    from bathypod.recording.report.table import Table
+
+    window = start, math.inf if end is None else end
+    if not 0 <= window[0] < window[1]:
+        raise InputError("--start must be zero or more, and --end must come after it")
+    if shift is not None and compare is None:
+        raise InputError("--shift moves the bag of --compare, so it needs one")
+    _claim([output, *([csv] if csv else [])], force)
+    runs = _open([bag, *([compare] if compare else [])], namespace, joints, targets)
+    with ExitStack() as stack:
+        table = Table(stack.enter_context(TemporaryFile("w+", dir=csv.parent))) if csv else None
+        digests = [_read(Digest(runs[0], *window), table)]
+        if compare:
+            digests.append(_read(Digest(runs[1], *window, _alignment(*runs) if shift is None else shift)))
+        output.write_text(render_page(digests), "utf-8")
+        if table and csv:
+            table.save(csv)
+    _print(digests, as_json)
+    stderr.print(f"saved {output}" + (f" and {csv}" if csv else ""))
+
+
+def _claim(outputs: list[Path], force: bool) -> None:
+    from bathypod.recording.storage import SUFFIXES
+
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("the page and the CSV need different names")
+    for path in outputs:
+        if path.name.endswith((*SUFFIXES, "metadata.yaml")):
+            raise InputError(f"{path} is named like a part of a bag; choose another name")
+        claim_file(path, force)
+
+
+def _open(paths: list[Path], namespace: str | None, joints: str | None, targets: str | None) -> list["Run"]:
+    """An option applies to each bag that has what it names, since a tank's topics need not be a simulation's."""
+    from bathypod.recording.bag import Bag
+    from bathypod.recording.report.run import Run
+
+    with stderr.status("opening"):
+        bags = [Bag(path) for path in paths]
+
+    def shared_out(option: str | None, ending: str) -> list[str | None]:
+        wanted = f"/{(option or '').strip('/')}{ending}"
+        fits = [
+            any(name.startswith(wanted) if ending else name == wanted for name in bag.topics) for bag in bags
+        ]
+        return [option if fit or not any(fits) else None for fit in fits]
+
+    runs = list(map(Run, bags, shared_out(namespace, "/"), shared_out(joints, ""), shared_out(targets, "")))
+    for run, other in zip(runs, runs[::-1], strict=True):
+        run.joints.names = run.joints.names or other.joints.names
+    return runs
+
+
+def _alignment(run: "Run", other: "Run") -> float:
+    ours, theirs = run.activation(), other.activation()
+    return 0.0 if ours is None or theirs is None else ours - theirs
+
+
+def _read(digest: "Digest", table: "Table | None" = None) -> "Digest":
+    seconds = max((digest.run.bag.end - digest.run.bag.start) / 1e9, 1e-9)
+    with progress_bar("reading", seconds) as show:
+        digest.read(table, show)
+        show(seconds)
+    return digest
+
+
+def _print(digests: list["Digest"], as_json: bool) -> None:
+    from bathypod.recording.report.figures import figures, problems
+
+    answers: list[dict[str, Any]] = []
+    for digest in digests:
+        path, found = digest.run.bag.path, figures(digest)
+        if warnings := problems(digest):
+            stderr.print(f"warning: {path}: {' '.join(warnings)}")
+        answers.append({**{figure.key: figure.value for figure in found}, "problems": warnings})
+        if not as_json:
+            print_facts([("bag", str(path)), *((f.label, f"{f.value:z.4g} {f.unit}") for f in found)])
+    if as_json:
+        print_json(
+            answers[0] | ({"compared": answers[1] | {"shift": digests[1].shift}} if answers[1:] else {})
+        )

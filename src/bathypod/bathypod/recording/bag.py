@@ -1,0 +1,137 @@
+"""A ROS 2 bag, ours or anyone's, read without ROS and in constant memory."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from rosbags.serde import SerdeError
+from rosbags.typesys import TypesysError, get_types_from_msg
+from zstandard import ZstdError
+
+from bathypod.errors import InputError, suggest
+from bathypod.recording.definitions import all_types, standard_types
+from bathypod.recording.messages import Message
+from bathypod.recording.provenance import Provenance, read_provenance
+from bathypod.recording.storage import SUFFIXES, CutShortError, Raw, Topic, expanded, read_file
+from bathypod.recording.topics import STAMPED_CMD_VEL, TYPES, full_name
+
+_SIGNS_OF_A_ROBOT = ("provenance", "joint_states", "muscles/pressures", "bellows/pressures")
+
+
+@dataclass(slots=True)
+class TopicSurvey:
+    topic: Topic
+    count: int
+    first: Raw
+    last: Raw
+
+
+class Bag:
+    """Opening it reads it through once, to learn what it holds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.parent if path.name == "metadata.yaml" else path
+        self.files, missing = _find_files(self.path)
+        self.damage = [f"{name} is missing" for name in missing]
+        """What is wrong with its files, if anything."""
+        self.topics: dict[str, TopicSurvey] = {}
+        self.static_frames: dict[str, Message] = {}
+        """By child frame."""
+        self._types = standard_types()
+        for raw in self._raw(self.damage):
+            name = raw[0].name
+            if survey := self.topics.get(name):
+                survey.count, survey.last = survey.count + 1, raw
+            else:
+                self.topics[name] = TopicSurvey(raw[0], 1, raw, raw)
+            if name == "/tf_static" and raw[0].type == TYPES[name] and (message := self.decode(raw)):
+                self.static_frames |= {frame.child_frame_id: frame for frame in message.transforms}
+        if not self.topics:
+            raise InputError(f"{path}: it holds no messages" + "".join(f"; {what}" for what in self.damage))
+        self.start = min(survey.first[1] for survey in self.topics.values())
+        self.end = max(survey.last[1] for survey in self.topics.values())
+
+    def read(self, topics: Container[str]) -> Iterator[Raw]:
+        """In the order in which they were written."""
+        return (raw for raw in self._raw([]) if raw[0].name in topics)
+
+    def decode(self, raw: Raw) -> Message | None:
+        """By the bag's own definition of a type that is not standard. None if the bytes do not fit it."""
+        topic, _, data = raw
+        try:
+            if topic.type not in self._types.types:
+                own = (
+                    get_types_from_msg(topic.definition, topic.type)
+                    if topic.definition
+                    else all_types().fielddefs
+                )
+                self._types.register({name: own[name] for name in own.keys() - self._types.types.keys()})
+            return self._types.deserialize_cdr(expanded(data), topic.type)
+        except (SerdeError, TypesysError, ZstdError, KeyError):
+            return None
+
+    def find(self, namespace: str, topic: str) -> TopicSurvey | None:
+        """One of our topics, if the bag has it with our type."""
+        survey = self.topics.get(full_name(namespace, topic))
+        kinds = (TYPES[topic], STAMPED_CMD_VEL) if topic == "cmd_vel" else (TYPES[topic],)
+        return survey if survey and survey.topic.type in kinds else None
+
+    def text(self, namespace: str, topic: str) -> str | None:
+        survey = self.find(namespace, topic)
+        message = self.decode(survey.last) if survey else None
+        return message.data if message else None
+
+    def provenance(self, namespace: str) -> Provenance | None:
+        text = self.text(namespace, "provenance")
+        return None if text is None else read_provenance(text)
+
+    def namespace(self, chosen: str | None) -> str:
+        """That of its robot. Of several, the one that was chosen, or else the one in no namespace."""
+        for sign in _SIGNS_OF_A_ROBOT:
+            spaces = [name.removesuffix(sign).strip("/") for name in self.topics if name.endswith(f"/{sign}")]
+            spaces = [space for space in spaces if self.find(space, sign)]
+            if chosen is not None:
+                if chosen.strip("/") in spaces:
+                    return chosen.strip("/")
+            elif len(spaces) > 1 and "" not in spaces:
+                raise InputError(
+                    f"{self.path}: it holds several robots; give one's namespace: {', '.join(spaces)}"
+                )
+            elif spaces:
+                return min(spaces)
+        if chosen:
+            known = dict.fromkeys(name.rpartition("/")[0].strip("/") or "/" for name in self.topics)
+            raise InputError(
+                f"{self.path}: no robot is in the namespace '{chosen}'; {suggest(chosen, known)}"
+            )
+        return ""
+
+    def _raw(self, damage: list[str]) -> Iterator[Raw]:
+        for file in self.files:
+            try:
+                yield from read_file(file)
+            except CutShortError:
+                damage.append(f"{file.name} is cut short")
+
+
+def _find_files(path: Path) -> tuple[list[Path], list[str]]:
+    """Its files in order, and the names of those that should be there. A recorder writes metadata.yaml last."""
+    if not path.exists():
+        raise InputError(f"{path}: there is no such bag")
+    if not path.is_dir():
+        return [path], []
+    try:
+        information = yaml.safe_load((path / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
+        listed = [path / Path(name).name for name in information["relative_file_paths"]]
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        listed = []
+    if present := [file for file in listed if file.is_file()]:
+        return present, [file.name for file in listed if file not in present]
+    files = [file for pattern in ("[!.]*", "unfinished-*/*/*") for file in path.glob(pattern)]
+    files = [file for file in files if file.name.endswith(SUFFIXES) and file.is_file()]
+    if not files:
+        raise InputError(f"{path}: this folder is not a bag, as it holds no .mcap or .db3 file")
+    files.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
+    return files, [] if listed else ["metadata.yaml"]

@@ -1,0 +1,107 @@
+"""What made a recording, whole, so that its bag needs no other file.
+
+It travels as JSON on a topic, which outlives a power loss, a conversion and a lost metadata.yaml. Bags are kept
+for years: add keys only with a default, and raise FORMAT only with a reader for the older ones.
+"""
+
+import json
+from pathlib import Path, PurePosixPath
+from typing import Any
+from xml.etree import ElementTree
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bathypod import __version__
+from bathypod.errors import InputError
+from bathypod.settings.model import Settings
+
+FORMAT = 1
+
+
+class Provenance(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
+
+    format: int
+    version: str
+    """Of Bathypod."""
+    source: str
+    """The name of the robot's file."""
+    lockstep: bool
+    """Whether the stamps are simulated time, from zero."""
+    settings: dict[str, Any]
+    """The file as it was written, with every override applied."""
+    resolved: dict[str, Any] = {}
+    """Every setting in SI units, with that release's defaults. For people; nothing reads it back."""
+    urdf: str | None = None
+    """With xacro expanded, and before the file's weighed masses and ballast."""
+    meshes: dict[str, bytes] = {}
+    """By their names in the URDF."""
+
+    def unpack(self, folder: Path) -> Path:
+        """Write the robot's files in an empty folder. Returns its settings file."""
+        document = dict(self.settings)
+        if self.urdf is not None:
+            for name, content in self.meshes.items():
+                self._mesh_path(folder, name).write_bytes(content)
+            (folder / "robot.urdf").write_text(self.with_meshes_in(folder, self.urdf), "utf-8")
+            document["urdf"] = "robot.urdf"
+        file = folder / "robot.yaml"
+        file.write_text(yaml.safe_dump(document, sort_keys=False), "utf-8")
+        return file
+
+    def with_meshes_in(self, folder: Path, urdf: str) -> str:
+        """A URDF that names the meshes which `unpack` wrote in `folder`."""
+        if not self.meshes:
+            return urdf
+        robot = ElementTree.fromstring(urdf)
+        for mesh in robot.iter("mesh"):
+            if (name := mesh.get("filename", "")) in self.meshes:
+                mesh.set("filename", self._mesh_path(folder, name).resolve().as_uri())
+        return ElementTree.tostring(robot, "unicode")
+
+    def _mesh_path(self, folder: Path, name: str) -> Path:
+        return folder / f"mesh{list(self.meshes).index(name)}{PurePosixPath(name.strip()).suffix}"
+
+
+def provenance_of(settings: Settings, lockstep: bool) -> Provenance:
+    from bathypod.robot.description import urdf_path  # Pinocchio, which reading a bag never needs.
+    from bathypod.robot.urdf_text import read_urdf
+
+    path = urdf_path(settings) if settings.urdf and not settings.chain else None
+    urdf = read_urdf(path) if path else None
+    return Provenance(
+        format=FORMAT,
+        version=__version__,
+        source=settings.source.name,
+        lockstep=lockstep,
+        settings=settings.document,
+        resolved=settings.model_dump(mode="json"),
+        urdf=urdf,
+        meshes=_meshes(urdf, path.parent) if path and urdf else {},
+    )
+
+
+def read_provenance(text: str) -> Provenance:
+    try:
+        head = json.loads(text)
+        if head["format"] > FORMAT:
+            raise InputError(
+                f"its settings were stored by Bathypod {head.get('version')}; upgrade to read them"
+            )
+        return Provenance.model_validate_json(text)
+    except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+        raise InputError("its provenance topic does not hold Bathypod's settings") from None
+
+
+def _meshes(urdf: str, folder: Path) -> dict[str, bytes]:
+    """One that is missing can only be for show, since the robot has loaded."""
+    from bathypod.robot.packages import find_resource
+
+    found = {}
+    for name in dict.fromkeys(mesh.get("filename", "") for mesh in ElementTree.fromstring(urdf).iter("mesh")):
+        try:
+            found[name] = find_resource(name, folder).read_bytes()
+        except InputError:
+            continue
+    return found

@@ -1,0 +1,97 @@
+"""Gets a bag ready for rosbag2's player: what to play and under which name, and the files that the nodes need."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from bathypod.errors import InputError
+from bathypod.quantities import parse_quantity
+from bathypod.recording.bag import Bag
+from bathypod.recording.definitions import BagKinds, all_types
+from bathypod.recording.storage import expanded, storage_of
+from bathypod.recording.topics import FINDINGS, SENSORS, TYPES, full_name, harmless, is_latched
+from bathypod.recording.writer import BagWriter
+
+DESCRIPTION_FILE, STATIC_FRAMES_FILE, QOS_FILE = "description.urdf", "tf_static.cdr", "qos.yaml"
+
+_MONITORS_TARGETS = ("joint_targets", "posture")
+"""The only orders that are played. They go under `replay/`, where nothing but the monitor listens."""
+
+
+@dataclass(frozen=True)
+class ReplayPlan:
+    uri: str
+    storage: str
+    namespace: str
+    robot: str
+    """The file of the robot that was recorded, or empty if the bag does not hold it."""
+    lockstep: bool
+    described: bool
+    topics: dict[str, str]
+    """The names in the bag, by the relative name under which each is played."""
+    start: float
+    qos: str
+    warnings: list[str]
+
+
+def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: str = "0") -> ReplayPlan:
+    """Writes in `folder`, which must be empty and outlast the replay."""
+    bag = Bag(path)
+    recorded = bag.namespace(namespace)
+    offset, duration = parse_quantity(start, "s"), (bag.end - bag.start) / 1e9
+    if not 0 <= offset <= duration:
+        raise InputError(f"start should be from 0 to the bag's {duration:.2f} s, not {start}")
+    topics = {
+        f"replay/{topic}" if topic in _MONITORS_TARGETS else topic: full_name(recorded, topic)
+        for topic in (*SENSORS, *FINDINGS, *_MONITORS_TARGETS)
+        if bag.find(recorded, topic)
+    }
+    if not topics.keys() & SENSORS:
+        raise InputError(f"{path}: it has none of the sensors' topics, such as joint_states")
+    if (clock := full_name(recorded, "clock")) in bag.topics:
+        topics["clock"] = clock
+
+    provenance, urdf = bag.provenance(recorded), bag.text(recorded, "robot_description")
+    if urdf:
+        (folder / DESCRIPTION_FILE).write_text(
+            provenance.with_meshes_in(folder, urdf) if provenance else urdf, "utf-8"
+        )
+        frames = BagKinds().TFMessage(transforms=list(bag.static_frames.values()))
+        (folder / STATIC_FRAMES_FILE).write_bytes(all_types().serialize_cdr(frames, TYPES["/tf_static"]))
+    (folder / QOS_FILE).write_text(yaml.safe_dump({name: _lossless(name) for name in topics.values()}))
+    playable = not bag.damage and bag.files[0].suffix != ".zstd"
+    return ReplayPlan(
+        uri=str(bag.path.resolve() if playable else _mended(bag, set(topics.values()), folder / "bag")),
+        storage=storage_of(bag.files[0]) if playable else "mcap",
+        namespace=harmless(recorded),
+        robot=str(provenance.unpack(folder)) if provenance else "",
+        lockstep=provenance.lockstep if provenance else "clock" in topics,
+        described=bool(urdf),
+        topics=topics,
+        start=offset,
+        qos=str(folder / QOS_FILE),
+        warnings=[f"{what}; playing what can be read" for what in bag.damage],
+    )
+
+
+def _lossless(name: str) -> dict[str, object]:
+    durability = "transient_local" if is_latched(name) else "volatile"
+    unlimited = {key: {"sec": 0, "nsec": 0} for key in ("deadline", "lifespan", "liveliness_lease_duration")}
+    kept = {"history": "keep_last", "depth": 1 if is_latched(name) else 1000, "durability": durability}
+    return {
+        "reliability": "reliable",
+        "liveliness": "automatic",
+        "avoid_ros_namespace_conventions": False,
+        **kept,
+        **unlimited,
+    }
+
+
+def _mended(bag: Bag, topics: set[str], folder: Path) -> Path:
+    """A copy with the index that the player needs."""
+    with closing(BagWriter(folder)) as writer:
+        for topic, time, data in bag.read(topics):
+            writer.write(topic.name, topic.type, time, expanded(data))
+    return folder

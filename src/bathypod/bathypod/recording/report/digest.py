@@ -1,0 +1,117 @@
+"""All that a page shows of one run, gathered in one pass."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from bathypod.errors import InputError
+from bathypod.recording.messages import Message
+from bathypod.recording.report import events
+from bathypod.recording.report.events import Event, Events
+from bathypod.recording.report.measures import Strides, TrackingError
+from bathypod.recording.report.run import JOINTS, JUMP, Run
+from bathypod.recording.report.series import Series
+from bathypod.recording.report.signals import READERS, Quantity
+from bathypod.recording.report.table import Table
+
+MOST_SIGNALS = 2000
+_LARGEST = 1e150
+"""Drivers mark a missing value with NaN, infinity or the largest float."""
+_GAP = 1.0
+_LATEST_MESSAGE = 5.0
+
+
+class Digest:
+    """Errors and least margins count only while the safety gate is active, where there is one."""
+
+    def __init__(self, run: Run, start: float = 0.0, end: float = math.inf, shift: float = 0.0) -> None:
+        """`shift` is added to the run's times, before they are set against `start` and `end`."""
+        self.run, self.shift, self._window = run, shift, (start, end)
+        self.first, self.last = math.inf, -math.inf
+        self.series: dict[Quantity, dict[str, Series]] = {quantity: {} for quantity in Quantity}
+        self.contacts: dict[str, Series] = defaultdict(lambda: Series(start))
+        self.errors: dict[str, TrackingError] = defaultdict(TrackingError)
+        self.least_margins: dict[str, float] = {}
+        self.strides, self.events = Strides(), Events()
+        self.overflowed = False
+        self._table: Table | None = None
+        self._targets: dict[str, float] = {}
+        self._active, self._measured_at = not run.has_gate, math.inf
+
+    def read(
+        self, table: Table | None = None, progress: Callable[[float], None] = lambda _: None
+    ) -> "Digest":
+        self._table, (start, end) = table, self._window
+        for count, (own_time, role, topic, message) in enumerate(self.run.messages()):
+            time = own_time + self.shift
+            if count % 1000 == 0:
+                progress(own_time)
+            if role == "safety/state":
+                self._active = message.state == "active"
+            if time > end + _LATEST_MESSAGE:
+                break
+            if start <= time <= end or (start == 0 and time < 0 and not self.shift):
+                self._take(time, role, topic, message)
+        if not any(self.series.values()):
+            where = f" from {start:g} to {end:g} s" if (start, end) != (0, math.inf) else ""
+            raise InputError(f"{self.run.bag.path}: it holds no measurements{where}")
+        return self
+
+    def _take(self, time: float, role: str, topic: str, message: Message) -> None:
+        if role == JOINTS:
+            self._take_joints(time, topic, message)
+        elif role == JUMP:
+            self.events.add(JUMP, Event(time, topic, f"its clock jumps by {message:+.6g} s"))
+        elif role in READERS:
+            for quantity, samples in READERS[role](message):
+                self._measure(time, quantity, self._add(time, quantity, samples))
+        if role in events.TOPICS:
+            self.events.watch(role, time, message)
+
+    def _take_joints(self, time: float, topic: str, message: Message) -> None:
+        joints = self.run.joints
+        names = joints.names_in(topic, message)
+        positions = zip(names, message.position.tolist(), strict=False)
+        if topic == joints.targets:
+            self._targets.update(self._add(time, Quantity.TARGET, positions))
+        elif topic != joints.measured:
+            self._add(time, Quantity.OTHER, ((f"{name} in {topic}", value) for name, value in positions))
+        else:
+            for name, angle in self._add(time, Quantity.ANGLE, positions):
+                if self._active and name in self._targets:
+                    self.errors[name].add(angle - self._targets[name])
+            self._add(time, Quantity.RATE, zip(names, message.velocity.tolist(), strict=False))
+            self._add(time, Quantity.EFFORT, zip(names, message.effort.tolist(), strict=False))
+            if time - self._measured_at > _GAP:
+                silence = f"is silent for {time - self._measured_at:.3g} s"
+                self.events.add(JOINTS, Event(self._measured_at, topic, silence))
+            self._measured_at = time
+
+    def _measure(self, time: float, quantity: Quantity, samples: list[tuple[str, float]]) -> None:
+        if quantity is Quantity.FOOT_FORCE:
+            for foot, force in samples:
+                self.contacts[foot].add(time, self.strides.is_down(time, foot, force))
+        elif quantity is Quantity.MARGIN and self._active:
+            for chain, margin in samples:
+                self.least_margins[chain] = min(margin, self.least_margins.get(chain, math.inf))
+
+    def _add(
+        self, time: float, quantity: Quantity, samples: Iterable[tuple[str, float]]
+    ) -> list[tuple[str, float]]:
+        """Returns those that it took."""
+        known, taken = self.series[quantity], []
+        for name, value in samples:
+            if not -_LARGEST < value < _LARGEST:
+                continue
+            if name not in known:
+                if sum(map(len, self.series.values())) >= MOST_SIGNALS:
+                    self.overflowed = True
+                    continue
+                known[name] = Series(self._window[0])
+            known[name].add(time, value)
+            taken.append((name, value))
+            if self._table:
+                self._table.add(time, quantity, name, value)
+        if taken:
+            self.first, self.last = min(self.first, time), max(self.last, time)
+        return taken

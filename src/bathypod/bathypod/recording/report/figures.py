@@ -1,0 +1,65 @@
+"""The figures that sum a run up. Each is in SI units, and absent if the bag cannot give it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.recording.report.digest import Digest
+from bathypod.recording.report.signals import Quantity
+
+_LEAST_SPEED = 1e-3
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    label: str
+    unit: str
+    value: float
+
+
+def figures(digest: Digest) -> list[Figure]:
+    """Means are over the second half, as those of `bathypod walk` are."""
+    series, halfway = digest.series, (digest.first + digest.last) / 2
+
+    def late_mean(quantity: Quantity, *names: str) -> float:
+        return next(
+            (series[quantity][name].mean(halfway) for name in names if name in series[quantity]), math.nan
+        )
+
+    speed, used, per_metre = late_mean(Quantity.SPEED, "measured", "log"), math.nan, math.nan
+    if air := series[Quantity.AIR].get("used"):
+        outline, used = air.outline(), air.last - air.first
+        if abs(speed) > _LEAST_SPEED and digest.last > halfway:
+            late = air.last - float(np.interp(halfway, outline.time, outline.mean))
+            per_metre = late / abs(speed) / (digest.last - halfway)
+    errors = digest.errors.values()
+    rms = math.sqrt(sum(e.squares for e in errors) / sum(e.count for e in errors)) if errors else math.nan
+    peaks = [float(pressure.outline().high.max()) for pressure in series[Quantity.PRESSURE].values()]
+    duty = [contact.mean(halfway) for contact in digest.contacts.values()]
+    found = [
+        Figure("duration", "duration", "s", digest.last - digest.first),
+        Figure("speed", "speed, second half", "m/s", speed),
+        Figure("yaw_rate", "yaw rate, second half", "rad/s", late_mean(Quantity.TURN, "measured")),
+        Figure("stride_period", "median stride", "s", digest.strides.median_period),
+        Figure("duty_factor", "duty factor, second half", "", float(np.mean(duty)) if duty else math.nan),
+        Figure("tracking_error", "RMS tracking error", "rad or m", rms),
+        Figure("peak_pressure", "peak pressure", "Pa", max(peaks, default=math.nan)),
+        Figure("min_margin", "least margin", "N m/rad", min(digest.least_margins.values(), default=math.nan)),
+        Figure("air", "air used", "normal litres", used),
+        Figure("air_per_metre", "air per metre, second half", "normal litres/m", per_metre),
+    ]
+    return [figure for figure in found if math.isfinite(figure.value)]
+
+
+def problems(digest: Digest) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    run = digest.run
+    found = list(run.problems)
+    if run.bag.damage:
+        found.append("The recording did not end properly, or lost a part. This is all that could be read.")
+    found += [
+        f"{count} of the messages on {topic} could not be read." for topic, count in run.unreadable.items()
+    ]
+    return found + ["It has too many signals, so the later ones are left out."] * digest.overflowed

@@ -1,0 +1,157 @@
+"""The report as one HTML file, with no script and nothing to fetch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+import jinja2
+import yaml
+
+from bathypod import __version__
+from bathypod.recording.report import charts
+from bathypod.recording.report.charts import Chart, Curve
+from bathypod.recording.report.digest import Digest
+from bathypod.recording.report.figures import figures, problems
+from bathypod.recording.report.signals import Quantity
+
+MOST_CHARTS = 60
+"""In one section."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    charts: list[Chart]
+    caption: str = ""
+    table: list[list[str]] = field(default_factory=list)
+    """The first row is its heading."""
+    folded: bool = False
+
+
+def render_page(digests: Sequence[Digest]) -> str:
+    """Of one run, or of two overlaid."""
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
+    found = [
+        {f"{f.label} ({f.unit})".removesuffix(" ()"): f.value for f in figures(digest)} for digest in digests
+    ]
+    runs = [
+        {
+            "digest": digest,
+            "name": digest.run.bag.path.resolve().name,
+            "problems": problems(digest),
+            "made": (made := digest.run.provenance),
+            "settings": yaml.safe_dump(
+                made.resolved or made.settings, sort_keys=False, default_flow_style=None
+            )
+            if made
+            else "",
+        }
+        for digest in digests
+    ]
+    return template.render(
+        version=__version__,
+        runs=runs,
+        summary=_table("", "", found),
+        sections=[section for section in _Sections(digests) if section.charts],
+        most_charts=MOST_CHARTS,
+        width=charts.WIDTH,
+        height=charts.HEIGHT,
+    )
+
+
+def _table(corner: str, heading: str, columns: Sequence[dict[str, float]]) -> list[list[str]]:
+    names = dict.fromkeys(name for column in columns for name in column)
+    headings = [f"{heading} {letter}".strip() for letter in "AB"] if len(columns) > 1 else [heading]
+    rows = [
+        [name, *(_number(column[name]) if name in column else "" for column in columns)] for name in names
+    ]
+    return [[corner, *headings], *rows] if rows else []
+
+
+def _number(value: float) -> str:
+    return f"{value:z.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:z.4g}"
+
+
+class _Sections:
+    def __init__(self, digests: Sequence[Digest]) -> None:
+        self._digests, self._styled = digests, list(zip("ab", digests, strict=False))
+        first, last = min(digest.first for digest in digests), max(digest.last for digest in digests)
+        self._span = first, max(last, first + 1e-3)
+
+    def __iter__(self) -> Iterator[Section]:
+        digests, each = self._digests, self._each
+        yield Section(
+            "Gait", list(self._gait()), "A pale line is the command. A bar is a foot on the ground."
+        )
+        errors = _table(
+            "joint", "RMS error", [{name: e.rms for name, e in d.errors.items()} for d in digests]
+        )
+        yield Section("Tracking", each(Quantity.ANGLE, Quantity.TARGET), "A pale line is the target.", errors)
+        pressures = each(Quantity.PRESSURE, Quantity.COMMAND) + each(
+            Quantity.AMBIENT, title="ambient {}, absolute"
+        )
+        yield Section("Pressures", pressures, "Relative to the water. A pale line is the command.")
+        margins = _table("chain", "least margin (N m/rad)", [digest.least_margins for digest in digests])
+        caption = "A chain holds its posture while its margin, and so each leading minor Dk, is above zero."
+        yield Section(
+            "Margins and minors",
+            each(Quantity.MARGIN, title="{} margin") + each(Quantity.MINOR),
+            caption,
+            margins,
+        )
+        yield Section("Air", each(Quantity.AIR, title="air {}"))
+        yield Section(
+            "Bellows", each(Quantity.TIP, title="tip {}") + each(Quantity.TIP_FORCE, title="force {}")
+        )
+        yield Section("Other joint topics", each(Quantity.OTHER))
+        yield Section("Joint velocities", each(Quantity.RATE), folded=True)
+        yield Section("Joint efforts", each(Quantity.EFFORT), folded=True)
+        yield Section("Foot forces", each(Quantity.FOOT_FORCE), folded=True)
+
+    def _gait(self) -> Iterator[Chart]:
+        tracks = [
+            (style, place["x"].outline().mean, place["y"].outline().mean)
+            for style, digest in self._styled
+            if {"x", "y"} <= (place := digest.series[Quantity.PLACE]).keys()
+        ]
+        if tracks := [(style, x, y) for style, x, y in tracks if len(x) == len(y)]:
+            yield charts.map_chart("path, from above", tracks)
+        for quantity in (Quantity.SPEED, Quantity.TURN):
+            yield from self._chart(
+                quantity.label,
+                (quantity, "command", "pale"),
+                (quantity, "log", ""),
+                (quantity, "measured", ""),
+            )
+        yield from self._chart("height", (Quantity.PLACE, "z", ""))
+        yield from self._each(Quantity.TILT)
+        for style, digest in self._styled:
+            if contacts := {foot: series.outline() for foot, series in digest.contacts.items()}:
+                yield charts.footfall_chart("footfalls", style, contacts, self._span)
+
+    def _each(self, quantity: Quantity, wanted: Quantity | None = None, title: str = "{}") -> list[Chart]:
+        """A chart for each name, with what was `wanted` behind it."""
+        layers = [(wanted, "pale")] if wanted else []
+        layers.append((quantity, ""))
+        names = dict.fromkeys(
+            name for kind, _ in layers[::-1] for d in self._digests for name in d.series[kind]
+        )
+        return [
+            chart
+            for name in list(names)[: MOST_CHARTS + 1]
+            for chart in self._chart(title.format(name), *((kind, name, style) for kind, style in layers))
+        ]
+
+    def _chart(self, title: str, *layers: tuple[Quantity, str, str]) -> Iterator[Chart]:
+        curves = [
+            Curve(f"{style} {shade}".strip(), digest.series[quantity][name].outline())
+            for quantity, name, shade in layers
+            for style, digest in self._styled
+            if name in digest.series[quantity]
+        ]
+        if curves:
+            unit, scale = ("kPa", 1e-3) if layers[0][0].unit == "Pa" else (layers[0][0].unit, 1.0)
+            yield charts.time_chart(title, unit, scale, curves, self._span)

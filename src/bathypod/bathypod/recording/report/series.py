@@ -1,0 +1,73 @@
+"""One signal of any length, in a fixed number of bins that keep its extremes."""
+
+import math
+from array import array
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.vectors import Array
+
+BINS = 800
+_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One entry for each bin that holds a sample."""
+
+    time: Array
+    low: Array
+    high: Array
+    mean: Array
+    count: Array
+
+
+class Series:
+    """When time outruns the bins, pairs of them merge. A spike of one sample stays in `low` or `high`."""
+
+    def __init__(self, start: float = 0.0) -> None:
+        self._start, self._width = start, 1e-3
+        self._lows, self._highs = np.full(BINS, np.inf), np.full(BINS, -np.inf)
+        self._sums = np.zeros((3, BINS))
+        """Of times, values and ones."""
+        self._times, self._values = array("d"), array("d")
+        self.first = self.last = math.nan
+
+    def add(self, time: float, value: float) -> None:
+        """The value must be finite. It replaces one of the same time, as a simulator that waits repeats itself."""
+        if self._times and self._times[-1] == time:
+            self._values[-1] = self.last = value
+            return
+        if len(self._times) == _BATCH:
+            self._fold()
+        if math.isnan(self.first):
+            self.first = value
+        self._times.append(time)
+        self._values.append(value)
+        self.last = value
+
+    def outline(self) -> Outline:
+        self._fold()
+        used = self._sums[2] > 0
+        times, values, counts = self._sums[:, used]
+        return Outline(times / counts, self._lows[used], self._highs[used], values / counts, counts)
+
+    def mean(self, since: float = -math.inf) -> float:
+        """Of the samples, to the nearest bin. NaN if there are none."""
+        outline = self.outline()
+        late = outline.time >= since
+        return float(np.average(outline.mean[late], weights=outline.count[late])) if late.any() else math.nan
+
+    def _fold(self) -> None:
+        times, values = np.array(self._times), np.array(self._values)
+        self._times, self._values = array("d"), array("d")
+        while times.max(initial=self._start) - self._start >= BINS * self._width:
+            self._width *= 2
+            self._lows = np.r_[self._lows.reshape(-1, 2).min(axis=1), np.full(BINS // 2, np.inf)]
+            self._highs = np.r_[self._highs.reshape(-1, 2).max(axis=1), np.full(BINS // 2, -np.inf)]
+            self._sums = np.c_[self._sums.reshape(3, -1, 2).sum(axis=2), np.zeros((3, BINS // 2))]
+        bins = np.clip((times - self._start) / self._width, 0, BINS - 1).astype(int)
+        np.minimum.at(self._lows, bins, values)
+        np.maximum.at(self._highs, bins, values)
+        self._sums += [np.bincount(bins, weights, BINS) for weights in (times, values, None)]

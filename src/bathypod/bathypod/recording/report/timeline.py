@@ -1,0 +1,43 @@
+"""Puts every message of a bag on one clock, in seconds from its start."""
+
+from bathypod.recording.messages import Message
+
+_SECOND = 10**9
+_SAME_CLOCK = 2 * _SECOND
+_LONGEST_LEAP = 60 * _SECOND
+
+
+def stamp_of(message: Message) -> int:
+    """In nanoseconds, and zero if it has none."""
+    header = getattr(message, "header", None)
+    return header.stamp.sec * _SECOND + header.stamp.nanosec if header else 0
+
+
+class Timeline:
+    """The clock is that of one leading topic's stamps, since a simulation's time is not the recorder's.
+
+    A message with no stamp, or with one from another clock, is placed by when it was recorded.
+    """
+
+    def __init__(self, bag_start: int, first: tuple[int, int], last_stamp: int) -> None:
+        """`first` is when the leading topic's first message was recorded, and its stamp."""
+        self._recorded, stamp = first
+        self._stamped = stamp != last_stamp
+        self._stamp = stamp if self._stamped else self._recorded
+        from_zero = self._stamped and 0 <= stamp < _SECOND
+        self._origin = 0 if from_zero else self._stamp - (self._recorded - bag_start)
+
+    def lead(self, recorded: int, stamp: int) -> float:
+        """Follow a message of the leading topic. Returns the seconds by which its clock jumped; time runs on."""
+        if not self._stamped or (not stamp and self._stamp > _SECOND):
+            return 0.0
+        step, elapsed = stamp - self._stamp, max(recorded - self._recorded, 0)
+        jump = step - elapsed if step < -_SECOND // 2 or step > elapsed + _LONGEST_LEAP else 0
+        self._origin += jump
+        self._recorded, self._stamp = recorded, stamp
+        return jump / _SECOND
+
+    def place(self, recorded: int, stamp: int) -> float:
+        expected = self._stamp + recorded - self._recorded
+        trusted = self._stamped and abs(stamp - expected) < _SAME_CLOCK and (stamp or not self._stamp)
+        return ((stamp if trusted else expected) - self._origin) / _SECOND

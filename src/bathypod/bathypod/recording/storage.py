@@ -1,0 +1,155 @@
+"""Streams the messages in one MCAP or sqlite3 file, from its start to wherever it stops making sense.
+
+The readers of rosbags and mcap refuse a file without its index, or drop its last chunk. A power loss leaves both.
+"""
+
+import io
+import shutil
+import sqlite3
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, NamedTuple
+
+import lz4.frame
+import zstandard
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+
+from bathypod.errors import InputError
+
+SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+
+_MCAP, _SQLITE, _ZSTD = b"\x89MCAP0\r\n", b"SQLite f", b"\x28\xb5\x2f\xfd"
+_FRAMING, _MESSAGE_HEAD = struct.Struct("<BQ"), struct.Struct("<HIQQ")
+_LONGEST_RECORD = 2**30
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+    definition: str
+    """The text of its .msg files, if the bag has that."""
+
+
+Raw = tuple[Topic, int, bytes]
+"""With the nanoseconds at which it was recorded, and its CDR."""
+
+
+class CutShortError(Exception):
+    """Raised after the last message that could be read."""
+
+
+def storage_of(file: Path) -> str:
+    """As rosbag2 names it."""
+    return "sqlite3" if ".db3" in file.suffixes else "mcap"
+
+
+def read_file(file: Path) -> Iterator[Raw]:
+    with file.open("rb") as stream:
+        magic = stream.read(len(_MCAP))
+        if magic == _MCAP:
+            yield from _read_mcap(stream)
+        elif magic == _SQLITE:
+            yield from _read_sqlite(file)
+        elif magic.startswith(_ZSTD) and file.suffix == ".zstd":
+            stream.seek(0)
+            with TemporaryDirectory() as folder:
+                with (plain := Path(folder, file.stem)).open("wb") as copy, suppress(zstandard.ZstdError):
+                    shutil.copyfileobj(zstandard.ZstdDecompressor().stream_reader(stream), copy)
+                yield from read_file(plain)
+        elif len(magic) < len(_MCAP) or not any(magic):
+            raise CutShortError
+        elif magic.startswith(b"#ROSBAG"):
+            raise InputError(f"{file}: this is a ROS 1 bag; convert it with rosbags-convert")
+        else:
+            raise InputError(f"{file}: this is neither an MCAP nor a sqlite3 bag")
+
+
+def expanded(data: bytes) -> bytes:
+    """A message's CDR, which rosbag2 may have compressed by itself."""
+    return zstandard.ZstdDecompressor().decompressobj().decompress(data) if data.startswith(_ZSTD) else data
+
+
+def _read_mcap(stream: IO[bytes]) -> Iterator[Raw]:
+    schemas: dict[int, records.Schema] = {}
+    topics: dict[int, Topic] = {}
+    try:
+        for opcode, body in _records(stream):
+            if opcode == Opcode.MESSAGE:
+                channel, _, time, _ = _MESSAGE_HEAD.unpack_from(body)
+                if topic := topics.get(channel):
+                    yield topic, time, body[_MESSAGE_HEAD.size :]
+            elif opcode == Opcode.SCHEMA:
+                schema = records.Schema.read(_fields(body))
+                schemas[schema.id] = schema
+            elif opcode == Opcode.CHANNEL:
+                found = records.Channel.read(_fields(body))
+                if found.message_encoding == "cdr" and (kind := schemas.get(found.schema_id)):
+                    text = kind.data.decode() if kind.encoding == "ros2msg" else ""
+                    topics[found.id] = Topic(found.topic, kind.name, text)
+            elif opcode in (Opcode.DATA_END, Opcode.FOOTER):
+                return
+    except (McapError, struct.error, UnicodeDecodeError, zstandard.ZstdError, RuntimeError) as error:
+        raise CutShortError from error
+    raise CutShortError
+
+
+def _records(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Whole ones, with those in a chunk in its place. Blocks that never reached the disk read as zeros."""
+    while framing := stream.read(_FRAMING.size):
+        opcode, length = _FRAMING.unpack(framing)
+        if not opcode or length > _LONGEST_RECORD:
+            raise CutShortError
+        body = stream.read(length)
+        if opcode == Opcode.CHUNK:
+            yield from _records(io.BytesIO(_content(records.Chunk.read(_fields(body)), len(body) == length)))
+        if len(body) < length:
+            raise CutShortError
+        yield opcode, body
+
+
+def _content(chunk: records.Chunk, whole: bool) -> bytes:
+    content = chunk.data
+    if chunk.compression == "zstd":
+        content = zstandard.ZstdDecompressor().decompressobj().decompress(content)
+    elif chunk.compression == "lz4":
+        content = lz4.frame.LZ4FrameDecompressor().decompress(content)
+    if whole and chunk.uncompressed_crc and chunk.uncompressed_crc != zlib.crc32(content):
+        raise CutShortError
+    return content
+
+
+def _fields(body: bytes) -> ReadDataStream:
+    return ReadDataStream(io.BytesIO(body))
+
+
+def _read_sqlite(file: Path) -> Iterator[Raw]:
+    # The newest messages of a recorder that died may be only in the log beside the file, which `immutable` ignores.
+    mode = "mode=ro" if Path(f"{file}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?{mode}", uri=True)) as database:
+            database.execute(
+                "PRAGMA writable_schema = ON"
+            )  # Without it, SQLite refuses a file that is too short.
+            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+            if not {"topics", "messages"} <= tables:
+                raise InputError(f"{file}: this database is not a bag")
+            query = "SELECT topic_type, encoded_message_definition FROM message_definitions WHERE encoding = 'ros2msg'"
+            texts = dict(database.execute(query)) if "message_definitions" in tables else {}
+            topics = {
+                key: Topic(name, kind, texts.get(kind, ""))
+                for key, name, kind in database.execute("SELECT id, name, type FROM topics")
+            }
+            for key, time, data in database.execute(
+                "SELECT topic_id, timestamp, data FROM messages ORDER BY id"
+            ):
+                if key in topics and isinstance(data, bytes):
+                    yield topics[key], time, data
+    except sqlite3.DatabaseError as error:
+        raise CutShortError from error

@@ -1,0 +1,90 @@
+"""Writes the robot's topics to an MCAP bag through rosbag2.
+
+`ros2 bag record` would store a real robot's topics under `hardware/`, where playing them would move it. It would
+also stop at Ctrl-C, before the robot has lain down.
+"""
+
+import time
+from pathlib import Path
+
+import rosbag2_py
+from rclpy.serialization import deserialize_message, serialize_message
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import String
+
+from bathypod.errors import ComputationError, InputError
+from bathypod.recording.provenance import provenance_of
+from bathypod.recording.topics import STAMPED_CMD_VEL, TYPES, full_name, harmless, is_latched
+from bathypod_nodes.conversions import nanoseconds
+from bathypod_nodes.raw_topics import RawTopics
+from bathypod_nodes.robot_node import STEADY_CLOCK, RobotNode, run
+
+_PERIOD = 0.05
+_LAST_WORDS = 0.2
+"""How long it goes on listening once nothing else is left to wait for."""
+
+
+class RecorderNode(RobotNode):
+    """In lockstep the bag's time is the simulation's, so it plays at the true pace however slowly it was made."""
+
+    def __init__(self) -> None:
+        super().__init__("recorder")
+        self._types = dict(TYPES)
+        if self.parameter("enable_stamped_cmd_vel", False, "Take cmd_vel as TwistStamped, not Twist."):
+            self._types["cmd_vel"] = STAMPED_CMD_VEL
+        heard = {topic: kind for topic, kind in self._types.items() if topic != "provenance"}
+        self._topics = RawTopics(
+            self, heard | ({"clock": "rosgraph_msgs/msg/Clock"} if self.lockstep else {})
+        )
+        self._time = 0 if self.lockstep else time.time_ns()
+        self._names: dict[str, str] = {}
+        self._needed_at: float | None = None
+        provenance = provenance_of(self.settings, self.lockstep)
+        self._folder = Path(self.parameter("folder", "", "The bag to make.")).expanduser()
+        self._writer = rosbag2_py.SequentialWriter()
+        options = rosbag2_py.StorageOptions(str(self._folder), "mcap", storage_preset_profile="zstd_fast")
+        try:
+            if self._folder.is_dir():
+                self._folder.rmdir()  # rosbag2 wants to make it. This fails unless it is empty.
+            self._writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"cannot record in {self._folder}: {error}") from None
+        self._write("provenance", serialize_message(String(data=provenance.model_dump_json())))
+        self.create_timer(_PERIOD, self._store, clock=STEADY_CLOCK)
+
+    def may_exit(self) -> bool:
+        """It outlasts the gate, which lies the robot down."""
+        if self._needed_at is None or self.count_publishers(self.resolve_topic_name("safety/state")):
+            self._needed_at = time.monotonic()
+        return time.monotonic() - self._needed_at > _LAST_WORDS
+
+    def destroy_node(self) -> None:
+        self._store(everything=True)
+        self._writer.close()
+        self.get_logger().info(f"saved in {self._folder}")
+        self._topics.close()
+        super().destroy_node()
+
+    def _store(self, everything: bool = False) -> None:
+        for moment, topic, cdr in self._topics.take(everything):
+            if topic == "clock":
+                self._time = max(self._time, nanoseconds(deserialize_message(cdr, Clock).clock))
+                continue
+            if not self.lockstep:
+                self._time = max(self._time, moment)
+            self._write(topic, cdr)
+
+    def _write(self, topic: str, cdr: bytes) -> None:
+        try:
+            if topic not in self._names:
+                name = self._names[topic] = full_name(harmless(self.get_namespace()), topic)
+                qos = rosbag2_py._storage.QoS(10).reliable()
+                qos = qos.transient_local() if is_latched(name) else qos.durability_volatile()
+                self._writer.create_topic(rosbag2_py.TopicMetadata(0, name, self._types[topic], "cdr", [qos]))
+            self._writer.write(self._names[topic], cdr, self._time)
+        except RuntimeError as error:
+            raise ComputationError(f"the recording in {self._folder} has stopped: {error}") from None
+
+
+def main() -> None:
+    run(RecorderNode)
