@@ -13,6 +13,7 @@ from bathypod.recording.bag import Bag
 from bathypod.recording.topics import CONTROL_ORDERS, USER_ORDERS
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
+from bathypod.settings.bellows import CHANNELS
 from bathypod.signals import Velocity
 from bathypod_msgs.msg import Pressures, Stability
 from bathypod_nodes.conversions import nanoseconds, seconds
@@ -130,7 +131,7 @@ def test_a_real_rig_is_recorded_under_names_that_cannot_reach_it(ros, tmp_path):
     tips = ros.listen(PoseWithCovarianceStamped, "/rig/hardware/bellows/tip")
     best_effort = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
     pressures = ros.publisher(Pressures, "/rig/hardware/bellows/pressures", best_effort)
-    message = Pressures(names=["a", "b", "c"], pascals=[1e5, 0.0, 0.0])
+    message = Pressures(names=list(CHANNELS), pascals=[1e5, 0.0, 0.0])
     ros.node.create_timer(0.01, lambda: pressures.publish(message))
     ros.spin_until(lambda: tips and any((tmp_path / "run").glob("*.mcap")))
     ros.spin_for(0.5)

@@ -6,6 +6,7 @@ also stop at Ctrl-C, before the robot has lain down.
 
 import time
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import rosbag2_py
 from rclpy.serialization import deserialize_message, serialize_message
@@ -19,6 +20,8 @@ from bathypod_nodes.conversions import nanoseconds
 from bathypod_nodes.raw_topics import RawTopics
 from bathypod_nodes.robot_node import STEADY_CLOCK, RobotNode, run
 
+_MCAP_OPTIONS = "{compression: Zstd, compressionLevel: Fastest, chunkSize: 131072, noChunkCRC: false}"
+"""A chunk stays in memory until it is full, so it is what a crash loses."""
 _PERIOD = 0.05
 _LAST_WORDS = 0.2
 """How long it goes on listening once nothing else is left to wait for."""
@@ -41,14 +44,7 @@ class RecorderNode(RobotNode):
         self._needed_at: float | None = None
         provenance = provenance_of(self.settings, self.lockstep)
         self._folder = Path(self.parameter("folder", "", "The bag to make.")).expanduser()
-        self._writer = rosbag2_py.SequentialWriter()
-        options = rosbag2_py.StorageOptions(str(self._folder), "mcap", storage_preset_profile="zstd_fast")
-        try:
-            if self._folder.is_dir():
-                self._folder.rmdir()  # rosbag2 wants to make it. This fails unless it is empty.
-            self._writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"cannot record in {self._folder}: {error}") from None
+        self._writer = _open(self._folder)
         self._write("provenance", serialize_message(String(data=provenance.model_dump_json())))
         self.create_timer(_PERIOD, self._store, clock=STEADY_CLOCK)
 
@@ -84,6 +80,20 @@ class RecorderNode(RobotNode):
             self._writer.write(self._names[topic], cdr, self._time)
         except RuntimeError as error:
             raise ComputationError(f"the recording in {self._folder} has stopped: {error}") from None
+
+
+def _open(folder: Path) -> rosbag2_py.SequentialWriter:
+    writer = rosbag2_py.SequentialWriter()
+    try:
+        if folder.is_dir():
+            folder.rmdir()  # rosbag2 wants to make it. This fails unless it is empty.
+        with NamedTemporaryFile("w", suffix=".yaml") as config:
+            print(_MCAP_OPTIONS, file=config, flush=True)
+            options = rosbag2_py.StorageOptions(str(folder), "mcap", storage_config_uri=config.name)
+            writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"cannot record in {folder}: {error}") from None
+    return writer
 
 
 def main() -> None:
