@@ -12,7 +12,6 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
@@ -23,6 +22,7 @@ from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.settings.model import load_settings
 from bathypod_nodes.kinds import KINDS
+from bathypod_nodes.spinner import Spinner
 
 Value = TypeVar("Value", bool, float, str)
 
@@ -91,10 +91,9 @@ def run(node_type: type[RobotNode]) -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = node_type()  # type: ignore[call-arg]
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        spinner = Spinner(node)
         while not (node.stopping and node.may_exit()):
-            executor.spin_once(timeout_sec=0.1)
+            spinner.spin_once(timeout=0.1)
             node.stopping = bool(interrupts)
         node.destroy_node()
     except (BathypodError, ParameterException) as error:
