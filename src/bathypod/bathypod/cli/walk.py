@@ -24,11 +24,18 @@ def walk(
     robot: Annotated[str, typer.Argument(help="A bundled name or a robot file.")] = DEFAULT_ROBOT,
     duration: Annotated[float, quantity_option(unit="s", help="Simulated time.")] = 30.0,
     speed: Annotated[
-        float, quantity_option(unit="m/s", help="Forward; negative for backward.")
-    ] = DEFAULT_SPEED,
+        float | None,
+        quantity_option(unit="m/s", help="Negative for backward. 0.2 by default, or 0 in a scenario."),
+    ] = None,
     turn: Annotated[float, quantity_option(unit="rad/s", help="Positive to the left.")] = 0.0,
     gait: Annotated[str | None, typer.Option(metavar="NAME", help="trot, walk, pace or bound.")] = None,
     dt: Annotated[float | None, quantity_option(unit="s", help="The longest physics step.")] = None,
+    scenario: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Play one of the file's scenarios.")
+    ] = None,
+    guard: Annotated[
+        bool | None, typer.Option(help="Without the guard, a chain may buckle.", show_default=False)
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save a bag and plots in this folder.")
     ] = None,
@@ -43,12 +50,14 @@ def walk(
     from bathypod.robot.description import load_robot
     from bathypod.signals import Velocity
 
-    options = {"gait.name": gait, "sim.dt": dt}
+    options = {"gait.name": gait, "sim.dt": dt, "scenario": scenario, "controller.guard": guard}
     settings = [
         *(overrides or ()),
         *(f"{key}={value}" for key, value in options.items() if value is not None),
     ]
-    model, command, trace = load_robot(robot, settings), Velocity(speed, turn), Trace()
+    model, trace = load_robot(robot, settings), Trace()
+    usual_speed = 0.0 if model.settings.scenario else DEFAULT_SPEED
+    command = Velocity(usual_speed if speed is None else speed, turn)
     check_walk(model, duration)
     _warn_of_limits(model, command)
     observers: list[Observer] = []
@@ -101,6 +110,21 @@ def _summary(robot: "Robot", command: "Velocity", result: "WalkResult") -> list[
     )
     if result.energy_per_metre is not None:
         facts.append(("work", f"{result.energy_per_metre:.0f} J/m"))
+    if result.air_per_metre is not None:
+        facts.append(("air", f"{result.air_per_metre:.1f} normal litres/m"))
+    if result.min_margins:
+        margins = ", ".join(f"{name} {margin:.3g}" for name, margin in result.min_margins.items())
+        facts.append(("least margins", f"{margins} N m/rad"))
+    if played := result.scenario:
+        moved = (
+            f"moved up to {played.largest_deflection:.3f} rad, and ends {played.final_deflection:.3f} rad off"
+        )
+        warned = played.deflection_at_warning
+        facts.append((played.chain, moved))
+        facts.append(
+            ("monitor", "never warned" if warned is None else f"warned when it had moved {warned:.3f} rad")
+        )
+        facts.append(("gave up", ", ".join(played.gave_up) or "nothing"))
     return [*facts, ("ran at", f"{result.realtime_factor:.0f} x real time")]
 
 

@@ -89,7 +89,7 @@ def walk(
     )
     end = odometer.read(simulator.time)
     span, covered = end.time - halfway.time, end.distance - halfway.distance
-    went_somewhere = upright and abs(covered) > 1e-3 * span
+    went_somewhere = upright and command.forward != 0 and abs(covered) > 1e-3 * span
     return WalkResult(
         duration=end.time,
         dt=simulator.dt,

@@ -73,7 +73,7 @@ class GroupControl:
             ],
             [len(chain.joints) for chain in chains],
         )
-        self._guarded, self._ticks_short = settings.controller.guard, 0
+        self._guarded, self.ticks_short = settings.controller.guard, 0
         if self._guarded and best <= 1e-9 * self.allocator.program.scales[1].max():
             raise settings.error(
                 f"chains.{chains[0].name}",
@@ -90,9 +90,9 @@ class GroupControl:
     def update(self, has_manual: bool, eased: float, standing: bool) -> ChainAllocation:
         """Allocate the board's torques, and move its commands as far towards the answer as is safe."""
         outcome = self.allocator.allocate(_HEADROOM * self.floor if self._guarded else NO_FLOOR, has_manual)
-        strict = standing and self._ticks_short < _PATIENCE
+        strict = standing and self.ticks_short < _PATIENCE
         short = self._approach(eased, self.floor if self._guarded else NO_FLOOR, strict)
-        self._ticks_short = self._ticks_short + 1 if short else 0
+        self.ticks_short = self.ticks_short + 1 if short else 0
         return ChainAllocation(self.name, self.floor, outcome, short)
 
     def vent(self, share: float) -> None:
@@ -107,5 +107,5 @@ class GroupControl:
         furthest = ((last - goal) / group.ratings).max()
         goal = goal if furthest <= share else last + (goal - last) * share / furthest
         floor = min(margin_at(group, empty), 0.0) - 1e-9 * self.floor if self._guarded else NO_FLOOR
-        guard_path(group, measured, last, goal, floor, floor, command)
+        guard_path(group, measured, last, goal, floor, False, command)
         board.commands[group.channels] = command

@@ -71,7 +71,8 @@ class MuscleController:
 
     @property
     def eased_in(self) -> bool:
-        return self._eased >= 1
+        """Whether the ramp is over, and the guard holds nothing back."""
+        return self._eased >= 1 and not any(group.ticks_short for group in self._groups)
 
     @property
     def vented(self) -> bool:

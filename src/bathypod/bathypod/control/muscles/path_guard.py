@@ -14,6 +14,8 @@ from bathypod.vectors import Array, Mask, Record, copy, fill
 
 _HALVINGS = 10
 _SAMPLES = 4
+_RESERVE = 0.08
+"""The bound dips even for a move that gains margin. So this share of the floor is kept for such moves."""
 
 
 @kernel
@@ -86,18 +88,13 @@ def approach(
     floor: float,
     strict: bool,
 ) -> bool:
-    """Move the group's part of a robot's `commands` to the share `eased` of the way from `start` to `goals`.
-
-    Under the floor, a `strict` guard takes only steps that gain margin. Otherwise it allows whatever is no worse
-    than being vented, as a robot that gets up must.
-    """
-    own = np.zeros((5, len(group.channels)))
-    pressures, last, goal, command, vented = own[0], own[1], own[2], own[3], own[4]
+    """Move the group's part of a robot's `commands` to the share `eased` of the way from `start` to `goals`."""
+    own = np.zeros((4, len(group.channels)))
+    pressures, last, goal, command = own[0], own[1], own[2], own[3]
     for index, channel in enumerate(group.channels):
         pressures[index], last[index] = measured[channel], commands[channel]
         goal[index] = goals[channel] + (1 - eased) * (start[channel] - goals[channel])
-    lowest = floor if strict else min(margin_at(group, vented), floor)
-    short = guard_path(group, pressures, last, goal, floor, lowest, command)
+    short = guard_path(group, pressures, last, goal, floor, strict, command)
     for index, channel in enumerate(group.channels):
         commands[channel] = command[index]
     return short
@@ -105,13 +102,15 @@ def approach(
 
 @allocating_kernel
 def guard_path(
-    group: Group, measured: Array, last: Array, goal: Array, floor: float, lowest: float, command: Array
+    group: Group, measured: Array, last: Array, goal: Array, floor: float, strict: bool, command: Array
 ) -> bool:
     """Set `command` as near to `goal` as is safe, and say whether it had to stop short.
 
     The `last` command is still on its way, so it belongs to the box too. Moves that take no margin go
-    first, and the rest go by one common share, so that antagonists stay matched. Under the floor, it gives up
-    no margin below `lowest`.
+    first, and the rest go by one common share, so that antagonists stay matched.
+
+    Under the floor, a `strict` guard takes only steps that gain margin. Otherwise it allows whatever is no worse
+    than being vented, as a robot that gets up must.
     """
     low, high = np.empty(len(goal)), np.empty(len(goal))
     copy(goal, command)
@@ -119,10 +118,20 @@ def guard_path(
         return False
     copy(last, command)
     present = _margin_towards(group, measured, last, command, low, high)
-    needed = floor if present >= floor else min(present, lowest)
-    needed -= 1e-9 * abs(needed)
+    vented = min(margin_at(group, np.zeros(len(goal))), floor)
+    reserve, rounding = _RESERVE * abs(floor), 1e-9 * (abs(floor) + abs(present))
+    if present < min(vented, 0.0) - reserve:  # It is buckling already, and the goal is the way out.
+        copy(goal, command)
+        return False
     harmless, short = harmless_moves(group, last, goal), False
     for first in (True, False):
+        if present >= floor:
+            needed = floor if first else floor + reserve
+        elif strict:
+            needed = max(present - reserve, min(present, vented)) if first else present
+            needed -= rounding
+        else:
+            needed = min(present, vented) - rounding
         safe, unsafe, share = 0.0, 1.0, 1.0
         for _ in range(_HALVINGS):
             _move(last, goal, harmless, first, share, command)

@@ -19,6 +19,8 @@ MAX_ROUNDS = 12
 # Far enough apart to act as an order of rank. The margin, being a constraint, comes before them all.
 _MANUAL_WEIGHT, _TORQUE_WEIGHT, _STIFFNESS_WEIGHT = 1e8, 1e5, 30.0
 _CHANGE_WEIGHT, _PRESSURE_WEIGHT = 1.0, 0.05
+_MOST_STIFFNESS_MISS = 0.3
+"""As a share of its scale. A miss counts for no more, or a request far out of reach would outrank its betters."""
 
 
 class Program(NamedTuple):
@@ -204,6 +206,8 @@ def _weigh_pressures(group: Group, program: Program) -> None:
 def _weigh_goal(group: Group, program: Program, kind: int, joint: int, weight: float) -> None:
     rates, weight = program.rates[kind, joint], weight / program.scales[kind, joint] ** 2
     miss = program.values[kind, joint] - program.wanted[kind, joint]
+    most = program.scales[kind, joint] * (_MOST_STIFFNESS_MISS if kind else 1.0)
+    miss = clamp(miss, -most, most)
     for channel in range(len(rates)):
         miss -= rates[channel] * program.point[channel] / group.ratings[channel]
     for row in range(len(rates)):
