@@ -67,7 +67,7 @@ def test_overlong_strides_are_irregular_and_weak_motors_are_at_their_limit(motor
 
 
 def test_a_body_is_shared_only_between_settings_that_cannot_change_it():
-    settings = load_robot("motor").settings
+    settings = load_robot("muscle").settings
     build_robot(
         settings.model_copy(update=dict.fromkeys(UNBUILT_SECTIONS, object()))
     )  # Any read would raise.

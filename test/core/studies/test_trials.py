@@ -1,11 +1,13 @@
 import pytest
 
 from bathypod.robot.description import load_robot
+from bathypod.settings.bundled import find_file
 from bathypod.studies.runs import Outcome
 from bathypod.studies.tuning.goal import Goal, Limits
-from bathypod.studies.tuning.knobs import Knob
+from bathypod.studies.tuning.knobs import Knob, choose_knobs
 from bathypod.studies.tuning.search import search
 from bathypod.studies.tuning.trials import judge, trials_for
+from bathypod.studies.variants import Variants
 
 
 def walked(**changes):
@@ -56,3 +58,12 @@ def test_the_search_finds_an_optimum_beside_a_cliff_within_its_runs():
     search([Knob(("a",), 0.1, 10, 1), Knob(("b",), -1, 1, 0)], costs, runs=255, seed=0)
     assert len(tried) == 255
     assert tried[-1] == pytest.approx({"a": 3, "b": 0.5}, abs=0.15)
+
+
+def test_the_legs_of_a_muscle_robot_share_one_stiffness_and_the_neck_and_floors_are_left_alone():
+    variants = Variants(find_file("muscle"))
+    knobs = [knob for knob in choose_knobs(variants) if knob.keys[0].startswith("controller")]
+    assert [knob.keys for knob in knobs] == [
+        tuple(f"controller.chains.{leg}_leg.stiffness" for leg in ("lf", "rf", "lh", "rh"))
+    ]
+    assert knobs[0].value(knobs[0].start_place) == variants.base.controller.chains["lf_leg"].stiffness

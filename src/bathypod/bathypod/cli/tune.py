@@ -10,6 +10,7 @@ from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
 from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
 from bathypod.errors import InputError, suggest
+from bathypod.settings.bundled import DEFAULT_SPEED, find_file
 
 if TYPE_CHECKING:
     from bathypod.studies.runs import Outcome
@@ -24,7 +25,7 @@ def tune(
         str, typer.Option("--for", metavar="GOAL", help="speed, or the least energy or air per metre.")
     ] = "speed",
     speed: Annotated[
-        float | None, quantity_option(unit="m/s", help="The speed at which to save. By default, walk's.")
+        float | None, quantity_option(unit="m/s", help="The speed at which to save. By default, 0.2 m/s.")
     ] = None,
     gait: Annotated[str | None, typer.Option(metavar="NAME", help="trot, walk, pace or bound.")] = None,
     vary: Annotated[
@@ -39,7 +40,6 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search for a faster or thriftier gait, check it, and write the robot's file with it."""
-    from bathypod.settings.bundled import find_file
     from bathypod.settings.rewrite import rewrite
     from bathypod.studies.tuning.knobs import choose_knobs
     from bathypod.studies.tuning.tuner import Tuner, calibration_changes
@@ -71,7 +71,6 @@ def tune(
 
 
 def _goal(name: str, speed: float | None) -> "Goal":
-    from bathypod.settings.study import CommandSettings
     from bathypod.studies.tuning.goal import MEASURES, Goal
 
     if name not in MEASURES:
@@ -82,13 +81,14 @@ def _goal(name: str, speed: float | None) -> "Goal":
         return Goal("speed")
     if speed is not None and speed <= 0:
         raise InputError("--speed must be above zero")
-    return Goal(name, speed or CommandSettings().speed)
+    return Goal(name, speed or DEFAULT_SPEED)
 
 
 def _answer(goal: "Goal", tuned: "Tuned") -> dict[str, Any]:
     return {
         "goal": goal.name,
         "changes": tuned.changes,
+        "speed_range": tuned.speed_range,
         "before": {"status": tuned.before.status, **tuned.before.measures},
         "after": {"status": tuned.after.status, **tuned.after.measures},
         "trials": [asdict(verdict) for verdict in tuned.verdicts],
@@ -117,6 +117,7 @@ def _summary(goal: "Goal", tuned: "Tuned") -> list[tuple[str, str]]:
     ]
     if "min_margin" in after:
         facts.append(("least margin", f"{after['min_margin']:.3g} N m/rad"))
+    facts.append(("commands", "from {:.3f} to {:.3f} m/s".format(*tuned.speed_range)))
     facts += [(key, f"{value:g}") for key, value in tuned.changes.items()]
     facts += [("passed", f"{v.trial}: {figures(v.speed, v.value)}") for v in tuned.verdicts]
     return facts + [("turned down", f"a better one: {reason}") for reason in tuned.rejected]

@@ -9,15 +9,13 @@ import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
 from bathypod.cli.output import claim_folder, print_facts, print_json, progress_bar, stderr
-from bathypod.settings.bundled import DEFAULT_ROBOT
+from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 
 if TYPE_CHECKING:
     from bathypod.loop.trace import Trace
     from bathypod.loop.walk import WalkResult
     from bathypod.robot.description import Robot
     from bathypod.signals import Velocity
-
-DEFAULT_SPEED = 0.2
 
 
 def walk(

@@ -6,6 +6,7 @@ from pathlib import Path
 from bathypod.errors import InputError, suggest
 
 DEFAULT_ROBOT = "muscle"
+DEFAULT_SPEED = 0.2
 
 
 def bundled_folder(name: str) -> Path:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from bathypod.quantities import AngularSpeed, Duration, Speed
-from bathypod.settings.bundled import DEFAULT_ROBOT
+from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 from bathypod.settings.section import KeyedError, Section
 
 MAX_RUNS = 1_000_000
@@ -18,7 +18,7 @@ ExperimentName = Literal["walk", "settle"]
 class CommandSettings(Section):
     """What a walking robot is told to do."""
 
-    speed: Speed = 0.2
+    speed: Speed = DEFAULT_SPEED
     turn: AngularSpeed = 0.0
 
 

@@ -63,4 +63,6 @@ def _cell(value: Any) -> Any:
     """A spreadsheet must not take a name for a formula."""
     if isinstance(value, str):
         return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-    return json.dumps(value) if isinstance(value, list | dict) else value
+    if isinstance(value, list | dict):
+        return json.dumps(value) if value else None
+    return value

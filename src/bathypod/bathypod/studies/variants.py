@@ -15,7 +15,7 @@ from bathypod.settings.overrides import apply_overrides
 Changes = Mapping[str, Any]
 """Values by dotted key, as `--set` takes them."""
 
-UNBUILT_SECTIONS = ("gait", "motors", "seabed", "sensors", "sim")
+UNBUILT_SECTIONS = ("controller", "gait", "motors", "seabed", "sensors", "sim", "valves")
 """Those that `build_robot` never reads, so that one body serves for all their values."""
 
 

@@ -27,6 +27,7 @@ _UNITS = {
     "speed": "m/s",
     "yaw_rate": "rad/s",
     "energy_per_metre": "J/m",
+    "air_per_metre": "normal L/m",
     "min_margin": "N m/rad",
     "heading_change": "rad",
     **dict.fromkeys(("sinkage", "distance", "lateral_drift"), "m"),

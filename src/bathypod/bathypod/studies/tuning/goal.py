@@ -59,7 +59,9 @@ class Goal:
         if self.speed is not None:
             excess["it misses the speed"] = abs(found["speed"] / self.speed - 1) - limits.speed_error
         for chain, least in limits.margins.items():
-            excess[f"{chain} comes too near buckling"] = 0.1 * (1 - found["min_margins"][chain] / least)
+            excess[f"{chain} comes too near buckling"] = 0.1 * (
+                1 - found["min_margins"].get(chain, 0.0) / least
+            )
         return {breach: size for breach, size in excess.items() if size > -1e-9}
 
     def penalised_cost(self, outcome: Outcome, limits: Limits) -> float:

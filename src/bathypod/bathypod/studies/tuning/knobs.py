@@ -6,7 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.control.muscles.board import standing_board
+from bathypod.control.muscles.chain_control import GroupControl
+from bathypod.control.muscles.group import grouped_chains
 from bathypod.errors import InputError
+from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.studies.variants import Variants, value_at
 from bathypod.vectors import Array
@@ -64,6 +68,28 @@ def _usual_knobs(robot: Robot) -> list[Knob]:
         Knob((f"{prefix}.lift",), 0.04, 0.3, pattern.lift),
         Knob((f"{prefix}.duty",), 0.3, 0.8, pattern.duty),
         Knob((f"{prefix}.lag",), -0.1, 0.25, pattern.lag),
+        *_stiffness_knobs(robot),
+    ]
+
+
+def _stiffness_knobs(robot: Robot) -> list[Knob]:
+    """Legs that the file makes equally stiff stay so. The floors are the user's to set, and are left alone."""
+    in_legs = {joint for leg in robot.legs for joint in leg.joints}
+    alike: dict[float, list[str]] = {}
+    for chain, control in chain_controls(robot):
+        if in_legs.intersection(chain.joints):
+            stiffness = max(control.stiffness[list(control.joints).index(chain.joints[0])], control.floor)
+            alike.setdefault(float(f"{stiffness:.3g}"), []).append(
+                f"controller.chains.{chain.name}.stiffness"
+            )
+    return [Knob(tuple(keys), stiffness / 5, stiffness * 2, stiffness) for stiffness, keys in alike.items()]
+
+
+def chain_controls(robot: Robot) -> list[tuple[Chain, GroupControl]]:
+    """Each chain that muscles drive, with the control that knows its floor and its stiffness."""
+    groups = [chains for chains in grouped_chains(robot) if len(chains[0].muscles)]
+    return [
+        (chain, GroupControl(robot, chains, standing_board(robot))) for chains in groups for chain in chains
     ]
 
 

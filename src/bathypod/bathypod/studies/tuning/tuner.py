@@ -17,7 +17,7 @@ from bathypod.signals import Velocity
 from bathypod.studies.gait_quality import STEADY
 from bathypod.studies.runs import Outcome, Run, failure
 from bathypod.studies.tuning.goal import Goal, Limits
-from bathypod.studies.tuning.knobs import Knob
+from bathypod.studies.tuning.knobs import Knob, chain_controls
 from bathypod.studies.tuning.search import search
 from bathypod.studies.tuning.trials import Trial, Verdict, judge, trials_for
 from bathypod.studies.variants import Changes, Variants
@@ -37,6 +37,8 @@ class Tuned:
     changes: dict[str, float]
     calibrations: dict[GaitName, Calibration | None]
     """None for another gait that no longer goes forward."""
+    speed_range: tuple[float, float]
+    """The commands that the tuned gait can follow."""
     before: Outcome
     after: Outcome
     """Of the changed and calibrated file, given a command as a user would give it."""
@@ -87,7 +89,9 @@ class Tuner:
                 after, confirmations = self._confirm(changes, calibrations, found, limits)
                 verdicts += confirmations
                 if not any(verdict.faults for verdict in verdicts) and goal.cost(after) < to_beat:
-                    return Tuned(changes, calibrations, before, after, verdicts, rejected)
+                    robot = self._variants.robot(self._calibrated(changes, calibrations))
+                    speed_range = GaitGenerator(robot).speed_range
+                    return Tuned(changes, calibrations, speed_range, before, after, verdicts, rejected)
             faults = (f"with {verdict.trial}, {verdict.faults[0]}" for verdict in verdicts if verdict.faults)
             rejected.append(next(faults, "once calibrated, it is no better"))
         causes = Counter(rejected or (breach for _, o in tried for breach in goal.breaches(o, limits)))
@@ -101,7 +105,8 @@ class Tuner:
         """On bumps no gait repeats, so there the bound follows the irregularity of the file's own."""
         is_rough = self._variants.base.seabed.roughness > 0
         usual = before.measures.get("irregularity", 0.1) if is_rough else 0.0
-        return Limits(irregularity=max(STEADY, 4 * usual))
+        floors = {chain.name: control.floor for chain, control in chain_controls(self._variants.robot({}))}
+        return Limits(irregularity=max(STEADY, 4 * usual), margins=floors)
 
     def _try(self, changes: Changes, found: Outcome, limits: Limits) -> list[Verdict]:
         trials = trials_for(self._variants.robot(changes), found)
@@ -123,7 +128,7 @@ class Tuner:
         self, changes: Changes, tables: dict[GaitName, Calibration | None], found: Outcome, limits: Limits
     ) -> tuple[Outcome, list[Verdict]]:
         """Command the calibrated robot, with only its own sensors, to go at the tuned speed and at half."""
-        final = {**changes, **calibration_changes(tables), "gait.drive": None}
+        final = self._calibrated(changes, tables)
         table = tables[self._gait]
         speed = self._goal.speed or (table.robot[-1] if table else found.measures["speed"])
         full, half = run_in_order(
@@ -139,6 +144,10 @@ class Tuner:
         )
         trial = Trial(f"a command of {speed / 2:.3g} m/s", {}, 2 * _COMMAND_TOLERANCE, is_perturbed=True)
         return full, [verdict, judge(trial, half, half, replace(self._goal, speed=speed / 2), limits)]
+
+    @staticmethod
+    def _calibrated(changes: Changes, tables: dict[GaitName, Calibration | None]) -> Changes:
+        return {**changes, **calibration_changes(tables), "gait.drive": None}
 
     def _walk(self, changes: Iterable[Changes], duration: float) -> list[Outcome]:
         return run_in_order(self._workers, (self._job(each, duration, self._goal.speed) for each in changes))
