@@ -3,6 +3,8 @@ import json
 import pytest
 from PIL import Image
 
+from bathypod.recording.bag import Bag
+
 
 def test_json_is_one_object_and_nothing_is_saved_unasked(bathypod, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -22,6 +24,7 @@ def test_out_saves_plots_and_an_animation_and_never_replaces_them_unasked(bathyp
     assert bathypod(*arguments).code == 0
     assert {"path", "height", "tracking", "footfalls"} <= {path.stem for path in tmp_path.glob("*.png")}
     assert Image.open(tmp_path / "walk.gif").n_frames == 6
+    assert Bag(tmp_path).topics["/joint_states"].count == 30
     again = bathypod(*arguments, "--duration", 0.1)
     assert again.code == 2
     assert "--force" in again.err

@@ -95,12 +95,12 @@ class Bag:
             if chosen is not None:
                 if chosen.strip("/") in spaces:
                     return chosen.strip("/")
-            elif len(spaces) > 1 and "" not in spaces:
+            elif len(spaces) == 1 or "" in spaces:
+                return min(spaces)
+            elif spaces and sign != "joint_states":  # Another's robot may have one for each limb.
                 raise InputError(
                     f"{self.path}: it holds several robots; give one's namespace: {', '.join(spaces)}"
                 )
-            elif spaces:
-                return min(spaces)
         if chosen:
             known = dict.fromkeys(name.rpartition("/")[0].strip("/") or "/" for name in self.topics)
             raise InputError(
@@ -113,7 +113,7 @@ class Bag:
             try:
                 yield from read_file(file)
             except CutShortError:
-                damage.append(f"{file.name} is cut short")
+                damage.append(f"{file.name} is cut short or damaged")
 
 
 def _find_files(path: Path) -> tuple[list[Path], list[str]]:

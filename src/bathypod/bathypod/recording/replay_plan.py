@@ -49,7 +49,9 @@ def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: s
         if bag.find(recorded, topic)
     }
     if not topics.keys() & SENSORS:
-        raise InputError(f"{path}: it has none of the sensors' topics, such as joint_states")
+        raise InputError(
+            f"{path}: it has no sensor's topic, such as joint_states; if it has several, give a namespace"
+        )
     if (clock := full_name(recorded, "clock")) in bag.topics:
         topics["clock"] = clock
 

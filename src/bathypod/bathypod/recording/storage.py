@@ -1,4 +1,4 @@
-"""Streams the messages in one MCAP or sqlite3 file, from its start to wherever it stops making sense.
+"""Streams the messages in one MCAP or sqlite3 file, as far as they can be read.
 
 The readers of rosbags and mcap refuse a file without its index, or drop its last chunk. A power loss leaves both.
 """
@@ -28,6 +28,7 @@ SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 _MCAP, _SQLITE, _ZSTD = b"\x89MCAP0\r\n", b"SQLite f", b"\x28\xb5\x2f\xfd"
 _FRAMING, _MESSAGE_HEAD = struct.Struct("<BQ"), struct.Struct("<HIQQ")
 _LONGEST_RECORD = 2**30
+_LOST_CHUNK = -1
 
 
 class Topic(NamedTuple):
@@ -79,6 +80,7 @@ def expanded(data: bytes) -> bytes:
 def _read_mcap(stream: IO[bytes]) -> Iterator[Raw]:
     schemas: dict[int, records.Schema] = {}
     topics: dict[int, Topic] = {}
+    damaged = False
     try:
         for opcode, body in _records(stream):
             if opcode == Opcode.MESSAGE:
@@ -93,9 +95,11 @@ def _read_mcap(stream: IO[bytes]) -> Iterator[Raw]:
                 if found.message_encoding == "cdr" and (kind := schemas.get(found.schema_id)):
                     text = kind.data.decode() if kind.encoding == "ros2msg" else ""
                     topics[found.id] = Topic(found.topic, kind.name, text)
-            elif opcode in (Opcode.DATA_END, Opcode.FOOTER):
+            elif opcode == _LOST_CHUNK:
+                damaged = True
+            elif opcode in (Opcode.DATA_END, Opcode.FOOTER) and not damaged:
                 return
-    except (McapError, struct.error, UnicodeDecodeError, zstandard.ZstdError, RuntimeError) as error:
+    except (McapError, struct.error, UnicodeDecodeError, OverflowError, MemoryError) as error:
         raise CutShortError from error
     raise CutShortError
 
@@ -108,13 +112,17 @@ def _records(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
             raise CutShortError
         body = stream.read(length)
         if opcode == Opcode.CHUNK:
-            yield from _records(io.BytesIO(_content(records.Chunk.read(_fields(body)), len(body) == length)))
+            try:
+                yield from _records(io.BytesIO(_content(body, whole=len(body) == length)))
+            except (CutShortError, McapError, struct.error, zstandard.ZstdError, RuntimeError):
+                yield _LOST_CHUNK, b""
         if len(body) < length:
             raise CutShortError
         yield opcode, body
 
 
-def _content(chunk: records.Chunk, whole: bool) -> bytes:
+def _content(body: bytes, whole: bool) -> bytes:
+    chunk = records.Chunk.read(_fields(body))
     content = chunk.data
     if chunk.compression == "zstd":
         content = zstandard.ZstdDecompressor().decompressobj().decompress(content)

@@ -1,0 +1,203 @@
+import csv
+import html
+import math
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from bathypod.recording.bag import Bag
+from bathypod.recording.report.digest import Digest
+from bathypod.recording.report.run import Run
+from bathypod.recording.report.series import BINS, Series
+
+TIMES = np.arange(200) / 100
+
+
+@pytest.fixture
+def report(bathypod, tmp_path):
+    """Returns the figures, the page and the CSV's rows."""
+
+    def run(bag, *options):
+        page, table = tmp_path / "page.html", tmp_path / "table.csv"
+        answer = bathypod("report", bag, "-o", page, "--csv", table, "--json", "--force", *options).json
+        with table.open(encoding="utf-8", newline="") as file:
+            return answer, page.read_text("utf-8"), list(csv.DictReader(file))
+
+    return run
+
+
+def column(rows, heading):
+    key = next(key for key in rows[0] if key.startswith(f"{heading} ("))
+    return [float(row[key]) for row in rows if row[key]]
+
+
+def swing(bags, names=("hip", "knee"), topic="/rig/encoders", times=TIMES):
+    return [(t, topic, bags.joints(5e8 + t, list(names), [math.sin(t), t])) for t in times]
+
+
+def test_a_walks_report_agrees_with_the_walk(report, walked):
+    bag, robot, seen, result = walked
+    answer, page, rows = report(bag.path)
+    assert answer["speed"] == pytest.approx(result.speed, rel=0.02)
+    assert answer["air_per_metre"] == pytest.approx(result.air_per_metre, rel=0.02)
+    assert column(rows, "time") == pytest.approx(seen.time)
+    assert column(rows, f"position {robot.joint_names[2]}") == seen.angles[:, 2].tolist()
+    verdicts = map(bag.decode, bag.read({"/stability"}))
+    assert column(rows, "minor neck D3") == [verdict.chains[-1].minors[2] for verdict in verdicts]
+    for part in ("Gait", "Tracking", "Pressures", "minors", "Air", "Events", "pressurising", "density: 1010"):
+        assert part in page
+    assert not re.search(r"<script|src=|href=\"[^#]|url\(", page)
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+@pytest.mark.parametrize("compression", ["NONE", "FILE", "MESSAGE"])
+def test_anothers_unnamed_joints_are_set_against_their_targets_by_index(report, bags, storage, compression):
+    wanted = [
+        (t, "/rig/desired", bags.joints(None, ["hip", "knee"], [math.sin(t) + 0.3, t - 0.4])) for t in TIMES
+    ]
+    rows = [row for pair in zip(wanted, swing(bags, names=()), strict=True) for row in pair]
+    answer, page, table = report(bags.write("bag", rows, storage, compression))
+    assert answer["tracking_error"] == pytest.approx(math.sqrt((0.3**2 + 0.4**2) / 2))
+    assert column(table, "position knee") == TIMES.tolist()
+    assert "/rig/encoders names no joints" in page
+
+
+def test_shuffled_partial_and_missing_values_keep_their_names(report, bags):
+    given = [
+        (["a", "b"], [1, 2]),
+        (["b", "a"], [4, 3]),
+        (["b"], [6]),
+        (["a", "b"], [math.nan, 8]),
+        (["a"], []),
+    ]
+    rows = [(t, "/joint_states", bags.joints(None, *joints)) for t, joints in enumerate(given)]
+    _, _, table = report(bags.write("bag", rows))
+    assert (column(table, "position a"), column(table, "position b")) == ([1, 3], [2, 4, 6, 8])
+
+
+def test_strides_and_duty_ignore_a_bounce(report, bags):
+    def force(t):
+        return 0.0 if 10 <= t % 80 < 12 or t % 80 >= 48 else 30.0
+
+    rows = [
+        (t / 100, "/feet/forces", bags.kinds.FootForces(names=["toe"], newtons=[force(t)]))
+        for t in range(800)
+    ]
+    answer, *_ = report(bags.write("bag", rows))
+    assert (answer["stride_period"], answer["duty_factor"]) == pytest.approx((0.8, 46 / 80), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("storage", "compression"), [("MCAP", "NONE"), ("MCAP", "STORAGE"), ("SQLITE3", "NONE")]
+)
+@pytest.mark.parametrize("tail", [b"", bytes(4096)], ids=["cut", "zeros"])
+def test_a_bag_cut_short_gives_what_it_holds_and_says_so(report, bags, storage, compression, tail):
+    times = np.arange(4000) / 100
+    bag = bags.write("bag", swing(bags, times=times), storage, compression)
+    (bag / "metadata.yaml").unlink()
+    (file,) = bag.iterdir()
+    file.write_bytes(file.read_bytes()[: int(0.45 * file.stat().st_size)] + tail)
+    answer, page, table = report(bag)
+    knee = column(table, "position knee")
+    assert len(knee) > 1000
+    assert knee == times[: len(knee)].tolist()
+    assert "cut short" in page
+    assert "cut short" in " ".join(answer["problems"])
+
+
+def test_the_files_of_a_split_bag_are_read_in_order_without_their_list(report, bags, tmp_path):
+    (bag := tmp_path / "split").mkdir()
+    for number, times in ((2, TIMES[:100]), (10, TIMES[100:])):
+        next(bags.write(f"part{number}", swing(bags, times=times)).glob("*.mcap")).rename(
+            bag / f"split_{number}.mcap"
+        )
+    assert column(report(bag)[2], "position knee") == TIMES.tolist()
+
+
+def test_names_stay_text(report, bags):
+    names = ['<script>alert("x")</script>', '=1+1;=2+2,"\n@x']
+    fault = bags.kinds.SafetyState(state="holding", fault="<img src=x>")
+    _, page, table = report(bags.write("<i>", [*swing(bags, names), (1, "/safety/state", fault)]))
+    assert not re.search("<script|<img|<i>", page)
+    assert all(text in html.unescape(page) for text in (*names, "<img src=x>"))
+    assert len(table[0]) == 3
+    assert all(re.match(r"[a-z][^;\n]*$", heading) for heading in table[0])
+
+
+def test_time_follows_the_stamps_and_runs_on_when_they_jump(report, bags):
+    """A simulation at half speed that starts again, and a report stamped by another clock."""
+    rows = [(2 * t, "/joint_states", bags.joints(t % 1, ["hip"], [t])) for t in TIMES]
+    fault = bags.kinds.SafetyState(header=bags.header(1.7e9), state="holding", fault="leak")
+    rows.insert(51, (1.0, "/safety/state", fault))
+    _, page, table = report(bags.write("bag", rows))
+    assert column(table, "time") == pytest.approx(TIMES, abs=0.011)
+    assert re.search(r"0\.50 s.*holding: leak", page)
+    assert "clock jumps by -1.01 s" in page
+
+
+def test_compare_overlays_two_runs_from_when_they_stood_up(report, bags):
+    def run(name, stood, joints, topic):
+        active = bags.kinds.SafetyState(header=bags.header(5e8 + stood), state="active")
+        return bags.write(
+            name,
+            sorted([*swing(bags, joints, topic), (stood, "/safety/state", active)], key=lambda row: row[0]),
+        )
+
+    tank, simulated = run("tank", 1.5, (), "/encoders"), run("sim", 0.25, ("hip", "knee"), "/joint_states")
+    answer, page, _ = report(tank, "--compare", simulated, "--joints", "encoders")
+    assert answer["compared"]["shift"] == pytest.approx(1.25)
+    knee = next(chart for chart in page.split("<figure>") if chart.startswith("<figcaption>knee"))
+    assert re.findall(r'class="curve (\w)" d="M(\d+)', knee) == [("a", "0"), ("b", str(round(1250 / 3.24)))]
+
+
+def test_a_window_leaves_the_rest_out(report, bags):
+    _, _, table = report(bags.write("bag", swing(bags)), "--start", "500 ms", "--end", 1)
+    assert column(table, "position knee") == TIMES[50:101].tolist()
+
+
+def test_a_spike_of_one_sample_survives_any_length():
+    series = Series()
+    for tick in range(100_000):
+        series.add(tick / 100, 7.0 if tick == 1234 else 1.0)
+    outline = series.outline()
+    assert len(outline.time) <= BINS
+    assert (outline.high.max(), outline.time[outline.high.argmax()]) == pytest.approx((7, 12.34), abs=1.1)
+    assert series.mean() == pytest.approx(1 + 6e-5, rel=1e-12)
+
+
+def test_a_longer_bag_needs_no_more_memory(bags):
+    def peak(count):
+        path = bags.write(str(count), swing(bags, times=np.arange(count) / 100), "SQLITE3")
+        run = Run(Bag(path))
+        tracemalloc.start()
+        Digest(run).read()
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(8000) < peak(2000) + 20_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent"], "no such bag"),
+        (["."], "not a bag"),
+        (["notes.txt"], "neither an MCAP nor"),
+        (["bag", "--joints", "/rig/encoder"], "did you mean '/rig/encoders'"),
+        (["bag", "--namespace", "nobody"], "no robot is in"),
+        (["bag", "--start", "9"], "no measurements from 9"),
+        (["bag", "-o", "notes.txt"], "--force"),
+        (["bag", "-o", "bag/bag.mcap", "--force"], "part of a bag"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(bathypod, bags, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    bags.write("bag", swing(bags))
+    (tmp_path / "notes.txt").write_text("the tank was cold")
+    outcome = bathypod("report", *arguments)
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert not (tmp_path / "report.html").exists()
