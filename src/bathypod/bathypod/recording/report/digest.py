@@ -65,7 +65,7 @@ class Digest:
         elif role in READERS:
             for quantity, samples in READERS[role](message):
                 self._measure(time, quantity, self._add(time, quantity, samples))
-        if role in events.TOPICS:
+        if role in events.TOPICS and (self._active or role != "muscles/allocation"):
             self.events.watch(role, time, message)
 
     def _take_joints(self, time: float, topic: str, message: Message) -> None:

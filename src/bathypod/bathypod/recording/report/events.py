@@ -55,12 +55,17 @@ class Events:
         (self._early if self._counts[kind] <= _KEPT else self._late)[kind].append(event)
 
     def kept(self) -> list[Event]:
-        events = [event for kind in (*self._early.values(), *self._late.values()) for event in kind]
+        """Sources that say the same at the same moment share a line."""
+        sources: dict[Event, list[str]] = defaultdict(list)
+        for kind in (*self._early.values(), *self._late.values()):
+            for event in kind:
+                sources[event._replace(time=round(event.time, 2), source="")].append(event.source)
+        events = [event._replace(source=", ".join(names)) for event, names in sources.items()]
         return sorted(events, key=lambda event: event.time)
 
     @property
     def left_out(self) -> int:
-        return self._counts.total() - len(self.kept())
+        return sum(max(count - 2 * _KEPT, 0) for count in self._counts.values())
 
 
 def _states(topic: str, message: Message) -> Iterator[_State]:
@@ -88,6 +93,8 @@ def _states(topic: str, message: Message) -> Iterator[_State]:
             yield _State(chain.name, lost, text, "margin" in lost, usual=not lost)
     elif topic == "/diagnostics":
         for status in message.status:
+            if any(pair.key == "verdict" and pair.value != "stable" for pair in status.values):
+                continue  # The topic `stability` tells of it.
             text = f"{_LEVELS.get(status.level, status.level)}: {status.message}"
             yield _State(status.name, status.level, text, status.level == 2, usual=status.level == 0)
     else:

@@ -24,7 +24,7 @@ class Quantity(Enum):
     COMMAND = "pressure command", "Pa"
     AMBIENT = "ambient", "Pa"
     MARGIN = "margin", "N m/rad"
-    MINOR = "minor", "SI"
+    MINOR = "minor", "[N m/rad]^k"
     AIR = "air", "normal litres"
     TIP = "tip", "m"
     TIP_FORCE = "tip force", "N"
