@@ -28,6 +28,20 @@ def hull_quads(hull: Record) -> Array:
     return hull["position"] + (unit * hull["half"]) @ hull["rotation"].T
 
 
-def _revolved(radii: Array, heights: Array) -> Array:
-    around = np.linspace(0, 2 * np.pi, 11)[:, None]
+def rod_quads(ends: Array, radii: Array, lengths: int, closed: bool = False) -> Array:
+    """Cylinders between pairs of points, each in so many lengths, as (rods, quads, 4, 3)."""
+    heights = np.linspace(0, 1, lengths + 1)
+    if closed:
+        unit = _revolved(np.r_[0, np.ones(lengths + 1), 0], np.r_[0, heights, 1])
+    else:
+        unit = _revolved(np.ones(lengths + 1), heights, sides=5)
+    along = ends[:, 1] - ends[:, 0]
+    first = np.cross(along, np.eye(3)[np.abs(along).argmin(axis=1)])
+    across = np.stack([first, np.cross(along, first)], axis=1)
+    across *= radii[:, None, None] / np.linalg.norm(across, axis=2, keepdims=True)
+    return ends[:, None, None, 0] + unit @ np.concatenate([across, along[:, None]], axis=1)[:, None]
+
+
+def _revolved(radii: Array, heights: Array, sides: int = 10) -> Array:
+    around = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
     return grid_quads(np.dstack(np.broadcast_arrays(radii * np.cos(around), radii * np.sin(around), heights)))

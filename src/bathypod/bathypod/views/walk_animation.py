@@ -8,20 +8,23 @@ from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
+from bathypod.errors import ComputationError
 from bathypod.loop.trace import Series
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.signals import CONTROL_PERIOD
-from bathypod.sim.fluid import current_at
-from bathypod.sim.seabed import seabed_bumps, seabed_heights
-from bathypod.sim.state import world_record
-from bathypod.vectors import Array, quaternion_rotation
+from bathypod.vectors import Array, Records, quaternion_rotation
 from bathypod.views.camera import Camera
-from bathypod.views.solids import grid_quads, hull_quads
+from bathypod.views.extent import probe_mount, standing_extent
+from bathypod.views.rods import Rods, bellows_rods, muscle_rods, muscle_scale
+from bathypod.views.scenery import CURRENT, SAND, Scenery
+from bathypod.views.solids import grid_quads, hull_quads, rod_quads
 
 FRAME_COUNT = 100
 _TICKS_PER_FRAME = 5
-_BODY, _LIMB, _SAND = np.array([[0.98, 0.75, 0.16], [0.72, 0.76, 0.80], [0.80, 0.76, 0.62]])
+_BODY, _LIMB = np.array([[0.98, 0.75, 0.16], [0.72, 0.76, 0.80]])
 
 
 def save_animation(
@@ -31,6 +34,8 @@ def save_animation(
     figure = Figure(figsize=(6.4, 4.0), facecolor="#1d5875")
     axes = figure.add_axes((0, 0, 1, 1))
     stage = _Stage(robot)
+    if robot.muscles.names:
+        _draw_legend(figure, robot)
     writer = PillowWriter(fps=round(1 / (_TICKS_PER_FRAME * CONTROL_PERIOD)))
     with writer.saving(figure, path, dpi=90):
         for count, row in enumerate(range(len(series.time))[::_TICKS_PER_FRAME][-FRAME_COUNT:]):
@@ -39,60 +44,76 @@ def save_animation(
             on_frame(count)
 
 
+def _draw_legend(figure: Figure, robot: Robot) -> None:
+    scale = muscle_scale(robot.muscles)
+    bar = figure.add_axes((0.76, 0.945, 0.13, 0.025))
+    bar.imshow(scale.colours(np.linspace(scale.low, scale.high, 24))[None], aspect="auto")
+    bar.set_axis_off()
+    for x, side, text in zip((0.75, 0.9), ("right", "left"), scale.labels, strict=True):
+        figure.text(x, 0.94, text, color="white", ha=side)
+
+
 class _Stage:
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._camera = robot, Camera()
-        self._world = world_record(robot, seabed_bumps(robot.settings.seabed))[0]
-        hulls = robot.hulls[~robot.hulls["soft"]]
+        self._robot, self._camera, self._scenery = robot, Camera(), Scenery(robot)
+        hulls, extent = robot.hulls[~robot.hulls["soft"]], standing_extent(robot)
         surfaces = [hull_quads(hull) for hull in hulls]
         self._quads = np.concatenate(surfaces)
         self._bodies = np.repeat(hulls["body"], [len(surface) for surface in surfaces])
-        standing = self._posed(robot.stand, np.eye(3)).reshape(-1, 3)
-        self._size = float(np.linalg.norm(np.ptp(standing, axis=0)))
-        self._height = -float(standing[:, 2].min())
+        self._size, self._height, self._middle = extent.size, -float(extent.low[2]), extent.centre
+        if bellows := robot.settings.bellows:
+            self._actuator, self._mount = Actuator.from_settings(bellows), probe_mount(robot, bellows)
 
     def draw(self, axes: Axes, series: Series, row: int) -> None:
-        position = series.position[row]
+        position, rotation = series.position[row], np.array(quaternion_rotation(*series.orientation[row]))
         for artist in [*axes.collections, *axes.texts]:
             artist.remove()
-        self._draw_seabed(axes, position)
-        self._draw_current(axes, position)
-        quads = position + self._posed(
-            series.angles[row], np.array(quaternion_rotation(*series.orientation[row]))
+        self._draw_scenery(axes, position)
+        frames = body_frames(self._robot.skeleton.bodies, series.angles[row], rotation)
+        parts = [self._links(frames)]
+        if self._robot.muscles.names:
+            parts.append(_surface(muscle_rods(self._robot.muscles, frames, series.muscle_pressures[row]), 4))
+        if self._robot.settings.bellows:
+            parts += self._probe(frames, series.bellows_pressures[row])
+        quads, colours = map(np.concatenate, zip(*parts, strict=True))
+        self._camera.draw(axes, position + quads, colours)
+
+        middle = position + rotation @ self._middle
+        x, y, _ = self._camera.project(
+            np.r_[middle[:2], self._scenery.mean_height(middle) + self._height / 2]
         )
-        self._camera.draw(axes, quads, np.array([_BODY, _LIMB])[np.sign(self._bodies)])
-        x, y, _ = self._camera.project(np.r_[position[:2], self._ground(position) + self._height / 2])
-        axes.set(
-            xlim=(x - 0.8 * self._size, x + 0.8 * self._size), ylim=(y - self._size / 2, y + self._size / 2)
-        )
+        half = 0.42 * self._size
+        axes.set(xlim=(x - 1.6 * half, x + 1.6 * half), ylim=(y - half, y + half))
         axes.set_axis_off()
         axes.text(0.02, 0.94, f"{series.time[row]:.1f} s", color="white", transform=axes.transAxes)
 
-    def _posed(self, angles: Array, rotation: Array) -> Array:
-        frames = body_frames(self._robot.skeleton.bodies, angles, rotation)[self._bodies]
-        return frames["position"][:, None] + np.einsum("nij,nkj->nki", frames["rotation"], self._quads)
+    def _links(self, frames: Records) -> tuple[Array, Array]:
+        own = frames[self._bodies]
+        quads = own["position"][:, None] + self._quads @ own["rotation"].transpose(0, 2, 1)
+        return quads, np.array([_BODY, _LIMB])[np.sign(self._bodies)]
 
-    def _ground(self, position: Array) -> float:
-        return float(self._world["gradient"] * position[0])
+    def _probe(self, frames: Records, pressures: Array) -> list[tuple[Array, Array]]:
+        frame = frames[self._mount.body]
+        rotation = frame["rotation"] @ self._mount.rotation
+        try:
+            shape = solve(self._actuator, pressures, down=-rotation[2], tolerance=CONTROL_TOLERANCE)
+        except ComputationError:
+            return []
+        origin = frame["position"] + frame["rotation"] @ self._mount.position
+        return [_surface(bellows_rods(shape, 3).moved(rotation, origin), 1, closed=True)]
 
-    def _draw_seabed(self, axes: Axes, position: Array) -> None:
-        """Chequered, so that the robot is seen to move."""
-        cell = self._size / 12
-        i, j = np.meshgrid(*(round(at / cell) + np.arange(-16, 17) for at in position[:2]), indexing="ij")
-        heights = seabed_heights(self._robot.settings.seabed, i * cell, j * cell)
-        dark = ((i // 2 + j // 2) % 2)[:-1, :-1].reshape(-1, 1)
-        self._camera.draw(
-            axes, grid_quads(np.dstack([i * cell, j * cell, heights])), _SAND * (1 - 0.07 * dark)
-        )
+    def _draw_scenery(self, axes: Axes, position: Array) -> None:
+        grid, brightness = self._scenery.seabed(position, self._size / 12, reach=14, square=2)
+        self._camera.draw(axes, grid_quads(grid), SAND * brightness.reshape(-1, 1))
+        arrows = self._scenery.current(position[:2] - (0.6 * self._size, 0.0), self._height)
+        if len(arrows):
+            tails, heads = self._camera.project(arrows).T[:2].swapaxes(0, 1)
+            axes.quiver(
+                *tails, *(heads - tails), color=CURRENT, angles="xy", scale_units="xy", scale=1, width=0.004
+            )
 
-    def _draw_current(self, axes: Axes, position: Array) -> None:
-        """Arrows as long as the water moves in two seconds, at several heights behind the robot."""
-        if not self._world["current"].any():
-            return
-        foot = position[:2] + self._size * np.array([-0.7, 0.0])
-        points = np.array(
-            [[*foot, self._ground(foot) + share * self._height] for share in np.linspace(0.1, 1.1, 6)]
-        )
-        flow = 2 * np.array([current_at(self._world, tuple(point)) for point in points])
-        starts, arrows = self._camera.project(points).T[:2], self._camera.project(flow).T[:2]
-        axes.quiver(*starts, *arrows, color="#35c8f0", angles="xy", scale_units="xy", scale=1, width=0.004)
+
+def _surface(rods: Rods, lengths: int, closed: bool = False) -> tuple[Array, Array]:
+    """Quadrilaterals, and a colour for each."""
+    quads = rod_quads(rods.ends, rods.radii, lengths, closed)
+    return quads.reshape(-1, 4, 3), rods.colours.repeat(quads.shape[1], axis=0)

@@ -1,4 +1,4 @@
-"""The plots of a walk: path, body height, joint tracking and footfalls."""
+"""The plots of a walk: path, body height, joint tracking, footfalls, and pressures with margins."""
 
 import math
 from pathlib import Path
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from bathypod.loop.trace import Series, Trace
 from bathypod.robot.description import Robot
 from bathypod.sim.seabed import seabed_heights
+from bathypod.views.walk_muscles import muscles_figure
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -30,6 +31,8 @@ def save_plots(robot: Robot, trace: Trace, folder: Path) -> None:
             ("footfalls", _footfalls(robot, recent)),
         ):
             figure.savefig(folder / f"{name}.png", dpi=110)
+        if robot.muscles.names:
+            muscles_figure(robot, trace).savefig(folder / "muscles.png", dpi=110)
 
 
 def _path(series: Series) -> Figure:

@@ -1,0 +1,66 @@
+"""Where a robot's parts are and how much room they take, which sets the scale of a picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pinocchio as pin
+
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import body_frames
+from bathypod.robot.skeleton import LinkFrame
+from bathypod.settings.bellows import BASE_FRAME, BellowsSettings
+from bathypod.vectors import Array
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The box around a standing robot, in its root link's frame."""
+
+    low: Array
+    high: Array
+
+    @property
+    def centre(self) -> Array:
+        return (self.low + self.high) / 2
+
+    @property
+    def size(self) -> float:
+        """Its diagonal."""
+        return float(np.linalg.norm(self.high - self.low)) or 1.0
+
+
+def standing_extent(robot: Robot) -> Extent:
+    frames = body_frames(robot.skeleton.bodies, robot.stand)
+    hulls = robot.hulls[~robot.hulls["soft"]]
+    balls = [(body, np.zeros(3), np.zeros(3)) for body in range(len(frames))]
+    for hull in hulls:
+        reach = np.abs(frames["rotation"][hull["body"]] @ hull["rotation"]) @ hull["half"]
+        balls.append((hull["body"], hull["position"], reach))
+    if bellows := robot.settings.bellows:
+        mount, reach = probe_mount(robot, bellows), np.full(3, 1.5 * bellows.offset)
+        balls += [(mount.body, mount.in_body((0.0, 0.0, z)), reach) for z in (0.0, bellows.rest_length)]
+    bodies, points, reaches = map(np.array, zip(*balls, strict=True))
+    centres = frames["position"][bodies] + np.einsum("nij,nj->ni", frames["rotation"][bodies], points)
+    return Extent((centres - reaches).min(axis=0), (centres + reaches).max(axis=0))
+
+
+def probe_mount(robot: Robot, bellows: BellowsSettings) -> LinkFrame:
+    """The bellows' base frame. A link that is not the robot's own stands in for its root."""
+    links = robot.skeleton.links
+    if BASE_FRAME in links:
+        return links[BASE_FRAME]
+    link = links.get(bellows.mount.link or "", links[robot.skeleton.root_link])
+    rotation = link.rotation @ pin.rpy.rpyToMatrix(*bellows.mount.rpy)
+    return LinkFrame(link.body, rotation, link.in_body(bellows.mount.xyz))
+
+
+def bench_frame(robot: Robot) -> str:
+    """The frame that all else hangs from: the root link, or the link that a lone bellows is mounted on."""
+    link = robot.settings.bellows and robot.settings.bellows.mount.link
+    return link if link and link not in robot.skeleton.links else robot.skeleton.root_link
+
+
+def camera_target(robot: Robot) -> dict[str, object]:
+    """What a launch file needs to aim RViz's camera."""
+    extent = standing_extent(robot)
+    return {"frame": bench_frame(robot), "centre": extent.centre.tolist(), "size": extent.size}

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from bathypod.loop import trace as tracing
+from bathypod.loop.trace import Series, Trace
+from bathypod.loop.walk import walk
+from bathypod.robot.description import load_robot
+from bathypod.signals import Velocity
+from bathypod.views.walk_animation import save_animation
+from bathypod.views.walk_muscles import muscles_figure
+
+MUSCLE = load_robot("muscle")
+
+
+def test_the_plot_keeps_the_least_margin_of_a_run_that_is_thinned(monkeypatch):
+    monkeypatch.setattr(tracing, "_MAX_SAMPLES", 10)
+    trace = Trace()
+    result = walk(MUSCLE, Velocity(0.2), 6.0, [trace])
+    assert len(trace.whole.time) <= 10
+    pressures, margins = muscles_figure(MUSCLE, trace).axes[:2]
+    assert np.nanmin(margins.lines[0].get_ydata()) == pytest.approx(result.min_margins["lf_leg"], rel=1e-3)
+    names = [text.get_text() for text in pressures.get_legend().get_texts()]
+    assert names == [name for name in MUSCLE.muscles.names if name.startswith("lf_")]
+    assert 1 < max(line.get_ydata().max() for line in pressures.lines) <= 6
+
+
+def test_the_animation_colours_muscles_and_bellows_by_pressure(tmp_path):
+    def red_pixels(muscles, bellows):
+        rows = [0.0, [0, 0, 0.5], [0, 0, 0, 1.0], MUSCLE.stand, MUSCLE.stand, []]
+        rows += [np.full(len(MUSCLE.muscles.names), muscles), np.full(3, bellows), []]
+        save_animation(MUSCLE, Series(*(np.array([row]) for row in rows)), tmp_path / "walk.gif")
+        red, green, _ = np.array(Image.open(tmp_path / "walk.gif").convert("RGB"), int).T
+        return np.count_nonzero(red > 2 * green + 30)
+
+    vented = red_pixels(0.0, 0.0)
+    assert red_pixels(6e5, 0.0) > vented + 2000
+    assert red_pixels(0.0, 6e5) > vented + 50
