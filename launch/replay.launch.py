@@ -4,6 +4,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from bathypod_bringup.replay import Replay
+from bathypod_bringup.view import rviz_argument, view
 
 ARGUMENTS = [
     ("bag", None, "A bag's folder or file."),
@@ -20,7 +21,7 @@ ARGUMENTS = [
 
 def start(context: LaunchContext) -> list[Action]:
     replay = Replay(context)
-    return [*replay.actions()]
+    return [*replay.actions(), *view(replay.system, sim_time=True, seabed=replay.simulated)]
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -30,6 +31,7 @@ def generate_launch_description() -> LaunchDescription:
                 DeclareLaunchArgument(name, default_value=value, description=text)
                 for name, value, text in ARGUMENTS
             ),
+            rviz_argument(),
             OpaqueFunction(function=start),
         ]
     )

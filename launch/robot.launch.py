@@ -8,6 +8,7 @@ from launch.actions import OpaqueFunction
 
 from bathypod_bringup.recording import record_argument, recorder
 from bathypod_bringup.system import System, common_arguments
+from bathypod_bringup.view import rviz_argument, view
 
 
 def start(context: LaunchContext) -> list[Action]:
@@ -16,6 +17,7 @@ def start(context: LaunchContext) -> list[Action]:
         *recorder(system, lockstep=False),
         *system.controllers(lockstep=False, arm_at_start=False),
         system.state_publisher(),
+        *view(system, live=True, seabed=False),
     ]
 
 
@@ -24,6 +26,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             *common_arguments(default_robot=None),
             record_argument(),
+            rviz_argument(),
             OpaqueFunction(function=start),
         ]
     )

@@ -5,6 +5,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from bathypod_bringup.recording import record_argument, recorder
 from bathypod_bringup.system import System, common_arguments
+from bathypod_bringup.view import rviz_argument, view
 
 
 def start(context: LaunchContext) -> list[Action]:
@@ -18,6 +19,7 @@ def start(context: LaunchContext) -> list[Action]:
         system.node("simulator", vital=True, lockstep=lockstep, real_time_factor=pace),
         *system.controllers(lockstep, arm_at_start=True),
         system.state_publisher(),
+        *view(system, sim_time=lockstep),
     ]
 
 
@@ -25,6 +27,7 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             *common_arguments(),
+            rviz_argument(),
             DeclareLaunchArgument(
                 "lockstep",
                 default_value="true",

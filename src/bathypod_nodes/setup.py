@@ -4,6 +4,7 @@ PROGRAMS = [
     "bellows_estimator",
     "gait_generator",
     "launch_plan",
+    "markers",
     "muscle_controller",
     "recorder",
     "replay",

@@ -29,6 +29,7 @@ class Replay:
         if not given["robot"]:
             raise RuntimeError(f"{given['bag']} does not hold its robot's settings; add robot:=FILE")
         self.system = System(context)
+        self.simulated: bool = self._plan["lockstep"]
         recompute = self.system.flag("recompute") or other_model
         self._recomputing = [name for name in _RECOMPUTED if recompute and name in self.system.needed]
 

@@ -56,6 +56,11 @@ class System:
     def text(self, argument: str) -> str:
         return str(LaunchConfiguration(argument).perform(self._context))
 
+    @property
+    def camera(self) -> dict[str, Any]:
+        """The frame that a camera should follow, and the robot's centre and size."""
+        return self._plan["camera"]
+
     def flag(self, argument: str) -> bool:
         value = self.text(argument).lower()
         if value not in ("true", "false", "1", "0"):

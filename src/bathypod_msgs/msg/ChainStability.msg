@@ -15,6 +15,8 @@ bool angles_measured
 
 # The least eigenvalue of the energy's Hessian, in N m/rad.
 float64 margin
+# It is stable, but by less than monitor.warn_margin.
+bool near_buckling
 
 # Its leading principal minors. One that no float can hold is NaN, but keeps its sign and logarithm.
 float64[] minors

@@ -32,16 +32,16 @@ class BellowsFrames:
         self.down: Array | None = None
         """In the base frame. None leaves it to the mount."""
 
-        link, in_urdf = settings.mount.link, False
+        link, skeleton = settings.mount.link, node.robot.skeleton
         if link and (node.settings.urdf or node.settings.chain):
-            skeleton = node.robot.skeleton
             find_link(node.settings, skeleton, "bellows.mount.link", link)
-            in_urdf = BASE_FRAME in skeleton.links
             if settings.tip_wet_weight:
                 self._known_down = node.frame_prefix + skeleton.root_link, _DOWN
-        if link and not in_urdf:
+        if BASE_FRAME not in skeleton.links:
             self._static = StaticTransformBroadcaster(node)
-            self._static.sendTransform(mount_frame(KINDS, node.frame_prefix, link, settings))
+            self._static.sendTransform(
+                mount_frame(KINDS, node.frame_prefix, link or skeleton.root_link, settings)
+            )
         if link and settings.tip_wet_weight:
             node.create_subscription(Imu, "imu/data", self._on_imu, node.sensor_qos)
 

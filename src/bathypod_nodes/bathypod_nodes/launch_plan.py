@@ -12,6 +12,7 @@ from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.signals import Commands
+from bathypod.views.extent import camera_target
 
 
 def main() -> None:
@@ -29,4 +30,13 @@ def main() -> None:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
     source = str(robot.settings.source.resolve())
-    print(json.dumps({"robot": source, "urdf": robot.skeleton.urdf, "nodes": controller_names(robot)}))
+    print(
+        json.dumps(
+            {
+                "robot": source,
+                "urdf": robot.skeleton.urdf,
+                "nodes": controller_names(robot),
+                "camera": camera_target(robot),
+            }
+        )
+    )

@@ -27,7 +27,7 @@ class ReplayNode(RobotNode):
         self._replaced: set[str] = set()
         if "bellows_estimator" in self._awaited and self.settings.bellows:
             self._replaced.add(self.frame_prefix + TIP_FRAME)
-            if self.settings.bellows.mount.link and BASE_FRAME not in self.robot.skeleton.links:
+            if BASE_FRAME not in self.robot.skeleton.links:
                 self._replaced.add(self.frame_prefix + BASE_FRAME)
             self._frames = self.create_publisher(TFMessage, "/tf", RELIABLE)
             self.create_subscription(TFMessage, "replay/tf", self._relay, 100)

@@ -37,6 +37,10 @@ class ChainStatus:
     measured: bool = False
     """False if the commanded angle stood in for any joint of the chain."""
 
+    @property
+    def near_buckling(self) -> bool:
+        return self.verdict is Verdict.STABLE and self.level is Level.WARN
+
 
 class StabilityMonitor:
     """Give it measurements as they come, and ask for a `report` at any time.

@@ -60,6 +60,7 @@ def _chain(kinds: Kinds, status: "ChainStatus") -> Message:
         name=status.chain.name,
         joints=list(status.chain.joint_names),
         verdict=str(status.verdict),
+        near_buckling=status.near_buckling,
         angles_measured=status.measured,
         **numbers,
     )

@@ -39,8 +39,9 @@ class TickMessages:
         """What is published once."""
         kinds, settings, skeleton = self._kinds, self._robot.settings, self._robot.skeleton
         fixed = self._frames.fixed()
-        if settings.bellows and settings.bellows.mount.link and BASE_FRAME not in skeleton.links:
-            fixed.append(mount_frame(kinds, "", settings.bellows.mount.link, settings.bellows))
+        if settings.bellows and BASE_FRAME not in skeleton.links:
+            link = settings.bellows.mount.link or skeleton.root_link
+            fixed.append(mount_frame(kinds, "", link, settings.bellows))
         return [
             ("provenance", kinds.String(data=provenance_of(settings, lockstep=True).model_dump_json())),
             ("robot_description", kinds.String(data=skeleton.urdf)),

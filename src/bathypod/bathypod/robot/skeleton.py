@@ -77,7 +77,8 @@ def parse_skeleton(urdf: str, source: str) -> Skeleton:
     """The skeleton in URDF text; `source` is its file, from which meshes are looked for."""
     try:
         robot = ElementTree.fromstring(urdf)
-        fix_world_joint(robot)
+        if fix_world_joint(robot):  # robot_state_publisher would leave a gap in TF there.
+            urdf = ElementTree.tostring(robot, "unicode")
         check_urdf(robot)
         shapes = collision_shapes(robot, Path(source).parent)
         # Looks and plugins are RViz's business, and must not trouble the parser.

@@ -42,13 +42,17 @@ def read_urdf(path: Path) -> str:
         substitution_args._eval_find = own_search
 
 
-def fix_world_joint(robot: Element) -> None:
-    """The root is free anyway, so a floating joint from a bare root link only places the robot."""
+def fix_world_joint(robot: Element) -> bool:
+    """The root is free anyway, so a floating joint from a bare root link only places the robot.
+
+    Says whether there was one.
+    """
     children = {child.get("link") for child in robot.findall("joint/child")}
     bare = {link.get("name") for link in robot.findall("link") if link.find("collision") is None} - children
     joints = [j for j in robot.findall("joint") if any(p.get("link") in bare for p in j.findall("parent"))]
-    if len(joints) == 1 and joints[0].get("type") == "floating":
+    if floats := len(joints) == 1 and joints[0].get("type") == "floating":
         joints[0].set("type", "fixed")
+    return floats
 
 
 def numbers(element: Element | None, attribute: str, count: int = 1, default: str | None = None) -> Array:

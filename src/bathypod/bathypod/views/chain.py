@@ -8,12 +8,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.lines import Line2D
 
-from bathypod.robot.kinematics import point_on
 from bathypod.robot.routing import path_points
 from bathypod.stability.assessment import Assessment, MuscleShare
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import StabilityMap
 from bathypod.vectors import Array
+from bathypod.views.chain_lines import link_lines, visible_bend
 
 _ADDS, _TAKES, _SLACK, _MODE = "tab:blue", "tab:red", "0.7", "tab:orange"
 _MAX_LEGEND = 8
@@ -23,7 +23,7 @@ def draw_chain(axes: Axes, statics: Statics, assessment: Assessment, shares: Seq
     """Seen along the axis of the joint that moves most in the mode."""
     mode, robot = assessment.mode.angles, statics.robot
     plane = _viewing_plane(statics, int(statics.chain.joints[np.abs(mode).argmax()]))
-    bent = statics.displaced(mode * min(0.4, 0.7 / np.abs(np.cumsum(mode)).max()))
+    bent = statics.displaced(visible_bend(mode))
     width = 3 if len(mode) < 20 else 1
     axes.add_collection(LineCollection(list(_links(bent) @ plane), colors=_MODE, linewidths=width))
     axes.add_collection(LineCollection(list(_links(statics) @ plane), colors="0.2", linewidths=width))
@@ -96,10 +96,4 @@ def _viewing_plane(statics: Statics, joint: int) -> Array:
 
 
 def _links(statics: Statics) -> Array:
-    """A line from each joint to the one before it, and from each last joint through its link's centre."""
-    bodies, frames = statics.robot.skeleton.bodies, statics.frames
-    moved = np.flatnonzero(statics.chain.moves.any(axis=1))
-    lines = [frames["position"][[bodies["parent"][body], body]] for body in moved]
-    for body in np.setdiff1d(moved, bodies["parent"]):
-        lines.append(np.array([frames["position"][body], point_on(frames[body], 2 * bodies["centre"][body])]))
-    return np.array(lines)
+    return link_lines(statics.robot.skeleton.bodies, statics.chain, statics.frames)

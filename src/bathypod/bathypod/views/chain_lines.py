@@ -1,0 +1,21 @@
+"""A chain as a stick figure, at its posture or bent into a mode."""
+
+import numpy as np
+
+from bathypod.robot.chains import Chain
+from bathypod.robot.kinematics import point_on
+from bathypod.vectors import Array, Records
+
+
+def link_lines(bodies: Records, chain: Chain, frames: Records) -> Array:
+    """A line from each joint to the one before it, and from each last joint through its link's centre."""
+    moved = np.flatnonzero(chain.moves.any(axis=1))
+    lines = [frames["position"][[bodies["parent"][body], body]] for body in moved]
+    for body in np.setdiff1d(moved, bodies["parent"]):
+        lines.append(np.array([frames["position"][body], point_on(frames[body], 2 * bodies["centre"][body])]))
+    return np.array(lines)
+
+
+def visible_bend(mode: Array) -> Array:
+    """A mode whose largest angle is 1, scaled to be plain to see without curling the chain up."""
+    return mode * min(0.4, 0.7 / np.abs(np.cumsum(mode)).max())

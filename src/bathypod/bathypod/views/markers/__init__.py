@@ -1,0 +1,1 @@
+"""What RViz shows, as plain geometry. The marker node turns it into messages."""

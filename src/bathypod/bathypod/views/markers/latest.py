@@ -1,0 +1,61 @@
+"""The newest values on each topic, and whether they are still news."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bathypod.vectors import Array
+
+STALE_AFTER = 1.0
+"""Seconds."""
+
+
+class Latest:
+    """Values by topic and name, since a topic may have several senders that each give a part.
+
+    They age with the senders' own stamps, so a paused bag or a slow simulation keeps its picture.
+    """
+
+    def __init__(self) -> None:
+        self.now = 0.0
+        """It only grows. On a live robot, set it from a steady clock, since dead sensors send no stamps."""
+        self._values: dict[tuple[str, str], tuple[Any, float]] = {}
+        self._senders: dict[object, tuple[float, float]] = {}
+
+    def clear(self) -> None:
+        self._values.clear()
+        self._senders.clear()
+
+    def follow(self, sender: object, stamp: float) -> bool:
+        """Keep time by a sender's stamp. If that has jumped back, forget everything and return True."""
+        last, then = self._senders.get(sender, (stamp, self.now))
+        jumped = stamp < last
+        if jumped:
+            self.clear()
+        self._senders[sender] = stamp, self.now if jumped else then + stamp - last
+        return jumped
+
+    @property
+    def stamped_time(self) -> float:
+        """What `now` is by the senders' stamps."""
+        return max([self.now, *(time for _, time in self._senders.values())])
+
+    def put(self, topic: str, values: Mapping[str, Any]) -> None:
+        self._values.update({(topic, name): (value, self.now) for name, value in values.items()})
+
+    def get(self, topic: str, name: str = "", max_age: float = STALE_AFTER) -> Any:
+        """None if it is missing or too old."""
+        value, time = self._values.get((topic, name), (None, self.now))
+        return value if self.now - time <= max_age else None
+
+    def numbers(self, topic: str, names: Iterable[str], max_age: float = STALE_AFTER) -> Array:
+        """With NaN for each that is missing or too old."""
+        return np.array([self.get(topic, name, max_age) for name in names], float)
+
+
+def named_numbers(names: Sequence[str], values: Sequence[float]) -> dict[str, float]:
+    """Those that are finite. If the two differ in length, none can be trusted."""
+    pairs = zip(names, values, strict=True) if len(names) == len(values) else ()
+    return {name: value for name, value in pairs if math.isfinite(value)}

@@ -1,0 +1,151 @@
+"""What is drawn on the robot: muscles, margins, bellows and foot forces."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.shape import Shape
+from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
+from bathypod.errors import ComputationError
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import body_frames, point_on
+from bathypod.settings.bellows import BASE_FRAME, CHANNELS
+from bathypod.vectors import ZERO, Array, Indices
+from bathypod.views.extent import bench_frame, probe_mount, standing_extent
+from bathypod.views.markers.chains import TEXT_HEIGHT, chain_pieces
+from bathypod.views.markers.latest import Latest
+from bathypod.views.markers.pieces import Arrow, Label, Piece, Posture, as_points, rod_pieces
+from bathypod.views.rods import UNKNOWN, PressureScale, bellows_rods, muscle_rods, muscle_scale
+
+_WHITE, _FORCE = (1.0, 1.0, 1.0), (1.0, 0.35, 0.75)
+_BELLOWS_PIECES = 8
+
+
+class RobotLayers:
+    """Call `pose`, and then any of the layers."""
+
+    def __init__(self, robot: Robot, latest: Latest) -> None:
+        self._robot, self._latest, self._extent = robot, latest, standing_extent(robot)
+        self._carriers = _carriers(robot) if robot.muscles.names else np.zeros(0, int)
+        self._shape: Shape | None = None
+        self._scales = {"muscles": muscle_scale(robot.muscles)} if robot.muscles.names else {}
+        if bellows := robot.settings.bellows:
+            self._actuator, self._mount = Actuator.from_settings(bellows), probe_mount(robot, bellows)
+            if (
+                scale := PressureScale(bellows.min_pressure, bellows.max_pressure)
+            ) not in self._scales.values():
+                self._scales["bellows"] = scale
+        self._legends = {name: self._legend(name) for name in self._scales}
+        self.pose()
+
+    def pose(self) -> None:
+        """An angle never goes stale here, since RViz leaves the links where they last were."""
+        robot = self._robot
+        angles = self._latest.numbers("joint_states", robot.joint_names, math.inf)
+        self._posture = Posture(robot.skeleton, angles, robot.stand)
+
+    def muscles(self) -> list[Piece]:
+        muscles = self._robot.muscles
+        pressures = self._latest.numbers("muscles/pressures", muscles.channel_names)
+        by_muscle = self._latest.numbers(
+            "muscles/pressures", muscles.names
+        )  # A muscle speaks for its channel.
+        heard = np.isfinite(by_muscle)
+        pressures[muscles.records["channel"][heard]] = by_muscle[heard]
+        rods = muscle_rods(muscles, self._posture.frames, pressures)
+        frames, ends = zip(*map(self._posture.pin, self._carriers.tolist(), rods.ends), strict=True)
+        return rod_pieces(replace(rods, ends=np.array(ends)), list(frames)) + self._legends["muscles"]
+
+    def stability(self) -> list[Piece]:
+        robot, latest = self._robot, self._latest
+        return [
+            piece
+            for name, chain in robot.chains.items()
+            for piece in chain_pieces(
+                robot, chain, latest.get("stability", name), self._posture, self._extent
+            )
+        ]
+
+    def bellows(self) -> list[Piece]:
+        """The shape is the estimator's: that of the measured pressures, under the force that it reports."""
+        actuator, latest = self._actuator, self._latest
+        force, length = latest.get("bellows/tip_force"), actuator.length
+        shape = self._solve(latest.numbers("bellows/pressures", CHANNELS), ZERO if force is None else force)
+        if shape is None:
+            rods = bellows_rods(solve(replace(actuator, tip_wet_weight=0.0), ZERO), _BELLOWS_PIECES)
+            rods.colours[:] = UNKNOWN
+        else:
+            rods = bellows_rods(shape, _BELLOWS_PIECES)
+        pieces = rod_pieces(rods, BASE_FRAME) + self._legends.get("bellows", [])
+        if (tip := latest.get("bellows/tip")) is not None:
+            position, direction = tip
+            axis = as_points(np.array([position, position + 0.35 * length * direction]))
+            pieces.append(Arrow("tip", BASE_FRAME, axis, length / 30, _WHITE))
+            if force is not None and (size := math.hypot(*force)):
+                tail, text = position - 0.4 * length * force / size, f"{1e3 * size:.3g} mN"
+                arrow = as_points(np.array([tail, position]))
+                pieces.append(Arrow("tip force", BASE_FRAME, arrow, length / 30, _FORCE))
+                pieces.append(Label("tip force", BASE_FRAME, arrow[:1], self._text_height, _WHITE, text))
+        return pieces
+
+    def feet(self) -> list[Piece]:
+        """The robot's whole weight in water would be an arrow of half its size."""
+        robot, size = self._robot, self._extent.size
+        weight = max(abs(robot.wet_weight), 0.1 * robot.mass)
+        forces = self._latest.numbers("feet/forces", [leg.foot for leg in robot.legs])
+        pieces: list[Piece] = []
+        for leg, force in zip(robot.legs, forces, strict=True):
+            if force > 0.01 * weight:
+                foot = np.array(point_on(self._posture.frames[leg.body], leg.centre))
+                head = foot + size / 2 * force / weight * self._up
+                frame, arrow = self._posture.pin(leg.body, np.array([foot, head]))
+                pieces.append(Arrow(leg.foot, frame, as_points(arrow), size / 110, _FORCE))
+        return pieces
+
+    @property
+    def _up(self) -> Array:
+        """In the root's frame. Without an IMU, that is taken to be level."""
+        up = self._latest.get("imu/data", max_age=math.inf)
+        return np.array([0.0, 0.0, 1.0]) if up is None else up
+
+    @property
+    def _text_height(self) -> float:
+        return TEXT_HEIGHT * self._extent.size
+
+    def _solve(self, pressures: Array, force: Array | tuple[float, ...]) -> Shape | None:
+        """None without a pressure for each bellows, or a stable shape for them."""
+        if np.isnan(pressures).any():
+            return None
+        down = -self._up @ self._posture.frames["rotation"][self._mount.body] @ self._mount.rotation
+        try:
+            self._shape = solve(
+                self._actuator, pressures, force, down=down, start=self._shape, tolerance=CONTROL_TOLERANCE
+            )
+        except ComputationError:
+            return None
+        return self._shape
+
+    def _legend(self, name: str) -> list[Piece]:
+        """Behind the robot. Bellows that share the muscles' scale need none of their own."""
+        extent, scale, frame = self._extent, self._scales[name], bench_frame(self._robot)
+        height, text = 0.14 * extent.size, self._text_height
+        behind = (0.12 + 0.15 * list(self._scales).index(name)) * extent.size
+        bottom = np.array([extent.low[0] - behind, extent.low[1] - behind, extent.high[2]])
+        places = bottom + np.outer([-text, height + 1.5 * text], (0, 0, 1))
+        low, high = scale.labels
+        return rod_pieces(scale.legend(bottom, height), frame) + [
+            Label("legend", frame, as_points(place), text, _WHITE, words)
+            for place, words in zip(places, (low, f"{name}\n{high}"), strict=True)
+        ]
+
+
+def _carriers(robot: Robot) -> Indices:
+    """For each segment of a muscle, the body against which it moves least when the joints do."""
+    seen = []
+    for angles in (robot.stand, robot.stand + 0.01 * np.sin(1 + np.arange(len(robot.stand)) ** 2)):
+        frames = body_frames(robot.skeleton.bodies, angles)
+        ends = muscle_rods(robot.muscles, frames, robot.muscles.pressures).ends
+        seen.append(np.einsum("bnki,bij->bnkj", ends - frames["position"][:, None, None], frames["rotation"]))
+    return np.linalg.norm(seen[1] - seen[0], axis=3).sum(axis=2).argmin(axis=0)

@@ -1,0 +1,80 @@
+"""What is drawn around a robot whose position is known: its path, the seabed and the current."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from bathypod.robot.description import Robot
+from bathypod.vectors import Array
+from bathypod.views.extent import standing_extent
+from bathypod.views.markers.latest import Latest
+from bathypod.views.markers.pieces import WORLD, Arrow, Line, Piece, Point, Surface, as_points
+from bathypod.views.scenery import CURRENT, SAND, Scenery
+from bathypod.views.solids import grid_quads
+
+WATER = np.array([16, 58, 82]) / 255
+"""The layout's background, into which the seabed fades."""
+_REACH = 24
+_PATH_POINTS = 1000
+_LIGHT = np.array([0.6, -0.55, 0.58])
+
+
+class WorldLayers:
+    def __init__(self, robot: Robot, latest: Latest) -> None:
+        self._latest, self._scenery, self._extent = latest, Scenery(robot), standing_extent(robot)
+        seabed, size = robot.settings.seabed, self._extent.size
+        # Fine enough for the bumps, as long as that leaves room for the robot.
+        self._cell = float(
+            np.clip(seabed.wavelength / 12 if seabed.roughness else size, size / 20, size / 10)
+        )
+        self._path: deque[Point] = deque(maxlen=_PATH_POINTS)
+        self._centre, self._patch = np.full(2, np.inf), list[Piece]()
+
+    def reset(self) -> None:
+        self._path.clear()
+
+    def path(self) -> list[Piece]:
+        """The last fifty body lengths."""
+        position, size = self._latest.get("odom"), self._extent.size
+        if position is None:
+            return []
+        if not self._path or math.dist(position, self._path[-1]) > size / 20:
+            self._path.append(tuple(position.tolist()))
+        return [Line("path", WORLD, tuple(self._path), size / 150, (1.0, 1.0, 1.0))] * (len(self._path) > 1)
+
+    def seabed(self) -> list[Piece]:
+        """A patch that follows the robot in steps, since it is costly to send."""
+        position = self._latest.get("odom")
+        if position is None:
+            return []
+        if math.dist(position[:2], self._centre) > 4 * self._cell:
+            self._centre = position[:2]
+            self._patch = [self._surface(), *self._current()]
+        return self._patch
+
+    def _surface(self) -> Surface:
+        grid, brightness = self._scenery.seabed(self._centre, self._cell, _REACH, square=2)
+        normals = np.cross(np.gradient(grid, axis=0), np.gradient(grid, axis=1))
+        normals[..., :2] *= (
+            3  # RViz does not light a coloured surface, and true shading would hide small bumps.
+        )
+        lit = 0.42 + 0.6 * np.clip(normals @ _LIGHT / np.linalg.norm(normals, axis=2), 0, 1)
+        distances = np.linalg.norm(grid - grid[_REACH, _REACH], axis=2, keepdims=True) / (_REACH * self._cell)
+        clear = grid_quads(np.clip(1.9 * (1 - distances), 0, 1).repeat(3, axis=2))
+        sand = grid_quads(lit[..., None] * SAND) * brightness.reshape(-1, 1, 1)
+        colours = (WATER + clear * (sand - WATER)).round(3)
+        seen = clear.any(axis=(1, 2))
+        points, colours = (_triangles(quads[seen]) for quads in (grid_quads(grid), colours))
+        return Surface("seabed", WORLD, as_points(points), 1.0, (1.0, 1.0, 1.0), as_points(colours))
+
+    def _current(self) -> list[Piece]:
+        """A row of profiles beyond the robot, as the layout's camera sees it. They stay as it passes."""
+        size, height = self._extent.size, float(self._extent.high[2] - self._extent.low[2])
+        places = size * (np.round(self._centre / size) + np.array([[-2, 1.2], [-1, 1.2], [0, 1.2], [1, 1.2]]))
+        arrows = np.concatenate([self._scenery.current(place, height) for place in places])
+        return [Arrow("current", WORLD, as_points(arrow), size / 150, CURRENT) for arrow in arrows]
+
+
+def _triangles(quads: Array) -> Array:
+    return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
