@@ -7,16 +7,17 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 
 from bathypod.loop.trace import Trace
-from bathypod.loop.walk import walk
+from bathypod.loop.walk import Observer, walk
 from bathypod.robot.description import Robot, load_robot
 from bathypod.signals import CONTROL_PERIOD, Velocity
 
-SECONDS, ROUNDS = 60.0, 3
+SECONDS, ROUNDS = 200.0, 3
 COMMAND = Velocity(0.2)
 
 
@@ -44,21 +45,23 @@ def mujoco_twin(robot: Robot, integrator: str) -> tuple[mujoco.MjModel, mujoco.M
 
 
 def time_mujoco(robot: Robot, integrator: str, targets: np.ndarray) -> tuple[float, float]:
-    """It replays our joint targets, and only its stepping is timed. Also returns how far it walked."""
+    """It replays our joint targets, and only its stepping is timed. Also returns the length of its path."""
     model, data = mujoco_twin(robot, integrator)
     steps, spent = round(CONTROL_PERIOD / model.opt.timestep), 0
+    path = []
     for target in targets:
         data.ctrl = target
         start = time.thread_time_ns()
         mujoco.mj_step(model, data, steps)
         spent += time.thread_time_ns() - start
+        path.append(data.qpos[:2].copy())
     assert data.qpos[2] > 0.6, "MuJoCo's robot fell"
-    return spent / 1e9, data.qpos[0]
+    return spent / 1e9, np.linalg.norm(np.diff(path[::100], axis=0), axis=1).sum()
 
 
-def time_ours(robot: Robot) -> float:
+def time_ours(robot: Robot, observers: Sequence[Observer] = ()) -> float:
     start = time.thread_time()
-    walk(robot, COMMAND, SECONDS)
+    walk(robot, COMMAND, SECONDS, observers)
     return time.thread_time() - start
 
 
@@ -83,6 +86,9 @@ def main() -> None:
             f"MuJoCo {mujoco.__version__}, {integrator}: {SECONDS / theirs:.0f} x real time, {their_distance:.1f} m"
         )
         print(f"  ratio {theirs / ours:.2f}")
+    print(
+        f"Bathypod, watched from Python at every tick: {SECONDS / time_ours(robot, [lambda *_: None]):.0f} x real time"
+    )
     print(f"peak memory: {short:.0f} MB after 100 s, {long:.0f} MB after 1000 s")
 
     start = time.perf_counter()

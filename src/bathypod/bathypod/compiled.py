@@ -23,6 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _IMPORT = re.compile(r"^from (bathypod[\w.]*) import (\([^)]*\)|.*)|^import (bathypod[\w.]*)", re.MULTILINE)
 _ARRAY_TYPES: dict[object, object] = {}
+# Sums may be reordered and fused. NaN and infinity keep their meaning, as kernels rely on both.
+_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _SOURCE_ROOT = Path(__file__).parent.parent
 
 
@@ -113,7 +115,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    dispatcher = numba.njit(error_model="numpy", fastmath=_FAST_MATH, **options)(function)
     with suppress(RuntimeError):  # Nowhere to write: it compiles at each start.
         dispatcher._cache = _Cache(function)
     return dispatcher

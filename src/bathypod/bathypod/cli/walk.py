@@ -65,9 +65,7 @@ def walk(
 
             observers += [trace, stack.enter_context(walk_bag(model, command, claim_folder(out, force)))]
         show = stack.enter_context(progress_bar("walking", duration))
-        observers.append(lambda tick, _: show(tick.sensors.time) if tick.sensors.time % 0.25 < 0.01 else None)
-        result = simulate(model, command, duration, observers)
-        show(duration)
+        result = simulate(model, command, duration, observers, show)
     if as_json:
         print_json(asdict(result))
     else:

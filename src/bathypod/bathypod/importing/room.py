@@ -43,7 +43,7 @@ def lack_of_room(robot: Robot, share: float = 1.0) -> str | None:
 
     world, flat, origin = np.zeros(1, WORLD)[0], np.zeros(0, BUMP), (0.0, 0.0, -float(soles.mean()))
     for point in contact_points(robot)[len(robot.legs) :]:
-        _, _, depth = locate(world, flat, origin, standing[point["body"]], point, math.inf)
+        _, _, depth = locate(world, flat, origin, standing[point["body"]], point)
         if depth > -share * _CLEARANCE * height:
             return "more than the feet would touch the ground"
     return None

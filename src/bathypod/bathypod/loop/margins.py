@@ -35,6 +35,12 @@ class TrueMargins:
             np.zeros((2 * size + 2, size)), self._now, self.least,
         )  # fmt: skip
 
+    def by_chain(self) -> dict[str, float]:
+        """The least of each, or nothing before the first `update`."""
+        return {
+            name: float(least) for name, least in zip(self.names, self.least, strict=True) if least < math.inf
+        }
+
     def update(self) -> Array:
         """Each chain's margin now."""
         self._find()

@@ -38,16 +38,16 @@ class Odometer:
         self._scene = scene
         # A dummy root link may lie far from the trunk, even on the ground. The hips are on the trunk.
         rise = np.median(scene.bodies["position"][scene.bodies["parent"] == 0, 2])
-        self._lowest = _FALLEN_HEIGHT * (standing_height + rise) - rise
-        self._track = np.zeros(1, _TRACK)
+        self.lowest = _FALLEN_HEIGHT * (standing_height + rise) - rise
+        self.track = np.zeros(1, _TRACK)
 
     def update(self) -> bool:
         """Call at every tick from when it has stood up. Says whether it is still on its feet."""
         scene = self._scene
-        return _follow(scene.world, scene.bumps, scene.root, scene.points, self._lowest, self._track)
+        return follow_root(scene.world, scene.bumps, scene.root, scene.points, self.lowest, self.track)
 
     def read(self, time: float) -> Reading:
-        track = self._track[0]
+        track = self.track[0]
         work = self._scene.drives["work"].sum()
         return Reading(
             time,
@@ -59,7 +59,7 @@ class Odometer:
 
 
 @kernel
-def _follow(
+def follow_root(
     worlds: Records, bumps: Records, roots: Records, points: Records, lowest: float, tracks: Records
 ) -> bool:
     track, gradient, q = tracks[0], worlds[0]["gradient"], roots[0]["orientation"]

@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.safety.gate import State
 from bathypod.errors import ComputationError, InputError
 from bathypod.loop.control_loop import ControlLoop, Tick, starting_simulator
+from bathypod.loop.cruise import Cruise, can_cruise
 from bathypod.loop.margins import TrueMargins
 from bathypod.loop.odometer import Odometer
 from bathypod.loop.scenario import ScenarioPlayer, ScenarioResult
@@ -48,45 +50,25 @@ class WalkResult:
 
 
 def walk(
-    robot: Robot, command: Velocity, duration: float = 30.0, observers: Sequence[Observer] = ()
+    robot: Robot,
+    command: Velocity,
+    duration: float = 30.0,
+    observers: Sequence[Observer] = (),
+    on_progress: Callable[[float], None] = lambda _: None,
 ) -> WalkResult:
-    """The run ends early if the robot falls."""
+    """The run ends early if the robot falls. `on_progress` is given the simulated time, about once a second of it."""
     check_walk(robot, duration)
-    standing_height = Simulator(robot).root.position[2]
-    simulator = starting_simulator(robot)
-    loop, odometer = ControlLoop(robot, simulator), Odometer(simulator.scene, standing_height)
-    margins = TrueMargins(simulator) if loop.muscles else None
-    player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
-    ticks = round(duration / CONTROL_PERIOD)
-    halfway, started, upright = odometer.read(0.0), time.perf_counter(), True
-    for count in range(1, ticks + 1):
-        loop.gait.command(command)
-        if player and loop.muscles:
-            loop.muscles.set_manual(player.play(simulator).items())
-        tick = loop.decide()
-        for observe in (*observers, player.watch) if player else observers:
-            observe(tick, simulator)
-        if tick.state is State.HOLDING:
-            raise ComputationError(
-                f"the safety gate stopped the robot at t = {simulator.time:.2f} s: {loop.gate.fault}"
-            )
-        simulator.advance(tick.commands)
-        if tick.state is State.ACTIVE:
-            upright = odometer.update()
-            if margins:
-                margins.update()
-        if count == 1:  # The first tick loads the compiled code.
-            started = time.perf_counter()
-        if count == ticks // 2:
+    run, ticks = _Run(robot, command, observers), round(duration / CONTROL_PERIOD)
+    simulator, odometer, halfway = run.simulator, run.odometer, run.odometer.read(0.0)
+    upright = run.advance(1)  # The first tick loads the compiled code, and is not timed.
+    started, done = time.perf_counter(), 1
+    for stop in sorted({*range(100, ticks, 100), ticks // 2, ticks}):
+        upright, done = upright and run.advance(stop - done), stop
+        if stop == ticks // 2:
             halfway = odometer.read(simulator.time)
-        if not upright:
-            break
+        on_progress(simulator.time)
 
-    least = (
-        dict(zip(margins.names, margins.least.tolist(), strict=True))
-        if margins and tick.state is State.ACTIVE
-        else {}
-    )
+    least = run.margins.by_chain() if run.margins else {}
     end = odometer.read(simulator.time)
     span, covered = end.time - halfway.time, end.distance - halfway.distance
     went_somewhere = upright and command.forward != 0 and abs(covered) > 1e-3 * span
@@ -97,15 +79,57 @@ def walk(
         speed=covered / span if upright else None,
         yaw_rate=(end.heading - halfway.heading) / span if upright else None,
         energy_per_metre=(end.work - halfway.work) / abs(covered) if went_somewhere else None,
-        air_per_metre=(end.air - halfway.air) / abs(covered) if went_somewhere and margins else None,
+        air_per_metre=(end.air - halfway.air) / abs(covered) if went_somewhere and run.margins else None,
         min_margin=min(least.values(), default=None),
         min_margins=least,
         distance=end.distance,
         lateral_drift=float(simulator.root.position[1]),
         heading_change=end.heading,
         realtime_factor=end.time / (time.perf_counter() - started),
-        scenario=player.result if player else None,
+        scenario=run.player.result if run.player else None,
     )
+
+
+class _Run:
+    def __init__(self, robot: Robot, command: Velocity, observers: Sequence[Observer]) -> None:
+        self._command, self.simulator = command, starting_simulator(robot)
+        self._loop = ControlLoop(robot, self.simulator)
+        self.odometer = Odometer(self.simulator.scene, standing_height=Simulator(robot).root.position[2])
+        self.margins = TrueMargins(self.simulator) if self._loop.muscles else None
+        self.player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
+        self._observers = [*observers, self.player.watch] if self.player else observers
+        self._may_cruise = can_cruise(robot) and not self._observers
+        self._cruise: Cruise | None = None
+
+    def advance(self, ticks: int) -> bool:
+        """Says whether the robot is still on its feet."""
+        for done in range(ticks):
+            if self._cruise:
+                return self._cruise.run(ticks - done)
+            if not self._tick():
+                return False
+        return True
+
+    def _tick(self) -> bool:
+        loop, simulator = self._loop, self.simulator
+        loop.gait.command(self._command)
+        if self.player and loop.muscles:
+            loop.muscles.set_manual(self.player.play(simulator).items())
+        tick = loop.decide()
+        for observe in self._observers:
+            observe(tick, simulator)
+        if tick.state is State.HOLDING:
+            raise ComputationError(
+                f"the safety gate stopped the robot at t = {simulator.time:.2f} s: {loop.gate.fault}"
+            )
+        simulator.advance(tick.commands)
+        if tick.state is not State.ACTIVE:
+            return True
+        if self.margins:
+            self.margins.update()
+        if self._may_cruise and isinstance(loop.gait, GaitGenerator):
+            self._cruise = Cruise(simulator, loop.gait, self.odometer, tick)
+        return self.odometer.update()
 
 
 def check_walk(robot: Robot, duration: float) -> None:

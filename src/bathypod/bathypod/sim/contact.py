@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bathypod.compiled import kernel
-from bathypod.sim.contact_points import locate, tangents
+from bathypod.sim.contact_points import locate, mean_plane, tangents
 from bathypod.sim.dynamics import velocity_at
 from bathypod.vectors import (
     ZERO,
@@ -44,6 +44,9 @@ CONTACT = np.dtype(
     ]
 )
 
+_NEAR = 0.04
+"""Metres. A point that is further from the seabed is not looked at closely."""
+
 
 @kernel
 def find_contacts(
@@ -58,18 +61,21 @@ def find_contacts(
 ) -> int:
     """List the points that are in the seabed or may reach it in this step, and return how many."""
     into, along = world["k_dz"] + dt * world["k_pz"], world["k_dx"] + dt * world["k_px"]
-    count = 0
+    origin, count, body, rise, height = vector(root["position"]), 0, -1, ZERO, 0.0
     for index in range(len(points)):
         point = points[index]
-        motion = motions[point["body"]]
-        position, normal, depth = locate(
-            world, bumps, vector(root["position"]), frames[point["body"]], point, 0.02
-        )
-        velocity = velocity_at(motion, position)
-        if depth <= 2 * dt * min(dot(velocity, normal), 0.0) - 1e-9:
-            store(point["stretch"], ZERO)
-            store(point["force"], ZERO)
+        if point["body"] != body:
+            body = point["body"]
+            rise, height = mean_plane(world, origin, frames[body])
+        if height + dot(rise, point["centre"]) > 2 * (point["radius"] + point["rim"]) + _NEAR:
+            _release(point)
             continue
+        position, normal, depth = locate(world, bumps, origin, frames[body], point)
+        velocity = velocity_at(motions[body], position)
+        if depth <= 2 * dt * min(dot(velocity, normal), 0.0) - 1e-9:
+            _release(point)
+            continue
+        point["touching"] = True
         first, second = tangents(normal)
         axes = first, second, normal
         stretch = rotate(axes, point["stretch"])
@@ -85,6 +91,14 @@ def find_contacts(
         store(contact["impulse"], scale(dt, rotate(axes, point["force"])))
         count += 1
     return count
+
+
+@kernel
+def _release(point: Record) -> None:
+    if point["touching"]:
+        point["touching"] = False
+        store(point["stretch"], ZERO)
+        store(point["force"], ZERO)
 
 
 @kernel

@@ -21,9 +21,11 @@ POINT = np.dtype(
         ("rim", float),
         ("axis", float, 3),
         ("turn", float),
+        ("touching", np.bool_),
         ("stretch", float, 3),  # From where it is anchored in the ground.
         ("force", float, 3),  # From the ground, over the last step.
-    ]
+    ],
+    align=True,
 )
 
 _MESH_POINTS = 32
@@ -89,17 +91,20 @@ def _outermost(corners: Array) -> Array:
 
 
 @kernel
-def locate(
-    world: Record, bumps: Records, origin: Vector, frame: Record, point: Record, reach: float
-) -> tuple[Vector, Vector, float]:
-    """Where a point is from the root's `origin`, the seabed's normal there, and how deep the point is in it.
+def mean_plane(world: Record, origin: Vector, frame: Record) -> tuple[Vector, float]:
+    """A body's point p is above the seabed's highest bump by the dot product of the first and p, plus the second."""
+    rotation, (x, _, z) = matrix(frame["rotation"]), add(origin, frame["position"])
+    return subtract(rotation[2], scale(world["gradient"], rotation[0])), z - world["gradient"] * x - world[
+        "highest_bump"
+    ]
 
-    A point that is surely more than `reach` above the seabed gets a depth of minus infinity.
-    """
+
+@kernel
+def locate(
+    world: Record, bumps: Records, origin: Vector, frame: Record, point: Record
+) -> tuple[Vector, Vector, float]:
+    """Where a point is from the root's `origin`, the seabed's normal there, and how deep the point is in it."""
     centre = point_on(frame, point["centre"])
-    above_plane = origin[2] + centre[2] - world["gradient"] * (origin[0] + centre[0])
-    if above_plane > world["highest_bump"] + 2 * (point["radius"] + point["rim"] + reach):
-        return centre, (0.0, 0.0, 1.0), -math.inf
     if point["rim"] > 0:
         _, normal = surface(world["gradient"], bumps, origin[0] + centre[0], origin[1] + centre[1])
         spoke = _spoke(rotate(matrix(frame["rotation"]), point["axis"]), normal, point["turn"])

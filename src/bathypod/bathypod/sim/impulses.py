@@ -5,9 +5,10 @@ velocity changes by row . change, and its impulse adds row * impulse to `change`
 """
 
 from bathypod.compiled import kernel
+from bathypod.robot.kinematics import point_rate
 from bathypod.sim.contact import contact_impulse
-from bathypod.sim.dynamics import along
 from bathypod.sim.factor import whiten
+from bathypod.sim.spatial import diagonal
 from bathypod.vectors import (
     Array,
     Record,
@@ -15,12 +16,13 @@ from bathypod.vectors import (
     Vector,
     add,
     clamp,
-    cross,
     fill,
     matrix,
     norm,
     rotate,
+    scale,
     store,
+    store_matrix,
     subtract,
     vector,
 )
@@ -63,19 +65,27 @@ def solve_impulses(
 def _prepare_contact(
     freedoms: Records, factor: Array, first_joint: int, contact: Record, rows: Array
 ) -> None:
-    last = first_joint + contact["body"] - 1
-    for axis in range(3):
-        row, direction = rows[axis], vector(contact["axes"][axis])
-        moment = cross(contact["position"], direction)
-        fill(row, 0.0)
-        freedom = last
-        while freedom >= 0:
-            row[freedom] = along(freedoms[freedom], direction, moment)
-            freedom = freedoms[freedom]["parent"]
-        whiten(freedoms, factor, row, last)
-    for axis in range(3):
-        store(contact["response"][axis], _times_rows(rows, rows[axis]))
-        contact["response"][axis, axis] += contact["softness"][axis]
+    """The three rows of J, whitened together on one way to the root, and their products with each other."""
+    last, axes = first_joint + contact["body"] - 1, matrix(contact["axes"])
+    fill(rows[:3], 0.0)
+    freedom = last
+    while freedom >= 0:
+        rows[0, freedom], rows[1, freedom], rows[2, freedom] = rotate(
+            axes, point_rate(freedoms[freedom], contact["position"])
+        )
+        freedom = freedoms[freedom]["parent"]
+    a, b, c = diagonal(contact["softness"])
+    while last >= 0:
+        x, y, z = entry = scale(factor[last, last], (rows[0, last], rows[1, last], rows[2, last]))
+        rows[0, last], rows[1, last], rows[2, last] = entry
+        a, b, c = add(a, scale(x, entry)), add(b, scale(y, entry)), add(c, scale(z, entry))
+        above = freedoms[last]["parent"]
+        while above >= 0:
+            for axis in range(3):
+                rows[axis, above] -= factor[last, above] * entry[axis]
+            above = freedoms[above]["parent"]
+        last = freedoms[last]["parent"]
+    store_matrix(contact["response"], (a, b, c))
 
 
 @kernel

@@ -41,8 +41,8 @@ class Simulator:
         """With `rigid`, every joint is locked where it stands."""
         self.robot = robot
         self.scene = build_scene(robot, rigid)
-        self._steps_per_tick = math.ceil(CONTROL_PERIOD / longest_step(robot) - 1e-9)
-        self.dt = CONTROL_PERIOD / self._steps_per_tick
+        self.steps_per_tick = math.ceil(CONTROL_PERIOD / longest_step(robot) - 1e-9)
+        self.dt = CONTROL_PERIOD / self.steps_per_tick
         self._steps, self._take_steps = 0, bind(take_steps, self.scene, self.dt, then=(0,))
         self._sensors = SensorSuite(robot)
         self._targets, self._valve_commands = (
@@ -53,7 +53,7 @@ class Simulator:
 
     @property
     def time(self) -> float:
-        return self._steps / self._steps_per_tick * CONTROL_PERIOD
+        return self._steps / self.steps_per_tick * CONTROL_PERIOD
 
     @property
     def root(self) -> RootState:
@@ -69,7 +69,7 @@ class Simulator:
         place(scene.root[0], scene.bodies, scene.angles, scene.frames)
         if height is None:
             found = [
-                locate(scene.world[0], scene.bumps, ZERO, scene.frames[point["body"]], point, math.inf)
+                locate(scene.world[0], scene.bumps, ZERO, scene.frames[point["body"]], point)
                 for point in scene.points
             ]
             height = max((depth / normal[2] for _, normal, depth in found), default=0.0)
@@ -91,7 +91,7 @@ class Simulator:
 
     def advance(self, commands: Commands) -> None:
         """Run one control period under the last commands, then take these."""
-        self.step(self._steps_per_tick)
+        self.step(self.steps_per_tick)
         if commands.positions is not None:
             self._targets[:] = commands.positions
         if commands.muscle_pressures is not None:
@@ -101,7 +101,10 @@ class Simulator:
 
     def step(self, count: int = 1) -> None:
         """Take physics steps, or raise an error that names the time and the joint."""
-        outcome, done = self._take_steps(count)
+        self.count_steps(*self._take_steps(count))
+
+    def count_steps(self, outcome: int, done: int) -> None:
+        """Take note of how the kernel that stepped the scene ended."""
         self._steps += done
         if outcome == FINE:
             return

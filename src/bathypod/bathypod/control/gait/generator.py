@@ -1,6 +1,7 @@
 """The gait generator: velocity commands in, joint targets out."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,21 @@ from bathypod.errors import InputError, suggest
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GAIT_NAMES
 from bathypod.signals import CONTROL_PERIOD, Sensors, Velocity
-from bathypod.vectors import Array
+from bathypod.vectors import Array, Records
 
 _STAND = Velocity()
 _NO_ORIENTATION = np.full(4, np.nan)
+
+
+class SteadyGait(NamedTuple):
+    """What `advance_gait` needs to go on at the present command."""
+
+    state: Records
+    legs: Records
+    calibration: Array
+    forward: float
+    turn: float
+    last_targets: Array
 
 
 class GaitGenerator(PostureFollower):
@@ -88,6 +100,10 @@ class GaitGenerator(PostureFollower):
         feet, robot = (table.feet, table.robot) if table else ((-full, full), (-full, full))
         usable = np.unique(np.clip(feet, -full, full))
         self._calibration = np.array([usable, np.interp(usable, feet, robot)])
+
+    def steady(self) -> SteadyGait:
+        forward, turn = float(self._command.forward), float(self._command.turn)
+        return SteadyGait(self._state, self._tables.legs, self._calibration, forward, turn, self._last.copy())
 
     def update(self, sensors: Sensors, active: bool = True) -> Array:
         """The joint targets for this tick. It stands while the safety gate is not `active`."""

@@ -72,7 +72,7 @@ class Outputs:
 
     def _move_to(self, targets: Array) -> None:
         self.posture = self.posture.copy()
-        _follow(self._joints, targets, CONTROL_PERIOD, self.posture)
+        follow_targets(self._joints, targets, CONTROL_PERIOD, self.posture)
 
     def _rated(self, pressures: Array | None) -> Array | None:
         if self._bellows is None or pressures is None:
@@ -81,7 +81,7 @@ class Outputs:
 
 
 @kernel
-def _follow(joints: Records, targets: Array, dt: float, positions: Array) -> None:
+def follow_targets(joints: Records, targets: Array, dt: float, positions: Array) -> None:
     """Move `positions` towards `targets`, within the joints' ranges and speeds."""
     for index in range(len(joints)):
         joint, step = joints[index], dt * joints[index]["velocity"]
