@@ -16,15 +16,15 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from filelock import FileLock
+from llvmlite import ir
 from numba.core import caching
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _IMPORT = re.compile(r"^from (bathypod[\w.]*) import (\([^)]*\)|.*)|^import (bathypod[\w.]*)", re.MULTILINE)
 _ARRAY_TYPES: dict[object, object] = {}
-# Sums may be reordered and fused. NaN and infinity keep their meaning, as kernels rely on both.
-_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _SOURCE_ROOT = Path(__file__).parent.parent
 
 
@@ -39,6 +39,22 @@ def kernel(function: Function) -> Function:
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that creates or returns arrays."""
     return _compile(function, _nrt=True)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fused(_: object, a: object, b: object, c: object) -> tuple[object, object]:
+    """a b + c in one instruction, for use inside kernels.
+
+    Numba's fastmath would find these itself, but differently in fresh and in cached code, so that one input
+    would no longer give one output.
+    """
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        double = arguments[0].type
+        kind = ir.FunctionType(double, [double] * 3)
+        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), arguments)
+
+    return numba.float64(numba.float64, numba.float64, numba.float64), emit
 
 
 def bind(function: Any, *arguments: object, then: tuple[float, ...] = ()) -> Callable[..., Any]:
@@ -115,7 +131,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+    dispatcher = numba.njit(error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # Nowhere to write: it compiles at each start.
         dispatcher._cache = _Cache(function)
     return dispatcher

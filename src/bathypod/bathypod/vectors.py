@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bathypod.compiled import kernel
+from bathypod.compiled import fused, kernel
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -64,13 +64,19 @@ def scale(factor: float, a: AnyVector) -> Vector:
 
 
 @kernel
+def add_scaled(a: AnyVector, factor: float, b: AnyVector) -> Vector:
+    """a + factor b."""
+    return fused(factor, b[0], a[0]), fused(factor, b[1], a[1]), fused(factor, b[2], a[2])
+
+
+@kernel
 def dot(a: AnyVector, b: AnyVector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    return fused(a[0], b[0], fused(a[1], b[1], a[2] * b[2]))
 
 
 @kernel
 def cross(a: AnyVector, b: AnyVector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+    return fused(a[1], b[2], -a[2] * b[1]), fused(a[2], b[0], -a[0] * b[2]), fused(a[0], b[1], -a[1] * b[0])
 
 
 @kernel
@@ -87,7 +93,7 @@ def rotate(m: Matrix, a: AnyVector) -> Vector:
 @kernel
 def unrotate(m: Matrix, a: AnyVector) -> Vector:
     """m^T a."""
-    return add(add(scale(a[0], m[0]), scale(a[1], m[1])), scale(a[2], m[2]))
+    return rotate(transpose(m), a)
 
 
 @kernel

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
+from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import find_file
 
 
@@ -90,8 +91,9 @@ def test_the_walk_through_takes_the_neck_from_buckling_to_stable_within_toleranc
 def test_a_stance_load_takes_margin_from_a_routed_leg_that_can_still_be_held(bathypod):
     standing = bathypod("stability", "leg", "--hold", "hip_front", "--json").json
     hanging = bathypod("stability", "leg", "--set", "chains.left_front.loads=[]", "--json").json
-    # Turning the hip lifts the foot against a quarter of the 328 N, at the end of a 0.775 m leg.
-    assert hanging["hessian"][0][0] - standing["hessian"][0][0] == pytest.approx(82 * 0.775, rel=1e-3)
+    # Turning the hip lifts the foot against a quarter of the wet weight, at the end of a 0.775 m leg.
+    load = load_robot("leg").wet_weight / 4
+    assert hanging["hessian"][0][0] - standing["hessian"][0][0] == pytest.approx(load * 0.775, rel=1e-3)
     held = [f"--pressure={name}={pressure}" for name, pressure in standing["holding"]["pressures"].items()]
     answer = bathypod("stability", "leg", *held, "--simulate", "--json").json
     assert (answer["stable"], answer["equilibrium"], answer["simulation"]["outcome"]) == (

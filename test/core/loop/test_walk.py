@@ -144,7 +144,7 @@ def test_a_run_in_one_kernel_is_the_run_of_the_control_loop():
         walk(robot, Velocity(0.2, 0.03), 8, observers) for observers in ([], [lambda *_: None])
     )
     for figure in ("speed", "heading_change", "lateral_drift", "energy_per_metre", "duration"):
-        assert getattr(compiled, figure) == pytest.approx(getattr(watched, figure), rel=1e-6)
+        assert getattr(compiled, figure) == getattr(watched, figure)
 
 
 def test_a_fall_is_reported_and_has_no_speed():

@@ -66,6 +66,6 @@ def test_commanded_pressures_bend_the_chain_to_their_equilibrium(example):
     for _ in range(200):
         simulator.advance(Commands(muscle_pressures=pressures))
     sensors = simulator.sense()
-    assert (sensors.muscle_pressures == pressures).all()
+    assert sensors.muscle_pressures == pytest.approx(pressures, abs=1e-6)
     assert sensors.positions[1] < -0.05
     assert statics.displaced(sensors.positions).at(pressures).gradient == pytest.approx(0, abs=1e-6)

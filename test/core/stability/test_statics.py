@@ -137,6 +137,14 @@ def test_a_bent_tree_matches_finite_differences_of_its_energy(folder, seed):
             total += 9.81 * inertia.mass * frame.act(inertia.lever) @ up
         for shape in robot.skeleton.shapes:
             total -= 9.81 * 1025 * shape.volume * place(shape.link, shape.position) @ up
+        for hull in robot.hulls[robot.hulls["soft"]]:
+            total -= (
+                9.81
+                * 1025
+                * hull["displacement"]
+                * data.oMi[int(hull["body"])].act(hull["position"].copy())
+                @ up
+            )
         return total
 
     steps = 1e-5 * np.eye(4)

@@ -39,12 +39,12 @@ class Cruise:
         self._cruise = bind(
             _cruise, simulator.scene, simulator.dt, simulator.steps_per_tick, gait.steady(),
             np.array(last.requests.positions), np.array(last.commands.positions), odometer.lowest, odometer.track,
-            then=(0,),
+            then=(0, 0),
         )  # fmt: skip
 
     def run(self, ticks: int) -> bool:
         """Says whether the robot is still on its feet. It stops at the tick of a fall."""
-        outcome, steps, upright = self._cruise(ticks)
+        outcome, steps, upright = self._cruise(round(self._simulator.time / CONTROL_PERIOD), ticks)
         self._simulator.count_steps(outcome, steps)
         return upright
 
@@ -59,12 +59,15 @@ def _cruise(
     commands: Array,
     lowest: float,
     tracks: Records,
+    first: int,
     ticks: int,
 ) -> tuple[int, int, bool]:
     for tick in range(ticks):
+        # Rounded as the loop's clock rounds it, so that both give the same bits.
+        elapsed = (first + tick) * CONTROL_PERIOD - (first + tick - 1) * CONTROL_PERIOD
         advance_gait(
             gait.state, gait.legs, gait.calibration, gait.forward, gait.turn,
-            scene.angles, scene.root[0]["orientation"], np.nan, CONTROL_PERIOD, gait.last_targets, targets,
+            scene.angles, scene.root[0]["orientation"], np.nan, elapsed, gait.last_targets, targets,
         )  # fmt: skip
         copy(targets, gait.last_targets)
         follow_targets(scene.joints, targets, CONTROL_PERIOD, commands)

@@ -7,13 +7,14 @@ from bathypod.robot.kinematics import point_on
 from bathypod.sim.dynamics import push, velocity_at
 from bathypod.sim.spatial import NO_MATRIX, add_inertias, diagonal, placed, read_inertia, store_inertia
 from bathypod.vectors import (
-    ZERO,
     Array,
     Record,
     Records,
     Vector,
     add,
+    add_scaled,
     compose,
+    cross,
     matrix,
     rotate,
     scale,
@@ -55,24 +56,14 @@ def apply_water(
         store(motion["current"], current)
         velocity = subtract(velocity_at(motion, centre), current)
         force, torque = drag(hull, unrotate(rotation, velocity), unrotate(rotation, vector(motion["spin"])))
-        push(
-            motion,
-            centre,
-            scale(fraction, rotate(rotation, force)),
-            scale(fraction, rotate(rotation, torque)),
-        )
 
         lift = world["density"] * world["gravity"] * fraction * hull["displacement"]
         if fraction < 1:
-            lift -= (
-                4
-                * fraction
-                * (1 - fraction)
-                * hull["wave_damping"]
-                * math.sqrt(world["gravity"])
-                * velocity[2]
-            )
-        push(motion, add(centre, rotate(rotation, centroid)), (0.0, 0.0, lift), ZERO)
+            piercing = 4 * fraction * (1 - fraction)
+            lift -= piercing * hull["wave_damping"] * math.sqrt(world["gravity"]) * velocity[2]
+        force = add_scaled(scale(fraction, force), lift, rotation[2])
+        torque = add_scaled(scale(fraction, torque), lift, cross(centroid, rotation[2]))
+        push(motion, centre, rotate(rotation, force), rotate(rotation, torque))
     return changed
 
 

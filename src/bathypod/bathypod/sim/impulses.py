@@ -10,12 +10,15 @@ from bathypod.sim.contact import contact_impulse
 from bathypod.sim.factor import whiten
 from bathypod.sim.spatial import diagonal
 from bathypod.vectors import (
+    ZERO,
     Array,
     Record,
     Records,
     Vector,
     add,
+    add_scaled,
     clamp,
+    dot,
     fill,
     matrix,
     norm,
@@ -28,7 +31,8 @@ from bathypod.vectors import (
 )
 
 _MAX_SWEEPS = 100
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-4
+"""Of a sweep's change over the impulses. Feet hardly affect each other, so far less is left."""
 
 
 @kernel
@@ -78,7 +82,7 @@ def _prepare_contact(
     while last >= 0:
         x, y, z = entry = scale(factor[last, last], (rows[0, last], rows[1, last], rows[2, last]))
         rows[0, last], rows[1, last], rows[2, last] = entry
-        a, b, c = add(a, scale(x, entry)), add(b, scale(y, entry)), add(c, scale(z, entry))
+        a, b, c = add_scaled(a, x, entry), add_scaled(b, y, entry), add_scaled(c, z, entry)
         above = freedoms[last]["parent"]
         while above >= 0:
             for axis in range(3):
@@ -123,17 +127,13 @@ def _relax_limit(limit: Record, row: Array, change: Array) -> float:
 @kernel
 def _times_rows(rows: Array, values: Array) -> Vector:
     """The first three rows, times a vector."""
-    x = y = z = 0.0
+    total = ZERO
     for column in range(len(values)):
-        x += rows[0, column] * values[column]
-        y += rows[1, column] * values[column]
-        z += rows[2, column] * values[column]
-    return x, y, z
+        total = add_scaled(total, values[column], (rows[0, column], rows[1, column], rows[2, column]))
+    return total
 
 
 @kernel
 def _add_rows(rows: Array, weights: Vector, values: Array) -> None:
     for column in range(len(values)):
-        values[column] += (
-            weights[0] * rows[0, column] + weights[1] * rows[1, column] + weights[2] * rows[2, column]
-        )
+        values[column] += dot(weights, (rows[0, column], rows[1, column], rows[2, column]))

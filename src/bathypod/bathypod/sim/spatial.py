@@ -61,17 +61,23 @@ def momentum(inertia: Inertia, velocity: AnyVector, spin: AnyVector) -> tuple[Ve
 @kernel
 def placed(inertia: Inertia, rotation: Matrix, position: Vector) -> Inertia:
     """An inertia given in a frame at this pose, about the origin of the outer frame."""
-    linear, coupling = _turned(inertia[0], rotation), _turned(inertia[1], rotation)
+    linear, coupling = _symmetric(_turned(inertia[0], rotation)), _turned(inertia[1], rotation)
     shifted = _plus(coupling, _crossed(position, linear))
     transfer = _plus(
         _crossed(position, transpose(coupling)), transpose(_crossed(position, transpose(shifted)))
     )
-    return linear, shifted, _plus(_turned(inertia[2], rotation), transfer)
+    return linear, shifted, _symmetric(_plus(_turned(inertia[2], rotation), transfer))
 
 
 @kernel
 def _turned(m: Matrix, rotation: Matrix) -> Matrix:
     return compose(compose(rotation, m), transpose(rotation))
+
+
+@kernel
+def _symmetric(m: Matrix) -> Matrix:
+    """Mirrors the upper half, so that the compiler can skip the lower."""
+    return m[0], (m[0][1], m[1][1], m[1][2]), (m[0][2], m[1][2], m[2][2])
 
 
 @kernel

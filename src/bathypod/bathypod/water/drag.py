@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from bathypod.compiled import kernel
+from bathypod.compiled import fused, kernel
 from bathypod.vectors import ZERO, Record, Vector, norm, vector
 from bathypod.water.shapes import BOX, CYLINDER
 
 # Gauss points on [-1, 1], with weights that sum to 1. Four give a spinning rod's torque within 1 %.
 _STATIONS, _SHARES = np.polynomial.legendre.leggauss(4)
 _SHARES /= 2
+_SLENDER = 6.0
+"""The length over the diameter past which the end face's torque is under a thousandth of the strips'."""
 
 
 @kernel
@@ -40,6 +42,8 @@ def _cylinder(half: Vector, factor: Vector, v: Vector, spin: Vector) -> tuple[Ve
         strip_x, strip_y = factor[0] * resistance * across_x, factor[1] * resistance * across_y
         force_x, force_y = force_x + strip_x, force_y + strip_y
         torque_x, torque_y = torque_x - z * strip_y, torque_y + z * strip_x
+    if half[2] > _SLENDER * half[0]:
+        return (force_x, force_y, -factor[2] * abs(v[2]) * v[2]), (torque_x, torque_y, 0.0)
     side = math.sqrt(math.pi) / 2 * half[0]  # Of the square with the disc's area.
     force_z, about_x, about_y = _face(factor[2], v[2], side, side, spin[0], spin[1])
     return (force_x, force_y, force_z), (torque_x + about_x, torque_y + about_y, 0.0)
@@ -58,9 +62,12 @@ def _face(factor: float, speed: float, half_a: float, half_b: float, spin_a: flo
     """The normal force on a rectangle in the a-b plane, and its torques about a and b."""
     force = about_a = about_b = 0.0
     for i in range(4):
+        a, strip, strip_about_a = half_a * _STATIONS[i], 0.0, 0.0
         for j in range(4):
-            a, b = half_a * _STATIONS[i], half_b * _STATIONS[j]
-            normal = speed + spin_a * b - spin_b * a
-            patch = -_SHARES[i] * _SHARES[j] * abs(normal) * normal
-            force, about_a, about_b = force + patch, about_a + b * patch, about_b - a * patch
+            normal = (speed - spin_b * a) + spin_a * half_b * _STATIONS[j]
+            pressure = -abs(normal) * normal
+            strip = fused(_SHARES[j], pressure, strip)
+            strip_about_a = fused(_SHARES[j] * _STATIONS[j], pressure, strip_about_a)
+        force, about_b = fused(_SHARES[i], strip, force), fused(-_SHARES[i] * a, strip, about_b)
+        about_a = fused(_SHARES[i] * half_b, strip_about_a, about_a)
     return factor * force, factor * about_a, factor * about_b
