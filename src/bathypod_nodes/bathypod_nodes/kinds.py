@@ -1,27 +1,24 @@
 """ROS's message classes under their short names, for the functions of `bathypod.recording` to fill."""
 
 from importlib import import_module
-from typing import Any
+from types import SimpleNamespace
 
 _PACKAGES = (
-    "builtin_interfaces",
-    "std_msgs",
-    "geometry_msgs",
-    "sensor_msgs",
     "bathypod_msgs",
+    "builtin_interfaces",
     "diagnostic_msgs",
-    "tf2_msgs",
+    "geometry_msgs",
     "nav_msgs",
+    "sensor_msgs",
+    "std_msgs",
+    "tf2_msgs",
 )
 
-
-class RosKinds:
-    def __getattr__(self, name: str) -> Any:
-        for package in _PACKAGES:
-            if kind := getattr(import_module(f"{package}.msg"), name, None):
-                setattr(self, name, kind)
-                return kind
-        raise AttributeError(name)
-
-
-KINDS = RosKinds()
+KINDS = SimpleNamespace(
+    **{
+        name: kind
+        for package in _PACKAGES
+        for name, kind in vars(import_module(f"{package}.msg")).items()
+        if isinstance(kind, type)
+    }
+)

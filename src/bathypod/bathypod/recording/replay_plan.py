@@ -40,7 +40,10 @@ def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: s
     """Writes in `folder`, which must be empty and outlast the replay."""
     bag = Bag(path)
     recorded = bag.namespace(namespace)
-    offset, duration = parse_quantity(start, "s"), (bag.end - bag.start) / 1e9
+    try:
+        offset, duration = parse_quantity(start, "s"), (bag.end - bag.start) / 1e9
+    except InputError as error:
+        raise InputError(f"start: {error}") from None
     if not 0 <= offset <= duration:
         raise InputError(f"start should be from 0 to the bag's {duration:.2f} s, not {start}")
     topics = {
