@@ -9,7 +9,7 @@ from launch import Action, LaunchContext
 from launch.actions import LogInfo, Shutdown
 from launch_ros.actions import Node, SetParameter, SetRemap
 
-from bathypod_bringup.system import System, ask, verbatim
+from bathypod_bringup.system import PATIENT_EXIT, System, ask, verbatim
 
 _RECOMPUTED = {
     "stability_monitor": ("stability",),
@@ -81,6 +81,7 @@ class Replay:
             package="rosbag2_transport",
             executable="player",
             name="player",
+            prefix=PATIENT_EXIT,
             namespace=system.namespace,
             parameters=[verbatim(texts) | options],
             remappings=[(recorded, played) for played, recorded in topics.items()],

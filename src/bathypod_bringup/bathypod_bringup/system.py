@@ -15,6 +15,8 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 HARDWARE = "hardware"
+PATIENT_EXIT = "env --ignore-signal=INT"
+"""Goes before a C++ node. It handles Ctrl-C while it runs, but launch's repeat could kill it on its way out."""
 
 
 def common_arguments(default_robot: str | None = "") -> list[DeclareLaunchArgument]:
@@ -95,6 +97,7 @@ class System:
         return Node(
             package="robot_state_publisher",
             executable="robot_state_publisher",
+            prefix=PATIENT_EXIT,
             namespace=self.namespace,
             parameters=[{**verbatim(texts), "publish_frequency": 50.0}],
         )
