@@ -121,9 +121,9 @@ bellows:
 
 scenarios:
   buckle:  # Full tension in the neck's long pair, and then a nudge.
-    start: 4 s
+    start: 4.5 s
     pressures: {neck_long: 6 bar}
-    nudge: {joint: neck3, torque: 0.05 N*m, start: 5.5 s}
+    nudge: {joint: neck3, torque: 0.05 N*m, start: 5.35 s}
 
 gait:
   heading_gain: 1.2

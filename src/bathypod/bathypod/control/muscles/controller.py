@@ -146,9 +146,9 @@ class MuscleController:
         return dt
 
     def _slew_manual(self, dt: float) -> None:
-        """While it eases in, that is ramp enough."""
+        """At a restart, easing in is ramp enough."""
         manual, goal = self._board.manual, self._manual_goal
-        if goal is not None and self._eased < 1:
+        if goal is not None and self._eased == 0:
             manual[:] = goal
         elif goal is not None:
             last = np.where(np.isnan(manual), self._board.commands, manual)

@@ -1,0 +1,78 @@
+"""The default launch: the muscle robot on all its nodes."""
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, Vector3, Vector3Stamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
+
+from bathypod.loop.walk import walk
+from bathypod.robot.description import load_robot
+from bathypod.signals import Velocity
+from bathypod.vectors import quaternion_rotation
+from bathypod_msgs.msg import Allocation, Pressures, Stability
+from bathypod_nodes.conversions import array_of, seconds
+
+RATES = {
+    "joint_states": (JointState, 100),
+    "joint_targets": (JointState, 100),
+    "muscles/pressure_requests": (Pressures, 100),
+    "muscles/pressure_commands": (Pressures, 100),
+    "muscles/allocation": (Allocation, 10),
+    "stability": (Stability, 20),
+    "bellows/tip": (PoseWithCovarianceStamped, 100),
+    "odom": (Odometry, 100),
+}
+
+
+def neck_angles(message):
+    return [message.position[message.name.index(f"neck{joint}")] for joint in (1, 2, 3)]
+
+
+def test_every_node_keeps_its_rate_and_it_walks_at_the_speed_of_walk(ros):
+    launch = ros.launch("sim.launch.py")
+    heard = {topic: ros.listen(kind, topic, qos=2000) for topic, (kind, _) in RATES.items()}
+    commands = ros.publisher(Twist, "cmd_vel")
+    posture, aim = ros.publisher(JointState, "posture"), ros.publisher(Vector3Stamped, "bellows/aim")
+
+    def now():
+        return seconds(heard["odom"][-1].header.stamp) if heard["odom"] else 0.0
+
+    ros.spin_until(now)
+    for until in np.arange(0.1, 13, 0.1):
+        commands.publish(Twist(linear=Vector3(x=0.15)))
+        if 11 < until < 11.25:
+            posture.publish(JointState(name=["neck2"], position=[0.2]))
+            aim.publish(Vector3Stamped(vector=Vector3(x=0.2, z=1.0)))
+        ros.spin_until(lambda until=until: now() > until)
+
+    for topic, (_, rate) in RATES.items():
+        stamps = {seconds(message.header.stamp) for message in heard[topic]}
+        assert sum(6 <= stamp < 11 for stamp in stamps) / 5 == pytest.approx(rate, rel=0.1), topic
+    track = [(seconds(message.header.stamp), message.pose.pose.position.x) for message in heard["odom"]]
+    halfway, end = np.interp([5.5, 11], *np.transpose(track))
+    assert (end - halfway) / 5.5 == pytest.approx(walk(load_robot("muscle"), Velocity(0.15), 11).speed, rel=0.05)
+    assert {chain.verdict for chain in heard["stability"][-1].chains} == {"stable"}
+    assert neck_angles(heard["joint_states"][-1]) == pytest.approx([0, 0.2, 0], abs=0.04)
+    tip = heard["bellows/tip"][-1].pose.pose.orientation
+    direction = np.array(quaternion_rotation(*array_of(tip), tip.w))[:, 2]
+    assert direction / direction[2] == pytest.approx([0.2, 0, 1], abs=0.02)
+    launch.assert_exits_cleanly()
+
+
+def test_without_the_guard_the_scenario_buckles_the_neck_and_the_monitor_warns_first(ros):
+    ros.launch("sim.launch.py", scenario="buckle", guard="false", real_time_factor=3)
+    states, reports = ros.listen(JointState, "joint_states"), ros.listen(DiagnosticArray, "/diagnostics")
+
+    def deflection():
+        return max(map(abs, neck_angles(states[-1])))
+
+    def alarmed():
+        return any("neck" in s.name and s.level == DiagnosticStatus.ERROR for report in reports for s in report.status)
+
+    ros.spin_until(lambda: states and seconds(states[-1].header.stamp) > 3.5)
+    reports.clear()
+    ros.spin_until(alarmed)
+    assert deflection() < 0.1
+    ros.spin_until(lambda: deflection() > 0.3)
