@@ -1,10 +1,12 @@
 from setuptools import setup
 
 PROGRAMS = [
+    "array_regulators",
     "bellows_estimator",
     "gait_generator",
     "launch_plan",
     "markers",
+    "modbus_regulators",
     "muscle_controller",
     "recorder",
     "replay",
@@ -22,5 +24,5 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/bathypod_nodes"]),
         ("share/bathypod_nodes", ["package.xml"]),
     ],
-    entry_points={"console_scripts": [f"{name} = bathypod_nodes.{name}:main" for name in PROGRAMS]},
+    entry_points={"console_scripts": [f"{name} = bathypod_nodes.program:main" for name in PROGRAMS]},
 )

@@ -18,6 +18,7 @@ rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not sourced")
 import psutil  # noqa: E402
 from ament_index_python.packages import get_package_prefix  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
+from std_srvs.srv import Trigger  # noqa: E402
 
 
 class Program:
@@ -89,9 +90,10 @@ class Ros:
             *(f"{key}:={value}" for key, value in arguments.items()),
         )
 
-    def run(self, executable, **parameters):
+    def run(self, executable, namespace="/", **parameters):
         """One of our nodes, as `ros2 run` starts it."""
         options = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+        options += ["-r", f"__ns:={namespace}"]
         return self.start(
             f"{get_package_prefix('bathypod_nodes')}/lib/bathypod_nodes/{executable}", "--ros-args", *options
         )
@@ -103,6 +105,15 @@ class Ros:
 
     def publisher(self, kind, topic, qos=10):
         return self.node.create_publisher(kind, topic, qos)
+
+    def call(self, service):
+        """The response of a Trigger service."""
+        client = self.node.create_client(Trigger, service)
+        self.spin_until(client.service_is_ready)
+        response = client.call_async(Trigger.Request())
+        self.spin_until(response.done)
+        self.node.destroy_client(client)
+        return response.result()
 
     def spin_until(self, condition, timeout=120):
         """The timeout is only there to end a test that hangs, so it allows for a cold compiler."""
@@ -134,3 +145,42 @@ def ros(tmp_path):
     yield bench
     bench.close()
     rclpy.shutdown()
+
+
+class Gate:
+    """Works a real robot's safety gate as its operator would."""
+
+    def __init__(self, ros):
+        from diagnostic_msgs.msg import DiagnosticArray
+
+        from bathypod_msgs.msg import SafetyState
+        from bathypod_nodes.robot_node import LATCHED
+
+        self._ros, self._reports = ros, ros.listen(DiagnosticArray, "/diagnostics")
+        self._states = ros.listen(SafetyState, "hardware/safety/state", LATCHED)
+
+    def is_now(self, state):
+        return bool(self._states) and self._states[-1].state == state
+
+    def wait_for(self, state):
+        self._ros.spin_until(lambda: self.is_now(state), timeout=60)
+
+    def wait_for_report(self, text):
+        """On the /diagnostics of a node under hardware/."""
+        self._reports.clear()
+        statuses = lambda: (status for report in self._reports for status in report.status)  # noqa: E731
+        self._ros.spin_until(
+            lambda: any(text in s.message and s.name.startswith("/hardware") for s in statuses()), timeout=60
+        )
+
+    def arm(self):
+        """As soon as it accepts."""
+        self._ros.call("hardware/reset")
+        self._ros.spin_until(lambda: self._ros.spin_for(0.05) or self._ros.call("hardware/arm").success)
+        self._states.clear()
+        self.wait_for("active")
+
+
+@pytest.fixture
+def gate(ros):
+    return Gate(ros)

@@ -70,7 +70,10 @@ class System:
         return value in ("true", "1")
 
     def node(self, name: str, vital: bool = False, **parameters: Any) -> Node:
-        """One of our nodes. The launch ends when a `vital` one does."""
+        """One of our nodes. The launch ends when a `vital` one does.
+
+        A real robot's controllers and drivers start again if they die. The gate then holds, or is disarmed.
+        """
         texts = {
             "robot": self._plan["robot"],
             "set": shlex.join(self._overrides),
@@ -83,6 +86,10 @@ class System:
             parameters=[{**verbatim(texts), **parameters}],
             output="screen",
             on_exit=Shutdown(reason=f"{name} ended") if vital else None,
+            respawn=self._real and name in (*self.needed, *self._plan["drivers"]),
+            respawn_delay=0.5,
+            # Launch would otherwise kill the gate and the drivers 10 s after Ctrl-C.
+            sigterm_timeout=str(2 * self._plan["shutdown_limit"]),
         )
 
     def controllers(self, lockstep: bool, arm_at_start: bool) -> list[Node]:
@@ -91,6 +98,9 @@ class System:
             "safety_gate": {"arm_at_start": arm_at_start},
         }
         return [self.node(name, lockstep=lockstep, **extras.get(name, {})) for name in self._plan["nodes"]]
+
+    def drivers(self) -> list[Node]:
+        return [self.node(name) for name in self._plan["drivers"]]
 
     def state_publisher(self) -> Node:
         texts = {"robot_description": self._plan["urdf"], "frame_prefix": self.frame_prefix}

@@ -13,6 +13,7 @@ from bathypod_msgs.msg import Pressures
 from bathypod_nodes.bellows_frames import BellowsFrames
 from bathypod_nodes.bellows_topics import BellowsTopics
 from bathypod_nodes.conversions import seconds
+from bathypod_nodes.heartbeat import start_heartbeat
 from bathypod_nodes.robot_node import LOSSLESS, STEADY_CLOCK, RobotNode, run
 
 
@@ -32,6 +33,7 @@ class BellowsEstimatorNode(RobotNode):
         self.create_subscription(Pressures, "bellows/pressures", self._on_pressures, qos)
         self.create_subscription(PointStamped, "bellows/measured_tip", self._on_tip, qos)
         self.create_timer(0.1, lambda: self._report(self._estimate()), clock=STEADY_CLOCK)
+        start_heartbeat(self)
 
     def _on_pressures(self, message: Pressures) -> None:
         stamp = self._stamp_or_now(message.header.stamp)

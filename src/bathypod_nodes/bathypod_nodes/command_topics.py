@@ -1,10 +1,11 @@
 """The topics that carry the core's `Commands`: as requests to the safety gate, and as commands from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from builtin_interfaces.msg import Time
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
@@ -15,7 +16,10 @@ from bathypod.vectors import Array
 from bathypod_msgs.msg import Pressures
 from bathypod_nodes.conversions import by_name, joint_state
 from bathypod_nodes.robot_node import RELIABLE, RobotNode
-from bathypod_nodes.ticker import Answer, Inputs, Source
+from bathypod_nodes.sensor_reader import Source
+
+Answer = Sequence[tuple[Publisher, Any]]
+"""What a tick has to publish."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,15 @@ def command_topics(robot: Robot) -> list[CommandTopic]:
     )
 
 
-def read_commands(topics: Sequence[CommandTopic], inputs: Inputs) -> Commands:
-    return Commands(**{t.field: t.read(inputs[t.source.topic]) for t in topics if t.source.topic in inputs})
+def read_commands(topics: Sequence[CommandTopic], messages: Mapping[str, Any]) -> Commands:
+    return Commands(
+        **{t.field: t.read(messages[t.source.topic]) for t in topics if t.source.topic in messages}
+    )
+
+
+def publish(answer: Answer) -> None:
+    for publisher, message in answer:
+        publisher.publish(message)
 
 
 class CommandPublisher:
@@ -68,8 +79,4 @@ def _topics(robot: Robot, joint_topic: str, joints: Sequence[str], suffix: str) 
         ("muscle_pressures", f"muscles/{suffix}", Pressures, robot.muscles.channel_names),
         ("bellows_pressures", f"bellows/{suffix}", Pressures, CHANNELS if robot.settings.bellows else ()),
     ]
-    return [
-        CommandTopic(field, Source(topic, kind, upstream=True), names)
-        for field, topic, kind, names in topics
-        if names
-    ]
+    return [CommandTopic(field, Source(topic, kind), names) for field, topic, kind, names in topics if names]

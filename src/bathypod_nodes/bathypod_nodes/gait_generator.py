@@ -7,11 +7,12 @@ from std_msgs.msg import String
 from bathypod.errors import InputError
 from bathypod.loop.control_loop import target_source
 from bathypod.signals import Sensors, Velocity
+from bathypod_nodes.command_topics import Answer
 from bathypod_nodes.conversions import joint_state
 from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.robot_node import RELIABLE, RobotNode, run
-from bathypod_nodes.sensor_reader import IMU, VELOCITY, fitted, read_sensors
-from bathypod_nodes.ticker import JOINT_STATES, Answer, Inputs, Ticker
+from bathypod_nodes.sensor_reader import IMU, VELOCITY, fitted
+from bathypod_nodes.ticker import Inputs, start_ticker
 
 
 class GaitNode(RobotNode):
@@ -30,7 +31,7 @@ class GaitNode(RobotNode):
         self.create_subscription(String, "gait", self._change_gait, RELIABLE)
         self.create_subscription(JointState, "posture", self._pose, RELIABLE)
         self._gate = GateState(self)
-        Ticker(self, fitted(self.robot, IMU, VELOCITY), self._tick, self._gait.reset)
+        start_ticker(self, fitted(self.robot, IMU, VELOCITY), (), self._tick, self._gait.reset)
 
     def _steer(self, twist: Twist) -> None:
         self._gait.command(Velocity(twist.linear.x, twist.angular.z))
@@ -45,9 +46,8 @@ class GaitNode(RobotNode):
         self._gait.set_posture(dict(zip(message.name, message.position, strict=False)))
 
     def _tick(self, inputs: Inputs) -> Answer:
-        targets = self._gait.update(read_sensors(self, inputs), self._gate.active)
-        stamp = inputs[JOINT_STATES].header.stamp
-        return [(self._targets, joint_state(stamp, self.robot.joint_names, position=targets))]
+        targets = self._gait.update(inputs.sensors, self._gate.active)
+        return [(self._targets, joint_state(inputs.stamp, self.robot.joint_names, position=targets))]
 
 
 def main() -> None:

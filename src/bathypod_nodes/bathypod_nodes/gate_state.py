@@ -1,17 +1,65 @@
-"""Lets a controller know whether the safety gate is passing its requests on."""
+"""Lets a controller or a driver know what the safety gate is doing, and whether it still runs."""
+
+import math
+import time
+
+from diagnostic_msgs.msg import DiagnosticStatus
 
 from bathypod.control.safety.gate import State
 from bathypod_msgs.msg import SafetyState
-from bathypod_nodes.robot_node import LATCHED, RobotNode
+from bathypod_nodes.heartbeat import Pulse
+from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode
 
 SAFETY_STATE = "safety/state"
 
+_GRACE = 2.0
+"""Seconds for the gate to answer Ctrl-C by lying the robot down, and of silence before it is taken for gone."""
+
 
 class GateState:
+    """A dead gate cannot report its own death, so on the wall clock each of its neighbours does."""
+
     def __init__(self, node: RobotNode) -> None:
-        self.active = True
-        """Until a gate says otherwise, so that a controller can be tried alone."""
+        self._node = node
+        self.state: str | None = None
+        self._asked_to_stop = math.inf
+        self._reported_at: float | None = None
         node.create_subscription(SafetyState, SAFETY_STATE, self._on_state, LATCHED)
+        if not node.lockstep:
+            self._pulse = Pulse(node, "safety_gate")
+            node.create_timer(node.settings.safety.timeout / 4, self._watch, clock=STEADY_CLOCK)
+
+    @property
+    def active(self) -> bool:
+        """Also until a gate says otherwise, so that a controller can be tried alone."""
+        return self.state in (None, State.ACTIVE)
+
+    def has_finished(self) -> bool:
+        """For the `may_exit` of whatever carries out the gate's commands, which must outlive it."""
+        now = time.monotonic()
+        self._asked_to_stop = min(self._asked_to_stop, now)
+        if self._node.lockstep or self.state is None or now - self._pulse.heard_at > _GRACE:
+            return True
+        if self.state in (State.LOWERING, State.VENTING):
+            return False
+        # Disarmed, its last command may still be on the way.
+        return (
+            now - self._changed_at > 0.1
+            if self.state == State.DISARMED
+            else now - self._asked_to_stop > _GRACE
+        )
 
     def _on_state(self, message: SafetyState) -> None:
-        self.active = message.state == State.ACTIVE
+        if message.state != self.state:
+            self.state, self._changed_at = message.state, time.monotonic()
+
+    def _watch(self) -> None:
+        now = time.monotonic()
+        if not self._pulse.silent:
+            if self._reported_at is not None:
+                self._reported_at = None
+                self._node.diagnose(DiagnosticStatus.OK, "running", "safety_gate")
+        elif self._pulse.heard_at > -math.inf and (self._reported_at is None or now - self._reported_at > 1):
+            self._reported_at = now
+            message = "safety_gate is silent, so the actuators hold their last commands"
+            self._node.diagnose(DiagnosticStatus.ERROR, message, "safety_gate")

@@ -6,13 +6,26 @@
 import json
 import sys
 
+from bathypod.control.hardware.channel_map import ChannelMap
+from bathypod.control.hardware.wiring import motor_order
+from bathypod.control.safety.gate import shutdown_limit
 from bathypod.errors import BathypodError
 from bathypod.loop.control_loop import ControlLoop, controller_names, is_controlled, starting_simulator
 from bathypod.loop.scenario import ScenarioPlayer
-from bathypod.robot.description import load_robot
+from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.signals import Commands
 from bathypod.views.extent import camera_target
+
+
+def driver_names(robot: Robot) -> list[str]:
+    """Also checks the file's wiring."""
+    hardware = robot.settings.hardware
+    if hardware.motor_output != "none":
+        motor_order(robot, hardware.motor_output, hardware.joint_order)
+    if hardware.regulators is None:
+        return []
+    return ["modbus_regulators" if ChannelMap(robot).settings.modbus else "array_regulators"]
 
 
 def main() -> None:
@@ -26,17 +39,16 @@ def main() -> None:
         )
         if robot.settings.scenario:
             ScenarioPlayer(robot, robot.settings.scenario)
+        drivers = driver_names(robot)
     except BathypodError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
-    source = str(robot.settings.source.resolve())
-    print(
-        json.dumps(
-            {
-                "robot": source,
-                "urdf": robot.skeleton.urdf,
-                "nodes": controller_names(robot),
-                "camera": camera_target(robot),
-            }
-        )
-    )
+    plan = {
+        "robot": str(robot.settings.source.resolve()),
+        "urdf": robot.skeleton.urdf,
+        "nodes": controller_names(robot),
+        "camera": camera_target(robot),
+        "drivers": drivers,
+        "shutdown_limit": shutdown_limit(robot),
+    }
+    print(json.dumps(plan))

@@ -17,13 +17,13 @@ from bathypod.recording.control_messages import AllocationMessages
 from bathypod.settings.bellows import BASE_FRAME
 from bathypod.signals import Commands
 from bathypod_msgs.msg import Allocation, Pressures
-from bathypod_nodes.command_topics import CommandPublisher, read_commands, request_topics
+from bathypod_nodes.command_topics import Answer, CommandPublisher, request_topics
 from bathypod_nodes.conversions import array_of
 from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.kinds import KINDS
 from bathypod_nodes.robot_node import RELIABLE, RobotNode, run
-from bathypod_nodes.sensor_reader import IMU, MUSCLES, fitted, read_sensors
-from bathypod_nodes.ticker import JOINT_STATES, Answer, Inputs, Ticker
+from bathypod_nodes.sensor_reader import IMU, MUSCLES, fitted
+from bathypod_nodes.ticker import Inputs, start_ticker
 
 
 class MuscleControllerNode(RobotNode):
@@ -55,9 +55,7 @@ class MuscleControllerNode(RobotNode):
         if not self._targets:
             self._accept(JointState, "posture", self._on_posture)
         self._reset()
-        Ticker(
-            self, [*fitted(robot, IMU, MUSCLES), *(t.source for t in self._targets)], self._tick, self._reset
-        )
+        start_ticker(self, fitted(robot, IMU, MUSCLES), self._targets, self._tick, self._reset)
 
     def _reset(self) -> None:
         self._reports = AllocationMessages(KINDS)
@@ -97,16 +95,8 @@ class MuscleControllerNode(RobotNode):
             self.get_logger().warning(warning, throttle_duration_sec=1.0)
 
     def _tick(self, inputs: Inputs) -> Answer:
-        sensors, stamp, active = (
-            read_sensors(self, inputs),
-            inputs[JOINT_STATES].header.stamp,
-            self._gate.active,
-        )
-        requests = (
-            read_commands(self._targets, inputs)
-            if self._targets
-            else Commands(self._posture.update(sensors, active))
-        )
+        sensors, stamp, active = inputs.sensors, inputs.stamp, self._gate.active
+        requests = inputs.requests if self._targets else Commands(self._posture.update(sensors, active))
         if self._probe:
             requests.bellows_pressures = self._probe.update(active)
         if self._muscles and requests.positions is not None and np.isfinite(requests.positions).all():

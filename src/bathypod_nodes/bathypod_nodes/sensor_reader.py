@@ -1,20 +1,32 @@
-"""Turns one tick's messages into the core's `Sensors`."""
+"""Turns the sensors' messages into the core's `Sensors`."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import TwistStamped
-from sensor_msgs.msg import Imu
+from sensor_msgs.msg import Imu, JointState
 
+from bathypod.control.sensor_merger import SensorMerger
+from bathypod.errors import InputError
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.signals import Sensors
 from bathypod.vectors import Array
 from bathypod_msgs.msg import Pressures
-from bathypod_nodes.conversions import array_of, by_name, imu_from, seconds
+from bathypod_nodes.conversions import array_of, by_name, imu_from, nanoseconds, seconds
 from bathypod_nodes.robot_node import RobotNode
-from bathypod_nodes.ticker import JOINT_STATES, Inputs, Source
 
+
+@dataclass(frozen=True)
+class Source:
+    topic: str
+    type: Any
+
+
+JOINTS = Source("joint_states", JointState)
 IMU = Source("imu/data", Imu)
 VELOCITY = Source("velocity", TwistStamped)
 MUSCLES = Source("muscles/pressures", Pressures)
@@ -33,23 +45,56 @@ def fitted(robot: Robot, *sensors: Source) -> list[Source]:
     return [sensor for sensor in sensors if has[sensor]]
 
 
-def read_pressures(inputs: Inputs, source: Source, channels: Sequence[str]) -> Array | None:
-    message = inputs.get(source.topic)
-    return None if message is None else by_name(channels, message.names, message.pascals)
+def read_sensors(robot: Robot, messages: Mapping[str, Any]) -> Sensors:
+    """From one lockstep tick's messages, by topic."""
 
+    def pressures(source: Source, channels: Sequence[str]) -> Array | None:
+        message = messages.get(source.topic)
+        return None if message is None else by_name(channels, message.names, message.pascals)
 
-def read_sensors(node: RobotNode, inputs: Inputs) -> Sensors:
-    """A joint or a channel that its message leaves out reads NaN."""
-    joints, names = inputs[JOINT_STATES], node.robot.joint_names
-    if joints.position and not joints.name:
-        node.get_logger().error("joint_states has no names, so its joints cannot be matched", once=True)
-    velocities = by_name(names, joints.name, joints.velocity)
+    joints = messages[JOINTS.topic]
     return Sensors(
         seconds(joints.header.stamp),
-        positions=by_name(names, joints.name, joints.position),
-        velocities=velocities if np.isfinite(velocities).any() else None,
-        imu=imu_from(inputs[IMU.topic]) if IMU.topic in inputs else None,
-        velocity=array_of(inputs[VELOCITY.topic].twist.linear) if VELOCITY.topic in inputs else None,
-        muscle_pressures=read_pressures(inputs, MUSCLES, node.robot.muscles.channel_names),
-        bellows_pressures=read_pressures(inputs, BELLOWS, CHANNELS),
+        positions=by_name(robot.joint_names, joints.name, joints.position),
+        velocities=by_name(robot.joint_names, joints.name, joints.velocity),
+        imu=imu_from(messages[IMU.topic]) if IMU.topic in messages else None,
+        velocity=array_of(messages[VELOCITY.topic].twist.linear) if VELOCITY.topic in messages else None,
+        muscle_pressures=pressures(MUSCLES, robot.muscles.channel_names),
+        bellows_pressures=pressures(BELLOWS, CHANNELS),
     )
+
+
+class SensorListener:
+    """Feeds a `SensorMerger` on the wall clock. A message that cannot be read is reported once."""
+
+    def __init__(self, node: RobotNode, sources: Sequence[Source]) -> None:
+        self.merger, self._logger = SensorMerger(node.robot), node.get_logger()
+        self.complaints: dict[str, str] = {}
+        """By topic, while its last message could not be read."""
+        self._logged: set[str] = set()
+        for source in (JOINTS, *sources):
+            node.create_subscription(source.type, source.topic, partial(self._hear, source), node.sensor_qos)
+
+    def _hear(self, source: Source, message: Any) -> None:
+        try:
+            self._take(source, message, nanoseconds(message.header.stamp), time.monotonic())
+            self.complaints.pop(source.topic, None)
+        except InputError as error:
+            self.complaints[source.topic] = str(error)
+            if str(error) not in self._logged:
+                self._logged.add(str(error))
+                self._logger.error(str(error))
+
+    def _take(self, source: Source, message: Any, stamp: int, now: float) -> None:
+        merger = self.merger
+        if source is JOINTS:
+            merger.positions.take(stamp, message.name, message.position, now)
+            if len(message.velocity) == len(message.name):
+                merger.velocities.take(stamp, message.name, message.velocity, now)
+        elif source is IMU:
+            merger.take_imu(stamp, imu_from(message), now)
+        elif source is VELOCITY:
+            merger.velocity.take(stamp, "xyz", array_of(message.twist.linear).tolist(), now)
+        else:
+            latest = merger.muscles if source is MUSCLES else merger.bellows
+            latest.take(stamp, message.names, message.pascals, now)

@@ -16,7 +16,7 @@ from bathypod.sim.release import NUDGE
 from bathypod_msgs.msg import Pressures, SafetyState
 from bathypod_nodes.command_topics import CommandTopic, command_topics
 from bathypod_nodes.conversions import nanoseconds, stamp_at
-from bathypod_nodes.gate_state import SAFETY_STATE
+from bathypod_nodes.gate_state import SAFETY_STATE, GateState
 from bathypod_nodes.robot_node import LATCHED, RELIABLE, STEADY_CLOCK, RobotNode, run
 from bathypod_nodes.sensor_topics import SensorTopics
 from bathypod_nodes.silence import SilenceFinder
@@ -49,10 +49,16 @@ class SimulatorNode(RobotNode):
         if self._scenario:
             self._manual = self.create_publisher(Pressures, "muscles/manual_pressures", RELIABLE)
             self._asked: dict[str, float] = {}
+        self._gate = None if self.lockstep else GateState(self)
+        self._losses = np.random.default_rng(self.settings.sensors.seed)
         self._due = time.monotonic()
         self._publish_tick()
         self.create_timer(max(self._period, 0.005), self._advance_if_due, clock=STEADY_CLOCK)
         self.create_timer(_RESEND_AFTER, self._resend_if_stalled, clock=STEADY_CLOCK)
+
+    def may_exit(self) -> bool:
+        """On the wall clock it stays, as hardware does, while the gate lies the robot down."""
+        return self._gate is None or self._gate.has_finished()
 
     def _on_command(self, topic: CommandTopic, message: Any) -> None:
         if np.isfinite(values := topic.read(message)).all():
@@ -72,11 +78,14 @@ class SimulatorNode(RobotNode):
     def _advance_if_due(self) -> None:
         """After a delay it catches up, by a few ticks at most."""
         now = time.monotonic()
-        if now >= self._due and not (self._waits and self._awaited):
-            self._due = max(self._due + self._period, now - _MOST_TICKS_BEHIND * self._period)
+        if now < self._due or (self._waits and self._awaited):
+            return
+        self._due = max(self._due, now - _MOST_TICKS_BEHIND * self._period)
+        for _ in range(1 if self.lockstep else 1 + int((now - self._due) / self._period)):
+            self._due += self._period
             self._disturb()
             self._plant.advance(self._commands)
-            self._publish_tick()
+        self._publish_tick()
 
     def _disturb(self) -> None:
         if self._scenario and (asked := self._scenario.play(self._plant)) != self._asked:
@@ -93,7 +102,8 @@ class SimulatorNode(RobotNode):
         self._awaited, self._sent = {topic.field for topic in self._inputs}, time.monotonic()
         if self._clock_topic:
             self._clock_topic.publish(Clock(clock=self._stamp))
-        self._topics.publish_sensors(self._stamp, self._sensors)
+        if self.lockstep or self._losses.random() >= self.settings.sensors.dropout:
+            self._topics.publish_sensors(self._stamp, self._sensors)
         self._topics.publish_truth(self._stamp, self._plant.root)
         if self._silence:
             self._silence.close()

@@ -13,6 +13,7 @@ from bathypod.errors import InputError
 from bathypod.recording.control_messages import stability_message
 from bathypod_msgs.msg import Pressures, Stability
 from bathypod_nodes.conversions import imu_from, seconds, stamp_at
+from bathypod_nodes.heartbeat import start_heartbeat
 from bathypod_nodes.kinds import KINDS
 from bathypod_nodes.robot_node import LOSSLESS, RELIABLE, STEADY_CLOCK, RobotNode, run
 
@@ -40,6 +41,7 @@ class StabilityMonitorNode(RobotNode):
         for topic in ("joint_targets", "posture"):
             self.create_subscription(JointState, topic, self._on_targets, qos)
         self.create_timer(_WATCHDOG_PERIOD, lambda: self._report(repeat_stale=True), clock=STEADY_CLOCK)
+        start_heartbeat(self)
 
     def _on_joint_states(self, message: JointState) -> None:
         if message.position:  # It may carry only velocities or efforts.

@@ -1,93 +1,154 @@
-"""Runs a controller once for each stamp of `joint_states`, with the other inputs that belong to it."""
+"""Runs a controller once in each control period, with the inputs that belong to that period."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from rclpy.publisher import Publisher
-from sensor_msgs.msg import JointState
+from builtin_interfaces.msg import Time
+from rclpy.qos import QoSProfile
 
-from bathypod_nodes.conversions import nanoseconds
-from bathypod_nodes.robot_node import RELIABLE, RobotNode
+from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
+from bathypod_nodes.command_topics import Answer, CommandTopic, publish, read_commands
+from bathypod_nodes.conversions import nanoseconds, seconds
+from bathypod_nodes.robot_node import RELIABLE, STEADY_CLOCK, RobotNode
+from bathypod_nodes.sensor_reader import JOINTS, SensorListener, Source, read_sensors
 
-JOINT_STATES = "joint_states"
+NEWEST = QoSProfile(depth=1)
 
-Inputs = Mapping[str, Any]
-"""Messages by topic. One that has not come, or is stale, is left out."""
-Answer = Sequence[tuple[Publisher, Any]]
-
-
-@dataclass(frozen=True)
-class Source:
-    topic: str
-    type: Any
-    upstream: bool = False
-    """Another controller's answer, which carries its tick's stamp. Otherwise it is a sensor."""
+_UPSTREAM_PATIENCE = 2.5 * CONTROL_PERIOD
+_ANOTHER_TIME = 5.0
+"""A request whose stamp is this many seconds from now is not late: it was never meant for this run."""
 
 
-class Ticker:
-    """A repeated stamp gets the last answer again, and an earlier one resets the controller.
+@dataclass(slots=True)
+class Inputs:
+    stamp: Time
+    """For the answer."""
+    sensors: Sensors
+    requests: Commands
+    """What the controllers upstream have asked since the last tick."""
 
-    In lockstep a tick waits for every input with its stamp. On the wall clock it takes the newest sensors,
-    and waits for upstream controllers only until the next tick.
+
+class LockstepTicker:
+    """Ticks on `joint_states`, once every other input has come with its stamp.
+
+    A repeated stamp gets the last answer again, and an earlier one resets the controller.
     """
 
     def __init__(
         self,
         node: RobotNode,
-        sources: Sequence[Source],
+        sensors: Sequence[Source],
+        requests: Sequence[CommandTopic],
         tick: Callable[[Inputs], Answer],
         reset: Callable[[], None],
     ) -> None:
-        self._tick, self._reset = tick, reset
-        self._max_age = round(node.robot.settings.safety.timeout * 1e9)
-        self._awaited = [source.topic for source in sources if source.upstream or node.lockstep]
-        self._upstream = [source.topic for source in sources if source.upstream]
-        self._latest: dict[str, tuple[int, Any]] = {}
+        self._robot, self._requests, self._tick, self._reset = node.robot, requests, tick, reset
+        sources = [*sensors, *(topic.source for topic in requests)]
+        self._awaited = [source.topic for source in sources]
+        self._messages: dict[str, Any] = {}
+        self._stamps: dict[str, int] = {}
         self._answer: Answer | None = None
-        node.create_subscription(JointState, JOINT_STATES, self._on_joint_states, node.sensor_qos)
+        node.create_subscription(JOINTS.type, JOINTS.topic, self._on_joint_states, RELIABLE)
         for source in sources:
-            qos = RELIABLE if source.upstream else node.sensor_qos
-            node.create_subscription(source.type, source.topic, partial(self._on_input, source.topic), qos)
+            node.create_subscription(source.type, source.topic, partial(self._take, source.topic), RELIABLE)
 
-    def _on_joint_states(self, message: JointState) -> None:
-        stamp = nanoseconds(message.header.stamp)
-        if JOINT_STATES in self._latest:
-            last = self._latest[JOINT_STATES][0]
-            if stamp == last:
-                self._publish()
-                return
-            if stamp < last:
-                self._latest = {topic: held for topic, held in self._latest.items() if held[0] <= stamp}
-                self._reset()
-            elif self._answer is None:
-                self._run()
-        self._latest[JOINT_STATES], self._answer = (stamp, message), None
-        self._run_if_complete()
+    def _on_joint_states(self, message: Any) -> None:
+        stamp, last = nanoseconds(message.header.stamp), self._stamps.get(JOINTS.topic, -1)
+        if stamp == last:
+            publish(self._answer or ())
+            return
+        if stamp < last:
+            self._reset()
+        self._answer = None
+        self._take(JOINTS.topic, message)
 
-    def _on_input(self, topic: str, message: Any) -> None:
-        self._latest[topic] = nanoseconds(message.header.stamp), message
-        self._run_if_complete()
+    def _take(self, topic: str, message: Any) -> None:
+        self._messages[topic], self._stamps[topic] = message, nanoseconds(message.header.stamp)
+        now = self._stamps.get(JOINTS.topic)
+        if (
+            self._answer is None
+            and now is not None
+            and all(self._stamps.get(t) == now for t in self._awaited)
+        ):
+            self._answer = self._tick(
+                Inputs(
+                    self._messages[JOINTS.topic].header.stamp,
+                    read_sensors(self._robot, self._messages),
+                    read_commands(self._requests, self._messages),
+                )
+            )
+            publish(self._answer)
 
-    def _run_if_complete(self) -> None:
-        if self._answer is None and JOINT_STATES in self._latest:
-            now = self._latest[JOINT_STATES][0]
-            if all(topic in self._latest and self._latest[topic][0] >= now for topic in self._awaited):
-                self._run()
 
-    def _run(self) -> None:
-        now = self._latest[JOINT_STATES][0]
-        fresh = {
-            topic: message
-            for topic, (stamp, message) in self._latest.items()
-            if abs(now - stamp) <= self._max_age
-        }
-        for topic in self._upstream:  # An answer counts once.
-            self._latest.pop(topic, None)
-        self._answer = self._tick(fresh)
-        self._publish()
+class WallTicker:
+    """Ticks at 100 Hz on the newest sensors, whatever their rates and stamps. Time is the steady clock's.
 
-    def _publish(self) -> None:
-        for publisher, message in self._answer or ():
-            publisher.publish(message)
+    The first controller in the line ticks on a timer. The others tick as soon as they have its answer, and
+    copy the stamp, so that the line adds no delay. They fall back on their own timers when it is silent.
+    """
+
+    def __init__(
+        self,
+        node: RobotNode,
+        sensors: Sequence[Source],
+        requests: Sequence[CommandTopic],
+        tick: Callable[[Inputs], Answer],
+    ) -> None:
+        self._node, self._requests, self._tick = node, requests, tick
+        self._listener = SensorListener(node, sensors)
+        self._messages: dict[str, Any] = {}
+        self._stamps = {topic.source.topic: -1 for topic in requests}
+        self._answered = self._earliest = -math.inf
+        self._stranger = "", -math.inf
+        for topic in requests:
+            source = topic.source
+            node.create_subscription(
+                source.type, source.topic, partial(self._on_request, source.topic), NEWEST
+            )
+        node.create_timer(CONTROL_PERIOD, self._on_timer, clock=STEADY_CLOCK)
+
+    def problem(self, now: float) -> str | None:
+        """What makes its inputs unfit to drive a robot."""
+        if now - self._stranger[1] < 1.0:
+            return f"{self._stranger[0]} has stamps from another time: a bag is playing, or two clocks differ"
+        stale = self._listener.merger.staleness(now)
+        return stale and self._listener.complaints.get(stale.split()[0], stale)
+
+    def _on_request(self, topic: str, message: Any) -> None:
+        stamp, now = message.header.stamp, time.monotonic()
+        age = self._node.get_clock().now().nanoseconds / 1e9 - seconds(stamp) if nanoseconds(stamp) else 0.0
+        if abs(age) > _ANOTHER_TIME:
+            self._stranger = topic, now
+        if abs(age) > self._node.settings.safety.timeout:
+            return
+        self._messages[topic], self._stamps[topic] = message, nanoseconds(stamp)
+        # A user's own controller may send no stamps, or more than 100 messages a second.
+        if set(self._stamps.values()) == {nanoseconds(stamp)} != {0} and now >= self._earliest:
+            self._answered = now
+            self._earliest = max(self._earliest + 0.99 * CONTROL_PERIOD, now - 3 * CONTROL_PERIOD)
+            self._run(stamp)
+
+    def _on_timer(self) -> None:
+        if time.monotonic() - self._answered > _UPSTREAM_PATIENCE:
+            self._run(self._node.get_clock().now().to_msg())
+
+    def _run(self, stamp: Time) -> None:
+        requests, self._messages = read_commands(self._requests, self._messages), {}
+        publish(self._tick(Inputs(stamp, self._listener.merger.read(time.monotonic()), requests)))
+
+
+def start_ticker(
+    node: RobotNode,
+    sensors: Sequence[Source],
+    requests: Sequence[CommandTopic],
+    tick: Callable[[Inputs], Answer],
+    reset: Callable[[], None],
+) -> LockstepTicker | WallTicker:
+    """`sensors` are besides the joints. Only a simulation is ever `reset`: a real robot is where it was."""
+    if node.lockstep:
+        return LockstepTicker(node, sensors, requests, tick, reset)
+    return WallTicker(node, sensors, requests, tick)

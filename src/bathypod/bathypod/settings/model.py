@@ -13,6 +13,7 @@ from bathypod.settings.bundled import find_file
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
 from bathypod.settings.controller import ControllerSettings
 from bathypod.settings.gait import GaitSettings
+from bathypod.settings.hardware import HardwareSettings
 from bathypod.settings.monitor import MonitorSettings
 from bathypod.settings.motors import MotorSettings
 from bathypod.settings.muscles import MuscleSettings, MuscleType
@@ -48,6 +49,7 @@ class Settings(Section):
     gait: GaitSettings = GaitSettings()
     safety: SafetySettings = SafetySettings()
     sensors: SensorSettings = SensorSettings()
+    hardware: HardwareSettings = HardwareSettings()
     bellows: BellowsSettings | None = None
 
     chain: PlanarChain | None = None

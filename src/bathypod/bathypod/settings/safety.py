@@ -13,3 +13,5 @@ class SafetySettings(Section):
     """A measured pressure above this many times its rating stops the robot."""
     rise_time: Duration = Field(2.0, ge=0.1, le=60)
     """For standing up, and for lying down."""
+    vent_timeout: Duration = Field(10.0, ge=0.1, le=600)
+    """How long after its ramps the gate waits for a channel to empty."""

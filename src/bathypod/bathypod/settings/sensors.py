@@ -19,5 +19,5 @@ class SensorSettings(Section):
     delay: Duration = Field(0.0, ge=0, le=1)
     """Rounded up to whole ticks. It comes on top of the tick that a command takes."""
     dropout: Number = Field(0.0, ge=0, lt=1)
-    """The share of messages that the simulator's node loses, when it runs on the wall clock."""
+    """The share of ticks whose messages the simulator's node loses, when it runs on the wall clock."""
     seed: int = Field(0, ge=0)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.signals import Commands, Sensors
 from bathypod.vectors import Array
+
+_PAST_LIMIT = 0.5
+"""An angle this many radians outside its joint's limits is no measurement."""
 
 
 def measured_joints(robot: Robot) -> list[int]:
@@ -24,6 +28,9 @@ class Checks:
     def __init__(self, robot: Robot) -> None:
         self._robot, self._timeout = robot, robot.settings.safety.timeout
         self._joints = measured_joints(robot)
+        self._lower = robot.skeleton.joints["lower"] - _PAST_LIMIT
+        self._upper = robot.skeleton.joints["upper"] + _PAST_LIMIT
+        self._ranges = [(joint, self._lower.item(joint), self._upper.item(joint)) for joint in self._joints]
         settings, muscles, over = robot.settings, robot.muscles, robot.settings.safety.overpressure
         self._pressures: list[tuple[str, str, Sequence[str], Array]] = []
         self._requests = {"positions": "joint_targets"} if robot.joint_names else {}
@@ -42,10 +49,13 @@ class Checks:
         self._had_imu = False
 
     def sensor_fault(self, sensors: Sensors) -> str | None:
-        if not math.isfinite(sum(sensors.positions.tolist())):
-            for joint in self._joints:
-                if not math.isfinite(sensors.positions[joint]):
-                    return f"joint_states has no finite position for {self._robot.joint_names[joint]}"
+        angles = sensors.positions.tolist()
+        for joint, lower, upper in self._ranges:
+            if not lower < angles[joint] < upper:
+                name = self._robot.joint_names[joint]
+                if math.isfinite(angles[joint]):
+                    return f"joint_states puts {name} at {angles[joint]:.3g} rad, far outside its limits"
+                return f"joint_states has no finite position for {name}"
         if sensors.imu is None and self._had_imu:
             return "imu/data is stale or not finite"
         self._had_imu = sensors.imu is not None
@@ -56,9 +66,18 @@ class Checks:
             if not (sound := np.abs(pressures) <= limits).all():
                 name, pressure = names[sound.argmin()], pressures[sound.argmin()]
                 if math.isfinite(pressure):
-                    return f"over-pressure: {pressure / 1e3:.0f} kPa in {name}"
+                    kind = "over-pressure" if pressure > 0 else "under-pressure"
+                    return f"{kind}: {pressure / 1e3:.0f} kPa in {name}"
                 return f"{topic}/pressures has no finite value for {name}"
         return None
+
+    def trusted(self, sensors: Sensors) -> Sensors:
+        """With NaN for each angle that is not to be measured, or cannot be true."""
+        angles, joints = np.full(len(sensors.positions), np.nan), self._joints
+        angles[joints] = sensors.positions[joints]
+        return replace(
+            sensors, positions=np.where((self._lower < angles) & (angles < self._upper), angles, np.nan)
+        )
 
     def request_fault(self, requests: Commands, time: float) -> str | None:
         """Also keeps each sound request. One that is None has not come since the last tick."""

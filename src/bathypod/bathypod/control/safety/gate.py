@@ -2,23 +2,25 @@
 
     disarmed -> pressurising -> rising -> active -> lowering -> venting -> disarmed
 
-A fault in any state but the first leads to `holding`, where the last commands stand: a vented leg collapses.
+A fault on the way up or while active leads to `holding`, where the last commands stand: a vented leg
+collapses. On the way down, only the emergency stop or a channel that will not vent does.
 """
 
 from enum import StrEnum
 
 import numpy as np
 
-from bathypod.control.safety.checks import Checks, measured_joints
+from bathypod.control.safety.checks import Checks
 from bathypod.control.safety.outputs import Outputs
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
+from bathypod.vectors import Array
 
 ESTOP = "emergency stop"
 
 _THERE = 0.01
 """A robot that is within this many radians of a pose need not move to it."""
-_NO_REQUESTS = Commands()
+_NO_COMMANDS = Commands()
 
 
 class State(StrEnum):
@@ -31,8 +33,23 @@ class State(StrEnum):
     VENTING = "venting"
 
 
+DRIVING = (State.PRESSURISING, State.RISING, State.ACTIVE)
+
+
+def venting_limit(robot: Robot) -> float:
+    """The seconds after which the gate gives up on a channel that does not vent."""
+    return 4 * robot.settings.controller.ramp_time + robot.settings.safety.vent_timeout
+
+
+def shutdown_limit(robot: Robot) -> float:
+    """The most seconds that lying down and venting can take."""
+    joints = robot.skeleton.joints
+    travel = np.minimum(joints["upper"] - joints["lower"], 2 * np.pi) / joints["velocity"]
+    return robot.settings.safety.rise_time + float(travel.max(initial=0.0)) + venting_limit(robot)
+
+
 class SafetyGate:
-    """`arm`, `disarm` and `clear` return why they refuse, or None."""
+    """`arm`, `disarm`, `estop` and `clear` return why they refuse, or None."""
 
     def __init__(self, robot: Robot, arms_itself: bool = False) -> None:
         self._robot, self._arms_itself = robot, arms_itself
@@ -44,24 +61,20 @@ class SafetyGate:
         """What is wrong with its inputs now."""
         self._checks = Checks(robot)
         self._sensors: Sensors | None = None
-        self._start, self._progress = robot.stand, 0.0
+        self._start, self._elapsed = robot.stand, 0.0
 
     def arm(self) -> str | None:
         """Take over the robot as it is measured, and bring it to its targets."""
         if self.fault:
             return f"{self.fault}; call reset first"
-        if self.state not in (State.DISARMED, State.HOLDING):
-            return (
-                None
-                if self.state in (State.PRESSURISING, State.RISING, State.ACTIVE)
-                else f"it is {self.state}"
-            )
+        if self.state in DRIVING:
+            return None
+        if self.state in (State.LOWERING, State.VENTING):
+            return f"it is {self.state}; wait until it is disarmed"
         if self.problem or self._sensors is None:
             return self.problem
-        posture, measured = self._outputs.posture.copy(), measured_joints(self._robot)
-        if self.state is State.DISARMED:
-            posture[:], posture[measured] = self._robot.lie, self._sensors.positions[measured]
-        self._outputs.start_from(self._sensors, posture)
+        take_over = self._outputs.start_from if self.state is State.DISARMED else self._outputs.resume_from
+        take_over(self._checks.trusted(self._sensors))
         self._arms_itself = False
         self._enter(State.PRESSURISING)
         return None
@@ -72,79 +85,93 @@ class SafetyGate:
             return "the emergency stop holds it still; call reset first"
         self._arms_itself = False
         if self.state in (State.ACTIVE, State.HOLDING) and self._sensors:
-            self._outputs.start_from(self._sensors, self._outputs.posture)
+            self._outputs.resume_from(self._checks.trusted(self._sensors))
         if self.state not in (State.DISARMED, State.LOWERING, State.VENTING):
             self._enter(State.LOWERING)
         return None
 
-    def estop(self) -> None:
-        self.fault = ESTOP
-        self._hold()
+    def estop(self) -> str | None:
+        """Freeze the commands until `clear`."""
+        self._stop(ESTOP)
+        return None
 
     def clear(self) -> str | None:
         """Release the latch. The robot still holds until it is armed or disarmed."""
         self.fault = None
         return None
 
-    def update(self, sensors: Sensors, requests: Commands) -> Commands:
-        """One tick. A request is None if none has come since the last."""
-        dt = (
-            0.0
-            if self._sensors is None
-            else min(max(sensors.time - self._sensors.time, 0.0), 5 * CONTROL_PERIOD)
-        )
+    def update(self, sensors: Sensors, requests: Commands, problem: str | None = None) -> Commands:
+        """One tick, which must come even when no sensor does.
+
+        A request is None if none has come since the last tick. A `problem` is one that the caller has found.
+        """
+        gap = 0.0 if self._sensors is None else sensors.time - self._sensors.time
         self._sensors = sensors
+        if gap > self._robot.settings.safety.timeout:
+            problem = f"safety_gate itself stood still for {gap:.2f} s"
         stale_request = self._checks.request_fault(requests, sensors.time)
-        self.problem = self._checks.sensor_fault(sensors) or stale_request
-        return self._advance(sensors, dt)
-
-    def update_blind(self, problem: str, dt: float) -> Commands:
-        """Call every period in place of `update` while no tick comes, with the reason."""
-        self.problem = problem
-        if self._sensors is None:
-            return _NO_REQUESTS
-        self._sensors = Sensors(self._sensors.time + dt, np.full(len(self._robot.stand), np.nan))
-        return self._advance(self._sensors, dt)
-
-    def _advance(self, sensors: Sensors, dt: float) -> Commands:
+        self.problem = problem or self._checks.sensor_fault(sensors) or stale_request
         if self.state is State.ACTIVE and not self.problem:
             self._outputs.forward(self._checks.latest)
             return self._outputs.commands
         if self._arms_itself:
             self.arm()
-        if self.problem and self.state in (State.PRESSURISING, State.RISING, State.ACTIVE):
-            self.fault = self.problem
-            self._hold()
+        if self.problem and self.state in DRIVING:
+            self._stop(self.problem)
         if self.state is State.DISARMED:
-            return _NO_REQUESTS
+            return _NO_COMMANDS
         if self.state is not State.HOLDING:
-            self._move(sensors, dt)
+            self._move(self._checks.trusted(sensors), min(max(gap, 0.0), 5 * CONTROL_PERIOD))
         return self._outputs.commands
 
     def _move(self, sensors: Sensors, dt: float) -> None:
-        outputs, asked = self._outputs, self._checks.latest.positions
-        if self.state is State.VENTING:
-            outputs.pose(sensors, outputs.posture, dt, venting=True)
-            if outputs.vented:
-                self._enter(State.DISARMED)
-        elif self.state is State.PRESSURISING:
+        robot, outputs, asked = self._robot, self._outputs, self._checks.latest.positions
+        self._elapsed += dt
+        if self.state is State.PRESSURISING:
             outputs.pose(sensors, outputs.posture, dt)
             if outputs.pressurised:
                 self._enter(State.RISING)
+        elif self.state is State.RISING:
+            if self._glide(sensors, robot.stand if asked is None else asked, dt):
+                self._enter(State.ACTIVE)
+        elif self.state is State.LOWERING:
+            # A joint's speed limit may keep its target behind the glide.
+            if self._glide(sensors, robot.lie, dt) and _near(outputs.posture, robot.lie):
+                self._enter(State.VENTING)
         else:
-            rising = self.state is State.RISING
-            goal = (self._robot.stand if asked is None else asked) if rising else self._robot.lie
-            self._progress += dt / self._robot.settings.safety.rise_time
-            if np.abs(goal - self._start).max(initial=0.0) < _THERE:
-                self._progress = 1.0
-            share = (1 - np.cos(np.pi * min(self._progress, 1.0))) / 2
-            outputs.pose(sensors, self._start + share * (goal - self._start), dt)
-            if self._progress >= 1:
-                self._enter(State.ACTIVE if rising else State.VENTING)
+            outputs.pose(sensors, outputs.posture, dt, venting=True)
+            if outputs.vented:
+                self._enter(State.DISARMED)
+            elif self._elapsed > venting_limit(robot):
+                self._give_up_venting(sensors)
 
-    def _hold(self) -> None:
+    def _glide(self, sensors: Sensors, goal: Array, dt: float) -> bool:
+        """Move the targets smoothly towards `goal`, and say whether the time for that is over."""
+        progress = 1.0 if _near(goal, self._start) else self._elapsed / self._robot.settings.safety.rise_time
+        share = (1 - np.cos(np.pi * min(progress, 1.0))) / 2
+        self._outputs.pose(sensors, self._start + share * (goal - self._start), dt)
+        return progress >= 1
+
+    def _give_up_venting(self, sensors: Sensors) -> None:
+        """What still keeps the stuck channel's chain from buckling stays pressurised."""
+        commands, measured = self._outputs.commands.muscle_pressures, sensors.muscle_pressures
+        fault = "it could not be vented"
+        if commands is not None and measured is not None:
+            left = np.nan_to_num(measured - commands)
+            name = self._robot.muscles.channel_names[left.argmax()]
+            fault = f"{name} does not vent: it reads {left.max() / 1e3:.0f} kPa over its command"
+        self._stop(fault)
+        if commands is None or not commands.any():
+            self._enter(State.DISARMED)
+
+    def _stop(self, fault: str) -> None:
+        self.fault = fault
         if self.state is not State.DISARMED:
             self._enter(State.HOLDING)
 
     def _enter(self, state: State) -> None:
-        self.state, self._start, self._progress = state, self._outputs.posture, 0.0
+        self.state, self._start, self._elapsed = state, self._outputs.posture, 0.0
+
+
+def _near(angles: Array, others: Array) -> bool:
+    return bool(np.abs(angles - others).max(initial=0.0) < _THERE)

@@ -1,0 +1,1 @@
+"""Between the safety gate's commands and the signals of real motors and regulators."""

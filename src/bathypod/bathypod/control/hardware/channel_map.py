@@ -1,0 +1,129 @@
+"""Between pressures relative to the water, and the regulators' own signals in their own order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bathypod.control.hardware.wiring import places_in
+from bathypod.errors import InputError
+from bathypod.quantities import GRAVITY
+from bathypod.robot.description import Robot
+from bathypod.settings.bellows import CHANNELS
+from bathypod.settings.hardware import Regulators, Signal
+from bathypod.vectors import Array
+
+KEY = "hardware.regulators"
+
+_PAST_RANGE = 0.05
+"""A reading this share of its range outside it is a broken wire, not a pressure."""
+_MOST_REGISTERS = 123
+"""What one Modbus request can write."""
+
+
+class Scales:
+    """The `Signal` of each channel, as arrays."""
+
+    def __init__(self, signals: Sequence[Signal]) -> None:
+        self.scale, self.offset, self.least, self.most = np.array(
+            [(signal.scale, signal.offset, *signal.range) for signal in signals]
+        ).T
+
+
+class ChannelMap:
+    """Pressures have the muscles' channels first, then the bellows. `ambient` is absolute."""
+
+    def __init__(self, robot: Robot) -> None:
+        settings, muscles, bellows = robot.settings, robot.muscles, robot.settings.bellows
+        if (given := settings.hardware.regulators) is None:
+            raise settings.error(KEY, "is missing; it says how the regulators are wired")
+        self.settings = given
+        self.names = (*muscles.channel_names, *(CHANNELS if bellows else ()))
+        self.lowest = np.r_[0 * muscles.max_pressures, [bellows.min_pressure] * 3 if bellows else []]
+        self.highest = np.r_[muscles.max_pressures, [bellows.max_pressure] * 3 if bellows else []]
+        if not self.names:
+            raise settings.error(KEY, "the robot has no muscles and no bellows")
+        try:
+            self._places = places_in([each.name if each else None for each in given.order], self.names)
+        except InputError as error:
+            raise settings.error(f"{KEY}.order", str(error)) from None
+        wired = [each for place in self._places if (each := given.order[place])]
+        self._commands = Scales([each.command or given.command for each in wired])
+        self._readings = Scales([e.reading or given.reading or e.command or given.command for e in wired])
+        references = np.array([each.reference or given.reference for each in wired])
+        self._dry = references != "water"
+        self._zeros = np.where(references == "air", given.atmosphere, 0.0)
+
+        depth = given.depth if isinstance(given.depth, float) else 0.0
+        if depth and not settings.water.density:
+            raise settings.error(f"{KEY}.depth", "the file has no water; set water.density")
+        self.ambient = given.atmosphere + settings.water.density * GRAVITY * depth
+        """At the file's depth, or at the surface if that is left to a sensor."""
+        if problem := self.out_of_reach(self.ambient):
+            raise settings.error(KEY, problem)
+        if given.modbus and (problem := self._unfit_for_modbus(given)):
+            raise settings.error(f"{KEY}.modbus", problem)
+
+    def signals(self, pressures: Array, ambient: float) -> Array:
+        """What to send, one for each output and within its range."""
+        signals, scales = np.zeros(len(self.settings.order)), self._commands
+        signals[self._places] = np.clip(
+            self._unlimited(scales, pressures, ambient), scales.least, scales.most
+        )
+        return signals
+
+    def pressures(self, signals: Sequence[float] | Array, ambient: float) -> Array:
+        """What was read. NaN for a signal that is well outside its range."""
+        if len(signals) != len(self.settings.order):
+            raise InputError(f"the readings should be {len(self.settings.order)} values, as {KEY}.order is")
+        read, scales = np.asarray(signals, float)[self._places], self._readings
+        slack = _PAST_RANGE * (scales.most - scales.least)
+        read = np.where((scales.least - slack <= read) & (read <= scales.most + slack), read, np.nan)
+        return scales.scale * read + scales.offset - self._head(ambient)
+
+    def from_registers(self, registers: Sequence[int]) -> Array:
+        """A register is in two's complement where its range goes below zero."""
+        signals = np.array(registers, float)
+        if len(signals) == len(self.settings.order):
+            signed = self._places[self._readings.least < 0]
+            signals[signed] -= 65536 * (signals[signed] > 32767)
+        return signals
+
+    def out_of_reach(self, ambient: float) -> str | None:
+        """The buckling guard counts on every rated pressure, so a regulator must not cut one short."""
+        for kind, scales in (("command", self._commands), ("reading", self._readings)):
+            slack = 1e-3 * (scales.most - scales.least)
+            for pressures in (self.lowest, self.highest):
+                signals = self._unlimited(scales, pressures, ambient)
+                if (outside := (signals < scales.least - slack) | (signals > scales.most + slack)).any():
+                    k = outside.argmax()
+                    return (
+                        f"{pressures[k] / 1e3:g} kPa in {self.names[k]} is a {kind} of {signals[k]:.5g} at this "
+                        f"depth, outside the range {scales.least[k]:g} to {scales.most[k]:g}; "
+                        "check the scale and offset, or lower the actuator's rating"
+                    )
+        return None
+
+    def _head(self, ambient: float) -> Array:
+        """What each regulator reads when its actuator is at the water's pressure."""
+        return self._dry * (ambient - self._zeros)
+
+    def _unlimited(self, scales: Scales, pressures: Array, ambient: float) -> Array:
+        return (pressures + self._head(ambient) - scales.offset) / scales.scale
+
+    def _unfit_for_modbus(self, given: Regulators) -> str | None:
+        assert given.modbus
+        count, first, second = len(given.order), given.modbus.command_register, given.modbus.reading_register
+        if count > _MOST_REGISTERS or max(first, second) + count > 65536:
+            return f"one request reaches {_MOST_REGISTERS} registers at most, up to address 65535"
+        if given.modbus.reading_table == "holding" and abs(first - second) < count:
+            return "the readings overlap the commands, so nothing would be measured"
+        for scales in (self._commands, self._readings):
+            if ((scales.least < -32768) | (scales.most > np.where(scales.least < 0, 32767, 65535))).any():
+                return "a register's range lies within 0 to 65535, or -32768 to 32767"
+            if (np.abs(scales.scale) > 0.02 * self.highest).any():
+                return "registers hold whole numbers, so give the scale and range in counts, not volts or bar"
+        return None
+
+
+def to_registers(signals: Array) -> list[int]:
+    return (np.rint(signals).astype(int) % 65536).tolist()

@@ -1,0 +1,94 @@
+"""What a driver of pressure regulators must do, whatever its wire."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bathypod.control.hardware.channel_map import ChannelMap
+from bathypod.errors import InputError
+from bathypod.robot.description import Robot
+from bathypod.signals import Commands, Sensors
+from bathypod.vectors import Array
+
+_LARGEST_STEP = 0.1
+"""The share of its rating by which a first command may differ from its channel's reading."""
+_AMBIENT_STEP, _AMBIENT_RATE = 5e3, 3e4
+"""Pa and Pa/s. The water's pressure changes no faster than in a fall at 3 m/s."""
+
+
+class RegulatorBank:
+    """It has no signals until the gate commands some, and then holds the last ones for as long as it runs.
+
+    It engages only on commands that agree with the readings. So a regulator that has been off, or a driver
+    that starts late, never steps to a pressure that the gate worked out for another state.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self.map = ChannelMap(robot)
+        self._muscles = len(robot.muscles.channel_names)
+        self._commands, self._readings = np.full((2, len(self.map.names)), np.nan)
+        self._ambient = self.map.ambient
+        self._ambient_time, self._timeout = -math.inf, robot.settings.safety.timeout
+        self.follows_sensor = self.map.settings.depth == "sensor"
+        self.engaged = False
+
+    def take_commands(self, commands: Commands) -> None:
+        """An array that is not wholly finite is ignored."""
+        for values, part in (
+            (commands.muscle_pressures, slice(self._muscles)),
+            (commands.bellows_pressures, slice(self._muscles, None)),
+        ):
+            if values is not None and np.isfinite(values).all():
+                self._commands[part] = np.clip(values, self.map.lowest[part], self.map.highest[part])
+        self.engaged = self.engaged or bool((self._steps() <= _LARGEST_STEP).all())
+
+    def take_ambient(self, pascals: float, now: float) -> None:
+        """A wrong one would shift commands and readings alike, where the gate could not see it."""
+        if not 0.8 * self.map.settings.atmosphere < pascals < 1.2e8:
+            raise InputError("ambient_pressure should be absolute and in pascals, so it is ignored")
+        age = now - self._ambient_time
+        if age < math.inf and abs(pascals - self._ambient) > _AMBIENT_STEP + _AMBIENT_RATE * min(age, 5.0):
+            raise InputError("ambient_pressure jumps faster than a robot can dive, so it is ignored")
+        self._ambient, self._ambient_time = pascals, now
+
+    def take_readings(self, signals: Sequence[float] | Array, now: float) -> Sensors:
+        """The pressures, which are NaN while the depth is not known."""
+        pressures = self.map.pressures(signals, self._ambient)
+        self._readings = pressures * np.nan if self.depth_problem(now) else pressures
+        muscles, bellows = np.split(self._readings, [self._muscles])
+        return Sensors(
+            now,
+            np.empty(0),
+            muscle_pressures=muscles if len(muscles) else None,
+            bellows_pressures=bellows if len(bellows) else None,
+        )
+
+    def disengage(self) -> None:
+        """The regulators have been out of reach, and may have lost their pressures."""
+        self.engaged, self._readings = False, self._readings * np.nan
+
+    def signals(self) -> Array | None:
+        """What to send now. At the last known depth, if its sensor is lost."""
+        return self.map.signals(self._commands, self._ambient) if self.engaged else None
+
+    def depth_problem(self, now: float) -> str | None:
+        if not self.follows_sensor:
+            return None
+        if now - self._ambient_time > self._timeout:
+            return "ambient_pressure is stale, so the regulators' readings mean nothing"
+        return self.map.out_of_reach(self._ambient)
+
+    def disagreement(self) -> str | None:
+        """Why it has not engaged on the commands that it has had."""
+        if self.engaged or np.isnan(self._commands).any():
+            return None
+        k = int(np.nan_to_num(self._steps(), nan=np.inf).argmax())
+        return (
+            f"{self.map.names[k]} reads {self._readings[k] / 1e3:.0f} kPa, too far from its command of "
+            f"{self._commands[k] / 1e3:.0f} kPa; nothing is sent until the gate is armed again"
+        )
+
+    def _steps(self) -> Array:
+        readings = np.clip(self._readings, self.map.lowest, self.map.highest)
+        return np.abs(self._commands - readings) / self.map.highest

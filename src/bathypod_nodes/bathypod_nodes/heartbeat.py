@@ -1,0 +1,34 @@
+"""Shows on the wall clock that a node still runs, whether or not it has anything to publish."""
+
+import math
+import time
+
+from std_msgs.msg import Empty
+
+from bathypod_nodes.robot_node import STEADY_CLOCK, RobotNode
+from bathypod_nodes.ticker import NEWEST
+
+_BEATS_IN_A_TIMEOUT = 4
+
+
+def start_heartbeat(node: RobotNode) -> None:
+    if not node.lockstep:
+        beats = node.create_publisher(Empty, "~/heartbeat", NEWEST)
+        period = node.settings.safety.timeout / _BEATS_IN_A_TIMEOUT
+        node.create_timer(period, lambda: beats.publish(Empty()), clock=STEADY_CLOCK)
+
+
+class Pulse:
+    """Listens to another node's heartbeat."""
+
+    def __init__(self, node: RobotNode, name: str) -> None:
+        self.name, self._timeout = name, node.settings.safety.timeout
+        self.heard_at = -math.inf
+        node.create_subscription(Empty, f"{name}/heartbeat", self._hear, NEWEST, raw=True)
+
+    @property
+    def silent(self) -> bool:
+        return time.monotonic() - self.heard_at > self._timeout
+
+    def _hear(self, _: bytes) -> None:
+        self.heard_at = time.monotonic()

@@ -1,0 +1,76 @@
+"""The driver of pressure regulators on Modbus TCP."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+from pymodbus.client import ModbusTcpClient
+from pymodbus.exceptions import ModbusException
+from pymodbus.pdu import ModbusPDU
+
+from bathypod.control.hardware.channel_map import KEY, to_registers
+from bathypod.vectors import Array
+from bathypod_nodes.regulator_node import RegulatorNode
+from bathypod_nodes.robot_node import run
+
+_RETRY_AFTER = 0.05
+
+
+class ModbusRegulators(RegulatorNode):
+    """It connects again after any failure, for as long as it runs."""
+
+    def __init__(self) -> None:
+        super().__init__("modbus_regulators")
+        if (modbus := self.bank.map.settings.modbus) is None:
+            raise self.settings.error(f"{KEY}.modbus", "is missing; give the host and the registers")
+        logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # It would log each attempt.
+        self._modbus, self._timeout = modbus, self.settings.safety.timeout
+        self._client = ModbusTcpClient(modbus.host, port=modbus.port, timeout=self._timeout, retries=0)
+        self._reached_at = self._failed_at = -math.inf
+        self._writes_fail = False
+
+    def send(self, signals: Array) -> None:
+        modbus, registers = self._modbus, to_registers(signals)
+        self._writes_fail = not self._ask(
+            "write",
+            lambda: self._client.write_registers(modbus.command_register, registers, device_id=modbus.unit),
+        )
+
+    def cycle(self) -> None:
+        client, modbus, count = self._client, self._modbus, len(self.bank.map.settings.order)
+        read = (
+            client.read_input_registers if modbus.reading_table == "input" else client.read_holding_registers
+        )
+        answer = self._ask("read", lambda: read(modbus.reading_register, count=count, device_id=modbus.unit))
+        if answer and len(answer.registers) != count:
+            self.link_problem = f"the regulators answered with {len(answer.registers)} registers, not {count}"
+        elif answer and not (self._writes_fail and self.bank.engaged):  # Or the gate would go on unheard.
+            self._reached_at, self.link_problem = time.monotonic(), None
+            self.receive(self.bank.map.from_registers(answer.registers))
+        super().cycle()
+
+    def _ask(self, action: str, request: Callable[[], ModbusPDU]) -> ModbusPDU | None:
+        now, device = time.monotonic(), f"{self._modbus.host}:{self._modbus.port}"
+        if now - self._reached_at > self._timeout and not self._client.connected:
+            self.bank.disengage()
+            if action == "write":
+                return None
+        if now - self._failed_at < _RETRY_AFTER:
+            return None
+        try:
+            answer = request()
+        except (ModbusException, OSError):
+            self._client.close()
+            self._failed_at, self.link_problem = time.monotonic(), f"{device} does not answer; trying again"
+            return None
+        if answer.isError():
+            self.link_problem = (
+                f"{device} refuses to {action} those registers: exception {answer.exception_code}"
+            )
+            return None
+        return answer
+
+
+def main() -> None:
+    run(ModbusRegulators)

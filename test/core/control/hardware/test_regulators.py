@@ -1,0 +1,123 @@
+"""Expected values are worked by hand: a metre of sea water is 1025 * 9.81 = 10 055 Pa."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+
+from bathypod.control.hardware.channel_map import ChannelMap, to_registers
+from bathypod.control.hardware.regulator_bank import RegulatorBank
+from bathypod.control.hardware.wiring import motor_order
+from bathypod.errors import InputError
+from bathypod.robot.description import load_robot
+from bathypod.signals import Commands
+
+A, B, C = "bellows_a", "bellows_b", "bellows_c"
+VOLTS = {"scale": "2 bar/V", "range": [0, 10]}
+COUNTS = {"scale": "100 Pa/count", "range": [0, 20000]}
+MODBUS = {"host": "127.0.0.1", "command_register": 0, "reading_register": 0}
+
+
+def wired(**changes):
+    section = {"order": [C, None, A, B], "reference": "water", "command": VOLTS} | changes
+    return load_robot("bellows", [f"hardware.regulators={json.dumps(section)}"])
+
+
+@pytest.mark.parametrize(("reference", "head"), [("water", 0), ("air", 20_110.5), ("vacuum", 121_435.5)])
+def test_order_scale_and_reference_apply_both_ways(reference, head):
+    channels = ChannelMap(wired(reference=reference, depth="2 m"))
+    volts = [(3e5 + head) / 2e5, 0.0, (1e5 + head) / 2e5, (2e5 + head) / 2e5]
+    assert channels.signals(np.array([1e5, 2e5, 3e5]), channels.ambient) == pytest.approx(volts)
+    assert channels.pressures(volts, channels.ambient) == pytest.approx([1e5, 2e5, 3e5])
+
+
+def test_one_regulator_may_differ_and_a_broken_current_loop_is_no_pressure():
+    loop = {"scale": "1 bar/mA", "offset": "-4 bar", "range": [4, 20]}
+    channels = ChannelMap(wired(order=[A, B, {"name": C, "reading": loop}]))
+    assert channels.signals(np.full(3, 1e5), channels.ambient).tolist() == [0.5] * 3
+    assert channels.pressures([1, 1, 6], channels.ambient).tolist() == [2e5] * 3
+    assert math.isnan(channels.pressures([1, 1, 0], channels.ambient)[2])
+    with pytest.raises(InputError, match="should be 3 values"):
+        channels.pressures([1, 1], channels.ambient)
+
+
+def test_registers_are_rounded_and_signed_only_where_the_range_is():
+    signed, unsigned = {"scale": "100 Pa", "range": [-1000, 20000]}, {"scale": "30 Pa", "range": [0, 60000]}
+    channels = ChannelMap(
+        wired(order=[A, B, {"name": C, "command": unsigned}], command=signed, modbus=MODBUS)
+    )
+    assert to_registers(np.array([-2.0, 1.6, 40000.0])) == [65534, 2, 40000]
+    assert channels.from_registers([65534, 2, 40000]).tolist() == [-2, 2, 40000]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"order": [A, B]}, "order: it lacks bellows_c"),
+        ({"order": [A, B, C, A]}, "'bellows_a' is listed twice"),
+        ({"order": [A, B, "bellow_c"]}, "did you mean 'bellows_c'"),
+        ({"reference": "air"}, "depth: is missing"),
+        ({"reference": "air", "depth": "-2 m"}, "down from the surface"),
+        ({"reference": "air", "depth": "60 m"}, "1500 kPa in bellows_a is a command of 10.5"),
+        ({"command": VOLTS | {"scale": 2}}, "forgotten unit"),
+        ({"command": VOLTS | {"offset": -1.5}}, "forgotten unit"),
+        ({"command": VOLTS | {"scale": 0}}, "cannot be zero"),
+        ({"command": VOLTS | {"scale": "2 V/bar"}}, "wrong dimension"),
+        ({"command": VOLTS | {"range": [10, 0]}}, "least value to the greatest"),
+        ({"modbus": MODBUS}, "in counts"),
+        ({"command": COUNTS | {"range": [0, 70000]}, "modbus": MODBUS}, "0 to 65535"),
+        ({"command": COUNTS, "modbus": MODBUS | {"reading_table": "holding"}}, "overlap"),
+    ],
+)
+def test_wiring_that_cannot_be_right_is_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        ChannelMap(wired(**changes))
+
+
+def test_the_bank_sends_nothing_until_a_command_agrees_with_what_it_reads():
+    bank, full = RegulatorBank(wired()), Commands(bellows_pressures=np.full(3, 1e6))
+    bank.take_readings([0, 0, 0, 0], 0.0)
+    assert bank.signals() is None
+    bank.take_commands(full)
+    assert bank.signals() is None
+    bank.take_commands(Commands(bellows_pressures=np.zeros(3)))
+    bank.take_commands(full)
+    bank.take_commands(Commands(bellows_pressures=np.array([0.0, np.nan, 0.0])))
+    assert bank.signals().tolist() == [5, 0, 5, 5]
+
+    bank.disengage()
+    bank.take_readings([0, 0, 0, 0], 1.0)  # They were off, and have vented.
+    bank.take_commands(full)
+    assert bank.signals() is None
+    assert "reads 0 kPa, too far from its command of 1000 kPa" in bank.disagreement()
+    bank.take_readings([5, 0, 5, 5], 2.0)
+    bank.take_commands(full)
+    assert bank.signals().tolist() == [5, 0, 5, 5]
+
+
+def test_the_bank_follows_a_depth_sensor_and_distrusts_a_wrong_one():
+    bank = RegulatorBank(wired(reference="air", depth="sensor"))
+    assert np.isnan(bank.take_readings([1, 0, 1, 1], 0.0).bellows_pressures).all()
+    for wrong in (1013.25, math.nan):
+        with pytest.raises(InputError, match="absolute and in pascals"):
+            bank.take_ambient(wrong, 0.0)
+    bank.take_ambient(101_325 + 1e5, 0.0)
+    assert bank.take_readings([1, 0, 1, 1], 0.0).bellows_pressures == pytest.approx(1e5)
+    bank.take_commands(Commands(bellows_pressures=np.full(3, 1e5)))
+    with pytest.raises(InputError, match="jumps"):
+        bank.take_ambient(9e5, 0.01)
+    bank.take_ambient(101_325 + 1.02e5, 0.1)
+    assert np.isnan(bank.take_readings([1, 0, 1, 1], 0.3).bellows_pressures).all()
+    assert bank.signals() == pytest.approx([1.01, 0, 1.01, 1.01])
+
+
+def test_motors_go_out_in_the_order_given_and_an_array_must_be_given_one():
+    robot = load_robot("motor")
+    order = robot.joint_names[3:] + robot.joint_names[:3]
+    assert motor_order(robot, "array", order) == [3, 4, 5, 6, 7, 0, 1, 2]
+    assert motor_order(robot, "trajectory", ()) == list(range(8))
+    with pytest.raises(InputError, match="joint_order: it lacks lf_hip"):
+        motor_order(robot, "array", ())
+    with pytest.raises(InputError, match="no motors"):
+        motor_order(load_robot("chain"), "trajectory", ())

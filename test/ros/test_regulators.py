@@ -1,0 +1,172 @@
+"""robot.launch.py on bench rigs. The timeout is long so that a loaded machine trips nothing."""
+
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from geometry_msgs.msg import Vector3, Vector3Stamped
+from pymodbus.client import ModbusTcpClient
+from std_msgs.msg import Float64MultiArray, Header
+
+from bathypod.robot.description import load_robot
+from bathypod.settings.bellows import CHANNELS
+from bathypod.settings.bundled import find_file
+from bathypod_msgs.msg import Pressures
+from bathypod_nodes.conversions import stamp_at
+
+QUICK = {"safety": {"timeout": 0.7, "rise_time": 0.3}, "controller": {"ramp_time": 0.3}}
+HEAD = 1025 * 9.81 * 2
+
+
+def rig_file(folder, *examples, **sections):
+    document = {
+        key: value for name in examples for key, value in yaml.safe_load(find_file(name).read_text()).items()
+    }
+    (folder / "rig.yaml").write_text(yaml.safe_dump(document | QUICK | sections))
+    return folder / "rig.yaml"
+
+
+class ModbusRig:
+    """A chain with no encoders and a bellows, 2 m under water."""
+
+    def __init__(self, ros, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._ros, self._port = ros, free.getsockname()[1]
+        regulators = {
+            "order": [*load_robot("chain").muscles.channel_names, *CHANNELS][::-1],
+            "reference": "air",
+            "depth": "2 m",
+            "command": {"scale": "100 Pa/count", "range": [0, 20000]},
+            "reading": {"scale": "50 Pa/count", "offset": "-1 bar", "range": [0, 40000]},
+            "modbus": {
+                "host": "127.0.0.1",
+                "port": self._port,
+                "command_register": 100,
+                "reading_register": 200,
+            },
+        }
+        self.file = rig_file(
+            folder,
+            "chain",
+            "bellows",
+            hardware={"regulators": regulators},
+            water={"density": 1025, "depth": 2},
+            gravity=9.81,
+            controller=QUICK["controller"] | {"chains": {"chain": {"feedback": False}}},
+            sensors={"pressure_noise": "200 Pa", "delay": "10 ms"},
+        )
+
+    def switch_on(self):
+        self.server = self._ros.start(
+            sys.executable, Path(__file__).with_name("regulator_rig.py"), self.file, self._port
+        )
+
+    def _read(self, address, count):
+        with ModbusTcpClient("127.0.0.1", port=self._port, timeout=30) as client:
+            return np.array(client.read_input_registers(address, count=count).registers)
+
+    @property
+    def writes(self):
+        return self._read(0, 1)[0]
+
+    def is_at(self, pressure):
+        """Whether every muscle is, as the server itself has it."""
+        self._ros.spin_for(0.05)
+        return np.abs(self._read(203, 8) * 50 - 1e5 - HEAD - pressure).max() < 3e3
+
+
+def test_a_modbus_rig_holds_through_the_death_of_each_node_and_vents_on_ctrl_c(ros, gate, tmp_path):
+    rig = ModbusRig(ros, tmp_path)
+    launch = ros.launch("robot.launch.py", robot=rig.file)
+    rig.switch_on()
+    gate.wait_for_report("nothing is commanded")
+    assert rig.writes == 0
+    gate.arm()
+    ros.spin_until(lambda: rig.is_at(3e5))
+
+    for node, cause in {
+        "stability_monitor": "holding: stability_monitor is silent",
+        "bellows_estimator": "holding: bellows_estimator is silent",
+        "muscle_controller": "holding: joint_targets is stale",
+        "modbus_regulators": "holding: muscles/pressures is stale",
+        "safety_gate": "safety_gate is silent",
+    }.items():
+        launch.child(node).kill()
+        gate.wait_for_report(cause)
+        if node == "safety_gate":
+            writes = rig.writes
+            ros.spin_until(lambda writes=writes: rig.writes > writes + 5)
+        assert rig.is_at(3e5), node
+        gate.arm()
+
+    rig.server.kill()
+    gate.wait_for_report("does not answer")
+    gate.wait_for("holding")
+    rig.switch_on()  # It comes back vented, and must not be filled at a stroke.
+    gate.wait_for_report("too far from its command")
+    assert rig.writes == 0
+    gate.arm()
+    ros.spin_until(lambda: rig.is_at(3e5))
+
+    before = len(launch.output)
+    assert launch.interrupt() == 0
+    assert "Traceback" not in launch.output
+    assert "process has died" not in launch.output[before:]
+    assert rig.is_at(0.0)
+
+
+def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
+    regulators = {
+        "order": ["bellows_b", None, "bellows_c", "bellows_a"],
+        "reference": "vacuum",
+        "depth": "0 m",
+        "command": {"scale": "2 bar/V", "range": [0, 10]},
+    }
+    launch = ros.launch(
+        "robot.launch.py", robot=rig_file(tmp_path, "bellows", hardware={"regulators": regulators})
+    )
+    vented = [101_325 / 2e5, 0.0, 101_325 / 2e5, 101_325 / 2e5]
+    volts, readings = (
+        ros.listen(Float64MultiArray, "hardware/regulators/commands"),
+        ros.publisher(Float64MultiArray, "hardware/regulators/readings"),
+    )
+    pressures, aim = (
+        ros.listen(Pressures, "hardware/bellows/pressures"),
+        ros.publisher(Vector3Stamped, "hardware/bellows/aim"),
+    )
+    old_commands = ros.publisher(Pressures, "hardware/bellows/pressure_commands")
+    ros.node.create_timer(
+        0.03, lambda: readings.publish(volts[-1] if volts else Float64MultiArray(data=vented))
+    )
+    ros.spin_until(lambda: pressures and old_commands.get_subscription_count())
+    readings.publish(Float64MultiArray(data=[1.0]))
+    old_commands.publish(Pressures(header=Header(stamp=stamp_at(5.0)), names=CHANNELS, pascals=[1e4] * 3))
+    ros.spin_until(lambda: "s old" in launch.output)
+    assert not volts
+
+    gate.arm()
+    assert list(volts[0].data) == pytest.approx(vented)
+    ros.spin_until(
+        lambda: (
+            aim.publish(Vector3Stamped(vector=Vector3(y=-0.3, z=1.0)))
+            or ros.spin_for(0.1)
+            or pressures[-1].pascals[0] > 2e5
+        )
+    )
+    assert np.argmax(volts[-1].data) == 3  # Bellows a stands at +y, and bends the tip away from itself.
+
+    launch.child("safety_gate").send_signal(signal.SIGSTOP)
+    gate.wait_for_report("safety_gate is silent")
+    launch.child("safety_gate").send_signal(signal.SIGCONT)
+    gate.wait_for("holding")
+    assert volts[-1].data[3] > 1.5
+
+    launch.process.send_signal(signal.SIGINT)  # Launch alone, which then signals its nodes.
+    ros.spin_until(lambda: launch.process.poll() is not None and (ros.spin_for(0.1) or True))
+    assert launch.process.returncode == 0
+    assert "process has died" not in launch.output
+    assert list(volts[-1].data) == pytest.approx(vented)

@@ -1,0 +1,138 @@
+"""A motor robot on the wall clock. The timeout is long so that a loaded machine trips nothing."""
+
+import math
+import subprocess
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Twist, Vector3
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float64MultiArray, Header
+from trajectory_msgs.msg import JointTrajectory
+
+from bathypod.robot.description import load_robot
+from bathypod_nodes.conversions import stamp_at
+
+QUICK = "safety.timeout=1 safety.rise_time=1"
+ROUGH = "sensors.angle_noise=0.002 sensors.rate_noise=0.02 sensors.delay=0.02 sensors.dropout=0.1"
+
+
+def walk(ros, namespace):
+    """Drives one robot until it has gone 0.2 m."""
+    track, commands = ros.heard[f"{namespace}/odom"], ros.publisher(Twist, f"{namespace}/cmd_vel")
+    ros.spin_until(lambda: track)
+    goal = track[-1].pose.pose.position.x + 0.2
+    timer = ros.node.create_timer(0.1, lambda: commands.publish(Twist(linear=Vector3(x=0.2))))
+    ros.spin_until(lambda: track[-1].pose.pose.position.x > goal)
+    ros.node.destroy_timer(timer)
+
+
+def test_only_its_own_operator_moves_a_real_robot(ros, gate):
+    robot = load_robot("motor")
+    order = ",".join(robot.joint_names[::-1])
+    real = ros.launch("robot.launch.py", robot="motor", set=QUICK, motor_output="array", joint_order=order)
+    ros.run("simulator", namespace="/hardware", robot="motor", set=ROUGH)
+    simulation = ros.launch("sim.launch.py", robot="motor", lockstep=False, set=QUICK)
+    arrays = ros.listen(Float64MultiArray, "hardware/forward_position_controller/commands")
+    track, simulated = ros.listen(Odometry, "hardware/odom"), ros.listen(Odometry, "/odom")
+
+    ros.spin_until(lambda: track and gate.is_now("disarmed") and ros.call("/arm").success)
+    ros.spin_for(0.3)
+    assert not arrays
+    gate.arm()
+    since = len(arrays)
+    walk(ros, "")
+    assert ros.call("/estop").success
+    assert ros.call("/reset").success
+    assert gate.is_now("active")
+    assert np.abs(np.array([array.data for array in arrays[since:]]) - robot.stand[::-1]).max() < 0.05
+    simulation.assert_exits_cleanly()
+
+    walk(ros, "hardware")
+    standing = track[-1].pose.pose.position.z
+    assert ros.call("hardware/estop").success
+    assert "reset" in ros.call("hardware/arm").message
+    gate.arm()
+    real.child("gait_generator").kill()
+    gate.wait_for_report("holding: joint_targets is stale")
+    assert track[-1].pose.pose.position.z > 0.8 * standing
+
+    before = len(real.output)
+    assert real.interrupt() == 0
+    assert "process has died" not in real.output[before:]
+    assert "Traceback" not in real.output
+    ros.spin_until(lambda: track[-1].pose.pose.position.z < 0.5 * standing, timeout=10)
+    assert simulated
+
+
+def test_two_namespaced_robots_do_not_interfere(ros):
+    launches = [
+        ros.launch("sim.launch.py", robot="motor", namespace=name, real_time_factor=2)
+        for name in ("left", "right")
+    ]
+    left, right = ros.listen(Odometry, "left/odom"), ros.listen(Odometry, "right/odom")
+    ros.spin_until(lambda: right and right[-1].header.stamp.sec > 0)
+    walk(ros, "left")
+    assert ros.call("right/estop").success
+    walk(ros, "left")
+    assert abs(right[-1].pose.pose.position.x) < 0.01
+    assert (left[-1].child_frame_id, right[-1].header.frame_id) == ("left/base_link", "right/odom")
+    for launch in launches:
+        launch.assert_exits_cleanly()
+
+
+def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
+    robot = load_robot("motor")
+    names, angles = robot.joint_names, robot.stand.tolist()
+    nodes = [
+        ros.run("safety_gate", namespace="/hardware", robot="motor", set=QUICK, motor_output="trajectory"),
+        ros.run("gait_generator", namespace="/hardware", robot="motor", set=QUICK),
+    ]
+    trajectories = ros.listen(JointTrajectory, "hardware/joint_trajectory_controller/joint_trajectory")
+    states, imu = ros.publisher(JointState, "hardware/joint_states"), ros.publisher(Imu, "hardware/imu/data")
+    front = JointState(
+        name=["wheel", *names[3::-1]], position=[math.nan, *angles[3::-1]], velocity=[math.nan] * 5
+    )
+    hind, frozen = JointState(name=names[4:], position=angles[4:], effort=[math.inf]), []
+
+    def send_hind():
+        """Slowly, and stamped with the time since its board started."""
+        hind.header.stamp.sec += not frozen
+        states.publish(hind)
+
+    def send_oddities():
+        states.publish(JointState(position=angles))
+        states.publish(JointState(name=names, velocity=angles[:2]))
+        states.publish(JointState())
+        imu.publish(Imu(orientation_covariance=[-1.0] * 9))
+
+    ros.node.create_timer(0.002, lambda: states.publish(front))
+    ros.node.create_timer(0.05, send_hind)
+    ros.node.create_timer(0.2, send_oddities)
+    gate.arm()
+    since = len(trajectories)
+    ros.spin_for(1.0)
+    assert 30 < len(trajectories) - since < 130
+    assert tuple(trajectories[-1].joint_names) == names
+    assert list(trajectories[-1].points[0].positions) == pytest.approx(angles, abs=0.01)
+    assert nodes[0].output.count("has no names") == 1
+
+    frozen.append(True)
+    gate.wait_for_report("holding: joint_states is stale: it repeats one stamp for lh_hip")
+    frozen.clear()
+    gate.arm()
+    played = ros.publisher(JointState, "hardware/joint_targets")
+    old = JointState(header=Header(stamp=stamp_at(1e9)), name=names, position=robot.lie.tolist())
+    ros.node.create_timer(0.05, lambda: played.publish(old))
+    gate.wait_for_report("holding: joint_targets has stamps from another time")
+    assert list(trajectories[-1].points[0].positions) == pytest.approx(angles, abs=0.01)
+    for node in nodes:
+        node.assert_exits_cleanly()
+
+
+def test_no_simulation_can_be_launched_on_the_hardwares_side():
+    command = ["ros2", "launch", "bathypod_bringup", "sim.launch.py", "namespace:=left/hardware"]
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert outcome.returncode != 0
+    assert "kept for real robots" in outcome.stdout + outcome.stderr
