@@ -28,14 +28,17 @@ def walk(ros, namespace):
     ros.node.destroy_timer(timer)
 
 
-def test_only_its_own_operator_moves_a_real_robot(ros, gate):
+def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     robot = load_robot("motor")
     order = ",".join(robot.joint_names[::-1])
     real = ros.launch("robot.launch.py", robot="motor", set=QUICK, motor_output="array", joint_order=order)
     ros.run("simulator", namespace="/hardware", robot="motor", set=ROUGH)
-    simulation = ros.launch("sim.launch.py", robot="motor", lockstep=False, set=QUICK)
+    simulation = ros.launch(
+        "sim.launch.py", robot="motor", lockstep=False, set=QUICK, record=tmp_path / "bag"
+    )
     arrays = ros.listen(Float64MultiArray, "hardware/forward_position_controller/commands")
-    track, simulated = ros.listen(Odometry, "hardware/odom"), ros.listen(Odometry, "/odom")
+    track = ros.listen(Odometry, "hardware/odom")
+    ros.listen(Odometry, "/odom")
 
     ros.spin_until(lambda: track and gate.is_now("disarmed") and ros.call("/arm").success)
     ros.spin_for(0.3)
@@ -45,9 +48,13 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate):
     walk(ros, "")
     assert ros.call("/estop").success
     assert ros.call("/reset").success
+    simulation.assert_exits_cleanly()
+    played = ros.listen(Twist, "/cmd_vel")
+    player = ros.start("ros2", "bag", "play", "--rate", 5, "--disable-keyboard-controls", tmp_path / "bag")
+    ros.spin_until(lambda: player.process.poll() is not None)
+    assert played
     assert gate.is_now("active")
     assert np.abs(np.array([array.data for array in arrays[since:]]) - robot.stand[::-1]).max() < 0.05
-    simulation.assert_exits_cleanly()
 
     walk(ros, "hardware")
     standing = track[-1].pose.pose.position.z
@@ -63,7 +70,6 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate):
     assert "process has died" not in real.output[before:]
     assert "Traceback" not in real.output
     ros.spin_until(lambda: track[-1].pose.pose.position.z < 0.5 * standing, timeout=10)
-    assert simulated
 
 
 def test_two_namespaced_robots_do_not_interfere(ros):

@@ -23,6 +23,7 @@ class GateState:
         self._node = node
         self.state: str | None = None
         self._asked_to_stop = math.inf
+        self._changed_at = self._watched_at = -math.inf
         self._reported_at: float | None = None
         node.create_subscription(SafetyState, SAFETY_STATE, self._on_state, LATCHED)
         if not node.lockstep:
@@ -55,6 +56,9 @@ class GateState:
 
     def _watch(self) -> None:
         now = time.monotonic()
+        gap, self._watched_at = now - self._watched_at, now
+        if gap > self._node.settings.safety.timeout / 2:  # It was this node that stood still.
+            return
         if not self._pulse.silent:
             if self._reported_at is not None:
                 self._reported_at = None

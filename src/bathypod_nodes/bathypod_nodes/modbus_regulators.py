@@ -45,14 +45,16 @@ class ModbusRegulators(RegulatorNode):
         answer = self._ask("read", lambda: read(modbus.reading_register, count=count, device_id=modbus.unit))
         if answer and len(answer.registers) != count:
             self.link_problem = f"the regulators answered with {len(answer.registers)} registers, not {count}"
-        elif answer and not (self._writes_fail and self.bank.engaged):  # Or the gate would go on unheard.
-            self._reached_at, self.link_problem = time.monotonic(), None
-            self.receive(self.bank.map.from_registers(answer.registers))
+        elif answer:
+            self._reached_at = time.monotonic()
+            if not (self._writes_fail and self.bank.engaged):  # Readings would let the gate go on unheeded.
+                self.link_problem = None
+                self.receive(self.bank.map.from_registers(answer.registers))
         super().cycle()
 
     def _ask(self, action: str, request: Callable[[], ModbusPDU]) -> ModbusPDU | None:
         now, device = time.monotonic(), f"{self._modbus.host}:{self._modbus.port}"
-        if now - self._reached_at > self._timeout and not self._client.connected:
+        if self.link_problem and now - self._reached_at > self._timeout:
             self.bank.disengage()
             if action == "write":
                 return None
