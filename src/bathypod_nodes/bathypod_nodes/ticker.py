@@ -116,7 +116,7 @@ class WallTicker:
         if now - self._stranger[1] < 1.0:
             return f"{self._stranger[0]} has stamps from another time: a bag is playing, or two clocks differ"
         stale = self._listener.merger.staleness(now)
-        return stale and self._listener.complaints.get(stale.split()[0], stale)
+        return stale and "; ".join([stale, *self._listener.complaints.values()])
 
     def _on_request(self, topic: str, message: Any) -> None:
         stamp, now = message.header.stamp, time.monotonic()
