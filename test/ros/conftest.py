@@ -107,13 +107,15 @@ class Ros:
         return self.node.create_publisher(kind, topic, qos)
 
     def call(self, service):
-        """The response of a Trigger service."""
-        client = self.node.create_client(Trigger, service)
+        """The response of a Trigger service. A request is lost if a server that was killed is still listed."""
+        known = [client for client in self.node.clients if client.srv_name == service]
+        client = known[0] if known else self.node.create_client(Trigger, service)
         self.spin_until(client.service_is_ready)
-        response = client.call_async(Trigger.Request())
-        self.spin_until(response.done)
-        self.node.destroy_client(client)
-        return response.result()
+        responses = [client.call_async(Trigger.Request())]
+        again = self.node.create_timer(3.0, lambda: responses.append(client.call_async(Trigger.Request())))
+        self.spin_until(lambda: any(response.done() for response in responses))
+        self.node.destroy_timer(again)
+        return next(response.result() for response in responses if response.done())
 
     def spin_until(self, condition, timeout=120):
         """The timeout is only there to end a test that hangs, so it allows for a cold compiler."""
@@ -167,17 +169,24 @@ class Gate:
 
     def wait_for_report(self, text):
         """On the /diagnostics of a node under hardware/."""
+
+        def is_reported():
+            statuses, self._reports[:] = [status for report in self._reports for status in report.status], []
+            return any(text in str(status) and status.name.startswith("/hardware") for status in statuses)
+
         self._reports.clear()
-        statuses = lambda: (status for report in self._reports for status in report.status)  # noqa: E731
-        self._ros.spin_until(
-            lambda: any(text in s.message and s.name.startswith("/hardware") for s in statuses()), timeout=60
-        )
+        self._ros.spin_until(is_reported, timeout=60)
 
     def arm(self):
-        """As soon as it accepts."""
-        self._ros.call("hardware/reset")
-        self._ros.spin_until(lambda: self._ros.spin_for(0.05) or self._ros.call("hardware/arm").success)
-        self._states.clear()
+        """As soon as it accepts, and again if it stops on the way up."""
+
+        def is_active():
+            self._ros.call("hardware/reset")
+            answer = self._ros.call("hardware/arm").message
+            self._ros.spin_for(0.1)
+            return answer == "active"
+
+        self._ros.spin_until(is_active)
         self.wait_for("active")
 
 

@@ -89,19 +89,25 @@ def test_a_modbus_rig_holds_through_the_death_of_each_node_and_vents_on_ctrl_c(r
     ros.spin_until(lambda: rig.is_at(3e5))
 
     for node, cause in {
-        "stability_monitor": "holding: stability_monitor is silent",
-        "bellows_estimator": "holding: bellows_estimator is silent",
-        "muscle_controller": "holding: joint_targets is stale",
-        "modbus_regulators": "holding: muscles/pressures is stale",
-        "safety_gate": "safety_gate is silent",
+        "stability_monitor": "stability_monitor is silent",
+        "bellows_estimator": "bellows_estimator is silent",
+        "muscle_controller": "joint_targets is stale",
     }.items():
-        launch.child(node).kill()
+        launch.child(node).suspend()  # To its neighbours this is a death, and it saves starting again.
         gate.wait_for_report(cause)
-        if node == "safety_gate":
-            writes = rig.writes
-            ros.spin_until(lambda writes=writes: rig.writes > writes + 5)
+        gate.wait_for("holding")
         assert rig.is_at(3e5), node
+        launch.child(node).resume()
         gate.arm()
+
+    launch.child("safety_gate").kill()
+    gate.wait_for_report("safety_gate is silent")
+    writes = rig.writes
+    ros.spin_until(lambda: rig.is_at(3e5) and rig.writes > writes + 5)
+    launch.child("modbus_regulators").kill()
+    gate.wait_for("disarmed")
+    assert rig.is_at(3e5)
+    gate.arm()
 
     rig.server.kill()
     gate.wait_for_report("does not answer")

@@ -51,6 +51,8 @@ class GateState:
         )
 
     def _on_state(self, message: SafetyState) -> None:
+        if not self._node.lockstep:
+            self._pulse.heard_at = time.monotonic()
         if message.state != self.state:
             self.state, self._changed_at = message.state, time.monotonic()
 

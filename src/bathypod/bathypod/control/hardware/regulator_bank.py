@@ -41,7 +41,7 @@ class RegulatorBank:
         ):
             if values is not None and np.isfinite(values).all():
                 self._commands[part] = np.clip(values, self.map.lowest[part], self.map.highest[part])
-        self.engaged = self.engaged or bool((self._steps() <= _LARGEST_STEP).all())
+        self._engage()
 
     def take_ambient(self, pascals: float, now: float) -> None:
         """A wrong one would shift commands and readings alike, where the gate could not see it."""
@@ -56,6 +56,7 @@ class RegulatorBank:
         """The pressures, which are NaN while the depth is not known."""
         pressures = self.map.pressures(signals, self._ambient)
         self._readings = pressures * np.nan if self.depth_problem(now) else pressures
+        self._engage()
         muscles, bellows = np.split(self._readings, [self._muscles])
         return Sensors(
             now,
@@ -81,13 +82,16 @@ class RegulatorBank:
 
     def disagreement(self) -> str | None:
         """Why it has not engaged on the commands that it has had."""
-        if self.engaged or np.isnan(self._commands).any():
+        if self.engaged or np.isnan(self._commands).any() or np.isnan(self._readings).all():
             return None
         k = int(np.nan_to_num(self._steps(), nan=np.inf).argmax())
         return (
             f"{self.map.names[k]} reads {self._readings[k] / 1e3:.0f} kPa, too far from its command of "
             f"{self._commands[k] / 1e3:.0f} kPa; nothing is sent until the gate is armed again"
         )
+
+    def _engage(self) -> None:
+        self.engaged = self.engaged or bool((self._steps() <= _LARGEST_STEP).all())
 
     def _steps(self) -> Array:
         readings = np.clip(self._readings, self.map.lowest, self.map.highest)
