@@ -165,7 +165,7 @@ class Gate:
         return bool(self._states) and self._states[-1].state == state
 
     def wait_for(self, state):
-        self._ros.spin_until(lambda: self.is_now(state), timeout=60)
+        self._ros.spin_until(lambda: self.is_now(state), timeout=45)
 
     def wait_for_report(self, text):
         """On the /diagnostics of a node under hardware/."""
@@ -175,7 +175,7 @@ class Gate:
             return any(text in str(status) and status.name.startswith("/hardware") for status in statuses)
 
         self._reports.clear()
-        self._ros.spin_until(is_reported, timeout=60)
+        self._ros.spin_until(is_reported, timeout=45)
 
     def arm(self):
         """As soon as it accepts, and again if it stops on the way up."""

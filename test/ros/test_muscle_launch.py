@@ -52,7 +52,9 @@ def test_every_node_keeps_its_rate_and_it_walks_at_the_speed_of_walk(ros):
         assert sum(6 <= stamp < 11 for stamp in stamps) / 5 == pytest.approx(rate, rel=0.1), topic
     track = [(seconds(message.header.stamp), message.pose.pose.position.x) for message in heard["odom"]]
     halfway, end = np.interp([5.5, 11], *np.transpose(track))
-    assert (end - halfway) / 5.5 == pytest.approx(walk(load_robot("muscle"), Velocity(0.15), 11).speed, rel=0.05)
+    assert (end - halfway) / 5.5 == pytest.approx(
+        walk(load_robot("muscle"), Velocity(0.15), 11).speed, rel=0.05
+    )
     assert {chain.verdict for chain in heard["stability"][-1].chains} == {"stable"}
     assert neck_angles(heard["joint_states"][-1]) == pytest.approx([0, 0.2, 0], abs=0.04)
     tip = heard["bellows/tip"][-1].pose.pose.orientation
@@ -69,7 +71,11 @@ def test_without_the_guard_the_scenario_buckles_the_neck_and_the_monitor_warns_f
         return max(map(abs, neck_angles(states[-1])))
 
     def alarmed():
-        return any("neck" in s.name and s.level == DiagnosticStatus.ERROR for report in reports for s in report.status)
+        return any(
+            "neck" in s.name and s.level == DiagnosticStatus.ERROR
+            for report in reports
+            for s in report.status
+        )
 
     ros.spin_until(lambda: states and seconds(states[-1].header.stamp) > 3.5)
     reports.clear()

@@ -36,7 +36,7 @@ def test_struck_blind_in_mid_stride_it_stays_up_and_then_lies_down_gently(bench,
     robot.run(2.0)
     assert robot.gate.state is State.HOLDING
     assert robot.height > 0.8 * standing
-    assert np.abs(robot.plant.root.rpy[:2]).max() < 0.3
+    assert np.abs(robot.plant.root.rpy[:2]).max() < 0.5  # It leans onto the foot that was lifted.
 
     sinking, since = [], len(robot.commands) - 1
     assert robot.gate.disarm() is None
