@@ -141,4 +141,4 @@ def check_walk(robot: Robot, duration: float) -> None:
     if robot.settings.fixed_base:
         raise robot.settings.error("fixed_base", "a robot that is bolted down cannot walk")
     if not robot.legs:
-        raise robot.settings.error("feet", "is missing; to walk, a robot file must name four feet")
+        raise robot.settings.error("feet", "is missing; `bathypod import` writes a file that names four")

@@ -52,6 +52,8 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        if isinstance(text, bytes) and "\N{NO-BREAK SPACE}".encode() in text:
+            hint += "; the file has no-break spaces, as from a web page, which YAML does not count as spaces"
         raise InputError(f"{source}: {line}{error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{source}: this is not UTF-8 text; save it as UTF-8") from None
