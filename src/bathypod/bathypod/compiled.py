@@ -6,6 +6,7 @@ source and of every Bathypod module that it imports, however indirectly.
 """
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -108,6 +109,13 @@ def _cache_folder(module: str) -> str:
     return str(base / f"{module}-{source_hash(module)}")
 
 
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("bathypod").warning(
+        "Compiling. This is needed only once, and can take a minute or two."
+    )
+
+
 class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], file: str) -> None:
         super().__init__(function, file)
@@ -124,6 +132,12 @@ class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheImpl
 
+    def load_overload(self, signature: object, context: object) -> object:
+        result = super().load_overload(signature, context)
+        if result is None:
+            _announce_compiling()
+        return result
+
     def save_overload(self, signature: object, result: object) -> None:
         """Numba numbers its files without a lock, so two processes could swap two signatures' code."""
         with FileLock(f"{self.cache_path}/lock"):
@@ -131,7 +145,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # Nowhere to write: it compiles at each start.
         dispatcher._cache = _Cache(function)
     return dispatcher

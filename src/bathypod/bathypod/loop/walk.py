@@ -60,13 +60,14 @@ def walk(
     check_walk(robot, duration)
     run, ticks = _Run(robot, command, observers), round(duration / CONTROL_PERIOD)
     simulator, odometer, halfway = run.simulator, run.odometer, run.odometer.read(0.0)
-    upright = run.advance(1)  # The first tick loads the compiled code, and is not timed.
-    started, done = time.perf_counter(), 1
+    upright, done, timed_from = True, 0, (0.0, time.perf_counter())
     for stop in sorted({*range(100, ticks, 100), ticks // 2, ticks}):
-        upright, done = upright and run.advance(stop - done), stop
-        if stop == ticks // 2:
-            halfway = odometer.read(simulator.time)
+        upright, done = run.advance(stop - done), stop
         on_progress(simulator.time)
+        if not upright:
+            break
+        if stop == ticks // 2:  # By now all code is compiled.
+            halfway, timed_from = odometer.read(simulator.time), (simulator.time, time.perf_counter())
 
     least = run.margins.by_chain() if run.margins else {}
     end = odometer.read(simulator.time)
@@ -85,7 +86,7 @@ def walk(
         distance=end.distance,
         lateral_drift=float(simulator.root.position[1]),
         heading_change=end.heading,
-        realtime_factor=end.time / (time.perf_counter() - started),
+        realtime_factor=(end.time - timed_from[0]) / (time.perf_counter() - timed_from[1]),
         scenario=run.player.result if run.player else None,
     )
 

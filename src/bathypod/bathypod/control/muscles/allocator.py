@@ -12,15 +12,9 @@ import numpy as np
 from bathypod.compiled import bind
 from bathypod.control.muscles.board import Board
 from bathypod.control.muscles.group import Group, margin_at
-from bathypod.control.muscles.program import (
-    MAX_ROUNDS,
-    accept,
-    begin,
-    build_program,
-    evaluate,
-    finish,
-    linearise,
-)
+from bathypod.control.muscles.linearisation import linearise
+from bathypod.control.muscles.program import MAX_ROUNDS, build_program
+from bathypod.control.muscles.rounds import accept, begin, evaluate, finish
 from bathypod.vectors import Array
 
 NO_FLOOR = -1e20
