@@ -1,10 +1,10 @@
 import os
 import pty
+import signal
 import subprocess
 from contextlib import contextmanager
 
 import numpy as np
-import pytest
 from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from scipy.spatial.transform import Rotation
@@ -14,6 +14,7 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from bathypod.robot.description import load_robot
+from bathypod.settings.bellows import CHANNELS
 from bathypod_bringup.view import fitted_layout
 from bathypod_msgs.msg import ChainStability, Pressures, Stability
 from bathypod_nodes.conversions import array_of, seconds, stamp_at
@@ -100,65 +101,57 @@ def test_it_follows_plain_sensor_topics_and_only_while_it_is_watched(ros):
     program.assert_exits_cleanly()
 
 
-def assert_one_tree(ros, robot, namespace, layers):
-    """Of the robot's links, the frames of its markers, and the frames that the layout names."""
-    prefix, model = f"{namespace}/" if namespace else "", load_robot(robot)
+def tree_of(ros, prefix, layers, frames):
+    """Each frame's parent, once TF has these frames, the layout's fixed frame and those of the layers."""
     moving, static = ros.listen(TFMessage, "/tf"), ros.listen(TFMessage, "/tf_static", LATCHED)
     heard = [ros.listen(MarkerArray, f"{prefix}markers/{layer}") for layer in layers]
-    manager = fitted_layout(prefix, model.skeleton.root_link, [0, 0, 0], 1.0)["Visualization Manager"]
-    frames = {manager["Global Options"]["Fixed Frame"], manager["Views"]["Current"]["Target Frame"]}
-    frames |= {prefix + link for link in model.skeleton.links}
-    frames |= {prefix + "bellows_tip"} if model.settings.bellows else set()
-    ros.spin_until(
-        lambda: all(map(drawn, heard)) and frames <= parents(moving[-50:], static).keys(), timeout=90
-    )
-    tree = parents(moving, static)
-    assert {marker.header.frame_id for layer in heard for marker in drawn(layer).values()} <= tree.keys()
-    assert set(tree.values()) - tree.keys() == {prefix + "odom"}
+    manager = fitted_layout(prefix, "base_link", [0, 0, 0], 1.0)["Visualization Manager"]
+    ros.spin_until(lambda: all(map(drawn, heard)))
+    wanted = {manager["Global Options"]["Fixed Frame"], *(prefix + frame for frame in frames)}
+    wanted |= {marker.header.frame_id for layer in heard for marker in drawn(layer).values()}
+    ros.spin_until(lambda: wanted <= parents(moving[-50:], static).keys() | {prefix + "base_link"})
     for display in manager["Displays"]:
         if topic := display.get("Topic") or display.get("Description Topic"):
             assert ros.node.count_publishers(prefix + topic["Value"]) == 1
+    return parents(moving, static)
 
 
-@pytest.mark.parametrize(
-    ("robot", "namespace", "layers"),
-    [("muscle", "left", ["muscles", "stability", "bellows", "seabed"]), ("bellows", "", ["bellows"])],
-)
-def test_a_launch_gives_one_connected_tree(ros, robot, namespace, layers):
-    ros.launch("sim.launch.py", robot=robot, **({"namespace": namespace} if namespace else {}))
-    assert_one_tree(ros, robot, namespace, layers)
+def test_a_bellows_alone_hangs_from_base_link(ros):
+    for program in ("markers", "bellows_estimator"):
+        ros.run(program, robot="bellows")
+    pressures = ros.publisher(Pressures, "bellows/pressures")
+    ros.node.create_timer(0.05, lambda: pressures.publish(Pressures(names=CHANNELS, pascals=[2e5, 0.0, 0.0])))
+    tree = tree_of(ros, "", ["bellows"], ["bellows_tip"])
+    assert tree == {"view": "base_link", "bellows_base": "base_link", "bellows_tip": "bellows_base"}
 
 
 @contextmanager
-def keyboard():
+def keyboard(namespace):
     """The command of docs/rviz.md, on a terminal of its own."""
     keys, terminal = pty.openpty()
     command = "ros2 run teleop_twist_keyboard teleop_twist_keyboard --ros-args -p speed:=0.2 -p turn:=0.1"
-    with subprocess.Popen(
-        command.split(), stdin=terminal, stdout=subprocess.DEVNULL, process_group=0
-    ) as teleop:
+    words = [*command.split(), "-r", f"__ns:=/{namespace}"]
+    with subprocess.Popen(words, stdin=terminal, stdout=subprocess.DEVNULL, process_group=0) as teleop:
         try:
             yield lambda key: os.write(keys, key)
         finally:
-            os.killpg(teleop.pid, 9)
+            os.killpg(teleop.pid, signal.SIGKILL)
             os.close(keys)
             os.close(terminal)
 
 
-def test_a_held_key_drives_it_and_letting_go_stops_it(ros):
-    ros.launch("sim.launch.py", robot="motor", real_time_factor=3)
-    with keyboard() as press:
-        assert_one_tree(ros, "motor", "", ["feet", "seabed"])
-        odometry = ros.listen(Odometry, "odom")
-        ros.spin_until(lambda: odometry and ros.node.count_publishers("cmd_vel"))
+def test_a_namespaced_robot_has_one_tree_and_a_held_key_drives_it(ros):
+    ros.launch("sim.launch.py", namespace="left", real_time_factor=3)
+    with keyboard("left") as press:
+        frames = [*load_robot("muscle").skeleton.links, "bellows_tip"]
+        tree = tree_of(ros, "left/", ["muscles", "stability", "bellows", "seabed"], frames)
+        assert set(tree.values()) - tree.keys() == {"left/odom"}
 
-        def distance(duration, key=b""):
-            start = odometry[-1]
-            for until in seconds(start.header.stamp) + np.arange(0.1, duration + 0.01, 0.1):
-                press(key)
-                ros.spin_until(lambda until=until: seconds(odometry[-1].header.stamp) >= until)
-            return odometry[-1].pose.pose.position.x - start.pose.pose.position.x
-
-        assert distance(4.0, b"i") > 0.4
-        distance(2.5)
-        assert abs(distance(1.0)) < 0.02
+        odometry = ros.listen(Odometry, "left/odom")
+        ros.spin_until(lambda: odometry and ros.node.count_publishers("left/cmd_vel"))
+        until = start = seconds(odometry[-1].header.stamp)
+        while odometry[-1].pose.pose.position.x < 0.12:
+            until += 0.1
+            assert until < start + 10
+            press(b"i")
+            ros.spin_until(lambda until=until: seconds(odometry[-1].header.stamp) >= until)

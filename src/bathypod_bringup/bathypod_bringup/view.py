@@ -55,7 +55,7 @@ def fitted_layout(prefix: str, frame: str, centre: list[float], size: float) -> 
     manager["Views"]["Current"] |= {
         "Target Frame": prefix + frame,
         "Focal Point": dict(zip("XYZ", centre, strict=True)),
-        "Distance": 1.5 * size,
+        "Distance": 1.4 * size,
         "Near Clip Distance": size / 100,
     }
     return layout

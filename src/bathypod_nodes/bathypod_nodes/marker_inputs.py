@@ -37,8 +37,9 @@ def _up(message: Imu) -> dict[str, Array]:
 
 
 def _odometry(message: Odometry) -> dict[str, Any]:
-    position = _finite(array_of(message.pose.pose.position))
-    return position and {**position, "frame": message.header.frame_id}
+    position, rotation = array_of(message.pose.pose.position), _rotation(message.pose.pose.orientation)
+    usable = np.isfinite(position + rotation).all()
+    return {"": position, "rotation": rotation, "frame": message.header.frame_id} if usable else {}
 
 
 def _tip(message: PoseWithCovarianceStamped) -> dict[str, Array]:

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 class MarkerPainter:
     def __init__(self, node: "MarkerNode") -> None:
         robot, self._node, self._latest = node.robot, node, Latest()
-        self._robot, self._world = RobotLayers(robot, self._latest), WorldLayers(robot, self._latest)
+        self._robot, self._world = (
+            RobotLayers(robot, self._latest),
+            WorldLayers(robot, self._latest, node.has_seabed),
+        )
         walks = not robot.settings.fixed_base
         layers = (
             ("muscles", self._robot.muscles, robot.muscles.names),

@@ -18,11 +18,15 @@ _REPEAT_AFTER = 3.0
 
 
 class MarkerTopic:
-    """Each message holds the whole layer. One that has not changed is only repeated now and then."""
+    """Each message holds the whole layer and all that has left it, so a slow RViz may skip any.
+
+    A layer that has not changed is only repeated now and then.
+    """
 
     def __init__(self, publisher: Publisher, frame_prefix: str) -> None:
         self._publisher, self._prefix = publisher, frame_prefix
         self._shown: dict[tuple[str, int], tuple[Piece, Marker]] = {}
+        self._gone: set[tuple[str, int]] = set()
         self._due, self._audience = 0.0, 0
 
     @property
@@ -48,12 +52,13 @@ class MarkerTopic:
                 marker = old[1] if old and type(old[0]) is type(piece) else Marker(ns=key[0], id=key[1])
                 old, changed = (piece, _fill(marker, piece, self._prefix)), True
             shown[key] = old
-        gone = [
-            Marker(ns=name, id=number, action=Marker.DELETE) for name, number in self._shown.keys() - shown
-        ]
-        self._shown = shown
+        gone = self._shown.keys() - shown
+        self._shown, self._gone = shown, (self._gone | gone) - shown.keys()
         if changed or gone or time.monotonic() >= self._due:
-            self._publisher.publish(MarkerArray(markers=[*gone, *(marker for _, marker in shown.values())]))
+            deletions = [Marker(ns=name, id=number, action=Marker.DELETE) for name, number in self._gone]
+            self._publisher.publish(
+                MarkerArray(markers=[*deletions, *(marker for _, marker in shown.values())])
+            )
             self._due = time.monotonic() + _REPEAT_AFTER
 
 

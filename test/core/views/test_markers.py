@@ -67,8 +67,8 @@ def test_a_muscle_has_its_pressures_colour_on_the_legend_and_an_unmeasured_one_i
         CHAIN, muscles_pressures={"tri_left": 5e5, "tri_right": 0.0, "mono1_left": 9e9}
     ).muscles()
     colours = {piece.name: piece.colour for piece in pieces}
-    *bar, low, high = named(pieces, "legend")
-    assert (low.text, high.text) == ("0", "muscles\n5 bar")
+    *bar, low, high, _ = named(pieces, "legend")
+    assert (low.text, high.text) == ("0", "5 bar")
     assert colours["tri_left"] == colours["mono1_left"] == bar[-1].colour
     assert colours["tri_right"] == bar[0].colour
     assert (np.argmax(bar[0].colour), np.argmax(bar[-1].colour)) == (2, 0)
@@ -127,6 +127,18 @@ def test_a_foot_force_points_up_from_its_foot_however_the_robot_leans():
     assert tail == pytest.approx(place("lf_toe", [(0.0, 0.0, 0.0)])[0])
     assert lean @ (head - tail) == pytest.approx([0, 0, math.dist(*second) / 2])
 
+    odometry = {"": np.array([5.0, 1.0, 0.4]), "rotation": lean}
+    located = layers_of(MUSCLE, feet_forces=forces, imu_data={"": lean[2]}, odom=odometry).feet()[0]
+    assert located.frame == "view"
+    assert located.points == pytest.approx(odometry[""] + np.array([lean @ tail, lean @ head]))
+
+
+def test_a_muscle_whose_ends_have_met_is_no_thicker_than_its_braid_can_be():
+    full = dict.fromkeys(CHAIN.muscles.channel_names, 5e5)
+    pieces = layers_of(CHAIN, [1.5, 1.5, 1.5], muscles_pressures=full).muscles()
+    sizes = [piece.size for piece in pieces if piece.name != "legend"]
+    assert 0 < min(sizes) < max(sizes) < 1.3e-3 / math.sin(math.radians(18))
+
 
 def test_the_seabed_slopes_and_is_rough_and_the_current_grows_with_height():
     sea = [
@@ -148,14 +160,14 @@ def test_the_seabed_slopes_and_is_rough_and_the_current_grows_with_height():
     assert heads - tails == pytest.approx(np.outer(2 * np.sqrt(heights), [0, 0.1, 0]))
 
 
-def test_the_path_is_bounded_and_ends_at_the_robot():
+def test_the_path_is_bounded_and_ends_under_the_robot():
     latest = Latest()
     world = WorldLayers(MUSCLE, latest)
     for x in range(1500):
-        latest.put("odom", {"": np.array([x, 0.0, 0.0])})
+        latest.put("odom", {"": np.array([x, 0.0, 0.5])})
         path = world.path()
     assert len(path[0].points) == 1000
-    assert path[0].points[-1] == (1499, 0, 0)
+    assert path[0].points[-1] == pytest.approx((1499, 0, 0), abs=0.02)
 
 
 def test_values_age_with_the_stamps_of_senders_whose_clocks_differ_and_go_when_one_jumps_back():

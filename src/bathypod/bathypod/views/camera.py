@@ -30,5 +30,6 @@ class Camera:
         order = order[self.project(normals)[order, 2] > 0]
         shaded = colours[order] * (0.62 + 0.38 * normals[order] @ _LIGHT)[:, None]
         axes.add_collection(
-            PolyCollection(list(seen[order, :, :2]), facecolors=shaded, edgecolors=shaded, linewidths=0.3)
+            PolyCollection(list(seen[order, :, :2]), facecolors=shaded, edgecolors=shaded, linewidths=0.3),
+            autolim=False,
         )

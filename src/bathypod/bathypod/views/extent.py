@@ -63,4 +63,5 @@ def bench_frame(robot: Robot) -> str:
 def camera_target(robot: Robot) -> dict[str, object]:
     """What a launch file needs to aim RViz's camera."""
     extent = standing_extent(robot)
-    return {"frame": bench_frame(robot), "centre": extent.centre.tolist(), "size": extent.size}
+    size = max(extent.size, 1.5 * float(extent.high[2] - extent.low[2]))  # A window is wider than it is high.
+    return {"frame": bench_frame(robot), "centre": extent.centre.tolist(), "size": size}

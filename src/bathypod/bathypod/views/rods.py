@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib import colormaps
 
 from bathypod.bellows.shape import Shape
-from bathypod.muscle.laws import enclosed_volume
+from bathypod.muscle.laws import enclosed_volume, free_contraction
 from bathypod.robot.musculature import Musculature
 from bathypod.settings.bellows import CHANNELS
-from bathypod.vectors import Array, Records
+from bathypod.vectors import Array, Record, Records
 
 UNKNOWN = (0.55, 0.55, 0.55)
 """The colour of what is not measured."""
@@ -70,8 +70,7 @@ def muscle_rods(muscles: Musculature, frames: Records, pressures: Array) -> Rods
     owners = np.repeat(np.arange(len(records)), records["end_segment"] - records["first_segment"])
     lengths = np.bincount(owners, np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1))
     own = pressures[records["channel"]]
-    volumes = np.array(list(map(enclosed_volume, records, lengths, np.nan_to_num(own))))
-    radii = np.sqrt(volumes / (math.pi * np.maximum(lengths, 1e-9)))
+    radii = np.array(list(map(_radius, records, lengths, np.nan_to_num(own))))
     names = tuple(muscles.names[owner] for owner in owners)
     return Rods(names, ends, radii[owners], muscle_scale(muscles).colours(own)[owners])
 
@@ -93,6 +92,12 @@ def bellows_rods(shape: Shape, pieces: int) -> Rods:
         np.r_[radii.repeat(pieces), [actuator.offset + 1.3 * radii.max()] * 2],
         np.concatenate([colours.repeat(pieces, axis=0), [_PLATE] * 2]),
     )
+
+
+def _radius(muscle: Record, length: float, pressure: float) -> float:
+    """A slack muscle is longer than its route, and one that is stretched to a thread is still drawn."""
+    length = max(length, muscle["rest_length"] * (1 - max(free_contraction(muscle, pressure), 0.0)))
+    return max(math.sqrt(enclosed_volume(muscle, length, pressure) / (math.pi * length)), length / 1000)
 
 
 def _pairs(line: Array) -> Array:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
@@ -31,17 +32,22 @@ def save_animation(
     robot: Robot, series: Series, path: Path, on_frame: Callable[[int], None] = lambda _: None
 ) -> None:
     """A GIF that plays at the speed of the walk."""
-    figure = Figure(figsize=(6.4, 4.0), facecolor="#1d5875")
+    figure = Figure(figsize=(6.4, 4.0), dpi=90, facecolor="#1d5875")
     axes = figure.add_axes((0, 0, 1, 1))
     stage = _Stage(robot)
     if robot.muscles.names:
         _draw_legend(figure, robot)
-    writer = PillowWriter(fps=round(1 / (_TICKS_PER_FRAME * CONTROL_PERIOD)))
-    with writer.saving(figure, path, dpi=90):
-        for count, row in enumerate(range(len(series.time))[::_TICKS_PER_FRAME][-FRAME_COUNT:]):
-            stage.draw(axes, series, row)
-            writer.grab_frame()
-            on_frame(count)
+    canvas, pictures = FigureCanvasAgg(figure), []
+    for count, row in enumerate(range(len(series.time))[::_TICKS_PER_FRAME][-FRAME_COUNT:]):
+        stage.draw(axes, series, row)
+        pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+        picture = Image.frombytes("RGBA", size, pixels).convert("RGB")
+        pictures.append(
+            picture.quantize(method=Image.Quantize.FASTOCTREE)
+        )  # The default takes ten times as long.
+        on_frame(count)
+    milliseconds = round(1e3 * _TICKS_PER_FRAME * CONTROL_PERIOD)
+    pictures[0].save(path, save_all=True, append_images=pictures[1:], duration=milliseconds, loop=0)
 
 
 def _draw_legend(figure: Figure, robot: Robot) -> None:
@@ -82,7 +88,7 @@ class _Stage:
         x, y, _ = self._camera.project(
             np.r_[middle[:2], self._scenery.mean_height(middle) + self._height / 2]
         )
-        half = 0.42 * self._size
+        half = 0.45 * self._size
         axes.set(xlim=(x - 1.6 * half, x + 1.6 * half), ylim=(y - half, y + half))
         axes.set_axis_off()
         axes.text(0.02, 0.94, f"{series.time[row]:.1f} s", color="white", transform=axes.transAxes)
@@ -103,7 +109,7 @@ class _Stage:
         return [_surface(bellows_rods(shape, 3).moved(rotation, origin), 1, closed=True)]
 
     def _draw_scenery(self, axes: Axes, position: Array) -> None:
-        grid, brightness = self._scenery.seabed(position, self._size / 12, reach=14, square=2)
+        grid, brightness = self._scenery.seabed(position, self._size / 12, reach=16, square=2)
         self._camera.draw(axes, grid_quads(grid), SAND * brightness.reshape(-1, 1))
         arrows = self._scenery.current(position[:2] - (0.6 * self._size, 0.0), self._height)
         if len(arrows):

@@ -32,12 +32,12 @@ class ChainReport:
 def chain_pieces(
     robot: Robot, chain: Chain, report: ChainReport | None, posture: Posture, extent: Extent
 ) -> list[Piece]:
-    """The label stands over the chain's first joint, clear of the robot."""
+    """The label stands over the chain, clear of the robot."""
     first = int(chain.joints.min()) + 1
     holder = int(robot.skeleton.bodies["parent"][first])
     place = posture.frames["position"][chain.joints + 1].mean(axis=0)
     place[:2] += 0.25 * (place - extent.centre)[:2]
-    place[2] = extent.high[2] + (0.1 if holder == 0 else 0.18) * extent.size
+    place[2] = extent.high[2] + 0.15 * extent.size
     text, colour = _caption(report)
     root, height = robot.skeleton.root_link, TEXT_HEIGHT * extent.size
     pieces: list[Piece] = [Label(chain.name, root, as_points(place), height, colour, f"{chain.name}\n{text}")]

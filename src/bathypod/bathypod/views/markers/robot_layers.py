@@ -16,7 +16,7 @@ from bathypod.vectors import ZERO, Array, Indices
 from bathypod.views.extent import bench_frame, probe_mount, standing_extent
 from bathypod.views.markers.chains import TEXT_HEIGHT, chain_pieces
 from bathypod.views.markers.latest import Latest
-from bathypod.views.markers.pieces import Arrow, Label, Piece, Posture, as_points, rod_pieces
+from bathypod.views.markers.pieces import WORLD, Arrow, Label, Piece, Posture, as_points, rod_pieces
 from bathypod.views.rods import UNKNOWN, PressureScale, bellows_rods, muscle_rods, muscle_scale
 
 _WHITE, _FORCE = (1.0, 1.0, 1.0), (1.0, 0.35, 0.75)
@@ -94,13 +94,16 @@ class RobotLayers:
         """The robot's whole weight in water would be an arrow of half its size."""
         robot, size = self._robot, self._extent.size
         weight = max(abs(robot.wet_weight), 0.1 * robot.mass)
+        scale = size / 2 / weight
+        position, rotation = self._latest.get("odom"), self._latest.get("odom", "rotation")
         forces = self._latest.numbers("feet/forces", [leg.foot for leg in robot.legs])
         pieces: list[Piece] = []
         for leg, force in zip(robot.legs, forces, strict=True):
             if force > 0.01 * weight:
                 foot = np.array(point_on(self._posture.frames[leg.body], leg.centre))
-                head = foot + size / 2 * force / weight * self._up
-                frame, arrow = self._posture.pin(leg.body, np.array([foot, head]))
+                frame, arrow = robot.skeleton.root_link, np.array([foot, foot + force * scale * self._up])
+                if position is not None:  # A foot that bears weight is at rest in the world.
+                    frame, arrow = WORLD, position + arrow @ rotation.T
                 pieces.append(Arrow(leg.foot, frame, as_points(arrow), size / 110, _FORCE))
         return pieces
 
@@ -132,12 +135,11 @@ class RobotLayers:
         extent, scale, frame = self._extent, self._scales[name], bench_frame(self._robot)
         height, text = 0.14 * extent.size, self._text_height
         behind = (0.12 + 0.15 * list(self._scales).index(name)) * extent.size
-        bottom = np.array([extent.low[0] - behind, extent.low[1] - behind, extent.high[2]])
-        places = bottom + np.outer([-text, height + 1.5 * text], (0, 0, 1))
-        low, high = scale.labels
+        bottom = np.array([extent.low[0] - behind, extent.low[1] - behind, extent.centre[2]])
+        places = bottom + np.outer([-text, height + text, height + 2.3 * text], (0, 0, 1))
         return rod_pieces(scale.legend(bottom, height), frame) + [
             Label("legend", frame, as_points(place), text, _WHITE, words)
-            for place, words in zip(places, (low, f"{name}\n{high}"), strict=True)
+            for place, words in zip(places, (*scale.labels, name), strict=True)
         ]
 
 

@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from bathypod.robot.description import Robot
+from bathypod.sim.seabed import seabed_heights
 from bathypod.vectors import Array
 from bathypod.views.extent import standing_extent
 from bathypod.views.markers.latest import Latest
@@ -21,7 +22,8 @@ _LIGHT = np.array([0.6, -0.55, 0.58])
 
 
 class WorldLayers:
-    def __init__(self, robot: Robot, latest: Latest) -> None:
+    def __init__(self, robot: Robot, latest: Latest, has_seabed: bool = True) -> None:
+        self._ground = robot.settings.seabed if has_seabed else None
         self._latest, self._scenery, self._extent = latest, Scenery(robot), standing_extent(robot)
         seabed, size = robot.settings.seabed, self._extent.size
         # Fine enough for the bumps, as long as that leaves room for the robot.
@@ -35,13 +37,15 @@ class WorldLayers:
         self._path.clear()
 
     def path(self) -> list[Piece]:
-        """The last fifty body lengths."""
+        """The last fifty body lengths, as a track on the seabed if there is one."""
         position, size = self._latest.get("odom"), self._extent.size
         if position is None:
             return []
+        if self._ground:
+            position = np.r_[position[:2], seabed_heights(self._ground, *position[:2]) + size / 100]
         if not self._path or math.dist(position, self._path[-1]) > size / 20:
             self._path.append(tuple(position.tolist()))
-        return [Line("path", WORLD, tuple(self._path), size / 150, (1.0, 1.0, 1.0))] * (len(self._path) > 1)
+        return [Line("path", WORLD, tuple(self._path), size / 200, (1.0, 1.0, 1.0))] * (len(self._path) > 1)
 
     def seabed(self) -> list[Piece]:
         """A patch that follows the robot in steps, since it is costly to send."""
