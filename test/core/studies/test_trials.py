@@ -60,9 +60,11 @@ def test_the_search_finds_an_optimum_beside_a_cliff_within_its_runs():
     assert tried[-1] == pytest.approx({"a": 3, "b": 0.5}, abs=0.15)
 
 
-def test_the_legs_of_a_muscle_robot_share_one_stiffness_and_the_neck_and_floors_are_left_alone():
+def test_saving_air_varies_one_stiffness_for_all_legs_and_never_shortens_the_longest_stride():
     variants = Variants(find_file("muscle"))
-    knobs = [knob for knob in choose_knobs(variants) if knob.keys[0].startswith("controller")]
+    drive, *others = choose_knobs(variants, Goal("air", 0.2))
+    assert drive.low == variants.base.gait.u0
+    knobs = [knob for knob in others if knob.keys[0].startswith("controller")]
     assert [knob.keys for knob in knobs] == [
         tuple(f"controller.chains.{leg}_leg.stiffness" for leg in ("lf", "rf", "lh", "rh"))
     ]

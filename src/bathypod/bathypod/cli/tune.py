@@ -48,7 +48,7 @@ def tune(
     goal = _goal(aim, speed)
     overrides = [*(overrides or ()), *([f"gait.name={gait}"] if gait else [])]
     variants = Variants(find_file(robot), overrides)
-    knobs = choose_knobs(variants, vary or ())
+    knobs = choose_knobs(variants, goal, vary or ())
     with chosen_workers(jobs, scheduler) as workers:
         tuner = Tuner(variants, goal, workers)
         claim_file(output, force)

@@ -12,6 +12,7 @@ from bathypod.control.muscles.group import grouped_chains
 from bathypod.errors import InputError
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
+from bathypod.studies.tuning.goal import Goal
 from bathypod.studies.variants import Variants, value_at
 from bathypod.vectors import Array
 
@@ -45,9 +46,9 @@ def changes_at(knobs: Sequence[Knob], places: Array) -> dict[str, float]:
     return {key: knob.value(place) for knob, place in zip(knobs, places, strict=True) for key in knob.keys}
 
 
-def choose_knobs(variants: Variants, requests: Iterable[str] = ()) -> list[Knob]:
+def choose_knobs(variants: Variants, goal: Goal, requests: Iterable[str] = ()) -> list[Knob]:
     """The usual ones, with each `KEY=LOW:HIGH` added or put in place of the one for that key."""
-    knobs = _usual_knobs(variants.robot({}))
+    knobs = _usual_knobs(variants.robot({}), goal)
     for request in requests:
         try:
             asked = _requested_knob(variants, request)
@@ -57,13 +58,15 @@ def choose_knobs(variants: Variants, requests: Iterable[str] = ()) -> list[Knob]
     return knobs
 
 
-def _usual_knobs(robot: Robot) -> list[Knob]:
+def _usual_knobs(robot: Robot, goal: Goal) -> list[Knob]:
     """The pattern's values are shares of the robot's size and period, so these ranges suit any robot."""
     gait = robot.settings.gait
     pattern, prefix = gait.pattern(gait.name), f"gait.{gait.name}"
     slowest, fastest = np.clip([pattern.tempo / 2, pattern.tempo * 2.5], 0.2, 5).tolist()
+    # A command uses only what it needs of u0, so less saves nothing, and leaves no stride to steer with.
+    least_drive = gait.u0 / 2 if goal.speed is None else gait.u0
     return [
-        Knob(("gait.u0",), gait.u0 / 2, min(gait.u0 * 2, 10), gait.u0),
+        Knob(("gait.u0",), least_drive, min(gait.u0 * 2, 10), gait.u0),
         Knob((f"{prefix}.tempo",), slowest, fastest, pattern.tempo),
         Knob((f"{prefix}.lift",), 0.04, 0.3, pattern.lift),
         Knob((f"{prefix}.duty",), 0.3, 0.8, pattern.duty),
