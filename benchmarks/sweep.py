@@ -47,7 +47,7 @@ def sweep(runs: int, duration: float, jobs: int) -> Usage:
 
 
 def main() -> None:
-    sweep(20, 0.1, jobs=1)  # Compiles the kernels.
+    sweep(40, 0.1, jobs=1)  # Compiles the kernels.
     one, two = (sweep(400, 60, jobs) for jobs in (1, 2))
     for name, usage in (("one worker", one), ("two workers", two)):
         print(f"400 walks of 60 s, {name}: {usage.wall:.1f} s, using {usage.cpu:.1f} s of CPU time")
