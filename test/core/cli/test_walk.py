@@ -61,8 +61,8 @@ def test_drop_reports_the_example_sphere(bathypod):
 
 
 def test_calibrate_gait_writes_a_file_that_meets_its_commands_on_another_seabed(bathypod, tmp_path):
-    path, slippery = tmp_path / "mine.yaml", ["--set", "seabed.friction=0.15"]
-    assert bathypod("walk", "motor", *slippery, "--json").json["speed"] < 0.19
-    assert bathypod("calibrate-gait", "motor", "--gait", "trot", *slippery, "-o", path).code == 0
+    path, soft = tmp_path / "mine.yaml", ["--set", "seabed.k_pz=2000"]
+    assert bathypod("walk", "motor", *soft, "--json").json["speed"] < 0.19
+    assert bathypod("calibrate-gait", "motor", "--gait", "trot", *soft, "-o", path).code == 0
     assert bathypod("walk", path, "--json").json["speed"] == pytest.approx(0.2, rel=0.03)
     assert "# paper" in path.read_text()

@@ -1,5 +1,7 @@
 """The motor robot on the default seabed."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -126,10 +128,10 @@ def test_the_speed_comes_from_the_feet():
 
 
 def test_a_velocity_sensor_makes_up_for_a_seabed_that_was_not_calibrated():
-    slippery = ["seabed.friction=0.15", "seabed.k_dx=200"]
-    assert walk(load_robot("motor", slippery), Velocity(0.25), 40).speed < 0.225
+    soft = ["seabed.k_pz=2000", "seabed.k_px=400", "seabed.k_dx=200"]
+    assert walk(load_robot("motor", soft), Velocity(0.25), 40).speed < 0.225
     assert walk(
-        load_robot("motor", [*slippery, "sensors.velocity=true"]), Velocity(0.25), 40
+        load_robot("motor", [*soft, "sensors.velocity=true"]), Velocity(0.25), 40
     ).speed == pytest.approx(0.25, rel=0.03)
 
 
@@ -158,3 +160,13 @@ def test_the_bundled_calibration_is_what_the_robot_gives_today():
     assert calibrate_gait(MOTOR, "trot").robot == pytest.approx(
         MOTOR.settings.gait.trot.calibration.robot, abs=0.003
     )
+
+
+@pytest.mark.parametrize(
+    "ground", list(itertools.product((2000, 20_000), (1000, 10_000), (400, 4000), (200, 2000)))
+)
+def test_it_trots_on_at_every_corner_of_the_papers_range_of_ground(ground):
+    overrides = [
+        f"seabed.{key}={value}" for key, value in zip(("k_pz", "k_dz", "k_px", "k_dx"), ground, strict=True)
+    ]
+    assert walk(load_robot("motor", overrides), Velocity(0.2), 20).speed == pytest.approx(0.2, rel=0.25)

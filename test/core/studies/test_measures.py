@@ -59,7 +59,7 @@ def test_overlong_strides_are_irregular_and_weak_motors_are_at_their_limit(motor
 
     robot = motor.robot({"gait.drive": 1})
     usual = measures(robot)
-    assert usual["irregularity"] < STEADY < measures(robot.with_gait(u0=2.0))["irregularity"]
+    assert usual["irregularity"] < STEADY < measures(robot.with_gait(u0=3.0))["irregularity"]
     joints = robot.skeleton.joints.copy()
     joints["effort"] *= 0.9 * usual["torque_use"]
     joints.flags.writeable = False

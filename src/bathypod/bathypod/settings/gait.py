@@ -64,12 +64,12 @@ class PaceSettings(PatternSettings):
 
 
 class BoundSettings(PatternSettings):
-    """Short, low steps keep it from rocking in pitch, which drives it backwards."""
+    """Quick steps keep it from rocking in pitch, which drives it backwards."""
 
-    tempo: Tempo = 1.3
-    lift: Lift = 0.07
-    duty: Duty = 0.65
-    lag: Lag = 0.03
+    tempo: Tempo = 2.2
+    lift: Lift = 0.13
+    duty: Duty = 0.5
+    lag: Lag = 0.17
 
 
 class GaitSettings(Section):

@@ -22,6 +22,7 @@ OSCILLATOR = np.dtype(
         ("state", float, 4),
         ("delay", float),
         ("drive", float),  # The share of the full output that goes to the leg; negative for backwards.
+        ("lift", float),
         ("sensed", float),  # Sensory feedback, in amplitudes.
         ("cosine", float),
         ("sine", float),

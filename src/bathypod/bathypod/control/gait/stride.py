@@ -33,6 +33,8 @@ GAIT = np.dtype(
 _START_CYCLES = 0.6
 _CHANGE_CYCLES = 3.0
 _PITCH_CYCLES = 2.0
+_LIFT_RATE = 4.0
+"""In lifts for each swing. The arch of a steady stride reaches 3.1."""
 
 
 @kernel
@@ -84,7 +86,10 @@ def advance_gait(
             gait["pitch"]
         )
         phase = cycle_phase(gait["neurons"], oscillator["cosine"], oscillator["sine"])
-        look_up(leg, sweep, activity * _lift(pattern, phase), targets)
+        # While the gait changes, an oscillator may skip part of its cycle. Its foot must not.
+        most = _LIFT_RATE * pattern["lift"] * cycles / (1 - pattern["duty"])
+        oscillator["lift"] = approach(oscillator["lift"], activity * _lift(pattern, phase), most)
+        look_up(leg, sweep, oscillator["lift"], targets)
 
 
 @kernel
