@@ -97,15 +97,15 @@ def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
     ]
     trajectories = ros.listen(JointTrajectory, "hardware/joint_trajectory_controller/joint_trajectory")
     states, imu = ros.publisher(JointState, "hardware/joint_states"), ros.publisher(Imu, "hardware/imu/data")
-    front = JointState(
+    fast = JointState(
         name=["wheel", *names[3::-1]], position=[math.nan, *angles[3::-1]], velocity=[math.nan] * 5
     )
-    hind, frozen = JointState(name=names[4:], position=angles[4:], effort=[math.inf]), []
+    slow, frozen = JointState(name=names[4:], position=angles[4:], effort=[math.inf]), []
 
-    def send_hind():
+    def send_slow():
         """Slowly, and stamped with the time since its board started."""
-        hind.header.stamp.sec += not frozen
-        states.publish(hind)
+        slow.header.stamp.sec += not frozen
+        states.publish(slow)
 
     def send_oddities():
         states.publish(JointState(position=angles))
@@ -113,8 +113,8 @@ def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
         states.publish(JointState())
         imu.publish(Imu(orientation_covariance=[-1.0] * 9))
 
-    ros.node.create_timer(0.002, lambda: states.publish(front))
-    ros.node.create_timer(0.05, send_hind)
+    ros.node.create_timer(0.002, lambda: states.publish(fast))
+    ros.node.create_timer(0.05, send_slow)
     ros.node.create_timer(0.2, send_oddities)
     gate.arm()
     since = len(trajectories)
@@ -125,7 +125,7 @@ def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
     assert nodes[0].output.count("has no names") == 1
 
     frozen.append(True)
-    gate.wait_for_report("joint_states is stale: it repeats one stamp for lh_hip")
+    gate.wait_for_report("joint_states is stale: it repeats one stamp for rf_hip")
     gate.wait_for("holding")
     frozen.clear()
     gate.arm()
@@ -144,3 +144,11 @@ def test_no_simulation_can_be_launched_on_the_hardwares_side():
     outcome = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert outcome.returncode != 0
     assert "kept for real robots" in outcome.stdout + outcome.stderr
+
+
+def test_the_gate_never_arms_itself_there_and_no_driver_runs_elsewhere(ros):
+    gate = ros.run("safety_gate", namespace="/hardware", robot="bellows", arm_at_start=True)
+    driver = ros.run("array_regulators", robot="bellows")
+    assert (gate.process.wait(120), driver.process.wait(120)) == (2, 2)
+    assert "for simulation" in gate.output
+    assert "only under hardware/" in driver.output

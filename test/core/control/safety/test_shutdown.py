@@ -120,3 +120,28 @@ def test_slow_joints_reach_the_lying_pose_before_it_lets_go(bench):
     robot.gate.disarm()
     robot.run_until(State.DISARMED)
     assert robot.sent("positions")[-1] == pytest.approx(robot.robot.lie, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["motor", "muscle"])
+def test_no_measurement_breaks_a_controller_or_gets_a_wild_command_past_the_gate(bench, name):
+    robot, random = bench(name).stand_up(), np.random.default_rng(0)
+    sense, robot.speed = robot.plant.sense, 0.1
+
+    def babble():
+        sensors = sense()
+        for values in (sensors.positions, sensors.velocities, sensors.muscle_pressures):
+            if values is not None:
+                values[random.integers(len(values))] = random.choice([np.nan, 9e8, -9e8, 50.0, 0.0])
+        return sensors
+
+    robot.plant.sense = babble
+    robot.run(0.5)
+    assert robot.gate.state is State.HOLDING
+    robot.gate.disarm()
+    robot.run(1.0)
+    robot.plant.sense = sense
+    robot.run_until(State.DISARMED)
+    sent = robot.sent("positions" if name == "motor" else "muscle_pressures")
+    assert np.abs(sent).max() <= (2.6 if name == "motor" else 6e5)
+    robot.gate.clear()
+    assert robot.stand_up().gate.state is State.ACTIVE
