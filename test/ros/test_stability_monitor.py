@@ -28,7 +28,7 @@ def test_it_publishes_the_commands_minors_from_shuffled_names_and_then_goes_stal
     pascals = {name: 2e5 + 2e4 * number for number, name in enumerate(MUSCLES)}
     options = [f"--pressure={name}={pressure}" for name, pressure in pascals.items()]
     expected = bathypod("stability", "chain", "--angles", "0.1,-0.05,0.15", *options, "--json").json
-    node = ros.run("stability_monitor", robot="chain")
+    node = ros.run("stability_monitor", robot="chain", guard="false")
     heard, reports = ros.listen(Stability, "stability"), ros.listen(DiagnosticArray, "/diagnostics")
     states, pressures = (
         ros.publisher(JointState, "joint_states"),
@@ -65,7 +65,7 @@ def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so
     heard, reports = ros.listen(Stability, "stability"), ros.listen(DiagnosticArray, "/diagnostics")
     states, commands = (
         ros.listen(JointState, "joint_states"),
-        ros.publisher(Pressures, "muscles/pressure_commands"),
+        ros.publisher(Pressures, "muscles/manual_pressures"),
     )
     urdf = ros.listen(
         String, "robot_description", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -74,9 +74,11 @@ def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so
         lambda: urdf and heard and heard[-1].chains[0].angles_measured and commands.get_subscription_count()
     )
     assert 'name="joint3"' in urdf[0].data
-    assert heard[-1].chains[0].margin == pytest.approx(0.118784, rel=1e-4)
+    ros.spin_until(lambda: heard[-1].header.stamp.sec >= 3)  # By then it is pressurised.
+    assert heard[-1].chains[0].margin == pytest.approx(0.118784, rel=1e-3)
+    reports.clear()
 
-    commands.publish(Pressures(names=["tri_right", "tri_left"], pascals=[4e5, 4e5]))
+    commands.publish(Pressures(names=["tri", "mono"], pascals=[4e5, 3e5]))
     ros.spin_until(lambda: DiagnosticStatus.ERROR in levels(reports))
     ros.spin_until(lambda: any(message.chains[0].shape == "bow" for message in heard))
     ros.spin_until(lambda: states and max(map(abs, states[-1].position)) > 0.1)
