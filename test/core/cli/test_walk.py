@@ -21,7 +21,9 @@ def test_json_is_one_object_and_nothing_is_saved_unasked(bathypod, tmp_path, mon
 
 def test_out_saves_plots_and_an_animation_and_never_replaces_them_unasked(bathypod, tmp_path):
     arguments = "walk", "motor", "--duration", 0.3, "--out", tmp_path
-    assert bathypod(*arguments).code == 0
+    (tmp_path / "muscles.png").write_text("another robot's")
+    assert bathypod(*arguments, "--force").code == 0
+    assert not (tmp_path / "muscles.png").exists()
     assert {"path", "height", "tracking", "footfalls"} <= {path.stem for path in tmp_path.glob("*.png")}
     assert Image.open(tmp_path / "walk.gif").n_frames == 6
     assert Bag(tmp_path).topics["/joint_states"].count == 30
@@ -29,6 +31,19 @@ def test_out_saves_plots_and_an_animation_and_never_replaces_them_unasked(bathyp
     assert again.code == 2
     assert "--force" in again.err
     assert json.loads((tmp_path / "summary.json").read_text())["duration"] == pytest.approx(0.3)
+
+
+def test_a_refused_walk_leaves_its_folder_as_it_was(bathypod, tmp_path):
+    earlier = tmp_path / "metadata.yaml"
+    earlier.write_text("an earlier run")
+    assert bathypod("walk", "motor", "--scenario", "none", "--out", tmp_path, "--force").code == 2
+    assert list(tmp_path.iterdir()) == [earlier]
+    assert earlier.read_text() == "an earlier run"
+
+
+def test_a_run_too_short_for_steady_means_says_so(bathypod):
+    assert "1 s to get going" in bathypod("walk", "motor", "--duration", 1.5).err
+    assert "get going" not in bathypod("walk", "motor", "--duration", 2.5).err
 
 
 @pytest.mark.parametrize(
@@ -42,6 +57,7 @@ def test_out_saves_plots_and_an_animation_and_never_replaces_them_unasked(bathyp
         (["--dt", "0"], "sim.dt"),
         (["--set", "water.dept=3"], "did you mean 'depth'"),
         (["sphere"], "feet"),
+        (["bellows"], "a lone bellows"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(bathypod, arguments, message):
@@ -58,6 +74,13 @@ def test_drop_reports_the_example_sphere(bathypod):
     assert answer["wet_weight"] == pytest.approx(9.81 * (8 - 1025 * answer["volume"]))
     assert answer["rpy"] == pytest.approx([0, -0.17453, 0], abs=1e-5)
     assert 2.5 < answer["position"][2] < 2.7
+
+
+def test_drop_refuses_to_start_inside_the_seabed(bathypod):
+    buried = bathypod("drop", "sphere", "--height", 0)
+    assert buried.code == 2
+    assert "0.100 m" in buried.err  # The sphere's radius.
+    assert bathypod("drop", "sphere", "--height", 0.1, "--duration", 0.1).code == 0
 
 
 def test_calibrate_gait_writes_a_file_that_meets_its_commands_on_another_seabed(bathypod, tmp_path):

@@ -57,7 +57,7 @@ def walk(
     usual_speed = 0.0 if model.settings.scenario else DEFAULT_SPEED
     command = Velocity(usual_speed if speed is None else speed, turn)
     check_walk(model, duration)
-    _warn_of_limits(model, command)
+    _warn_of_limits(model, command, duration)
     observers: list[Observer] = []
     with ExitStack() as stack:
         if out is not None:
@@ -74,7 +74,7 @@ def walk(
         _save(model, trace, result, out)
 
 
-def _warn_of_limits(robot: "Robot", command: "Velocity") -> None:
+def _warn_of_limits(robot: "Robot", command: "Velocity", duration: float) -> None:
     from bathypod.control.gait.generator import GaitGenerator
 
     gait = robot.settings.gait
@@ -89,6 +89,12 @@ def _warn_of_limits(robot: "Robot", command: "Velocity") -> None:
         )
     if abs(command.turn) > gait.max_turn:
         stderr.print(f"note: the turn is cut to gait.max_turn, {gait.max_turn:g} rad/s")
+    rising = robot.settings.controller.ramp_time + robot.settings.safety.rise_time
+    start = (rising if robot.muscles.names else 0.0) + min(abs(command.forward), fastest) / gait.acceleration
+    if (command.forward or command.turn) and duration / 2 < start:
+        stderr.print(
+            f"note: it needs {start:.2g} s to get going, so the means of so short a run are not its steady ones"
+        )
 
 
 def _summary(robot: "Robot", command: "Velocity", result: "WalkResult") -> list[tuple[str, str]]:

@@ -140,6 +140,8 @@ def check_walk(robot: Robot, duration: float) -> None:
             f"the duration must be from {2 * CONTROL_PERIOD:g} to {MAX_DURATION:g} s, not {duration:g}"
         )
     if robot.settings.fixed_base:
-        raise robot.settings.error("fixed_base", "a robot that is bolted down cannot walk")
+        raise robot.settings.error(
+            "fixed_base", "a robot that is bolted down, as a chain or a lone bellows is, cannot walk"
+        )
     if not robot.legs:
         raise robot.settings.error("feet", "is missing; `bathypod import` writes a file that names four")

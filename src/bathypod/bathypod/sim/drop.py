@@ -10,6 +10,7 @@ from bathypod.vectors import ZERO, AnyVector, Array, Vector
 MAX_DURATION = 86_400.0
 CLEARANCE = 0.5
 """How far above the seabed the lowest point starts, unless a height is given."""
+_BURIAL_TOLERANCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,22 @@ def drop(
     if not 0 < duration <= MAX_DURATION:
         raise InputError(f"the duration must be above 0 and at most {MAX_DURATION:g} s, not {duration:g}")
     if robot.settings.fixed_base:
-        raise robot.settings.error("fixed_base", "a robot that is bolted down cannot be dropped")
+        raise robot.settings.error(
+            "fixed_base", "a robot that is bolted down, as a chain or a lone bellows is, cannot be dropped"
+        )
     if not len(robot.hulls):
         raise InputError(
             f"{robot.settings.source}: no link has a <collision> shape for the water or the seabed to act on"
         )
     simulator = Simulator(robot, rigid=True)
     simulator.place(rpy=rpy)
-    simulator.place(simulator.root.position[2] + CLEARANCE if height is None else height, rpy)
+    touching = simulator.root.position[2]
+    if height is not None and height < touching - _BURIAL_TOLERANCE:
+        raise InputError(
+            f"at a height of {height:g} m it would start inside the seabed; "
+            f"its root link is at {touching:z.3f} m when it just touches"
+        )
+    simulator.place(touching + CLEARANCE if height is None else height, rpy)
     simulator.step()
     acceleration = simulator.root.velocity / simulator.dt
     for remaining in range(round(duration / simulator.dt) - 1, 0, -10_000):  # In parts, so that Ctrl-C works.

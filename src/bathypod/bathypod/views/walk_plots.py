@@ -33,6 +33,8 @@ def save_plots(robot: Robot, trace: Trace, folder: Path) -> None:
             figure.savefig(folder / f"{name}.png", dpi=110)
         if robot.muscles.names:
             muscles_figure(robot, trace).savefig(folder / "muscles.png", dpi=110)
+        else:  # Another robot's would pass for this run's.
+            (folder / "muscles.png").unlink(missing_ok=True)
 
 
 def _path(series: Series) -> Figure:
