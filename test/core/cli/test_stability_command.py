@@ -22,6 +22,14 @@ def test_a_vented_chain_is_not_stable(bathypod):
     assert (answer["minors"], answer["minor_log10"]) == ([0, 0, 0], [None] * 3)
 
 
+def test_a_file_that_gives_no_pressures_is_said_to_be_judged_vented(bathypod):
+    assert "are all zero" in bathypod("stability", "muscle").out
+    assert (
+        "are all zero"
+        not in bathypod("stability", "muscle", "--pressure", "neck_short=3bar", "--chain", "neck").out
+    )
+
+
 def test_every_question_is_answered_in_words_in_json_and_in_a_plot(bathypod, tmp_path):
     asked = [
         "stability",

@@ -38,6 +38,8 @@ def _verdict(findings: Findings) -> Facts:
             _listed(f"{name} {margin:.4g}" for name, margin in findings.margins.items()) + " N m/rad",
         )
     yield "chain", f"{chain.name} ({_listed(chain.joint_names)})"
+    if findings.shares and not any(findings.by_channel(findings.pressures).values()):
+        yield "pressures", "are all zero in this chain; set them with --pressure NAME=P"
     yield "verdict", _VERDICTS[found.verdict] + ("" if found.equilibrium else ", but not in equilibrium")
     yield "margin", f"{found.margin:.4g} N m/rad"
     yield "minors", _listed(map(_power_of_ten, found.minors.signs, found.minors.log10))
