@@ -1,5 +1,6 @@
 """These tests run on a real ROS 2, with the workspace built and sourced. `make test` does both."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -10,7 +11,10 @@ from contextlib import suppress
 import pytest
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_DOMAIN_ID"] = str(10 + os.getpid() % 80)
+# Each of pytest's workers has twenty domains, and takes them in turn.
+FIRST_DOMAIN = 10 + 20 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 4)
+DOMAINS = (str(FIRST_DOMAIN + turn % 20) for turn in itertools.count(os.getpid()))
+os.environ["ROS_DOMAIN_ID"] = next(DOMAINS)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not sourced")
@@ -141,7 +145,7 @@ class Ros:
 @pytest.fixture
 def ros(tmp_path):
     """Each test has its own domain, where no killed process of the last one lingers."""
-    os.environ["ROS_DOMAIN_ID"] = str(10 + (int(os.environ["ROS_DOMAIN_ID"]) - 9) % 80)
+    os.environ["ROS_DOMAIN_ID"] = next(DOMAINS)
     rclpy.init()
     bench = Ros(tmp_path)
     yield bench

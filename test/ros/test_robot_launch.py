@@ -50,9 +50,11 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     assert ros.call("/reset").success
     simulation.assert_exits_cleanly()
     played = ros.listen(Twist, "/cmd_vel")
-    player = ros.start("ros2", "bag", "play", "--rate", 5, "--disable-keyboard-controls", tmp_path / "bag")
-    ros.spin_until(lambda: player.process.poll() is not None)
-    assert played
+    options = "--rate", 5, "--loop", "--disable-keyboard-controls"
+    player = ros.start("ros2", "bag", "play", *options, tmp_path / "bag")
+    ros.spin_until(lambda: played)
+    ros.spin_for(2)
+    player.kill()
     assert gate.is_now("active")
     assert np.abs(np.array([array.data for array in arrays[since:]]) - robot.stand[::-1]).max() < 0.05
 
