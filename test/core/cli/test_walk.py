@@ -41,6 +41,12 @@ def test_a_refused_walk_leaves_its_folder_as_it_was(bathypod, tmp_path):
     assert earlier.read_text() == "an earlier run"
 
 
+def test_a_supply_that_the_depth_eats_up_is_named(bathypod):
+    # 70 m of sea water is 7.04 bar, of a supply of 10.
+    assert "to 3 bar" in bathypod("walk", "--duration", 0.02, "--set", "water.depth=70").err
+    assert "supply" not in bathypod("walk", "--duration", 0.02).err
+
+
 def test_a_run_too_short_for_steady_means_says_so(bathypod):
     assert "1 s to get going" in bathypod("walk", "motor", "--duration", 1.5).err
     assert "get going" not in bathypod("walk", "motor", "--duration", 2.5).err

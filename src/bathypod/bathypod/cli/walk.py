@@ -58,6 +58,7 @@ def walk(
     command = Velocity(usual_speed if speed is None else speed, turn)
     check_walk(model, duration)
     _warn_of_limits(model, command, duration)
+    _warn_of_supply(model)
     observers: list[Observer] = []
     with ExitStack() as stack:
         if out is not None:
@@ -94,6 +95,18 @@ def _warn_of_limits(robot: "Robot", command: "Velocity", duration: float) -> Non
     if (command.forward or command.turn) and duration / 2 < start:
         stderr.print(
             f"note: it needs {start:.2g} s to get going, so the means of so short a run are not its steady ones"
+        )
+
+
+def _warn_of_supply(robot: "Robot") -> None:
+    settings, rating = robot.settings, robot.muscles.max_pressures.max(initial=0.0)
+    if not (settings.valves.supply and rating):
+        return
+    left = max(settings.valves.supply - settings.water.density * settings.gravity * settings.water.depth, 0.0)
+    if left < rating:
+        stderr.print(
+            f"note: at this depth valves.supply can fill a muscle to {left / 1e5:.2g} bar, "
+            f"short of the rated {rating / 1e5:.2g}"
         )
 
 
