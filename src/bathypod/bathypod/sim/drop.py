@@ -10,7 +10,8 @@ from bathypod.vectors import ZERO, AnyVector, Array, Vector
 MAX_DURATION = 86_400.0
 CLEARANCE = 0.5
 """How far above the seabed the lowest point starts, unless a height is given."""
-_BURIAL_TOLERANCE = 0.001
+_SINKAGE = 0.05
+"""The ground is soft, so a start may be this far into it, or half of the root link's height if that is more."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def drop(
     simulator = Simulator(robot, rigid=True)
     simulator.place(rpy=rpy)
     touching = simulator.root.position[2]
-    if height is not None and height < touching - _BURIAL_TOLERANCE:
+    if height is not None and height < touching - max(_SINKAGE, touching / 2):
         raise InputError(
             f"at a height of {height:g} m it would start inside the seabed; "
             f"its root link is at {touching:z.3f} m when it just touches"
