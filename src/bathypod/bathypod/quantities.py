@@ -84,7 +84,6 @@ def _registry() -> "pint.UnitRegistry[Any]":
 
 Number = Annotated[float, in_unit("")]
 Length = Annotated[float, in_unit("m")]
-Area = Annotated[float, in_unit("m^2")]
 Volume = Annotated[float, in_unit("m^3")]
 Angle = Annotated[float, in_unit("rad")]
 Duration = Annotated[float, in_unit("s")]

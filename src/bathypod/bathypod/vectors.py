@@ -21,7 +21,6 @@ Record: TypeAlias = Any
 Vector: TypeAlias = tuple[float, float, float]
 Matrix: TypeAlias = tuple[Vector, Vector, Vector]
 AnyVector: TypeAlias = Vector | Array
-AnyMatrix: TypeAlias = Matrix | Array
 
 ZERO: Vector = (0.0, 0.0, 0.0)
 
@@ -34,6 +33,11 @@ def vector(a: AnyVector) -> Vector:
 @kernel
 def matrix(m: Array) -> Matrix:
     return (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2])
+
+
+@kernel
+def diagonal(values: AnyVector) -> Matrix:
+    return (values[0], 0.0, 0.0), (0.0, values[1], 0.0), (0.0, 0.0, values[2])
 
 
 @kernel

@@ -102,7 +102,7 @@ def _warn_of_supply(robot: "Robot") -> None:
     settings, rating = robot.settings, robot.muscles.max_pressures.max(initial=0.0)
     if not (settings.valves.supply and rating):
         return
-    left = max(settings.valves.supply - settings.water.density * settings.gravity * settings.water.depth, 0.0)
+    left = max(settings.valves.supply - settings.seabed_pressure, 0.0)
     if left < rating:
         stderr.print(
             f"note: at this depth valves.supply can fill a muscle to {left / 1e5:.2g} bar, "

@@ -14,9 +14,7 @@ from bathypod.loop.odometer import Odometer
 from bathypod.loop.scenario import ScenarioPlayer, ScenarioResult
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Velocity
-from bathypod.sim.simulator import Simulator
-
-MAX_DURATION = 86_400.0
+from bathypod.sim.simulator import MAX_DURATION, Simulator
 
 Observer = Callable[[Tick, Simulator], None]
 """Called at every tick, while the simulator is still at that tick."""

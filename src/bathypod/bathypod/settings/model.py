@@ -95,6 +95,11 @@ class Settings(Section):
         """That file's content as it was written, with the overrides applied."""
         return self._document
 
+    @property
+    def seabed_pressure(self) -> float:
+        """What the water adds to the air's pressure at z = 0."""
+        return self.water.density * self.gravity * self.water.depth
+
     def error(self, key: str, problem: str) -> InputError:
         """An error that blames one key of the file."""
         return InputError(f"{self.source}: {key}: {problem}")

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from bathypod.errors import InputError
 from bathypod.robot.description import Robot
-from bathypod.sim.simulator import Simulator
+from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.vectors import ZERO, AnyVector, Array, Vector
 
-MAX_DURATION = 86_400.0
 CLEARANCE = 0.5
 """How far above the seabed the lowest point starts, unless a height is given."""
 _SINKAGE = 0.05

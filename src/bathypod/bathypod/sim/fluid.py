@@ -5,7 +5,7 @@ import math
 from bathypod.compiled import kernel
 from bathypod.robot.kinematics import point_on
 from bathypod.sim.dynamics import push, velocity_at
-from bathypod.sim.spatial import NO_MATRIX, add_inertias, diagonal, placed, read_inertia, store_inertia
+from bathypod.sim.spatial import NO_MATRIX, add_inertias, placed, read_inertia, store_inertia
 from bathypod.vectors import (
     Array,
     Record,
@@ -15,6 +15,7 @@ from bathypod.vectors import (
     add_scaled,
     compose,
     cross,
+    diagonal,
     matrix,
     rotate,
     scale,

@@ -8,7 +8,6 @@ from bathypod.compiled import kernel
 from bathypod.robot.kinematics import point_rate
 from bathypod.sim.contact import contact_impulse
 from bathypod.sim.factor import whiten
-from bathypod.sim.spatial import diagonal
 from bathypod.vectors import (
     ZERO,
     Array,
@@ -18,6 +17,7 @@ from bathypod.vectors import (
     add,
     add_scaled,
     clamp,
+    diagonal,
     dot,
     fill,
     matrix,

@@ -18,6 +18,9 @@ from bathypod.sim.step import FINE, MASSLESS, place, take_steps
 from bathypod.sim.time_step import longest_step
 from bathypod.vectors import ZERO, AnyVector, Array, Vector, quaternion_rotation, roll_pitch_yaw
 
+MAX_DURATION = 86_400.0
+"""Of one run, in simulated seconds."""
+
 
 @dataclass(frozen=True)
 class RootState:

@@ -45,11 +45,6 @@ def add_inertias(one: Inertia, other: Inertia) -> Inertia:
 
 
 @kernel
-def diagonal(values: AnyVector) -> Matrix:
-    return (values[0], 0.0, 0.0), (0.0, values[1], 0.0), (0.0, 0.0, values[2])
-
-
-@kernel
 def momentum(inertia: Inertia, velocity: AnyVector, spin: AnyVector) -> tuple[Vector, Vector]:
     linear, coupling, angular = inertia
     return (

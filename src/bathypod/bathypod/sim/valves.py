@@ -40,9 +40,7 @@ def valve_records(robot: Robot) -> Records:
     first_bellows = len(muscles.channel_names)
     valves = np.zeros(first_bellows + (len(CHANNELS) if bellows else 0), VALVE)
     rating = max(muscles.max_pressures.max(initial=0.0), bellows.max_pressure if bellows else 0.0)
-    supply = settings.valves.supply or 2 * (
-        rating + settings.water.density * settings.gravity * settings.water.depth
-    )
+    supply = settings.valves.supply or 2 * (rating + settings.seabed_pressure)
     valves["supply"], valves["command"], valves["held"] = supply + ATMOSPHERE, np.nan, np.nan
     for key in Valve.model_fields:
         value = getattr(settings.valves, key)

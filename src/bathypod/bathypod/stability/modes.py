@@ -21,6 +21,7 @@ from bathypod.vectors import (
     Records,
     Vector,
     compose,
+    diagonal,
     dot,
     fill,
     matrix,
@@ -84,9 +85,8 @@ def _add_masses(
         pose = matrix(frame["rotation"]), point_on(frame, body["centre"])
         _add_mass(own, matrix(body["inertia"]), pose, frames, joints, moves[index], twists, mass)
     for hull in hulls:
-        frame, (x, y, z) = frames[hull["body"]], hull["added_inertia"]
+        frame, inertia = frames[hull["body"]], diagonal(hull["added_inertia"])
         pose = compose(matrix(frame["rotation"]), matrix(hull["rotation"])), point_on(frame, hull["position"])
-        inertia = (x, 0.0, 0.0), (0.0, y, 0.0), (0.0, 0.0, z)
         _add_mass(
             vector(hull["added_mass"]), inertia, pose, frames, joints, moves[hull["body"]], twists, mass
         )
