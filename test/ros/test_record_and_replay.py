@@ -15,7 +15,7 @@ from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.signals import Velocity
-from bathypod_msgs.msg import Pressures, Stability
+from bathypod_msgs.msg import Pressures, SafetyState, Stability
 from bathypod_nodes.conversions import nanoseconds, seconds
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -133,7 +133,11 @@ def test_a_real_rig_is_recorded_under_names_that_cannot_reach_it(ros, tmp_path):
     pressures = ros.publisher(Pressures, "/rig/hardware/bellows/pressures", best_effort)
     message = Pressures(names=list(CHANNELS), pascals=[1e5, 0.0, 0.0])
     ros.node.create_timer(0.01, lambda: pressures.publish(message))
+    states = ros.listen(SafetyState, "/rig/hardware/safety/state", LATCHED)
     ros.spin_until(lambda: tips and any((tmp_path / "run").glob("*.mcap")))
+    # The gate may be the last to start. Two of its reports, a second apart, give the recorder time to find it.
+    states.clear()
+    ros.spin_until(lambda: len(states) >= 2)
     ros.spin_for(0.5)
     launch.assert_exits_cleanly()
     names = Bag(tmp_path / "run").topics
