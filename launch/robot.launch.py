@@ -47,6 +47,11 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "rehearse", default_value="false", description="Start the simulator in place of the drivers."
             ),
+            DeclareLaunchArgument(
+                "localiser",
+                default_value="false",
+                description="Leave odom and its transform to a node of yours.",
+            ),
             OpaqueFunction(function=start),
         ]
     )

@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from bathypod.control.gait.generator import GaitGenerator
+    from bathypod.control.odometry import Motion, Odometry
     from bathypod.errors import BathypodError, ComputationError, InputError
     from bathypod.loop.bench import BenchResult, bench
     from bathypod.loop.walk import WalkResult, walk
@@ -32,14 +33,15 @@ _MODULES = {
     "sim.series": ("Series",),
     "signals": ("Controller", "Sensors", "Imu", "Velocity", "Commands"),
     "control.gait.generator": ("GaitGenerator",),
+    "control.odometry": ("Odometry", "Motion"),
     "sim.simulator": ("Simulator", "RootState", "SavedState"),
     "stability.assessment": ("assess_chain", "Assessment"),
     "errors": ("BathypodError", "InputError", "ComputationError"),
 }
 __all__ = [
     "Assessment", "BathypodError", "BenchResult", "Commands", "ComputationError", "Controller", "DropResult",
-    "GaitGenerator", "Imu", "InputError", "Robot", "RootState", "SavedState", "Sensors", "Series", "Simulator",
-    "Velocity", "WalkResult", "assess_chain", "bench", "drop", "load_robot", "walk",
+    "GaitGenerator", "Imu", "InputError", "Motion", "Odometry", "Robot", "RootState", "SavedState", "Sensors",
+    "Series", "Simulator", "Velocity", "WalkResult", "assess_chain", "bench", "drop", "load_robot", "walk",
 ]  # fmt: skip
 
 

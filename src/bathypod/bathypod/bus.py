@@ -117,8 +117,20 @@ class Status(TypedDict):
     has_been_active: bool
     alarm: bool  # Whether this tick needs more than passing the requests on.
     dt: float  # Since the gate's last tick.
-    forward: float
-    turn: float
+    command: Array3  # Forward, sideways and turn.
+
+
+class Estimate(TypedDict):
+    """Of the root link's motion, by the odometry."""
+
+    position: Array3
+    orientation: Array4
+    roll: float
+    pitch: float
+    yaw: float
+    velocity: Array3  # In the world's axes.
+    spin: Array3  # In its own.
+    speed: Array3  # Along its heading and the slope, and to the left of that.
 
 
 class Bus(NamedTuple):
@@ -128,6 +140,7 @@ class Bus(NamedTuple):
     commands: CommandArrays
     """From the gate to the actuators."""
     status: Records[Status]
+    estimate: Records[Estimate]
 
 
 def build_bus(robot: Robot) -> Bus:
@@ -136,7 +149,11 @@ def build_bus(robot: Robot) -> Bus:
     row = split_row(BodySensors, joints, joints, joints, feet, len(robot.valve_names))
     row[0].fill(math.nan)
     return Bus(
-        SensorArrays._make((*row, channels)), command_arrays(robot), command_arrays(robot), zeros(Status)
+        SensorArrays._make((*row, channels)),
+        command_arrays(robot),
+        command_arrays(robot),
+        zeros(Status),
+        zeros(Estimate),
     )
 
 

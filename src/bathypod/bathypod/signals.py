@@ -74,6 +74,8 @@ class Velocity:
     """m/s."""
     turn: float = 0.0
     """rad/s, positive to the left."""
+    sideways: float = 0.0
+    """m/s, positive to the left."""
 
 
 class Controller(Protocol):

@@ -54,6 +54,8 @@ def fitted_layout(prefix: str, frame: str, centre: list[float], size: float) -> 
     displays = {display["Name"]: display for display in manager["Displays"]}
     displays["Robot"]["TF Prefix"] = prefix.rstrip("/")
     displays["Frames"]["Marker Scale"] = size / 4
+    arrow = {"Shaft Length": 0.25, "Shaft Radius": 0.012, "Head Length": 0.08, "Head Radius": 0.03}
+    displays["Goal"] |= {key: share * size for key, share in arrow.items()}
     manager["Views"]["Current"] |= {
         "Target Frame": prefix + frame,
         "Focal Point": dict(zip("XYZ", centre, strict=True)),

@@ -1,4 +1,4 @@
-"""cmd_vel, gait and posture to joint_targets, through our gait or the user's controller."""
+"""cmd_vel, goals, gait and posture to joint_targets, through our gait or the user's controller. It also gives odom."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from sensor_msgs.msg import JointState
 
+from bathypod.control.navigator import NONE
 from bathypod.control.pilot import Pilot
 from bathypod.errors import InputError
 from bathypod.messages.topics import SIMULATED, TARGETS
@@ -13,6 +14,7 @@ from bathypod.messages.writing import Outbox
 from bathypod.settings.model import Settings
 from bathypod.signals import Velocity
 from bathypod_nodes.gate_state import GateState
+from bathypod_nodes.goals import Goals
 from bathypod_nodes.robot_node import RELIABLE, RobotNode, run
 from bathypod_nodes.ticker import Inputs, start_ticker
 
@@ -31,7 +33,17 @@ class GaitNode(RobotNode):
         self.listen("gait", lambda message: self._pilot.gait.change_gait(message.data.strip()))
         self.listen("posture", self._pose)
         self._gate = GateState(self)
-        sensors = SIMULATED if self._pilot.controller else ("imu/data", "velocity")
+        localiser = self.parameter("localiser", False, "Whether another node gives odom and its transform.")
+        self._estimate = "odom" if self.on_hardware and not localiser else "odom/estimate"
+        self._goals = (
+            Goals(self, self._pilot, localiser and self.on_hardware) if self._pilot.odometry else None
+        )
+        self.advertise(*[self._estimate, "/tf"] * bool(self._goals))
+        sensors = (
+            SIMULATED
+            if self._pilot.controller
+            else ("imu/data", "velocity", *["ambient_pressure"] * bool(self._goals))
+        )
         start_ticker(self, sensors, (), self._tick, self._pilot.reset)
 
     def retune(self, settings: Settings) -> None:
@@ -42,7 +54,7 @@ class GaitNode(RobotNode):
         self._pilot.retune(replace(self.robot, settings=settings))
 
     def _steer(self, twist: Twist) -> None:
-        self._pilot.command(Velocity(twist.linear.x, twist.angular.z))
+        self._pilot.command(Velocity(twist.linear.x, twist.angular.z, twist.linear.y))
         if self._pilot.halted and self._gate.active:
             warning = "cmd_vel is ignored, since it began before the robot was armed; pause it or send zero"
             self.get_logger().warning(warning, throttle_duration_sec=5.0)
@@ -54,7 +66,11 @@ class GaitNode(RobotNode):
         """A user's controller always sends pressures, if only NaN, so that the next node can wait for them."""
         pilot = self._pilot
         if self._gate.has_stopped():
+            if pilot.navigator.phase != NONE:
+                self.get_logger().warning("the goal is dropped, since the robot is stopped or not armed")
             pilot.halt()
+        if self._goals:
+            self._goals.locate()
         # The user's runs only once a gate has said so, as it would without ROS.
         targets = pilot.update(
             inputs.sensors, self._gate.active and not (pilot.controller and not self._gate.state)
@@ -69,7 +85,11 @@ class GaitNode(RobotNode):
                 setattr(
                     targets, field, np.full(size, np.nan if given is None else given, float) if size else None
                 )
-        return self.write.orders(inputs.stamp, TARGETS, targets)
+        out, time = self.write.orders(inputs.stamp, TARGETS, targets), inputs.sensors.time
+        if pilot.odometry and self.write.estimate_is_due(time):
+            out += self.write.odometry(inputs.stamp, self._estimate, pilot.odometry.motion)
+            out += self.write.pilot(inputs.stamp, time, self.get_fully_qualified_name(), pilot.report())
+        return out
 
 
 def main() -> None:

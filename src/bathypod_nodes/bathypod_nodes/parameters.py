@@ -13,7 +13,7 @@ from bathypod.settings.parameters import flat_settings
 
 OWN = (
     *("robot", "set", "frame_prefix", "lockstep", "replaying", "enable_stamped_cmd_vel", "real_time_factor"),
-    *("arm_at_start", "rehearse", "motor_output", "recording", "together"),
+    *("arm_at_start", "rehearse", "motor_output", "recording", "together", "localiser"),
     *("folder", "rate", "live", "has_seabed", "recomputing", "paused"),
     *("use_sim_time", "start_type_description_service", "qos_overrides"),
 )

@@ -36,7 +36,10 @@ class SimulatorNode(RobotNode):
         )
         self._silence: SilenceFinder | None = None
         # Two simulators cannot share one clock, so one in a namespace keeps its own.
-        self.advertise("joint_states", *SIMULATED, "odom", "/tf", *["clock"] * self.lockstep)
+        self._truth = (
+            "odom/truth" if self.on_hardware else "odom"
+        )  # A rehearsal has the odom of a real robot.
+        self.advertise("joint_states", *SIMULATED, self._truth, "/tf", *["clock"] * self.lockstep)
         for topic in self._inputs:
             self.listen(topic, partial(self._on_command, topic))
         self._has_heard_gate = self._is_commanded = False
@@ -106,7 +109,7 @@ class SimulatorNode(RobotNode):
             self.send([("clock", Clock(clock=self._stamp))])
         if self.lockstep or self._losses.random() >= self.settings.sensors.dropout:
             self.send(self.write.sensors(self._stamp, self._sensors))
-        self.send(self.write.truth(self._stamp, self._plant.root))
+        self.send(self.write.odometry(self._stamp, self._truth, self._plant.root))
         if self._silence:
             self._silence.close()
             self._silence = None

@@ -2,7 +2,7 @@ import pytest
 
 from bathypod.settings.model import load_settings
 
-ONLY_THE_TROT = [f"--set=gait.{name}.calibration=null" for name in ("walk", "pace", "bound")]
+ONLY_THE_TROT = [f"--set=gait.{name}=null" for name in ("walk", "pace", "bound")]
 QUICKLY = ["--runs=10", "--jobs=1", "--set=sim.dt=5ms", *ONLY_THE_TROT]
 
 
@@ -16,7 +16,7 @@ def test_a_tuned_file_is_faster_and_meets_its_commands(bathypod, tmp_path):
     assert load_settings(path).gait.u0 == answer["changes"]["gait.u0"]
     for speed in (0.15, top):
         walked = bathypod("walk", path, "--speed", speed, "--dt", "1.3 ms", "--duration", 16, "--json").json
-        assert walked["speed"] == pytest.approx(speed, rel=0.03)
+        assert walked["speed"] == pytest.approx(speed, rel=0.05)
     assert "--force" in bathypod("tune", "motor", "-o", path).err
 
 

@@ -56,7 +56,7 @@ def test_a_run_too_short_for_steady_means_says_so(bathypod):
     ("arguments", "message"),
     [
         (["moter"], "did you mean 'motor'"),
-        (["--gait", "gallop"], "'trot', 'walk', 'pace' or 'bound'"),
+        (["--gait", "gallop"], "'trot', 'walk', 'pace', 'bound'"),
         (["--duration", "-1"], "duration"),
         (["--speed", "nan"], "--speed"),
         (["--speed", "3 kg"], "dimension"),
@@ -89,9 +89,32 @@ def test_drop_refuses_to_start_inside_the_seabed(bathypod):
     assert bathypod("drop", "sphere", "--height", 0.09, "--duration", 0.1).code == 0  # As it rests.
 
 
-def test_calibrate_gait_writes_a_file_that_meets_its_commands_on_another_seabed(bathypod, tmp_path):
-    path, soft = tmp_path / "mine.yaml", ["--set", "seabed.k_pz=2000"]
-    assert bathypod("walk", "motor", *soft, "--json").json["speed"] < 0.19
-    assert bathypod("calibrate-gait", "motor", "--gait", "trot", *soft, "-o", path).code == 0
-    assert bathypod("walk", path, "--json").json["speed"] == pytest.approx(0.2, rel=0.03)
+def test_calibrate_gait_writes_an_envelope_that_is_met_in_place_of_an_old_table(bathypod, tmp_path):
+    path = tmp_path / "mine.yaml"
+    changes = ["--set=gait.swing=0.25", "--set=gait.trot={calibration: {feet: [0, 1], robot: [0, 1]}}"]
+    top = bathypod("calibrate-gait", "motor", "--gait=trot", *changes, "-o", path, "--json").json["trot"][
+        "envelope"
+    ]["forward"]
+    assert 0.2 < top < 0.4
+    assert bathypod("walk", path, "--speed=1", "--json").json["speed"] == pytest.approx(top, rel=0.1)
     assert "# paper" in path.read_text()
+    assert "calibration" not in path.read_text()
+
+
+def test_a_gait_that_the_robot_does_badly_is_refused_for_it(bathypod, tmp_path):
+    path = tmp_path / "mine.yaml"
+    assert (
+        "REFUSED"
+        in bathypod("calibrate-gait", "motor", "--gait=pace", "--set=gait.pace.tempo=0.3", "-o", path).out
+    )
+    outcome = bathypod("walk", path, "--gait=pace")
+    assert (outcome.code, "cannot pace well" in outcome.err) == (2, True)
+
+
+def test_walk_goes_to_each_point_in_turn_and_saves_the_run(bathypod, tmp_path):
+    answer = bathypod(
+        "walk", "motor", "--goto=1,0", "--goto=-50cm,0", "--json", "--out", tmp_path / "run"
+    ).json
+    assert (answer["goal_error"] < 0.2, answer["problems"]) == (True, [])
+    assert answer["duration"] == pytest.approx(answer["arrived_at"] + 5)
+    assert bathypod("report", tmp_path / "run", "--json").code == 0

@@ -74,9 +74,13 @@ def test_a_leg_without_a_foot_link_ends_at_the_tip_of_its_last_shape(quadruped):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"), [((1,), "needs four legs .* has 2: 'part09'"), ((1, 0, -1), "more than four limbs")]
+    ("rows", "message"),
+    [
+        ((1,), "needs four, six or eight legs .* has 2: 'part09'"),
+        ((1, 0.5, 0, -0.5, -1), "more than 8 limbs"),
+    ],
 )
-def test_a_robot_that_is_no_quadruped_is_refused(quadruped, rows, message):
+def test_too_few_legs_or_too_many_are_refused(quadruped, rows, message):
     with pytest.raises(InputError, match=message):
         find_legs(load_robot(quadruped("dog", rows=rows)))
 

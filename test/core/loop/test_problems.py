@@ -24,7 +24,7 @@ def test_a_good_walk_has_none(name, command):
         ("muscle", ["seabed.slope=22 deg"], 0.2, ["slope of 22 degrees"]),
         ("muscle", ["valves.fill_rate=3 bar/s"], 0.2, ["saturated"]),
         ("muscle", ["muscles.0.rest_length=245 mm"], 0.2, ["overstretched lf_hip_extensor"]),
-        ("motor", [], 0.9, ["covers only"]),
+        ("motor", [], 0.9, ["scaled to"]),
         (
             HERE / "crab12_muscle.yaml",
             ["sim.muscle_strength=0.1"],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bathypod.loop.control_loop import ControlLoop
-from bathypod.loop.gait_calibration import calibrate_gait
+from bathypod.loop.envelope import measure_gait
 from bathypod.loop.trace import Trace
 from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
@@ -49,7 +49,7 @@ def test_a_trot_meets_its_command_for_a_minute_in_a_straight_line(speed):
     assert abs(result.lateral_drift) < 0.05 * abs(result.distance)
 
 
-@pytest.mark.parametrize(("speed", "turn"), [(0, 0.12), (0, -0.12), (0.2, 0.05), (0.2, -0.05)])
+@pytest.mark.parametrize(("speed", "turn"), [(0, 0.12), (0, -0.12), (0.2, 0.05), (0.2, -0.05), (0.07, 0.15)])
 def test_it_turns_at_its_command(speed, turn):
     result = walk(MOTOR, speed, turn)
     assert result.yaw_rate == pytest.approx(turn, rel=0.2)
@@ -114,12 +114,49 @@ def test_the_speed_comes_from_the_feet():
     assert abs(walk(icy, 0.2, duration=10).speed) < 0.01
 
 
-def test_a_velocity_sensor_makes_up_for_a_seabed_that_was_not_calibrated():
-    soft = ["seabed.k_pz=2000", "seabed.k_px=400", "seabed.k_dx=200"]
-    assert walk(load_robot("motor", soft), 0.25, duration=40).speed < 0.225
+SOFT = ["seabed.k_pz=2000", "seabed.k_px=400", "seabed.k_dx=200"]
+LOAD = "links.base_link.ballast={mass: 15 kg, at: [0.05, 0, -0.1]}"
+
+
+@pytest.mark.parametrize(
+    "changes", [SOFT, [LOAD], ["gait.trot.tempo=0.75"], ["gait.trot.tempo=1.6"], ["seabed.slope=12 deg"]]
+)
+def test_it_meets_its_speed_after_a_change_with_no_new_calibration(changes):
+    assert walk(load_robot("motor", changes), 0.2).speed == pytest.approx(0.2, rel=0.1)
+
+
+def test_a_doppler_log_sees_the_feet_slide():
+    slippery = ["seabed.friction=0.25", "seabed.slope=10 deg"]
+    assert walk(load_robot("motor", slippery), 0.15).speed < 0.14
     assert walk(
-        load_robot("motor", [*soft, "sensors.velocity=true"]), 0.25, duration=40
-    ).speed == pytest.approx(0.25, rel=0.03)
+        load_robot("motor", [*slippery, "sensors.velocity=true"]), 0.15, duration=80
+    ).speed == pytest.approx(0.15, rel=0.03)
+
+
+def test_a_command_outside_the_envelope_keeps_its_curve_and_is_named():
+    result = walk(MOTOR, 0.6, 0.3)
+    assert result.speed / result.yaw_rate == pytest.approx(2, rel=0.1)
+    assert ["scaled to" in problem for problem in result.problems] == [True]
+
+
+def test_feet_that_cannot_keep_up_keep_the_curve_too():
+    result = walk(load_robot("motor", ["gait.swing=0.2"]), 0.3, 0.05, 60)
+    assert result.speed / result.yaw_rate == pytest.approx(6, rel=0.1)
+    assert "full stride" in result.problems[0]
+
+
+def test_legs_that_only_pitch_say_that_they_cannot_step_sideways():
+    result = walk(MOTOR, 0.2, sideways=0.1)
+    assert result.speed == pytest.approx(0.2, rel=0.05)
+    assert result.problems == ["It cannot step sideways, so that part of the command is left out."]
+
+
+def test_the_reflexes_steady_a_slow_trot():
+    slow = ["gait.trot.tempo=0.6", "seabed.roughness=3 cm"]
+    assert (
+        walk(load_robot("motor", slow)).tilt
+        < 0.7 * walk(load_robot("motor", [*slow, "gait.righting=0"])).tilt
+    )
 
 
 def test_the_same_input_gives_the_same_output():
@@ -134,9 +171,9 @@ def test_a_fall_is_reported_and_has_no_speed():
     assert result.duration < 10
 
 
-def test_the_bundled_calibration_is_what_the_robot_gives_today():
-    assert calibrate_gait(MOTOR, "trot").robot == pytest.approx(
-        MOTOR.settings.gait.trot.calibration.robot, abs=0.003
+def test_the_bundled_envelope_is_what_the_robot_gives_today():
+    assert measure_gait(MOTOR, "trot")["envelope"] == pytest.approx(
+        dict(MOTOR.settings.gait.trot.envelope), rel=0.03
     )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
 from bathypod.errors import ComputationError, InputError, suggest
 
 
@@ -19,35 +19,31 @@ def calibrate_gait(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a robot's speed at each drive in simulation, and write its file with that calibration."""
-    from bathypod.loop.gait_calibration import DRIVES
-    from bathypod.loop.gait_calibration import calibrate_gait as measure
+    """Measure the commands that a robot can follow in each gait, in simulation, and write its file with them."""
+    from bathypod.loop.envelope import USUAL_WALKS, file_changes, measure_gait, summary_of
+    from bathypod.loop.walk import USUAL_DURATION, check_walk
     from bathypod.robot.description import load_robot
-    from bathypod.settings.gait import GAIT_NAMES
+    from bathypod.settings.gait import GAITS
     from bathypod.settings.rewrite import rewrite
 
-    for unknown in set(gait or ()) - set(GAIT_NAMES):
-        raise InputError(f"--gait {unknown}: {suggest(unknown, GAIT_NAMES)}")
-    names = [name for name in GAIT_NAMES if not gait or name in gait]
     model = load_robot(robot, overrides or ())
+    check_walk(model, USUAL_DURATION)
+    gaits = GAITS.get(len(model.legs), GAITS[4])
+    for unknown in set(gait or ()) - set(gaits):
+        raise InputError(f"--gait {unknown}: {suggest(unknown, gaits)}")
+    names = [name for name in gaits if not gait or name in gait]
     claim_file(output, force)
-    tables, total, runs = {}, 2 * len(DRIVES) * len(names), count(1)
-    with progress_bar("calibrating", total) as show:
+    measured, walks = {}, count(1)
+    with progress_bar("calibrating", 1) as show:
         for name in names:
-            try:
-                tables[name] = measure(model, name, lambda: show(next(runs)))
-            except ComputationError as error:
-                if gait or name == model.settings.gait.name:
-                    raise
-                stderr.print(f"note: {error}")
-        show(total)
-    changes = {
-        f"gait.{name}.calibration.{key}": speeds for name, table in tables.items() for key, speeds in table
-    }
-    rewrite(model.settings.source, output, changes, overrides or ())
+            measured[name] = measure_gait(
+                model, name, lambda: show(1 - 0.2 ** (next(walks) / USUAL_WALKS / len(names)))
+            )
+            if name == model.settings.gait.name and (reason := measured[name]["refused"]):
+                raise ComputationError(f"the robot cannot {name} well, so nothing was written. {reason}")
+        show(1)
+    rewrite(model.settings.source, output, file_changes(measured), overrides or ())
     if as_json:
-        print_json({str(name): dict(table) for name, table in tables.items()})
+        print_json({str(name): section for name, section in measured.items()})
     else:
-        print_facts(
-            (name, f"{table.robot[0]:.3f} to {table.robot[-1]:.3f} m/s") for name, table in tables.items()
-        )
+        print_facts((name, summary_of(section)) for name, section in measured.items())

@@ -13,17 +13,19 @@ from bathypod.errors import ComputationError, InputError
 from bathypod.files import write_text
 from bathypod.settings.bundled import find_file
 
-_USUAL_WALKS = 15
+_USUAL_WALKS = 90
 
 
 def import_robot(
-    urdf: Annotated[str, typer.Argument(help="A quadruped's URDF or xacro file, or `servo` for an example.")],
+    urdf: Annotated[
+        str, typer.Argument(help="A URDF or xacro file, or `servo` or `hexapod` for an example.")
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", help="The robot file to write.")],
     overrides: Overrides = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a robot file that walks, from any quadruped's URDF.
+    """Write a robot file that walks, from the URDF of a robot with four, six or eight legs.
 
     For a freshwater tank, add --set water.density=1000. For a flooded link,
     add --set 'links.NAME={dry_mass: 1.2 kg, wet_weight: 3.5 N}'.

@@ -50,7 +50,7 @@ def sweep(
 
     study = Study(name, with_options(overrides, {"controller.plugin": controller}))
     folder, total = out or Path("runs") / study.path.stem, len(study.grid)
-    _warn_of_calibration(study)
+    _warn_of_drive(study)
     with chosen_workers(jobs, scheduler) as workers:
         claim_folder(folder, force or (folder / JOURNAL_NAME).exists())
         with closing(Journal(folder, study.identity(), restart=force)) as journal:
@@ -78,7 +78,7 @@ def sweep(
         raise ComputationError(f"every run failed; the first: {findings.first_error}")
 
 
-def _warn_of_calibration(study: "Study") -> None:
+def _warn_of_drive(study: "Study") -> None:
     axes = study.grid.axes
     if "gait.u0" in axes and "gait.drive" not in axes and study.variants.base.gait.drive is None:
         stderr.print("note: a command uses only as much of gait.u0 as it needs; set gait.drive: 1 to use all")

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
 from bathypod.errors import InputError, suggest
 from bathypod.settings.bundled import DEFAULT_SPEED
 
 if TYPE_CHECKING:
+    from bathypod.settings.gait import GaitName
     from bathypod.studies.runs import Outcome
     from bathypod.studies.tuning.goal import Goal
     from bathypod.studies.tuning.tuner import Tuned
@@ -27,7 +28,7 @@ def tune(
     speed: Annotated[
         float | None, quantity_option(unit="m/s", help="The speed at which to save. By default, 0.2 m/s.")
     ] = None,
-    gait: Annotated[str | None, typer.Option(metavar="NAME", help="trot, walk, pace or bound.")] = None,
+    gait: Annotated[str | None, typer.Option(metavar="NAME", help="The gait to tune.")] = None,
     vary: Annotated[
         list[str] | None, typer.Option(metavar="KEY=LOW:HIGH", help="Search this setting over this range.")
     ] = None,
@@ -40,11 +41,11 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search for a faster or thriftier gait, check it, and write the robot's file with it."""
-    from bathypod.loop.gait_calibration import check_own_gait
+    from bathypod.loop.envelope import check_own_gait, file_changes
     from bathypod.settings.model import load_settings
     from bathypod.settings.rewrite import rewrite
     from bathypod.studies.tuning.knobs import choose_knobs
-    from bathypod.studies.tuning.tuner import Tuner, calibration_changes
+    from bathypod.studies.tuning.tuner import Tuner
     from bathypod.studies.variants import Variants
 
     goal = _goal(aim, speed)
@@ -58,17 +59,12 @@ def tune(
         with progress_bar("searching, then checking", 1.25 * runs) as show:
             tuned = tuner.tune(knobs, runs, seed, show)
             show(1.25 * runs)
-    changes = tuned.changes | calibration_changes(tuned.calibrations)
+    changes = tuned.changes | file_changes(tuned.envelopes)
     if variants.base.gait.drive is not None:
         changes["gait.drive"] = None
     rewrite(variants.path, output, changes, overrides, note=f"tuned for {goal.name}")
-    for name, table in tuned.calibrations.items():
-        if table is None:
-            stderr.print(
-                f"note: with these settings the {name} does not go forward, so it has no calibration"
-            )
     if as_json:
-        print_json(_answer(goal, tuned))
+        print_json(_answer(goal, tuned, variants.base.gait.name))
     else:
         print_facts([*_summary(goal, tuned), ("saved as", str(output))])
 
@@ -87,11 +83,13 @@ def _goal(name: str, speed: float | None) -> "Goal":
     return Goal(name, speed or DEFAULT_SPEED)
 
 
-def _answer(goal: "Goal", tuned: "Tuned") -> dict[str, Any]:
+def _answer(goal: "Goal", tuned: "Tuned", gait: "GaitName") -> dict[str, Any]:
+    envelope = tuned.envelopes[gait]["envelope"]
     return {
         "goal": goal.name,
         "changes": tuned.changes,
-        "speed_range": tuned.speed_range,
+        "speed_range": (-envelope["backward"], envelope["forward"]),
+        "gaits": tuned.envelopes,
         "before": {"status": tuned.before.status, **tuned.before.measures},
         "after": {"status": tuned.after.status, **tuned.after.measures},
         "trials": [asdict(verdict) for verdict in tuned.verdicts],
@@ -100,6 +98,8 @@ def _answer(goal: "Goal", tuned: "Tuned") -> dict[str, Any]:
 
 
 def _summary(goal: "Goal", tuned: "Tuned") -> list[tuple[str, str]]:
+    from bathypod.loop.envelope import summary_of
+
     unit = {"speed": "", "energy": "J/m", "air": "normal L/m"}[goal.name]
 
     def figures(speed: float | None, value: float | None) -> str:
@@ -120,7 +120,7 @@ def _summary(goal: "Goal", tuned: "Tuned") -> list[tuple[str, str]]:
     ]
     if "min_margin" in after:
         facts.append(("least margin", f"{after['min_margin']:.3g} N m/rad"))
-    facts.append(("commands", "from {:.3f} to {:.3f} m/s".format(*tuned.speed_range)))
+    facts += [(name, summary_of(section)) for name, section in tuned.envelopes.items()]
     facts += [(key, f"{value:g}") for key, value in tuned.changes.items()]
     facts += [("passed", f"{v.trial}: {figures(v.speed, v.value)}") for v in tuned.verdicts]
     return facts + [("turned down", f"a better one: {reason}") for reason in tuned.rejected]

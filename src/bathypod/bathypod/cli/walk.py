@@ -16,6 +16,7 @@ from bathypod.cli.options import (
     Force,
     Overrides,
     PlotFormat,
+    parse_list,
     quantity_option,
     with_options,
 )
@@ -29,7 +30,7 @@ from bathypod.cli.output import (
     stderr,
 )
 from bathypod.files import write_text
-from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
+from bathypod.settings.bundled import DEFAULT_ROBOT
 
 if TYPE_CHECKING:
     from bathypod.loop.trace import Trace
@@ -56,13 +57,25 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Save a bag and pl
 
 def walk(
     robot: Annotated[str, typer.Argument(help="A bundled name or a robot file.")] = DEFAULT_ROBOT,
-    duration: Annotated[float, quantity_option(unit="s", help="Simulated time.")] = 30.0,
+    duration: Annotated[
+        float | None,
+        quantity_option(unit="s", help="Simulated time. 30 s by default, or until it is at its goal."),
+    ] = None,
     speed: Annotated[
         float | None,
-        quantity_option(unit="m/s", help="Negative for backward. 0.2 by default, or 0 in a scenario."),
+        quantity_option(
+            unit="m/s", help="Negative for backward. 0.2 by default, or 0 in a scenario or with --sideways."
+        ),
     ] = None,
     turn: Annotated[float, quantity_option(unit="rad/s", help="Positive to the left.")] = 0.0,
-    gait: Annotated[str | None, typer.Option(metavar="NAME", help="trot, walk, pace or bound.")] = None,
+    sideways: Annotated[float, quantity_option(unit="m/s", help="Positive to the left.")] = 0.0,
+    goto: Annotated[
+        list[str] | None, typer.Option(metavar="X,Y", help="Walk to this point. Repeat it for a path.")
+    ] = None,
+    gait: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="trot, walk, pace or bound; on six legs, tripod or wave."),
+    ] = None,
     dt: Annotated[float | None, quantity_option(unit="s", help="The longest physics step.")] = None,
     scenario: Annotated[
         str | None, typer.Option(metavar="NAME", help="Play one of the file's scenarios.")
@@ -77,20 +90,22 @@ def walk(
     as_json: AsJson = False,
 ) -> None:
     """Walk a robot over the seabed in simulation."""
-    from bathypod.loop.walk import check_walk
+    from bathypod.loop.walk import USUAL_DURATION, check_walk, walk_command
     from bathypod.loop.walk import walk as simulate
     from bathypod.robot.description import load_robot
-    from bathypod.signals import Velocity
 
     options = {"gait.name": gait, "sim.dt": dt, "scenario": scenario, "controller.guard": guard}
     model = load_robot(robot, with_options(overrides, options | {"controller.plugin": controller}))
-    usual_speed = 0.0 if model.settings.scenario else DEFAULT_SPEED
-    command = Velocity(usual_speed if speed is None else speed, turn)
-    check_walk(model, duration)
+    points = [parse_list(point, "m", "--goto", 2) for point in goto or ()]
+    speed = 0.0 if speed is None and model.settings.scenario and not points else speed
+    command = walk_command(speed, turn, sideways, points)
+    check_walk(model, USUAL_DURATION if duration is None else duration)
     _warn_of_supply(model)
-    with saving(model, command, out, csv, force) as (folder, trace, taps):
-        with taps as watchers, progress_bar("walking", duration) as show:
-            result = simulate(model, command.forward, turn, duration, on_progress=show, **watchers)
+    with saving(model, command or points, out, csv, force) as (folder, trace, taps):
+        with taps as watchers, progress_bar("walking", 1) as show:
+            result = simulate(
+                model, speed, turn, duration, sideways=sideways, goto=points, on_progress=show, **watchers
+            )
         print_result(answer_of(result), as_json, _summary(model, command, result), folder)
         if folder is not None:
             _draw(model, trace, folder, plot_format)
@@ -98,7 +113,7 @@ def walk(
 
 @contextmanager
 def saving(
-    robot: "Robot", command: "Velocity", out: Path | None, csv: Path | None, force: bool
+    robot: "Robot", command: "Velocity | list[list[float]]", out: Path | None, csv: Path | None, force: bool
 ) -> Iterator[tuple[Path | None, "Trace", AbstractContextManager[dict[str, Any]]]]:
     """The folder for `--out`, the trace for its plots, and what gives a run the `readers` and `observers` for both."""
     from bathypod.loop.trace import Trace
@@ -144,19 +159,27 @@ def _warn_of_supply(robot: "Robot") -> None:
         )
 
 
-def _summary(robot: "Robot", command: "Velocity", result: "WalkResult") -> list[tuple[str, str]]:
+def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -> list[tuple[str, str]]:
     gait = robot.settings.controller.plugin or robot.settings.gait.name
     facts = [("problem", problem) for problem in result.problems]
     facts.append(("robot", f"{robot.skeleton.name}, {robot.wet_weight:.3g} N in water, {gait}"))
     if result.sway is not None:
         facts.append(("sway", f"{100 * result.sway:.2f} cm, standing"))
+    elif command is None:
+        when = "not reached" if result.arrived_at is None else f"reached after {result.arrived_at:.0f} s"
+        facts.append(("goal", f"{when}; it ends {result.goal_error:.2f} m from it"))
     elif result.speed is not None:
         facts.append(("speed", f"{result.speed:z.3f} m/s, for a command of {command.forward:g}"))
+        if command.sideways:
+            facts.append(
+                ("sideways", f"{result.sideways_speed:z.3f} m/s, for a command of {command.sideways:g}")
+            )
         facts.append(("yaw rate", f"{result.yaw_rate:z.3f} rad/s, for a command of {command.turn:g}"))
     facts.append(("distance", f"{result.distance:z.2f} m in {result.duration:g} s"))
     facts.append(
         ("ends", f"{result.lateral_drift:z.2f} m to the left, turned by {result.heading_change:z.3f} rad")
     )
+    facts.append(("odometry", f"off by {result.odometry_error:.2f} m at the end"))
     if result.energy_per_metre is not None:
         facts.append(("work", f"{result.energy_per_metre:.0f} J/m"))
     if result.air_per_minute is not None:

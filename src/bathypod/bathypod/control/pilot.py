@@ -6,29 +6,37 @@ import sys
 import traceback
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from bathypod.bus import POSITIONS, TORQUES, Bus, build_bus, check_commands
 from bathypod.compiled import bind, kernel
 from bathypod.control.gait.generator import GaitGenerator
+from bathypod.control.navigator import NONE, THERE, Navigator
+from bathypod.control.odometry import Odometry
 from bathypod.control.posture import PostureFollower
 from bathypod.errors import ComputationError, InputError
-from bathypod.records import Records, zeros
+from bathypod.records import Array, Array3, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors, Velocity
 from bathypod.stages import Stage, run_once
+from bathypod.vectors import ZERO, Vector, store, vector
 
 
 class Order(TypedDict):
-    forward: float
-    turn: float
+    command: Array3
     age: float
     timeout: float
     lasting: bool  # Whether it is taken to be repeated at every tick.
     halted: bool
     time: float
+
+
+class PilotReport(NamedTuple):
+    doing: str
+    shortfalls: dict[str, str]
+    """Each way in which our gait is not following its command."""
 
 
 class Pilot:
@@ -39,10 +47,18 @@ class Pilot:
         controller = find_plugin(controller) if isinstance(controller, str) else controller
         self.controller = build_controller(controller, robot) if isinstance(controller, type) else controller
         """The user's."""
-        walks = robot.legs and not settings.fixed_base and self.controller is None
-        self.gait = (GaitGenerator if walks else PostureFollower)(robot, self._bus)
-        self._order = zeros(Order)
-        self.stages = [Stage(bind(_pass_order, self._order, self._bus)), *self.gait.stages]
+        walks = robot.legs and not settings.fixed_base
+        self.gait = (GaitGenerator if walks and self.controller is None else PostureFollower)(
+            robot, self._bus
+        )
+        self.odometry = Odometry(robot, self._bus) if walks else None
+        self.navigator, self._order = Navigator(self._bus), zeros(Order)
+        self.stages = [
+            *(self.odometry.stages if self.odometry else ()),
+            Stage(bind(_pass_order, self._order, self._bus)),
+            self.navigator.stage,
+            *self.gait.stages,
+        ]
         if self.controller:
             self.stages.append(Stage(python=lambda: self._ask(self.controller)))
         self.reset()
@@ -50,7 +66,10 @@ class Pilot:
     def reset(self) -> None:
         """Start again, standing and with no command."""
         self.gait.reset()
-        self._order[0] = 0.0, 0.0, math.inf, self._robot.settings.gait.command_timeout, False, False, math.nan
+        self.navigator.cancel()
+        if self.odometry:
+            self.odometry.reset()
+        self._order[0] = ZERO, math.inf, self._robot.settings.gait.command_timeout, False, False, math.nan
         self._handed_over, self._last = False, self._robot.stand
         self.asked = Commands()
         """What the user's controller gave at the last tick. Its pressures are still to be guarded."""
@@ -61,21 +80,46 @@ class Pilot:
         return self._order["halted"].item()
 
     def command(self, velocity: Velocity, lasting: bool = False) -> None:
-        """Follow this until it is stale, or for good if it is `lasting`. One that is not finite means stand."""
+        """Follow this until it is stale, or for good if it is `lasting`. One that is not finite means stand.
+
+        It takes the place of any goal.
+        """
+        self.navigator.cancel()
         order = self._order[0]
         order["halted"] &= velocity != Velocity() and order["age"] < order["timeout"]
-        sound = math.isfinite(velocity.forward + velocity.turn)
-        order["forward"], order["turn"] = (velocity.forward, velocity.turn) if sound else (0.0, 0.0)
+        twist = velocity.forward, velocity.sideways, velocity.turn
+        order["command"][:] = twist if math.isfinite(sum(twist)) else 0.0
         order["age"], order["lasting"] = 0.0, lasting
+
+    def go_to(self, points: Array, heading: float = math.nan, speed: float | None = None) -> float:
+        """Walk through these (n, 2) points and hold the last. Returns the most seconds that this should take."""
+        if not self.odometry:
+            raise InputError("the robot does not walk")
+        gait = self.gait if isinstance(self.gait, GaitGenerator) else GaitGenerator(self._robot)
+        self._order["command"] = 0.0
+        return self.navigator.follow(self._robot, gait, points, heading, speed)
+
+    @property
+    def place(self) -> Vector:
+        """Its x, y and yaw, by the odometry."""
+        estimate = self._bus.estimate[0]
+        return float(estimate["position"][0]), float(estimate["position"][1]), float(estimate["yaw"])
+
+    def report(self) -> PilotReport:
+        doing = {NONE: "following cmd_vel", THERE: "at its goal"}.get(
+            self.navigator.phase, "on its way to a goal"
+        )
+        return PilotReport(doing, self.gait.shortfalls if isinstance(self.gait, GaitGenerator) else {})
 
     def halt(self) -> None:
         """Stand until a fresh command: one that follows a command of zero, or a pause in the commands."""
         self._order["halted"] = True
+        self.navigator.cancel()
 
     def retune(self, robot: Robot) -> None:
         """Take this robot's gait settings while it runs."""
         self.gait.retune(robot.settings.gait)
-        self._order["timeout"] = robot.settings.gait.command_timeout
+        self._robot, self._order["timeout"] = robot, robot.settings.gait.command_timeout
 
     def update(self, sensors: Sensors, active: bool = True) -> Commands:
         """The joints' targets or torques. It stands while the safety gate is not `active`."""
@@ -88,7 +132,8 @@ class Pilot:
         robot, requests, status = self._robot, self._bus.requests, self._bus.status[0]
         self.asked, requests.given[TORQUES] = Commands(), False
         if status["active"]:
-            command = Velocity(float(status["forward"]), float(status["turn"]))
+            forward, sideways, turn = status["command"].tolist()
+            command = Velocity(forward, turn, sideways)
             try:
                 if not self._handed_over:
                     controller.reset()
@@ -153,7 +198,7 @@ def _pass_order(orders: Records[Order], bus: Bus) -> bool:
     order, status, time = orders[0], bus.status[0], bus.sensors.body[0]["time"]
     order["halted"] |= status["stopped"]
     counts = status["active"] and not order["halted"] and order["age"] < order["timeout"]
-    status["forward"], status["turn"] = (order["forward"], order["turn"]) if counts else (0.0, 0.0)
+    store(status["command"], vector(order["command"]) if counts else ZERO)
     if time > order["time"] and not order["lasting"]:
         order["age"] += time - order["time"]
     order["time"] = time

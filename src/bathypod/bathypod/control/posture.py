@@ -40,7 +40,7 @@ class PostureFollower:
         """This tick's joint targets."""
         bus = self._bus
         bus.sensors.load(sensors)
-        bus.status["active"], bus.status["forward"], bus.status["turn"] = True, command.forward, command.turn
+        bus.status["active"], bus.status["command"] = True, (command.forward, command.sideways, command.turn)
         run_once(self.stages)
         return bus.requests.read()
 

@@ -1,11 +1,11 @@
-"""Finds which way a quadruped faces, since CAD and game tools do not all have x forward and z up."""
+"""Finds which way a robot faces, since CAD and game tools do not all have x forward and z up."""
 
-import itertools
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from bathypod.importing.limbs import Limb, possible_legs
+from bathypod.importing.limbs import Limb, hip_places, likely_legs
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
@@ -18,12 +18,8 @@ _USUAL_FORWARD = ("x", "-y", "z")
 
 def find_axes(robot: Robot) -> tuple[str, str]:
     """The root link's axes that point forward and up."""
-    limbs = min(
-        itertools.combinations(possible_legs(robot), 4), key=lambda four: np.ptp([x.length for x in four])
-    )
-    frames = body_frames(robot.skeleton.bodies, robot.stand)
-    # The second joints count too, since the first may all lie on the centre line.
-    hips = np.array([frames["position"][np.add(limb.joints[:2], 1)].mean(axis=0) for limb in limbs])
+    limbs, frames = likely_legs(robot), body_frames(robot.skeleton.bodies, robot.stand)
+    hips = hip_places(robot, limbs)
     spread = np.ptp(hips, axis=0)
     upright = int(np.argmin(spread * (2, 2, 1)))
     feet = np.array([point_on(frames[limb.leg.body], limb.leg.centre) for limb in limbs])
@@ -36,6 +32,9 @@ def find_axes(robot: Robot) -> tuple[str, str]:
     named = _towards_named_front(robot, limbs, hips)
     if named is not None and (along := int(np.argmax(np.abs(named)))) in level:
         return next(name for name, way in DIRECTIONS.items() if way[along] * named[along] > 0), up
+    nearest = np.abs(hips - hips.mean(axis=0)).min(axis=0)
+    if len(limbs) == 6:  # The middle legs stand beside the centre, and not ahead of it.
+        return _USUAL_FORWARD[min(level, key=lambda axis: nearest[axis])], up
     # Legs that hang swing across the axis that most of their joints share. Legs with a yaw hip tell nothing.
     axes = frames["spin"][[joint + 1 for limb in limbs for joint in limb.joints]]
     shared = (np.abs(axes) > 0.9).sum(axis=0)
@@ -44,7 +43,7 @@ def find_axes(robot: Robot) -> tuple[str, str]:
     return _USUAL_FORWARD[min(level, key=lambda axis: shared[axis])], up
 
 
-def _towards_named_front(robot: Robot, limbs: tuple[Limb, ...], hips: Array) -> Array | None:
+def _towards_named_front(robot: Robot, limbs: Sequence[Limb], hips: Array) -> Array | None:
     """If the names of just two legs say that they are in front."""
     names = [
         " ".join([limb.leg.foot, *(robot.joint_names[joint] for joint in limb.joints)]) for limb in limbs

@@ -17,16 +17,17 @@ from bathypod.importing.lying import lying_pose
 from bathypod.importing.room import lack_of_room
 from bathypod.importing.scaling import written
 from bathypod.importing.stance import standing_poses
-from bathypod.importing.walking import Attempt, make_walk
+from bathypod.importing.walking import Attempt, make_walk, with_gait_measured
 from bathypod.records import Array
 from bathypod.robot.description import Robot
+from bathypod.settings.gait import GAITS
 from bathypod.settings.model import URDF_SUFFIXES
 from bathypod.settings.world import WaterSettings
 
 _MAX_POSES, _POSES_IF_SLOW = 4, 3
 _SEARCH = 72
 """Poses times joints. A robot with many joints is slow to simulate, and tries fewer poses."""
-_FAIR_PACE = 0.25
+_FAIR_PACE = 0.22
 _ROOMS = (1.0, 0.4)
 """Shares of the usual room to step. The second is for legs that have no pose with the first."""
 
@@ -80,6 +81,10 @@ def import_robot(
             break
     best = max(attempts, key=lambda attempt: attempt.pace)
     draft = best.draft
+    for name in () if best.failure else GAITS[len(limbs)]:
+        if name != best.robot.settings.gait.name:
+            say(f"trying the {name}")
+            draft = with_gait_measured(draft, best.robot, name, on_walk)
     if "lie" not in draft.document and not best.failure:
         draft = draft.adding(lie=_written_pose(robot, limbs, lying_pose(best.robot, limbs)))
     return replace(best, draft=draft, robot=draft.build(), notes=(*robot.skeleton.notes, *notes))

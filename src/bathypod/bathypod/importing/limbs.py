@@ -1,7 +1,9 @@
-"""Finds a quadruped's legs and feet from the shape of its tree, never from its names."""
+"""Finds a robot's legs and feet from the shape of its tree, never from its names."""
 
-import itertools
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pinocchio as pin
@@ -11,13 +13,16 @@ from bathypod.errors import InputError
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
-from bathypod.robot.legs import Leg, leg_to
+from bathypod.robot.legs import Leg, in_rows, leg_to
 from bathypod.robot.skeleton import Joint
+from bathypod.settings.gait import GAITS
 
 NAME_THE_AXES = "say which of its axes are, as in --set 'axes={forward: -y, up: z}'"
 
 _MAX_LIMBS = 16
-_NAME_THEM = "name the links at the ends of four legs with --set 'feet=[a, b, c, d]'"
+_NAME_THEM = "name the links at the ends of its legs with --set 'feet=[a, b, c, d]'"
+_UNLIKE = 0.5
+"""Limbs that differ by more than this share of their length are not all legs, unless there are only four."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class LimbKinematics:
         return poses[-1].act(self._limb.leg.centre), np.array([pose.translation for pose in poses])
 
 
-def possible_legs(robot: Robot) -> list[Limb]:
+def _possible_legs(robot: Robot) -> list[Limb]:
     """Those of the feet that the settings name, or else every limb with as many joints as a leg may have."""
     parents = robot.skeleton.bodies["parent"]
     if robot.legs:
@@ -55,29 +60,32 @@ def possible_legs(robot: Robot) -> list[Limb]:
         limbs = [_limb(robot, _leg_ending_in(robot, b)) for b in range(1, len(parents)) if b not in parents]
     limbs = [limb for limb in limbs if 2 <= len(limb.joints) <= MAX_LEG_JOINTS]
     source = robot.settings.source
-    if not 4 <= len(limbs) <= _MAX_LIMBS:
+    if not (len(limbs) in GAITS if robot.legs else 4 <= len(limbs) <= _MAX_LIMBS):
         found = "".join(f", '{limb.leg.foot}'" for limb in limbs[:_MAX_LIMBS]).replace(",", ":", 1)
         raise InputError(
-            f"{source}: a robot needs four legs of 2 to {MAX_LEG_JOINTS} joints, "
+            f"{source}: a robot needs four, six or eight legs of 2 to {MAX_LEG_JOINTS} joints, "
             f"and this has {len(limbs)}{found}"
         )
     return limbs
 
 
+def likely_legs(robot: Robot) -> list[Limb]:
+    """Judged by their lengths alone, for a robot that may face any way."""
+    sets = _likest(robot, lambda limbs: float(np.ptp([x.length for x in limbs]) / limbs[0].length))
+    return list(sets[0][1])
+
+
 def find_legs(robot: Robot) -> list[Limb]:
-    """The four limbs that are most alike, one at each corner."""
-    limbs, source = possible_legs(robot), robot.settings.source
-    choices = [four for four in itertools.combinations(limbs, 4) if _at_corners(robot, four)]
-    if not choices:
+    """The most limbs that are alike and lie in two rows: left and right, from front to back."""
+    source, sets = robot.settings.source, _likest(robot, lambda limbs: _unlikeness(robot, limbs))
+    if not sets:
         raise InputError(
-            f"{source}: no four legs lie one at each corner of '{robot.skeleton.root_link}'; "
+            f"{source}: no four, six or eight legs lie in two rows along '{robot.skeleton.root_link}'; "
             f"if its x is not forward and its z up, {NAME_THE_AXES}"
         )
-    best, *others = sorted(choices, key=_unlikeness)
-    if others and _unlikeness(others[0]) - _unlikeness(best) < 1e-3:
-        raise InputError(
-            f"{source}: more than four limbs could be legs, and the gait moves four; {_NAME_THEM}"
-        )
+    if len(sets) > 1 and sets[1][0] - sets[0][0] < 1e-3:
+        raise InputError(f"{source}: more than {len(sets[0][1])} limbs could be legs; {_NAME_THEM}")
+    best = [sets[0][1][index] for index in in_rows(hip_places(robot, sets[0][1])) or ()]
     for limb in best:
         if np.linalg.norm(limb.leg.centre) + limb.leg.radius < 1e-3 * limb.length:
             raise InputError(
@@ -87,7 +95,21 @@ def find_legs(robot: Robot) -> list[Limb]:
         for joint in limb.joints:
             if problem := _seizure(robot.skeleton.joints[joint]):
                 raise InputError(f"{source}: joint '{robot.joint_names[joint]}' cannot move: {problem}")
-    return list(best)
+    return best
+
+
+def _likest(
+    robot: Robot, unlikeness: Callable[[Sequence[Limb]], float]
+) -> list[tuple[float, Sequence[Limb]]]:
+    """The largest sets of limbs that could be its legs, each with its `unlikeness`, and the least first."""
+    limbs = _possible_legs(robot)
+    for count in [len(limbs)] if robot.legs else sorted(GAITS, reverse=True):
+        sets = sorted(
+            ((unlikeness(each), each) for each in combinations(limbs, count)), key=lambda pair: pair[0]
+        )
+        if sets and sets[0][0] < (_UNLIKE if count > 4 and not robot.legs else math.inf):
+            return list(sets)
+    return []
 
 
 def _seizure(joint: Joint) -> str | None:
@@ -121,19 +143,17 @@ def _limb(robot: Robot, leg: Leg) -> Limb:
     return Limb(leg, joints, path[0], float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum() + leg.radius))
 
 
-def _at_corners(robot: Robot, limbs: tuple[Limb, ...]) -> bool:
-    """Judged at the second joints too, since the first may all lie on the centre line."""
+def hip_places(robot: Robot, limbs: Sequence[Limb]) -> Array:
+    """The second joints count too, since the first may all lie on the centre line."""
     origins = body_frames(robot.skeleton.bodies, robot.stand)["position"]
-    places = np.array([limb.hip + 0.1 * origins[limb.joints[1] + 1] for limb in limbs])[:, :2]
-    offsets = places - places.mean(axis=0)
-    return (
-        len({tuple(corner) for corner in offsets > 0}) == 4 and np.abs(offsets).min() > 1e-4 * limbs[0].length
-    )
+    return np.array([0.9 * limb.hip + 0.1 * origins[limb.joints[1] + 1] for limb in limbs])
 
 
-def _unlikeness(limbs: tuple[Limb, ...]) -> float:
+def _unlikeness(robot: Robot, limbs: Sequence[Limb]) -> float:
     """In length and in the height of the hips, and how far the hips are from mirroring left and right."""
+    if in_rows(hip_places(robot, limbs)) is None:
+        return math.inf
     lengths, hips = [limb.length for limb in limbs], np.array([limb.hip for limb in limbs])
-    left, right = np.split(hips[np.argsort(hips[:, 1]), 0], 2)
-    skew = np.abs(np.sort(left) - np.sort(right)).sum()
+    offsets = hips[:, :2] - hips[:, :2].mean(axis=0)
+    skew = np.linalg.norm(offsets[:, None] - offsets * (1, -1), axis=2).min(axis=1).max()
     return float((np.ptp(lengths) + np.ptp(hips[:, 2]) + skew) / np.mean(lengths))

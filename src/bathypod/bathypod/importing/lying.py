@@ -1,4 +1,4 @@
-"""The pose in which a quadruped rests when it is disarmed."""
+"""The pose in which a robot rests when it is disarmed."""
 
 from collections.abc import Sequence
 from dataclasses import replace

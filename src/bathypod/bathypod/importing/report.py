@@ -6,6 +6,10 @@ from typing import Any
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.importing.balance import Balance, balance
 from bathypod.importing.importer import Imported
+from bathypod.loop.envelope import summary_of
+from bathypod.settings.gait import GAITS, Envelope, PatternSettings
+
+_MEASURED = {"envelope", "refused"}
 
 
 def findings(imported: Imported) -> dict[str, Any]:
@@ -33,7 +37,13 @@ def findings(imported: Imported) -> dict[str, Any]:
         "mended_meshes": _mended(imported),
         "walks": imported.failure is None,
         "speed": imported.speed,
-        "speed_range": None if imported.failure else gait.speed_range,
+        "speed_range": None if imported.failure else (-gait.envelope[1], gait.envelope[0]),
+        "envelope": None
+        if imported.failure
+        else dict(zip(Envelope.model_fields, gait.envelope.tolist(), strict=True)),
+        "gaits": {
+            name: pattern.model_dump(include=_MEASURED) for name, pattern in _patterns(imported).items()
+        },
     }
 
 
@@ -57,9 +67,16 @@ def facts(imported: Imported) -> list[tuple[str, str]]:
         lines.append(("meshes", f"holes were closed in those of {', '.join(mended)}; check the volume"))
     if imported.failure:
         return [*lines, ("walk", f"FAILED in simulation: {imported.failure}")]
-    slowest, fastest = gait.speed_range
-    covers = f"the {robot.settings.gait.name} covers {slowest:.2f} to {fastest:.2f} m/s"
-    return [*lines, ("walk", f"held {imported.speed:.3f} m/s in simulation; {covers}")]
+    lines.append(("walk", f"held {imported.speed:.3f} m/s in simulation"))
+    return lines + [
+        (name, summary_of(pattern.model_dump(include=_MEASURED)))
+        for name, pattern in _patterns(imported).items()
+    ]
+
+
+def _patterns(imported: Imported) -> dict[str, PatternSettings]:
+    gait = imported.robot.settings.gait
+    return {} if imported.failure else {name: gait.pattern(name) for name in GAITS[len(imported.robot.legs)]}
 
 
 def _mended(imported: Imported) -> list[str]:

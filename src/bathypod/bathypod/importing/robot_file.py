@@ -20,9 +20,9 @@ _COMMENTS = {
     "feet": "Each is taken as a ball in the far end of the link.",
     "motors": "Scaled to the wet weight and the legs' length. These are not your motors' gains: "
     "enter those when you know them. The URDF's effort and velocity limits apply.",
-    "gait": "Scaled to the robot, and tried in simulation. The calibration lists the robot's speed for each "
-    "speed of its feet. After any change to this file, renew it with `bathypod calibrate-gait`, which also "
-    "covers the other gaits.",
+    "gait": "Scaled to the robot, and tried in simulation. An envelope is the fastest that it "
+    "follows a command each way, in m/s and rad/s. "
+    "After a change to its stride, its motors or its weight, `bathypod calibrate-gait` measures that again.",
     "water": "Fresh water has 1000 kg/m^3, and the sea 1025.",
     "seabed": "Scaled so that the feet sink by 2 % of the hips' height. Enter your own ground's, if known.",
 }

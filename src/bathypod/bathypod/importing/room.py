@@ -32,11 +32,11 @@ def lack_of_room(robot: Robot, share: float = 1.0) -> str | None:
 
     bodies = robot.skeleton.bodies
     standing = body_frames(bodies, robot.stand)
-    for name, leg in zip(tables.feet, tables.legs, strict=True):
+    for name, leg, table in zip(tables.feet, tables.legs, tables.angles, strict=True):
         body = leg["joints"][leg["count"] - 1] + 1
         for sweep, lift in ((_SWEEP, 0.0), (-_SWEEP, 0.0), (0.0, _LIFT)):
             angles = robot.stand.copy()
-            look_up(leg, share * sweep, share * lift, angles)
+            look_up(leg, table, (share * sweep, 0.0, share * lift), angles)
             foot = point_on(body_frames(bodies, angles)[body], leg["foot"])
             moved = np.subtract(foot, point_on(standing[body], leg["foot"])) / height
             if math.hypot(moved[0] - share * sweep, moved[2] - share * lift) > 0.03 * share:

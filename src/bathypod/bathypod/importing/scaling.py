@@ -17,7 +17,7 @@ from bathypod.robot.kinematics import body_frames
 from bathypod.settings.gait import GaitSettings
 
 _SINKAGE = 0.02
-"""Of four feet into the ground, over the height."""
+"""Of all the feet into the ground, over the height."""
 _SHEAR = 0.7
 """The ground's stiffness along it, over that into it."""
 _GROUND_TIME = 0.35
@@ -35,7 +35,7 @@ class Stride:
 
     tempo: float = 1.0
     """The strides in a given time, over those that similarity gives."""
-    swing: float = 0.3
+    swing: float = 0.4
     lift: float = 0.14
     duty: float = 1.0
     """Over the gait's usual one."""
@@ -64,7 +64,7 @@ def scaled_sections(robot: Robot, units: Scales, stride: Stride) -> dict[str, An
     tau1 = min(max(_NEURON_TIME * units.time / stride.tempo, _SHORTEST_NEURON_TIME), 2.0)
     time = tau1 / _NEURON_TIME
     usual_duty = GaitSettings().pattern(robot.settings.gait.name).duty
-    ground = units.weight / (4 * _SINKAGE * units.height)
+    ground = units.weight / (len(robot.legs) * _SINKAGE * units.height)
     return {
         "motors": _motors(robot, units, time),
         "seabed": {
@@ -76,9 +76,8 @@ def scaled_sections(robot: Robot, units: Scales, stride: Stride) -> dict[str, An
         "gait": {
             "tau1": written(tau1, "s"),
             "swing": written(stride.swing, "rad"),
-            "acceleration": written(0.4 * stride.swing * units.height / (time * units.time), "m/s^2"),
-            "max_turn": written(0.2 / units.time, "rad/s"),
-            "heading_gain": written(min(1.4 / units.time, 20)),
+            "acceleration": written(0.3 * stride.swing * units.height / (time * units.time), "m/s^2"),
+            "heading_gain": written(min(0.9 / units.time, 20)),
             robot.settings.gait.name: {
                 "lift": written(stride.lift),
                 "duty": written(min(stride.duty * usual_duty, 0.9)),

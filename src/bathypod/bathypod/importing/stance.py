@@ -1,4 +1,4 @@
-"""Standing poses for a quadruped, the likeliest first.
+"""Standing poses for a robot, the likeliest first.
 
 An upright leg stands with its foot under its hip. A sprawling one, which sweeps about an upright axis,
 stands with its foot out to the side, its knee up and its last segment as near plumb as it can be.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
-from bathypod.importing.limbs import Limb, LimbKinematics
+from bathypod.importing.limbs import Limb, LimbKinematics, hip_places
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
@@ -25,24 +25,28 @@ _LEAST_TRACK = 0.25
 """How far from the centre line a foot stands if it can, in leg lengths."""
 _SHORT_FOOT = 0.2
 """A last segment under this share of the leg is a foot on an ankle, and stands plumb."""
+_FANS = 0.25, 0.6
+"""How far a sprawling leg at one end reaches towards that end, over how far to the side: of four legs, and of more."""
 _MAX_SHIFT = 0.15
 """Of the feet towards the wet weight's line, in leg lengths."""
 
 
 def standing_poses(robot: Robot, limbs: Sequence[Limb], shift: float = 0.0) -> Iterator[Array]:
-    """Each has all four soles level. `shift` moves upright legs' feet forward from under their hips."""
+    """Each has all the soles level. `shift` moves upright legs' feet forward from under their hips."""
+    hips = hip_places(robot, limbs)
     middle = np.mean([limb.hip for limb in limbs], axis=0)
-    legs = [_Poser(robot, limb, middle, shift) for limb in limbs]
+    corners = (hips - hips.mean(axis=0))[:, :2] / (np.ptp(hips[:, :2], axis=0) / 2)
+    fans = corners * (_FANS[len(limbs) > 4], 1.0)
+    legs = [_Poser(robot, limb, middle, fan, shift) for limb, fan in zip(limbs, fans, strict=True)]
     deepest = middle[2] - max(leg.lowest for leg in legs)
     for share in _SPRAWLING_HEIGHTS if legs[0].sprawls else _UPRIGHT_HEIGHTS:
         pose = robot.stand.copy()
-        twins: dict[bool, Array] = {}
-        for limb, leg in zip(limbs, legs, strict=True):
-            is_front = bool(limb.hip[0] > middle[0])
-            angles = leg.stand_on(middle[2] - share * deepest, twins.get(is_front))
+        twins: dict[float, Array] = {}
+        for limb, leg, row in zip(limbs, legs, corners[:, 0].round(1), strict=True):
+            angles = leg.stand_on(middle[2] - share * deepest, twins.get(row))
             if angles is None:
                 break
-            pose[limb.joints], twins[is_front] = angles, leg.side_view(angles)
+            pose[limb.joints], twins[row] = angles, leg.side_view(angles)
         else:
             yield pose
 
@@ -50,11 +54,12 @@ def standing_poses(robot: Robot, limbs: Sequence[Limb], shift: float = 0.0) -> I
 class _Poser:
     """One leg's inverse kinematics, in the root link's frame."""
 
-    def __init__(self, robot: Robot, limb: Limb, middle: Array, shift: float) -> None:
+    def __init__(self, robot: Robot, limb: Limb, middle: Array, fan: Array, shift: float) -> None:
+        """`fan` is the way that it is to point, if it sprawls."""
         self._limb, self._place = limb, LimbKinematics(robot, limb).place
         frames = body_frames(robot.skeleton.bodies, robot.stand)
         self._rest = robot.stand[limb.joints]
-        self._outwards = np.sign(limb.hip - middle)
+        self._outwards, self._fan = np.where(fan < -0.01, -1, 1), fan / np.linalg.norm(fan)
         moved = np.add(limb.joints, 1)
         slides = robot.skeleton.bodies["prismatic"][moved]
         axes = np.abs(frames["spin"][moved])
@@ -103,9 +108,13 @@ class _Poser:
         height = height_weight * (foot[2] - limb.leg.radius - ground)
         if self.sprawls:
             # Sideways, where a turn of the hip is a stride, and a little towards its own end for balance.
-            reach = (foot - limb.hip) * self._outwards
+            (x, y), (along_x, along_y) = (foot - limb.hip)[:2], self._fan
             plumb = 0.5 * np.hypot(*(foot - knee)[:2])
-            wishes = [reach[0] - 0.25 * reach[1], min(reach[1] - 0.4 * limb.length, 0.0), plumb]
+            wishes = [
+                x * along_y - y * along_x,
+                min(x * along_x + y * along_y - 0.4 * limb.length, 0.0),
+                plumb,
+            ]
             wishes.append(min(knee[2] - foot[2] - 0.2 * limb.length, 0.0))
         else:
             # Where the limits leave the choice, knees point to the middle, so that the two ends balance.

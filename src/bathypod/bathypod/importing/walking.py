@@ -1,4 +1,4 @@
-"""Gives a posed robot its motors, ground and gait, calibrates it, and checks that it walks."""
+"""Gives a posed robot its motors, ground and gait, and measures its envelope."""
 
 import math
 from collections.abc import Callable
@@ -12,9 +12,12 @@ from bathypod.errors import ComputationError
 from bathypod.importing.draft import Draft
 from bathypod.importing.limbs import Limb
 from bathypod.importing.scaling import Stride, scaled_sections, scales, written
-from bathypod.loop.gait_calibration import calibrate_gait
+from bathypod.loop.envelope import measure_gait
 from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot
+from bathypod.settings.bundled import DEFAULT_SPEED
+from bathypod.settings.gait import GaitName
+from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series
 
 STRIDES = 20
@@ -23,17 +26,17 @@ _MAX_VEER = 0.25
 """With the tilt, in radians: more is no steady walk."""
 _MAX_TRIALS = 18
 _LEAST_GAIN = 0.06
-_OVERLOADED = 0.8
+_OVERLOADED, _TOO_HASTY = 0.8, 1.5
 _MAX_SURGE = 0.1
 """By which the speeds in the last two quarters of a steady walk differ."""
 _MOVES = (
-    ("swing", 1.3, 0.85),
+    ("swing", 1.3, 1.0),
     ("tempo", 1.35, 4.0),
     ("lift", 1.4, 0.4),
     ("lift", 0.65, 0.4),
-    ("duty", 1.3, 1.5),
+    ("duty", 1.15, 1.4),
     ("tempo", 0.75, 4.0),
-    ("swing", 0.75, 0.85),
+    ("swing", 0.75, 1.0),
 )
 """What may change, by what factor, and up to what."""
 
@@ -44,29 +47,34 @@ class TrialWalk:
     """The speed of a steady walk. Otherwise it is negative, and the nearer to zero the steadier."""
     saturated: float = 0.0
     """The share of the time for which some motor was at its effort limit."""
+    haste: float = 0.0
+    """The fastest that a joint's target moves, over that joint's speed limit."""
 
     @property
     def speed(self) -> float:
         return max(self.merit, 0.0)
 
 
-def try_walk(robot: Robot, speed: float | None = None, duration: float | None = None) -> TrialWalk:
-    """At this command, or else at full drive."""
-    driven = robot.with_gait(drive=1.0) if speed is None else robot
-    duration = duration or STRIDES * GaitGenerator(driven).period
+def try_walk(robot: Robot) -> TrialWalk:
+    """At full drive."""
+    driven = robot.with_gait(drive=1.0)
+    duration = STRIDES * GaitGenerator(driven).period
     try:
-        result = walk(driven, speed or 1.0, 0.0, duration, series=True)
+        result = walk(driven, 1.0, 0.0, duration, series=True)
     except ComputationError:
         return TrialWalk(-math.inf)
     series = cast("Series", result.series)
     saturated = float((np.abs(series.group("torque")) >= robot.skeleton.joints["effort"]).any(axis=1).mean())
+    rates = np.abs(np.diff(series.group("target"), axis=0)) / CONTROL_PERIOD
+    haste = float(np.max(np.quantile(rates, 0.95, axis=0) / robot.skeleton.joints["velocity"]))
     if result.speed is None:
-        return TrialWalk(-100 * duration / result.duration, saturated)
-    tilt = 2 * math.asin(np.hypot(series["qx"], series["qy"]).max()) - abs(robot.settings.seabed.slope)
+        return TrialWalk(-100 * duration / result.duration, saturated, haste)
     third, last = (part.mean() for part in np.array_split(series["vx"], 4)[2:])
     surge = abs(last - third) / max(abs(last), 1e-9)
-    unsteadiness = max(tilt / _MAX_TILT, abs(result.heading_change) / _MAX_VEER, min(surge / _MAX_SURGE, 5))
-    return TrialWalk(result.speed if unsteadiness < 1 else -unsteadiness, saturated)
+    unsteadiness = max(
+        result.tilt / _MAX_TILT, abs(result.heading_change) / _MAX_VEER, min(surge / _MAX_SURGE, 5)
+    )
+    return TrialWalk(result.speed if unsteadiness < 1 else -unsteadiness, saturated, haste)
 
 
 def search_stride(trial: Callable[[Stride], TrialWalk], enough: float) -> list[tuple[Stride, TrialWalk]]:
@@ -76,8 +84,11 @@ def search_stride(trial: Callable[[Stride], TrialWalk], enough: float) -> list[t
     """
     best = Stride()
     tried = {best: trial(best)}
+    if (haste := tried[best].haste) > _TOO_HASTY:
+        best = Stride(haste**-0.4, best.swing * haste**-0.6, best.lift * haste**-0.3)
+        tried[best] = trial(best)
     improved = True
-    while improved and (len(tried) == 1 or tried[best].speed or tried[best].saturated < _OVERLOADED):
+    while improved and (len(tried) <= 2 or tried[best].speed or tried[best].saturated < _OVERLOADED):
         improved = False
         for key, factor, most in _MOVES:
             stride = replace(best, **{key: min(factor * getattr(best, key), most)})
@@ -90,14 +101,10 @@ def search_stride(trial: Callable[[Stride], TrialWalk], enough: float) -> list[t
     return sorted(tried.items(), key=lambda pair: -pair[1].merit)
 
 
-CHECK_SPEED, CHECK_DURATION = 0.2, 30.0
-"""Of the walk that `bathypod walk` takes by default."""
-
 _BRISK, _CRAWL = 0.4, 0.08
 """Speeds, in the units of similarity, at which the search stops, and under which it is no walk."""
-_DRIVES = (0.12, 0.3, 0.5, 0.75, 1.0)
-_TOLERANCE = 0.1
-"""Of a checked speed, as a share of its command."""
+_AGILE = 0.15
+"""A robot that backs or turns at less than this share of what its feet could give may do better another way."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,7 @@ class Attempt:
     """That it held for the default command, if it walks."""
     failure: str | None = None
     pace: float = 0.0
-    """Its top speed in the units of similarity, if it walks."""
+    """Its top speed in the units of similarity, if it walks, and less if it is not agile."""
 
 
 def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> Attempt:
@@ -123,32 +130,37 @@ def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> A
         return try_walk(with_stride(stride).retuned(posed))
 
     natural = units.height / units.time
-    ranked = search_stride(trial, enough=max(_BRISK * natural, 1.05 * CHECK_SPEED))
+    ranked = search_stride(trial, enough=max(_BRISK * natural, 1.15 * DEFAULT_SPEED))
+    name, found, refusals = posed.settings.gait.name, [], []
     for stride, result in ranked[:3]:
-        if result.speed >= _CRAWL * natural and (found := _calibrated(with_stride(stride), posed, on_walk)):
-            return replace(found, pace=result.speed / natural)
+        if result.speed < _CRAWL * natural:
+            break
+        measured = with_gait_measured(with_stride(stride), posed, name, on_walk)
+        robot = measured.retuned(posed)
+        if refused := robot.settings.gait.pattern(name).refused:
+            refusals.append(refused[0].lower() + refused[1:-1])
+            continue
+        gait = GaitGenerator(robot)
+        agility = (gait.envelope / np.maximum(gait.feet_envelope, 1e-9))[[1, 3]].min()
+        held = walk(robot, min(DEFAULT_SPEED, gait.envelope[0])).speed
+        found.append(
+            Attempt(measured, robot, held, pace=gait.envelope[0] / natural * min(0.1 + agility / _AGILE, 1.0))
+        )
+        if agility >= _AGILE:
+            break
     stride, best = ranked[0]
-    return Attempt(with_stride(stride), with_stride(stride).retuned(posed), failure=_diagnosis(best))
+    failed = Attempt(
+        with_stride(stride),
+        with_stride(stride).retuned(posed),
+        failure=next(iter(refusals), _diagnosis(best)),
+    )
+    return max(found, key=lambda attempt: attempt.pace, default=failed)
 
 
-def _calibrated(draft: Draft, posed: Robot, on_walk: Callable[[], None]) -> Attempt | None:
-    """Unless, once calibrated, it fails to hold the default command, half of that, or its top speed."""
-    robot = draft.retuned(posed)
-    name = robot.settings.gait.name
-    try:
-        table = calibrate_gait(robot, name, on_walk, _DRIVES, STRIDES)
-    except ComputationError:
-        return None
-    speeds = {key: [written(speed, digits=4) for speed in values] for key, values in table}
-    draft = draft.adding(gait={name: {"calibration": speeds}})
-    robot = draft.retuned(posed)
-    gait = GaitGenerator(robot)
-    usual, held = min(CHECK_SPEED, gait.speed_range[1]), {}
-    for command in sorted({usual / 2, usual, gait.speed_range[1]}, reverse=True):
-        held[command] = try_walk(robot, command, max(CHECK_DURATION, STRIDES * gait.period)).speed
-        if abs(held[command] - command) > _TOLERANCE * usual + 0.05 * command:
-            return None
-    return Attempt(draft, robot, held[usual])
+def with_gait_measured(draft: Draft, posed: Robot, name: GaitName, on_walk: Callable[[], None]) -> Draft:
+    found = measure_gait(draft.retuned(posed), name, on_walk)
+    limits = {way: written(limit) for way, limit in found["envelope"].items()}
+    return draft.adding(gait={name: {"envelope": limits} if limits else {"refused": found["refused"]}})
 
 
 def _diagnosis(trial: TrialWalk) -> str:
@@ -156,4 +168,4 @@ def _diagnosis(trial: TrialWalk) -> str:
         return f"a motor is at the URDF's effort limit for {trial.saturated:.0%} of the time"
     if trial.speed == 0:
         return "it falls, rocks or veers; look at its trim, and at how far apart its feet stand"
-    return f"it makes {trial.speed:.2g} m/s at best, and holds no commanded speed"
+    return f"it makes {trial.speed:.2g} m/s at best"

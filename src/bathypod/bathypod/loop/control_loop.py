@@ -9,7 +9,8 @@ from bathypod.bus import POSITIONS, Bus, Status
 from bathypod.compiled import bind, kernel
 from bathypod.control.muscles.chain_control import MAX_GROUP_JOINTS
 from bathypod.control.muscles.controller import Allocation
-from bathypod.control.pilot import Pilot
+from bathypod.control.odometry import Motion
+from bathypod.control.pilot import Pilot, PilotReport
 from bathypod.control.pressures import PressureControl
 from bathypod.control.safety.gate import GateReport, SafetyGate
 from bathypod.errors import InputError
@@ -39,6 +40,9 @@ class Tick:
     """What left the gate."""
     gate: GateReport
     allocation: Allocation | None
+    motion: Motion | None
+    """By the odometry."""
+    pilot: PilotReport
 
 
 Observer = Callable[[Tick, Simulator], None]
@@ -70,9 +74,10 @@ class ControlLoop:
         self.gate = SafetyGate(robot, arms_itself=True, bus=bus)
         self.odometer, self.strain = Odometer(simulator), Strain(simulator)
         chains = list(robot.chains) if robot.muscles.names else []
-        more = {"target": robot.joint_names, "margin": chains, "gate": ["active"]}
+        odometry = ["x", "y", "z"] * bool(self.pilot.odometry)
+        more = {"target": robot.joint_names, "odometry": odometry, "margin": chains, "gate": ["active"]}
         noted = np.full(sum(map(len, more.values())), np.nan)
-        self.margins = noted[len(robot.joint_names) : -1]
+        self.margins = noted[len(noted) - 1 - len(chains) : -1]
         """Each chain's true margin, from when the robot has stood up."""
         self.recorder = Recorder(simulator, keep, [*readers, self.strain.read], more, noted)
 
@@ -84,7 +89,7 @@ class ControlLoop:
             *self.gate.stages,
             *([Stage(python=self._show)] if observers else []),
             *(margin_stages(simulator, self.margins) if chains else []),
-            Stage(bind(_note, bus, noted)),
+            Stage(bind(_note, bus, noted, bus.estimate["position"][0, : len(odometry)])),
             self.recorder.stage,
             *simulator.advancing(),
             *self.odometer.stages,
@@ -135,17 +140,19 @@ class ControlLoop:
     def _show(self) -> None:
         bus, muscles = self.simulator.bus, self.pressures.muscles
         allocation = muscles.allocation if muscles else None
-        tick = Tick(
-            bus.sensors.read(), bus.requests.read(), bus.commands.read(), self.gate.report(), allocation
-        )
+        signals = bus.sensors.read(), bus.requests.read(), bus.commands.read()
+        motion = self.pilot.odometry.motion if self.pilot.odometry else None
+        tick = Tick(*signals, self.gate.report(), allocation, motion, self.pilot.report())
         for observe in self._observers:
             observe(tick, self.simulator)
 
 
 @kernel
-def _note(bus: Bus, noted: Array) -> bool:
+def _note(bus: Bus, noted: Array, position: Array) -> bool:
     for joint, target in enumerate(bus.requests.positions):
         noted[joint] = target if bus.requests.given[POSITIONS] else np.nan
+    for axis, place in enumerate(position):
+        noted[len(bus.requests.positions) + axis] = place
     noted[-1] = bus.status[0]["active"]
     return False
 

@@ -18,24 +18,32 @@ def safe_stop(time: float, fault: str) -> str:
     return f"The safety gate stopped it at {time:.2f} s: {fault}."
 
 
-def missed_speed(speed: float, command: float, cause: str = "") -> list[str]:
+def missed_speed(speed: float, command: float, cause: str = "", way: str = "") -> list[str]:
     if abs(speed - command) <= max(_SPEED_SHARE * abs(command), _LEAST_SPEED):
         return []
-    went = "went the wrong way, at" if speed * command < 0 else "made"
-    return [_because(f"It {went} {speed:z.3f} m/s for a command of {command:g}", cause)]
+    went = "went the wrong way, at" if speed * command < 0 and abs(speed) > _LEAST_SPEED / 10 else "made"
+    return [_because(f"It {went} {speed:z.3f} m/s{way} for a command of {command:.3g}", cause)]
 
 
 def missed_turn(yaw_rate: float, command: float, heading_change: float, cause: str = "") -> list[str]:
     if command == 0 and abs(heading_change) > _MOST_VEER:
         return [_because(f"It turned by {heading_change:.2f} rad, though told to go straight", cause)]
     if command != 0 and abs(yaw_rate - command) > max(_TURN_SHARE * abs(command), _LEAST_TURN):
-        return [_because(f"It turned at {yaw_rate:z.3f} rad/s for a command of {command:g}", cause)]
+        return [_because(f"It turned at {yaw_rate:z.3f} rad/s for a command of {command:.3g}", cause)]
     return []
 
 
-def drift(sideways: float, distance: float, height: float, cause: str = "") -> list[str]:
-    """`sideways` is how far it slid across its own heading, and `height` is its size."""
-    if abs(sideways) <= 0.15 * abs(distance) + 0.5 * height:
+def missed_goal(distance: float, arrived: bool, odometry_error: float, tolerance: float) -> list[str]:
+    if not arrived:
+        return [f"It was still {distance:.2f} m from its goal at the end."]
+    cause = f"its odometry is off by {odometry_error:.2f} m; a Doppler log (sensors.velocity) would mend that"
+    cause = cause if odometry_error > distance / 2 else "it could not stay there"
+    return [_because(f"It ended {distance:.2f} m from its goal", cause)] if distance > 4 * tolerance else []
+
+
+def drift(sideways: float, distance: float, height: float, turned: float, cause: str = "") -> list[str]:
+    """`sideways` is how far it slid across its own heading, and `height` is its size. A turn skids it a little."""
+    if abs(sideways) <= 0.15 * abs(distance) + 0.5 * height * (1 + abs(turned)):
         return []
     return [
         _because(f"It drifted {abs(sideways):.2f} m sideways while it walked {abs(distance):.2f} m", cause)

@@ -1,4 +1,4 @@
-"""Walks a simulated robot at one command, and sums up how it went."""
+"""Walks a simulated robot at one command or to a goal, and sums up how it went."""
 
 import math
 import time
@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bathypod.control.gait.generator import GaitGenerator
+from bathypod.control.gait.steering import fit
+from bathypod.control.navigator import THERE
 from bathypod.control.safety.checks import FALLEN
 from bathypod.errors import InputError
 from bathypod.loop import problems
@@ -17,15 +19,22 @@ from bathypod.loop.scenario import ScenarioResult, start_loop
 from bathypod.robot.description import Robot
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.signals import CONTROL_PERIOD, Controller, Velocity
-from bathypod.sim.series import Reader, Series
+from bathypod.sim.series import MAX_KEPT, Reader, Series
+from bathypod.sim.simulator import MAX_DURATION
 
+USUAL_DURATION = 30.0
+_STAY = 5.0
+"""Seconds for which it holds a goal, in a run that has no duration."""
 _AFTERMATH = 2.0
 """Seconds that it runs on after a safe stop or a fall, to see what the robot and the gate then do."""
 
 
 @dataclass(frozen=True)
 class WalkResult:
-    """In SI units. Means are over the second half of the run. A robot that fell or was stopped has none."""
+    """In SI units. Means are over the second half of the run, or over the whole way to a goal.
+
+    A robot that fell or was stopped has none.
+    """
 
     duration: float
     """Up to the fall or the safe stop, if there was one."""
@@ -33,6 +42,8 @@ class WalkResult:
     fell: bool
     speed: float | None
     """Along the heading."""
+    sideways_speed: float | None
+    """To the left of that."""
     yaw_rate: float | None
     energy_per_metre: float | None
     """The work that the actuators put in, with nothing back from braking."""
@@ -46,6 +57,14 @@ class WalkResult:
     lateral_drift: float
     """How far it ends to the left of the line on which it set out."""
     heading_change: float
+    tilt: float
+    """The most that it leaned from the seabed's mean normal."""
+    odometry_error: float
+    """How far it ends from where it believes that it is, seen from above."""
+    arrived_at: float | None
+    """When it believed that it had reached its last goal."""
+    goal_error: float | None
+    """How far it truly ends from that."""
     realtime_factor: float
     scenario: ScenarioResult | None
     sway: float | None
@@ -65,10 +84,12 @@ class WalkResult:
 
 def walk(
     robot: Robot,
-    speed: float = DEFAULT_SPEED,
+    speed: float | None = None,
     turn: float = 0.0,
-    duration: float = 30.0,
+    duration: float | None = None,
     *,
+    sideways: float = 0.0,
+    goto: Sequence[Sequence[float]] = (),
     controller: Controller | None = None,
     series: bool = False,
     readers: Sequence[Reader] = (),
@@ -77,69 +98,89 @@ def walk(
 ) -> WalkResult:
     """Walk a robot in simulation, as `bathypod walk` does. It ends early after a fall or a safe stop.
 
-    `speed` is in m/s, `turn` in rad/s to the left, and `duration` in s. A `controller` takes the place of our gait.
-    With `series` the result holds the run's history, and each of the `readers` is given it piece by piece.
-    `on_progress` is told the simulated time now and then.
+    `speed` and `sideways` are in m/s, `turn` in rad/s, and `duration` in s. Left is positive. By default it walks
+    for 30 s, and at 0.2 m/s unless it is told to go sideways.
+    Or `goto` has points (x, y) to walk through, at `speed` if that is given, and by default until it is there.
+    A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
+    `readers` is given it piece by piece. `on_progress` is told the share that is done, now and then.
     """
-    check_walk(robot, duration)
-    if not math.isfinite(speed + turn):
-        raise InputError(f"the speed and the turn must be finite, not {speed} and {turn}")
-    command, corners = Velocity(speed, turn), []
+    command, corners = walk_command(speed, turn, sideways, goto), []
+    stays, end_time = duration is None and len(goto) > 0, USUAL_DURATION if duration is None else duration
+    check_walk(robot, end_time)
 
     def note_extent(piece: Series) -> None:
-        if len(places := piece.columns("x", "y", "z")[piece["time"] >= duration / 2]):
+        if len(places := piece.columns("x", "y", "z")[piece["time"] >= end_time / 2]):
             corners.extend([places.min(axis=0), places.max(axis=0)])
 
     readers = [*readers, note_extent] if command == Velocity() else readers
-    loop, player = start_loop(robot, controller, observers, readers, duration if series else 0.0)
-    loop.pilot.command(command, lasting=True)
+    loop, player = start_loop(robot, controller, observers, readers, end_time if series else 0.0)
     simulator, halfway, timed_from = loop.simulator, loop.odometer.read(), time.perf_counter()
-    every = 1 if on_progress else 100  # Python must come up for Ctrl-C.
-    for stop in sorted({*range(every, math.ceil(duration), every), duration / 2, duration}):
-        if simulator.time < stop - CONTROL_PERIOD / 2:
-            loop.run_until(stop, or_trouble=True)
+    arrival: Mileage | None = None
+    if command:
+        loop.pilot.command(command, lasting=True)
+    else:
+        enough = USUAL_DURATION + 3 * loop.pilot.go_to(np.array(goto, float), speed=speed)
+        end_time = min(enough, MAX_KEPT if series else MAX_DURATION) if stays else end_time
+    every = 1 if on_progress or not command else 100  # Python must come up for Ctrl-C.
+    while simulator.time < end_time - CONTROL_PERIOD / 2 and not loop.in_trouble:
+        is_first_half = bool(command) and simulator.time < end_time / 2 - CONTROL_PERIOD / 2
+        loop.run_until(
+            min(simulator.time + every, end_time / 2 if is_first_half else end_time), or_trouble=True
+        )
         if on_progress:
-            on_progress(simulator.time)
-        if loop.in_trouble:
-            break
-        if stop == duration / 2:  # By now all code is compiled.
+            on_progress(simulator.time / end_time)
+        if is_first_half and not loop.in_trouble:  # By now all code is compiled.
             halfway, timed_from = loop.odometer.read(), time.perf_counter()
-    end, lateral_drift = loop.odometer.read(), simulator.root.position.item(1)
-    steady = not loop.in_trouble and loop.gate.active_at is not None
-    span, covered = end.time - halfway.time, end.distance - halfway.distance
-    realtime_factor = span / (time.perf_counter() - timed_from)
+        if loop.pilot.navigator.phase == THERE and not arrival:
+            arrival, end_time = loop.odometer.read(), simulator.time + _STAY if stays else end_time
+    end, place = loop.odometer.read(), simulator.root.position[:2]
+    odometry_error = math.dist(place, loop.pilot.place[:2])
+    goal_error = None if command else math.dist(place, goto[-1])
+    steady, last = not loop.in_trouble and loop.gate.active_at is not None, arrival or end
+    span, covered = last.time - halfway.time, last.distance - halfway.distance
+    realtime_factor = (end.time - halfway.time) / (time.perf_counter() - timed_from)
     never_rose = loop.in_trouble and loop.gate.active_at is not None and not loop.odometer.rose
     fall = [f"It never rose: {loop.strain.why_down(robot.stand)}."] if never_rose else []
-    if loop.in_trouble and end.time < duration - CONTROL_PERIOD / 2:
-        loop.run_until(min(end.time + _AFTERMATH, duration))
+    if loop.in_trouble and end.time < end_time - CONTROL_PERIOD / 2:
+        loop.run_until(min(end.time + _AFTERMATH, end_time))
     if loop.odometer.fell_at and not fall:
         cause = "" if robot.settings.sim.faults else _conditions(robot)
         fall = [f"It fell after {loop.odometer.fell_at:.2f} s{cause and ': '}{cause}."]
     history = loop.recorder.finish()
 
     gate, has_air = loop.gate, bool(robot.muscles.names)
-    went_somewhere = steady and command.forward != 0 and abs(covered) > 1e-3 * span
+    went_somewhere = steady and (not command or command.forward != 0) and abs(covered) > 1e-3 * span
     sway = float(np.ptp(corners, axis=0).max()) if steady and command == Velocity() else None
     found = [*fall, *loop.gate_problems()]
-    if steady:
+    if steady and command:
         found += _gait_problems(loop, command, halfway, end, sway)
+    elif steady and goal_error is not None:
+        found += problems.missed_goal(
+            goal_error, bool(arrival), odometry_error, loop.pilot.navigator.tolerance
+        )
+        found += problems.rocking(end.tilt, _conditions(robot))
     return WalkResult(
         duration=end.time,
         dt=simulator.dt,
         fell=bool(fall) or FALLEN in (gate.fault or gate.problem or ""),
         speed=covered / span if steady else None,
-        yaw_rate=(end.heading - halfway.heading) / span if steady else None,
-        energy_per_metre=(end.work - halfway.work) / abs(covered) if went_somewhere else None,
-        air_per_metre=(end.air - halfway.air) / abs(covered) if went_somewhere and has_air else None,
+        sideways_speed=(last.sideways - halfway.sideways) / span if steady else None,
+        yaw_rate=(last.heading - halfway.heading) / span if steady else None,
+        energy_per_metre=(last.work - halfway.work) / abs(covered) if went_somewhere else None,
+        air_per_metre=(last.air - halfway.air) / abs(covered) if went_somewhere and has_air else None,
         min_margin=min(loop.strain.least_margins.values(), default=None),
         min_margins=loop.strain.least_margins,
         distance=end.distance,
-        lateral_drift=lateral_drift,
+        lateral_drift=place.item(1),
         heading_change=end.heading,
+        tilt=end.tilt,
+        odometry_error=odometry_error,
+        arrived_at=arrival.time if arrival else None,
+        goal_error=goal_error,
         realtime_factor=realtime_factor,
         scenario=player.result if player else None,
         sway=sway,
-        air_per_minute=60 * (end.air - halfway.air) / span if steady and has_air else None,
+        air_per_minute=60 * (last.air - halfway.air) / span if steady and has_air else None,
         state=str(gate.state),
         fault=gate.fault,
         stopped_at=gate.stopped_at,
@@ -148,39 +189,56 @@ def walk(
     )
 
 
+def walk_command(
+    speed: float | None, turn: float, sideways: float, goto: Sequence[Sequence[float]]
+) -> Velocity | None:
+    """What `walk` tells the robot, unless it has goals."""
+    if not math.isfinite((speed or 0.0) + turn + sideways):
+        raise InputError(f"the speeds and the turn must be finite, not {speed}, {sideways} and {turn}")
+    if not len(goto):
+        return Velocity(DEFAULT_SPEED * (not sideways) if speed is None else speed, turn, sideways)
+    if turn or sideways or (speed is not None and speed <= 0):
+        raise InputError(
+            "on the way to a goal it steers itself: give no turn or sideways speed, and any speed above zero"
+        )
+    if any(np.shape(point) != (2,) for point in goto):
+        raise InputError("goto takes a list of points, each with an x and a y, such as [(4, 0), (4, 4)]")
+    return None
+
+
 def _gait_problems(
     loop: ControlLoop, command: Velocity, halfway: Mileage, end: Mileage, sway: float | None
 ) -> list[str]:
     """Of a run that went on to its end."""
     robot, gait, height = loop.robot, loop.robot.settings.gait, loop.odometer.height
-    cause, span = _conditions(robot), end.time - halfway.time
+    cause, span, shortfalls = _conditions(robot), end.time - halfway.time, loop.pilot.report().shortfalls
     own = loop.pilot.gait if isinstance(loop.pilot.gait, GaitGenerator) else None
-    slowest, fastest = own.speed_range if own else (-math.inf, math.inf)
-    unsuited = cause or (f"the {gait.name} may not suit this robot at this speed" if own else "")
-    found = problems.drift(end.sideways, end.distance, height, unsuited) + problems.rocking(
-        end.tilt, unsuited
+    unsuited = cause or (
+        f"the {gait.name} may not suit this robot or seabed; see `bathypod calibrate-gait`" if own else ""
     )
+    found = problems.rocking(end.tilt, unsuited)
+    if not command.sideways:
+        found = problems.drift(end.sideways, end.distance, height, end.heading, unsuited) + found
     if sway is not None:
         return (
             problems.restless(sway, height, cause or "it has not settled yet, or its legs are too soft")
             + found
         )
-    start = (loop.gate.active_at or 0.0) + min(abs(command.forward), fastest) / gait.acceleration
+    twist = command.forward, command.sideways, command.turn
+    forward, sideways, turn = fit(own.envelope, np.array(twist, float))[0] if own else twist
+    start = (loop.gate.active_at or 0.0) + math.hypot(forward, sideways) / gait.acceleration
     if halfway.time < start:
         return [
             f"It needs {start:.2g} s to get going, so the means of so short a run are not its steady ones.",
             *found,
         ]
-    stale = "the gait's table does not fit this robot or seabed; see `bathypod calibrate-gait`"
-    speed_cause = cause or (stale if own else "")
-    if not slowest <= command.forward <= fastest:
-        speed_cause = f"the {gait.name} covers only {slowest:.3g} to {fastest:.3g} m/s"
-    turn_cause = (
-        f"gait.max_turn is {gait.max_turn:g} rad/s" if own and abs(command.turn) > gait.max_turn else unsuited
-    )
-    speed, yaw_rate = (end.distance - halfway.distance) / span, (end.heading - halfway.heading) / span
-    missed = problems.missed_speed(speed, command.forward, speed_cause) if gait.drive is None else []
-    return missed + problems.missed_turn(yaw_rate, command.turn, end.heading, turn_cause) + found
+    slowed = shortfalls.pop("stride", "")
+    cause = "; ".join(filter(None, [slowed, cause])) or unsuited
+    made = [(getattr(end, key) - getattr(halfway, key)) / span for key in ("distance", "sideways", "heading")]
+    missed = problems.missed_speed(made[0], forward, cause) if gait.drive is None else []
+    missed += problems.missed_speed(made[1], sideways, cause, " sideways") if sideways else []
+    missed += problems.missed_turn(made[2], turn, end.heading, cause)
+    return [f"{text[0].upper()}{text[1:]}." for text in shortfalls.values()] + missed + found
 
 
 def _conditions(robot: Robot) -> str:
@@ -211,4 +269,4 @@ def check_walk(robot: Robot, duration: float) -> None:
             "fixed_base", "a robot that is bolted down, as a chain or a lone bellows is, cannot walk"
         )
     if not robot.legs:
-        raise robot.settings.error("feet", "is missing; `bathypod import` writes a file that names four")
+        raise robot.settings.error("feet", "is missing; `bathypod import` writes a file that names them")

@@ -31,12 +31,15 @@ SENSORS = {
     "muscles/air": "bathypod_msgs/msg/Air",
     "bellows/pressures": "bathypod_msgs/msg/Pressures",
     "bellows/measured_tip": "geometry_msgs/msg/PointStamped",
-    "odom": "nav_msgs/msg/Odometry",
 }
-SIMULATED = [topic for topic in SENSORS if topic not in ("joint_states", "bellows/measured_tip", "odom")]
+SIMULATED = [topic for topic in SENSORS if topic not in ("joint_states", "bellows/measured_tip")]
 """What else the simulator senses, and a user's controller is given."""
+ODOMETRY = dict.fromkeys(("odom", "odom/estimate", "odom/truth"), "nav_msgs/msg/Odometry")
+"""`odom` goes with odom to base_link on /tf. The estimate and the truth have their own names when they are not that."""
 USER_ORDERS = {
     "cmd_vel": "geometry_msgs/msg/Twist",
+    "goal_pose": "geometry_msgs/msg/PoseStamped",
+    "plan": "nav_msgs/msg/Path",
     "gait": "std_msgs/msg/String",
     "posture": "sensor_msgs/msg/JointState",
     "stiffness": "std_msgs/msg/Float64",
@@ -63,7 +66,7 @@ CONSTANTS = {
     "robot_description": "std_msgs/msg/String",
     "/tf_static": "tf2_msgs/msg/TFMessage",
 }
-TYPES = SENSORS | USER_ORDERS | CONTROL_ORDERS | FINDINGS | CONSTANTS
+TYPES = SENSORS | ODOMETRY | USER_ORDERS | CONTROL_ORDERS | FINDINGS | CONSTANTS
 """All that a recording holds."""
 UNRECORDED = {
     "clock": "rosgraph_msgs/msg/Clock",

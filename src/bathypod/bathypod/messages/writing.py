@@ -18,6 +18,8 @@ from bathypod.vectors import quaternion_rotation
 if TYPE_CHECKING:
     from bathypod.control.bellows_estimator import Tip
     from bathypod.control.muscles.controller import Allocation
+    from bathypod.control.odometry import Motion
+    from bathypod.control.pilot import PilotReport
     from bathypod.control.safety.gate import GateReport
     from bathypod.messages.topics import Orders
     from bathypod.sim.simulator import RootState
@@ -27,6 +29,7 @@ Outbox = list[tuple[str, Message]]
 """Messages with their topics, in the order in which to send them."""
 
 _ALLOCATION_PERIOD = 0.1
+_ODOMETRY_PERIOD = 0.025
 _STATUS_PERIOD = 1.0
 
 
@@ -96,8 +99,8 @@ class Writer:
             out.append((topics.joints, self._joint_state(stamp, arrays)))
         return out
 
-    def truth(self, stamp: Message, root: "RootState") -> Outbox:
-        """Where a simulated robot truly is. Its twist is in its own frame."""
+    def odometry(self, stamp: Message, topic: str, root: "RootState | Motion") -> Outbox:
+        """Where the robot is, in truth or by its estimate. Its twist is in its own frame."""
         types, header = self.types, self.types.Header(stamp=stamp, frame_id=self._prefix + "odom")
         rotation, orientation = (
             np.array(quaternion_rotation(*root.orientation)),
@@ -106,14 +109,40 @@ class Writer:
         twist = types.Twist(
             linear=self._vector(root.velocity @ rotation), angular=self._vector(root.spin @ rotation)
         )
+        pose_covariance, twist_covariance = (
+            np.diag(getattr(root, key, np.zeros(6)) ** 2).ravel()
+            for key in ("pose_deviation", "twist_deviation")
+        )
         odometry = types.Odometry(
             header=header,
             child_frame_id=self._root,
-            pose=types.PoseWithCovariance(pose=self._pose(root.position, orientation)),
-            twist=types.TwistWithCovariance(twist=twist),
+            pose=types.PoseWithCovariance(
+                pose=self._pose(root.position, orientation), covariance=pose_covariance
+            ),
+            twist=types.TwistWithCovariance(twist=twist, covariance=twist_covariance),
         )
+        if topic != "odom":
+            return [(topic, odometry)]
         placed = self._frame(header, self._root, root.position, orientation)
-        return [("odom", odometry), ("/tf", types.TFMessage(transforms=[placed]))]
+        return [(topic, odometry), ("/tf", types.TFMessage(transforms=[placed]))]
+
+    def estimate_is_due(self, time: float) -> bool:
+        return self.is_due("estimate", None, time, _ODOMETRY_PERIOD)
+
+    def pilot(self, stamp: Message, time: float, node: str, report: "PilotReport") -> Outbox:
+        """Its diagnostic, when that is due."""
+        if not self.is_due("pilot", [report.doing, *report.shortfalls], time):
+            return []
+        level = Level.WARN if report.shortfalls else Level.OK
+        return self.diagnostic(stamp, level, node, "; ".join(report.shortfalls.values()) or report.doing)
+
+    def plan(self, points: Sequence[Sequence[float]]) -> Message:
+        """With no heading to end on."""
+        header, nowhere = self.types.Header(frame_id=self._prefix + "odom"), self._quaternion(np.zeros(4))
+        poses = [self._pose(np.array([x, y, 0.0]), nowhere) for x, y in points]
+        return self.types.Path(
+            header=header, poses=[self.types.PoseStamped(header=header, pose=pose) for pose in poses]
+        )
 
     def link_frames(self, stamp: Message, angles: Array, moving: bool) -> list[Message]:
         """Of the URDF's moving joints, or of its fixed ones, as robot_state_publisher gives them."""

@@ -1,6 +1,6 @@
 """Writes a run as the bag that recording its launch would give."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
@@ -23,8 +23,8 @@ _CMD_VEL_PERIOD = 0.1
 
 
 @contextmanager
-def walk_bag(robot: Robot, command: Velocity, folder: Path) -> Iterator[Observer]:
-    """An observer that makes `folder` a bag, beside what else it holds.
+def walk_bag(robot: Robot, command: Velocity | Sequence[Sequence[float]], folder: Path) -> Iterator[Observer]:
+    """An observer that makes `folder` a bag, beside what else it holds. The `command` may be a list of goals.
 
     It is whole however the walk ends. A walk that is refused before its first tick leaves the folder as it was.
     """
@@ -57,11 +57,8 @@ def walk_bag(robot: Robot, command: Velocity, folder: Path) -> Iterator[Observer
 class _Nodes:
     """What the launch's nodes would publish. The monitor and the estimator run here, as nothing else needs them."""
 
-    def __init__(self, robot: Robot, command: Velocity) -> None:
-        self._robot, self._write, types = robot, Writer(BagTypes(), robot), BagTypes()
-        self._twist = types.Twist(
-            linear=types.Vector3(x=command.forward), angular=types.Vector3(z=command.turn)
-        )
+    def __init__(self, robot: Robot, command: Velocity | Sequence[Sequence[float]]) -> None:
+        self._robot, self._write, self._command = robot, Writer(BagTypes(), robot), command
         self._monitor = StabilityMonitor(robot) if robot.muscles.names else None
         self._estimator = BellowsEstimator(robot.settings.bellows) if robot.settings.bellows else None
 
@@ -72,16 +69,28 @@ class _Nodes:
             ("provenance", types.String(data=provenance_of(robot.settings, lockstep=True).model_dump_json())),
             ("robot_description", types.String(data=robot.skeleton.urdf)),
             ("/tf_static", types.TFMessage(transforms=fixed)),
+            *([] if isinstance(self._command, Velocity) else [("plan", write.plan(self._command))]),
         ]
 
     def publish(self, tick: Tick, simulator: Simulator) -> Outbox:
         write, sensors, time = self._write, tick.sensors, tick.sensors.time
-        out = write.sensors(stamp := write.stamp(time), sensors) + write.truth(stamp, simulator.root)
+        out = write.sensors(stamp := write.stamp(time), sensors) + write.odometry(
+            stamp, "odom", simulator.root
+        )
+        if tick.motion and write.estimate_is_due(time):
+            out += write.odometry(stamp, "odom/estimate", tick.motion)
+            out += write.pilot(stamp, time, "/gait_generator", tick.pilot)
         if write.is_due("frames", None, time, _FRAME_PERIOD):
             frames = write.link_frames(stamp, sensors.positions, moving=True)
             out.append(("/tf", write.types.TFMessage(transforms=frames)))
-        if write.is_due("cmd_vel", None, time, _CMD_VEL_PERIOD):
-            out.append(("cmd_vel", self._twist))
+        if isinstance(command := self._command, Velocity) and write.is_due(
+            "cmd_vel", None, time, _CMD_VEL_PERIOD
+        ):
+            linear, angular = (
+                write.types.Vector3(x=command.forward, y=command.sideways),
+                write.types.Vector3(z=command.turn),
+            )
+            out.append(("cmd_vel", write.types.Twist(linear=linear, angular=angular)))
         out += write.orders(stamp, REQUESTS, tick.requests) + write.orders(stamp, COMMANDS, tick.commands)
         if tick.allocation:
             out += write.allocation(stamp, time, tick.allocation)

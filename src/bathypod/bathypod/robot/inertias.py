@@ -11,7 +11,7 @@ from bathypod.records import Array
 from bathypod.robot.elements import blaming, inertia_of, listed, numbers, origin_of, set_inertia
 from bathypod.water.shapes import Solid
 
-_ROUNDING, _SMALL = 0.005, 0.25
+_ROUNDING, _SMALL = 0.005, 0.3
 """Errors, as shares of the link's largest moment: one that is not worth a note, and one that is mended."""
 _NEGLIGIBLE = 1e-3
 """An inertia that hardly counts, as a share of the robot's mass times its size squared."""

@@ -48,3 +48,18 @@ def _end_ball(shape: Solid) -> tuple[Array, float]:
     middle = (end.min(axis=0) + end.max(axis=0)) / 2
     direction = middle / (np.linalg.norm(middle) or 1.0)
     return ((corners @ direction).max() - radius) * direction, radius
+
+
+def in_rows(places: Array) -> list[int] | None:
+    """The order of these feet or hips, left and right from front to back. None unless half are on each side.
+
+    On a round body, a leg that points straight ahead counts as a left one.
+    """
+    x, y = (places[:, :2] - places[:, :2].mean(axis=0)).T
+    bearings = np.arctan2(y, x) + 0.02 * (len(places) > 4)
+    bearings[bearings > np.pi] -= 2 * np.pi
+    left, right = (np.flatnonzero(side * bearings > 1e-4) for side in (1, -1))
+    if not len(left) == len(right) == len(places) / 2:
+        return None
+    rows = np.array([side[np.argsort(np.abs(bearings[side]))] for side in (left, right)]).T
+    return rows.ravel().tolist() if x[rows[0]].min() > 0 > x[rows[-1]].max() else None

@@ -1,16 +1,29 @@
 """The gait generator."""
 
-from itertools import pairwise
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from bathypod.quantities import Acceleration, Angle, AngularSpeed, Duration, Number, Speed
+from bathypod.quantities import (
+    Acceleration,
+    Angle,
+    AngularSpeed,
+    Duration,
+    Length,
+    Number,
+    Speed,
+    parse_quantity,
+)
 from bathypod.settings.section import KeyedError, Section
 
-GaitName = Literal["trot", "walk", "pace", "bound"]
+GaitName = Literal["trot", "walk", "pace", "bound", "tripod", "tetrapod", "wave"]
 GAIT_NAMES: tuple[GaitName, ...] = get_args(GaitName)
-MAX_CALIBRATION_ROWS = 1000
+GAITS: dict[int, tuple[GaitName, ...]] = {
+    4: ("trot", "walk", "pace", "bound"),
+    6: ("tripod", "wave"),
+    8: ("tetrapod", "wave"),
+}
+"""For each number of legs. The first is the default."""
 
 Tempo = Annotated[Number, Field(ge=0.2, le=5)]
 Lift = Annotated[Number, Field(gt=0, le=0.5)]
@@ -18,23 +31,17 @@ Lag = Annotated[Number, Field(ge=-0.25, le=0.25)]
 Duty = Annotated[Number, Field(ge=0.3, le=0.9)]
 
 
-class Calibration(Section):
-    feet: tuple[Speed, ...] = Field(min_length=2, max_length=MAX_CALIBRATION_ROWS)
-    """Speeds of the feet under the body."""
-    robot: tuple[Speed, ...] = Field(min_length=2)
-    """The robot's speed at each of those."""
+class Envelope(Section):
+    """The fastest that it can go each way. What is left out is estimated from the legs' reach."""
 
-    @model_validator(mode="after")
-    def _rises(self) -> Self:
-        if len(self.feet) != len(self.robot):
-            raise KeyedError("robot", f"needs {len(self.feet)} speeds, one for each under 'feet'")
-        for key, speeds in (("feet", self.feet), ("robot", self.robot)):
-            if (
-                any(slower >= faster for slower, faster in pairwise(speeds))
-                or not speeds[0] <= 0 < speeds[-1]
-            ):
-                raise KeyedError(key, "the speeds must rise, from zero or below to above zero")
-        return self
+    forward: Speed | None = Field(None, gt=0)
+    """Straight ahead."""
+    backward: Speed | None = Field(None, ge=0)
+    """As a positive number."""
+    sideways: Speed | None = Field(None, ge=0)
+    """To either side."""
+    turn: AngularSpeed | None = Field(None, ge=0)
+    """On the spot, either way."""
 
 
 class PatternSettings(Section):
@@ -44,12 +51,34 @@ class PatternSettings(Section):
     """Divides `tau1` and `tau2`, and so quickens the steps."""
     lift: Lift = 0.14
     """How high a foot is lifted, as a share of the hips' height."""
-    duty: Duty = 0.45
+    duty: Duty = 0.55
     """The share of the cycle for which a foot is not lifted. Soft ground holds it for longer."""
     lag: Lag = 0.1
     """The share of the cycle by which the lift trails the swing, so that a foot lands going backwards."""
-    calibration: Calibration | None = None
-    """From `bathypod calibrate-gait`. Without it, the feet are taken not to slip."""
+    envelope: Envelope = Envelope()
+    """From `bathypod import` or `bathypod calibrate-gait`."""
+    refused: str | None = Field(None, max_length=500)
+    """Why the robot must not use this gait. Those two commands say so if it does not walk well in it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: Any) -> Any:
+        """Format 1 allows a `calibration`, a table of speeds. Its two ends are an envelope."""
+        if not isinstance(given, dict) or "calibration" not in given:
+            return given
+        table, rest = (
+            given["calibration"],
+            {key: value for key, value in given.items() if key != "calibration"},
+        )
+        if table is None:
+            return rest
+        if not (isinstance(table, dict) and isinstance(speeds := table.get("robot"), list) and speeds):
+            raise KeyedError(
+                "calibration", "has no list of speeds under 'robot'; give an `envelope` in its place"
+            )
+        ends = {"forward": speeds[-1], "backward": abs(parse_quantity(speeds[0], "m/s"))}
+        envelope = rest.get("envelope") or {}
+        return rest | {"envelope": ends | envelope} if isinstance(envelope, dict) else rest
 
 
 class WalkSettings(PatternSettings):
@@ -73,9 +102,17 @@ class BoundSettings(PatternSettings):
     lag: Lag = 0.17
 
 
+class WaveSettings(PatternSettings):
+    """A foot has little of the cycle for its swing, so the cycle is slow."""
+
+    tempo: Tempo = 0.7
+    duty: Duty = 0.76
+    lag: Lag = 0.07
+
+
 class GaitSettings(Section):
     name: GaitName = "trot"
-    """The gait at the start."""
+    """The gait at the start. By default it is `tripod` on six legs, and `tetrapod` on eight."""
 
     u0: Number = Field(1.4, gt=0, le=10)
     """The full tonic drive. It sets the longest stride, of which a command uses what it needs."""
@@ -92,10 +129,10 @@ class GaitSettings(Section):
     """How hard each oscillator is drawn to its phase among the others."""
     feedback: Number = Field(0.2, ge=0, le=5)
     """A stretch reflex: a foot that is behind its target prolongs the burst that is moving it."""
-    swing: Angle = Field(0.3, gt=0, le=3)
+    swing: Angle = Field(0.4, gt=0, le=3)
     """The leg's swing for one unit of the oscillator's output."""
     drive: Number | None = Field(None, ge=-1, le=1)
-    """A fixed share of u0 for any forward command, in place of the calibration. For studies."""
+    """A fixed share of u0 for any forward command, with no speed loop and no envelope. For studies."""
 
     trot: PatternSettings = PatternSettings()
     """Diagonal legs move together."""
@@ -105,15 +142,29 @@ class GaitSettings(Section):
     """The legs of one side move together."""
     bound: BoundSettings = BoundSettings()
     """The front legs move together, and so do the hind ones."""
+    tripod: PatternSettings = PatternSettings()
+    """Six legs: every other one moves together."""
+    tetrapod: PatternSettings = PatternSettings()
+    """The same for eight."""
+    wave: WaveSettings = WaveSettings()
+    """Six or eight legs move one after another, from back to front."""
 
     acceleration: Acceleration = Field(0.2, gt=0)
     """How fast the speed follows its command."""
-    max_turn: AngularSpeed = Field(0.3, ge=0)
-    """Faster turns are cut to this."""
-    heading_gain: Number = Field(2.0, ge=0, le=20)
-    """The turn rate, in rad/s, that is asked of the feet for each radian of heading error."""
+    max_turn: AngularSpeed | None = Field(None, ge=0)
+    """A limit of your own on the envelope's `turn`."""
+    heading_gain: Number = Field(1.5, ge=0, le=20)
+    """The turn rate, in rad/s, that it adds for each radian of heading error."""
     lean: Number = Field(0.6, ge=0, le=2)
     """On a slope, the feet move this share of the way to plumb below the hips."""
+    righting: Number = Field(1.0, ge=0, le=5)
+    """The strength of the reflexes on roll and pitch. 0 turns them off."""
+    footfall: Number = Field(1.0, ge=0, le=5)
+    """The same for the reflex that lifts a foot higher after it has come down on something high."""
+    cruise: Speed | None = Field(None, gt=0)
+    """The speed on the way to a goal. By default, 60 % of the envelope's."""
+    goal_tolerance: Length | None = Field(None, gt=0)
+    """How near to a goal it stops. By default, a tenth of the hips' height."""
     command_timeout: Duration = Field(0.5, gt=0, le=10)
     """A `cmd_vel` that is older than this counts as zero."""
     posture_rate: AngularSpeed = Field(0.5, gt=0)

@@ -16,7 +16,7 @@ from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, Sprin
 from bathypod.settings.control import ControllerSettings, MonitorSettings, SafetySettings
 from bathypod.settings.devices import MotorSettings, SensorSettings, ValveSettings
 from bathypod.settings.events import Scenario
-from bathypod.settings.gait import GaitSettings
+from bathypod.settings.gait import GAITS, GaitSettings
 from bathypod.settings.hardware import HardwareSettings
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import apply_changes, apply_overrides
@@ -50,7 +50,7 @@ class Settings(Section):
     """The pose in which it rests on its belly, by joint. A walker with muscles needs one. Other joints lie as
     they stand."""
     feet: tuple[str, ...] = ()
-    """The four links at the ends of the legs, in any order."""
+    """The four, six or eight links at the ends of the legs, in any order."""
     motors: MotorSettings | None = None
     """A motor on every joint."""
     gait: GaitSettings = GaitSettings()
@@ -100,6 +100,14 @@ class Settings(Section):
     _document: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     _bench_defaults = model_validator(mode="before")(with_bench_defaults)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gait_for_its_legs(cls, given: Any) -> Any:
+        feet, gait = (given.get("feet"), given.get("gait") or {}) if isinstance(given, dict) else (None, None)
+        if not (isinstance(feet, list) and isinstance(gait, dict) and len(feet) in GAITS):
+            return given
+        return given | {"gait": {"name": GAITS[len(feet)][0]} | gait}
 
     @field_validator("format")
     @classmethod

@@ -7,6 +7,9 @@ from typing import Any
 from bathypod.errors import InputError, suggest
 from bathypod.settings.yaml_text import parse_yaml
 
+ABSENT: Any = ...
+"""As the value of a change, it takes the key away."""
+
 
 def apply_overrides(document: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
     """A copy of `document` with each `KEY=VALUE` set. A list's item goes by its name or its index."""
@@ -34,6 +37,8 @@ def replaced(node: Any, path: list[str], value: Any, source: str) -> Any:
     if isinstance(node, list):
         index = _index(node, path[0], source)
         node[index] = replaced(node[index], path[1:], value, source)
+    elif isinstance(node, dict) and value is ABSENT and (len(path) == 1 or node.get(path[0]) is None):
+        node.pop(path[0], None)
     elif isinstance(node, dict):
         node[path[0]] = replaced(node.get(path[0]), path[1:], value, source)
     else:

@@ -16,7 +16,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from bathypod.errors import InputError
 from bathypod.files import write_text
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document
-from bathypod.settings.overrides import apply_overrides, replaced
+from bathypod.settings.overrides import ABSENT, apply_overrides, replaced
 from bathypod.settings.validation import explicit_pressures
 from bathypod.settings.yaml_text import parse_yaml
 
@@ -36,7 +36,7 @@ def rewrite(
     for key, value in changes.items():
         *sections, last = key.split(".")
         document = replaced(document, [*sections, last], _over(_at(document, key.split(".")), value), key)
-        if note and not isinstance(value, dict):
+        if note and not isinstance(value, dict) and value is not ABSENT:
             _annotate(_at(document, sections), last, note)
     urdf = source.parent / (document.get("urdf") or "")
     is_moved = source.parent.resolve() != target.parent.resolve()

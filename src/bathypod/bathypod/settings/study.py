@@ -22,6 +22,8 @@ class CommandSettings(Section):
     """Forward."""
     turn: AngularSpeed = 0.0
     """To the left."""
+    sideways: Speed = 0.0
+    """To the left."""
 
 
 class Span(Section):
@@ -52,7 +54,7 @@ class StudySettings(Section):
     these."""
     grid: dict[str, Any] = Field(min_length=1, max_length=MAX_AXES)
     """For each key, a list of values, or `{start, stop, count}` with `log: true` for even ratios. Every
-    combination is run. `command.speed` and `command.turn` are keys too."""
+    combination is run. Those under `command`, such as `command.speed`, are keys too."""
     plot: tuple[str, ...] = ()
     """The columns to draw. By default `speed`, or `sinkage` and `settling_time`."""
 

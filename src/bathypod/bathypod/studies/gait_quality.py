@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from bathypod.control.gait.leg_tables import leg_tables
-from bathypod.control.gait.matsuoka import limit_cycle
+from bathypod.control.gait.matsuoka import stride_period
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD
@@ -48,7 +48,7 @@ class QualityMeter:
 
     def read(self) -> GaitQuality:
         robot, series, gait = self._robot, joined(self._pieces), self._robot.settings.gait
-        period = limit_cycle(gait).neurons["period"].item() / gait.pattern(gait.name).tempo / CONTROL_PERIOD
+        period = stride_period(gait, gait.name) / CONTROL_PERIOD
         spread = None
         if not robot.settings.controller.plugin:  # Another controller's period is not known.
             spread = irregularity(

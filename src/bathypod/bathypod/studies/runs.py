@@ -17,8 +17,8 @@ _RESULTS: dict[ExperimentName, tuple[type, ...]] = {
     "walk": (WalkResult, GaitQuality),
     "settle": (SettlingResult,),
 }
-_LEFT_OUT = ("fell", "fault", "problems", "series", "realtime_factor")
-"""An outcome tells the first three itself. The last would make a study's results depend on the machine."""
+_LEFT_OUT = ("fell", "fault", "problems", "series", "realtime_factor", "arrived_at", "goal_error")
+"""An outcome tells the first three itself. The pace depends on the machine, and a study has no goals."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,15 @@ class Experiment:
 
     def _walk(self) -> dict[str, Any]:
         meter = QualityMeter(self.robot, self.duration)
-        result = walk(self.robot, self.command.forward, self.command.turn, self.duration, readers=[meter])
+        command = self.command
+        result = walk(
+            self.robot,
+            command.forward,
+            command.turn,
+            self.duration,
+            sideways=command.sideways,
+            readers=[meter],
+        )
         return asdict(result) | ({} if result.fell or result.fault else asdict(meter.read()))
 
 

@@ -58,7 +58,7 @@ class Study:
             robot = self.variants.robot(changes)
         except InputError as error:
             return partial(failure, error)
-        velocity = Velocity(command.speed, command.turn)
+        velocity = Velocity(command.speed, command.turn, command.sideways)
         return Experiment(robot, self.settings.duration, velocity, self.settings.experiment)
 
     def identity(self) -> dict[str, str]:

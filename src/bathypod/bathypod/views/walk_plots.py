@@ -44,7 +44,8 @@ def _path(series: Series) -> Figure:
     figure = Figure(figsize=(8, 4.5))
     axes = figure.add_subplot(title="Path, from above", xlabel="x (m)", ylabel="y (m)")
     x, y = series["x"], series["y"]
-    axes.plot(x, y)
+    axes.plot(x, y, label="true")
+    axes.plot(series["odometry.x"], series["odometry.y"], "k--", linewidth=1, label="odometry")
     axes.plot(x[0], y[0], "o", label="start")
     axes.plot(x[-1], y[-1], "s", label=f"at {series['time'][-1]:.0f} s")
     axes.set_aspect("equal", adjustable="datalim")

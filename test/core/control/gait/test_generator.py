@@ -23,10 +23,12 @@ def run(generator, ticks, command=None, start=0, lag=0.0):
     return np.array(history)
 
 
-@pytest.mark.parametrize(("sweep", "lift"), [(0, 0), (0.31, 0), (-0.2, 0.13), (0.05, 0.4)])
+@pytest.mark.parametrize(
+    ("sweep", "lift"), [(0.0, 0.0), (0.31, 0.0), (-0.2, 0.13), (0.05, 0.4), (0.1, -0.05)]
+)
 def test_the_tables_agree_with_the_law_of_cosines(sweep, lift):
     tables, angles = leg_tables(MOTOR), MOTOR.stand.copy()
-    look_up(tables.legs[0], sweep, lift, angles)
+    look_up(tables.legs[0], tables.angles[0], (sweep, 0.0, lift), angles)
     forward, down, segment = 0.8 * sweep, 0.775 - 0.8 * lift, 0.775 / (2 * math.cos(0.5))
     fold = math.acos(math.hypot(forward, down) / (2 * segment))
     found = [angles[MOTOR.joint_names.index(name)] for name in ("lf_hip", "lf_ankle")]
@@ -34,7 +36,7 @@ def test_the_tables_agree_with_the_law_of_cosines(sweep, lift):
 
 
 def test_a_foot_out_of_reach_never_reverses_its_knee():
-    ankles = leg_tables(MOTOR).legs[0]["angles"][:, :, 1]
+    ankles = leg_tables(MOTOR).angles[0, ..., 1]
     assert ankles.max() < -0.1
 
 
@@ -73,7 +75,9 @@ def test_legs_that_lag_slow_their_oscillators():
         ("feet=[lf_toe, rf_toe]", "needs four"),
         ("stand={}", "stand with the knee bent"),
         ("gait.inhibition=1.2", r"gait\.inhibition: the neurons oscillate only"),
-        ("gait.trot.calibration={feet: [0, 1], robot: [0, -1]}", "must rise"),
+        ("gait.trot.calibration={feet: [0, 1]}", "has no list of speeds"),
+        ("gait.name=tripod", "no gait 'tripod' for 4 legs"),
+        ("gait.trot.refused=It rocks.", "cannot trot well. It rocks."),
     ],
 )
 def test_a_robot_that_cannot_walk_is_refused_with_the_reason(override, message):
@@ -89,3 +93,17 @@ def test_new_settings_take_hold_while_it_walks_and_make_no_jerk():
     assert np.ptp(after[-300:], axis=0) == pytest.approx(np.ptp(fresh[-300:], axis=0), rel=0.02)
     steps = np.abs(np.diff([*before[-1:], *after], axis=0))
     assert steps.max() < 1.3 * np.abs(np.diff(fresh, axis=0)).max()
+
+
+def test_a_refused_gait_is_not_changed_to():
+    pilot = Pilot(load_robot("motor", ["gait.pace.refused=It rocks."]))
+    with pytest.raises(InputError, match="cannot pace well"):
+        pilot.gait.change_gait("pace")
+    assert pilot.gait.name == "trot"
+
+
+def test_the_table_of_format_1_limits_the_speed_as_it_did():
+    table = "gait.trot={calibration: {feet: [-0.3, 0, 0.4], robot: [-0.25, 0, 33 cm/s]}}"
+    assert Pilot(load_robot("motor", [table, "gait.max_turn=0.05"])).gait.envelope == pytest.approx(
+        [0.33, 0.25, 0, 0.05]
+    )

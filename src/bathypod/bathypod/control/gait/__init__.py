@@ -1,1 +1,1 @@
-"""The gait: four Matsuoka oscillators, steered by velocity commands, that move the feet."""
+"""The gait: Matsuoka oscillators, steered by velocity commands, that move the feet."""

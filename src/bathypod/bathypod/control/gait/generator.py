@@ -7,88 +7,154 @@ import numpy as np
 from bathypod.bus import Bus
 from bathypod.compiled import bind
 from bathypod.control.gait.leg_tables import leg_tables
-from bathypod.control.gait.matsuoka import DELAYS, limit_cycle
-from bathypod.control.gait.stride import GaitState, advance_gait, full_feet_speed
+from bathypod.control.gait.matsuoka import Oscillator, delays, limit_cycle, read_phasors, stride_period
+from bathypod.control.gait.steering import foot_demand
+from bathypod.control.gait.stride import Gait, GaitState, Stepper, advance_gait, full_speed, swing_phase
+from bathypod.control.odometry import Odometry
 from bathypod.control.posture import PostureFollower
 from bathypod.errors import InputError, suggest
-from bathypod.records import zeros
+from bathypod.records import Array, zeros
 from bathypod.robot.description import Robot
-from bathypod.settings.gait import GAIT_NAMES, MAX_CALIBRATION_ROWS, GaitSettings
+from bathypod.settings.gait import GAITS, Envelope, GaitName, GaitSettings
 from bathypod.stages import Stage
+
+_USABLE_REACH = 0.8
+"""A foot overshoots each end of its stance, and the reflexes move it too."""
+_UNMEASURED = np.array([0.85, 0.85, 0.6, 0.5])
+"""The shares of its feet's full speed that a robot with no measured envelope is taken to make, each way."""
+_KEEPS_UP = 0.9
 
 
 class GaitGenerator(PostureFollower):
     """Our own `Controller`: Matsuoka oscillators that move the feet. It stands while the command is zero."""
 
     def __init__(self, robot: Robot, bus: Bus | None = None) -> None:
+        """A loop that gives its `bus` must run an `Odometry` on it."""
         super().__init__(robot, bus)
-        self._tables, self._settings, self._state = leg_tables(robot), robot.settings.gait, zeros(GaitState)
-        self._calibration, self._last = np.zeros((2, MAX_CALIBRATION_ROWS)), robot.stand.copy()
-        arrays = self._state, self._tables.legs, self._calibration, self._timer, self._last, self._bus
-        self.stages.append(Stage(bind(advance_gait, *arrays)))
+        tables, count = leg_tables(robot), len(robot.legs)
+        self._tables, self._settings = tables, robot.settings.gait
+        arrays = (
+            tables.legs,
+            tables.angles,
+            zeros(Oscillator, count),
+            zeros(Stepper, count),
+            robot.stand.copy(),
+        )
+        self._gait = Gait(zeros(GaitState), *arrays)
+        self._state = self._gait.state[0]
+        if not bus:
+            self.stages += Odometry(robot, self._bus).stages
+        self.stages.append(Stage(bind(advance_gait, self._gait, self._timer, self._bus)))
         self.reset()
 
     def reset(self) -> None:
         """Start again, standing."""
         super().reset()
-        self._state[:], self._last[:], self._name = 0, self._robot.stand, self._settings.name
-        self.retune(self._settings)
-        state, states = self._state[0], limit_cycle(self._settings).states
-        state["height"], state["pattern"], state["steering"]["heading"] = (
-            self._tables.height,
-            state["wanted"],
-            math.nan,
+        gait, state, (x, y, _) = self._gait, self._state, self._tables.legs["home"].T
+        gait.state[:], gait.oscillators[:], gait.steppers[:], gait.last_targets[:] = (
+            0,
+            0,
+            0,
+            self._robot.stand,
         )
-        state["oscillators"]["state"] = states[-np.multiply(DELAYS[self._name], len(states)).astype(int)]
-        self.change_gait(self._name)
+        # To turn, feet that cannot step sideways must be dragged sideways, and the longer the robot the more.
+        state["steering"]["skid"] = 1.0 if self._tables.reach[1] else 1 + 2 * x.var() / y.var()
+        self.name = self._settings.name
+        self.retune(self._settings)
+        state["height"], state["pattern"] = self._tables.height, state["wanted"]
+        states, lags = limit_cycle(self._settings).states, gait.steppers["delay"]
+        gait.oscillators["state"], gait.oscillators["delay"] = states[-(lags * len(states)).astype(int)], lags
+        read_phasors(state["neurons"], gait.oscillators)
+        gait.steppers["phase"] = [swing_phase(state["neurons"], each) for each in gait.oscillators]
 
     @property
     def feet(self) -> tuple[str, ...]:
-        """Left front, right front, left hind, right hind."""
+        """Left and right, from front to back."""
         return self._tables.feet
-
-    @property
-    def height(self) -> float:
-        """m, of the hips above the soles when it stands."""
-        return self._tables.height
 
     @property
     def period(self) -> float:
         """s, of the chosen gait's oscillators when they are left to themselves."""
-        return float(self._state["neurons"]["period"][0] / self._state["wanted"]["tempo"][0])
+        return stride_period(self._settings, self.name)
 
     @property
-    def full_speed(self) -> float:
-        """m/s, of the feet at full drive in the chosen gait."""
-        return full_feet_speed(self._state[0], self._state["wanted"]["tempo"][0])
+    def envelope(self) -> Array:
+        """(4,): the chosen gait's limits forward, backward and sideways (m/s), and in turning (rad/s)."""
+        return self._state["steering"]["envelope"].copy()
 
     @property
-    def speed_range(self) -> tuple[float, float]:
-        """m/s: the commands that the chosen gait can follow, as far as its calibration knows."""
-        return float(self._calibration[1, 0]), float(self._calibration[1, -1])
+    def feet_envelope(self) -> Array:
+        """The same, as it would be if its feet lost nothing."""
+        speeds = np.array(full_speed(self._state, self._state["wanted"]))
+        turning = foot_demand(speeds, self._tables.legs, (0.0, 0.0, self._state["steering"]["skid"]))
+        return np.array([speeds[0], speeds[0], speeds[1], 1 / turning])
+
+    @property
+    def shortfalls(self) -> dict[str, str]:
+        """Each way in which it is not following its command, with a phrase for the user."""
+        steering, (forward, sideways, turn) = self._state["steering"], self._bus.status[0]["command"].tolist()
+        ahead, back, across, about = steering["envelope"].tolist()
+        asked = {
+            "step sideways": sideways and not across,
+            "go backward": forward < 0 and not back,
+            "turn": turn and not about,
+        }
+        found = {
+            what: f"it cannot {what}, so that part of the command is left out"
+            for what, lost in asked.items()
+            if lost
+        }
+        if steering["fitted"] < 0.995 and self._settings.drive is None:
+            found["envelope"] = (
+                f"the command is scaled to {steering['fitted']:.0%}, to fit the {self.name}'s envelope of "
+                f"{ahead:.3g} m/s forward, {back:.3g} backward, {across:.3g} sideways or {about:.3g} rad/s"
+            )
+        if steering["afforded"] < _KEEPS_UP:
+            found["stride"] = (
+                f"its feet are at full stride, and keep up only {steering['afforded']:.0%} of the command"
+            )
+        return found
 
     def retune(self, settings: GaitSettings) -> None:
         """Take other settings while it walks. The feet move over to their new path within a stride."""
-        neurons, state = limit_cycle(settings).neurons[0], self._state[0]
+        name = self._checked(settings, self.name if settings.name == self._settings.name else settings.name)
+        neurons, state = limit_cycle(settings).neurons[0], self._state
         super().retune(settings)
-        state["neurons"], state["full_sweep"] = neurons, settings.swing * settings.u0 * neurons["amplitude"]
-        state["drive"], state["retuned"] = math.nan if settings.drive is None else settings.drive, True
-        for key in ("coupling", "feedback", "lean"):
-            self._state[key] = getattr(settings, key)
-        for key in ("acceleration", "max_turn", "heading_gain"):
-            self._state["steering"][key] = getattr(settings, key)
-        name, self._settings = self._name if settings.name == self._settings.name else settings.name, settings
+        sweep = settings.swing * settings.u0 * neurons["amplitude"] * self._tables.height
+        state["neurons"], state["reach"][:2] = (
+            neurons,
+            np.minimum(sweep, _USABLE_REACH * np.array(self._tables.reach)),
+        )
+        state["coupling"], state["feedback"] = settings.coupling, settings.feedback
+        reflexes, steering, self._settings = state["reflexes"], state["steering"], settings
+        reflexes["righting"], reflexes["footfall"], reflexes["lean"] = (
+            settings.righting,
+            settings.footfall,
+            settings.lean,
+        )
+        steering["acceleration"], steering["heading_gain"] = settings.acceleration, settings.heading_gain
+        steering["drive"] = math.nan if settings.drive is None else settings.drive
         self.change_gait(name)
 
     def change_gait(self, name: str) -> None:
-        """Move over to `trot`, `walk`, `pace` or `bound` in the next few strides."""
-        if name not in GAIT_NAMES:
-            raise InputError(f"there is no gait '{name}'; {suggest(name, GAIT_NAMES)}")
-        self._name, pattern = name, self._settings.pattern(name)
-        self._state["wanted"] = pattern.tempo, pattern.lift, pattern.duty, pattern.lag, DELAYS[name]
-        full = self.full_speed
-        table = pattern.calibration if self._settings.drive is None else None
-        feet, robot = (table.feet, table.robot) if table else ((-full, full), (-full, full))
-        usable = np.unique(np.clip(feet, -full, full))
-        usable = np.r_[usable, np.full(MAX_CALIBRATION_ROWS - len(usable), usable[-1])]
-        self._calibration[:] = usable, np.interp(usable, feet, robot)
+        """Move over to another of the gaits for its number of legs, in the next few strides."""
+        self.name = self._checked(self._settings, name)
+        pattern, most_turn = self._settings.pattern(self.name), self._settings.max_turn
+        self._gait.state["wanted"] = pattern.tempo, pattern.lift, pattern.duty, pattern.lag
+        self._gait.steppers["delay"] = delays(self.name, len(self.feet))
+        possible = self.feet_envelope
+        measured = np.array([getattr(pattern.envelope, way) for way in Envelope.model_fields], float)
+        envelope = np.where(np.isnan(measured), _UNMEASURED * possible, measured * (possible > 0))
+        envelope[3] = envelope[3] if most_turn is None else min(envelope[3], most_turn)
+        self._state["steering"]["envelope"] = envelope
+
+    def _checked(self, settings: GaitSettings, name: str) -> GaitName:
+        gaits = GAITS[len(self.feet)]
+        if name not in gaits:
+            raise InputError(f"there is no gait '{name}' for {len(self.feet)} legs; {suggest(name, gaits)}")
+        if (reason := settings.pattern(name).refused) and settings.drive is None:
+            raise self._robot.settings.error(
+                f"gait.{name}.refused",
+                f"this robot cannot {name} well. {reason} `bathypod tune --gait {name}` may mend that",
+            )
+        return name

@@ -10,41 +10,44 @@ import numpy as np
 
 from bathypod.compiled import kernel
 from bathypod.memo import remembered
-from bathypod.records import Array, Array3, Indices, Records, zeros
+from bathypod.records import Array, Array3, Indices, Mask, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
-from bathypod.robot.legs import Leg
+from bathypod.robot.legs import Leg, in_rows
 from bathypod.robot.skeleton import Joint
-from bathypod.vectors import Vector, add, clamp, dot, scale, solve, subtract
+from bathypod.settings.gait import GAITS
+from bathypod.vectors import Vector, add, clamp, copy, dot, scale, solve, subtract
 
 MAX_LEG_JOINTS = 4
-_SWEEPS, _LIFTS = 49, 21
-MAX_SWEEP, MAX_LIFT = 0.6, 0.5
-"""The table's extent each way and upwards, as shares of the hips' height."""
+_ENTRIES, _HOME, _SPACING = (49, 13, 27), (24, 6, 6), (0.025, 0.075, 0.025)
+"""Along x, y and z: the table's size, the standing pose's place in it, and its step as a share of the hips' height."""
+_LARGEST_STEP = 12.0
+"""In radians for each share of the height. More means that the leg is nearly straight."""
+_LEAST_SIDESTEP = 0.1
+"""A foot that moves less than this share of the height for a radian, at one x and z, cannot step sideways."""
+_SIDEWAYS_WEIGHT = 0.05
+"""A leg that cannot step sideways may have to swing its foot in an arc."""
 
 
 class LegTable(TypedDict):
     count: int
     joints: Annotated[Indices, MAX_LEG_JOINTS]
     foot: Array3  # In its body's frame.
-    side: float  # The foot's y, from the middle of the four.
-    forward_rate: Annotated[Array, MAX_LEG_JOINTS]  # The foot's travel for each joint's, when standing.
-    angles: Annotated[Array, _SWEEPS, _LIFTS, MAX_LEG_JOINTS]
-
-
-_SIDEWAYS_WEIGHT = 0.05
-"""A leg with joints to spare keeps its foot in line. One without may swing it in an arc."""
-_LARGEST_STEP = 0.3
-"""Between two entries, in radians. More means that the leg is nearly straight."""
+    home: Array3  # Where that stands, in the root link's frame.
+    jacobian: Annotated[Array, 3, MAX_LEG_JOINTS]  # Of the foot, when standing.
 
 
 @dataclass(frozen=True)
 class LegTables:
     legs: Records[LegTable]
-    """Left front, right front, left hind, right hind."""
+    """Left and right, from front to back."""
+    angles: Array
+    """By leg, x, y, z and joint. There is only one y unless all legs can step sideways."""
     feet: tuple[str, ...]
     height: float
     """Of the hips above the soles, when standing."""
+    reach: tuple[float, float]
+    """m: how far every foot can go each way from its home, along x and along y, and stay clear of the others."""
 
 
 def leg_tables(robot: Robot) -> LegTables:
@@ -52,49 +55,78 @@ def leg_tables(robot: Robot) -> LegTables:
 
 
 def _leg_tables(robot: Robot) -> LegTables:
-    settings, bodies, limits = robot.settings, robot.skeleton.bodies, robot.skeleton.joints
-    stand, legs = robot.stand, robot.legs
-    if len(legs) != 4:
-        raise settings.error("feet", f"a walking robot needs four, and this names {len(legs)}")
+    settings, bodies, stand = robot.settings, robot.skeleton.bodies, robot.stand
+    if len(robot.legs) not in GAITS:
+        raise settings.error(
+            "feet", f"a walking robot needs four, six or eight, and this names {len(robot.legs)}"
+        )
     frames = body_frames(bodies, stand)
-    feet = np.array([point_on(frames[leg.body], leg.centre) for leg in legs])
-    hind, right = (feet[:, :2] < feet[:, :2].mean(axis=0)).T
-    corners = 2 * hind + right
-    if sorted(corners) != [0, 1, 2, 3]:
-        raise settings.error("feet", "one must stand at each corner, with x forward and y to the left")
-    own_joints = [_own_joints(leg, legs) for leg in legs]
+    homes = np.array([point_on(frames[leg.body], leg.centre) for leg in robot.legs])
+    if (order := in_rows(homes)) is None:
+        raise settings.error("feet", "they must stand in two rows, with x forward and y to the left")
+    legs, homes = [robot.legs[index] for index in order], homes[order]
+    own_joints = [_own_joints(leg, robot.legs) for leg in legs]
     if not all(2 <= len(joints) <= MAX_LEG_JOINTS for joints in own_joints):
         raise settings.error("feet", f"each leg needs from 2 to {MAX_LEG_JOINTS} joints of its own")
     hips = frames["position"][[joints[0] + 1 for joints in own_joints]]
-    height = float(np.mean(hips[:, 2] - feet[:, 2] + [leg.radius for leg in legs]))
+    height = float(np.mean(hips[:, 2] - homes[:, 2] + [leg.radius for leg in legs]))
     if height <= 0:
         raise settings.error("stand", "the feet must be below the hips")
 
-    records = zeros(LegTable, 4)
-    for leg, joints, foot, corner in zip(legs, own_joints, feet, corners, strict=True):
-        record = records[corner]
-        record["count"], record["foot"], record["side"] = len(joints), leg.centre, foot[1] - feet[:, 1].mean()
+    records = zeros(LegTable, len(legs))
+    for record, leg, joints, home in zip(records, legs, own_joints, homes, strict=True):
+        record["count"], record["foot"], record["home"] = len(joints), leg.centre, home
         record["joints"][: len(joints)] = joints
-        record["forward_rate"][: len(joints)] = [point_rate(frames[joint + 1], foot)[0] for joint in joints]
-        reach = _fill(record, bodies, limits, stand.copy(), frames.copy(), height)
-        if reach < 0.05:
+        record["jacobian"].T[: len(joints)] = [point_rate(frames[joint + 1], home) for joint in joints]
+    sidesteps = np.linalg.svd(records["jacobian"], compute_uv=False).min() > _LEAST_SIDESTEP * height
+    angles = np.zeros((len(legs), _ENTRIES[0], _ENTRIES[1] if sidesteps else 1, _ENTRIES[2], MAX_LEG_JOINTS))
+    reached = np.zeros(angles.shape[:-1], bool)
+    for index, (leg, joints) in enumerate(zip(legs, own_joints, strict=True)):
+        places = [int(bodies["parent"][joints[0] + 1]), *(joint + 1 for joint in joints)]
+        limb = bodies[places]
+        limb["parent"] = np.arange(len(places)) - 1
+        arrays = limb, robot.skeleton.joints[joints], stand[joints], frames[places]
+        _fill(records[index], *arrays, height, angles[index], reached[index])
+        if not reached[index, _HOME[0], reached.shape[2] // 2, _HOME[2] + 2]:
             raise settings.error(
                 "stand", f"'{leg.foot}' cannot be lifted from this pose; stand with the knee bent"
             )
-    return LegTables(records, tuple(legs[index].foot for index in np.argsort(corners)), height)
+    reach = _reach_of(np.logical_and.reduce(reached[..., _HOME[2]]), homes, height)
+    return LegTables(records, angles, tuple(leg.foot for leg in legs), height, reach)
+
+
+def _reach_of(reached: Mask, homes: Array, height: float) -> tuple[float, float]:
+    """`reached` says where on the ground all the feet can get to."""
+    lines = reached[:, reached.shape[1] // 2], reached[_HOME[0]]
+    x, y = (
+        ((line & line[::-1]).sum() // 2 + 0.5) * step * height
+        for line, step in zip(lines, _SPACING[:2], strict=True)
+    )
+    in_line, abreast = (
+        np.linalg.norm(homes[2:] - homes[:-2], axis=1),
+        np.linalg.norm(homes[::2] - homes[1::2], axis=1),
+    )
+    return float(min(x, in_line.min() / 2)), float(min(y, abreast.min() / 2)) if len(lines[1]) > 1 else 0.0
 
 
 @kernel
-def look_up(leg: LegTable, sweep: float, lift: float, angles: Array) -> None:
-    """Set a leg's `angles` for a foot this far forward and up, in shares of the hips' height."""
-    x = clamp((sweep / MAX_SWEEP + 1) / 2, 0.0, 1 - 1e-12) * (_SWEEPS - 1)
-    z = clamp(lift / MAX_LIFT, 0.0, 1 - 1e-12) * (_LIFTS - 1)
-    i, k, table = int(x), int(z), leg["angles"]
-    x, z = x - i, z - k
-    for j in range(leg["count"]):
-        low = (1 - x) * table[i, k, j] + x * table[i + 1, k, j]
-        high = (1 - x) * table[i, k + 1, j] + x * table[i + 1, k + 1, j]
-        angles[leg["joints"][j]] = (1 - z) * low + z * high
+def look_up(leg: LegTable, table: Array, offset: Vector, angles: Array) -> None:
+    """Set a leg's `angles` for a foot this far from its home, in shares of the hips' height."""
+    (i, x), (k, z), sidesteps = _cell(offset, 0), _cell(offset, 2), table.shape[1] > 1
+    j, y = _cell(offset, 1) if sidesteps else (0, 0.0)
+    for joint in range(leg["count"]):
+        angle = 0.0
+        for side in range(j, j + 1 + sidesteps):
+            low = (1 - x) * table[i, side, k, joint] + x * table[i + 1, side, k, joint]
+            high = (1 - x) * table[i, side, k + 1, joint] + x * table[i + 1, side, k + 1, joint]
+            angle += (y if side > j else 1 - y) * ((1 - z) * low + z * high)
+        angles[leg["joints"][joint]] = angle
+
+
+@kernel
+def _cell(offset: Vector, axis: int) -> tuple[int, float]:
+    place = clamp(_HOME[axis] + offset[axis] / _SPACING[axis], 0.0, _ENTRIES[axis] - 1 - 1e-9)
+    return int(place), place - int(place)
 
 
 def _own_joints(leg: Leg, legs: tuple[Leg, ...]) -> list[int]:
@@ -110,37 +142,41 @@ def _fill(
     angles: Array,
     frames: Records[Frame],
     height: float,
-) -> float:
-    """Work up from the standing pose, and outwards along each row. Returns how high the foot gets.
+    table: Array,
+    reached: Mask,
+) -> None:
+    """Work outwards from the standing pose: up and down, then sideways, then along. The bodies are the leg's own.
 
     An entry out of reach repeats its neighbour.
     """
-    table, joints, middle = leg["angles"], leg["joints"][: leg["count"]], _SWEEPS // 2
-    standing = point_on(frames[joints[-1] + 1], leg["foot"])
-    for j in range(len(joints)):
-        table[middle, 0, j] = angles[joints[j]]
-    highest = 0.0
-    for k in range(_LIFTS):
-        lift = MAX_LIFT * k / (_LIFTS - 1)
-        for distance in range(middle + 1):
-            for way in (-1, 1):
-                i = middle + way * distance
-                start = table[i - way, k] if distance else table[middle, max(k - 1, 0)]
-                goal = add(standing, scale(height, (MAX_SWEEP * way * distance / middle, 0.0, lift)))
-                for j in range(len(joints)):
-                    angles[joints[j]] = start[j]
-                reached = _reach(goal, leg, bodies, limits, angles, frames, height)
-                for j in range(len(joints)):
-                    reached &= abs(angles[joints[j]] - start[j]) < _LARGEST_STEP
-                for j in range(len(joints)):
-                    table[i, k, j] = angles[joints[j]] if reached else start[j]
-                if reached and distance == 0:
-                    highest = lift
-    return highest
+    (x, _, z), y = _HOME, table.shape[1] // 2
+    copy(angles, table[x, y, z])
+    for up in range(table.shape[2]):
+        k = z + up if z + up < table.shape[2] else table.shape[2] - 1 - up
+        for across in range(table.shape[1]):
+            j = y + across if across <= y else 2 * y - across
+            for along in range(table.shape[0]):
+                i = x + along if along <= x else 2 * x - along
+                if along:
+                    start, spacing = table[i - np.sign(i - x), j, k], _SPACING[0]
+                elif across:
+                    start, spacing = table[i, j - np.sign(j - y), k], _SPACING[1]
+                else:
+                    start, spacing = table[i, j, k - np.sign(k - z)], _SPACING[2]
+                offset = (i - x) * _SPACING[0], (j - y) * _SPACING[1], (k - z) * _SPACING[2]
+                copy(start[: len(angles)], angles)
+                goal = add(leg["home"], scale(height, offset))
+                there = _solve(
+                    goal, leg, bodies, limits, angles, frames, height, 1.0 if y else _SIDEWAYS_WEIGHT
+                )
+                for joint in range(len(angles)):
+                    there &= abs(angles[joint] - start[joint]) < _LARGEST_STEP * spacing
+                copy(angles if there else start, table[i, j, k])
+                reached[i, j, k] = there
 
 
 @kernel
-def _reach(
+def _solve(
     goal: Vector,
     leg: LegTable,
     bodies: Records[Body],
@@ -148,24 +184,27 @@ def _reach(
     angles: Array,
     frames: Records[Frame],
     height: float,
+    sideways_weight: float,
 ) -> bool:
     """Move a foot to `goal` by damped least squares, within the joints' limits. Says whether it got there."""
-    joints, damping = leg["joints"][: leg["count"]], (0.003 * height) ** 2
+    damping = (0.003 * height) ** 2
     for _ in range(5):
         place_bodies(bodies, angles, frames)
-        foot = point_on(frames[joints[-1] + 1], leg["foot"])
-        error = _weighted(subtract(goal, foot))
+        foot = point_on(frames[-1], leg["foot"])
+        error = _weighted(subtract(goal, foot), sideways_weight)
+        if dot(error, error) < (1e-7 * height) ** 2:
+            break
         a, b, c = (damping, 0.0, 0.0), (0.0, damping, 0.0), (0.0, 0.0, damping)
-        for joint in joints:
-            rate = _weighted(point_rate(frames[joint + 1], foot))
+        for joint in range(len(angles)):
+            rate = _weighted(point_rate(frames[joint + 1], foot), sideways_weight)
             a, b, c = add(a, scale(rate[0], rate)), add(b, scale(rate[1], rate)), add(c, scale(rate[2], rate))
         pull = solve((a, b, c), error)
-        for joint in joints:
-            step = dot(_weighted(point_rate(frames[joint + 1], foot)), pull)
+        for joint in range(len(angles)):
+            step = dot(_weighted(point_rate(frames[joint + 1], foot), sideways_weight), pull)
             angles[joint] = clamp(angles[joint] + step, limits[joint]["lower"], limits[joint]["upper"])
-    return abs(error[0]) + abs(error[2]) < 0.005 * height
+    return abs(error[0]) + sideways_weight * abs(error[1]) + abs(error[2]) < 0.005 * height
 
 
 @kernel
-def _weighted(a: Vector) -> Vector:
-    return a[0], _SIDEWAYS_WEIGHT * a[1], a[2]
+def _weighted(a: Vector, sideways_weight: float) -> Vector:
+    return a[0], sideways_weight * a[1], a[2]

@@ -87,6 +87,11 @@ def limit_cycle(gait: GaitSettings) -> LimitCycle:
     return _limit_cycle(gait.tau1, gait.adaptation_time, gait.inhibition, gait.adaptation)
 
 
+def stride_period(gait: GaitSettings, name: GaitName) -> float:
+    """s, of the oscillators when they are left to themselves."""
+    return limit_cycle(gait).neurons["period"].item() / gait.pattern(name).tempo
+
+
 @lru_cache(maxsize=64)
 def _limit_cycle(tau1: float, tau2: float, inhibition: float, adaptation: float) -> LimitCycle:
     neurons, dt = (
@@ -123,22 +128,18 @@ def _run(neurons: Neurons, dt: float, states: Array, outputs: Array) -> None:
         outputs[step] = output(states[step])
 
 
-DELAYS: dict[GaitName, tuple[float, float, float, float]] = {
-    "trot": (0.0, 0.5, 0.5, 0.0),
-    "walk": (0.0, 0.5, 0.75, 0.25),
-    "pace": (0.0, 0.5, 0.0, 0.5),
-    "bound": (0.0, 0.0, 0.5, 0.5),
-}
-"""The share of a cycle by which each leg lags: left front, right front, left hind, right hind."""
+def delays(gait: GaitName, legs: int) -> Array:
+    """The share of a cycle by which each leg lags, left and right from front to back."""
+    row, side = np.divmod(np.arange(legs), 2)
+    in_turn = side / 2 - row / legs
+    return {"walk": in_turn, "wave": in_turn, "pace": side / 2, "bound": row / 2}.get(
+        gait, (row + side) / 2
+    ) % 1
 
 
 class Oscillator(TypedDict):
     state: Array4
     delay: float
-    drive: float  # The share of the full output that goes to the leg; negative for backwards.
-    lift: float
-    sweep: float
-    carried: float  # What is left of the step that new settings would have put in the sweep.
     sensed: float  # Sensory feedback, in amplitudes.
     cosine: float
     sine: float
@@ -161,7 +162,7 @@ def advance_network(
             math.sin(math.tau * leg["delay"]),
         )
     steps = math.ceil(duration * STEPS_PER_TAU / min(neurons["tau1"], neurons["tau2"]) - 1e-6)
-    _read_phasors(neurons, oscillators)
+    read_phasors(neurons, oscillators)
     for _ in range(steps):
         cosine = sine = 0.0
         for leg in oscillators:
@@ -173,10 +174,10 @@ def advance_network(
             wanted = cosine * leg["delay_cosine"] + sine * leg["delay_sine"]
             drive = coupling * (wanted - leg["cosine"]) + leg["sensed"]
             advance_neurons(neurons, leg["state"], neurons["amplitude"] * drive, duration / steps)
-        _read_phasors(neurons, oscillators)
+        read_phasors(neurons, oscillators)
 
 
 @kernel
-def _read_phasors(neurons: Neurons, oscillators: Records[Oscillator]) -> None:
+def read_phasors(neurons: Neurons, oscillators: Records[Oscillator]) -> None:
     for leg in oscillators:
         leg["cosine"], leg["sine"] = phasor(neurons, leg["state"])

@@ -1,11 +1,11 @@
 """One tick of the gait: steer, advance the oscillators, and place each foot.
 
-A leg's flexor output lifts its foot, and the output of a quarter cycle earlier sweeps it. That one is nearly
-a triangle wave, so a foot on the ground moves at a nearly steady speed.
+A leg's oscillator says when its foot swings. For the rest of the cycle the foot moves with the ground. The swing adds
+a smooth step to that, so the foot leaves the ground and meets it at rest.
 """
 
 import math
-from typing import Annotated, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -13,68 +13,11 @@ from bathypod.bus import Bus
 from bathypod.compiled import kernel
 from bathypod.control.gait.leg_tables import LegTable, look_up
 from bathypod.control.gait.matsuoka import Neurons, Oscillator, advance_network, cycle_phase
+from bathypod.control.gait.reflexes import Reflexes, held_up, leaning, right_body, sense_tilt
+from bathypod.control.gait.steering import Steering, foot_velocity, is_zero, steer
 from bathypod.control.posture import Timer
-from bathypod.records import Array, Array4, Records
-from bathypod.vectors import approach, clamp, copy, quaternion_rotation, roll_pitch_yaw, wrap_angle
-
-
-class Steering(TypedDict):
-    acceleration: float
-    max_turn: float
-    heading_gain: float
-    speed: float  # The command, ramped.
-    trim: float  # What the velocity sensor has shown that it needs on top.
-    turn: float
-    heading: float  # To hold, or NaN.
-    skid: float  # The turn that the feet must add for what they lose in skidding.
-
-
-_TRIM_TIME = 2.0
-_TURN_RAMP_TIME = 1.0
-_SKID_TIME = 2.0
-_HEADING_LEASH = 0.3
-"""The heading to hold never runs further ahead, so a robot that was stuck does not spin to catch up."""
-
-
-@kernel
-def feet_speed(steering: Steering, command: float, measured: float, calibration: Array, dt: float) -> float:
-    """`calibration` has a row of the feet's speeds and a row of the robot's. `measured` may be NaN."""
-    slowest, fastest = calibration[1, 0], calibration[1, -1]
-    speed = steering["speed"] = approach(
-        steering["speed"], clamp(command, slowest, fastest), steering["acceleration"] * dt
-    )
-    if command == 0:
-        steering["trim"] = approach(steering["trim"], 0.0, steering["acceleration"] * dt)
-    elif np.isfinite(measured):
-        steering["trim"] += (speed - measured) * dt / _TRIM_TIME
-    wanted = clamp(speed + steering["trim"], slowest, fastest)
-    steering["trim"] = wanted - speed
-    row = 1
-    while row < calibration.shape[1] - 1 and calibration[1, row] < wanted:
-        row += 1
-    share = (wanted - calibration[1, row - 1]) / (calibration[1, row] - calibration[1, row - 1])
-    return calibration[0, row - 1] + share * (calibration[0, row] - calibration[0, row - 1])
-
-
-@kernel
-def feet_turn(
-    steering: Steering, command: float, yaw: float, stepping: bool, most: float, dt: float
-) -> float:
-    """The turn rate for the feet, up to `most`. With no IMU, `yaw` is NaN and that is just the command."""
-    limit = steering["max_turn"]
-    steering["turn"] = approach(steering["turn"], clamp(command, -limit, limit), limit * dt / _TURN_RAMP_TIME)
-    if not (stepping and np.isfinite(yaw)):
-        steering["heading"], steering["skid"] = np.nan, 0.0
-        return steering["turn"]
-    if np.isnan(steering["heading"]):
-        steering["heading"] = yaw
-    error = clamp(
-        wrap_angle(steering["heading"] + steering["turn"] * dt - yaw), -_HEADING_LEASH, _HEADING_LEASH
-    )
-    steering["heading"] = yaw + error
-    correction = steering["heading_gain"] * error
-    steering["skid"] = clamp(steering["skid"] + correction * dt / _SKID_TIME, -most, most)
-    return clamp(steering["turn"] + correction + steering["skid"], -most, most)
+from bathypod.records import Array, Array3, Records
+from bathypod.vectors import ZERO, Vector, add, add_scaled, approach, clamp, copy, scale, store
 
 
 class Pattern(TypedDict):
@@ -82,133 +25,176 @@ class Pattern(TypedDict):
     lift: float
     duty: float
     lag: float
-    delays: Array4
 
 
 class GaitState(TypedDict):
     neurons: Neurons
-    oscillators: Annotated[Records[Oscillator], 4]
     steering: Steering
+    reflexes: Reflexes
     wanted: Pattern
     pattern: Pattern  # On its way to the wanted one.
     coupling: float
     feedback: float
-    lean: float
     height: float
-    drive: float  # The setting, or NaN.
-    retuned: bool  # Since the last tick.
-    full_sweep: float  # Half the longest stride, over the height.
+    reach: Array3  # Half the longest stride, along x and along y.
     activity: float  # From 0, standing, to 1, stepping.
-    pitch: float  # Averaged over strides.
 
 
-_START_CYCLES = 0.6
-_CHANGE_CYCLES = 3.0
-_PITCH_CYCLES = 2.0
-_RETUNE_CYCLES = 0.3
-_LIFT_RATE = 4.0
-"""In lifts for each swing. The arch of a steady stride reaches 3.1."""
+class Stepper(TypedDict):
+    delay: float  # In the wanted gait, going forward.
+    phase: float  # Its oscillator's, smoothed, and zero in the middle of the swing.
+    offset: Array3  # From the foot's home, over the ground.
+    held_up: float
+
+
+class Gait(NamedTuple):
+    state: Records[GaitState]
+    legs: Records[LegTable]
+    tables: Array
+    oscillators: Records[Oscillator]
+    steppers: Records[Stepper]
+    last_targets: Array
+
+
+_START_CYCLES, _CHANGE_CYCLES, _SMOOTHING_CYCLES = 0.6, 3.0, 0.2
+_MID_SWING = 0.018
+"""An oscillator's phase in the middle of the swing."""
+_OVERREACH = 1.5
 
 
 @kernel
-def advance_gait(
-    gaits: Records[GaitState],
-    legs: Records[LegTable],
-    calibration: Array,
-    timers: Records[Timer],
-    last_targets: Array,
-    bus: Bus,
-) -> bool:
+def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
     """Set the legs' targets among the bus's requests."""
-    gait, dt, body, targets = gaits[0], timers[0]["dt"], bus.sensors.body[0], bus.requests.positions
-    forward, turn, measured_speed = bus.status[0]["forward"], bus.status[0]["turn"], body["velocity"][0]
-    if not np.isnan(gait["drive"]):
-        measured_speed = np.nan
-        forward = gait["drive"] * full_feet_speed(gait, gait["wanted"]["tempo"]) if forward else 0.0
-    steering, pattern, oscillators = gait["steering"], gait["pattern"], gait["oscillators"]
-    cycles = dt * pattern["tempo"] / gait["neurons"]["period"]
-    _blend(pattern, gait["wanted"], steering["speed"] < 0, cycles / _CHANGE_CYCLES)
-    moving = forward != 0 or turn != 0 or steering["speed"] != 0 or steering["turn"] != 0
-    gait["activity"] = approach(gait["activity"], 1.0 if moving else 0.0, cycles / _START_CYCLES)
-    activity = gait["activity"] ** 2 * (3 - 2 * gait["activity"])
+    state, dt, estimate = gait.state[0], timers[0]["dt"], bus.estimate[0]
+    steering, reflexes, pattern, height = (
+        state["steering"],
+        state["reflexes"],
+        state["pattern"],
+        state["height"],
+    )
+    period = state["neurons"]["period"] / pattern["tempo"]
+    cycles = dt / period
+    _blend(pattern, state["wanted"], cycles / _CHANGE_CYCLES)
+    store(steering["full_speed"], full_speed(state, pattern))
+    twist = steer(
+        steering, gait.legs, bus.status[0]["command"], estimate, dt, cycles * (state["activity"] > 0)
+    )
+    state["activity"] = approach(
+        state["activity"], 0.0 if is_zero(steering["ramped"]) else 1.0, cycles / _START_CYCLES
+    )
+    activity = _smooth_step(state["activity"])
+    sense_tilt(reflexes, estimate, activity * cycles, period)
+    lean = leaning(reflexes)
 
-    q = body["orientation"]
-    _, pitch, yaw = roll_pitch_yaw(quaternion_rotation(q[0], q[1], q[2], q[3]))
-    if np.isfinite(pitch):
-        gait["pitch"] += (clamp(pitch, -0.5, 0.5) - gait["pitch"]) * activity * cycles / _PITCH_CYCLES
-    full_speed = full_feet_speed(gait, pattern["tempo"])
-    speed = feet_speed(steering, forward, measured_speed, calibration, dt)
-    yaw_rate = feet_turn(steering, turn, yaw, activity > 0, 0.6 * full_speed / abs(legs[0]["side"]), dt)
+    for index, oscillator in enumerate(
+        gait.oscillators
+    ):  # Going backwards, the feet fall in the reverse order.
+        delay = math.copysign(gait.steppers[index]["delay"], steering["ramped"][0] + 0.0)
+        most = cycles / (2 * _CHANGE_CYCLES)
+        oscillator["delay"] += clamp(_wrap(delay - oscillator["delay"]), -most, most)
+    advance_network(state["neurons"], state["coupling"], gait.oscillators, dt * pattern["tempo"])
 
-    for index in range(4):
-        leg, oscillator = legs[index], oscillators[index]
-        drive = oscillator["drive"] = activity * _drive(
-            speed / full_speed, leg["side"] * yaw_rate / full_speed
-        )
-        lead = _foot_lead(leg, bus.sensors.positions, last_targets) / (gait["height"] * gait["full_sweep"])
-        oscillator["sensed"] = (
-            gait["feedback"] * clamp(-drive * lead, -0.5, 0.5) if np.isfinite(lead) else 0.0
-        )
-        oscillator["delay"] = pattern["delays"][index]
-    advance_network(gait["neurons"], gait["coupling"], oscillators, dt * pattern["tempo"])
+    for index, leg in enumerate(gait.legs):
+        stepper, oscillator = gait.steppers[index], gait.oscillators[index]
+        x, y, _ = add(leg["home"], stepper["offset"])
+        velocity = foot_velocity(twist, x, y, state["reach"][1] > 0)
+        _step(state, stepper, swing_phase(state["neurons"], oscillator), velocity, cycles, period)
+        through = 2 * _wrap(stepper["phase"] + _MID_SWING - pattern["lag"]) / (1 - pattern["duty"])
+        swinging = (1 - through**2) ** 2 if abs(through) < 1 else 0.0
 
-    for index in range(4):
-        leg, oscillator = legs[index], oscillators[index]
-        sweep = oscillator["drive"] * gait["full_sweep"] * oscillator["sine"] + gait["lean"] * math.tan(
-            gait["pitch"]
+        lead = _foot_lead(leg, bus.sensors.positions, gait.last_targets)
+        stepper["held_up"] = held_up(reflexes, stepper["held_up"], lead[2] / height, swinging, cycles)
+        shift, haste = right_body(reflexes, scale(1 / height, leg["home"]), swinging, activity * cycles)
+        behind = -(lead[0] * velocity[0] + lead[1] * velocity[1]) / (
+            state["reach"][0] * steering["full_speed"][0]
         )
-        phase = cycle_phase(gait["neurons"], oscillator["cosine"], oscillator["sine"])
-        # While the gait changes, an oscillator may skip part of its cycle. Its foot must not.
-        most = _LIFT_RATE * pattern["lift"] * cycles / (1 - pattern["duty"])
-        oscillator["lift"] = approach(oscillator["lift"], activity * _lift(pattern, phase), most)
-        carried = oscillator["sweep"] - sweep if gait["retuned"] else oscillator["carried"]
-        oscillator["carried"] = carried * (1 - min(cycles / _RETUNE_CYCLES, 1.0))
-        oscillator["sweep"] = sweep + oscillator["carried"]
-        look_up(leg, oscillator["sweep"], oscillator["lift"], targets)
-    copy(targets, last_targets)
-    gait["retuned"] = False
+        oscillator["sensed"] = activity * haste + state["feedback"] * clamp(behind, -0.5, 0.5)
+        shift = add_scaled(
+            add(shift, (0.0, 0.0, swinging * (pattern["lift"] + stepper["held_up"]))),
+            1 / height,
+            stepper["offset"],
+        )
+        look_up(leg, gait.tables[index], add_scaled(lean, activity, shift), bus.requests.positions)
+    copy(bus.requests.positions, gait.last_targets)
     return False
 
 
 @kernel
-def full_feet_speed(gait: GaitState, tempo: float) -> float:
-    """The speed at full drive, were the feet never to slip: two strides' length in each period."""
-    return 4 * gait["full_sweep"] * gait["height"] * tempo / gait["neurons"]["period"]
+def full_speed(state: GaitState, pattern: Pattern) -> Vector:
+    """Of a planted foot under the body at the longest stride, along x and along y."""
+    return scale(
+        2 * pattern["tempo"] / ((1 - _swing_share(pattern)) * state["neurons"]["period"]), state["reach"]
+    )
 
 
 @kernel
-def _drive(forward: float, difference: float) -> float:
-    """A leg's share of the full drive. Steering comes first, and takes what it needs from the speed."""
-    room = 1 - min(abs(difference), 1.0)
-    return clamp(forward, -room, room) - difference
+def swing_phase(neurons: Neurons, oscillator: Oscillator) -> float:
+    """In cycles from the middle of its foot's swing."""
+    return _wrap(cycle_phase(neurons, oscillator["cosine"], oscillator["sine"]) - _MID_SWING)
 
 
 @kernel
-def _lift(pattern: Pattern, phase: float) -> float:
-    """An arch over the middle of the flexor's burst, which leaves and meets the ground at rest."""
-    through_swing = 2 * ((phase - pattern["lag"] + 0.5) % 1 - 0.5) / (1 - pattern["duty"])
-    return pattern["lift"] * (1 - through_swing**2) ** 2 if abs(through_swing) < 1 else 0.0
+def _step(
+    state: GaitState,
+    stepper: Stepper,
+    phase: float,
+    velocity: tuple[float, float],
+    cycles: float,
+    period: float,
+) -> None:
+    """Move a foot with the ground, and in swing towards where it must land for its stance to centre on its home.
+
+    While the gait changes, an oscillator may skip part of its cycle. Its foot only hurries.
+    """
+    before, offset, swing = stepper["phase"], stepper["offset"], _swing_share(state["pattern"])
+    after = before + cycles * (1 + clamp(_wrap(phase - before - cycles) / _SMOOTHING_CYCLES, -0.5, 0.5))
+    stepper["phase"], done, now = (
+        _wrap(after),
+        _smooth_step(before / swing + 0.5),
+        _smooth_step(after / swing + 0.5),
+    )
+    for axis in range(2):
+        offset[axis] -= velocity[axis] * cycles * period
+        if now > done:
+            landing = velocity[axis] * (0.5 - after) * period
+            offset[axis] += (landing - offset[axis]) * (now - done) / (1 - done)
+        offset[axis] = clamp(
+            offset[axis], -_OVERREACH * state["reach"][axis], _OVERREACH * state["reach"][axis]
+        )
 
 
 @kernel
-def _foot_lead(leg: LegTable, angles: Array, targets: Array) -> float:
-    """How far the foot is ahead of where it was told to be."""
-    lead = 0.0
+def _swing_share(pattern: Pattern) -> float:
+    """Of the cycle, in which a foot moves over the ground. It is lifted for a little longer."""
+    return 0.9 * (1 - pattern["duty"])
+
+
+@kernel
+def _wrap(phase: float) -> float:
+    return phase - math.floor(phase + 0.5)
+
+
+@kernel
+def _smooth_step(share: float) -> float:
+    x = clamp(share, 0.0, 1.0)
+    return x * x * (3 - 2 * x)
+
+
+@kernel
+def _foot_lead(leg: LegTable, angles: Array, targets: Array) -> Vector:
+    """How far the foot is from where it was told to be. A joint that is not measured counts as there."""
+    lead = ZERO
     for j in range(leg["count"]):
-        lead += leg["forward_rate"][j] * (angles[leg["joints"][j]] - targets[leg["joints"][j]])
+        error = angles[leg["joints"][j]] - targets[leg["joints"][j]]
+        lead = add_scaled(lead, error, leg["jacobian"][:, j]) if np.isfinite(error) else lead
     return lead
 
 
 @kernel
-def _blend(pattern: Pattern, wanted: Pattern, backwards: bool, step: float) -> None:
-    """Move a pattern towards the wanted one. Going backwards, the feet fall in the reverse order."""
+def _blend(pattern: Pattern, wanted: Pattern, step: float) -> None:
     pattern["tempo"] = approach(
         pattern["tempo"], wanted["tempo"], step * max(pattern["tempo"], wanted["tempo"])
     )
     pattern["lift"] = approach(pattern["lift"], wanted["lift"], step * 0.2)
     pattern["duty"] = approach(pattern["duty"], wanted["duty"], step * 0.4)
     pattern["lag"] = approach(pattern["lag"], wanted["lag"], step * 0.2)
-    for index in range(4):
-        delay = -wanted["delays"][index] if backwards else wanted["delays"][index]
-        gap = (delay - pattern["delays"][index] + 0.5) % 1 - 0.5
-        pattern["delays"][index] += clamp(gap, -step / 2, step / 2)

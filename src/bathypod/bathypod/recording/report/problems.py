@@ -43,7 +43,10 @@ def _of_the_robot(digest: Digest) -> list[str]:
     if math.isfinite(yaw_rate := digest.late_mean(Quantity.TURN, "measured")):
         found += judge.missed_turn(yaw_rate, turn, yaw_rate * span)
     if math.isfinite(sideways := digest.late_mean(Quantity.SPEED, "sideways")):
-        found += judge.drift(sideways * span, made * span, _USUAL_HEIGHT)
+        if "sideways command" not in series[Quantity.SPEED]:
+            found += judge.drift(sideways * span, made * span, _USUAL_HEIGHT, yaw_rate * span)
+        elif across := _steady_command(digest, Quantity.SPEED, "sideways command"):
+            found += judge.missed_speed(sideways, across, way=" sideways")
     for tilt in series[Quantity.TILT].values():
         outline, level = tilt.outline(), tilt.mean(halfway)
         swings = np.maximum(outline.high - level, level - outline.low)[outline.time >= halfway]
@@ -52,8 +55,8 @@ def _of_the_robot(digest: Digest) -> list[str]:
     return found
 
 
-def _steady_command(digest: Digest, quantity: Quantity) -> float | None:
-    if (command := digest.series[quantity].get("command")) is None:
+def _steady_command(digest: Digest, quantity: Quantity, name: str = "command") -> float | None:
+    if (command := digest.series[quantity].get(name)) is None:
         return None
     outline, since = command.outline(), digest.halfway - _SETTLING
     late = outline.time >= since

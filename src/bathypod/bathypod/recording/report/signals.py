@@ -51,7 +51,10 @@ def _odometry(message: Message) -> Iterator[Samples]:
 
 def _cmd_vel(message: Message) -> Iterator[Samples]:
     twist: Message = getattr(message, "twist", message)
-    yield Quantity.SPEED, [("command", twist.linear.x)]
+    yield (
+        Quantity.SPEED,
+        [("command", twist.linear.x), *[("sideways command", twist.linear.y)] * bool(twist.linear.y)],
+    )
     yield Quantity.TURN, [("command", twist.angular.z)]
 
 

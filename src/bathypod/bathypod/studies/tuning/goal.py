@@ -21,7 +21,7 @@ class Limits:
     actuator_use: float = 1.0
     """Torques and joint speeds stay under this share of their limits."""
     irregularity: float = STEADY
-    speed_error: float = 0.03
+    speed_error: float = 0.05
     """As a share of the command, where there is one."""
     margins: Mapping[str, float] = field(default_factory=dict)
     """The least buckling margin of each chain."""

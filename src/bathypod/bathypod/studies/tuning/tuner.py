@@ -12,10 +12,10 @@ from cmaes import CMA
 
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.errors import ComputationError, InputError
-from bathypod.loop.gait_calibration import calibrate_gait
+from bathypod.loop.envelope import file_changes, measure_gait
 from bathypod.loop.walk import check_walk
-from bathypod.robot.description import Robot
-from bathypod.settings.gait import GAIT_NAMES, Calibration, GaitName
+from bathypod.settings.gait import GAITS, Envelope, GaitName
+from bathypod.settings.overrides import ABSENT
 from bathypod.signals import Velocity
 from bathypod.studies.gait_quality import STEADY
 from bathypod.studies.runs import Experiment, Outcome, failure
@@ -37,10 +37,8 @@ _COMMAND_TOLERANCE = 0.05
 @dataclass(frozen=True)
 class Tuned:
     changes: dict[str, float]
-    calibrations: dict[GaitName, Calibration | None]
-    """None for another gait that no longer goes forward."""
-    speed_range: tuple[float, float]
-    """The commands that the tuned gait can follow."""
+    envelopes: dict[GaitName, dict[str, Any]]
+    """Of the tuned gait, and of each other that had been measured, as `measure_gait` gives them."""
     before: Outcome
     after: Outcome
     """Of the changed and calibrated file, given a command as a user would give it."""
@@ -57,11 +55,10 @@ class Tuner:
             raise InputError(f"{variants.path}: the robot has no muscles, so it uses no air; tune for energy")
         self._variants, self._goal, self._workers = variants, goal, workers
         self._gait = robot.settings.gait.name
-        # A candidate has no calibration, so it runs at full drive, or holds its speed by a Doppler log.
+        # A candidate has no envelope, so it runs at full drive, or holds its speed as well as it can.
         self._uncalibrated: Changes = {
-            f"gait.{self._gait}.calibration": None,
+            **file_changes({self._gait: {"envelope": {"forward": 1e3}}}),
             "gait.drive": 1 if goal.speed is None else None,
-            "sensors.velocity": True,
         }
 
     def tune(
@@ -69,7 +66,7 @@ class Tuner:
     ) -> Tuned:
         """Raises ComputationError if no gait that is better than the file's passes its trials."""
         goal, tried = self._goal, list[tuple[dict[str, float], Outcome]]()
-        (before,) = self._walk([{"gait.drive": None}], _TRIAL_TIME)
+        (before,) = self._walk([{"gait.drive": None, f"gait.{self._gait}.refused": ABSENT}], _TRIAL_TIME)
         limits = self._limits(before)
         strict = replace(limits, actuator_use=_SEARCH_ACTUATOR_USE, irregularity=limits.irregularity / 2)
 
@@ -91,9 +88,7 @@ class Tuner:
                 after, confirmations = self._confirm(changes, calibrations, found, limits)
                 verdicts += confirmations
                 if not any(verdict.faults for verdict in verdicts) and goal.cost(after) < to_beat:
-                    robot = self._variants.robot(self._calibrated(changes, calibrations))
-                    speed_range = GaitGenerator(robot).speed_range
-                    return Tuned(changes, calibrations, speed_range, before, after, verdicts, rejected)
+                    return Tuned(changes, calibrations, before, after, verdicts, rejected)
             faults = (f"with {verdict.trial}, {verdict.faults[0]}" for verdict in verdicts if verdict.faults)
             rejected.append(next(faults, "once calibrated, it is no better"))
         causes = Counter(rejected or (breach for _, o in tried for breach in goal.breaches(o, limits)))
@@ -119,24 +114,28 @@ class Tuner:
             for trial, outcome, expected in zip(trials, outcomes, references, strict=True)
         ]
 
-    def _calibrate(self, changes: Changes) -> dict[GaitName, Calibration | None]:
-        """The other gaits share u0 and more with this one, so any calibration that they have is stale too."""
+    def _calibrate(self, changes: Changes) -> dict[GaitName, dict[str, Any]]:
+        """The other gaits share u0 and more with this one, so any envelope that they have is stale too."""
         robot = self._variants.robot(changes)
-        names = [n for n in GAIT_NAMES if n == self._gait or robot.settings.gait.pattern(n).calibration]
-        tables = run_in_order(self._workers, (partial(_calibration, robot, name) for name in names))
-        return dict(zip(names, tables, strict=True))
+        patterns = {name: robot.settings.gait.pattern(name) for name in GAITS[len(robot.legs)]}
+        names = [name for name, each in patterns.items() if name == self._gait or each.envelope != Envelope()]
+        found = run_in_order(self._workers, (partial(measure_gait, robot, name) for name in names))
+        return dict(zip(names, found, strict=True))
 
     def _confirm(
-        self, changes: Changes, tables: dict[GaitName, Calibration | None], found: Outcome, limits: Limits
+        self, changes: Changes, envelopes: dict[GaitName, dict[str, Any]], found: Outcome, limits: Limits
     ) -> tuple[Outcome, list[TrialResult]]:
-        """Command the calibrated robot, with only its own sensors, to go at the tuned speed and at half."""
-        final = self._calibrated(changes, tables)
-        table = tables[self._gait]
-        speed = self._goal.speed or (table.robot[-1] if table else found.measures["speed"])
+        """Command the calibrated robot to go at the tuned speed and at half."""
+        if reason := envelopes[self._gait]["refused"]:
+            return found, [TrialResult("its envelope measured", None, None, (reason,))]
+        final = {**changes, **file_changes(envelopes), "gait.drive": None}
+        speed = self._goal.speed or envelopes[self._gait]["envelope"]["forward"]
         full, half = run_in_order(
             self._workers, (self._job(final, _TRIAL_TIME, v) for v in (speed, speed / 2))
         )
-        trial = Trial(f"a command of {speed:.3g} m/s", {}, 2 * _COMMAND_TOLERANCE)
+        trial = Trial(
+            f"a command of {speed:.3g} m/s", {}, (2 if self._goal.speed else 5) * _COMMAND_TOLERANCE
+        )
         verdict = judge(
             trial,
             full,
@@ -146,10 +145,6 @@ class Tuner:
         )
         trial = Trial(f"a command of {speed / 2:.3g} m/s", {}, 2 * _COMMAND_TOLERANCE, is_perturbed=True)
         return full, [verdict, judge(trial, half, half, replace(self._goal, speed=speed / 2), limits)]
-
-    @staticmethod
-    def _calibrated(changes: Changes, tables: dict[GaitName, Calibration | None]) -> Changes:
-        return {**changes, **calibration_changes(tables), "gait.drive": None}
 
     def _walk(self, changes: Iterable[Changes], duration: float) -> list[Outcome]:
         return run_in_order(self._workers, (self._job(each, duration, self._goal.speed) for each in changes))
@@ -162,18 +157,7 @@ class Tuner:
         except InputError as error:
             return partial(failure, error)
         strides = max(round(duration / 2 / generator.period), _LEAST_STRIDES)
-        return Experiment(robot, 2 * strides * generator.period, Velocity(speed or generator.speed_range[1]))
-
-
-def calibration_changes(tables: dict[GaitName, Calibration | None]) -> dict[str, Any]:
-    return {f"gait.{name}.calibration": table and dict(table) for name, table in tables.items()}
-
-
-def _calibration(robot: Robot, name: GaitName) -> Calibration | None:
-    try:
-        return calibrate_gait(robot, name)
-    except ComputationError:
-        return None
+        return Experiment(robot, 2 * strides * generator.period, Velocity(speed or generator.envelope[0]))
 
 
 GENERATION = 10

@@ -1,0 +1,69 @@
+"""What the gait does about a body that tips and a foot that is not where it was sent.
+
+Lengths are shares of the hips' height. The gains were searched for over a dozen robots, from 2 to 120 kg.
+"""
+
+import math
+from typing import TypedDict
+
+from bathypod.bus import Estimate
+from bathypod.compiled import kernel
+from bathypod.records import Array3
+from bathypod.vectors import Vector, clamp
+
+_SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES, _LOAD_CYCLES = 2.0, 0.04, 0.05, 0.1
+_PUSH, _CATCH, _HASTE = 0.17, 0.8, 2.5
+"""For each share that its hip has sunk, a leg is longer by the first, and in swing by the second too. The third is
+what its flexor is excited by."""
+_SWAY = 0.42
+"""Of the feet under the body, for each radian of pitch."""
+_LEARNING, _MOST_BALANCE = 0.6, 0.15
+
+
+class Reflexes(TypedDict):
+    righting: float
+    footfall: float
+    lean: float
+    slope: Array3  # The roll and the pitch, averaged over strides.
+    tilt: Array3  # How far the body is from that, or soon will be.
+    balance: Array3  # Of all the feet, towards where the body tends to tip.
+
+
+@kernel
+def sense_tilt(reflexes: Reflexes, estimate: Estimate, cycles: float, period: float) -> None:
+    slope, tilt = reflexes["slope"], reflexes["tilt"]
+    for axis, angle in enumerate((estimate["roll"], estimate["pitch"])):
+        slope[axis] += (clamp(angle, -0.5, 0.5) - slope[axis]) * cycles / _SLOPE_CYCLES
+        soon = angle - slope[axis] + _AHEAD_CYCLES * period * estimate["spin"][axis]
+        tilt[axis] += (reflexes["righting"] * clamp(soon, -0.3, 0.3) - tilt[axis]) * min(
+            cycles / _TILT_CYCLES, 1.0
+        )
+
+
+@kernel
+def leaning(reflexes: Reflexes) -> Vector:
+    """On a slope, the feet move towards plumb below the hips."""
+    roll, pitch, _ = reflexes["slope"]
+    return reflexes["lean"] * math.tan(pitch), -reflexes["lean"] * math.tan(roll), 0.0
+
+
+@kernel
+def right_body(reflexes: Reflexes, home: Vector, swinging: float, cycles: float) -> tuple[Vector, float]:
+    """How far to move a foot, and its oscillator's input. `swinging` is from 0, on the ground, to 1 at the top.
+
+    A body that keeps tipping towards the feet that swing has its weight off their middle, so they all move that way.
+    """
+    (roll, pitch, _), balance = reflexes["tilt"], reflexes["balance"]
+    sunk = pitch * home[0] - roll * home[1]
+    for axis in range(2):
+        learnt = _LEARNING * cycles * swinging * sunk * clamp(10 * home[axis], -1.0, 1.0)
+        balance[axis] = clamp(balance[axis] + learnt, -_MOST_BALANCE, _MOST_BALANCE)
+    return (balance[0] - _SWAY * pitch, balance[1], -sunk * (_PUSH + _CATCH * swinging)), _HASTE * sunk
+
+
+@kernel
+def held_up(reflexes: Reflexes, so_far: float, above_target: float, swinging: float, cycles: float) -> float:
+    """How far the ground has lately held a foot above its target, as a bump does. It is then lifted as much more."""
+    if swinging:
+        return so_far
+    return so_far + (reflexes["footfall"] * above_target - so_far) * min(cycles / _LOAD_CYCLES, 1.0)

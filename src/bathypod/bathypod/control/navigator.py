@@ -1,0 +1,196 @@
+"""Walks to a goal, or along a path, and stays there. It plans nothing and sees no obstacle.
+
+It steers for a point a little way along the straight line that it is on, as a ship does, and turns on the spot
+where that is far off its heading.
+"""
+
+import math
+from typing import TypedDict
+
+import numpy as np
+
+from bathypod.bus import Bus, Estimate
+from bathypod.compiled import bind, kernel
+from bathypod.control.gait.generator import GaitGenerator
+from bathypod.control.gait.leg_tables import leg_tables
+from bathypod.control.gait.steering import fit
+from bathypod.errors import InputError
+from bathypod.records import Array, Array3, Array4, Records, zeros
+from bathypod.robot.description import Robot
+from bathypod.stages import Stage
+from bathypod.vectors import ZERO, Vector, clamp, store, wrap_angle
+
+MAX_POINTS = 10_000
+_FURTHEST = 1e7
+NONE, GOING, TURNING, THERE = range(4)
+
+_CRUISE, _TOLERANCE = 0.6, 0.1
+_AIMED, _HEADING_TOLERANCE = 0.6, 0.05
+"""Radians: further off its course than the first, it only turns."""
+_SETTLING_CYCLES = 1.5
+_CREEP = 0.15
+"""The least share of its speed and its turning that it uses, so that it does arrive."""
+
+
+class Route(TypedDict):
+    phase: int
+    count: int
+    next: int
+    start: Array3  # Of the line that it is on, or NaN.
+    heading: float  # To end with, or NaN.
+    frame: Array3  # The x, y and yaw of the odometry's frame, in that of the points.
+    envelope: Array4
+    speed: float
+    tolerance: float
+    lookahead: float
+    settling: float  # Seconds.
+    acceleration: float
+
+
+class Navigator:
+    """Its stage replaces the bus's command while it has somewhere to go."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._routes, self._points = zeros(Route), np.zeros((MAX_POINTS, 2))
+        self.stage = Stage(bind(_navigate, self._routes, self._points, bus))
+
+    @property
+    def phase(self) -> int:
+        return self._routes["phase"].item()
+
+    @property
+    def tolerance(self) -> float:
+        return self._routes["tolerance"].item()
+
+    def follow(
+        self, robot: Robot, gait: GaitGenerator, points: Array, heading: float, speed: float | None
+    ) -> float:
+        """Go through these (n, 2) points. Returns the seconds that it would take if nothing went wrong, or more."""
+        if not (0 < len(points) <= MAX_POINTS and (np.abs(points) < _FURTHEST).all()):
+            raise InputError(
+                f"a path takes from 1 to {MAX_POINTS} points, each finite and within {_FURTHEST / 1e3:g} km"
+            )
+        settings, route, height, envelope = (
+            robot.settings.gait,
+            self._routes[0],
+            leg_tables(robot).height,
+            gait.envelope,
+        )
+        if not envelope[3]:
+            raise InputError(f"it cannot turn in the {gait.name}, so it cannot go to a goal")
+        kept = [points[-1]]
+        for point in points[-2::-1]:  # A planner's points are close together, and zigzag along its grid.
+            kept += [point] * (math.dist(point, kept[-1]) > height / 2)
+        speed = min(speed or settings.cruise or _CRUISE * envelope[0], envelope[0])
+        tolerance, settling = settings.goal_tolerance or _TOLERANCE * height, _SETTLING_CYCLES * gait.period
+        self._points[: len(kept)] = kept[::-1]
+        self._routes[0] = (
+            GOING,
+            len(kept),
+            0,
+            math.nan,
+            heading,
+            0.0,
+            envelope,
+            speed,
+            tolerance,
+            max(height, speed * settling * 2),
+            settling,
+            settings.acceleration,
+        )
+        length = np.linalg.norm(np.diff([*kept, (0.0, 0.0)], axis=0), axis=1).sum()
+        return float(length / route["speed"] + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
+
+    def place(self, odometry: Vector | None) -> None:
+        """Give the x, y and yaw of the odometry's frame in that of the points. While that is None, it stands."""
+        self._routes["frame"] = odometry or math.nan
+
+    def cancel(self) -> None:
+        self._routes["phase"] = NONE
+
+
+def relative(there: Vector, here: Vector) -> Vector:
+    """The x, y and yaw of a frame in another, from those of the robot in the other and in the first."""
+    x, y = _turned(here[0], here[1], there[2] - here[2])
+    return there[0] - x, there[1] - y, there[2] - here[2]
+
+
+@kernel
+def _navigate(routes: Records[Route], points: Array, bus: Bus) -> bool:
+    route, status = routes[0], bus.status[0]
+    if status["stopped"]:
+        route["phase"] = NONE
+    if route["phase"] != NONE and status["active"]:
+        command = ZERO if math.isnan(route["frame"][2]) else _command(route, points, bus.estimate[0])
+        store(status["command"], fit(route["envelope"], command)[0])
+    return False
+
+
+@kernel
+def _command(route: Route, points: Array, estimate: Estimate) -> Vector:
+    frame, start, tolerance = route["frame"], route["start"], route["tolerance"]
+    x, y = _turned(estimate["position"][0], estimate["position"][1], frame[2])
+    x, y, yaw = x + frame[0], y + frame[1], estimate["yaw"] + frame[2]
+    goal_x, goal_y, is_last = (
+        points[route["next"], 0],
+        points[route["next"], 1],
+        route["next"] == route["count"] - 1,
+    )
+    distance = math.hypot(goal_x - x, goal_y - y)
+    off_heading = 0.0 if math.isnan(route["heading"]) else wrap_angle(route["heading"] - yaw)
+    if route["phase"] != GOING and distance > 2 * tolerance:
+        route["phase"], start[0] = GOING, math.nan
+    if route["phase"] != GOING:
+        leeway = _HEADING_TOLERANCE * (3 if route["phase"] == THERE else 1)
+        route["phase"] = TURNING if abs(off_heading) > leeway else THERE
+        if route["phase"] == THERE:
+            return ZERO
+        ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
+        turn = max(abs(_turn(route, off_heading)), _CREEP * route["envelope"][3])
+        return (
+            ahead / (4 * route["settling"]),
+            left / (4 * route["settling"]),
+            math.copysign(turn, off_heading),
+        )
+
+    if math.isnan(start[0]):
+        start[0], start[1] = x, y
+    course, length = (
+        math.atan2(goal_y - start[1], goal_x - start[0]),
+        math.hypot(goal_x - start[0], goal_y - start[1]),
+    )
+    remaining, across = _turned(goal_x - x, goal_y - y, -course)
+    if not is_last and (distance < 2 * tolerance or (remaining < 0 and distance < route["lookahead"])):
+        route["next"], start[0], start[1] = route["next"] + 1, goal_x, goal_y
+    elif is_last and distance < tolerance and (remaining < tolerance / 3 or length < tolerance):
+        route["phase"] = TURNING
+    elif remaining < 0:
+        start[0] = math.nan
+
+    speed, braking = (
+        route["speed"],
+        min(distance / route["settling"], math.sqrt(route["acceleration"] * distance / 2)),
+    )
+    speed = clamp(braking, _CREEP * speed, speed) if is_last else speed
+    if is_last and distance < route["lookahead"] and route["envelope"][2] > 0:
+        ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
+        return speed * ahead / (distance + 1e-9), speed * left / (distance + 1e-9), _turn(route, off_heading)
+    off_course = wrap_angle(course + math.atan2(across, route["lookahead"]) - yaw)
+    if (
+        is_last
+        and length < route["lookahead"]
+        and abs(wrap_angle(course - yaw)) > math.pi / 2
+        and route["envelope"][1] > 0
+    ):
+        speed, off_course = -speed, wrap_angle(off_course + math.pi)
+    return speed * max(1 - abs(off_course) / _AIMED, 0.0), 0.0, _turn(route, off_course)
+
+
+@kernel
+def _turn(route: Route, angle: float) -> float:
+    return clamp(angle / route["settling"], -route["envelope"][3], route["envelope"][3])
+
+
+@kernel
+def _turned(x: float, y: float, angle: float) -> tuple[float, float]:
+    return x * math.cos(angle) - y * math.sin(angle), x * math.sin(angle) + y * math.cos(angle)

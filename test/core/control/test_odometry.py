@@ -1,0 +1,73 @@
+"""The estimate, against the simulator's truth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bathypod import Odometry, load_robot, walk
+
+NOISE = "sensors={angle_noise: 0.002, rate_noise: 0.02, orientation_noise: 0.005, velocity_noise: 0.02}"
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "turn", "most"),
+    [
+        ("motor", [], 0.0, 0.1),
+        ("motor", [NOISE], 0.08, 0.1),
+        ("motor", ["seabed.roughness=3 cm"], 0.0, 0.2),
+        ("motor", [NOISE, "sensors.velocity=true", "seabed.roughness=3 cm"], 0.05, 0.02),
+        ("muscle", [], 0.03, 0.1),
+    ],
+)
+def test_its_error_is_a_small_share_of_the_distance(name, changes, turn, most):
+    result = walk(load_robot(name, changes), 0.2, turn, 20)
+    assert result.odometry_error < most * result.distance
+
+
+def estimates(robot, spoil=lambda sensors: sensors, **command):
+    """Of an `Odometry` of our own beside the robot's, with the true position and yaw."""
+    odometry, found = Odometry(robot), []
+    walk(
+        robot,
+        observers=[lambda tick, sim: found.append((odometry.update(spoil(tick.sensors)), sim.root))],
+        **command,
+    )
+    return found
+
+
+def test_the_covariance_covers_the_error_without_dwarfing_it():
+    scores = []
+    for seed, sea in enumerate(
+        ["seabed.roughness=3 cm", "seabed.slope=10 deg", "seabed.k_px=600", "water.current=[0, 0.3, 0]"]
+    ):
+        motion, truth = estimates(load_robot("motor", [sea, f"seabed.seed={seed}"]), duration=15)[-1]
+        scores.append(np.linalg.norm((motion.position - truth.position) / motion.pose_deviation[:3]))
+    assert 0.5 < max(scores) < 3
+
+
+def test_the_pressure_gives_the_height_on_a_slope():
+    motion, truth = estimates(load_robot("motor", ["seabed.slope=12 deg"]))[-1]
+    assert truth.position[2] > 1.8
+    assert motion.position[2] == pytest.approx(truth.position[2], abs=0.1)
+
+
+def test_a_log_that_loses_the_bottom_is_bridged_by_the_legs():
+    def lose(sensors):
+        return replace(sensors, velocity=None) if sensors.time % 4 > 2 else sensors
+
+    motion, truth = estimates(load_robot("motor", ["sensors.velocity=true"]), lose, duration=15)[-1]
+    assert motion.position[:2] == pytest.approx(truth.position[:2], abs=0.1)
+
+
+def test_without_an_imu_the_legs_give_the_heading_and_the_covariance_says_how_badly():
+    motion, truth = estimates(
+        load_robot("motor"), lambda sensors: replace(sensors, imu=None), turn=0.05, duration=15
+    )[-1]
+    yaw = 2 * np.arctan2(*motion.orientation[2:])
+    assert yaw > 0
+    assert abs(yaw - truth.rpy[2]) < 3 * motion.pose_deviation[5]
+
+
+def test_a_robot_that_stands_stays_where_it_is_whatever_the_noise():
+    assert walk(load_robot("motor", [NOISE]), 0.0, duration=60).odometry_error < 0.05
