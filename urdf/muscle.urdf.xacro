@@ -25,7 +25,7 @@
     </visual>
   </xacro:macro>
 
-  <!-- A link's mass includes the muscles on it, and a joint's damping their rubber's. -->
+  <!-- A joint's damping includes that of the muscles' rubber. -->
   <xacro:macro name="limb" params="name front left">
     <joint name="${name}_hip" type="revolute">
       <parent link="base_link"/>
@@ -36,7 +36,7 @@
       <dynamics damping="0.6"/>
     </joint>
     <link name="${name}_thigh">
-      <xacro:rod_inertial mass="1.0" radius="0.03" length="${length}" xyz="0 0 ${-length / 2}"/>
+      <xacro:rod_inertial mass="0.45" radius="0.013" length="${length}" xyz="0 0 ${-length / 2}"/>
       <xacro:solid material="limb" xyz="0 0 ${-length / 2}"><cylinder radius="0.013" length="${length}"/></xacro:solid>
       <xacro:rocker radius="0.045" pitch="${-front * 0.65}"/>
     </link>
@@ -50,7 +50,7 @@
       <dynamics damping="0.4"/>
     </joint>
     <link name="${name}_shank">
-      <xacro:rod_inertial mass="0.4" radius="0.012" length="${length}" xyz="0 0 ${-length / 2}"/>
+      <xacro:rod_inertial mass="0.25" radius="0.012" length="${length}" xyz="0 0 ${-length / 2}"/>
       <xacro:solid material="limb" xyz="0 0 ${-length / 2}"><cylinder radius="0.012" length="${length}"/></xacro:solid>
       <xacro:rocker radius="0.028" pitch="${front * (1.45 - pi / 2)}"/>
     </link>

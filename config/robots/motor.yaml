@@ -25,25 +25,25 @@ gait:
   tau1: 0.15 s   # paper, with tau2 three times as long
   trot:
     envelope:
-      forward: 0.485
-      backward: 0.485
+      forward: 0.477
+      backward: 0.477
       sideways: 0.0
-      turn: 0.18
+      turn: 0.222
   walk:
     envelope:
-      forward: 0.439
-      backward: 0.44
+      forward: 0.443
+      backward: 0.442
       sideways: 0.0
-      turn: 0.163
+      turn: 0.141
   pace:
     envelope:
-      forward: 0.343
-      backward: 0.343
+      forward: 0.35
+      backward: 0.35
       sideways: 0.0
-      turn: 0.0487
+      turn: 0.0623
   bound:
     envelope:
       forward: 0.84
-      backward: 0.838
+      backward: 0.837
       sideways: 0.0
-      turn: 0.545
+      turn: 0.473

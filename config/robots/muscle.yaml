@@ -8,8 +8,10 @@ lie: {lf_hip: 1.05, lf_knee: -2.1, rf_hip: 1.05, rf_knee: -2.1, lh_hip: -1.05, l
 
 # Sized like industrial muscles of 20 and 5 mm: at 6 bar these pull 1530 and 94 N, and shorten by 25 and 22 %.
 muscle_types:
-  leg: {law: schulte, diameter: 20 mm, braid_angle: 25 deg, max_pressure: 6 bar, force_offset: -20 N, elastic_linear: 1600 N}
-  neck: {law: schulte, diameter: 5 mm, braid_angle: 25 deg, max_pressure: 6 bar, force_offset: -3 N, elastic_linear: 130 N}
+  leg: {law: schulte, diameter: 20 mm, braid_angle: 25 deg, max_pressure: 6 bar, force_offset: -20 N, elastic_linear: 1600 N,
+        fitting_mass: 170 g}
+  neck: {law: schulte, diameter: 5 mm, braid_angle: 25 deg, max_pressure: 6 bar, force_offset: -3 N, elastic_linear: 130 N,
+         fitting_mass: 10 g}
 
 # Each leg has a hip pair along the hull, a knee pair along the thigh, and a pair across both joints.
 muscles:
@@ -88,9 +90,8 @@ chains:
   neck: {joints: [neck1, neck2, neck3]}
 
 controller:
-  lead: 65 ms
   chains:
-    lf_leg: &leg {floor: 3 N*m/rad, stiffness: 27 N*m/rad}
+    lf_leg: &leg {floor: 3 N*m/rad, stiffness: 13 N*m/rad}
     rf_leg: *leg
     lh_leg: *leg
     rh_leg: *leg
@@ -102,8 +103,6 @@ valves:
   fill_lag: 30 ms
   vent_lag: 40 ms
   deadband: 2 kPa
-  fill_rate: 40 bar/s
-  vent_rate: 50 bar/s
   channels:
     neck_long: {vent_lag: 80 ms}
 
@@ -124,31 +123,13 @@ scenarios:
     pressures: {neck_long: 6 bar}
     nudge: {joint: neck3, torque: 0.05 N*m, start: 5.35 s}
 
+# Low, quick steps on soft legs take the least air.
 gait:
-  righting: 0.6
-  trot:
-    tempo: 1.2
-    lift: 0.18
-    duty: 0.45
-    lag: 0.11
-  # Off a diagonal, its springy legs let it rock, so the other gaits take quick steps.
-    envelope:
-      forward: 0.333
-      backward: 0.345
-      sideways: 0.0
-      turn: 0.0
-  walk:
-    tempo: 2.5
-    lift: 0.08
-    duty: 0.68
-    lag: 0.05
-  pace:
-    tempo: 2.1
-    lift: 0.17
-    duty: 0.48
-    lag: 0.22
-  bound:
-    tempo: 1.8
-    lift: 0.1
-    duty: 0.7
-    lag: 0.22
+  swing: 0.52
+  heading_gain: 1.1
+  righting: 0.5
+  trot: {tempo: 1.25, lift: 0.08, duty: 0.42, lag: 0.08, envelope: {forward: 0.372, backward: 0.362, sideways: 0.0, turn: 0.182}}
+  # Off a diagonal, its springy legs let it rock, so the other gaits take quicker steps.
+  walk: {tempo: 2.0, lift: 0.08, duty: 0.65, lag: 0.06, envelope: {forward: 0.443, backward: 0.442, sideways: 0.0, turn: 0.203}}
+  pace: {tempo: 2.1, lift: 0.1, duty: 0.48, refused: It misses a command by 11%.}
+  bound: {tempo: 1.9, lift: 0.08, duty: 0.6, envelope: {forward: 0.341, backward: 0.262, sideways: 0.0, turn: 0.149}}

@@ -22,6 +22,7 @@ class BodySensors(TypedDict):
     velocity: Array3
     ambient_pressure: float
     air: float
+    tank_pressure: float
 
 
 class SensorArrays(NamedTuple):
@@ -51,6 +52,7 @@ class SensorArrays(NamedTuple):
             (values[11:14], sensors.velocity),
             (values[14:15], sensors.ambient_pressure),
             (values[15:16], sensors.air),
+            (values[16:17], sensors.tank_pressure),
             (self.velocities, sensors.velocities),
             (self.efforts, sensors.efforts),
             (self.foot_forces, sensors.foot_forces),
@@ -62,8 +64,8 @@ class SensorArrays(NamedTuple):
 
     def read(self) -> Sensors:
         """A copy."""
-        head = self.values[:16].copy()
-        time, turned, *_, ambient, air = head.tolist()
+        head = self.values[:17].copy()
+        time, turned, *_, ambient, air, tank = head.tolist()
         return Sensors(
             time,
             self.positions.copy(),
@@ -76,6 +78,7 @@ class SensorArrays(NamedTuple):
             _measured(self.pressures[: self.channels]),
             _measured(self.pressures[self.channels :]),
             None if math.isnan(air) else air,
+            None if math.isnan(tank) else tank,
         )
 
 

@@ -40,6 +40,9 @@ _SPELLINGS = {name.lower(): name for name in _ANY_CASE.split()} | {
     "kgm": "kg*m",
     "kgcm": "kg*cm",
     "kgfcm": "kgf*cm",
+    "nl": "L",  # A normal litre. To Pint it is a nanolitre.
+    "slpm": "L/min",
+    "lpm": "L/min",
     "gr": "g",  # To Pint it is a grain.
 }
 """By their lower case. They are tried first, so that Mm is no megametre and pa no picoyear."""

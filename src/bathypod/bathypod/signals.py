@@ -50,6 +50,8 @@ class Sensors:
     """(3,) Pa, relative to the water."""
     air: float | None = None
     """All that has been used, in normal litres."""
+    tank_pressure: float | None = None
+    """Pa, as its gauge reads. Only with `valves.tank`."""
 
 
 @dataclass(slots=True)

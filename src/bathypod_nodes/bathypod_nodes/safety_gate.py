@@ -55,7 +55,11 @@ class SafetyGateNode(RobotNode):
         self._button = StopButton(self, self._estop)
         self._deadman = Deadman(self, period) if (period := self.settings.safety.deadman) else None
         self._ticker = start_ticker(
-            self, ("imu/data", "muscles/pressures", "bellows/pressures"), REQUESTS, self._tick, self._restart
+            self,
+            ("imu/data", "muscles/pressures", "bellows/pressures", "tank_pressure"),
+            REQUESTS,
+            self._tick,
+            self._restart,
         )
         watched = (
             []

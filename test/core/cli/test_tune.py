@@ -2,8 +2,8 @@ import pytest
 
 from bathypod.settings.model import load_settings
 
-ONLY_THE_TROT = [f"--set=gait.{name}=null" for name in ("walk", "pace", "bound")]
-QUICKLY = ["--runs=10", "--jobs=1", "--set=sim.dt=5ms", *ONLY_THE_TROT]
+ONLY_THE_TROT = [f"--set=gait.{name}={{}}" for name in ("walk", "pace", "bound")]
+QUICKLY = ["--runs=20", "--jobs=1", "--set=sim.dt=5ms", *ONLY_THE_TROT]
 
 
 def test_a_tuned_file_is_faster_and_meets_its_commands(bathypod, tmp_path):

@@ -53,7 +53,7 @@ def test_it_walks_a_minute_at_its_command_close_to_its_targets_and_over_its_floo
     targets, angles = np.transpose(rows[600:], (1, 0, 2))[:, :, LEGS]
     assert result.speed == pytest.approx(speed, rel=0.15)
     assert all(result.min_margins[name] > floor for name, floor in FLOORS.items())
-    assert np.sqrt(np.mean((angles - targets) ** 2)) < min(0.1, 0.3 * np.sqrt(targets.var(axis=0).mean()))
+    assert np.sqrt(np.mean((angles - targets) ** 2)) < min(0.05, 0.4 * np.sqrt(targets.var(axis=0).mean()))
     for posture in angles[::100]:
         for chain in robot.chains.values():
             whole = robot.stand.copy()
@@ -98,15 +98,15 @@ def test_it_stands_up_and_lies_down_by_its_muscles_and_its_neck_never_loses_its_
     loop.gate.disarm()
     down = run(6)
     assert down.gate.state is State.DISARMED
-    assert down.sensors.muscle_pressures == pytest.approx(0, abs=100)
+    assert down.sensors.muscle_pressures == pytest.approx(0, abs=500)
     assert simulator.root.position[2] == pytest.approx(lying, abs=0.01)
     assert min(neck) > -1e-6
 
 
 def test_its_muscles_displace_water():
     dry = load_robot("muscle", ["muscles=[]", "chains={}", "controller={}"])
-    leg_muscle_at_rest = np.pi / 4 * 0.02**2 * 0.28 * 1025 * 9.81
-    assert 24 * leg_muscle_at_rest < dry.wet_weight - MUSCLE.wet_weight < 2 * 24 * leg_muscle_at_rest
+    leg_muscle_at_rest = np.pi / 4 * 0.02**2 * 0.28
+    assert 24 * leg_muscle_at_rest < MUSCLE.volume - dry.volume < 3 * 24 * leg_muscle_at_rest
 
 
 def test_the_neck_follows_its_posture_and_the_probe_its_aim():

@@ -20,10 +20,10 @@ def test_a_good_walk_has_none(name, command):
 @pytest.mark.parametrize(
     ("name", "overrides", "speed", "expected"),
     [
-        ("muscle", ["water.current=[0, 0.7, 0]"], 0.2, ["sideways", "current of 0.7 m/s"]),
+        ("muscle", ["water.current=[0, 0.45, 0]"], 0.2, ["sideways", "current of 0.45 m/s"]),
         ("muscle", ["seabed.slope=22 deg"], 0.2, ["slope of 22 degrees"]),
-        ("muscle", ["valves.fill_rate=3 bar/s"], 0.2, ["saturated"]),
-        ("muscle", ["muscles.0.rest_length=245 mm"], 0.2, ["overstretched lf_hip_extensor"]),
+        ("muscle", ["valves.nominal_flow=15 L/min"], 0.2, ["saturated"]),
+        ("muscle", ["muscles.0.rest_length=240 mm"], 0.2, ["overstretched lf_hip_extensor"]),
         ("motor", [], 0.9, ["scaled to"]),
         (
             HERE / "crab12_muscle.yaml",

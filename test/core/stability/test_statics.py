@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +133,9 @@ def test_a_bent_tree_matches_finite_differences_of_its_energy(folder, seed):
         for given_muscle, record in zip(robot.settings.muscles, robot.muscles.records, strict=True):
             path = np.diff([place(point.link, point.at) for point in given_muscle.path], axis=0)
             total += stored_energy(record, np.linalg.norm(path, axis=1).sum(), given_muscle.pressure)
+        for given_muscle, mass in zip(robot.settings.muscles, robot.muscles.masses, strict=True):
+            for end in (given_muscle.path[0], given_muscle.path[-1]):
+                total += 9.81 * mass / 2 * place(end.link, end.at) @ up
         for inertia, frame in zip(model.inertias, data.oMi, strict=True):
             total += 9.81 * inertia.mass * frame.act(inertia.lever) @ up
         for shape in robot.skeleton.shapes:
@@ -156,7 +160,7 @@ def test_a_bent_tree_matches_finite_differences_of_its_energy(folder, seed):
     assert passive + sum(share.margin for share in shares) == pytest.approx(found.margin)
 
 
-def test_the_mass_matrix_is_pinocchios_with_each_balls_added_mass(folder):
+def test_the_mass_matrix_is_pinocchios_with_each_balls_added_mass_and_half_a_muscle_at_each_end(folder):
     robot = random_tree(np.random.default_rng(1), folder)
     chain, angles = robot.chains["some"], np.linspace(-0.5, 0.7, 5)
     model = pin.buildModelFromXML(robot.skeleton.urdf)
@@ -164,6 +168,13 @@ def test_the_mass_matrix_is_pinocchios_with_each_balls_added_mass(folder):
         frame = model.frames[model.getFrameId(shape.link)]
         water = pin.Inertia(0.5 * 1025 * shape.volume, shape.position, np.zeros((3, 3)))
         model.appendBodyToJoint(frame.parentJoint, water, frame.placement)
+    for muscle, mass in zip(robot.settings.muscles, robot.muscles.masses, strict=True):
+        for end in (muscle.path[0], muscle.path[-1]):
+            frame = model.frames[model.getFrameId(end.link)]
+            model.appendBodyToJoint(
+                frame.parentJoint, pin.Inertia(mass / 2, np.array(end.at), np.zeros((3, 3))), frame.placement
+            )
+    robot = replace(robot, hulls=robot.hulls[~robot.hulls["soft"]])
     expected = pin.crba(model, model.createData(), angles)[np.ix_(chain.joints, chain.joints)]
     assert Statics(robot, chain, angles).mass == pytest.approx(expected)
 

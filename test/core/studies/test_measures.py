@@ -54,13 +54,17 @@ def test_surging_and_turning_are_regular_but_strides_of_two_lengths_are_not():
     assert irregularity(circle[:300], 125, 0.01) is None
 
 
-def test_overlong_strides_are_irregular_and_weak_motors_are_at_their_limit(motor):
+def test_strides_over_bumps_are_irregular_and_weak_motors_are_at_their_limit(motor):
     def measures(robot):
         return Experiment(robot, 24, Velocity(1.0))().measures
 
     robot = motor.robot({"gait.drive": 1})
     usual = measures(robot)
-    assert usual["irregularity"] < STEADY < measures(robot.with_gait(u0=3.0))["irregularity"]
+    assert (
+        usual["irregularity"]
+        < STEADY
+        < measures(motor.robot({"gait.drive": 1, "seabed.roughness": 0.03}))["irregularity"]
+    )
     joints = robot.skeleton.joints.copy()
     joints["effort"] *= 0.9 * usual["torque_use"]
     joints.flags.writeable = False

@@ -185,6 +185,10 @@ def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -
     if result.air_per_minute is not None:
         per_metre = "" if result.air_per_metre is None else f"{result.air_per_metre:.1f} normal litres/m, "
         facts.append(("air", f"{per_metre}{result.air_per_minute:.3g} normal litres/min"))
+        facts.append(("peak flow", f"{60_000 * (result.peak_flow or 0):.0f} normal litres/min"))
+    if result.endurance is not None:
+        far = "" if result.range is None else f", or {result.range:.0f} m"
+        facts.append(("the tank lasts", f"{result.endurance / 60:.1f} min{far}"))
     if result.min_margins:
         margins = ", ".join(f"{name} {margin:.3g}" for name, margin in result.min_margins.items())
         facts.append(("least margins", f"{margins} N m/rad"))

@@ -24,7 +24,8 @@ MAX_POINTS = 10_000
 _FURTHEST = 1e7
 NONE, GOING, TURNING, THERE = range(4)
 
-_CRUISE, _TOLERANCE = 0.6, 0.1
+_CRUISE, _TURNING, _TOLERANCE = 0.6, 0.7, 0.1
+"""Shares of the envelope's speed and turn, which leave something for a current, and of the hips' height."""
 _AIMED, _HEADING_TOLERANCE = 0.6, 0.05
 """Radians: further off its course than the first, it only turns."""
 _SETTLING_CYCLES = 1.5
@@ -78,6 +79,7 @@ class Navigator:
         )
         if not envelope[3]:
             raise InputError(f"it cannot turn in the {gait.name}, so it cannot go to a goal")
+        envelope[3] *= _TURNING
         kept = [points[-1]]
         for point in points[-2::-1]:  # A planner's points are close together, and zigzag along its grid.
             kept += [point] * (math.dist(point, kept[-1]) > height / 2)

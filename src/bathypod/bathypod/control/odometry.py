@@ -42,6 +42,8 @@ _ACROSS, _RISING, _SINKING = 0.5, 0.35, 1.1
 """A foot that moves this fast over the ground, as a share of the feet's mean speed, counts for a quarter."""
 _HIGH = 0.3
 """A foot that is this share of the robot's height over the lowest counts for 1 / e."""
+_SETTING_OFF = 0.6
+"""The feet's mean speed is at least this share of their present one."""
 _DOUBT = 0.6
 """The weight of the velocity so far, where a planted foot has 1."""
 _DEPTH_TIME = 5.0
@@ -280,7 +282,8 @@ def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> flo
         store(foot["velocity"], add_scaled(foot["velocity"], blend, subtract(half, foot["velocity"])))
         store(foot["sole"], sole)
         clearance, speed = max(clearance, -sole[2]), speed + norm(foot["velocity"]) / len(filter.feet)
-    state["feet_speed"] += _blend(dt, state["period"]) * (speed - state["feet_speed"])
+    mean = state["feet_speed"] + _blend(dt, state["period"]) * (speed - state["feet_speed"])
+    state["feet_speed"] = max(mean, _SETTING_OFF * speed)
     return clearance
 
 

@@ -31,6 +31,7 @@ class SensorMerger:
             "muscle_pressures": ("muscles/pressures", robot.muscles.channel_names),
             "bellows_pressures": ("bellows/pressures", CHANNELS if robot.settings.bellows else ()),
             "air": ("muscles/air", WHOLE),
+            "tank_pressure": ("tank_pressure", WHOLE),
         }
         self.samples = {
             field: Samples(topic, robot.settings.safety.timeout) for field, (topic, _) in fields.items()

@@ -101,7 +101,7 @@ def search_stride(trial: Callable[[Stride], TrialWalk], enough: float) -> list[t
     return sorted(tried.items(), key=lambda pair: -pair[1].merit)
 
 
-_BRISK, _CRAWL = 0.4, 0.08
+_BRISK, _CRAWL = 0.4, 0.06
 """Speeds, in the units of similarity, at which the search stops, and under which it is no walk."""
 _AGILE = 0.15
 """A robot that backs or turns at less than this share of what its feet could give may do better another way."""

@@ -12,6 +12,7 @@ from bathypod.loop.problems import listed
 from bathypod.records import Array, Records, from_settings
 from bathypod.robot.routing import crossed_joints
 from bathypod.sea import Sea, mean_plane, seabed
+from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import Truth
@@ -30,6 +31,7 @@ _RISEN = 0.85
 _OFTEN = 0.25
 """A share of the time."""
 _ON_A_STOP = 0.02
+_PEAK_TICKS = 10
 
 
 class Track(TypedDict):
@@ -161,6 +163,8 @@ class Strain:
         self._stretch, self._open = np.zeros(len(robot.muscles.names)), np.zeros(len(robot.valve_names))
         self._at_effort, self._ticks = np.zeros(len(robot.joint_names)), 0
         self.least_margins: dict[str, float] = {}
+        self.peak_flow, self._air = 0.0, np.zeros(0)
+        """In normal m^3/s, over a tenth of a second while it is active."""
 
     def read(self, series: Series) -> None:
         robot, working = self._robot, series["gate.active"] > 0
@@ -170,6 +174,11 @@ class Strain:
             if not math.isnan(least):
                 self.least_margins[name] = min(least, self.least_margins.get(name, math.inf))
         series = series if working.all() else series.at(working)
+        air = np.r_[self._air, series["air"]]
+        peak = (air[_PEAK_TICKS:] - air[:-_PEAK_TICKS]).max(initial=0.0) / (
+            1e3 * _PEAK_TICKS * CONTROL_PERIOD
+        )
+        self.peak_flow, self._air = max(self.peak_flow, float(peak)), air[-_PEAK_TICKS:]
         longest = series.group("muscle_length").max(axis=0, initial=0.0)
         self._stretch = np.maximum(self._stretch, longest / robot.muscles.records["rest_length"] - 1)
         self._open += series.group("saturated").sum(axis=0)

@@ -16,7 +16,9 @@ from bathypod.loop import problems
 from bathypod.loop.control_loop import ControlLoop, Observer, check_duration
 from bathypod.loop.measures import Mileage
 from bathypod.loop.scenario import ScenarioResult, start_loop
+from bathypod.quantities import ATMOSPHERE
 from bathypod.robot.description import Robot
+from bathypod.robot.valves import tank_reserve
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.sim.series import MAX_KEPT, Reader, Series
@@ -71,6 +73,14 @@ class WalkResult:
     """Of a robot that is told to stand: the furthest that its body moves along any axis."""
     air_per_minute: float | None
     """In normal litres."""
+    mean_flow: float | None
+    """The same in normal m^3/s."""
+    peak_flow: float | None
+    """The most in any tenth of a second, from when it has stood up."""
+    range: float | None
+    """With a tank: how far it could walk like this, from full to the reserve."""
+    endurance: float | None
+    """For how long."""
     state: str
     """Of the safety gate, at the end."""
     fault: str | None
@@ -150,6 +160,9 @@ def walk(
 
     gate, has_air = loop.gate, bool(robot.muscles.names)
     went_somewhere = steady and (not command or command.forward != 0) and abs(covered) > 1e-3 * span
+    flow = 1e-3 * (last.air - halfway.air) / span if steady and has_air else None
+    # What the first half took beyond its share went into standing up.
+    endurance = _endurance(robot, flow, 1e-3 * halfway.air - flow * halfway.time) if flow else None
     sway = float(np.ptp(corners, axis=0).max()) if steady and command == Velocity() else None
     found = [*fall, *loop.gate_problems()]
     if steady and command:
@@ -180,7 +193,11 @@ def walk(
         realtime_factor=realtime_factor,
         scenario=player.result if player else None,
         sway=sway,
-        air_per_minute=60 * (last.air - halfway.air) / span if steady and has_air else None,
+        air_per_minute=None if flow is None else 60_000 * flow,
+        mean_flow=flow,
+        peak_flow=loop.strain.peak_flow if steady and has_air else None,
+        range=endurance * abs(covered) / span if endurance and went_somewhere else None,
+        endurance=endurance,
         state=str(gate.state),
         fault=gate.fault,
         stopped_at=gate.stopped_at,
@@ -241,6 +258,12 @@ def _gait_problems(
     return [f"{text[0].upper()}{text[1:]}." for text in shortfalls.values()] + missed + found
 
 
+def _endurance(robot: Robot, flow: float, spent: float) -> float | None:
+    if not (tank := robot.settings.valves.tank):
+        return None
+    return (tank.volume * (tank.pressure - tank_reserve(robot)) / ATMOSPHERE - max(spent, 0.0)) / flow
+
+
 def _conditions(robot: Robot) -> str:
     """What in the file is likely to trouble a walk."""
     settings, seabed = robot.settings, robot.settings.seabed
@@ -254,6 +277,7 @@ def _conditions(robot: Robot) -> str:
         f"the bumps of {100 * seabed.roughness:.2g} cm": seabed.roughness > 0.005,
         f"the friction of only {seabed.friction:g}": seabed.friction < 0.4,
         f"the sensors' delay of {1e3 * settings.sensors.delay:.0f} ms": settings.sensors.delay > 0.015,
+        f"a compressor of {60_000 * (settings.valves.supply_flow or 0):.0f} L/min": settings.valves.supply_flow,
         "the muscles' weakness": settings.sim.muscle_strength < 0.95,
         f"a supply that fills a muscle only to {max(supply, 0) / 1e5:.2g} bar at this depth": supply < rating,
     }

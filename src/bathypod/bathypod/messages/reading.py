@@ -9,6 +9,7 @@ import numpy as np
 from bathypod.control.sensor_merger import WHOLE, SensorMerger
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.topics import Orders
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
@@ -39,6 +40,8 @@ def take_sensor(merger: SensorMerger, mounts: ImuMounts, topic: str, message: An
             samples["imu"].take(stamp, WHOLE, [mounts.at_root(message) or math.nan], now)
         case "ambient_pressure":
             samples["ambient_pressure"].take(stamp, WHOLE, [message.fluid_pressure], now)
+        case "tank_pressure":
+            samples["tank_pressure"].take(stamp, WHOLE, [message.fluid_pressure - ATMOSPHERE], now)
         case "velocity":
             samples["velocity"].take(stamp, "xyz", array_of(message.twist.linear), now)
         case "feet/forces":

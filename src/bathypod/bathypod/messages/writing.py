@@ -9,6 +9,7 @@ import numpy as np
 import pinocchio as pin
 
 from bathypod.control.monitor import ChainStatus, Level
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS, TIP_FRAME
@@ -69,6 +70,9 @@ class Writer:
                     types.Imu(header=header, orientation=self._quaternion(imu.orientation), **vectors),
                 )
             )
+        if sensors.tank_pressure is not None:
+            absolute = sensors.tank_pressure + ATMOSPHERE
+            out.append(("tank_pressure", types.FluidPressure(header=header, fluid_pressure=absolute)))
         if sensors.velocity is not None:
             twist = types.Twist(linear=self._vector(sensors.velocity))
             out.append(("velocity", types.TwistStamped(header=header, twist=twist)))

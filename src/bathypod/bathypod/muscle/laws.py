@@ -127,6 +127,25 @@ def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
     return section * own_length * muscle["rest_length"]
 
 
+@kernel
+def volume_slope(muscle: Muscle, length: float) -> float:
+    """The derivative of a taut muscle's volume by its length."""
+    return muscle["braid_area"] * (
+        1 - 3 * muscle["braid_cosine_squared"] * (length / muscle["rest_length"]) ** 2
+    )
+
+
+@kernel
+def air_stiffness(muscle: Muscle, length: float, pressure: float, ambient: float, volume: float) -> float:
+    """What it gains in N/m while its valve is shut on this `volume`, since stretching it squeezes its air."""
+    return (
+        tension_slopes(muscle, length, pressure)[0]
+        * (pressure + ambient)
+        * -volume_slope(muscle, length)
+        / volume
+    )
+
+
 @allocating_kernel
 def tensions(muscle: Muscle, lengths: Array, pressures: Array) -> Array:
     """Force and stiffness at many samples, with shape (2, samples)."""

@@ -10,8 +10,9 @@ import numpy as np
 from bathypod.errors import InputError
 from bathypod.records import Array, Records, concatenate
 from bathypod.robot.chains import Chain, Spring, build_chains, chain_of, joint_springs, weight_loads
-from bathypod.robot.hulls import build_hulls, muscle_hulls
+from bathypod.robot.hulls import build_hulls
 from bathypod.robot.legs import Leg, leg_to
+from bathypod.robot.muscle_bodies import muscle_hulls, with_muscle_mass
 from bathypod.robot.musculature import Musculature, mount_muscles
 from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.planar import planar_urdf
@@ -108,8 +109,9 @@ def build_robot(settings: Settings) -> Robot:
                 "make the joint fixed or independent"
             )
     hulls = build_hulls(settings, skeleton, stand)
+    skeleton = with_muscle_mass(skeleton, muscles)
     if muscles.names and settings.water.density:
-        hulls = concatenate(hulls, muscle_hulls(skeleton, muscles, stand))
+        hulls = concatenate(hulls, muscle_hulls(skeleton, muscles, stand, settings.water))
         hulls.flags.writeable = False
     return Robot(
         settings,

@@ -1,23 +1,16 @@
 """A robot's shapes as the water meets them."""
 
-import math
-from collections import defaultdict
-
 import numpy as np
 
-from bathypod.muscle.laws import enclosed_volume
 from bathypod.records import Array, Records, concatenate, zeros
 from bathypod.robot.kinematics import body_frames
-from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_link
-from bathypod.robot.routing import muscle_length
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.world import LinkSettings
 from bathypod.water.declared import Declared, apply_declared, displacement
 from bathypod.water.hull import Hull, link_hulls
 from bathypod.water.overlap import exposed_parts
-from bathypod.water.shapes import SPHERE
 
 _UNMEASURED = LinkSettings()
 
@@ -84,27 +77,3 @@ def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records
 def buoyancy_centres(hulls: Records[Hull]) -> Array:
     """Where each hull's buoyancy acts when it is wholly under, in its body's frame."""
     return hulls["position"] + np.einsum("nij,nj->ni", hulls["rotation"], hulls["core_centre"])
-
-
-def muscle_hulls(skeleton: Skeleton, muscles: Musculature, posture: Array) -> Records[Hull]:
-    """One ball for each body that muscles end on, which only floats: it has no drag, and touches nothing.
-
-    A muscle's two ends each bear half of its volume, taken taut at `posture`. As a joint moves, one muscle of
-    a pair gains about what the other loses.
-    """
-    frames, ends = body_frames(skeleton.bodies, posture), defaultdict(list)
-    for muscle in muscles.records:
-        volume = enclosed_volume(
-            muscle, muscle_length(muscle, muscles.routes, frames), muscle["max_pressure"]
-        )
-        first, last = muscles.routes.segments[[muscle["first_segment"], muscle["end_segment"] - 1]]
-        ends[first["start_body"]].append([*first["start"], volume / 2])
-        ends[last["end_body"]].append([*last["end"], volume / 2])
-    hulls = zeros(Hull, len(ends))
-    for hull, (body, rows) in zip(hulls, ends.items(), strict=True):
-        points, volumes = np.array(rows)[:, :3], np.array(rows)[:, 3]
-        hull["body"], hull["kind"], hull["rotation"], hull["soft"] = body, SPHERE, np.eye(3), True
-        hull["volume"] = hull["displacement"] = volumes.sum()
-        hull["half"] = hull["core_half"] = hull["reach"] = (volumes.sum() * 3 / (4 * math.pi)) ** (1 / 3)
-        hull["position"] = volumes @ points / volumes.sum()
-    return hulls

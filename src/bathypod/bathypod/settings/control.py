@@ -38,8 +38,8 @@ class ControllerSettings(Section):
     """What differs for single chains."""
     pretension: Number = Field(0.03, ge=0.001, le=0.5)
     """How far each muscle is kept above the pressure at which it would go slack, as a share of its rating."""
-    lead: Duration = Field(0.05, ge=0, le=1)
-    """How far ahead of the targets it works, to make up for the valves' lag and the loop's delay."""
+    lead: Duration | None = Field(None, ge=0, le=1)
+    """How far ahead of the targets it works. By default, the lag of the valves and their hoses, and of a tick."""
     ramp_time: Duration = Field(1.0, ge=0.05, le=60)
     """For pressurising, for venting, and for a manual pressure to cross its whole range."""
 

@@ -1,8 +1,8 @@
 """The motors, valves and sensors: the simulator's, and what the controllers expect of real ones."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bathypod.quantities import (
     ActuatorPressure,
@@ -11,12 +11,14 @@ from bathypod.quantities import (
     AngularSpeed,
     AngularStiffness,
     Duration,
+    Length,
     Number,
     Pressure,
     Speed,
+    Volume,
     in_unit,
 )
-from bathypod.settings.section import Section
+from bathypod.settings.section import KeyedError, Section
 
 
 class MotorGains(Section):
@@ -36,6 +38,33 @@ class MotorSettings(MotorGains):
 
 
 PressureRate = Annotated[float, in_unit("Pa/s")]
+Flow = Annotated[float, in_unit("m^3/s")]
+Conductance = Annotated[float, in_unit("m^3/s/Pa")]
+
+USUAL_NOMINAL_FLOW = 350 / 60_000
+_SIZES = {"nominal_flow", "conductance", "vent_conductance", "fill_rate", "vent_rate"}
+_MOST_FLOW = 0.5
+"""m^3/s, or 30 000 L/min. A number that is over this has lost its unit."""
+
+
+class Hose(Section):
+    """From a valve to its muscles."""
+
+    length: Length = Field(0.5, ge=0, le=300)
+    """0 takes it away."""
+    bore: Length = Field(0.004, ge=2e-4, le=0.05)
+    """Its inner diameter."""
+
+
+class Tank(Section):
+    """The robot's mass is that with its tank full. It grows lighter as the air is used."""
+
+    volume: Volume = Field(gt=0, le=1)
+    """The water that it would hold."""
+    pressure: ActuatorPressure = Field(gt=0, le=1e8)
+    """At the start, as its gauge reads."""
+    reserve: ActuatorPressure = Field(0.0, ge=0)
+    """At this the gate lies the robot down. It does so sooner if lying down needs more."""
 
 
 class Valve(Section):
@@ -47,18 +76,57 @@ class Valve(Section):
     """The time constant of a small fall."""
     deadband: Pressure = Field(0.0, ge=0)
     """It stays shut while the pressure is within this of its command. A command of zero always vents."""
+    nominal_flow: Flow | None = Field(None, gt=0, le=_MOST_FLOW)
+    """As a catalogue gives it, from 6 to 5 bar. By default 350 L/min."""
+    conductance: Conductance | None = Field(None, gt=0, le=_MOST_FLOW / 4e5)
+    """ISO 6358's C, in place of `nominal_flow`, as in `1.4 L/s/bar`."""
+    critical_ratio: Number = Field(0.3, ge=0, le=0.9)
+    """ISO 6358's b."""
+    vent_conductance: Conductance | None = Field(None, gt=0, le=_MOST_FLOW / 4e5)
+    """If it vents through another bore than it fills."""
     fill_rate: PressureRate | None = Field(None, gt=0)
-    """Wide open, into an empty muscle. By default ten times the supply each second."""
+    """In place of a flow: how fast it would fill its own channel, wide open and from empty."""
     vent_rate: PressureRate | None = Field(None, gt=0)
-    """Wide open, from the supply's pressure into the air. By default ten times the supply each second."""
+    """The same for venting, from the supply's pressure into the air."""
+    hose: Hose = Hose()
+    """It adds volume, friction and delay."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.nominal_flow and self.conductance:
+            raise KeyedError("conductance", "give this or nominal_flow, not both")
+        if self.fill_rate and (self.nominal_flow or self.conductance):
+            raise KeyedError(
+                "fill_rate", "give this or a flow, not both; `null` takes it away, and vent_rate too"
+            )
+        return self
+
+    def over(self, usual: "Valve") -> "Valve":
+        """`usual`, with what this gives in its place."""
+        given = {key: getattr(self, key) for key in self.model_fields_set if getattr(self, key) is not None}
+        unsized = dict.fromkeys(_SIZES) if self.nominal_flow or self.conductance else {}
+        hose = usual.hose.model_copy(update=self.hose.model_dump(exclude_unset=True))
+        return usual.model_copy(update=unsized | given | {"hose": hose})
 
 
 class ValveSettings(Valve):
     supply: ActuatorPressure | None = Field(None, gt=0)
     """Over the air, as a compressor's gauge reads. Each 10 m of depth takes 1 bar of it. By default, twice the
     sum of the highest rating and the water's pressure."""
+    supply_flow: Flow | None = Field(None, gt=0, le=_MOST_FLOW)
+    """The most that a compressor gives. With neither this nor a `tank`, the supply has no limit."""
+    receiver: Volume = Field(0.005, ge=1e-4, le=100)
+    """The vessel between a compressor and the valves."""
+    tank: Tank | None = None
+    """A cylinder on the robot, which feeds the `supply` through a regulator."""
     channels: dict[str, Valve] = Field(default_factory=dict)
     """What differs for a channel, a muscle, a pair or a group."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.tank and self.supply_flow:
+            raise KeyedError("supply_flow", "give this or a tank, not both")
+        return self
 
 
 class SensorSettings(Section):

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from bathypod.quantities import Duration, Number, Torque
+from bathypod.quantities import Duration, Length, Number, Torque
 from bathypod.settings.muscles import GaugePressure
 from bathypod.settings.section import KeyedError, Section
 
@@ -62,7 +62,9 @@ class Fault(Section):
     joint: str | None = None
     """Whose encoder freezes."""
     time: Duration = Field(2.0, gt=0)
-    """A leak grows. After this long, its valve keeps up only half of the commanded pressure."""
+    """A leak grows. After this long, its valve keeps up only half of a command of half the rating."""
+    diameter: Length | None = Field(None, gt=0, le=0.1)
+    """Of a leak that is a hole of one size, in place of one that grows."""
     share: Number = Field(1 / 3, gt=0, le=0.9)
     """Of the ticks that are lost."""
 
@@ -73,6 +75,8 @@ class Fault(Section):
                 raise KeyedError(key, f"is missing; {self.kind} needs it")
             if key not in _KEYS.get(self.kind, ()) and key in self.model_fields_set:
                 raise KeyedError(key, f"{self.kind} has no use for it")
+        if self.diameter and self.kind != "leak":
+            raise KeyedError("diameter", f"{self.kind} has no use for it")
         return self
 
     def is_on(self, time: float) -> bool:

@@ -91,6 +91,7 @@ class PaceSettings(PatternSettings):
     """It stands on one side, so it must step before the robot tips."""
 
     tempo: Tempo = 1.6
+    duty: Duty = 0.65
 
 
 class BoundSettings(PatternSettings):
@@ -160,7 +161,7 @@ class GaitSettings(Section):
     righting: Number = Field(1.0, ge=0, le=5)
     """The strength of the reflexes on roll and pitch. 0 turns them off."""
     footfall: Number = Field(1.0, ge=0, le=5)
-    """The same for the reflex that lifts a foot higher after it has come down on something high."""
+    """The same for the reflex that lifts the feet higher while their footfalls are uneven."""
     cruise: Speed | None = Field(None, gt=0)
     """The speed on the way to a goal. By default, 60 % of the envelope's."""
     goal_tolerance: Length | None = Field(None, gt=0)

@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from bathypod.quantities import LEAST_BARE_PRESSURE, ActuatorPressure, Angle, Force, Length, Number
+from bathypod.quantities import (
+    LEAST_BARE_PRESSURE,
+    ActuatorPressure,
+    Angle,
+    Force,
+    Length,
+    Mass,
+    Number,
+    in_unit,
+)
 from bathypod.settings.section import KeyedError, Section
 
 MAX_MUSCLES = 1024
@@ -46,6 +55,11 @@ class MuscleType(Section):
     """Schulte's law: the tube's force per unit of strain."""
     elastic_quadratic: Force = Field(0.0, ge=0, le=1e9)
     """Schulte's law: the tube's force per unit of strain squared."""
+    mass_per_length: Annotated[float, in_unit("kg/m")] | None = Field(None, ge=0, le=100)
+    """Of the tube and its braid. By default, that of a rubber wall of 0.3 diameters, up to 2.2 mm. In a planar
+    `chain` the default is none, since `link_mass` counts the muscles."""
+    fitting_mass: Mass = Field(0.0, ge=0, le=100)
+    """Of its two ends together."""
 
     @field_validator("max_contraction", mode="before")
     @classmethod

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from bathypod.air import HOLE_RATIO, flow, hole_conductance
 from bathypod.bus import SensorArrays
-from bathypod.records import Indices
+from bathypod.quantities import ATMOSPHERE
+from bathypod.records import Array, Indices
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
 from bathypod.robot.valves import find_valves
@@ -24,30 +26,35 @@ class Faults:
         faults = () if rigid else robot.settings.sim.faults
         self._faults = [(each, _places(robot, f"sim.faults.{i}", each)) for i, each in enumerate(faults)]
         self.any = bool(faults)
-        self._sound_valves, self._sound_efforts = scene.muscles.valves.copy(), scene.drives["effort"].copy()
+        self._sound_valves, self._sound_efforts = (
+            scene.muscles.air.channels["spec"].copy(),
+            scene.drives["effort"].copy(),
+        )
+        self._ambient = ATMOSPHERE + robot.settings.seabed_pressure
         self._frozen: dict[int, float] = {}
         self._capsized: set[int] = set()
         self._random = np.random.default_rng(seed)
 
     def play(self, scene: Scene, time: float) -> bool:
         """Put the scene in the condition that it has at this time. Says whether that moved the robot."""
-        valves, moved = scene.muscles.valves, False
-        for key in ("leak", "fill_rate", "vent_rate"):
-            valves[key] = self._sound_valves[key]
+        channels, moved = scene.muscles.air.channels, False
+        valves, channels["spec"], channels["leak"] = channels["spec"], self._sound_valves, 0.0
         scene.drives["dead"] = False
         if any(fault.kind == "limp_motors" for fault, _ in self._faults):
             scene.drives["effort"] = self._sound_efforts
         for index, (fault, places) in enumerate(self._faults):
             if not fault.is_on(time):
                 continue
-            if fault.kind in ("leak", "burst"):
+            if fault.diameter:
+                channels["leak"][places] += hole_conductance(fault.diameter)
+            elif fault.kind in ("leak", "burst"):
                 size = min((time - fault.start) / fault.time, _BURST) if fault.kind == "leak" else _BURST
-                valves["leak"][places] += size / valves["fill_lag"][places]
+                channels["leak"][places] += size * self._draining(valves["fill_response"])[places]
             elif fault.kind == "stuck_valve":
-                valves["fill_rate"][places] = valves["vent_rate"][places] = 0.0
+                valves["fill_conductance"][places] = valves["vent_conductance"][places] = 0.0
             elif fault.kind == "shut_supply":
-                valves["fill_rate"] = 0.0
-                valves["leak"] += 1 / _BLEED_TIME
+                valves["fill_conductance"] = 0.0
+                channels["leak"] += self._draining(_BLEED_TIME)
             elif fault.kind == "dead_motors":
                 scene.drives["dead"] = True
             elif fault.kind == "limp_motors":
@@ -57,6 +64,12 @@ class Faults:
                 if _roll(scene, at_once=time == 0):
                     self._capsized.add(index)
         return moved
+
+    def _draining(self, time: Array | float) -> Array:
+        """The conductance of the holes that would lose all of a quarter of each channel's rating in this time."""
+        quarters = self._sound_valves["rating"] / 4
+        flows = [flow(1.0, HOLE_RATIO, quarter + self._ambient, self._ambient) for quarter in quarters]
+        return self._sound_valves["volume"] * quarters / (ATMOSPHERE * time * np.array(flows))
 
     def loses_tick(self, time: float) -> bool:
         return any(

@@ -79,6 +79,8 @@ def apply_water(
         lift = density * gravity * fraction * hull["displacement"]
         potential += lift * (level - dot(up, centroid))
         supply -= lift * current[2]
+        swelling = density * gravity * fraction * hull["swell"]  # The supply does its work.
+        lift, supply = lift + swelling, supply + swelling * velocity[2]
         if fraction < 1:
             piercing = 4 * fraction * (1 - fraction)
             lift -= piercing * hull["wave_damping"] * math.sqrt(gravity) * velocity[2]

@@ -8,19 +8,21 @@ import numpy as np
 
 from bathypod.compiled import inlined
 from bathypod.errors import InputError
-from bathypod.muscle.laws import Muscle, stiffest, tension
+from bathypod.muscle.laws import Muscle, air_stiffness, stiffest, tension
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.chains import PointLoad, Spring, chain_of
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, mass_matrix
 from bathypod.robot.kinematics import Body, Frame, body_frames
-from bathypod.robot.routing import Routes, add_moment_arms
-from bathypod.sim.valves import SimulatedValve, valve_records
+from bathypod.robot.muscle_bodies import muscle_ends
+from bathypod.robot.routing import Routes, add_moment_arms, muscle_length
+from bathypod.sim.valves import Air, build_air, move_air
 from bathypod.stability.model import UP, add_load_gradient, chain_model, measure, spring_torque
 
 _POSTURES = 6
 _SHORTEST = 1e-7
-_PHASE = 0.8
+_PHASE = 0.9
 """The radians of the fastest vibration in one step. The scheme diverges at 2."""
 
 
@@ -30,9 +32,12 @@ class MuscleSystem(NamedTuple):
     springs: Records[Spring]
     loads: Records[PointLoad]
     columns: Indices
-    valves: Records[SimulatedValve]
-    pressures: Array
-    """In each channel, and then in each bellows."""
+    air: Air
+    lengths: Array
+    floats: Indices
+    """The hulls that bear each muscle's two ends, if it is in water."""
+    volumes: Array
+    """Of each muscle, as those hulls count it."""
     torques: Array
     """Of the muscles, over the last step."""
     scratch: Array
@@ -46,38 +51,51 @@ def build_muscle_system(robot: Robot) -> MuscleSystem:
         listed |= Counter(
             chain.loads[[i]].tobytes() for i in range(len(chain.loads))
         )  # Chains may share one.
-    loads, muscles, valves = (
-        zeros(PointLoad, listed.total()),
-        robot.muscles.records.copy(),
-        valve_records(robot),
-    )
+    loads, muscles = zeros(PointLoad, listed.total()), robot.muscles.records.copy()
     loads[:] = np.frombuffer(b"".join(listed.elements()), loads.dtype)
     muscles["strength"] *= robot.settings.sim.muscle_strength
-    pressures = np.r_[robot.muscles.pressures, np.zeros(len(valves) - len(robot.muscles.pressures))]
+    bodies, ends = np.unique(muscle_ends(robot.muscles)[0], return_inverse=True)
+    floats = (
+        len(robot.hulls)
+        - len(bodies)
+        + ends.reshape(-1, 2)[: len(muscles) if robot.settings.water.density else 0]
+    )
     return MuscleSystem(
         muscles,
         robot.muscles.routes,
         robot.springs,
         loads,
         np.arange(count),
-        valves,
-        pressures,
+        build_air(robot),
+        np.zeros(len(muscles)),
+        floats,
+        robot.muscles.volumes.copy(),
         *np.zeros((2, count)),
     )
 
 
 @inlined
 def apply_muscles(
-    system: MuscleSystem, bodies: Records[Body], frames: Records[Frame], angles: Array, dofs: Records[Dof]
+    system: MuscleSystem,
+    bodies: Records[Body],
+    frames: Records[Frame],
+    angles: Array,
+    dofs: Records[Dof],
+    ambient: float,
+    dt: float,
 ) -> None:
-    """Add the torques to the joints' generalised forces. Muscles are internal, so a free root feels none."""
+    """Move the air, and add the torques to the joints' forces. Muscles are internal, so a free root feels none."""
     routes, torques, arms = system.routes, system.torques, system.scratch
+    if len(system.air.channels):
+        for index in range(len(system.muscles)):
+            system.lengths[index] = muscle_length(system.muscles[index], routes, frames)
+        move_air(system.air, system.muscles, system.lengths, ambient, dt)
     for joint in range(len(angles)):
         torques[joint] = 0.0
     for index in range(len(system.muscles)):
         muscle = system.muscles[index]
         length = add_moment_arms(muscle, routes, frames, system.columns, arms)
-        force, _ = tension(muscle, length, system.pressures[muscle["channel"]])
+        force, _ = tension(muscle, length, system.air.pressures[muscle["channel"]])
         first, last = routes.segments[muscle["first_segment"]], routes.segments[muscle["end_segment"] - 1]
         for crossing in range(first["first_crossing"], last["end_crossing"]):
             joint = routes.crossings[crossing]["joint"]
@@ -93,17 +111,22 @@ def apply_muscles(
 def longest_step(robot: Robot, system: MuscleSystem) -> float:
     """The file's `sim.dt`, or less for the fastest vibration, since muscles and springs are integrated explicitly.
 
-    That is found standing and in a few bent postures, with every muscle as stiff as it can be.
+    That is found standing and in a few bent postures, with every muscle as stiff as it can be, and its valve shut.
     """
     settings, skeleton, count = robot.settings, robot.skeleton, len(robot.joint_names)
     if not robot.muscles.names and not robot.springs["stiffness"].any():
         return settings.sim.dt
     whole = chain_of("", range(count), system.loads, zeros(PointLoad, 0), skeleton, robot.muscles)
     model, fastest = chain_model(robot, whole, settings.sim.muscle_strength), 0.0
+    volumes = system.air.channels["spec"]["volume"][robot.muscles.records["channel"][whole.muscles]]
+    ambient = ATMOSPHERE + settings.seabed_pressure
     for bend in (np.zeros(count), *np.random.default_rng(0).uniform(-1, 1, (_POSTURES, count))):
         angles = np.clip(robot.stand + bend, skeleton.joints["lower"], skeleton.joints["upper"])
         measure(model, angles, body_frames(skeleton.bodies, angles), UP)
-        most = [stiffest(muscle, length) for muscle, length in zip(model.muscles, model.lengths, strict=True)]
+        most = [
+            stiffest(muscle, length) + air_stiffness(muscle, length, muscle["max_pressure"], ambient, volume)
+            for muscle, length, volume in zip(model.muscles, model.lengths, volumes, strict=True)
+        ]
         stiffness = model.passive_hessian + model.moment_arms.T * most @ model.moment_arms
         try:
             mass = mass_matrix(robot, angles, floating=not settings.fixed_base, wet=0.0)

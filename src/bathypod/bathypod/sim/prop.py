@@ -27,7 +27,7 @@ class Prop:
     def holds(self, scene: Scene, time: float) -> bool:
         """Call at each tick, until it says no."""
         drives = scene.drives
-        if (scene.muscles.valves["command"] > 0).any():
+        if (scene.muscles.air.commands[0] > 0).any():
             self._from = min(self._from, time + self._wait)
         if time >= self._from + _LETTING_GO:
             drives["stiffness"], drives["effort"] = self._free["stiffness"], self._free["effort"]

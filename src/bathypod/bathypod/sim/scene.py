@@ -34,6 +34,7 @@ class Root(TypedDict):
     position: Array3
     orientation: Array4  # x, y, z, w.
     acceleration: Array3  # Over the last step.
+    full_mass: float  # Of its body with a full tank, or 0 if it has none.
 
 
 class Push(TypedDict):
@@ -81,9 +82,9 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
     size, max_limits = len(dofs), 3 * len(skeleton.joints)
     scene = Scene(
         sea=build_sea(robot.settings),
-        bodies=skeleton.bodies,
+        bodies=skeleton.bodies.copy(),
         joints=skeleton.joints,
-        hulls=robot.hulls,
+        hulls=robot.hulls.copy(),
         clock=zeros(Clock),
         root=zeros(Root),
         angles=robot.stand.copy(),
@@ -110,6 +111,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         steps,
         steps,
     )
+    scene.root["full_mass"] = skeleton.bodies["mass"][0] * bool(robot.settings.valves.tank)
     scene.root["orientation"] = 0, 0, 0, 1
     add_masses(scene.bodies, scene.hulls, scene.wet, scene.motions)
     return scene

@@ -16,7 +16,7 @@ from bathypod.vectors import add, copy, quaternion_rotation, store, unrotate
 
 @kernel
 def read_sensors(
-    truth: Truth, gravity: float, has_imu: bool, has_velocity: bool, sensors: SensorArrays
+    truth: Truth, gravity: float, has_imu: bool, has_velocity: bool, has_tank: bool, sensors: SensorArrays
 ) -> bool:
     """Without error. What the robot does not measure stays NaN."""
     true, read = truth.body[0], sensors.body[0]
@@ -31,6 +31,8 @@ def read_sensors(
         store(read["velocity"], unrotate(rotation, true["velocity"]))
     if len(truth.pressures):
         read["air"] = true["air"]
+    if has_tank:
+        read["tank_pressure"] = true["supply_pressure"]
     copy(truth.angles, sensors.positions)
     copy(truth.rates, sensors.velocities)
     copy(truth.torques, sensors.efforts)

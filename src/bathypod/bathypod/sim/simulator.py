@@ -25,7 +25,7 @@ from bathypod.sim.scene import build_scene
 from bathypod.sim.sensors import SensorErrors, read_sensors
 from bathypod.sim.step import GAINED_ENERGY, MASSLESS, place, take_steps
 from bathypod.sim.truth import build_truth, observe
-from bathypod.sim.valves import SimulatedValve
+from bathypod.sim.valves import Air
 from bathypod.stages import Stage, run_once
 from bathypod.vectors import ZERO, AnyVector
 
@@ -69,8 +69,13 @@ class Simulator:
         self.dt, self.steps_per_tick = scene.clock["dt"].item(), scene.clock["steps_per_tick"].item()
         self._observe = bind(observe, scene, self.truth)
         self._stepping = [Stage(bind(take_steps, scene), self._fail), Stage(self._observe)]
-        self._take_commands = bind(_take_commands, self.bus.commands, scene.drives, scene.muscles.valves)
-        sensed = settings.gravity, not settings.fixed_base, settings.sensors.velocity
+        self._take_commands = bind(_take_commands, self.bus.commands, scene.drives, scene.muscles.air)
+        sensed = (
+            settings.gravity,
+            not settings.fixed_base,
+            settings.sensors.velocity,
+            bool(settings.valves.tank),
+        )
         self._read = bind(read_sensors, self.truth, *sensed, self.bus.sensors)
         self.place(rpy=(0.0, 0.0 if settings.fixed_base else -settings.seabed.slope, 0.0))
         self.standing_height = self.root.position.item(2)
@@ -164,11 +169,11 @@ class Simulator:
 
     def set_pressures(self, pressures: Array | float) -> None:
         """Put these pressures, (channels,) Pa, in the muscles at once."""
-        self.scene.muscles.pressures[: len(self.robot.muscles.pressures)] = pressures
-        self.scene.muscles.valves["held"] = np.nan
+        self.scene.muscles.air.pressures[: len(self.robot.muscles.pressures)] = pressures
         self._moved()
 
     def _moved(self) -> None:
+        self.scene.muscles.air.channels["held"] = np.nan
         start_afresh(self.scene.history[0], self.scene.dofs)
         self._observe()
 
@@ -269,14 +274,17 @@ class Simulator:
 
 
 @kernel
-def _take_commands(commands: CommandArrays, drives: Records[Drive], valves: Records[SimulatedValve]) -> bool:
+def _take_commands(commands: CommandArrays, drives: Records[Drive], air: Air) -> bool:
     given = commands.given
     for joint, drive in enumerate(drives):
         if (given[POSITIONS] or given[TORQUES]) and not drive["dead"]:
             drive["target"] = commands.positions[joint] if given[POSITIONS] else drive["target"]
             drive["feedforward"] = commands.torques[joint] if given[TORQUES] else 0.0
             drive["free"] = not given[POSITIONS]
-    for index, valve in enumerate(valves):
+    air.supply[0]["since"] = 0.0
+    for index in range(len(air.channels)):
+        for late in range(len(air.commands) - 1, 0, -1):
+            air.commands[late, index] = air.commands[late - 1, index]
         if given[MUSCLES if index < len(commands.muscle_pressures) else BELLOWS]:
-            valve["command"] = commands.pressures[index]
+            air.commands[0, index] = commands.pressures[index]
     return False

@@ -15,7 +15,6 @@ from bathypod.sim.fluid import apply_water
 from bathypod.sim.impulses import factorise, find_limits, solve_impulses, unwhiten, whiten
 from bathypod.sim.muscles import apply_muscles
 from bathypod.sim.scene import Clock, Push, Root, Scene
-from bathypod.sim.valves import advance_valves
 from bathypod.vectors import (
     Vector,
     add,
@@ -51,7 +50,6 @@ def take_steps(scene: Scene) -> bool:
     count, clock["to_take"] = clock["to_take"], clock["steps_per_tick"]
     ambient = ambient_pressure(sea, vector(root["position"]), clock["time"])
     for _ in range(count):
-        advance_valves(system.valves, ambient, dt, system.pressures)
         left = dt
         for _ in range(MAX_SUBSTEPS):
             origin, time = vector(root["position"]), clock["time"] + (dt - left)
@@ -67,7 +65,7 @@ def take_steps(scene: Scene) -> bool:
             gather(bodies, motions, dofs, scene.mass)
             longest = min(longest, accurate_substep(history, dofs, factor, energy, change))
             h = next_substep(history, longest, dt, left)
-            apply_muscles(system, bodies, frames, angles, dofs)
+            apply_muscles(system, bodies, frames, angles, dofs, ambient, h)
             if clock["time"] < clock["pushed_until"]:
                 _apply_pushes(scene.pushes, clock["time"], frames, dofs)
 

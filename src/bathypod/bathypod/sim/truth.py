@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
+from bathypod.air import DENSITY
 from bathypod.compiled import kernel
-from bathypod.muscle.laws import tension
+from bathypod.muscle.laws import enclosed_volume, tension
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Array3, Array4, Records, split_row
 from bathypod.robot.description import Robot
+from bathypod.robot.dynamics import add_masses
 from bathypod.robot.kinematics import Frame
 from bathypod.robot.routing import muscle_length
 from bathypod.sea import ambient_pressure
 from bathypod.sim.scene import Scene
 from bathypod.sim.step import place
-from bathypod.sim.valves import count_air
+from bathypod.sim.valves import store_pressure
 from bathypod.vectors import copy, quaternion_rotation, roll_pitch_yaw, store, vector, wrap_angle
 
 BODY_COLUMNS = (
     *("time", "x", "y", "z", "roll", "pitch", "yaw", "vx", "vy", "vz", "wx", "wy", "wz"),
-    *("qx", "qy", "qz", "qw", "ax", "ay", "az", "ambient_pressure", "work", "air", "body_load"),
+    *("qx", "qy", "qz", "qw", "ax", "ay", "az", "ambient_pressure", "work", "air", "air_released"),
+    *("supply_pressure", "body_load"),
 )
 """What a `Series` calls the values of a `BodyTruth`."""
 
@@ -35,6 +39,8 @@ class BodyTruth(TypedDict):
     ambient_pressure: float
     work: float  # That motors and muscles have done. Braking gives none back.
     air: float  # That has been used, in normal litres.
+    air_released: float
+    supply_pressure: float  # Over the air: in the tank or the receiver, if there is one.
     body_load: float  # What the ground bears through the root's own body.
 
 
@@ -73,7 +79,7 @@ def build_truth(robot: Robot, scene: Scene) -> Truth:
 
 @kernel
 def observe(scene: Scene, truth: Truth) -> bool:
-    """Bring `truth` up to date. This is also where the air is counted."""
+    """Bring `truth` up to date. Buoyancy and a tank's weight, which change slowly, follow the air here too."""
     root, body, system, dofs = scene.root[0], truth.body[0], scene.muscles, scene.dofs
     first_joint, q = len(dofs) - len(scene.angles), root["orientation"]
     roll, pitch, yaw = roll_pitch_yaw(quaternion_rotation(q[0], q[1], q[2], q[3]))
@@ -85,7 +91,7 @@ def observe(scene: Scene, truth: Truth) -> bool:
         body["velocity"][axis], body["spin"][axis] = dofs[axis]["rate"], dofs[3 + axis]["rate"]
     body["time"] = scene.clock[0]["time"]
     body["ambient_pressure"] = ambient_pressure(scene.sea, vector(root["position"]), body["time"])
-    body["work"] = body["air"] = body["body_load"] = 0.0
+    body["work"] = body["body_load"] = 0.0
     for joint, drive in enumerate(scene.drives):
         truth.angles[joint], truth.rates[joint] = scene.angles[joint], dofs[first_joint + joint]["rate"]
         truth.torques[joint] = drive["torque"] + system.torques[joint]
@@ -95,15 +101,28 @@ def observe(scene: Scene, truth: Truth) -> bool:
             truth.foot_forces[index] = point["force"][2]
         elif point["touching"] and point["body"] == 0:
             body["body_load"] += point["force"][2]
-    if len(system.valves):
-        place(root, scene.bodies, scene.angles, scene.frames)
-        for index, muscle in enumerate(system.muscles):
-            length = truth.muscle_lengths[index] = muscle_length(muscle, system.routes, scene.frames)
-            truth.muscle_forces[index] = tension(muscle, length, system.pressures[muscle["channel"]])[0]
-        count_air(
-            system.valves, system.muscles, truth.muscle_lengths, body["ambient_pressure"], system.pressures
-        )
-        for index, valve in enumerate(system.valves):
-            truth.pressures[index], truth.saturated[index] = system.pressures[index], valve["wide_open"]
-            body["air"] += 1e3 * valve["used"]
+    if len(system.air.channels):
+        _observe_air(scene, truth)
     return False
+
+
+@kernel
+def _observe_air(scene: Scene, truth: Truth) -> None:
+    root, body, system, supply = scene.root[0], truth.body[0], scene.muscles, scene.muscles.air.supply[0]
+    place(root, scene.bodies, scene.angles, scene.frames)
+    for hull in scene.hulls:
+        hull["swell"] = 0.0
+    for index, muscle in enumerate(system.muscles):
+        length = truth.muscle_lengths[index] = muscle_length(muscle, system.routes, scene.frames)
+        pressure = system.air.pressures[muscle["channel"]]
+        truth.muscle_forces[index] = tension(muscle, length, pressure)[0]
+        for end in range(2 if len(system.floats) else 0):
+            swell = (enclosed_volume(muscle, length, pressure) - system.volumes[index]) / 2
+            scene.hulls[system.floats[index, end]]["swell"] += swell
+    for index, channel in enumerate(system.air.channels):
+        truth.pressures[index], truth.saturated[index] = system.air.pressures[index], channel["wide_open"]
+    body["air"], body["air_released"] = 1e3 * supply["used"], 1e3 * supply["released"]
+    body["supply_pressure"] = store_pressure(supply) - ATMOSPHERE
+    if root["full_mass"]:
+        scene.bodies[0]["mass"] = root["full_mass"] - DENSITY * supply["released"]
+        add_masses(scene.bodies, scene.hulls, scene.wet, scene.motions)

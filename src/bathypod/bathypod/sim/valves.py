@@ -1,106 +1,170 @@
-"""Pressure regulators, and the air that they use.
+"""The air in each channel, the regulators that let it in and out, and their supply.
 
-A regulator closes on its command with a lag, until its bore limits the flow. That flow follows ISO 6358: it
-goes as the absolute pressure upstream, and dies away as the pressure downstream nears that. So a deep robot
-fills slowly, from a supply that is less far above its muscles.
+A channel is a hose and its muscles. Its pressure follows from the air that it holds and from their volume. Its
+regulator passes the flow that would close on the command with the file's lag, as far as its bore allows. That
+measures at its own end of the hose, so the hose's friction slows it too.
 """
 
 import math
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import kernel
+from bathypod.air import HOLE_RATIO, flow, hose_flow
+from bathypod.compiled import inlined, kernel
 from bathypod.muscle.laws import Muscle, enclosed_volume
 from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Records, zeros
+from bathypod.records import Array, Records, from_settings, zeros
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import valve_table
-from bathypod.settings.devices import Valve
+from bathypod.robot.valves import ValveSpec, supply_pressure, valve_table
+from bathypod.signals import CONTROL_PERIOD
+
+_NUDGE = 100.0
+"""Pa, for finding how a slack muscle swells."""
+_HALVINGS = 14
 
 
-class SimulatedValve(TypedDict):
-    fill_lag: float
-    vent_lag: float
-    deadband: float
-    fill_rate: float
-    vent_rate: float
-    supply: float  # Absolute.
-    volume: float  # What does not change with a muscle's length.
-    command: float  # NaN is shut.
-    leak: float  # The share of its pressure that escapes each second.
-    leaked: float  # The pressure that has escaped since the air was last counted.
-    wide_open: float  # 1 while its flow or its supply limits its filling.
-    held: float  # The air in the channel, in normal cubic metres.
-    now_held: float
-    used: float  # All that has been let in.
+class Channel(TypedDict):
+    spec: ValveSpec
+    is_soft: bool  # It collapses before its pressure falls under the water's.
+    leak: float  # A conductance.
+    volume: float
+    swelling: float  # Its derivative by pressure.
+    held: float  # Its air, or NaN for as much as its pressure takes.
+    wide_open: float  # 1 while its bore or its supply limits its filling.
 
 
-_CHOKED_RATIO = 0.3
+class Supply(TypedDict):
+    pressure: float  # Absolute, behind its regulator.
+    volume: float  # Of the tank or the receiver, or infinite.
+    content: float
+    full: float
+    inflow: float  # The most.
+    used: float  # All that the valves have drawn.
+    released: float  # All that has been vented, or has leaked.
+    since: float  # Seconds, from the newest commands.
 
 
-def valve_records(robot: Robot) -> Records[SimulatedValve]:
-    """One for each muscle channel, then one for each bellows."""
-    given, bellows = valve_table(robot), robot.settings.bellows
-    valves = zeros(SimulatedValve, len(given))
-    for key in Valve.model_fields:
-        valves[key] = given[key]
-    valves["supply"], valves["command"], valves["held"] = given["supply"] + ATMOSPHERE, np.nan, np.nan
-    if bellows:
-        valves["volume"][len(robot.muscles.channel_names) :] = np.array(bellows.area) * bellows.rest_length
-    return valves
+class Air(NamedTuple):
+    channels: Records[Channel]
+    supply: Records[Supply]
+    commands: Array
+    """A row for each tick that a hose may delay them, the newest first. With NaN, the pressure is held as it is."""
+    pressures: Array
+    """Of each muscle channel, and then of each bellows."""
+
+
+def build_air(robot: Robot) -> Air:
+    """At the file's pressures."""
+    specs, given, muscles = valve_table(robot), robot.settings.valves, robot.muscles
+    channels = zeros(Channel, len(specs))
+    channels["spec"], channels["held"], channels["is_soft"][: len(muscles.pressures)] = specs, np.nan, True
+    pressure = supply_pressure(robot) + ATMOSPHERE
+    volume = given.tank.volume if given.tank else given.receiver if given.supply_flow else math.inf
+    full = volume * (given.tank.pressure + ATMOSPHERE if given.tank else pressure) / ATMOSPHERE
+    supply = from_settings(
+        Supply,
+        None,
+        pressure=pressure,
+        volume=volume,
+        content=full,
+        full=full,
+        inflow=given.supply_flow or 0.0,
+    )
+    ticks = 1 + math.ceil(specs["delay"].max(initial=0.0) / CONTROL_PERIOD)
+    pressures = np.r_[muscles.pressures, np.zeros(len(specs) - len(muscles.pressures))]
+    return Air(channels, supply, np.full((ticks, len(specs)), np.nan), pressures)
 
 
 @kernel
-def advance_valves(valves: Records[SimulatedValve], ambient: float, dt: float, pressures: Array) -> None:
-    for index in range(len(valves)):
-        valve = valves[index]
-        if valve["leak"]:
-            lost = pressures[index] * _closed(dt, 1 / valve["leak"])
-            pressures[index], valve["leaked"] = pressures[index] - lost, valve["leaked"] + lost
-        inside, valve["wide_open"] = pressures[index] + ambient, 0.0
-        error = valve["command"] - pressures[index]
-        excess = abs(error) - (valve["deadband"] if valve["command"] != 0 else 0.0)  # Zero opens the vent.
-        if excess > 0 and error > 0:
-            most = valve["fill_rate"] * _flow(valve["supply"], inside)
-            wanted, room = _closed(dt, valve["fill_lag"]) * excess, max(valve["supply"] - inside, 0.0)
-            pressures[index] += min(wanted, dt * most, room)
-            valve["wide_open"] = wanted > min(dt * most, room)
-        elif excess > 0:
-            # Below the water's pressure, as a bellows may be, it is a pump that draws.
-            outside = ambient if valve["command"] >= 0 else 0.0
-            most = valve["vent_rate"] * inside / valve["supply"] * _flow(inside, outside)
-            pressures[index] -= min(_closed(dt, valve["vent_lag"]) * excess, dt * most)
+def store_pressure(supply: Supply) -> float:
+    """Absolute, in the tank or the receiver."""
+    return (
+        ATMOSPHERE * supply["content"] / supply["volume"]
+        if supply["volume"] < math.inf
+        else supply["pressure"]
+    )
 
 
 @kernel
-def count_air(
-    valves: Records[SimulatedValve],
-    muscles: Records[Muscle],
-    lengths: Array,
-    ambient: float,
-    pressures: Array,
-) -> None:
-    """Add what each channel has gained since the last call, at constant temperature. Vented air is lost."""
-    for index in range(len(valves)):
-        valves[index]["now_held"] = valves[index]["volume"] * (pressures[index] + ambient) / ATMOSPHERE
-    for index in range(len(muscles)):
-        muscle, pressure = muscles[index], pressures[muscles[index]["channel"]]
+def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float, dt: float) -> None:
+    """Find each pressure at these `lengths`, and then let air flow for `dt`."""
+    supply, pressures, drawn = air.supply[0], air.pressures, 0.0
+    for channel in air.channels:
+        channel["volume"], channel["swelling"] = channel["spec"]["dead_volume"], 0.0
+    for index, muscle in enumerate(muscles):
+        channel, pressure = air.channels[muscle["channel"]], pressures[muscle["channel"]]
         volume = enclosed_volume(muscle, lengths[index], pressure)
-        valves[muscle["channel"]]["now_held"] += volume * (pressure + ambient) / ATMOSPHERE
-    for index in range(len(valves)):
-        valve = valves[index]
-        gained = valve["now_held"] * (1 + valve["leaked"] / (pressures[index] + ambient)) - valve["held"]
-        if gained > 0:
-            valve["used"] += gained
-        valve["held"], valve["leaked"] = valve["now_held"], 0.0
+        channel["volume"] += volume
+        channel["swelling"] += (
+            max(enclosed_volume(muscle, lengths[index], pressure + _NUDGE) - volume, 0.0) / _NUDGE
+        )
+    feed = min(supply["pressure"], store_pressure(supply))
+    for index, channel in enumerate(air.channels):
+        ticks_late = math.ceil((channel["spec"]["delay"] - supply["since"] - dt / 2) / CONTROL_PERIOD)
+        command, pressure = air.commands[max(ticks_late, 0), index], pressures[index]
+        fitting = (pressure + ambient) * channel["volume"] / ATMOSPHERE
+        if math.isnan(channel["held"]) or (math.isnan(command) and not channel["leak"]):
+            channel["held"] = fitting
+        # One step of Newton's method follows a pressure that moves this little. The air itself is counted exactly.
+        capacity = (channel["volume"] + (pressure + ambient) * channel["swelling"]) / ATMOSPHERE
+        pressure += (channel["held"] - fitting) / capacity
+        lost = 0.0
+        if channel["leak"] and pressure > 0:
+            excess = capacity * pressure
+            lost = excess * _closed(
+                dt, excess / flow(channel["leak"], HOLE_RATIO, pressure + ambient, ambient)
+            )
+            pressure -= lost / capacity
+        passed = _regulate(channel, command, pressure, capacity, feed, ambient, dt)
+        channel["held"] += passed - lost
+        pressure += passed / capacity
+        pressures[index] = max(pressure, 0.0) if channel["is_soft"] else pressure
+        drawn += max(passed, 0.0)
+        supply["released"] += lost + max(-passed, 0.0)
+    supply["used"], supply["since"] = supply["used"] + drawn, supply["since"] + dt
+    supply["content"] = min(supply["content"] - drawn + dt * supply["inflow"], supply["full"])
+
+
+@inlined
+def _regulate(
+    channel: Channel, command: float, pressure: float, capacity: float, feed: float, ambient: float, dt: float
+) -> float:
+    """The air that its valve lets in."""
+    spec, inside, channel["wide_open"] = channel["spec"], pressure + ambient, 0.0
+    excess = abs(command - pressure) - (spec["deadband"] if command != 0 else 0.0)  # Zero opens the vent.
+    if not excess > 0:
+        return 0.0
+    way, lag = (1.0, spec["fill_lag"]) if command > pressure else (-1.0, spec["vent_lag"])
+    # Below the water's pressure, as a bellows may be, it is a pump that draws.
+    beyond = feed if way > 0 else ambient if command >= 0 else 0.0
+    # With no hose it would pass `unhindered`, and it passes nothing once its own end is at the command.
+    unhindered, squares = capacity * excess * _closed(dt, lag) / dt, excess * (2 * inside + way * excess)
+    wanted = hose_flow(spec["hose_linear"] + squares / unhindered, spec["hose_quadratic"], squares)
+    low, high = 0.0, wanted
+    if _through_valve(spec, way, inside, beyond, wanted) < wanted:
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            low, high = (
+                (middle, high)
+                if _through_valve(spec, way, inside, beyond, middle) > middle
+                else (low, middle)
+            )
+        high = min(high, _through_valve(spec, way, inside, beyond, low))
+    passed = min(dt * high, capacity * max(way * (beyond - inside), 0.0))
+    channel["wide_open"] = way > 0 and passed < dt * wanted
+    return way * passed
 
 
 @kernel
-def _flow(upstream: float, downstream: float) -> float:
-    """As a share of the choked flow."""
-    subsonic = max(downstream / upstream - _CHOKED_RATIO, 0.0) / (1 - _CHOKED_RATIO)
-    return math.sqrt(max(1 - subsonic**2, 0.0))
+def _through_valve(spec: ValveSpec, way: float, inside: float, beyond: float, in_hose: float) -> float:
+    """What it passes wide open, while this flow is `in_hose`."""
+    outlet = math.sqrt(
+        max(inside**2 + way * in_hose * (spec["hose_linear"] + spec["hose_quadratic"] * in_hose), 1.0)
+    )
+    if way > 0:
+        return flow(spec["fill_conductance"], spec["critical_ratio"], beyond, outlet)
+    return flow(spec["vent_conductance"], spec["critical_ratio"], outlet, beyond)
 
 
 @kernel

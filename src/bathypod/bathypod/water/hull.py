@@ -30,6 +30,7 @@ class Hull(TypedDict):
     reach: float  # No part of the core is further from the shape's origin.
     volume: float  # Of the core.
     displacement: float  # Of the water.
+    swell: float  # What muscles displace on top of that, at the moment.
     drag: Array3  # rho Cd A / 2 along each axis, in kg/m.
     damping: Annotated[Array, 2, 6]  # Linear and quadratic, along each axis and then about each.
     wave_damping: float  # Half submerged, in N s/m for a gravity of 1.

@@ -104,7 +104,8 @@ def test_safe_manual_pressures_bend_the_chain_to_where_they_balance():
 
 def test_an_integral_alone_turns_unstable_where_routh_and_hurwitz_say():
     """m s^3 + d s^2 + k s + ki is stable while ki < d k / m, if nothing lags."""
-    chain, none = LinearChain(np.eye(1), np.array([0.5]), np.eye(1), lag=1e-4, delay=0.0), np.zeros((1, 1))
+    none = np.zeros((1, 1))
+    chain = LinearChain(np.eye(1), np.array([0.5]), np.eye(1), lag=1e-4, delay=0.0, air=none)
     rates = [growth_rate(chain, Gains(none, none, none, np.array([[ki]]), 1e-4)) for ki in (0.48, 0.52)]
     assert rates[0] < 0 < rates[1]
 

@@ -188,11 +188,20 @@ def test_a_walker_with_no_imu_says_so_when_it_arms(bench):
 
 
 def test_a_leak_too_slow_to_notice_is_said_to_be_and_costs_its_air():
-    """After t seconds, it takes the share t / (time fill_lag) of the air over the water's pressure each second."""
+    """After t seconds, at a quarter of the rating, it takes t / (time fill_lag) of the channel's air each second."""
     used, robot = [], load_robot("chain", [faults("leak, channel: tri_left, start: 3, time: 1000")])
     result = run_bench(robot, duration=13, observers=[lambda tick, _: used.append(tick.sensors.air)])
     muscle = Statics(robot, robot.chains["chain"], robot.stand).muscles[6]
-    litres = 1e3 * enclosed_volume(muscle.record, muscle.length, 3e5) * 3e5 / 101_325
+    quarter, volume = robot.muscles.max_pressures[6] / 4, enclosed_volume(muscle.record, muscle.length, 3e5)
+    # A choked hole's flow goes as the absolute pressure.
+    litres = (
+        1e3
+        * (volume + 0.5 * np.pi / 4 * 0.004**2)
+        * quarter
+        / 101_325
+        * (3e5 + 101_325)
+        / (quarter + 101_325)
+    )
     assert used[-1] - used[300] == pytest.approx(litres * 10**2 / 2 / (1000 * 0.03), rel=0.05)
     assert "did not notice the leak" in result.problems[0]
 

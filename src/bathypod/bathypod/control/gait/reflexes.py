@@ -11,13 +11,14 @@ from bathypod.compiled import kernel
 from bathypod.records import Array3
 from bathypod.vectors import Vector, clamp
 
-_SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES, _LOAD_CYCLES = 2.0, 0.04, 0.05, 0.1
+_SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
 _PUSH, _CATCH, _HASTE = 0.17, 0.8, 2.5
 """For each share that its hip has sunk, a leg is longer by the first, and in swing by the second too. The third is
 what its flexor is excited by."""
 _SWAY = 0.42
 """Of the feet under the body, for each radian of pitch."""
-_LEARNING, _MOST_BALANCE = 0.6, 0.15
+_LEARNING, _FORGETTING_CYCLES, _MOST_BALANCE = 0.6, 8.0, 0.15
+_EVEN, _WARINESS, _MOST_EXTRA_LIFT, _MEMORY = 0.002, 12.0, 0.12, 0.12
 
 
 class Reflexes(TypedDict):
@@ -27,12 +28,19 @@ class Reflexes(TypedDict):
     slope: Array3  # The roll and the pitch, averaged over strides.
     tilt: Array3  # How far the body is from that, or soon will be.
     balance: Array3  # Of all the feet, towards where the body tends to tip.
+    extra_lift: float
+
+
+class Footfall(TypedDict):
+    held_up: float  # On this way down.
+    usual: float  # On the last.
 
 
 @kernel
 def sense_tilt(reflexes: Reflexes, estimate: Estimate, cycles: float, period: float) -> None:
     slope, tilt = reflexes["slope"], reflexes["tilt"]
     for axis, angle in enumerate((estimate["roll"], estimate["pitch"])):
+        reflexes["balance"][axis] *= 1 - cycles / _FORGETTING_CYCLES
         slope[axis] += (clamp(angle, -0.5, 0.5) - slope[axis]) * cycles / _SLOPE_CYCLES
         soon = angle - slope[axis] + _AHEAD_CYCLES * period * estimate["spin"][axis]
         tilt[axis] += (reflexes["righting"] * clamp(soon, -0.3, 0.3) - tilt[axis]) * min(
@@ -62,8 +70,14 @@ def right_body(reflexes: Reflexes, home: Vector, swinging: float, cycles: float)
 
 
 @kernel
-def held_up(reflexes: Reflexes, so_far: float, above_target: float, swinging: float, cycles: float) -> float:
-    """How far the ground has lately held a foot above its target, as a bump does. It is then lifted as much more."""
-    if swinging:
-        return so_far
-    return so_far + (reflexes["footfall"] * above_target - so_far) * min(cycles / _LOAD_CYCLES, 1.0)
+def feel_ground(reflexes: Reflexes, footfall: Footfall, above_target: float, landing: float) -> None:
+    """A foot that comes down early is held above its target. The more its footfalls differ, the higher all are lifted.
+
+    `landing` is this tick's share of the foot's way down.
+    """
+    footfall["held_up"] += landing * above_target
+    if not landing and footfall["held_up"]:
+        surprise = footfall["held_up"] - footfall["usual"] if footfall["usual"] else 0.0
+        wanted = reflexes["footfall"] * _WARINESS * max(abs(surprise) - _EVEN, 0.0)
+        reflexes["extra_lift"] += _MEMORY * (min(wanted, _MOST_EXTRA_LIFT) - reflexes["extra_lift"])
+        footfall["usual"], footfall["held_up"] = footfall["held_up"], 0.0

@@ -30,7 +30,7 @@ class Steering(TypedDict):
 _TURN_RAMP_TIME = 1.0
 _TRIM_CYCLES = 2.2
 _LEAST_AFFORDED = 0.1
-_MOST_SKID = 0.62
+_MOST_SKID = 0.66
 """The share of its stride that a robot may use to skid round. More rocks it over."""
 _HEADING_LEASH = 0.3
 """The heading to hold never runs further ahead, so a robot that was stuck does not spin to catch up."""

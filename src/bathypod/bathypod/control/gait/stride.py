@@ -13,7 +13,7 @@ from bathypod.bus import Bus
 from bathypod.compiled import kernel
 from bathypod.control.gait.leg_tables import LegTable, look_up
 from bathypod.control.gait.matsuoka import Neurons, Oscillator, advance_network, cycle_phase
-from bathypod.control.gait.reflexes import Reflexes, held_up, leaning, right_body, sense_tilt
+from bathypod.control.gait.reflexes import Footfall, Reflexes, feel_ground, leaning, right_body, sense_tilt
 from bathypod.control.gait.steering import Steering, foot_velocity, is_zero, steer
 from bathypod.control.posture import Timer
 from bathypod.records import Array, Array3, Records
@@ -44,7 +44,7 @@ class Stepper(TypedDict):
     delay: float  # In the wanted gait, going forward.
     phase: float  # Its oscillator's, smoothed, and zero in the middle of the swing.
     offset: Array3  # From the foot's home, over the ground.
-    held_up: float
+    footfall: Footfall
 
 
 class Gait(NamedTuple):
@@ -103,14 +103,15 @@ def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
         swinging = (1 - through**2) ** 2 if abs(through) < 1 else 0.0
 
         lead = _foot_lead(leg, bus.sensors.positions, gait.last_targets)
-        stepper["held_up"] = held_up(reflexes, stepper["held_up"], lead[2] / height, swinging, cycles)
+        landing = activity * cycles / (1 - pattern["duty"]) * 2 if 0.2 < through < 1.2 else 0.0
+        feel_ground(reflexes, stepper["footfall"], lead[2] / height, landing)
         shift, haste = right_body(reflexes, scale(1 / height, leg["home"]), swinging, activity * cycles)
         behind = -(lead[0] * velocity[0] + lead[1] * velocity[1]) / (
             state["reach"][0] * steering["full_speed"][0]
         )
         oscillator["sensed"] = activity * haste + state["feedback"] * clamp(behind, -0.5, 0.5)
         shift = add_scaled(
-            add(shift, (0.0, 0.0, swinging * (pattern["lift"] + stepper["held_up"]))),
+            add(shift, (0.0, 0.0, swinging * (pattern["lift"] + reflexes["extra_lift"]))),
             1 / height,
             stepper["offset"],
         )

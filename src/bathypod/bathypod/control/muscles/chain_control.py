@@ -11,12 +11,16 @@ from bathypod.control.muscles.governor import Governor, keep_holdable
 from bathypod.control.muscles.path_guard import approach, guard_path, harmless_moves
 from bathypod.control.muscles.tracking import NEAR, Servo, SharedArrays
 from bathypod.control.muscles.tuning import tune
+from bathypod.muscle.laws import volume_slope
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Records
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
+from bathypod.robot.valves import ValveSpec, valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.stability.model import ChainModel, chain_model, derivatives, margin_at, measure
+from bathypod.vectors import clamp
 
 MAX_GROUP_JOINTS = 16
 
@@ -32,8 +36,11 @@ _HOLDABLE = 0.7
 """The share of its spare margin that a leg must keep at a target, so that it may overshoot that."""
 _GOAL_FILTER = 0.2
 """Seconds. The allocation can flip between answers of one torque, which sets quick modes ringing. So it is smoothed."""
+_LEAST_FED = 0.8
+"""A muscle keeps this share of its pressure, in case its joint does not move as it is told."""
 _PATIENCE = 30
 """Ticks. Under the floor, every way up may first lead a little further down."""
+_STRANDED = 150
 _HEADROOM = 1.2
 """The allocation aims this far over the floor, which leaves the valves room to move along it."""
 
@@ -123,6 +130,7 @@ class GroupControl:
             ],
             [len(each.joints) for each in chains],
         )
+        self._firm = np.maximum(self.stiffness, _DEFAULT_STIFFNESS * best)
         self.set_stiffness(1.0)
         if self._guarded:
             self._check_layout(robot, chains[0].name, 0.0 if given[0].floor else _LOAD_FLOOR * loading)
@@ -138,6 +146,8 @@ class GroupControl:
         self._governor = Governor(self.allocator, self._feedback, servos, shared, settings.gait.posture_rate)
         least, safest = self.floor + _HOLDABLE * (best - self.floor), self.allocator.safest
         self._keep_holdable = bind(keep_holdable, model, safest, least, robot.stand, shared, shared.targets)
+        valves, ambient = valve_table(robot)[model.channels], ATMOSPHERE + settings.seabed_pressure
+        self._feed_motion = bind(_feed_motion, model, valves, ambient, servos, shared) if walks else None
         self._approach = bind(
             approach,
             model,
@@ -195,7 +205,7 @@ class GroupControl:
             self._keep_holdable()
 
     def set_stiffness(self, factor: float) -> None:
-        self.allocator.program.wanted[1] = factor * self.stiffness
+        self.allocator.program.wanted[1] = self._wanted = factor * self.stiffness
 
     def update(self, dt: float, has_manual: bool, eased: float, moving_itself: bool) -> None:
         """Allocate the shared torques, and move the commands as far towards the answer as is safe."""
@@ -211,11 +221,17 @@ class GroupControl:
             self._governor.follow_manual(floor)
         is_calm = self._governed and eased >= 1 and not (pushed or astray or crippled or moving_itself)
         blend = dt / (dt + _GOAL_FILTER) if is_calm else 1.0
+        if self._feed_motion:  # A leg that is soft, to save air, must be firm to get up and to lie down.
+            allocator.program.wanted[1] = self._firm if moving_itself else self._wanted
         outcome = allocator.allocate(floor, reserve, has_manual, astray or crippled, blend)
         if self._damps or is_calm:
             allocator.damp()
+        if self._feed_motion and not (has_manual or crippled):
+            self._feed_motion()
         # The way to a goal that is itself under the floor must stay open.
         least = min(self.floor, outcome.margin - (_HEADROOM - 1) * self.floor) if self._guarded else NO_FLOOR
+        # A leg that lies on the ground is judged as if it bore its load, and so may find no safe way up at all.
+        least = NO_FLOOR if self._feed_motion and moving_itself and self.ticks_short > _STRANDED else least
         short = self._approach(
             eased, least, eased >= 1 and not moving_itself and self.ticks_short < _PATIENCE
         )
@@ -254,3 +270,22 @@ def _measure_both(
     measure(seen, shared.seen_angles, shared.seen_frames, shared.up)
     for index in range(len(shortest)):
         shortest[index] = min(working.lengths[index], seen.lengths[index] if walks else np.inf)
+
+
+@kernel
+def _feed_motion(
+    model: ChainModel,
+    valves: Records[ValveSpec],
+    ambient: float,
+    servos: Records[Servo],
+    shared: SharedArrays,
+) -> None:
+    """A regulator passes air only while it is off its command. So ask for that much more of a muscle that swells."""
+    for index, muscle in enumerate(model.muscles):
+        valve, place, speed = valves[muscle["channel"]], model.channels[muscle["channel"]], 0.0
+        for column, joint in enumerate(model.joints):
+            speed += model.moment_arms[index, column] * servos[joint]["target_rate"]
+        swelling = volume_slope(muscle, model.lengths[index]) * speed / valve["volume"]
+        lag = valve["fill_response"] if swelling > 0 else valve["vent_response"]
+        goal = shared.goals[place] + lag * swelling * (shared.goals[place] + ambient)
+        shared.goals[place] = clamp(goal, _LEAST_FED * shared.goals[place], shared.ceilings[place])

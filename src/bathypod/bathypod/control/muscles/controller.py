@@ -17,6 +17,7 @@ from bathypod.control.muscles.tracking import Servo, foot_records, standing_arra
 from bathypod.errors import InputError, suggest
 from bathypod.records import Array, Records, zeros
 from bathypod.robot.description import Robot
+from bathypod.robot.valves import valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.signals import CONTROL_PERIOD, Sensors
 
@@ -52,7 +53,8 @@ class MuscleController:
             if len(chains[0].muscles)
         ]
         self._bus, weight = bus or build_bus(robot), max(robot.wet_weight, 0.0)
-        constants = robot.skeleton.bodies, robot.muscles.max_pressures, weight, self._settings.lead
+        lead = _usual_lead(robot) if self._settings.lead is None else self._settings.lead
+        constants = robot.skeleton.bodies, robot.muscles.max_pressures, weight, lead
         self._read = bind(
             take_in, self._servos, self._feet, *constants, self._bus.sensors, shared, then=(0.0, True)
         )
@@ -212,6 +214,14 @@ class MuscleController:
             manual[:] = np.minimum(np.maximum(goal, last - step), last + step)
         if self._direct is not None:
             np.copyto(manual, self._direct, where=np.isfinite(self._direct))
+
+
+def _usual_lead(robot: Robot) -> float:
+    valves = valve_table(robot)[: len(robot.muscles.channel_names)]
+    return (
+        float(np.median((valves["fill_response"] + valves["vent_response"]) / 2 + valves["delay"]))
+        + 1.5 * CONTROL_PERIOD
+    )
 
 
 def _servo_records(robot: Robot) -> Records[Servo]:

@@ -15,6 +15,8 @@ from scipy.linalg import eigh, expm
 from bathypod.control.muscles.feedback import INTEGRAL, RATE, SWING, Feedback, build_feedback, find_gains
 from bathypod.control.muscles.tracking import RATE_FILTER, Servo
 from bathypod.memo import remembered
+from bathypod.muscle.laws import air_stiffness
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Mask, Records
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
@@ -32,6 +34,7 @@ _LEG_KP = 0.3
 _SHARES = (1.0, 0.8, 0.65, 0.55, 0.45, 0.3, 0.15, 0.05, 0.01, 1e-3, 0.0)
 _CALM = 0.7
 """The share of the largest stable gains that a shaking leg takes, so that it comes to rest."""
+_LOW = 0.2
 _SPARE = 1.1
 """Gains that it chooses or suggests would be stable even this many times as large."""
 
@@ -84,7 +87,8 @@ class _Loops:
 
     def __init__(self, robot: Robot, chain: Chain, hessians: Array, floor: float, best: float) -> None:
         statics, valves = Statics(robot, chain, robot.stand), valve_table(robot)[chain.channels]
-        lags, delay = np.r_[valves["fill_lag"], valves["vent_lag"]], robot.settings.sensors.delay
+        lags = np.r_[valves["fill_response"], valves["vent_response"]]
+        delay, air = robot.settings.sensors.delay + valves["delay"].max(), _air_spring(statics)
         self.hessians = [_at_least(hessian, floor) for hessian in hessians]
         free, carried = statics.mass, _carried_mass(statics)
         if not carried.any():  # A request may take it down to its floor.
@@ -95,7 +99,7 @@ class _Loops:
         damping = robot.skeleton.joints["damping"][chain.joints]
         self._standing, self._swinging = (
             [
-                LinearChain(mass, damping, hessian, lag, delay)
+                LinearChain(mass, damping, hessian, lag, delay, air)
                 for hessian, lag in product(self.hessians, {lags.min(), lags.max()})
             ]
             for mass in (free + carried, free)
@@ -169,6 +173,19 @@ def _carried_mass(statics: Statics) -> Array:
     return mass
 
 
+def _air_spring(statics: Statics) -> Array:
+    """The stiffness of the air behind shut valves, at pressures that are low enough to count on."""
+    robot, air = statics.robot, np.zeros_like(statics.passive_hessian)
+    volumes, ambient = valve_table(robot)["volume"], ATMOSPHERE + robot.settings.seabed_pressure
+    for muscle in statics.muscles:
+        record = muscle.record
+        stiffness = air_stiffness(
+            record, muscle.length, _LOW * record["max_pressure"], ambient, volumes[record["channel"]]
+        )
+        air[muscle.block] += muscle.hessian(0.0, max(stiffness, 0.0))
+    return air
+
+
 def _at_least(hessian: Array, floor: float) -> Array:
     values, vectors = np.linalg.eigh(hessian)
     return vectors * np.maximum(values, floor) @ vectors.T
@@ -191,7 +208,9 @@ class LinearChain:
     hessian: Array
     lag: float
     delay: float
-    """Of the sensors."""
+    """Of the sensors and the hoses."""
+    air: Array
+    """The stiffness that the air adds until the valves have made up for a movement."""
 
 
 @dataclass(frozen=True)
@@ -207,7 +226,7 @@ class Gains:
 
 def growth_rate(chain: LinearChain, gains: Gains) -> float:
     """In 1/s, of the motion that grows fastest. Not above zero if the loop is stable."""
-    size, dt, ticks = len(chain.mass), CONTROL_PERIOD, 1 + math.ceil(chain.delay / CONTROL_PERIOD - 1e-9)
+    size, dt, ticks = len(chain.mass), CONTROL_PERIOD, 1 + math.ceil(chain.delay / CONTROL_PERIOD - 0.25)
     # Each of these picks its own part out of the state, so any sum of them is a block of the loop's matrix.
     blocks = np.split(np.eye((8 + ticks) * size), 8 + ticks)
     angle, speed, torque, last_error, rate, slow, slower, integral, *on_the_way = blocks
@@ -231,5 +250,5 @@ def _one_tick(chain: LinearChain) -> Array:
     least = (modes * (2 * _LEAST_DAMPING_RATIO * np.sqrt(np.abs(squares))) @ np.linalg.inv(modes)).real
     angle, speed, torque, command = np.split(np.eye(4 * size), 4)
     acceleration = inverse @ (torque - chain.hessian @ angle - np.diag(chain.damping) @ speed) - least @ speed
-    rates = np.vstack([speed, acceleration, (command - torque) / chain.lag, 0 * command])
+    rates = np.vstack([speed, acceleration, (command - torque) / chain.lag - chain.air @ speed, 0 * command])
     return expm(rates * CONTROL_PERIOD)[: 3 * size]

@@ -20,18 +20,20 @@ from bathypod.compiled import bind, kernel
 from bathypod.control.samples import lost_share
 from bathypod.records import Array, Array3, Indices, Records, from_settings
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import valve_table
+from bathypod.robot.valves import tank_reserve, valve_table
 from bathypod.signals import CONTROL_PERIOD, Sensors
 from bathypod.stages import Stage
 from bathypod.vectors import clamp, copy
 
 FALLEN = "it has fallen over"
+OUT_OF_AIR = "the tank is down to its reserve"
 
 _PAST_LIMIT = 0.5
 """An angle this many radians outside its joint's limits is no measurement."""
-_FALLEN_TICKS = 4
+_FALLEN_TICKS, _LOW_AIR_TICKS = 4, 10
 _REQUESTS = ("joint_targets", "muscles/pressure_requests", "bellows/pressure_requests")
 SOUND, STOOD_STILL, LOST_TICKS, BAD_ANGLE, NO_IMU, TILTED, BAD_PRESSURE, BAD_REQUEST, NO_REQUEST = range(9)
+NO_TANK, LOW_AIR = 9, 10
 
 
 class CheckState(TypedDict):
@@ -44,6 +46,8 @@ class CheckState(TypedDict):
     had_imu: bool
     cosine: float
     tilted_ticks: int
+    reserve: float  # Of its tank, or NaN.
+    low_ticks: int
     heard: Array3  # When each of the `_REQUESTS` last came.
     finding: int
     culprit: int  # The joint, the valve or the request.
@@ -73,6 +77,7 @@ class Checks:
             safety,
             max_lost=safety.max_lost if robot.joint_names else math.inf,
             least_cosine=-1.0 if robot.settings.fixed_base else math.cos(min(safety.max_tilt, math.pi)),
+            reserve=tank_reserve(robot) if robot.settings.valves.tank else math.nan,
             time=math.nan,
             heard=-math.inf,
         )
@@ -107,6 +112,10 @@ class Checks:
             return "imu/data is stale or not finite"
         if finding == TILTED:
             return f"{FALLEN}: it is tilted {math.acos(state['cosine']):.2f} rad from upright"
+        if finding == NO_TANK:
+            return "tank_pressure is stale or not finite"
+        if finding == LOW_AIR:
+            return f"{OUT_OF_AIR} of {state['reserve'] / 1e5:.3g} bar"
         if finding == BAD_PRESSURE:
             return self._pressure_problem(index)
         flaw = "is stale" if finding == NO_REQUEST else "has a value that is missing or not finite"
@@ -174,6 +183,13 @@ def _check_sensors(
     for valve in range(len(limits)):
         if not abs(sensors.pressures[valve]) <= limits[valve]:
             return BAD_PRESSURE, valve
+    if not np.isnan(state["reserve"]):
+        tank = sensors.body[0]["tank_pressure"]
+        if np.isnan(tank):
+            return NO_TANK, 0
+        state["low_ticks"] = state["low_ticks"] + 1 if tank < state["reserve"] else 0
+        if state["low_ticks"] > (_LOW_AIR_TICKS if driving else 0):
+            return LOW_AIR, 0
     return SOUND, 0
 
 

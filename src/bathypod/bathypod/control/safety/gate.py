@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bathypod.bus import Bus, build_bus
-from bathypod.control.safety.checks import Checks
+from bathypod.control.safety.checks import OUT_OF_AIR, Checks
 from bathypod.control.safety.outputs import Outputs
 from bathypod.records import Array
 from bathypod.robot.description import Robot
@@ -171,6 +171,8 @@ class SafetyGate:
         air, joints = outputs.valves.failure(), outputs.joints.failure()
         if self.state in DRIVING and (cause := self.problem or air or joints):
             self._stop(cause)
+            if cause.startswith(OUT_OF_AIR):  # Holding uses air too, so it lies down while it can.
+                self.disarm()
         self.fault = self.fault or air or joints
         if not outputs.in_charge:
             self._look_on()

@@ -56,10 +56,13 @@ class ValveWatch:
         if settings.bellows:
             channels["least"][-3:] = settings.bellows.min_pressure
         channels["tolerance"] = 2 * settings.monitor.vented_pressure + valves["deadband"]
-        for lag, rate in (("fill_lag", "fill_rate"), ("vent_lag", "vent_rate")):
-            channels[lag] = 2 * (valves[lag] + delay) + 1.5 * valves["rating"] / valves[rate] + 0.03
+        for way in ("fill", "vent"):
+            lateness = valves[f"{way}_response"] + valves["delay"] + delay
+            channels[f"{way}_lag"] = 2 * lateness + 1.5 * valves[f"{way}_time"] + 0.03
         ramp = valves["rating"] / settings.controller.ramp_time
-        channels["lead"] = channels["tolerance"] + ramp * (1.5 * valves["fill_lag"] + delay + 0.03)
+        channels["lead"] = channels["tolerance"] + ramp * (
+            1.5 * valves["fill_response"] + valves["delay"] + delay + 0.03
+        )
         channels["working_lead"] = channels["tolerance"] + np.maximum(
             _ACTIVE_LEAD * channels["lead"], 0.5 * valves["rating"]
         )

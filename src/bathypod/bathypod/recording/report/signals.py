@@ -23,6 +23,7 @@ class Quantity(Enum):
     PRESSURE = "pressure", "Pa"
     COMMAND = "pressure command", "Pa"
     AMBIENT = "ambient", "Pa"
+    TANK = "tank", "Pa"
     MARGIN = "monitor margin", "N m/rad"
     MINOR = "minor", "[N m/rad]^k"
     AIR = "air", "normal litres"
@@ -93,6 +94,7 @@ READERS: dict[str, Callable[[Message], Iterable[Samples]]] = {
     "muscles/pressure_commands": _pressures(Quantity.COMMAND),
     "bellows/pressure_commands": _pressures(Quantity.COMMAND, "bellows "),
     "ambient_pressure": lambda message: [(Quantity.AMBIENT, [("pressure", message.fluid_pressure)])],
+    "tank_pressure": lambda message: [(Quantity.TANK, [("pressure", message.fluid_pressure)])],
     "velocity": lambda message: [(Quantity.SPEED, [("log", message.twist.linear.x)])],
     "feet/forces": lambda message: [
         (Quantity.FOOT_FORCE, zip(message.names, message.newtons.tolist(), strict=False))

@@ -1,0 +1,52 @@
+"""Air through valves, holes and hoses, at constant temperature.
+
+Amounts are normal volumes: what the air would fill at one atmosphere and 20 degrees C. Pressures here are absolute.
+"""
+
+import math
+
+from bathypod.compiled import inlined
+from bathypod.quantities import ATMOSPHERE
+
+DENSITY = 1.204
+"""kg for each normal cubic metre."""
+SPEED_OF_SOUND = 343.0
+HOLE_RATIO = 0.5
+"""The critical ratio of a plain hole."""
+
+_VISCOSITY = 1.81e-5
+_TURBULENT_FRICTION = 0.02
+
+
+@inlined
+def flow(conductance: float, critical_ratio: float, upstream: float, downstream: float) -> float:
+    """ISO 6358: C p1 while p2 / p1 is under the critical ratio b, and a quarter of an ellipse from there to nothing."""
+    subsonic = max(downstream / upstream - critical_ratio, 0.0) / (1 - critical_ratio)
+    return conductance * upstream * math.sqrt(max(1 - subsonic * subsonic, 0.0))
+
+
+def conductance_of(nominal_flow: float, critical_ratio: float) -> float:
+    """A catalogue's nominal flow is that from 6 to 5 bar over the atmosphere."""
+    return nominal_flow / flow(1.0, critical_ratio, 6e5 + ATMOSPHERE, 5e5 + ATMOSPHERE)
+
+
+def hole_conductance(diameter: float) -> float:
+    """An ideal nozzle passes 0.2 L/s for each bar and square millimetre, and a rough hole about 80 % of that."""
+    return 0.8 * 1.98e-3 * math.pi / 4 * diameter**2
+
+
+def hose_friction(length: float, bore: float) -> tuple[float, float]:
+    """a and b, such that the flow q takes p1^2 - p2^2 = a q + b q^2.
+
+    That is f (L / D) R T (mass flow / area)^2, with f = 64 / Re + 0.02. It is within a fifth of Blasius's f for a
+    smooth tube from Re = 4000 to 100 000.
+    """
+    area = math.pi / 4 * bore**2
+    laminar = 64 * _VISCOSITY * length * ATMOSPHERE / (bore**2 * area)
+    return laminar, _TURBULENT_FRICTION * length / bore * ATMOSPHERE * DENSITY / area**2
+
+
+@inlined
+def hose_flow(linear: float, quadratic: float, squares: float) -> float:
+    """The flow that this difference of the pressures' squares drives through that friction."""
+    return 2 * squares / (linear + math.sqrt(linear * linear + 4 * quadratic * squares))

@@ -1,0 +1,1 @@
+"""Chooses and places muscles for a robot that has none, and shows how a layout meets its needs."""
