@@ -1,11 +1,15 @@
 """Writes files whole or not at all, so that a full disk or Ctrl-C never costs the file that was there."""
 
+import csv
+import json
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from bathypod.errors import InputError
 
@@ -35,6 +39,23 @@ def write_text(path: Path, text: str) -> None:
     """Save UTF-8 text through `whole_file`."""
     with whole_file(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def write_table(path: Path, headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Save a CSV file through `whole_file`."""
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(headings)
+        writer.writerows(map(cell, row) for row in rows)
+
+
+def cell(value: Any) -> Any:
+    """A spreadsheet must not take a name for a formula, even one that starts a new cell at each semicolon."""
+    if isinstance(value, str):
+        return re.sub(r"(^|[;\t\r\n])(?=[-=+@])", r"\1'", value)
+    if isinstance(value, list | dict):
+        return cell(json.dumps(value)) if value else None
+    return value
 
 
 def check_writable(path: Path) -> None:

@@ -3,7 +3,7 @@
 A record is declared as a TypedDict. `zeros` makes arrays of it, and mypy checks each field that a kernel reads.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar, cast, is_typeddict, overload
 
@@ -45,6 +45,11 @@ def zeros(kind: type[Record], count: int = 1) -> Records[Record]:
 def from_rows(kind: type[Record], rows: Iterable[Any]) -> Records[Record]:
     """Each row is a record, or a tuple of its fields in order."""
     return cast("Records[Record]", np.array(list(rows), _dtype(kind)))
+
+
+def stacked(rows: Iterable[Records[Record]]) -> Sequence[Records[Record]]:
+    """As one array, which a kernel can index row by row."""
+    return cast("Sequence[Records[Record]]", np.array(list(rows)))
 
 
 def from_settings(kind: type[Record], section: object, **others: Any) -> Records[Record]:

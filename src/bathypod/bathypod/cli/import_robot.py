@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
-from bathypod.errors import ComputationError, InputError
+from bathypod.cli.output import claim_robot_file, print_facts, print_json, progress_bar, stderr
+from bathypod.errors import ComputationError
 from bathypod.files import write_text
 from bathypod.settings.bundled import find_file
 
@@ -34,9 +34,7 @@ def import_robot(
     from bathypod.importing.report import facts, findings
     from bathypod.importing.robot_file import robot_file
 
-    if output.suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(f"{output}: end a robot file's name in .yaml")
-    claim_file(output, force)
+    claim_robot_file(output, force)
     walks = count(1)
     with progress_bar("importing", 1) as show:
         imported = run(

@@ -10,6 +10,7 @@ from bathypod.cli.bellows import bellows
 from bathypod.cli.bench import bench
 from bathypod.cli.calibrate import calibrate
 from bathypod.cli.calibrate_gait import calibrate_gait
+from bathypod.cli.design import design
 from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
 from bathypod.cli.import_robot import import_robot
@@ -30,6 +31,7 @@ app.command()(report)
 app.command()(drop)
 app.command("import")(import_robot)
 app.command()(calibrate_gait)
+app.command()(design)
 app.command()(sweep)
 app.command()(tune)
 app.command()(stability)

@@ -59,6 +59,12 @@ def claim_file(path: Path, force: bool) -> Path:
     return path
 
 
+def claim_robot_file(path: Path, force: bool) -> Path:
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: end a robot file's name in .yaml")
+    return claim_file(path, force)
+
+
 def claim_figure(path: Path, force: bool) -> Path:
     """The same for a plot, whose format follows from its name."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):

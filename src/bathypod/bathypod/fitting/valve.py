@@ -72,7 +72,7 @@ class StepFit:
 def fit_steps(
     paths: Sequence[Path], headings: str | None = None, supply: float | None = None
 ) -> list[StepFit]:
-    """One step in each file or sheet, in air. Without a `supply`, that is taken to be just over the highest pressure."""
+    """One step in each file or sheet, in air. Without a `supply`, that is taken as just over the highest pressure."""
     tables = [table for path in paths for table in read_tables(path, _COLUMNS, headings)]
     highest = max(float(np.quantile(table.columns["pressure"], 0.98)) for table in tables)
     if supply is not None and supply < 0.95 * highest:

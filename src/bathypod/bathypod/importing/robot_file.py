@@ -53,14 +53,14 @@ def robot_file(imported: Imported, path: Path, facts: list[tuple[str, str]]) -> 
     # Files that share no folder will not be moved together.
     urdf = os.path.relpath(place, folder) if place.parts[:2] == folder.parts[:2] else str(place)
     document = imported.draft.document | {"format": str(FORMAT), "urdf": urdf}
-    text = _comment("Written by `bathypod import`, which found:")
-    text += "".join(_comment(f"{label}: {value}", indent="  ") for label, value in facts)
-    text += "".join(_comment(f"note: {note}", indent="  ") for note in imported.notes)
+    text = comment("Written by `bathypod import`, which found:")
+    text += "".join(comment(f"{label}: {value}", indent="  ") for label, value in facts)
+    text += "".join(comment(f"note: {note}", indent="  ") for note in imported.notes)
     for key in Settings.model_fields:
         if key == "links" or document.get(key):
-            text += "\n" + _comment(_COMMENTS.get(key, ""))
+            text += "\n" + comment(_COMMENTS.get(key, ""))
             if key == "links" and imported.ballast_link:
-                text += _comment(
+                text += comment(
                     "The ballast is the importer's, and is not in the URDF: the real robot needs it too. "
                     "It is a ball of lead, which displaces water only where it lies outside the sealed hull."
                 )
@@ -72,7 +72,7 @@ def _dump(section: dict[str, Any]) -> str:
     return yaml.dump(section, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=_WIDTH)
 
 
-def _comment(text: str, indent: str = "") -> str:
+def comment(text: str, indent: str = "") -> str:
     """A name from the URDF may hold anything, and must not break out of its comment."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
     lines = textwrap.wrap(printable, _WIDTH - 2, initial_indent=indent, subsequent_indent=2 * indent)

@@ -130,7 +130,7 @@ def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> A
         return try_walk(with_stride(stride).retuned(posed))
 
     natural = units.height / units.time
-    ranked = search_stride(trial, enough=max(_BRISK * natural, 1.15 * DEFAULT_SPEED))
+    ranked = search_stride(trial, enough=max(_BRISK * natural, 1.25 * DEFAULT_SPEED))
     name, found, refusals = posed.settings.gait.name, [], []
     for stride, result in ranked[:3]:
         if result.speed < _CRAWL * natural:

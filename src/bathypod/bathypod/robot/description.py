@@ -127,7 +127,7 @@ def build_robot(settings: Settings) -> Robot:
 
 
 def build_skeleton(settings: Settings) -> Skeleton:
-    """With the file's weighed masses and ballast."""
+    """With the file's weighed masses, ballast and stops."""
     if settings.chain:
         path, urdf = settings.source, planar_urdf(settings, settings.chain)
     elif settings.bellows and not settings.urdf:

@@ -69,7 +69,7 @@ Entries = list[tuple[str, MuscleSettings]]
 def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Musculature:
     """`posture` is the one at which `precontraction` holds."""
     _check_types(settings)
-    entries = _entries(settings)
+    entries = muscle_entries(settings)
     paths = [
         [
             locate(settings, skeleton, f"{key}.path.{number}", point)
@@ -118,7 +118,7 @@ def _check_types(settings: Settings) -> None:
             raise settings.error(f"muscle_types.{name}.elastic_quadratic", problem)
 
 
-def _entries(settings: Settings) -> Entries:
+def muscle_entries(settings: Settings) -> Entries:
     if 2 * len(settings.pairs) + len(settings.muscles) > MAX_MUSCLES:
         raise settings.error("pairs" if settings.pairs else "muscles", f"the limit is {MAX_MUSCLES} muscles")
     entries: Entries = []

@@ -55,29 +55,38 @@ def supply_pressure(robot: Robot) -> float:
     )
 
 
+def least_supply(robot: Robot) -> float:
+    """That fills every channel to its rating at this depth, over the air."""
+    return float(max(_ratings(robot), default=0.0) + robot.settings.seabed_pressure + _SUPPLY_HEAD)
+
+
 def tank_reserve(robot: Robot) -> float:
     """The pressure over the air at which a tank has just enough left to lie the robot down."""
     settings, valves = robot.settings, valve_table(robot)
     assert settings.valves.tank
     fullest = valves["rating"] + settings.seabed_pressure
     needed = valves["volume"] @ (fullest + ATMOSPHERE) / settings.valves.tank.volume
-    least = min(fullest.max(initial=0.0) + _SUPPLY_HEAD, supply_pressure(robot)) + needed
-    return float(max(least, settings.valves.tank.reserve))
+    return float(max(min(least_supply(robot), supply_pressure(robot)) + needed, settings.valves.tank.reserve))
+
+
+def valve_settings(robot: Robot) -> list[Valve]:
+    """In the order of `valve_names`."""
+    given: list[Valve] = [robot.settings.valves] * len(robot.valve_names)
+    for name, own in robot.settings.valves.channels.items():
+        for place in find_valves(robot, f"valves.channels.{name}", name):
+            given[place] = own.over(given[place])
+    return given
 
 
 def valve_table(robot: Robot) -> Records[ValveSpec]:
-    """In the order of `valve_names`."""
+    """In the same order."""
     settings, valves, muscles = robot.settings, zeros(ValveSpec, len(robot.valve_names)), robot.muscles
-    given: list[Valve] = [settings.valves] * len(valves)
-    for name, own in settings.valves.channels.items():
-        for place in find_valves(robot, f"valves.channels.{name}", name):
-            given[place] = own.over(given[place])
     valves["rating"] = _ratings(robot)
     np.add.at(valves["volume"], muscles.records["channel"], muscles.volumes)
     if bellows := settings.bellows:
         valves["dead_volume"][len(muscles.channel_names) :] = np.array(bellows.area) * bellows.rest_length
     supply, ambient = supply_pressure(robot) + ATMOSPHERE, settings.seabed_pressure + ATMOSPHERE
-    for valve, each in zip(valves, given, strict=True):
+    for valve, each in zip(valves, valve_settings(robot), strict=True):
         _describe(valve, each, supply)
         _find_responses(valve, supply, ambient)
     return valves

@@ -1,4 +1,4 @@
-"""Puts a robot file's weighed masses and ballast into a copy of its URDF."""
+"""Puts a robot file's weighed masses, ballast and stops into a copy of its URDF."""
 
 import math
 from xml.etree import ElementTree
@@ -8,15 +8,15 @@ import numpy as np
 
 from bathypod.robot.elements import inertia_of, numbers, set_inertia
 from bathypod.robot.mending import add_fixed_link
-from bathypod.robot.names import find_link
+from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.world import Ballast
 
 
 def weighed_urdf(settings: Settings, skeleton: Skeleton) -> str:
-    """The skeleton's own text, if the file changes no mass."""
-    if not any(link.dry_mass or link.ballast for link in settings.links.values()):
+    """The skeleton's own text, if the file changes none."""
+    if not settings.stops and not any(link.dry_mass or link.ballast for link in settings.links.values()):
         return skeleton.urdf
     robot = ElementTree.fromstring(skeleton.urdf)
     elements = {link.get("name"): link for link in robot.findall("link")}
@@ -26,7 +26,22 @@ def weighed_urdf(settings: Settings, skeleton: Skeleton) -> str:
             _set_mass(settings, elements[name], link.dry_mass)
         if link.ballast:
             _add_ballast(robot, name, link.ballast)
+    for name, ends in settings.stops.items():
+        limits = skeleton.joints[find_joint(settings, skeleton, f"stops.{name}", name)]
+        if not limits["lower"] <= ends[0] <= ends[1] <= limits["upper"]:
+            raise settings.error(
+                f"stops.{name}",
+                f"should rise within the joint's limits, {limits['lower']:g} to {limits['upper']:g}",
+            )
+        _set_stops(next(joint for joint in robot.findall("joint") if joint.get("name") == name), ends)
     return ElementTree.tostring(robot, "unicode")
+
+
+def _set_stops(joint: Element, ends: tuple[float, float]) -> None:
+    limit = next(iter(joint.findall("limit")), None)
+    limit = SubElement(joint, "limit", effort="0", velocity="0") if limit is None else limit
+    limit.attrib |= {"lower": str(ends[0]), "upper": str(ends[1])}
+    joint.set("type", joint.attrib["type"].replace("continuous", "revolute"))
 
 
 def _set_mass(settings: Settings, link: Element, dry_mass: float) -> None:

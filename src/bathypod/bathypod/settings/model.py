@@ -14,6 +14,7 @@ from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
 from bathypod.settings.control import ControllerSettings, MonitorSettings, SafetySettings
+from bathypod.settings.design import DesignSettings
 from bathypod.settings.devices import MotorSettings, SensorSettings, ValveSettings
 from bathypod.settings.events import Scenario
 from bathypod.settings.gait import GAITS, GaitSettings
@@ -49,6 +50,8 @@ class Settings(Section):
     lie: dict[str, Angle] = Field(default_factory=dict)
     """The pose in which it rests on its belly, by joint. A walker with muscles needs one. Other joints lie as
     they stand."""
+    stops: dict[str, tuple[Angle, Angle]] = Field(default_factory=dict)
+    """The least and the most angle, by joint, where stops narrow the URDF's range. Two equal angles lock it."""
     feet: tuple[str, ...] = ()
     """The four, six or eight links at the ends of the legs, in any order."""
     motors: MotorSettings | None = None
@@ -82,6 +85,8 @@ class Settings(Section):
     """The muscle controller, or one of your own."""
     valves: ValveSettings = ValveSettings()
     """The pressure regulators."""
+    design: DesignSettings = DesignSettings()
+    """Bounds for `bathypod design`."""
     scenarios: dict[str, Scenario] = Field(default_factory=dict)
     """Demonstrations that the simulator can play."""
     scenario: str | None = None

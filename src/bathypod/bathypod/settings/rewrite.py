@@ -20,16 +20,24 @@ from bathypod.settings.overrides import ABSENT, apply_overrides, replaced
 from bathypod.settings.validation import explicit_pressures
 from bathypod.settings.yaml_text import parse_yaml
 
-_SECTION = re.compile(r"^((\w+):.*\n(?:(?:[ \t]*\n|#.*\n)*[ -]+\S.*\n)*)", re.MULTILINE)
-"""A key at the left margin, with the lines that are under it."""
+_SECTION = re.compile(r"^(\n?(?:#.*\n)*)((\w+):.*\n(?:(?:[ \t]*\n|#.*\n)*[ -]+\S.*\n)*)", re.MULTILINE)
+"""The comment over a key at the left margin; and that key, with the lines that are under it."""
+_MARGIN_COMMENT = re.compile(r"^\n*(#.*\n)", re.MULTILINE)
+_HEADER = re.compile(r"\A# Written by `bathypod .*\n(?:#.*\n)*\n*")
 
 
 def rewrite(
-    source: Path, target: Path, changes: Mapping[str, Any], overrides: Iterable[str] = (), note: str = ""
+    source: Path,
+    target: Path,
+    changes: Mapping[str, Any],
+    overrides: Iterable[str] = (),
+    note: str = "",
+    header: str = "",
 ) -> None:
     """Save `source` as `target`, with `--set` overrides and then `changes`, by dotted key.
 
-    A `note` replaces the comment beside each changed value, which spoke of the old one.
+    A `note` replaces the comment beside each changed value, which spoke of the old one. A `header` of comment
+    lines replaces any that one of our commands wrote.
     """
     typed = _text_of(source)
     document = apply_overrides(_yaml().load(typed), overrides)
@@ -44,7 +52,8 @@ def rewrite(
         document["urdf"] = os.path.relpath(urdf.resolve(), target.parent.resolve())
     for path, pressure in explicit_pressures(Settings, parse_yaml(_dumped(document), str(target))):
         document = replaced(document, path, pressure, str(target))
-    write_text(target, _spliced(typed, _dumped(document)))
+    text = _spliced(typed, _dumped(document))
+    write_text(target, f"{header}\n{_HEADER.sub('', text)}" if header else text)
 
 
 def _yaml() -> YAML:
@@ -64,11 +73,18 @@ def _text_of(path: Path) -> str:
 def _spliced(typed: str, dumped: str) -> str:
     """The typed text with only the changed sections put in, since a dump has a layout of its own."""
     before, after = (
-        {key: text for text, key in _SECTION.findall(each)} for each in (_dumped(_yaml().load(typed)), dumped)
+        {key: text for _, text, key in _SECTION.findall(each)}
+        for each in (_dumped(_yaml().load(typed)), dumped)
     )
     changed = {key: text for key, text in after.items() if text != before.get(key)}
-    spliced = _SECTION.sub(lambda section: changed.pop(section[2], section[0]), typed)
-    spliced += "".join(changed.values())
+
+    def splice(old: re.Match[str]) -> str:
+        """A dump puts a section's new keys under the comment that heads the next section."""
+        new = _MARGIN_COMMENT.sub(lambda line: line[0] * (line[1] in old[2]), changed.pop(old[3], old[2]))
+        return old[1] + new if old[3] in after else ""
+
+    spliced = _SECTION.sub(splice, typed)
+    spliced += "".join(f"\n{text}" for text in changed.values())
     with suppress(InputError):  # Anchors or an unusual layout can tie sections together.
         if parse_yaml(spliced, "") == parse_yaml(dumped, ""):
             return spliced
@@ -101,7 +117,7 @@ def _over(old: Any, value: Any) -> Any:
     items = CommentedSeq(_over(None, item) for item in value)
     if isinstance(old, CommentedSeq) and len(old) == len(items):
         old.copy_attributes(items)
-    else:
+    elif not any(isinstance(item, dict) and "path" in item for item in value):
         items.fa.set_flow_style()
     return items
 

@@ -115,7 +115,7 @@ class GroupControl:
         self.allocator = Allocator(
             model, shortest, shared, settings.controller.pretension, not self._governed
         )
-        best = self._best = margin_at(model, self.allocator.safest)
+        best = self.best = margin_at(model, self.allocator.safest)
 
         given = [settings.controller.chains.get(each.name, ChainControl()) for each in chains]
         loading = np.linalg.norm(model.passive_hessian - np.diag(robot.springs["stiffness"][chain.joints]), 2)
@@ -159,7 +159,7 @@ class GroupControl:
         )
 
     def _check_layout(self, robot: Robot, name: str, needed: float) -> None:
-        settings, best, model = robot.settings, self._best, self._model
+        settings, best, model = robot.settings, self.best, self._model
         if best <= 1e-9 * self.allocator.program.scales[1].max():
             raise settings.error(
                 f"chains.{name}",

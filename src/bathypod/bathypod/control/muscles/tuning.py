@@ -20,6 +20,7 @@ from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Mask, Records
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
+from bathypod.robot.dynamics import mass_matrix
 from bathypod.robot.kinematics import point_on, point_rate
 from bathypod.robot.valves import valve_table
 from bathypod.settings.control import ChainControl
@@ -97,15 +98,14 @@ class _Loops:
         self.feedback = build_feedback(free, lags, delay, floor, best, sway)
         self._lateness = lags.max() + self.feedback.loop["delay"].item()
         damping = robot.skeleton.joints["damping"][chain.joints]
+        light = [free, _recoiling_mass(statics)] if carried.any() else []
         self._standing, self._swinging = (
             [
                 LinearChain(mass, damping, hessian, lag, delay, air)
-                for hessian, lag in product(self.hessians, {lags.min(), lags.max()})
+                for mass, hessian, lag in product(masses, self.hessians, {lags.min(), lags.max()})
             ]
-            for mass in (free + carried, free)
+            for masses in ([free + carried], light)
         )
-        if not carried.any():
-            self._swinging = []
         self.sensed, self.tuned = np.zeros((2, len(free)), bool)
         self.gains = np.zeros((len(free), 3))
         """kp, kd and ki of each joint. A ki of NaN is the default."""
@@ -171,6 +171,14 @@ def _carried_mass(statics: Statics) -> Array:
         rates *= chain.moves[leg.body][:, None]
         mass += rates * (robot.mass + robot.hulls["added_mass"].sum(axis=0)) / len(robot.legs) @ rates.T
     return mass
+
+
+def _recoiling_mass(statics: Statics) -> Array:
+    """The least mass that a leg can seem to have: when all the legs shake together, and the trunk gives way."""
+    robot, own = statics.robot, np.ix_(*[6 + statics.chain.joints] * 2)
+    whole, held = mass_matrix(robot, statics.angles, floating=True), np.linalg.inv(statics.mass)
+    recoil = np.linalg.pinv(whole, hermitian=True)[own] - held
+    return np.linalg.inv(held + len(robot.legs) * _at_least(recoil, 0.0))
 
 
 def _air_spring(statics: Statics) -> Array:

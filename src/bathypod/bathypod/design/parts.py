@@ -1,0 +1,81 @@
+"""What to buy and where to mount it, for any robot with muscles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bathypod.air import conductance_of
+from bathypod.design.clearance import body_shapes, bracket_foot
+from bathypod.records import Array
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import body_frames, point_on
+from bathypod.robot.musculature import muscle_entries
+from bathypod.robot.names import locate
+from bathypod.robot.valves import valve_settings, valve_table
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """An end of a muscle, or an eyelet on its way."""
+
+    link: str
+    at: tuple[float, ...]
+    """In the link's frame."""
+    bracket: float
+    """How far it stands off the nearest of its body's shapes."""
+    standing: Array
+    """(2, 3): the bracket's foot and the anchor, in the root link's frame."""
+
+
+@dataclass(frozen=True)
+class MusclePart:
+    name: str
+    type: str
+    diameter: float
+    cut_length: float
+    """Between its anchors, vented and unloaded. Take off what your fittings add."""
+    rating: float
+    channel: str
+    anchors: tuple[Anchor, ...]
+
+
+@dataclass(frozen=True)
+class ValvePart:
+    channel: str
+    rating: float
+    nominal_flow: float
+    hose_length: float
+    hose_bore: float
+
+
+def muscle_parts(robot: Robot) -> list[MusclePart]:
+    settings, skeleton, parts = robot.settings, robot.skeleton, []
+    shapes, frames = body_shapes(skeleton), body_frames(skeleton.bodies, robot.stand)
+    for (key, muscle), record in zip(muscle_entries(settings), robot.muscles.records, strict=True):
+        anchors = []
+        for point in muscle.path:
+            body, place = locate(settings, skeleton, key, point)
+            foot = bracket_foot(shapes, body, place)
+            standing = np.array([point_on(frames[body], each) for each in (foot, place)])
+            anchors.append(Anchor(point.link, point.at, float(np.linalg.norm(place - foot)), standing))
+        kind = settings.muscle_types[muscle.type]
+        sizes = kind.diameter, float(record["rest_length"]), kind.max_pressure
+        parts.append(
+            MusclePart(muscle.name, muscle.type, *sizes, muscle.channel or muscle.name, tuple(anchors))
+        )
+    return parts
+
+
+def valve_parts(robot: Robot) -> list[ValvePart]:
+    return [
+        ValvePart(
+            name,
+            float(valve["rating"]),
+            float(valve["fill_conductance"] / conductance_of(1.0, given.critical_ratio)),
+            given.hose.length,
+            given.hose.bore,
+        )
+        for name, valve, given in zip(
+            robot.valve_names, valve_table(robot), valve_settings(robot), strict=True
+        )
+    ]

@@ -1,0 +1,45 @@
+"""What `bathypod design` may choose from. Nothing else reads this section."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from bathypod.quantities import Length, Number
+from bathypod.settings.muscles import Names
+from bathypod.settings.section import KeyedError, Section
+
+Size = Annotated[Length, Field(gt=0, le=10)]
+
+
+class JointDesign(Section):
+    """Bounds on the pair of muscles that moves a joint. Each that is left out is as for all joints."""
+
+    muscles: Names = ()
+    """The types to choose from: those of `muscle_types`, or of the catalogue, from `d2` to `d40`."""
+    bracket: Size | None = None
+    """How far an anchor may stand from its link. By default, 15 % of the leg's length."""
+    moment_arm: tuple[Annotated[Length, Field(ge=0)], Size] | None = None
+    """The least and the most, over the joint's range."""
+    cut_length: tuple[Annotated[Length, Field(ge=0)], Size] | None = None
+    """The shortest and the longest muscle."""
+    reserve: Number | None = Field(None, ge=1, le=10)
+    """The torque that the muscles must have, over what is needed. By default 1.5."""
+    two_joints: bool | None = None
+    """Whether a pair also crosses the joint before, if that is parallel. By default it does where that saves air."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        for key in ("moment_arm", "cut_length"):
+            if (ends := getattr(self, key)) and ends[0] >= ends[1]:
+                raise KeyedError(key, "should go from the least to the most")
+        return self
+
+
+class DesignSettings(JointDesign):
+    joints: dict[str, JointDesign] = Field(default_factory=dict)
+    """What differs for single joints. Naming one of two that mirror each other is enough."""
+
+    def of(self, *joints: str) -> JointDesign:
+        given = [self, *(self.joints[joint] for joint in reversed(joints) if joint in self.joints)]
+        values = {key: getattr(each, key) for each in given for key in each.model_fields_set - {"joints"}}
+        return JointDesign.model_construct(**values)
