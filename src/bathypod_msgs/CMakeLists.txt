@@ -16,6 +16,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/FootForces.msg
   msg/Pressures.msg
   msg/SafetyState.msg
+  msg/SeaState.msg
   msg/Stability.msg
   DEPENDENCIES geometry_msgs std_msgs
 )

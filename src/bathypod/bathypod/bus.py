@@ -134,6 +134,7 @@ class Estimate(TypedDict):
     velocity: Array3  # In the world's axes.
     spin: Array3  # In its own.
     speed: Array3  # Along its heading and the slope, and to the left of that.
+    surge: float  # The RMS swing of the water's pressure, as a height of water.
 
 
 class Bus(NamedTuple):

@@ -20,6 +20,10 @@ class ComputationError(BathypodError):
     """A computation on valid input that failed."""
 
 
+class OffMapError(ComputationError):
+    """A simulated robot has left the seabed that is known."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The likely fix for an unknown name: the nearest known one, or else the valid ones."""
     names = list(known)

@@ -85,6 +85,8 @@ class WalkEnv(gymnasium.Env[Values, Values]):
         super().reset(seed=seed)
         random, given = self.np_random, self._variants.base
         drawn: dict[str, Any] = {key: float(random.uniform(*ends)) for key, ends in self._ranges.items()}
+        if given.site:
+            drawn.pop("seabed.slope", None)
         drawn |= {
             key: int(random.integers(2**31)) for key in ("sensors.seed", *["seabed.seed"] * bool(drawn))
         }

@@ -65,6 +65,7 @@ _TOPICS: dict[str, tuple[Callable[[Any], Mapping[str, Any]], str]] = {
     "bellows/pressures": (lambda given: named_numbers(given.names, given.pascals), "names"),
     "feet/forces": (lambda given: named_numbers(given.names, given.newtons), "names"),
     "odom": (_odometry, ""),
+    "sea": (lambda given: {"time": given.time, "tether": np.array(list(map(array_of, given.tether)))}, ""),
     "imu/data": (_up, ""),
     "stability": (_reports, ""),
     "safety/state": (lambda given: {"state": given.state, "fault": given.fault}, ""),

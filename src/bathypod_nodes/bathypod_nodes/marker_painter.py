@@ -37,6 +37,7 @@ class MarkerPainter:
             ("feet", self._robot.feet, walks),
             ("path", self._world.path, walks),
             ("seabed", self._world.seabed, walks and node.has_seabed),
+            ("water", self._world.water, walks and node.has_seabed),
         )
         self._layers = [
             (MarkerTopic(node.layers[name], node.frame_prefix), draw)

@@ -11,7 +11,7 @@ from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode, run
 if TYPE_CHECKING:
     from bathypod_nodes.marker_painter import MarkerPainter
 
-LAYERS = ("safety", "muscles", "stability", "bellows", "feet", "path", "seabed")
+LAYERS = ("safety", "muscles", "stability", "bellows", "feet", "path", "seabed", "water")
 _AUDIENCE_PERIOD = 0.5
 
 

@@ -26,7 +26,7 @@ _MOST_TICKS_BEHIND = 10
 
 class SimulatorNode(RobotNode):
     def __init__(self) -> None:
-        super().__init__("simulator", "gravity", "water", "seabed", "sim", "sensors", "motors")
+        super().__init__("simulator", "gravity", "water", "seabed", "tether", "sim", "sensors", "motors")
         pace = self.parameter("real_time_factor", 1.0, "The fastest that it runs in lockstep.", (0.01, 100.0))
         self._period = CONTROL_PERIOD / pace if self.lockstep else CONTROL_PERIOD
         self._plant, self._commands = starting_simulator(self.robot), dict[str, Any]()
@@ -35,11 +35,9 @@ class SimulatorNode(RobotNode):
             self.lockstep and is_controlled(self.robot),
         )
         self._silence: SilenceFinder | None = None
+        self._truth = "odom/truth" if self.on_hardware else "odom"  # A rehearsal has a real robot's odom.
         # Two simulators cannot share one clock, so one in a namespace keeps its own.
-        self._truth = (
-            "odom/truth" if self.on_hardware else "odom"
-        )  # A rehearsal has the odom of a real robot.
-        self.advertise("joint_states", *SIMULATED, self._truth, "/tf", *["clock"] * self.lockstep)
+        self.advertise("joint_states", *SIMULATED, self._truth, "sea", "/tf", *["clock"] * self.lockstep)
         for topic in self._inputs:
             self.listen(topic, partial(self._on_command, topic))
         self._has_heard_gate = self._is_commanded = False
@@ -110,6 +108,7 @@ class SimulatorNode(RobotNode):
         if self.lockstep or self._losses.random() >= self.settings.sensors.dropout:
             self.send(self.write.sensors(self._stamp, self._sensors))
         self.send(self.write.odometry(self._stamp, self._truth, self._plant.root))
+        self.send(self.write.sea(self._stamp, self._plant))
         if self._silence:
             self._silence.close()
             self._silence = None

@@ -6,7 +6,7 @@ import pytest
 
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import point_on
-from bathypod.sea import build_sea, seabed_heights
+from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.settings.model import Settings
 from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator

@@ -42,6 +42,7 @@ def drop(
         return
     print_facts(
         [
+            *(("problem", problem) for problem in result.problems),
             ("mass", f"{result.mass:.4g} kg"),
             ("volume", f"{result.volume * 1000:.4g} L"),
             (
@@ -49,9 +50,13 @@ def drop(
                 f"{result.wet_weight:.4g} N" + (", so it floats" if result.wet_weight < 0 else ""),
             ),
             ("initial acceleration", _triple(result.initial_acceleration, "m/s^2")),
-            (f"position at {duration:g} s", _triple(result.position, "m")),
+            (
+                "final position" if result.problems else f"position at {duration:g} s",
+                _triple(result.position, "m"),
+            ),
             ("velocity", _triple(result.velocity, "m/s")),
             ("roll, pitch, yaw", _triple(result.rpy, "rad")),
+            *([] if result.max_tension is None else [("greatest tension", f"{result.max_tension:.3g} N")]),
         ]
     )
 

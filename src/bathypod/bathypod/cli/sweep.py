@@ -33,6 +33,9 @@ def sweep(
             "--out", "-o", metavar="DIR", help="The folder for the results. By default, runs/STUDY."
         ),
     ] = None,
+    robot: Annotated[
+        str | None, typer.Option(metavar="FILE", help="In place of the study's own robot.")
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     controller: ControllerName = None,
@@ -48,8 +51,11 @@ def sweep(
     from bathypod.studies.sweep import TABLE_NAME
     from bathypod.studies.sweep import sweep as run_study
 
-    study = Study(name, with_options(overrides, {"controller.plugin": controller}))
-    folder, total = out or Path("runs") / study.path.stem, len(study.grid)
+    study = Study(name, with_options(overrides, {"controller.plugin": controller}), robot)
+    folder, total = (
+        out or Path("runs") / "-".join(Path(each).stem for each in (study.path, robot) if each),
+        len(study.grid),
+    )
     _warn_of_drive(study)
     with chosen_workers(jobs, scheduler) as workers:
         claim_folder(folder, force or (folder / JOURNAL_NAME).exists())
@@ -68,7 +74,7 @@ def sweep(
                 )
                 raise
             findings = gather_findings(study, journal)
-    _draw(findings, folder, is_fresh, plot_format)
+    _draw(findings, study.settings.panels, folder, is_fresh, plot_format)
     answer = _answer(study, findings) | {"resumed": total - ran, "table": str(folder / TABLE_NAME)}
     if as_json:
         print_json(answer)
@@ -84,14 +90,16 @@ def _warn_of_drive(study: "Study") -> None:
         stderr.print("note: a command uses only as much of gait.u0 as it needs; set gait.drive: 1 to use all")
 
 
-def _draw(findings: "StudyResults", folder: Path, replace: bool, suffix: str) -> None:
+def _draw(
+    findings: "StudyResults", panels: tuple[str, ...], folder: Path, replace: bool, suffix: str
+) -> None:
     from bathypod.views.study_maps import save_landscape
 
     _, highest = findings.landscapes[0].extremes() or (0, 0)
     for landscape in findings.landscapes:
         path = folder / f"{landscape.name}.{suffix}"
         if replace or not path.exists():
-            save_landscape(landscape, highest, path)
+            save_landscape(landscape, highest, path, panels)
 
 
 def _answer(study: "Study", findings: "StudyResults") -> dict[str, Any]:

@@ -43,7 +43,7 @@ RESULTS = (
     "walk.gif",
     *(
         f"{plot}.{kind}"
-        for plot in ("path", "height", "tracking", "footfalls", "muscles")
+        for plot in ("path", "height", "tracking", "footfalls", "muscles", "sea")
         for kind in PLOT_FORMATS
     ),
 )
@@ -59,7 +59,9 @@ def walk(
     robot: Annotated[str, typer.Argument(help="A bundled name or a robot file.")] = DEFAULT_ROBOT,
     duration: Annotated[
         float | None,
-        quantity_option(unit="s", help="Simulated time. 30 s by default, or until it is at its goal."),
+        quantity_option(
+            unit="s", help="Simulated time. 30 s by default, longer in waves, or until it is at its goal."
+        ),
     ] = None,
     speed: Annotated[
         float | None,
@@ -180,6 +182,15 @@ def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -
         ("ends", f"{result.lateral_drift:z.2f} m to the left, turned by {result.heading_change:z.3f} rad")
     )
     facts.append(("odometry", f"off by {result.odometry_error:.2f} m at the end"))
+    if result.sliding_reserve is not None:
+        reserves = (
+            f"{result.sliding_reserve:.0%} against sliding, {result.tipping_reserve:.0%} against tipping"
+        )
+        facts.append(("least reserves", reserves))
+    if result.wave_range is not None:
+        facts.append(("waves", f"{result.wave_range:.2f} m from the lowest trough to the highest crest"))
+    if result.max_tension is not None:
+        facts.append(("tether", f"{result.max_tension:.3g} N at the most"))
     if result.energy_per_metre is not None:
         facts.append(("work", f"{result.energy_per_metre:.0f} J/m"))
     if result.air_per_minute is not None:

@@ -48,6 +48,8 @@ _DOUBT = 0.6
 """The weight of the velocity so far, where a planted foot has 1."""
 _DEPTH_TIME = 5.0
 """Seconds in which the pressure corrects the height. Waves are quicker."""
+_SURGE_TIMES = 3.0, 60.0
+"""Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
 
 # Standard deviations, which benchmarks/odometry.py checks.
 _LEG_ERROR, _LOG_ERROR, _STEP_ERROR = 0.04, 0.005, 0.01
@@ -226,6 +228,11 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
     if np.isfinite(surface):
         state["surface"] = surface if np.isnan(state["surface"]) else state["surface"]
         state["ground"] += _blend(dt, _DEPTH_TIME) * (state["surface"] - surface)
+        swing = (state["surface"] - surface) ** 2 if bus.status[0]["active"] else 0.0
+        squared = estimate["surge"] ** 2
+        estimate["surge"] = math.sqrt(
+            squared + _blend(dt, _SURGE_TIMES[int(swing < squared)]) * (swing - squared)
+        )
     forward = (cosine * velocity[0] + sine * velocity[1]) * math.hypot(1.0, rise[0] * cosine + rise[1] * sine)
     store(estimate["speed"], (forward, cosine * velocity[1] - sine * velocity[0], 0.0))
 

@@ -10,7 +10,7 @@ from bathypod.importing.balance import balance
 from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
-from bathypod.sea import build_sea
+from bathypod.sea.model import build_sea
 from bathypod.settings.model import Settings
 from bathypod.sim.contact import ContactPoint, contact_points, ground_depths
 

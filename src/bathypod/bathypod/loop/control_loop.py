@@ -13,12 +13,13 @@ from bathypod.control.odometry import Motion
 from bathypod.control.pilot import Pilot, PilotReport
 from bathypod.control.pressures import PressureControl
 from bathypod.control.safety.gate import GateReport, SafetyGate
-from bathypod.errors import InputError
+from bathypod.errors import InputError, OffMapError
 from bathypod.loop import problems
-from bathypod.loop.measures import Odometer, Strain, Track, margin_stages
+from bathypod.loop.measures import Odometer, SeaLog, Strain, Track, margin_stages
 from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors
+from bathypod.sim.fluid import wave_problems
 from bathypod.sim.release import NUDGE
 from bathypod.sim.series import Reader, Recorder
 from bathypod.sim.simulator import MAX_DURATION, Simulator
@@ -72,14 +73,18 @@ class ControlLoop:
         self.pilot = Pilot(robot, controller, bus)
         self.pressures = PressureControl(robot, bus, follows_controller=self.pilot.controller is not None)
         self.gate = SafetyGate(robot, arms_itself=True, bus=bus)
-        self.odometer, self.strain = Odometer(simulator), Strain(simulator)
+        self.odometer, self.strain, self.sea_log = Odometer(simulator), Strain(simulator), SeaLog()
+        self.off_map: str | None = None
+        """Where it left its height map. It then runs no further."""
         chains = list(robot.chains) if robot.muscles.names else []
         odometry = ["x", "y", "z"] * bool(self.pilot.odometry)
         more = {"target": robot.joint_names, "odometry": odometry, "margin": chains, "gate": ["active"]}
         noted = np.full(sum(map(len, more.values())), np.nan)
         self.margins = noted[len(noted) - 1 - len(chains) : -1]
         """Each chain's true margin, from when the robot has stood up."""
-        self.recorder = Recorder(simulator, keep, [*readers, self.strain.read], more, noted)
+        self.recorder = Recorder(
+            simulator, keep, [*readers, self.strain.read, self.sea_log.read], more, noted
+        )
 
         self._until = np.zeros(2)
         stages = [
@@ -99,13 +104,16 @@ class ControlLoop:
         )
 
     def run_until(self, time: float, or_trouble: bool = False) -> None:
-        """At least one tick. Trouble is a fall, or a stop by the gate."""
+        """At least one tick. Trouble is a fall, a stop by the gate, or the edge of the map."""
         self._until[:] = time - CONTROL_PERIOD / 2, or_trouble
-        self._run()
+        try:
+            self._run()
+        except OffMapError as error:
+            self.off_map = str(error)
 
     @property
     def in_trouble(self) -> bool:
-        return self.odometer.fell_at is not None or self.gate.stopped_at is not None
+        return self.odometer.fell_at is not None or self.gate.stopped_at is not None or bool(self.off_map)
 
     @property
     def floors(self) -> dict[str, float]:
@@ -119,6 +127,8 @@ class ControlLoop:
 
     def gate_problems(self) -> list[str]:
         gate = self.gate
+        if self.off_map and not gate.fault:
+            return [self.off_map]
         if gate.fault and gate.stopped_at is not None:
             return [problems.safe_stop(gate.stopped_at, gate.fault)]
         if gate.active_at is None and gate.problem:
@@ -132,7 +142,8 @@ class ControlLoop:
         ]
 
     def actuator_problems(self) -> list[str]:
-        return problems.low_margins(self.strain.least_margins, self.floors) + self.strain.problems()
+        found = problems.low_margins(self.strain.least_margins, self.floors) + self.strain.problems()
+        return found + wave_problems(self.robot)
 
     def _find_pressures(self) -> None:
         self.pressures.tick(self.gate.is_active, self.pilot.asked)

@@ -11,7 +11,7 @@ from bathypod.compiled import bind, kernel
 from bathypod.loop.problems import listed
 from bathypod.records import Array, Records, from_settings
 from bathypod.robot.routing import crossed_joints
-from bathypod.sea import Sea, mean_plane, seabed
+from bathypod.sea.model import Sea, mean_slope, seabed
 from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series
 from bathypod.sim.simulator import Simulator
@@ -31,11 +31,12 @@ _RISEN = 0.85
 _OFTEN = 0.25
 """A share of the time."""
 _ON_A_STOP = 0.02
-_PEAK_TICKS = 10
+_PEAK_TICKS, _SETTLING_TICKS = 10, 150
 
 
 class Track(TypedDict):
     lowest: float  # Of its root link above the seabed.
+    reach: float  # Over which the seabed's slope is taken.
     risen: float  # The height that it has yet to reach, or -inf.
     x: float
     y: float
@@ -73,7 +74,12 @@ class Odometer:
         """Of its hips, when it stands."""
         risen = _RISEN * standing if robot.muscles.names and not held else -math.inf
         self.track = from_settings(
-            Track, None, lowest=_FALLEN_HEIGHT * self.height - rise, risen=risen, upright=1.0
+            Track,
+            None,
+            lowest=_FALLEN_HEIGHT * self.height - rise,
+            risen=risen,
+            reach=simulator.reach,
+            upright=1.0,
         )
         status = from_settings(Status, None, has_been_active=True) if held else simulator.bus.status
         self.stages = (
@@ -108,7 +114,9 @@ def _follow_root(sea: Sea, truth: Truth, statuses: Records[Status], tracks: Reco
     track, body = tracks[0], truth.body[0]
     if track["fell_at"] or not statuses[0]["has_been_active"]:
         return False
-    (x, y, z), q, (up, _) = body["position"], body["orientation"], mean_plane(sea)
+    (x, y, z), q = body["position"], body["orientation"]
+    rise_x, rise_y = mean_slope(sea, x, y, track["reach"])
+    up = -rise_x, -rise_y, 1.0
     cosine, sine = math.cos(body["rpy"][2]), math.sin(body["rpy"][2])
     ahead, climb = (x - track["x"]) * cosine + (y - track["y"]) * sine, up[0] * cosine + up[1] * sine
     track["distance"] += ahead * math.sqrt(1 + climb * climb)
@@ -153,6 +161,29 @@ def _find_margin(
         measure(model, truth.angles, truth.frames, UP)
         margin[0] = margin_at(model, pressures)
     return False
+
+
+class SeaLog:
+    """Reads a run's history for what the sea did."""
+
+    def __init__(self) -> None:
+        self.reserves = np.full(2, np.inf)
+        """The least against sliding and against tipping, once it has stood for a moment."""
+        self.surface, self.heights = np.zeros(2), np.array([np.inf, -np.inf])
+        """The lowest and the highest, of the surface and of the root link."""
+        self._standing = 0
+
+    def read(self, series: Series) -> None:
+        if not series.groups["reserve"]:
+            return
+        standing = self._standing + np.cumsum(series["gate.active"] > 0)
+        settled, self._standing = (
+            series.at((standing > _SETTLING_TICKS) & (series["gate.active"] > 0)),
+            standing[-1],
+        )
+        self.reserves = np.minimum(self.reserves, settled.group("reserve").min(axis=0, initial=np.inf))
+        for ends, values in ((self.surface, series["sea.surface"]), (self.heights, series["z"])):
+            ends[:] = min(ends[0], values.min()), max(ends[1], values.max())
 
 
 class Strain:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 _SPEED_SHARE, _LEAST_SPEED = 0.15, 0.015
 _TURN_SHARE, _LEAST_TURN = 0.3, 0.02
+_LEAST_RESERVE = 0.02
 _MOST_VEER, _MOST_ROCKING = 0.35, 0.35
 """Radians."""
 
@@ -58,6 +59,17 @@ def restless(sway: float, height: float, cause: str = "") -> list[str]:
     if sway <= max(0.01, 0.03 * height):
         return []
     return [_because(f"It moved by {100 * sway:.1f} cm while it was told to stand", cause)]
+
+
+def lost_footing(sliding: float, tipping: float, moved: float, cause: str = "") -> list[str]:
+    """Of a robot that stands, from its least reserves."""
+    lost = [
+        what for what, reserve in (("sliding", sliding), ("tipping", tipping)) if reserve < _LEAST_RESERVE
+    ]
+    fact = (
+        f"It had no reserve left against {' or '.join(lost)}, and ended {100 * moved:.0f} cm from its place"
+    )
+    return [_because(fact, cause)] if lost else []
 
 
 def low_margins(

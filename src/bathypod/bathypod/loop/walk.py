@@ -19,12 +19,15 @@ from bathypod.loop.scenario import ScenarioResult, start_loop
 from bathypod.quantities import ATMOSPHERE
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import tank_reserve
+from bathypod.sea.waves import RAMP_PERIODS
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.sim.series import MAX_KEPT, Reader, Series
 from bathypod.sim.simulator import MAX_DURATION
+from bathypod.sim.truth import greatest_tension
 
 USUAL_DURATION = 30.0
+_USUAL_WAVES = {"regular": 8, "jonswap": 50}
 _STAY = 5.0
 """Seconds for which it holds a goal, in a run that has no duration."""
 _AFTERMATH = 2.0
@@ -81,6 +84,15 @@ class WalkResult:
     """With a tank: how far it could walk like this, from full to the reserve."""
     endurance: float | None
     """For how long."""
+    sliding_reserve: float | None
+    """Of a robot that stands in waves or a current, on a slope or on a tether: the least unused share of its grip."""
+    tipping_reserve: float | None
+    """The least share of the way from the middle of its feet to their outline that its centre of pressure had left."""
+    wave_range: float | None
+    """From the lowest trough to the highest crest that passed over it."""
+    max_tension: float | None
+    """The greatest anywhere along its tether."""
+    left_map: bool
     state: str
     """Of the safety gate, at the end."""
     fault: str | None
@@ -109,13 +121,16 @@ def walk(
     """Walk a robot in simulation, as `bathypod walk` does. It ends early after a fall or a safe stop.
 
     `speed` and `sideways` are in m/s, `turn` in rad/s, and `duration` in s. Left is positive. By default it walks
-    for 30 s, and at 0.2 m/s unless it is told to go sideways.
+    for 30 s, or longer in waves, and at 0.2 m/s unless it is told to go sideways.
     Or `goto` has points (x, y) to walk through, at `speed` if that is given, and by default until it is there.
     A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
     `readers` is given it piece by piece. `on_progress` is told the share that is done, now and then.
     """
     command, corners = walk_command(speed, turn, sideways, goto), []
-    stays, end_time = duration is None and len(goto) > 0, USUAL_DURATION if duration is None else duration
+    stays, end_time = (
+        duration is None and len(goto) > 0,
+        usual_duration(robot) if duration is None else duration,
+    )
     check_walk(robot, end_time)
 
     def note_extent(piece: Series) -> None:
@@ -149,9 +164,11 @@ def walk(
     steady, last = not loop.in_trouble and loop.gate.active_at is not None, arrival or end
     span, covered = last.time - halfway.time, last.distance - halfway.distance
     realtime_factor = (end.time - halfway.time) / (time.perf_counter() - timed_from)
-    never_rose = loop.in_trouble and loop.gate.active_at is not None and not loop.odometer.rose
+    never_rose = (
+        loop.in_trouble and not loop.off_map and loop.gate.active_at is not None and not loop.odometer.rose
+    )
     fall = [f"It never rose: {loop.strain.why_down(robot.stand)}."] if never_rose else []
-    if loop.in_trouble and end.time < end_time - CONTROL_PERIOD / 2:
+    if loop.in_trouble and not loop.off_map and end.time < end_time - CONTROL_PERIOD / 2:
         loop.run_until(min(end.time + _AFTERMATH, end_time))
     if loop.odometer.fell_at and not fall:
         cause = "" if robot.settings.sim.faults else _conditions(robot)
@@ -164,7 +181,11 @@ def walk(
     # What the first half took beyond its share went into standing up.
     endurance = _endurance(robot, flow, 1e-3 * halfway.air - flow * halfway.time) if flow else None
     sway = float(np.ptp(corners, axis=0).max()) if steady and command == Velocity() else None
-    found = [*fall, *loop.gate_problems()]
+    stood = sway is not None and np.isfinite(loop.sea_log.reserves).all()
+    sliding, tipping = loop.sea_log.reserves.tolist() if stood else (None, None)
+    found = [*fall, *loop.gate_problems(), *_wave_problems(loop, end.time if steady else math.inf)]
+    if sliding is not None and tipping is not None:
+        found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(robot))
     if steady and command:
         found += _gait_problems(loop, command, halfway, end, sway)
     elif steady and goal_error is not None:
@@ -198,12 +219,22 @@ def walk(
         peak_flow=loop.strain.peak_flow if steady and has_air else None,
         range=endurance * abs(covered) / span if endurance and went_somewhere else None,
         endurance=endurance,
+        sliding_reserve=sliding,
+        tipping_reserve=tipping,
+        wave_range=float(np.ptp(loop.sea_log.surface)) if robot.settings.water.waves.height else None,
+        max_tension=greatest_tension(simulator.truth),
+        left_map=bool(loop.off_map),
         state=str(gate.state),
         fault=gate.fault,
         stopped_at=gate.stopped_at,
         problems=found + loop.actuator_problems(),
         series=history,
     )
+
+
+def usual_duration(robot: Robot) -> float:
+    waves = robot.settings.water.waves
+    return max(USUAL_DURATION, _USUAL_WAVES[waves.spectrum] * (waves.period or 0.0) * bool(waves.height))
 
 
 def walk_command(
@@ -236,11 +267,9 @@ def _gait_problems(
     found = problems.rocking(end.tilt, unsuited)
     if not command.sideways:
         found = problems.drift(end.sideways, end.distance, height, end.heading, unsuited) + found
-    if sway is not None:
-        return (
-            problems.restless(sway, height, cause or "it has not settled yet, or its legs are too soft")
-            + found
-        )
+    if sway is not None:  # In waves it sways with them, and its reserves say whether it holds.
+        why = cause or "it has not settled yet, or its legs are too soft"
+        return found if robot.settings.water.waves.height else problems.restless(sway, height, why) + found
     twist = command.forward, command.sideways, command.turn
     forward, sideways, turn = fit(own.envelope, np.array(twist, float))[0] if own else twist
     start = (loop.gate.active_at or 0.0) + math.hypot(forward, sideways) / gait.acceleration
@@ -258,6 +287,22 @@ def _gait_problems(
     return [f"{text[0].upper()}{text[1:]}." for text in shortfalls.values()] + missed + found
 
 
+def _wave_problems(loop: ControlLoop, duration: float) -> list[str]:
+    settings, waves, found = loop.robot.settings, loop.robot.settings.water.waves, []
+    if not (waves.height and waves.period):
+        return []
+    if duration < (needed := (RAMP_PERIODS + 1) * waves.period):
+        found.append(
+            f"The waves take {needed:.3g} s to grow and pass once, so a shorter run does not meet them in full."
+        )
+    if (change := np.ptp(loop.sea_log.heights) - loop.odometer.height) > settings.start_depth / 4:
+        found.append(
+            f"Its depth changed by over {change:.2g} m, but the waves stayed those of the start's depth: "
+            "start a run in the other place."
+        )
+    return found
+
+
 def _endurance(robot: Robot, flow: float, spent: float) -> float | None:
     if not (tank := robot.settings.valves.tank):
         return None
@@ -273,11 +318,15 @@ def _conditions(robot: Robot) -> str:
     supply = (settings.valves.supply or math.inf) - settings.seabed_pressure
     likely = {
         f"the current of {current:.2g} m/s": current > 0.05,
+        f"the waves of {settings.water.waves.height:.2g} m": settings.water.waves.height,
+        "the tether's pull": settings.tether,
+        "the shape of the seabed": settings.site,
         f"the slope of {math.degrees(seabed.slope):.3g} degrees": abs(seabed.slope) > 0.05,
         f"the bumps of {100 * seabed.roughness:.2g} cm": seabed.roughness > 0.005,
         f"the friction of only {seabed.friction:g}": seabed.friction < 0.4,
         f"the sensors' delay of {1e3 * settings.sensors.delay:.0f} ms": settings.sensors.delay > 0.015,
         f"a compressor of {60_000 * (settings.valves.supply_flow or 0):.0f} L/min": settings.valves.supply_flow,
+        "the tether's bore": settings.tether and settings.tether.bore,
         "the muscles' weakness": settings.sim.muscle_strength < 0.95,
         f"a supply that fills a muscle only to {max(supply, 0) / 1e5:.2g} bar at this depth": supply < rating,
     }

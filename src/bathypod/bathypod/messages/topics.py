@@ -55,6 +55,7 @@ CONTROL_ORDERS = {
 FINDINGS = {
     "muscles/allocation": "bathypod_msgs/msg/Allocation",
     "safety/state": "bathypod_msgs/msg/SafetyState",
+    "sea": "bathypod_msgs/msg/SeaState",
     "stability": "bathypod_msgs/msg/Stability",
     "bellows/tip": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "bellows/tip_force": "geometry_msgs/msg/WrenchStamped",
@@ -93,6 +94,7 @@ def present(robot: "Robot", *topics: str) -> list[str]:
         "bellows": settings.bellows,
         "imu": not settings.fixed_base,
         "feet": robot.legs and not settings.fixed_base,
+        "sea": settings.has_sea,
         "tank_pressure": settings.valves.tank,
         "velocity": settings.sensors.velocity,
         "joint_targets": robot.joint_names,

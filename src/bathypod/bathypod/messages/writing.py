@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from bathypod.control.pilot import PilotReport
     from bathypod.control.safety.gate import GateReport
     from bathypod.messages.topics import Orders
-    from bathypod.sim.simulator import RootState
+    from bathypod.sim.simulator import RootState, Simulator
 
 Message = Any
 Outbox = list[tuple[str, Message]]
 """Messages with their topics, in the order in which to send them."""
 
-_ALLOCATION_PERIOD = 0.1
+_ALLOCATION_PERIOD = _SEA_PERIOD = 0.1
 _ODOMETRY_PERIOD = 0.025
 _STATUS_PERIOD = 1.0
 
@@ -129,6 +129,25 @@ class Writer:
             return [(topic, odometry)]
         placed = self._frame(header, self._root, root.position, orientation)
         return [(topic, odometry), ("/tf", types.TFMessage(transforms=[placed]))]
+
+    def sea(self, stamp: Message, simulator: "Simulator") -> Outbox:
+        """When that is due, if there is anything to tell."""
+        types, truth = self.types, simulator.truth
+        if not (len(truth.sea) and self.is_due("sea", None, simulator.time, _SEA_PERIOD)):
+            return []
+        reserves, tensions = (each.tolist() or [math.nan] * 2 for each in (truth.reserves, truth.tensions))
+        state = types.SeaState(
+            header=types.Header(stamp=stamp, frame_id=self._prefix + "odom"),
+            time=simulator.time,
+            surface=truth.sea.item(0),
+            flow=self._vector(truth.sea[1:]),
+            sliding_reserve=reserves[0],
+            tipping_reserve=reserves[1],
+            tension=tensions[0],
+            greatest_tension=tensions[1],
+            tether=[types.Point(x=x, y=y, z=z) for x, y, z in simulator.tether.tolist()],
+        )
+        return [("sea", state)]
 
     def estimate_is_due(self, time: float) -> bool:
         return self.is_due("estimate", None, time, _ODOMETRY_PERIOD)

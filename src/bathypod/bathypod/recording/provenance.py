@@ -17,9 +17,12 @@ from bathypod.errors import InputError
 from bathypod.files import whole_file, write_text
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import replaced
+from bathypod.settings.survey import write_geotiff
 from bathypod.settings.validation import explicit_pressures
 
 FORMAT = 1
+
+_MAP_FILE = "site.tif"
 
 
 class Provenance(BaseModel):
@@ -40,6 +43,8 @@ class Provenance(BaseModel):
     """With xacro expanded, and before the file's weighed masses and ballast."""
     meshes: dict[str, bytes] = {}
     """By their names in the URDF."""
+    height_map: bytes | None = None
+    """As a GeoTIFF with the start at its origin, whose values `settings` explains."""
 
     def unpack(self, folder: Path) -> Path:
         """Write the robot's files in an empty folder. Returns its settings file."""
@@ -55,6 +60,9 @@ class Provenance(BaseModel):
             write_text(folder / "robot.urdf", self.with_meshes_in(folder, self.urdf))
             document["urdf"] = "robot.urdf"
             document["xacro_args"] = None  # It was expanded already, and nothing in a bag is evaluated.
+        if self.height_map:
+            with whole_file(folder / _MAP_FILE) as draft:
+                draft.write_bytes(self.height_map)
         file = folder / "robot.yaml"
         write_text(file, yaml.safe_dump(document, sort_keys=False))
         return file
@@ -79,15 +87,24 @@ def provenance_of(settings: Settings, lockstep: bool) -> Provenance:
 
     path = urdf_path(settings) if settings.urdf and not settings.chain else None
     urdf = read_urdf(path, settings.xacro_args) if path else None
+    document, site = settings.document, settings.site
+    if site:
+        stored = {
+            "file": _MAP_FILE,
+            "values": "elevation" if site.from_surface else "height",
+            "start": ["0", "0"],
+        }
+        document = replaced(document, ["seabed", "height_map"], stored, settings.source.name)
     return Provenance(
         format=FORMAT,
         version=__version__,
         source=settings.source.name,
         lockstep=lockstep,
-        settings=settings.document,
+        settings=document,
         resolved=settings.model_dump(mode="json"),
         urdf=urdf,
         meshes=_meshes(urdf, path.parent) if path and urdf else {},
+        height_map=write_geotiff(site.as_survey()) if site else None,
     )
 
 

@@ -77,6 +77,7 @@ class _Nodes:
         out = write.sensors(stamp := write.stamp(time), sensors) + write.odometry(
             stamp, "odom", simulator.root
         )
+        out += write.sea(stamp, simulator)
         if tick.motion and write.estimate_is_due(time):
             out += write.odometry(stamp, "odom/estimate", tick.motion)
             out += write.pilot(stamp, time, "/gait_generator", tick.pilot)

@@ -7,7 +7,7 @@ from bathypod.robot.kinematics import body_frames
 from bathypod.robot.names import find_link
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
-from bathypod.settings.world import LinkSettings
+from bathypod.settings.world import UNITS, LinkSettings
 from bathypod.water.declared import Declared, apply_declared, displacement
 from bathypod.water.hull import Hull, link_hulls
 from bathypod.water.overlap import exposed_parts
@@ -54,14 +54,20 @@ def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records
     hulls = zeros(Hull, len(placed))
     for name, group in on_link.items():
         hulls[group] = link_hulls(
-            [in_body[index] for index in group],
+            [skeleton.shapes[index] for index in group],
             links[name],
             settings.water,
             [in_flow[index] for index in group],
             [displacing[index] for index in group],
         )
-    hulls["body"] = bodies
-    for name, declared in skeleton.declared.items():
+    for hull, shape, body in zip(hulls, in_body, bodies, strict=True):
+        hull["body"], hull["rotation"], hull["position"] = body, shape.rotation, shape.position
+    in_six = {
+        name: Declared()
+        for name, link in links.items()
+        if any(len(link.published(key)) == 6 for key in UNITS)
+    }
+    for name, declared in (in_six | dict(skeleton.declared)).items():
         group, frame = on_link.get(name, []), skeleton.links[name]
         own = hulls[group]
         extra = apply_declared(

@@ -12,6 +12,7 @@ from bathypod.records import Indices, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.devices import USUAL_NOMINAL_FLOW, Valve
+from bathypod.settings.model import Settings
 
 _USUAL_STEP = 0.1
 """The share of its rating by which a working channel's pressure is out, for judging how quickly it answers."""
@@ -53,6 +54,12 @@ def supply_pressure(robot: Robot) -> float:
     return robot.settings.valves.supply or 2 * (
         max(_ratings(robot), default=0.0) + robot.settings.seabed_pressure
     )
+
+
+def measures_against_air(settings: Settings) -> bool:
+    wired = settings.hardware.regulators
+    is_blind = bool(wired and wired.reference != "water" and wired.depth != "sensor")
+    return settings.valves.reference == "air" if settings.valves.reference else is_blind
 
 
 def least_supply(robot: Robot) -> float:

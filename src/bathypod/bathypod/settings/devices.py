@@ -1,6 +1,6 @@
 """The motors, valves and sensors: the simulator's, and what the controllers expect of real ones."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -119,6 +119,9 @@ class ValveSettings(Valve):
     """The vessel between a compressor and the valves."""
     tank: Tank | None = None
     """A cylinder on the robot, which feeds the `supply` through a regulator."""
+    reference: Literal["water", "air"] | None = None
+    """What the regulators measure against. Against the `air`, they do not see a wave's pressure, and so pass it on to
+    the muscles. By default the water, unless `hardware.regulators` has another reference and a fixed depth."""
     channels: dict[str, Valve] = Field(default_factory=dict)
     """What differs for a channel, a muscle, a pair or a group."""
 

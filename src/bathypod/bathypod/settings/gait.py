@@ -162,6 +162,9 @@ class GaitSettings(Section):
     """The strength of the reflexes on roll and pitch. 0 turns them off."""
     footfall: Number = Field(1.0, ge=0, le=5)
     """The same for the reflex that lifts the feet higher while their footfalls are uneven."""
+    crouch: Number | None = Field(None, ge=0, le=0.5)
+    """How far it lowers itself to stand in a surge, as a share of the hips' height. By default as far as its legs
+    allow, up to 0.25."""
     cruise: Speed | None = Field(None, gt=0)
     """The speed on the way to a goal. By default, 60 % of the envelope's."""
     goal_tolerance: Length | None = Field(None, gt=0)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
@@ -19,11 +19,12 @@ from bathypod.settings.devices import MotorSettings, SensorSettings, ValveSettin
 from bathypod.settings.events import Scenario
 from bathypod.settings.gait import GAITS, GaitSettings
 from bathypod.settings.hardware import HardwareSettings
+from bathypod.settings.height_map import Site, load_site
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import apply_changes, apply_overrides
-from bathypod.settings.section import Section
+from bathypod.settings.section import KeyedError, Section
 from bathypod.settings.validation import validate
-from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, WaterSettings
+from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, TetherSettings, WaterSettings
 from bathypod.settings.yaml_text import read_yaml
 
 FORMAT = 1
@@ -98,9 +99,12 @@ class Settings(Section):
     """The water and its current."""
     seabed: SeabedSettings = SeabedSettings()
     """The ground."""
+    tether: TetherSettings | None = None
+    """A cable or an air line, from the robot to an anchor or to the surface."""
     sim: SimSettings = SimSettings()
     """The simulator's step, and what it does that the controllers are not told of."""
 
+    _site: Site | None = PrivateAttr(None)
     _source: Path = PrivateAttr(Path("settings"))
     _document: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -121,6 +125,12 @@ class Settings(Section):
             raise ValueError(f"this release reads format {FORMAT}; a newer format needs a newer Bathypod")
         return number
 
+    @model_validator(mode="after")
+    def _one_supply(self) -> Self:
+        if self.tether and self.tether.bore and self.valves.tank:
+            raise KeyedError("tether.bore", "the air comes through the tether or from a tank, not both")
+        return self
+
     @property
     def source(self) -> Path:
         """The file that these settings came from."""
@@ -132,9 +142,27 @@ class Settings(Section):
         return self._document
 
     @property
+    def site(self) -> Site | None:
+        """The height map, as it was read."""
+        return self._site
+
+    @property
+    def start_depth(self) -> float:
+        """Of the seabed at the origin, under the still surface."""
+        return self.water.depth - (self._site.base + self._site.start_height if self._site else 0.0)
+
+    @property
     def seabed_pressure(self) -> float:
-        """What the water adds to the air's pressure at z = 0."""
-        return self.water.density * self.gravity * self.water.depth
+        """What the water adds to the air's pressure there."""
+        return self.water.density * self.gravity * self.start_depth
+
+    @property
+    def has_sea(self) -> bool:
+        """Whether there is more to it than still water over a level seabed."""
+        water, seabed = self.water, self.seabed
+        return bool(
+            water.waves.height or any(water.current) or seabed.slope or seabed.height_map or self.tether
+        )
 
     def overridden(self, overrides: Iterable[str] = (), changes: Mapping[str, Any] = {}) -> "Settings":
         """The same with `KEY=VALUE` overrides, or with `changes` by dotted key, whose floats are in SI units."""
@@ -168,6 +196,8 @@ def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[st
     document = apply_overrides(document, overrides)
     settings = validate(Settings, document, label)
     settings._source, settings._document = source, _without_plugin(document)
+    if settings.seabed.height_map:
+        settings._site = load_site(settings.seabed.height_map, source, settings.water.depth)
     return settings
 
 

@@ -15,6 +15,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from bathypod.errors import InputError
 from bathypod.files import write_text
+from bathypod.settings.height_map import map_path
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document
 from bathypod.settings.overrides import ABSENT, apply_overrides, replaced
 from bathypod.settings.validation import explicit_pressures
@@ -46,10 +47,15 @@ def rewrite(
         document = replaced(document, [*sections, last], _over(_at(document, key.split(".")), value), key)
         if note and not isinstance(value, dict) and value is not ABSENT:
             _annotate(_at(document, sections), last, note)
-    urdf = source.parent / (document.get("urdf") or "")
-    is_moved = source.parent.resolve() != target.parent.resolve()
-    if is_moved and urdf.is_file() and not Path(document["urdf"]).is_absolute():
-        document["urdf"] = os.path.relpath(urdf.resolve(), target.parent.resolve())
+    files = [(["urdf"], source.parent / (document.get("urdf") or ""))]
+    for keys in (["seabed", "height_map"], ["seabed", "height_map", "file"]):
+        files += [(keys, map_path(name, source))] if isinstance(name := _at(document, keys), str) else []
+    for keys, file in files:
+        name = _at(document, keys)
+        if file.is_file() and (target.parent / name).resolve() != file.resolve():
+            document = replaced(
+                document, keys, os.path.relpath(file.resolve(), target.parent.resolve()), keys[0]
+            )
     for path, pressure in explicit_pressures(Settings, parse_yaml(_dumped(document), str(target))):
         document = replaced(document, path, pressure, str(target))
     text = _spliced(typed, _dumped(document))

@@ -57,6 +57,8 @@ class StudySettings(Section):
     combination is run. Those under `command`, such as `command.speed`, are keys too."""
     plot: tuple[str, ...] = ()
     """The columns to draw. By default `speed`, or `sinkage` and `settling_time`."""
+    panels: tuple[str, ...] = ()
+    """Keys of the grid. Each combination of their values gets a plot of its own, over the one or two other keys."""
 
     @field_validator("set", "grid", mode="before")
     @classmethod
@@ -73,6 +75,9 @@ class StudySettings(Section):
                 )
             if len(values) > MAX_VALUES:
                 raise KeyedError(f"grid.{key}", f"the limit is {MAX_VALUES} values")
+        others = self.grid.keys() - set(self.panels)
+        if self.panels and not (len(others) in (1, 2) and len(others) + len(self.panels) == len(self.grid)):
+            raise KeyedError("panels", "should be keys of the grid, which leave one or two others")
         return self
 
 

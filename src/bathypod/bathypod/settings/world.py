@@ -1,9 +1,11 @@
-"""The water, the seabed and the simulator's clock."""
+"""The water, the seabed, a tether and the simulator's clock."""
 
-from typing import Annotated, Self
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
+from bathypod.errors import InputError
 from bathypod.quantities import (
     GRAVITY,
     Angle,
@@ -17,11 +19,70 @@ from bathypod.quantities import (
     Speed,
     Stiffness,
     Volume,
+    in_unit,
+    parse_quantity,
 )
 from bathypod.settings.events import Fault
+from bathypod.settings.height_map import HeightMapSettings
 from bathypod.settings.section import KeyedError, Section
 
 Coefficient = Annotated[Number, Field(ge=0, le=100)]
+Values = tuple[float | str, ...]
+
+UNITS = {
+    "drag": ("N*s^2/m^2", "N*m*s^2/rad^2"),
+    "linear_drag": ("N*s/m", "N*m*s/rad"),
+    "added_mass": ("kg", "kg*m^2"),
+}
+"""Of a link's published values, along its axes and about them."""
+
+
+def _by_axis(key: str) -> PlainValidator:
+    """Values with units are kept as text, in SI. Tables of derivatives, which are all negative, are taken too."""
+
+    def read(given: object) -> Values:
+        if not isinstance(given, list | tuple) or len(given) not in (3, 6):
+            raise InputError("expected a list of three values, or of six with units")
+        has_unit = [bool(re.search(r"[a-df-zA-DF-Z]", str(value))) for value in given]
+        if key != "linear_drag" and not any(has_unit):
+            numbers = tuple(parse_quantity(value, "") for value in given)
+            if len(numbers) == 6 or not 0 <= min(numbers) <= max(numbers) <= 100:
+                raise InputError(
+                    f"bare numbers are three coefficients from 0 to 100; others need a unit, {UNITS[key][0]}"
+                )
+            return numbers
+        units = [UNITS[key][index // 3] for index in range(len(given))]
+        numbers = tuple(map(parse_quantity, given, units))
+        if key != "linear_drag" and any(
+            number and not has for number, has in zip(numbers, has_unit, strict=True)
+        ):
+            raise InputError("give each value its unit, or none of them")
+        if min(numbers) < 0 < max(numbers):
+            raise InputError("the values should all have one sign")
+        return tuple(f"{abs(number)!r} {unit}" for number, unit in zip(numbers, units, strict=True))
+
+    return PlainValidator(read)
+
+
+class WaveSettings(Section):
+    height: Length = Field(0.0, ge=0, le=40)
+    """From crest to trough. For `jonswap`, the significant height Hs. 0 is a calm."""
+    period: Duration | None = Field(None, ge=0.2, le=60)
+    """For `jonswap`, that of the spectrum's peak, Tp."""
+    direction: Angle = 0.0
+    """The way that they travel, from +x towards +y."""
+    spectrum: Literal["regular", "jonswap"] = "regular"
+    """One wave that repeats, or an irregular sea."""
+    peakedness: Number = Field(3.3, ge=1, le=10)
+    """JONSWAP's gamma. 1 is a fully developed sea."""
+    seed: int = Field(0, ge=0)
+    """Picks the irregular sea."""
+
+    @model_validator(mode="after")
+    def _has_period(self) -> Self:
+        if self.height and not self.period:
+            raise KeyedError("period", "is missing; waves need one")
+        return self
 
 
 class WaterSettings(Section):
@@ -35,6 +96,8 @@ class WaterSettings(Section):
     """The current goes as (height above the seabed / current_height) to this power. Tides give about 1/7."""
     current_height: Length = Field(1.0, gt=0)
     """Where the current has the given velocity, if it varies with height."""
+    waves: WaveSettings = WaveSettings()
+    """On top of the current."""
     drag_scale: Coefficient = 1.0
     """Multiplies every drag coefficient."""
     added_mass_scale: Coefficient = 1.0
@@ -66,12 +129,25 @@ class LinkSettings(Section):
     """The density of the water in which it was weighed."""
     ballast: Ballast | None = None
     """A weight that is added to it."""
-    drag: tuple[Coefficient, Coefficient, Coefficient] | None = None
-    """The drag coefficients along each shape's own x, y and z, on the area that faces that way."""
-    added_mass: tuple[Coefficient, Coefficient, Coefficient] | None = None
-    """The added-mass coefficients along those axes, on the mass of the water in the shape."""
+    drag: Annotated[Values, _by_axis("drag")] | None = None
+    """Three bare numbers are the drag coefficients along each shape's own x, y and z, on the area that faces that way.
+    With a unit, as `141 N*s^2/m^2`, they are the whole link's, along its axes. Three more may follow for turning."""
+    linear_drag: Annotated[Values, _by_axis("linear_drag")] | None = None
+    """The drag that goes with the speed, in N s/m along the link's axes. Three more may follow for turning."""
+    added_mass: Annotated[Values, _by_axis("added_mass")] | None = None
+    """Bare numbers are the added-mass coefficients along the shapes' axes, on the mass of the water in each. In `kg`
+    they are the whole link's, and three more may follow in `kg*m^2`."""
     added_inertia: tuple[Coefficient, Coefficient, Coefficient] | None = None
-    """The added-inertia coefficients about those axes, on the inertia of the water in the shape."""
+    """The added-inertia coefficients about the shapes' axes, on the inertia of the water in each."""
+
+    def coefficients(self, key: str) -> tuple[float, ...] | None:
+        """Those of a key that has bare numbers."""
+        values = getattr(self, key)
+        return values if values and not isinstance(values[0], str) else None
+
+    def published(self, key: str) -> list[float]:
+        """The values of a key that has units, in SI; or none."""
+        return [float(value.split()[0]) for value in getattr(self, key) or () if isinstance(value, str)]
 
     @property
     def displacement(self) -> float | None:
@@ -117,6 +193,43 @@ class SeabedSettings(Section):
     """The typical distance between bumps. They range from half of it to twice."""
     seed: int = Field(0, ge=0)
     """Picks the bumps."""
+    height_map: HeightMapSettings | None = None
+    """A survey of the site, in place of the plane."""
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        if self.height_map and self.slope:
+            raise KeyedError("slope", "give this or a height_map, not both")
+        return self
+
+
+class TetherSettings(Section):
+    length: Length = Field(ge=0.1, le=10_000)
+    """Unstretched."""
+    diameter: Length = Field(ge=1e-4, le=0.5)
+    """Outside."""
+    wet_weight: Annotated[float, in_unit("N/m")] = Field(0.0, ge=-1e4, le=1e4)
+    """For each metre, under water. It is negative for a line that floats."""
+    anchor: tuple[Length, ...] = Field((0.0, 0.0), min_length=2, max_length=3)
+    """Its far end, in the world. With only x and y, that rides the surface."""
+    link: str | None = None
+    """That it is tied to; by default the root."""
+    at: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
+    """Where, in that link's frame."""
+    drag: Coefficient = 1.2
+    """Its drag coefficient, across it."""
+    friction: Number | None = Field(None, ge=0, le=10)
+    """On the seabed; by default the seabed's own."""
+    stiffness: Force | None = Field(None, ge=1)
+    """EA, the force that would double its length. By default a braided hose's: 20 kN for 14 mm."""
+    bore: Length | None = Field(None, ge=5e-4)
+    """Makes it the air line from `valves.supply`, whose flow it then limits."""
+
+    @model_validator(mode="after")
+    def _bore_fits(self) -> Self:
+        if self.bore and self.bore >= self.diameter:
+            raise KeyedError("bore", "should be less than the diameter")
+        return self
 
 
 class SimSettings(Section):

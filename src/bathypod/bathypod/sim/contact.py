@@ -18,7 +18,7 @@ from bathypod.records import Array, Array3, Array3x3, Records, from_rows
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Motion, velocity_at
 from bathypod.robot.kinematics import Frame, point_on
-from bathypod.sea import Ground, Sea, mean_plane, seabed
+from bathypod.sea.model import Ground, Sea, seabed, smooth_seabed
 from bathypod.vectors import (
     ZERO,
     AnyVector,
@@ -49,6 +49,7 @@ class ContactPoint(TypedDict):
     rim: float
     axis: Array3
     turn: float
+    span: float  # No point of its body reaches further from that body's origin.
     touching: bool
     stretch: Array3  # From where it is anchored in the ground.
     force: Array3  # From the ground, over the last step.
@@ -77,8 +78,17 @@ def contact_points(robot: Robot) -> Records[ContactPoint]:
         for place in _shape_points(skeleton.in_body(shape)):
             if body not in feet or math.dist(place[0], feet[body]) > math.hypot(*place[0]):
                 places.append((body, place))
-    rows = [] if robot.settings.fixed_base else [(body, *place, False, ZERO, ZERO) for body, place in places]
-    return from_rows(ContactPoint, rows)
+    rows = (
+        []
+        if robot.settings.fixed_base
+        else [(body, *place, 0.0, False, ZERO, ZERO) for body, place in places]
+    )
+    points, spans = from_rows(ContactPoint, rows), np.zeros(len(skeleton.bodies))
+    np.maximum.at(
+        spans, points["body"], np.linalg.norm(points["centre"], axis=1) + points["radius"] + points["rim"]
+    )
+    points["span"] = spans[points["body"]]
+    return points
 
 
 def _shape_points(shape: Solid) -> list[_Place]:
@@ -179,16 +189,18 @@ def find_contacts(
     contacts: Records[GroundContact],
 ) -> int:
     """List the points that are in the seabed or may reach it in this step, and return how many."""
-    ground, (up, ceiling) = sea.ground[0], mean_plane(sea)
+    ground = sea.ground[0]
+    up, ceiling = (-ground["gradient"], 0.0, 1.0), ground["highest_bump"]
     into, along = ground["k_dz"] + dt * ground["k_pz"], ground["k_dx"] + dt * ground["k_px"]
-    count, body, rise, height = 0, -1, ZERO, 0.0
+    count, body, rise, height, is_clear = 0, -1, ZERO, 0.0, False
     for index in range(len(points)):
         point = points[index]
         if point["body"] != body:
             body = point["body"]
             rise = unrotate(matrix(frames[body]["rotation"]), up)
             height = dot(up, add(origin, frames[body]["position"])) - ceiling
-        if height + dot(rise, point["centre"]) > 2 * (point["radius"] + point["rim"]) + _NEAR:
+            is_clear = not len(sea.heights) and height > (1 + abs(up[0])) * point["span"] + _NEAR
+        if is_clear or _is_high(sea, origin, frames[body], point, height + dot(rise, point["centre"])):
             _release(point)
             continue
         position, normal, depth = _locate(sea, origin, frames[body], point)
@@ -212,6 +224,14 @@ def find_contacts(
         store(contact["impulse"], scale(dt, rotate(axes, point["force"])))
         count += 1
     return count
+
+
+@inlined
+def _is_high(sea: Sea, origin: Vector, frame: Frame, point: ContactPoint, over_plane: float) -> bool:
+    if len(sea.heights):
+        x, y, _ = add(origin, point_on(frame, point["centre"]))
+        over_plane -= smooth_seabed(sea, x, y)[0]
+    return over_plane > 2 * (point["radius"] + point["rim"]) + _NEAR
 
 
 @inlined

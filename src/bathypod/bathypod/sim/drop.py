@@ -1,15 +1,17 @@
 """Releases a body or a robot from rest, with its joints held."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.errors import InputError, OffMapError
 from bathypod.records import Array
 from bathypod.robot.description import Robot
+from bathypod.sim.fluid import wave_problems
 from bathypod.sim.series import Reader, Recorder, Series
 from bathypod.sim.simulator import MAX_DURATION, Simulator
+from bathypod.sim.truth import greatest_tension
 from bathypod.stages import run_once
 from bathypod.vectors import ZERO, AnyVector, wrap_angle
 
@@ -32,6 +34,9 @@ class DropResult:
     rpy: Array
     notes: tuple[str, ...]
     """What was mended in the URDF, or left out of it."""
+    max_tension: float | None
+    """The greatest anywhere along its tether."""
+    problems: list[str]
     series: Series | None = None
     """Its history, if that was asked for."""
 
@@ -60,21 +65,26 @@ def drop(
         raise InputError(
             f"{robot.settings.source}: no link has a <collision> shape for the water or the seabed to act on"
         )
-    simulator = Simulator(robot, rigid=True)
-    simulator.place(rpy=rpy)
-    touching = simulator.root.position[2]
-    if height is not None and height < touching - max(_SINKAGE, touching / 2):
+    loose = Simulator(replace(robot, settings=robot.settings.model_copy(update={"tether": None})), rigid=True)
+    loose.place(rpy=rpy)
+    touching = loose.root.position[2]
+    if height is not None and height < touching - max(_SINKAGE, loose.standing_height / 2):
         raise InputError(
             f"at a height of {height:g} m it would start inside the seabed; "
             f"its root link is at {touching:z.3f} m when it just touches"
         )
     height = touching + CLEARANCE if height is None else height
+    simulator = Simulator(robot, rigid=True, height=height)
     simulator.place(height, rpy)
     recorder = Recorder(simulator, duration if series else 0.0, readers)
-    for remaining in range(round(duration / simulator.dt) or 1, 0, -simulator.steps_per_tick):
+    problems = wave_problems(robot)
+    try:
+        for remaining in range(round(duration / simulator.dt) or 1, 0, -simulator.steps_per_tick):
+            run_once([recorder.stage])
+            simulator.step(min(remaining, simulator.steps_per_tick))
         run_once([recorder.stage])
-        simulator.step(min(remaining, simulator.steps_per_tick))
-    run_once([recorder.stage])
+    except OffMapError as error:
+        problems.append(str(error))
     acceleration = _initial_acceleration(robot, height, rpy)
     root = simulator.root
     return DropResult(
@@ -86,13 +96,15 @@ def drop(
         root.velocity,
         np.r_[root.rpy[:2], wrap_angle(root.rpy[2])],
         robot.skeleton.notes,
+        greatest_tension(simulator.truth),
+        problems,
         recorder.finish(),
     )
 
 
 def _initial_acceleration(robot: Robot, height: float, rpy: AnyVector) -> Array:
     """From one step that is not split, and so feels only the forces at rest."""
-    simulator = Simulator(robot, rigid=True)
+    simulator = Simulator(robot, rigid=True, height=height)
     simulator.place(height, rpy)
     simulator.scene.history["first"] = 1.0
     simulator.step()

@@ -4,9 +4,11 @@ import math
 
 from bathypod.compiled import inlined, kernel
 from bathypod.records import Array, Records
+from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, Motion, along, push, velocity_at
 from bathypod.robot.kinematics import Body, Frame, point_on, point_rate
-from bathypod.sea import Sea, water
+from bathypod.sea.model import FlowSample, Sea, follow_waves, water_met
+from bathypod.sea.waves import wavelength
 from bathypod.sim.accuracy import StepHistory
 from bathypod.vectors import (
     ZERO,
@@ -34,6 +36,17 @@ _CROSSING = 0.1
 """The share of a hull's height that may cross the surface in one substep."""
 
 
+def wave_problems(robot: Robot) -> list[str]:
+    """A shape that is over a fifth of a wavelength across would scatter the waves."""
+    size, settings = 2 * robot.hulls["half"].max(initial=0.0), robot.settings
+    if not settings.water.waves.height or size <= (length := wavelength(settings)) / 5:
+        return []
+    return [
+        f"It has a shape of {size:.2g} m, which is too large for the wave theory: that holds up to a fifth of the "
+        f"wavelength of {length:.2g} m. The waves' forces on it are not to be trusted."
+    ]
+
+
 @inlined
 def apply_water(
     sea: Sea,
@@ -45,22 +58,25 @@ def apply_water(
     motions: Records[Motion],
     dofs: Records[Dof],
     wet: Array,
+    flows: Records[FlowSample],
     history: StepHistory,
     dt: float,
 ) -> tuple[bool, float, float, float]:
-    """Add buoyancy and drag, and update each hull's `wet` fraction.
+    """Add buoyancy, drag and the push of accelerating water, and update each hull's `wet` fraction.
 
-    Returns whether any fraction changed, the buoyancy's potential energy, the power that the current gives,
+    Returns whether any fraction changed, the buoyancy's potential energy, the power that the flow gives,
     and the longest substep that follows the hulls through the surface.
     """
     gravity, density = sea.water[0]["gravity"], sea.water[0]["density"]
     changed, potential, supply, longest = False, 0.0, 0.0, math.inf
+    if len(sea.waves):
+        supply = _apply_waves(sea, origin, time, hulls, frames, motions, flows)
     for index in range(len(hulls)):
         hull = hulls[index]
         frame, motion = frames[hull["body"]], motions[hull["body"]]
         rotation = compose(matrix(frame["rotation"]), matrix(hull["rotation"]))
         centre, up = point_on(frame, hull["position"]), rotation[2]
-        current, level = water(sea, add(origin, centre), time)
+        current, level = water_met(sea, flows[index], add(origin, centre))
         fraction, centroid = submerged_part(hull, up, level)
 
         store(motion["current"], current)
@@ -77,10 +93,13 @@ def apply_water(
         wet[index] = fraction
 
         lift = density * gravity * fraction * hull["displacement"]
-        potential += lift * (level - dot(up, centroid))
-        supply -= lift * current[2]
         swelling = density * gravity * fraction * hull["swell"]  # The supply does its work.
-        lift, supply = lift + swelling, supply + swelling * velocity[2]
+        if len(sea.waves):  # Under a surface that moves, buoyancy has no potential.
+            supply += (lift + swelling) * (velocity[2] + dot(cross(centroid, up), spin))
+        else:
+            potential += lift * (level - dot(up, centroid))
+            supply += swelling * velocity[2] - lift * current[2]
+        lift += swelling
         if fraction < 1:
             piercing = 4 * fraction * (1 - fraction)
             lift -= piercing * hull["wave_damping"] * math.sqrt(gravity) * velocity[2]
@@ -89,6 +108,39 @@ def apply_water(
         push(motion, centre, force, rotate(rotation, torque))
         supply += dot(force, current)
     return changed, potential, supply, longest
+
+
+@kernel
+def _apply_waves(
+    sea: Sea,
+    origin: Vector,
+    time: float,
+    hulls: Records[Hull],
+    frames: Records[Frame],
+    motions: Records[Motion],
+    flows: Records[FlowSample],
+) -> float:
+    """Bring the `flows` up to date, and add Morison's (rho V + M_a) times their acceleration. Returns its power."""
+    power = 0.0
+    for index, hull in enumerate(hulls):
+        frame, motion, flow = frames[hull["body"]], motions[hull["body"]], flows[index]
+        rotation, centre = (
+            compose(matrix(frame["rotation"]), matrix(hull["rotation"])),
+            point_on(frame, hull["position"]),
+        )
+        place, moving = add(origin, centre), velocity_at(motion, centre)
+        surging = unrotate(rotation, follow_waves(sea, flow, place, moving, time))
+        fraction, centroid = submerged_part(hull, rotation[2], water_met(sea, flow, place)[1])
+        on_volume = scale(
+            fraction * sea.water[0]["density"] * (hull["displacement"] + hull["swell"]), surging
+        )
+        force = rotate(
+            rotation, add_scaled(on_volume, fraction, rotate(diagonal(hull["added_mass"]), surging))
+        )
+        torque = rotate(rotation, cross(centroid, on_volume))
+        push(motion, centre, force, torque)
+        power += dot(force, moving) + dot(torque, motion["spin"])
+    return power
 
 
 @kernel

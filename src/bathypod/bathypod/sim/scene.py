@@ -10,13 +10,14 @@ from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, Motion, add_masses, dof_records
 from bathypod.robot.kinematics import Body, Frame
 from bathypod.robot.skeleton import Joint
-from bathypod.sea import Sea, build_sea
+from bathypod.sea.model import FlowSample, Sea, build_sea
 from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.accuracy import StepHistory, history_record
 from bathypod.sim.contact import ContactPoint, GroundContact, contact_points
 from bathypod.sim.drives import Drive, drive_records
 from bathypod.sim.impulses import JointLimit
 from bathypod.sim.muscles import MuscleSystem, build_muscle_system, longest_step
+from bathypod.sim.tether import Tether, build_tether
 from bathypod.water.hull import Hull
 
 
@@ -28,6 +29,7 @@ class Clock(TypedDict):
     to_take: int  # At the next call.
     failure: int
     pushed_until: float
+    touching: int  # How many contacts the last step had.
 
 
 class Root(TypedDict):
@@ -62,6 +64,8 @@ class Scene(NamedTuple):
     pushes: Records[Push]
     wet: Array
     """The submerged fraction of each hull."""
+    flows: Records[FlowSample]
+    tether: Tether
     history: Records[StepHistory]
 
     frames: Records[Frame]
@@ -94,6 +98,8 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         points=points,
         pushes=zeros(Push, len(skeleton.links)),
         wet=np.zeros(len(robot.hulls)),
+        flows=zeros(FlowSample, len(robot.hulls)),
+        tether=build_tether(robot),
         history=history_record(robot),
         frames=zeros(Frame, len(skeleton.bodies)),
         motions=zeros(Motion, len(skeleton.bodies)),

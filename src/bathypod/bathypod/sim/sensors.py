@@ -7,16 +7,23 @@ import numpy as np
 
 from bathypod.bus import SensorArrays, build_bus
 from bathypod.compiled import kernel
-from bathypod.records import Array
+from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.truth import Truth
+from bathypod.sim.valves import Supply, missed_pressure
 from bathypod.vectors import add, copy, quaternion_rotation, store, unrotate
 
 
 @kernel
 def read_sensors(
-    truth: Truth, gravity: float, has_imu: bool, has_velocity: bool, has_tank: bool, sensors: SensorArrays
+    truth: Truth,
+    supplies: Records[Supply],
+    gravity: float,
+    has_imu: bool,
+    has_velocity: bool,
+    has_tank: bool,
+    sensors: SensorArrays,
 ) -> bool:
     """Without error. What the robot does not measure stays NaN."""
     true, read = truth.body[0], sensors.body[0]
@@ -37,7 +44,8 @@ def read_sensors(
     copy(truth.rates, sensors.velocities)
     copy(truth.torques, sensors.efforts)
     copy(truth.foot_forces, sensors.foot_forces)
-    copy(truth.pressures, sensors.pressures)
+    for index, pressure in enumerate(truth.pressures):
+        sensors.pressures[index] = pressure + missed_pressure(supplies[0])
     return False
 
 

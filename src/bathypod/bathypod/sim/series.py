@@ -45,9 +45,12 @@ class Series(Mapping[str, Array]):
 
     def group(self, name: str) -> Array:
         """(ticks, n): all the columns of a group, such as `angle`, in the robot's order."""
-        sizes = [len(names) for names in self.groups.values()]
-        start = len(BODY_COLUMNS) + sum(sizes[: list(self.groups).index(name)])
-        return self.rows[:, start : start + len(self.groups[name])]
+        start = len(BODY_COLUMNS)
+        for group, names in self.groups.items():
+            if group == name:
+                return self.rows[:, start : start + len(names)]
+            start += len(names)
+        raise KeyError(name)
 
     def columns(self, *names: str) -> Array:
         """(ticks, n): these columns side by side."""

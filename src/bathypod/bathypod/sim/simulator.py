@@ -1,6 +1,7 @@
 """The simulated robot. Nothing outside this package looks further in."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
@@ -11,9 +12,12 @@ import pinocchio as pin
 
 from bathypod.bus import BELLOWS, MUSCLES, POSITIONS, TORQUES, CommandArrays, build_bus, check_commands
 from bathypod.compiled import bind, kernel
-from bathypod.errors import ComputationError, InputError, suggest
+from bathypod.errors import ComputationError, InputError, OffMapError, suggest
 from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import point_on
+from bathypod.sea.model import mean_slope, smooth_seabed
+from bathypod.settings.height_map import NO_MAP
 from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.sim.accuracy import start_afresh
 from bathypod.sim.contact import ground_depths
@@ -23,7 +27,8 @@ from bathypod.sim.impulses import factorise
 from bathypod.sim.prop import Prop
 from bathypod.sim.scene import build_scene
 from bathypod.sim.sensors import SensorErrors, read_sensors
-from bathypod.sim.step import GAINED_ENERGY, MASSLESS, place, take_steps
+from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, place, take_steps
+from bathypod.sim.tether import lay_tether
 from bathypod.sim.truth import build_truth, observe
 from bathypod.sim.valves import Air
 from bathypod.stages import Stage, run_once
@@ -61,8 +66,8 @@ class SavedState:
 class Simulator:
     """The bare physics, with no controller, guard or gate. It starts at rest, standing and just touching the seabed."""
 
-    def __init__(self, robot: Robot, rigid: bool = False) -> None:
-        """With `rigid`, every joint is locked where it stands."""
+    def __init__(self, robot: Robot, rigid: bool = False, height: float | None = None) -> None:
+        """With `rigid`, every joint is locked where it stands. With a `height`, its root link starts there."""
         settings, scene = robot.settings, build_scene(robot, rigid)
         self.robot, self.scene, self.sea, self._rigid = robot, scene, scene.sea, rigid
         self.bus, self.truth = build_bus(robot), build_truth(robot, scene)
@@ -76,9 +81,12 @@ class Simulator:
             settings.sensors.velocity,
             bool(settings.valves.tank),
         )
-        self._read = bind(read_sensors, self.truth, *sensed, self.bus.sensors)
-        self.place(rpy=(0.0, 0.0 if settings.fixed_base else -settings.seabed.slope, 0.0))
-        self.standing_height = self.root.position.item(2)
+        self._read = bind(read_sensors, self.truth, scene.muscles.air.supply, *sensed, self.bus.sensors)
+        self.reach = float(np.linalg.norm(scene.bodies["position"], axis=1).max()) + 0.1
+        """About how far its feet are from its middle."""
+        rise_x, rise_y = (0.0, 0.0) if settings.fixed_base else mean_slope(self.sea, 0.0, 0.0, self.reach)
+        self.place(height, (math.atan2(rise_y, math.hypot(1.0, rise_x)), -math.atan(rise_x), 0.0))
+        self.standing_height = self.root.position.item(2) - smooth_seabed(self.sea, 0.0, 0.0)[0]
         self._start = [array.copy() for array in self._arrays()]
         self.reset()
 
@@ -92,6 +100,11 @@ class Simulator:
         """Where the root link truly is."""
         body = self.truth.body.copy()[0]
         return RootState(body["position"], body["rpy"], body["velocity"], body["spin"], body["orientation"])
+
+    @property
+    def tether(self) -> Array:
+        """(points, 3) m: where its tether truly is, from the anchor to the robot. It is empty if there is none."""
+        return self.scene.tether.nodes["position"].copy()
 
     def reset(self, seed: int | None = None) -> None:
         """Go back to the start. `seed` picks the sensors' noise and any lost ticks, in place of `sensors.seed`."""
@@ -157,6 +170,10 @@ class Simulator:
         if height is None:
             height = max(ground_depths(self.sea, scene.frames, scene.points), default=0.0)
         scene.root["position"], self.truth.body["rpy"] = (0.0, 0.0, height), rpy
+        if self.robot.settings.tether:
+            line = scene.tether.line[0]
+            end = np.add((0.0, 0.0, height), point_on(scene.frames[line["body"]], line["point"]))
+            lay_tether(scene.tether, self.sea, end, self.robot.settings)
         self._moved()
 
     def set_motion(
@@ -173,7 +190,7 @@ class Simulator:
         self._moved()
 
     def _moved(self) -> None:
-        self.scene.muscles.air.channels["held"] = np.nan
+        self.scene.muscles.air.channels["held"], self.scene.flows["until"] = np.nan, 0.0
         start_afresh(self.scene.history[0], self.scene.dofs)
         self._observe()
 
@@ -238,11 +255,18 @@ class Simulator:
 
     @cached_property
     def _identity(self) -> str:
-        text = f"{self._rigid}{self.robot.settings.model_dump_json()}{self.robot.skeleton.urdf}"
+        settings = self.robot.settings
+        text = f"{self._rigid}{settings.model_dump_json()}{self.robot.skeleton.urdf}{(settings.site or NO_MAP).digest}"
         return hashlib.sha256(text.encode()).hexdigest()
 
     def _fail(self) -> None:
         scene, failure = self.scene, self.scene.clock["failure"].item()
+        if failure == OFF_MAP:
+            x, y, _ = self.root.position
+            raise OffMapError(
+                f"It left the height map after {self.time:.2f} s, at x = {x:z.2f} m and y = {y:z.2f} m from its start: "
+                "the survey ends there, or has a gap."
+            )
         if failure == MASSLESS:
             culprit = self._name(factorise(scene.dofs, scene.mass, scene.extra_mass, scene.factor))
             raise InputError(

@@ -4,17 +4,27 @@ import math
 
 from bathypod.compiled import inlined, kernel
 from bathypod.records import Array, Records
-from bathypod.robot.dynamics import Dof, add_masses, apply_inertia, apply_weight, gather, propagate_motion
+from bathypod.robot.dynamics import (
+    Dof,
+    Motion,
+    add_masses,
+    apply_inertia,
+    apply_weight,
+    gather,
+    propagate_motion,
+    velocity_at,
+)
 from bathypod.robot.kinematics import Body, Frame, place_bodies, point_on, point_rate
-from bathypod.sea import ambient_pressure
+from bathypod.sea.model import Sea, ambient_pressure, is_surveyed
 from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.accuracy import MAX_SUBSTEPS, accurate_substep, energy_is_sound, next_substep, size
-from bathypod.sim.contact import find_contacts, move_anchors
+from bathypod.sim.contact import GroundContact, find_contacts, move_anchors
 from bathypod.sim.drives import finish_motors, load_dofs, saturate_motors, start_motors
 from bathypod.sim.fluid import apply_water
 from bathypod.sim.impulses import factorise, find_limits, solve_impulses, unwhiten, whiten
 from bathypod.sim.muscles import apply_muscles
 from bathypod.sim.scene import Clock, Push, Root, Scene
+from bathypod.sim.tether import Tether, swing_tether
 from bathypod.vectors import (
     Vector,
     add,
@@ -28,7 +38,7 @@ from bathypod.vectors import (
     vector,
 )
 
-MASSLESS, DIVERGED, GAINED_ENERGY = range(3)
+MASSLESS, DIVERGED, GAINED_ENERGY, OFF_MAP = range(4)
 
 _RUNAWAY = 1e5
 """A speed in m/s or rad/s that only a step which is blowing up reaches."""
@@ -48,7 +58,9 @@ def take_steps(scene: Scene) -> bool:
     angles, factor, change, history = scene.angles, scene.factor, scene.change, scene.history[0]
     first_joint, dt, ground = len(dofs) - len(joints), clock["dt"], sea.ground[0]
     count, clock["to_take"] = clock["to_take"], clock["steps_per_tick"]
-    ambient = ambient_pressure(sea, vector(root["position"]), clock["time"])
+    ambient, system.air.supply[0]["swell"] = ambient_pressure(sea, vector(root["position"]), clock["time"])
+    if len(sea.heights) and first_joint and not _is_on_map(sea, root, scene.contacts[: clock["touching"]]):
+        return _fail(clock, OFF_MAP)
     for _ in range(count):
         left = dt
         for _ in range(MAX_SUBSTEPS):
@@ -57,7 +69,18 @@ def take_steps(scene: Scene) -> bool:
             propagate_motion(bodies, frames, dofs, motions)
             raised = apply_weight(sea.water[0]["gravity"], origin[2], bodies, frames, motions)
             wetted, sunk, supply, longest = apply_water(
-                sea, origin, time, bodies, scene.hulls, frames, motions, dofs, scene.wet, history, dt
+                sea,
+                origin,
+                time,
+                bodies,
+                scene.hulls,
+                frames,
+                motions,
+                dofs,
+                scene.wet,
+                scene.flows,
+                history,
+                dt,
             )
             if wetted:
                 add_masses(bodies, scene.hulls, scene.wet, motions)
@@ -68,8 +91,12 @@ def take_steps(scene: Scene) -> bool:
             apply_muscles(system, bodies, frames, angles, dofs, ambient, h)
             if clock["time"] < clock["pushed_until"]:
                 _apply_pushes(scene.pushes, clock["time"], frames, dofs)
+            if len(scene.tether.nodes):
+                _apply_tether(scene.tether, sea, origin, frames, motions, dofs, time, h)
 
-            touching = find_contacts(sea, origin, frames, motions, scene.points, h, scene.contacts)
+            touching = clock["touching"] = find_contacts(
+                sea, origin, frames, motions, scene.points, h, scene.contacts
+            )
             contacts = scene.contacts[:touching]
             limits = scene.limits[: find_limits(joints, angles, dofs, dt, scene.limits)]
             for limit in limits:  # A stop takes a whole step to undo an overshoot, however that is split.
@@ -118,10 +145,48 @@ def _fail(clock: Clock, failure: int) -> bool:
 @kernel
 def _apply_pushes(pushes: Records[Push], time: float, frames: Records[Frame], dofs: Records[Dof]) -> None:
     for push in pushes:
-        point, index = point_on(frames[push["body"]], push["point"]), len(dofs) - len(frames) + push["body"]
-        while index >= 0 and time < push["until"]:
-            dofs[index]["force"] += dot(push["force"], point_rate(dofs[index], point))
-            index = dofs[index]["parent"]
+        if time < push["until"]:
+            _pull(
+                dofs,
+                frames,
+                push["body"],
+                point_on(frames[push["body"]], push["point"]),
+                vector(push["force"]),
+            )
+
+
+@kernel
+def _apply_tether(
+    tether: Tether,
+    sea: Sea,
+    origin: Vector,
+    frames: Records[Frame],
+    motions: Records[Motion],
+    dofs: Records[Dof],
+    time: float,
+    dt: float,
+) -> None:
+    body = tether.line[0]["body"]
+    point = point_on(frames[body], tether.line[0]["point"])
+    force = swing_tether(tether, sea, add(origin, point), velocity_at(motions[body], point), time, dt)
+    _pull(dofs, frames, body, point, force)
+
+
+@kernel
+def _pull(dofs: Records[Dof], frames: Records[Frame], body: int, point: Vector, force: Vector) -> None:
+    index = len(dofs) - len(frames) + body
+    while index >= 0:
+        dofs[index]["force"] += dot(force, point_rate(dofs[index], point))
+        index = dofs[index]["parent"]
+
+
+@kernel
+def _is_on_map(sea: Sea, root: Root, contacts: Records[GroundContact]) -> bool:
+    x, y, _ = vector(root["position"])
+    is_on = is_surveyed(sea, x, y)
+    for contact in contacts:
+        is_on &= is_surveyed(sea, x + contact["position"][0], y + contact["position"][1])
+    return is_on
 
 
 @kernel

@@ -12,7 +12,8 @@ from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import add_masses
 from bathypod.robot.kinematics import Frame
 from bathypod.robot.routing import muscle_length
-from bathypod.sea import ambient_pressure
+from bathypod.sea.model import ambient_pressure, water
+from bathypod.sim.footing import find_reserves
 from bathypod.sim.scene import Scene
 from bathypod.sim.step import place
 from bathypod.sim.valves import store_pressure
@@ -24,6 +25,7 @@ BODY_COLUMNS = (
     *("supply_pressure", "body_load"),
 )
 """What a `Series` calls the values of a `BodyTruth`."""
+_TETHER_POINTS = 21
 
 
 class BodyTruth(TypedDict):
@@ -58,6 +60,12 @@ class Truth(NamedTuple):
     """1 for a valve that is wide open."""
     muscle_forces: Array
     muscle_lengths: Array
+    sea: Array
+    """The surface over its still level, and the water's velocity, at the root link."""
+    reserves: Array
+    tensions: Array
+    tether: Array
+    """The x, y and z of some points along it."""
     frames: Records[Frame]
     """Of the bodies of a robot with muscles, in the world's axes."""
 
@@ -70,7 +78,21 @@ def truth_groups(robot: Robot) -> dict[str, Sequence[str]]:
         dict.fromkeys(("angle", "rate", "torque"), joints)
         | {"foot_force": feet, "pressure": valves, "saturated": valves}
         | dict.fromkeys(("muscle_force", "muscle_length"), muscles)
+        | {"sea": ["surface", "vx", "vy", "vz"] * robot.settings.has_sea}
+        | {"reserve": ["sliding", "tipping"] * bool(feet and robot.settings.has_sea)}
+        | {"tension": ["robot", "greatest"] * bool(robot.settings.tether)}
+        | {
+            "tether": [
+                f"{axis}{point}"
+                for point in range(_TETHER_POINTS * bool(robot.settings.tether))
+                for axis in "xyz"
+            ]
+        }
     )
+
+
+def greatest_tension(truth: Truth) -> float | None:
+    return truth.tensions.item(1) if len(truth.tensions) else None
 
 
 def build_truth(robot: Robot, scene: Scene) -> Truth:
@@ -90,7 +112,7 @@ def observe(scene: Scene, truth: Truth) -> bool:
     for axis in range(first_joint // 2):
         body["velocity"][axis], body["spin"][axis] = dofs[axis]["rate"], dofs[3 + axis]["rate"]
     body["time"] = scene.clock[0]["time"]
-    body["ambient_pressure"] = ambient_pressure(scene.sea, vector(root["position"]), body["time"])
+    body["ambient_pressure"] = ambient_pressure(scene.sea, vector(root["position"]), body["time"])[0]
     body["work"] = body["body_load"] = 0.0
     for joint, drive in enumerate(scene.drives):
         truth.angles[joint], truth.rates[joint] = scene.angles[joint], dofs[first_joint + joint]["rate"]
@@ -103,7 +125,29 @@ def observe(scene: Scene, truth: Truth) -> bool:
             body["body_load"] += point["force"][2]
     if len(system.air.channels):
         _observe_air(scene, truth)
+    if len(truth.sea):
+        _observe_sea(scene, truth)
     return False
+
+
+@kernel
+def _observe_sea(scene: Scene, truth: Truth) -> None:
+    place, clock, line = vector(scene.root[0]["position"]), scene.clock[0], scene.tether.line[0]
+    flow, level = water(scene.sea, place, clock["time"])
+    truth.sea[0] = level - (scene.sea.water[0]["depth"] - place[2])
+    store(truth.sea[1:], flow)
+    if len(truth.reserves):
+        truth.reserves[0], truth.reserves[1] = find_reserves(
+            scene.contacts[: clock["touching"]],
+            scene.points[: len(truth.foot_forces)],
+            scene.frames,
+            scene.sea.ground[0]["friction"],
+        )
+    if len(truth.tensions):
+        truth.tensions[0], truth.tensions[1] = line["tension"], line["greatest"]
+        for point in range(_TETHER_POINTS):
+            node = scene.tether.nodes[point * (len(scene.tether.nodes) - 1) // (_TETHER_POINTS - 1)]
+            store(truth.tether[3 * point :], node["position"])
 
 
 @kernel

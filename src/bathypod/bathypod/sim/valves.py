@@ -10,13 +10,13 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.air import HOLE_RATIO, flow, hose_flow
+from bathypod.air import HOLE_RATIO, flow, hose_flow, hose_friction
 from bathypod.compiled import inlined, kernel
 from bathypod.muscle.laws import Muscle, enclosed_volume
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Records, from_settings, zeros
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import ValveSpec, supply_pressure, valve_table
+from bathypod.robot.valves import ValveSpec, measures_against_air, supply_pressure, valve_table
 from bathypod.signals import CONTROL_PERIOD
 
 _NUDGE = 100.0
@@ -40,6 +40,10 @@ class Supply(TypedDict):
     content: float
     full: float
     inflow: float  # The most.
+    line_linear: float  # With line_quadratic: the friction of a tether that brings the air.
+    line_quadratic: float
+    swell: float  # The waves' part of the water's pressure.
+    against_air: bool  # Whether the regulators miss that.
     used: float  # All that the valves have drawn.
     released: float  # All that has been vented, or has leaked.
     since: float  # Seconds, from the newest commands.
@@ -61,6 +65,12 @@ def build_air(robot: Robot) -> Air:
     channels["spec"], channels["held"], channels["is_soft"][: len(muscles.pressures)] = specs, np.nan, True
     pressure = supply_pressure(robot) + ATMOSPHERE
     volume = given.tank.volume if given.tank else given.receiver if given.supply_flow else math.inf
+    linear = quadratic = 0.0
+    if (
+        tether := robot.settings.tether
+    ) and tether.bore:  # Half of its air is on the robot's side of its friction.
+        volume = given.receiver + math.pi / 8 * tether.bore**2 * tether.length
+        linear, quadratic = hose_friction(tether.length, tether.bore)
     full = volume * (given.tank.pressure + ATMOSPHERE if given.tank else pressure) / ATMOSPHERE
     supply = from_settings(
         Supply,
@@ -69,7 +79,10 @@ def build_air(robot: Robot) -> Air:
         volume=volume,
         content=full,
         full=full,
-        inflow=given.supply_flow or 0.0,
+        inflow=given.supply_flow or (math.inf if linear else 0.0),
+        line_linear=linear,
+        line_quadratic=quadratic,
+        against_air=measures_against_air(robot.settings),
     )
     ticks = 1 + math.ceil(specs["delay"].max(initial=0.0) / CONTROL_PERIOD)
     pressures = np.r_[muscles.pressures, np.zeros(len(specs) - len(muscles.pressures))]
@@ -116,6 +129,7 @@ def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float,
                 dt, excess / flow(channel["leak"], HOLE_RATIO, pressure + ambient, ambient)
             )
             pressure -= lost / capacity
+        command = max(command - missed_pressure(supply), 0.0) if command > 0 else command
         passed = _regulate(channel, command, pressure, capacity, feed, ambient, dt)
         channel["held"] += passed - lost
         pressure += passed / capacity
@@ -123,7 +137,17 @@ def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float,
         drawn += max(passed, 0.0)
         supply["released"] += lost + max(-passed, 0.0)
     supply["used"], supply["since"] = supply["used"] + drawn, supply["since"] + dt
-    supply["content"] = min(supply["content"] - drawn + dt * supply["inflow"], supply["full"])
+    inflow = supply["inflow"]
+    if supply["line_linear"]:
+        squares = max(supply["pressure"] ** 2 - feed**2, 0.0)
+        inflow = min(inflow, hose_flow(supply["line_linear"], supply["line_quadratic"], squares))
+    supply["content"] = min(supply["content"] - drawn + dt * inflow, supply["full"])
+
+
+@inlined
+def missed_pressure(supply: Supply) -> float:
+    """By how much the regulators read too high."""
+    return supply["swell"] if supply["against_air"] else 0.0
 
 
 @inlined

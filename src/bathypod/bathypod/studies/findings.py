@@ -36,7 +36,7 @@ def gather_findings(study: Study, outcomes: Iterable[tuple[int, Outcome]]) -> St
             marks.flat[run] = FELL if outcome.status == "fell" else FAILED
             first_error = first_error or outcome.error
             continue
-        if outcome.measures.get("irregularity", 0.0) > STEADY:
+        if outcome.measures.get("irregularity", 0.0) > STEADY and "wave_range" not in outcome.measures:
             marks.flat[run] = IRREGULAR
         for name, array in values.items():
             value = outcome.measures.get(name)

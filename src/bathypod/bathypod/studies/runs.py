@@ -17,8 +17,8 @@ _RESULTS: dict[ExperimentName, tuple[type, ...]] = {
     "walk": (WalkResult, GaitQuality),
     "settle": (SettlingResult,),
 }
-_LEFT_OUT = ("fell", "fault", "problems", "series", "realtime_factor", "arrived_at", "goal_error")
-"""An outcome tells the first three itself. The pace depends on the machine, and a study has no goals."""
+_LEFT_OUT = ("fell", "fault", "left_map", "problems", "series", "realtime_factor", "arrived_at", "goal_error")
+"""An outcome tells the first four itself. The pace depends on the machine, and a study has no goals."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Experiment:
         except BathypodError as error:
             return failure(error)
         problems = results.get("problems", ["It fell."] * results["fell"])
-        if results.get("fault") and not results["fell"]:
+        if (results.get("fault") or results.get("left_map")) and not results["fell"]:
             return Outcome("failed", error=problems[0], problems=problems)
         measures = {name: results.get(name) for name in measure_names(self.experiment)}
         return Outcome(
@@ -65,7 +65,9 @@ class Experiment:
             sideways=command.sideways,
             readers=[meter],
         )
-        return asdict(result) | ({} if result.fell or result.fault else asdict(meter.read()))
+        return asdict(result) | (
+            {} if result.fell or result.fault or result.left_map else asdict(meter.read())
+        )
 
 
 def failure(error: BathypodError) -> Outcome:

@@ -13,6 +13,7 @@ from bathypod.control.pilot import Pilot
 from bathypod.errors import BathypodError, InputError, suggest
 from bathypod.loop.walk import check_walk, walk
 from bathypod.settings.bundled import find_file
+from bathypod.settings.height_map import NO_MAP
 from bathypod.settings.model import load_settings
 from bathypod.settings.study import CommandSettings, StudySettings
 from bathypod.settings.validation import validate
@@ -29,18 +30,19 @@ _SAMPLE_WALK = 10.0
 
 
 class Study:
-    def __init__(self, name: str | Path, overrides: Iterable[str] = ()) -> None:
-        """`name` is a file or a bundled study. `overrides` change its robot, after the file's `set`."""
+    def __init__(self, name: str | Path, overrides: Iterable[str] = (), robot: str | None = None) -> None:
+        """`name` is a file or a bundled study. `overrides` change its robot, or this one, after its `set`."""
         self.path = find_file(name, ("studies",))
         self.settings = settings = validate(StudySettings, read_yaml(self.path), str(self.path))
         self.title = settings.title or self.path.stem
+        self.title += f": {Path(robot).stem}" if robot else ""
         self.measures = measure_names(settings.experiment)
         self.plotted = settings.plot or _MAIN_MEASURES[settings.experiment]
         overrides = [*as_overrides(settings.set), *overrides]
         try:
             self._check_names(overrides)
             beside = self.path.parent / Path(settings.robot).expanduser()
-            file = find_file(beside if beside.is_file() or beside.suffix else settings.robot)
+            file = find_file(robot or (beside if beside.is_file() or beside.suffix else settings.robot))
             suspect = [each for each in as_overrides(settings.set) if "plugin" in each]
             if suspect and load_settings(file, suspect).controller.plugin:
                 raise InputError("set: a file may not name code to run; give it with --controller")
@@ -69,6 +71,7 @@ class Study:
             "the robot's settings": self.variants.base.model_dump_json(exclude={"urdf"}),
             "the robot's URDF": self._bodies,
             "the controller": self._controller,
+            "the height map": (self.variants.base.site or NO_MAP).digest,
             CODE: source_hash(__name__),
         }
         return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in parts.items()}

@@ -17,7 +17,18 @@ from bathypod.settings.parameters import unit_of
 Changes = Mapping[str, Any]
 """Values by dotted key, as `--set` takes them. A float is in SI units."""
 
-UNBUILT_SECTIONS = ("controller", "gait", "motors", "seabed", "sensors", "sim", "valves", "water.current")
+UNBUILT_SECTIONS = (
+    "controller",
+    "gait",
+    "motors",
+    "seabed",
+    "sensors",
+    "sim",
+    "tether",
+    "valves",
+    "water.current",
+    "water.waves",
+)
 """Those that `build_robot` never reads, so that one body serves for all their values."""
 
 

@@ -1,39 +1,51 @@
-"""The seabed and the current around a robot, for RViz and the animation alike."""
+"""The seabed and the moving water around a robot, for RViz and the animation alike."""
 
 import numpy as np
 
 from bathypod.records import Array
 from bathypod.robot.description import Robot
-from bathypod.sea import build_sea, mean_plane, seabed_heights, water
+from bathypod.sea.model import build_sea, is_surveyed, seabed_heights, smooth_seabed, water
 
 SAND = np.array([0.80, 0.76, 0.62])
 CURRENT = (0.21, 0.78, 0.94)
+TETHER = (1.0, 0.45, 0.15)
 DRIFT_TIME = 2.0
 """An arrow is as long as the water moves in this many seconds."""
 
 
 class Scenery:
     def __init__(self, robot: Robot) -> None:
-        self.sea, self._flows = build_sea(robot.settings), any(robot.settings.water.current)
+        self.sea = build_sea(robot.settings)
+        self._flows = any(robot.settings.water.current) or len(self.sea.waves)
 
     def mean_height(self, place: Array) -> float:
         """Of the seabed without its bumps."""
-        return -float(np.dot(mean_plane(self.sea)[0][:2], place[:2]))
+        return smooth_seabed(self.sea, place[0], place[1])[0]
+
+    def surface(self, places: Array, time: float) -> Array:
+        """Its points over these places, which have an x and a y."""
+        return np.array([(x, y, water(self.sea, (x, y, 0.0), time)[1]) for x, y in places[:, :2]])
 
     def seabed(self, centre: Array, cell: float, reach: int, square: int) -> tuple[Array, Array]:
         """A grid of points, `reach` cells each way, and a brightness for each cell.
 
         It is chequered in squares of `square` cells that stay in place, so that the robot is seen to move.
+        Beyond a height map it is dark.
         """
         steps = np.arange(-reach, reach + 1)
         i, j = np.meshgrid(*(round(at / cell) + steps for at in centre[:2]), indexing="ij")
         heights = seabed_heights(self.sea, i * cell, j * cell)
         dark = ((i // square + j // square) % 2)[:-1, :-1]
-        return np.dstack([i * cell, j * cell, heights]), 1 - 0.07 * dark
+        known = np.vectorize(lambda x, y: not self.sea.heights.size or is_surveyed(self.sea, x, y))(
+            i * cell, j * cell
+        )
+        return np.dstack([i * cell, j * cell, heights]), (1 - 0.07 * dark) * np.where(
+            known[:-1, :-1], 1.0, 0.4
+        )
 
-    def current(self, place: Array, height: float) -> Array:
+    def current(self, place: Array, height: float, time: float) -> Array:
         """The tails and heads of arrows up to a height over one place, as (arrows, 2, 3). Still water has none."""
         shares = np.linspace(0.1, 1.1, 6 if self._flows else 0)
         tails = [(place[0], place[1], self.mean_height(place) + share * height) for share in shares]
-        arrows = [(tail, tail + DRIFT_TIME * np.array(water(self.sea, tail, 0.0)[0])) for tail in tails]
+        arrows = [(tail, tail + DRIFT_TIME * np.array(water(self.sea, tail, time)[0])) for tail in tails]
         return np.reshape(arrows, (-1, 2, 3))

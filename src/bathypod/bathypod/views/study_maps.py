@@ -1,7 +1,7 @@
 """One result of a study over its grid: a curve for one axis, and a heat map for each pair of more."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -33,10 +33,11 @@ _UNITS = {
     "min_margin": "N m/rad",
     "heading_change": "rad",
     "air_per_minute": "normal L/min",
-    **dict.fromkeys(("sinkage", "distance", "lateral_drift", "sway"), "m"),
+    **dict.fromkeys(("sinkage", "distance", "lateral_drift", "sway", "wave_range"), "m"),
+    "max_tension": "N",
     **dict.fromkeys(("settling_time", "duration", "dt", "stopped_at"), "s"),
 }
-_MAX_TICKS = 12
+_MAX_TICKS, _MAX_PANELS = 12, 36
 _LINE_LENGTH = 70
 """Of a title. Matplotlib's own wrapping would read text between dollar signs as a formula."""
 
@@ -69,23 +70,32 @@ def value_text(value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
-def save_landscape(landscape: Landscape, through: int, path: Path) -> None:
-    """With more than two axes, each map is the slice through the run numbered `through`."""
-    varied = [axis for axis, size in enumerate(landscape.values.shape) if size > 1] or [0]
-    panels = list(combinations(varied, min(len(varied), 2)))
-    columns = min(len(panels), 3)
+def save_landscape(landscape: Landscape, through: int, path: Path, apart: Sequence[str] = ()) -> None:
+    """Each value of the axes that are `apart` gets a map. Else each is a slice through the run numbered `through`."""
+    keys, shape = list(landscape.axes), landscape.values.shape
+    varied = [axis for axis, size in enumerate(shape) if size > 1] or [0]
+    panels: list[tuple[tuple[int, ...], Sequence[Any]]] = [
+        (shown, np.unravel_index(through, shape)) for shown in combinations(varied, min(len(varied), 2))
+    ]
+    if apart:
+        shown = tuple(axis for axis, key in enumerate(keys) if key not in apart)
+        places = np.ndindex(*(1 if axis in shown else size for axis, size in enumerate(shape)))
+        panels = [
+            (shown, place) for place in places if np.isfinite(landscape.values[_cut(shown, place)]).any()
+        ]
+        panels = panels[:_MAX_PANELS] or [(shown, (0,) * len(shape))]
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
     units = {**landscape.axis_units, landscape.name: landscape.unit}
     label, *labels = (
         f"{key} ({units[key]})" if units[key] else key for key in (landscape.name, *landscape.axes)
     )
-    keys, centre = list(landscape.axes), np.unravel_index(through, landscape.values.shape)
     known = landscape.values[np.isfinite(landscape.values)]
     scale = Normalize(known.min(), known.max()) if len(known) else Normalize(0, 1)
     with mpl.rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(1.2 + 6 * columns, 0.6 + 4.6 * rows), layout="constrained")
-        for number, shown in enumerate(panels, start=1):
-            cut = tuple(slice(None) if axis in shown else place for axis, place in enumerate(centre))
+        for number, (shown, centre) in enumerate(panels, start=1):
+            cut = _cut(shown, centre)
             values, marks = landscape.values[cut], landscape.marks[cut]
             axes = figure.add_subplot(rows, columns, number, xlabel=labels[shown[0]])
             if len(shown) == 1:
@@ -105,11 +115,15 @@ def save_landscape(landscape: Landscape, through: int, path: Path) -> None:
             figure.legend(
                 entries.values(), map(str, entries), loc="outside lower center", ncols=3, frameon=False
             )
-        if len(varied) > 1:
+        if figure.axes[0].images:
             figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label=label)
         figure.suptitle(fill(landscape.title, _LINE_LENGTH * columns))
         with whole_file(path) as draft:
             figure.savefig(draft, dpi=100)
+
+
+def _cut(shown: Sequence[int], centre: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(slice(None) if axis in shown else place for axis, place in enumerate(centre))
 
 
 def _draw_map(axes: Axes, values: Array, marks: NDArray[np.int8], scale: Normalize) -> None:

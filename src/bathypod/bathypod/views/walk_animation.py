@@ -17,12 +17,13 @@ from bathypod.files import whole_file
 from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Frame, body_frames
+from bathypod.sea.model import seabed_heights
 from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series
 from bathypod.vectors import quaternion_rotation
 from bathypod.views.extent import probe_mount, standing_extent
 from bathypod.views.rods import Rods, bellows_rods, muscle_rods, muscle_scale
-from bathypod.views.scenery import CURRENT, SAND, Scenery
+from bathypod.views.scenery import CURRENT, SAND, TETHER, Scenery
 from bathypod.views.solids import grid_quads, hull_quads, rod_quads
 
 _LIGHT = np.array([0.3, -0.5, 0.81])
@@ -65,12 +66,16 @@ def save_animation(
     """A GIF that plays at the speed of the walk."""
     figure = Figure(figsize=(6.4, 4.0), dpi=90, facecolor="#1d5875")
     axes = figure.add_axes((0, 0, 1, 1))
-    stage = _Stage(robot)
+    stage, settings = _Stage(robot), robot.settings
+    has_section = settings.water.waves.height or settings.tether or settings.site
+    inset = figure.add_axes((0.02, 0.66, 0.34, 0.25)) if has_section else None
     if robot.muscles.names:
         _draw_legend(figure, robot)
     canvas, pictures = FigureCanvasAgg(figure), []
     for count, row in enumerate(range(len(series.rows))[::_TICKS_PER_FRAME][-FRAME_COUNT:]):
         stage.draw(axes, series, row)
+        if inset:
+            stage.draw_section(inset, series, row)
         pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
         picture = Image.frombytes("RGBA", size, pixels).convert("RGB")
         pictures.append(
@@ -105,9 +110,9 @@ class _Stage:
     def draw(self, axes: Axes, series: Series, row: int) -> None:
         position, pressures = series.columns("x", "y", "z")[row], series.group("pressure")[row]
         rotation = np.array(quaternion_rotation(*series.columns("qx", "qy", "qz", "qw")[row]))
-        for artist in [*axes.collections, *axes.texts]:
+        for artist in [*axes.collections, *axes.texts, *axes.lines]:
             artist.remove()
-        self._draw_scenery(axes, position)
+        self._draw_scenery(axes, position, series["time"][row])
         frames = body_frames(self._robot.skeleton.bodies, series.group("angle")[row], rotation)
         parts = [self._links(frames)]
         if self._robot.muscles.names:
@@ -122,6 +127,9 @@ class _Stage:
         quads, colours = map(np.concatenate, zip(*parts, strict=True))
         self._camera.draw(axes, position + quads, colours)
 
+        tether = self._camera.project(series.group("tether")[row].reshape(-1, 3))
+        axes.plot(*tether.T[:2], color=TETHER, linewidth=2, scalex=False, scaley=False)
+
         middle = position + rotation @ self._middle
         x, y, _ = self._camera.project(
             np.r_[middle[:2], self._scenery.mean_height(middle) + self._height / 2]
@@ -130,6 +138,23 @@ class _Stage:
         axes.set(xlim=(x - 1.6 * half, x + 1.6 * half), ylim=(y - half, y + half))
         axes.set_axis_off()
         axes.text(0.02, 0.94, f"{series['time'][row]:.1f} s", color="white", transform=axes.transAxes)
+
+    def draw_section(self, axes: Axes, series: Series, row: int) -> None:
+        """The whole depth from the side, along x, since the surface is out of the camera's sight."""
+        place, depth = series.columns("x", "y", "z")[row], self._robot.settings.start_depth
+        tether = series.group("tether").reshape(len(series.rows), -1, 3)
+        seen = np.r_[series["x"], tether[..., 0].ravel()]
+        along = np.linspace(seen.min() - 1.5 * depth - self._size, seen.max() + 1.5 * depth + self._size, 60)
+        ground = seabed_heights(self._scenery.sea, along, 0 * along + place[1])
+        surface = self._scenery.surface(np.c_[along, 0 * along + place[1]], series["time"][row])[:, 2]
+        axes.clear()
+        axes.fill_between(along, ground, surface, color="#2f7fa5", linewidth=0)
+        axes.fill_between(along, ground.min() - depth, ground, color=tuple(SAND), linewidth=0)
+        axes.plot(*tether[row].T[::2], color=TETHER, linewidth=1)
+        axes.plot(place[0], place[2], "s", color=tuple(_BODY), markersize=4)
+        top = self._robot.settings.water.depth + self._robot.settings.water.waves.height + 0.1 * depth
+        axes.set(xlim=along[[0, -1]], ylim=(ground.min() - 0.1 * depth - 0.01, top), xticks=[], yticks=[])
+        axes.set_facecolor("#d8ecf5")
 
     def _links(self, frames: Records[Frame]) -> tuple[Array, Array]:
         own = frames[self._bodies]
@@ -146,10 +171,10 @@ class _Stage:
         origin = frame["position"] + frame["rotation"] @ self._mount.position
         return [_surface(bellows_rods(shape, 3).moved(rotation, origin), 1, closed=True)]
 
-    def _draw_scenery(self, axes: Axes, position: Array) -> None:
+    def _draw_scenery(self, axes: Axes, position: Array, time: float) -> None:
         grid, brightness = self._scenery.seabed(position, self._size / 12, reach=16, square=2)
         self._camera.draw(axes, grid_quads(grid), SAND * brightness.reshape(-1, 1))
-        arrows = self._scenery.current(position[:2] - (0.6 * self._size, 0.0), self._height)
+        arrows = self._scenery.current(position[:2] - (0.6 * self._size, 0.0), self._height, time)
         if len(arrows):
             tails, heads = self._camera.project(arrows).T[:2].swapaxes(0, 1)
             axes.quiver(

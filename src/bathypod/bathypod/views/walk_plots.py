@@ -1,4 +1,4 @@
-"""The plots of a run: path, body height, joint tracking, footfalls, and pressures with margins."""
+"""The plots of a run: path, body height, joint tracking, footfalls, pressures with margins, and the sea."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from bathypod.files import whole_file
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import Robot
-from bathypod.sea import build_sea, seabed_heights
+from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.sim.series import Series
 
 _STYLE: dict[Any, Any] = {
@@ -28,11 +28,12 @@ def save_plots(robot: Robot, trace: Trace, folder: Path, suffix: str = "png") ->
     whole, walks = trace.whole, not robot.settings.fixed_base
     close = trace.recent if walks else whole
     plots: dict[str, tuple[object, Callable[[], Figure]]] = {
-        "path": (walks, lambda: _path(whole)),
+        "path": (walks, lambda: _path(robot, whole)),
         "height": (walks, lambda: _height(robot, whole)),
         "tracking": (robot.joint_names, lambda: _tracking(robot, close)),
         "footfalls": (walks, lambda: _footfalls(robot, close)),
         "muscles": (robot.muscles.names, lambda: muscles_figure(robot, close, whole)),
+        "sea": (robot.settings.has_sea, lambda: _sea(whole)),
     }
     for name, (is_wanted, draw) in plots.items():
         if is_wanted:
@@ -40,7 +41,7 @@ def save_plots(robot: Robot, trace: Trace, folder: Path, suffix: str = "png") ->
                 draw().savefig(draft, dpi=110)
 
 
-def _path(series: Series) -> Figure:
+def _path(robot: Robot, series: Series) -> Figure:
     figure = Figure(figsize=(8, 4.5))
     axes = figure.add_subplot(title="Path, from above", xlabel="x (m)", ylabel="y (m)")
     x, y = series["x"], series["y"]
@@ -48,6 +49,15 @@ def _path(series: Series) -> Figure:
     axes.plot(series["odometry.x"], series["odometry.y"], "k--", linewidth=1, label="odometry")
     axes.plot(x[0], y[0], "o", label="start")
     axes.plot(x[-1], y[-1], "s", label=f"at {series['time'][-1]:.0f} s")
+    if robot.settings.tether:
+        axes.plot(
+            *series.group("tether")[-1].reshape(-1, 3).T[:2], "C3", linewidth=1, label="tether, at the end"
+        )
+    if site := robot.settings.site:
+        low, high = axes.dataLim.get_points()
+        for level, line in site.as_survey().contours(low, high, site.base):
+            axes.plot(*line.T, color="0.6", linewidth=0.6)
+            axes.annotate(f"z = {level:g}", line[len(line) // 2], color="0.4", size=7)
     axes.set_aspect("equal", adjustable="datalim")
     axes.legend()
     return figure
@@ -58,6 +68,23 @@ def _height(robot: Robot, series: Series) -> Figure:
     axes = figure.add_subplot(title="Body height", xlabel="time (s)", ylabel="above the seabed (m)")
     x, y, z = series["x"], series["y"], series["z"]
     axes.plot(series["time"], z - seabed_heights(build_sea(robot.settings), x, y), linewidth=1)
+    return figure
+
+
+def _sea(series: Series) -> Figure:
+    panels = {
+        "surface (m)": ["sea.surface"],
+        "flow at the robot (m/s)": ["sea.vx", "sea.vy", "sea.vz"],
+        "tension (N)": ["tension.robot", "tension.greatest"],
+        "reserve, while it stands": ["reserve.sliding", "reserve.tipping"],
+    }
+    panels = {label: columns for label, columns in panels.items() if columns[0] in series}
+    figure = Figure(figsize=(9, 0.6 + 1.9 * len(panels)))
+    for axes, (label, columns) in zip(figure.subplots(len(panels), sharex=True), panels.items(), strict=True):
+        axes.plot(series["time"], series.columns(*columns), linewidth=1)
+        axes.legend([column.partition(".")[2] for column in columns], loc="upper left", fontsize="small")
+        axes.set_ylabel(label)
+    figure.supxlabel("time (s)")
     return figure
 
 

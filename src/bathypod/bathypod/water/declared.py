@@ -57,6 +57,18 @@ def apply_declared(
                 extra[key], hulls[key] = values, 0.0
     if declared.damping is not None and link.drag is None:
         hull["damping"], hulls["drag"] = is_wet * water.drag_scale * declared.damping, 0.0
+    if len(given := link.published("added_mass")) == 6:
+        extra["added_mass"], extra["added_inertia"] = np.split(
+            is_wet * water.added_mass_scale * np.array(given), 2
+        )
+        hulls["added_mass"] = hulls["added_inertia"] = 0.0
+    for row, key in enumerate(("linear_drag", "drag")):
+        if given := link.published(key):
+            hull["damping"][row, : len(given)] = (
+                is_wet * water.drag_scale * np.array(given) * (len(given) == 6)
+            )
+    if len(link.published("drag")) == 6:
+        hulls["drag"] = 0.0
 
     # It leaves the water as the box around the link's shapes would.
     half = np.full(3, math.cbrt(volume or 1e-3) / 2)

@@ -1,4 +1,4 @@
-"""Quadratic drag, integrated over a shape that moves and turns through the water."""
+"""Quadratic drag, integrated over a shape that moves and turns through the water, and any linear drag."""
 
 import math
 
@@ -27,12 +27,18 @@ def drag(hull: Hull, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
     if hull["declared"]:
         return _damped(hull["damping"], 0, velocity), _damped(hull["damping"], 3, spin)
     if hull["kind"] == BOX:
-        return _box(half, factor, velocity, spin)
-    if hull["kind"] == CYLINDER:
-        return _cylinder(half, factor, velocity, spin)
-    speed = -norm(velocity)
-    force = factor[0] * speed * velocity[0], factor[1] * speed * velocity[1], factor[2] * speed * velocity[2]
-    return force, ZERO
+        force, torque = _box(half, factor, velocity, spin)
+    elif hull["kind"] == CYLINDER:
+        force, torque = _cylinder(half, factor, velocity, spin)
+    else:
+        speed, torque = -norm(velocity), ZERO
+        force = (
+            factor[0] * speed * velocity[0],
+            factor[1] * speed * velocity[1],
+            factor[2] * speed * velocity[2],
+        )
+    x, y, z = vector(hull["damping"][0])
+    return (force[0] - x * velocity[0], force[1] - y * velocity[1], force[2] - z * velocity[2]), torque
 
 
 @kernel

@@ -20,7 +20,9 @@ class Hull(TypedDict):
     body: int
     kind: int
     soft: bool  # It stands for muscles or for a URDF's tags, and is not drawn.
-    declared: bool  # With `damping` in place of `drag`.
+    declared: (
+        bool  # With all of `damping` in place of `drag`. Any other has only the linear part along its axes.
+    )
     half: Array3
     rotation: Array3x3  # With position: the shape's frame in its body's.
     position: Array3
@@ -45,7 +47,7 @@ def link_hulls(
     in_flow: Sequence[Bulk] = (),
     displacing: Sequence[Bulk] = (),
 ) -> Records[Hull]:
-    """The hulls of one link's shapes, given the parts that meet the flow and that displace water.
+    """The hulls of one link's shapes, in its frame, given the parts that meet the flow and that displace water.
 
     Those are the whole shapes by default. Drag and added mass go with the share that meets the flow.
     """
@@ -59,11 +61,32 @@ def link_hulls(
         hull["rotation"], hull["position"] = shape.rotation, shape.position
         hull["core_half"], hull["core_centre"] = half_extents(shape.kind, core.spread), core.centre
         hull["volume"], hull["displacement"] = UNIT_VOLUME[shape.kind] * hull["core_half"].prod(), core.volume
-        hull["drag"] = water.drag_scale * density / 2 * shape.areas * (link.drag or usual.drag)
+        hull["drag"] = (
+            water.drag_scale * density / 2 * shape.areas * (link.coefficients("drag") or usual.drag)
+        )
         hull["wave_damping"] = water.drag_scale * _WAVE_DAMPING * density * shape.volume ** (5 / 6)
-        hull["added_mass"] = water_mass * np.array(link.added_mass or usual.added_mass)
+        hull["added_mass"] = water_mass * np.array(link.coefficients("added_mass") or usual.added_mass)
         hull["added_inertia"] = water_mass * shape.gyration * (link.added_inertia or usual.added_inertia)
+    if len(given := link.published("drag")) == 3:
+        hulls["drag"] = _shared(hulls["drag"], hulls["rotation"], 3, water.drag_scale * np.array(given))
+    if len(given := link.published("linear_drag")) == 3:
+        areas = np.array([shape.areas for shape in shapes]) * bool(water.density)
+        hulls["damping"][:, 0, :3] = _shared(areas, hulls["rotation"], 2, water.drag_scale * np.array(given))
+    if len(given := link.published("added_mass")) == 3:
+        whole = water.added_mass_scale * np.array(given)
+        hulls["added_mass"] = _shared(hulls["added_mass"], hulls["rotation"], 2, whole)
     hulls["reach"] = np.linalg.norm(np.abs(hulls["core_centre"]) + hulls["core_half"], axis=1)
     if link.displacement is not None:
         hulls["displacement"] *= link.displacement / hulls["displacement"].sum()
     return hulls
+
+
+def _shared(values: Array, rotations: Array, power: int, whole: Array) -> Array:
+    """The shapes' `values`, scaled so that they add up to the `whole` along the axes that `rotations` lead to.
+
+    Each counts by this power of its axis's cosine. One round is exact for shapes that lie square to those axes.
+    """
+    for _ in range(20):
+        found = np.einsum("nij,nj->i", np.abs(rotations) ** power, values)
+        values = values * np.einsum("nij,i->nj", rotations**2, whole / np.where(found > 0, found, np.inf))
+    return values

@@ -23,6 +23,7 @@ _USABLE_REACH = 0.8
 _UNMEASURED = np.array([0.85, 0.85, 0.6, 0.5])
 """The shares of its feet's full speed that a robot with no measured envelope is taken to make, each way."""
 _KEEPS_UP = 0.9
+_DEEPEST_CROUCH = 0.25
 
 
 class GaitGenerator(PostureFollower):
@@ -132,6 +133,7 @@ class GaitGenerator(PostureFollower):
             settings.footfall,
             settings.lean,
         )
+        reflexes["deepest"] = self._deepest_crouch() if settings.crouch is None else settings.crouch
         steering["acceleration"], steering["heading_gain"] = settings.acceleration, settings.heading_gain
         steering["drive"] = math.nan if settings.drive is None else settings.drive
         self.change_gait(name)
@@ -147,6 +149,14 @@ class GaitGenerator(PostureFollower):
         envelope = np.where(np.isnan(measured), _UNMEASURED * possible, measured * (possible > 0))
         envelope[3] = envelope[3] if most_turn is None else min(envelope[3], most_turn)
         self._state["steering"]["envelope"] = envelope
+
+    def _deepest_crouch(self) -> float:
+        """Well within its legs' reach, and well short of where its belly would touch."""
+        robot, tables = self._robot, self._tables
+        trunk = robot.hulls[(robot.hulls["body"] == 0) & ~robot.hulls["soft"]]
+        bottoms = trunk["position"][:, 2] - (np.abs(trunk["rotation"][:, 2]) * trunk["half"]).sum(axis=1)
+        room = (bottoms.min(initial=np.inf) - tables.legs["home"][:, 2].mean()) / tables.height
+        return max(min(_DEEPEST_CROUCH, 0.6 * tables.rise, 0.4 * float(room)), 0.0)
 
     def _checked(self, settings: GaitSettings, name: str) -> GaitName:
         gaits = GAITS[len(self.feet)]

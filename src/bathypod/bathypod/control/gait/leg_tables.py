@@ -48,6 +48,8 @@ class LegTables:
     """Of the hips above the soles, when standing."""
     reach: tuple[float, float]
     """m: how far every foot can go each way from its home, along x and along y, and stay clear of the others."""
+    rise: float
+    """How far every foot can be drawn up, as a share of the height."""
 
 
 def leg_tables(robot: Robot) -> LegTables:
@@ -92,7 +94,10 @@ def _leg_tables(robot: Robot) -> LegTables:
                 "stand", f"'{leg.foot}' cannot be lifted from this pose; stand with the knee bent"
             )
     reach = _reach_of(np.logical_and.reduce(reached[..., _HOME[2]]), homes, height)
-    return LegTables(records, angles, tuple(leg.foot for leg in legs), height, reach)
+    rise = _SPACING[2] * float(
+        reached[:, _HOME[0], reached.shape[2] // 2, _HOME[2] + 1 :].cumprod(axis=1).sum(axis=1).min()
+    )
+    return LegTables(records, angles, tuple(leg.foot for leg in legs), height, reach, rise)
 
 
 def _reach_of(reached: Mask, homes: Array, height: float) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""What the gait does about a body that tips and a foot that is not where it was sent.
+"""What the gait does about a body that tips, a foot that is not where it was sent, and a surge.
 
 Lengths are shares of the hips' height. The gains were searched for over a dozen robots, from 2 to 120 kg.
 """
@@ -9,7 +9,7 @@ from typing import TypedDict
 from bathypod.bus import Estimate
 from bathypod.compiled import kernel
 from bathypod.records import Array3
-from bathypod.vectors import Vector, clamp
+from bathypod.vectors import Vector, approach, clamp
 
 _SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
 _PUSH, _CATCH, _HASTE = 0.17, 0.8, 2.5
@@ -19,6 +19,10 @@ _SWAY = 0.42
 """Of the feet under the body, for each radian of pitch."""
 _LEARNING, _FORGETTING_CYCLES, _MOST_BALANCE = 0.6, 8.0, 0.15
 _EVEN, _WARINESS, _MOST_EXTRA_LIFT, _MEMORY = 0.002, 12.0, 0.12, 0.12
+_FULL_SURGE = 0.08
+"""It starts to crouch at half of this swing in the pressure's head, and is down at one and a half."""
+_SINKING, _RISING = 0.08, 0.3
+"""In a second."""
 
 
 class Reflexes(TypedDict):
@@ -29,6 +33,8 @@ class Reflexes(TypedDict):
     tilt: Array3  # How far the body is from that, or soon will be.
     balance: Array3  # Of all the feet, towards where the body tends to tip.
     extra_lift: float
+    deepest: float  # Of its crouch.
+    crouch: float
 
 
 class Footfall(TypedDict):
@@ -49,10 +55,17 @@ def sense_tilt(reflexes: Reflexes, estimate: Estimate, cycles: float, period: fl
 
 
 @kernel
+def brace(reflexes: Reflexes, surge: float, stands: bool, dt: float) -> None:
+    """It crouches to stand in a surge, which it feels in the water's pressure."""
+    wanted = reflexes["deepest"] * clamp(surge / _FULL_SURGE - 0.5, 0.0, 1.0) if stands else 0.0
+    reflexes["crouch"] = approach(reflexes["crouch"], wanted, dt * (_SINKING if stands else _RISING))
+
+
+@kernel
 def leaning(reflexes: Reflexes) -> Vector:
-    """On a slope, the feet move towards plumb below the hips."""
+    """On a slope, the feet move towards plumb below the hips. In a crouch they are higher."""
     roll, pitch, _ = reflexes["slope"]
-    return reflexes["lean"] * math.tan(pitch), -reflexes["lean"] * math.tan(roll), 0.0
+    return reflexes["lean"] * math.tan(pitch), -reflexes["lean"] * math.tan(roll), reflexes["crouch"]
 
 
 @kernel

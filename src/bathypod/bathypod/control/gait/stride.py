@@ -13,7 +13,15 @@ from bathypod.bus import Bus
 from bathypod.compiled import kernel
 from bathypod.control.gait.leg_tables import LegTable, look_up
 from bathypod.control.gait.matsuoka import Neurons, Oscillator, advance_network, cycle_phase
-from bathypod.control.gait.reflexes import Footfall, Reflexes, feel_ground, leaning, right_body, sense_tilt
+from bathypod.control.gait.reflexes import (
+    Footfall,
+    Reflexes,
+    brace,
+    feel_ground,
+    leaning,
+    right_body,
+    sense_tilt,
+)
 from bathypod.control.gait.steering import Steering, foot_velocity, is_zero, steer
 from bathypod.control.posture import Timer
 from bathypod.records import Array, Array3, Records
@@ -84,6 +92,7 @@ def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
     )
     activity = _smooth_step(state["activity"])
     sense_tilt(reflexes, estimate, activity * cycles, period)
+    brace(reflexes, estimate["surge"] / height, is_zero(steering["ramped"]) and bus.status[0]["active"], dt)
     lean = leaning(reflexes)
 
     for index, oscillator in enumerate(

@@ -89,6 +89,8 @@ class Digest:
         self.least_margins: dict[str, float] = {}
         self.strides, self.events = Strides(), Events()
         self.overflowed = False
+        self.tether: list[tuple[float, float]] = []
+        """Its x and y, as it last lay."""
         self.summary = run.summary() if self._window == (0, math.inf) else None
         self.stops: dict[str, float] = {}
         """When the safety gate first gave each fault."""
@@ -137,6 +139,8 @@ class Digest:
         elif role in READERS:
             for quantity, samples in READERS[role](message):
                 self._measure(time, quantity, self._add(time, quantity, samples))
+        if role == "sea":
+            self.tether = [(point.x, point.y) for point in message.tether if math.isfinite(point.x + point.y)]
         if role in events.TOPICS and (self._active or role != "muscles/allocation"):
             self.events.watch(role, time, message)
 

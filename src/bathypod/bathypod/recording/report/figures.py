@@ -32,7 +32,8 @@ def figures(digest: Digest) -> list[Figure]:
     rms = math.sqrt(sum(e.squares for e in errors) / sum(e.count for e in errors)) if errors else math.nan
     peaks = [float(pressure.outline().high.max()) for pressure in series[Quantity.PRESSURE].values()]
     least_margin = min(digest.least_margins.values(), default=math.nan)
-    true = digest.summary.min_margin if digest.summary else None
+    true = digest.summary.model_dump(exclude_none=True) if digest.summary else {}
+    tension = series[Quantity.TENSION].get("greatest")
     duty = [contact.mean(halfway) for contact in digest.contacts.values()]
     found = [
         Figure("duration", "duration", "s", digest.last - digest.first),
@@ -42,9 +43,12 @@ def figures(digest: Digest) -> list[Figure]:
         Figure("duty_factor", "duty factor, second half", "", float(np.mean(duty)) if duty else math.nan),
         Figure("tracking_error", "RMS tracking error", digest.run.unit(Quantity.ANGLE, *digest.errors), rms),
         Figure("peak_pressure", "peak pressure", "Pa", max(peaks, default=math.nan)),
-        Figure("min_margin", "true least margin", "N m/rad", math.nan if true is None else true),
+        Figure("min_margin", "true least margin", "N m/rad", true.get("min_margin", math.nan)),
         Figure("min_monitor_margin", "monitor's least margin", "N m/rad", least_margin),
         Figure("air", "air used", "normal litres", used),
         Figure("air_per_metre", "air per metre, second half", "normal litres/m", per_metre),
+        Figure("max_tension", "tether's greatest tension", "N", tension.last if tension else math.nan),
+        Figure("sliding_reserve", "least reserve against sliding", "", true.get("sliding_reserve", math.nan)),
+        Figure("tipping_reserve", "least reserve against tipping", "", true.get("tipping_reserve", math.nan)),
     ]
     return [figure for figure in found if math.isfinite(figure.value)]

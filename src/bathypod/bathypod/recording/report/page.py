@@ -1,10 +1,12 @@
 """The report as one HTML file, with no script and nothing to fetch."""
 
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 
 import jinja2
+import numpy as np
 import yaml
 
 from bathypod import __version__
@@ -14,6 +16,8 @@ from bathypod.recording.report.digest import Digest
 from bathypod.recording.report.figures import figures
 from bathypod.recording.report.problems import problems
 from bathypod.recording.report.signals import Quantity
+from bathypod.records import Array
+from bathypod.settings.survey import read_geotiff
 
 MOST_CHARTS = 60
 """In one section."""
@@ -110,7 +114,16 @@ class _Sections:
             caption,
             margins,
         )
-        yield PagePart("Air", each(Quantity.AIR, title="air {}"))
+        yield PagePart(
+            "Air", each(Quantity.AIR, title="air {}") + each(Quantity.TANK, title="tank {}, absolute")
+        )
+        sea = each(Quantity.SURFACE, title="surface {}") + each(Quantity.FLOW, title="flow along {}")
+        sea += each(Quantity.TENSION, title="tension, {}") + each(
+            Quantity.RESERVE, title="reserve against {}"
+        )
+        yield PagePart(
+            "Sea", sea, "At the robot, as the simulator had it. The reserves matter only while it stands."
+        )
         yield PagePart(
             "Bellows", each(Quantity.TIP, title="tip {}") + each(Quantity.TIP_FORCE, title="force {}")
         )
@@ -126,7 +139,7 @@ class _Sections:
             if {"x", "y"} <= (place := digest.series[Quantity.PLACE]).keys()
         ]
         if tracks := [(style, x, y) for style, x, y in tracks if len(x) == len(y)]:
-            yield charts.map_chart("path, from above", tracks)
+            yield self._map(tracks)
         for quantity in (Quantity.SPEED, Quantity.TURN):
             yield from self._chart(
                 quantity.label,
@@ -134,11 +147,29 @@ class _Sections:
                 (quantity, "log", ""),
                 (quantity, "measured", ""),
             )
+        if any("sideways command" in digest.series[Quantity.SPEED] for digest in self._digests):
+            layers = (Quantity.SPEED, "sideways command", "pale"), (Quantity.SPEED, "sideways", "")
+            yield from self._chart("sideways speed", *layers)
         yield from self._chart("height", (Quantity.PLACE, "z", ""))
         yield from self._each(Quantity.TILT)
         for style, digest in self._styled:
             if contacts := {foot: series.outline() for foot, series in digest.contacts.items()}:
                 yield charts.footfall_chart("footfalls", style, contacts, self._span)
+
+    def _map(self, tracks: list[tuple[str, Array, Array]]) -> Chart:
+        title, made = "path, from above", self._digests[0].run.provenance
+        if tether := self._digests[0].tether:
+            x, y = np.transpose(tether)
+            title, tracks = f"{title}; the tether in red", [("tether", x, y), *tracks]
+        if made and made.height_map:
+            places = np.concatenate([np.c_[x, y] for _, x, y in tracks])
+            lines = read_geotiff(io.BytesIO(made.height_map)).contours(
+                places.min(axis=0), places.max(axis=0), 0.0
+            )
+            if len(levels := np.unique([level for level, _ in lines])) > 1:
+                title += f"; the seabed's contours every {levels[1] - levels[0]:.3g} m"
+            tracks = [*(("contour", line[:, 0], line[:, 1]) for _, line in lines), *tracks]
+        return charts.map_chart(title, tracks)
 
     def _each(self, quantity: Quantity, wanted: Quantity | None = None, title: str = "{}") -> list[Chart]:
         """A chart for each name, with what was `wanted` behind it."""

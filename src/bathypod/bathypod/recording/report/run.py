@@ -25,6 +25,8 @@ class Summary(BaseModel):
 
     problems: list[str]
     min_margin: float | None = None
+    sliding_reserve: float | None = None
+    tipping_reserve: float | None = None
 
 
 class RecordedRun:

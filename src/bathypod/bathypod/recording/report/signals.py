@@ -24,6 +24,10 @@ class Quantity(Enum):
     COMMAND = "pressure command", "Pa"
     AMBIENT = "ambient", "Pa"
     TANK = "tank", "Pa"
+    SURFACE = "surface", "m"
+    FLOW = "flow", "m/s"
+    TENSION = "tension", "N"
+    RESERVE = "reserve", "share"
     MARGIN = "monitor margin", "N m/rad"
     MINOR = "minor", "[N m/rad]^k"
     AIR = "air", "normal litres"
@@ -79,6 +83,13 @@ def _stability(message: Message) -> Iterator[Samples]:
         )
 
 
+def _sea(message: Message) -> Iterator[Samples]:
+    yield Quantity.SURFACE, [("height", message.surface)]
+    yield Quantity.FLOW, _vector(message.flow)
+    yield Quantity.TENSION, [("at the robot", message.tension), ("greatest", message.greatest_tension)]
+    yield Quantity.RESERVE, [("sliding", message.sliding_reserve), ("tipping", message.tipping_reserve)]
+
+
 def _pressures(quantity: Quantity, prefix: str = "") -> Callable[[Message], Iterable[Samples]]:
     return lambda message: [
         (quantity, zip([prefix + name for name in message.names], message.pascals.tolist(), strict=False))
@@ -102,6 +113,7 @@ READERS: dict[str, Callable[[Message], Iterable[Samples]]] = {
     "muscles/air": lambda message: [(Quantity.AIR, [("used", message.normal_litres)])],
     "bellows/tip": lambda message: [(Quantity.TIP, _vector(message.pose.pose.position))],
     "bellows/tip_force": lambda message: [(Quantity.TIP_FORCE, _vector(message.wrench.force))],
+    "sea": _sea,
     "cmd_vel": _cmd_vel,
 }
 """In a bag with no joints, the first of these that it has leads its timeline."""

@@ -1,4 +1,4 @@
-"""What is drawn around a robot whose position is known: its path, the seabed and the current."""
+"""What is drawn around a robot whose position is known: its path, the seabed, the water and a tether."""
 
 import math
 from collections import deque
@@ -7,11 +7,12 @@ import numpy as np
 
 from bathypod.records import Array
 from bathypod.robot.description import Robot
-from bathypod.sea import build_sea, seabed_heights
+from bathypod.sea.model import build_sea, seabed_heights
+from bathypod.sea.waves import wavelength
 from bathypod.views.extent import standing_extent
 from bathypod.views.markers.latest import Latest
 from bathypod.views.markers.pieces import WORLD, Arrow, Line, Piece, Point, Surface, as_points
-from bathypod.views.scenery import CURRENT, SAND, Scenery
+from bathypod.views.scenery import CURRENT, SAND, TETHER, Scenery
 from bathypod.views.solids import grid_quads
 
 WATER = np.array([16, 58, 82]) / 255
@@ -30,6 +31,8 @@ class WorldLayers:
         self._cell = float(
             np.clip(seabed.wavelength / 12 if seabed.roughness else size, size / 20, size / 10)
         )
+        self._wavelength = wavelength(robot.settings) if robot.settings.water.waves.height else 0.0
+        self._tether = robot.settings.tether.diameter if robot.settings.tether else 0.0
         self._path: deque[Point] = deque(maxlen=_PATH_POINTS)
         self._centre, self._patch = np.full(2, np.inf), list[Piece]()
 
@@ -54,8 +57,34 @@ class WorldLayers:
             return []
         if math.dist(position[:2], self._centre) > 4 * self._cell:
             self._centre = position[:2]
-            self._patch = [self._surface(), *self._current()]
+            self._patch = [self._surface()]
         return self._patch
+
+    def water(self) -> list[Piece]:
+        """The flow, the surface where it has waves, and the tether."""
+        position, time, tether = (
+            self._latest.get("odom"),
+            self._latest.get("sea", "time"),
+            self._latest.get("sea", "tether"),
+        )
+        if position is None:
+            return []
+        pieces = self._current(position[:2], time or 0.0)
+        if time is not None and self._wavelength:
+            way, steps = (
+                self._scenery.sea.water["wave_way"][0],
+                self._wavelength * np.linspace(-1, 1, 49)[:, None],
+            )
+            middle = self._wavelength / 8 * np.round(8 * position / self._wavelength)
+            profile = self._scenery.surface(middle + steps * way, time)
+            for offset in self._wavelength * np.linspace(-0.2, 0.2, 5):
+                line = as_points(profile + offset * np.cross(way, (0, 0, 1)))
+                pieces.append(Line("waves", WORLD, line, self._wavelength / 800, CURRENT))
+        if tether is not None and len(tether):
+            pieces.append(
+                Line("tether", WORLD, as_points(tether), max(self._tether, self._extent.size / 100), TETHER)
+            )
+        return pieces
 
     def _surface(self) -> Surface:
         grid, brightness = self._scenery.seabed(self._centre, self._cell, _REACH, square=2)
@@ -72,11 +101,11 @@ class WorldLayers:
         points, colours = (_triangles(quads[seen]) for quads in (grid_quads(grid), colours))
         return Surface("seabed", WORLD, as_points(points), 1.0, (1.0, 1.0, 1.0), as_points(colours))
 
-    def _current(self) -> list[Piece]:
+    def _current(self, centre: Array, time: float) -> list[Piece]:
         """A row of profiles beyond the robot, as the layout's camera sees it. They stay as it passes."""
         size, height = self._extent.size, float(self._extent.high[2] - self._extent.low[2])
-        places = size * (np.round(self._centre / size) + np.array([[-2, 1.2], [-1, 1.2], [0, 1.2], [1, 1.2]]))
-        arrows = np.concatenate([self._scenery.current(place, height) for place in places])
+        places = size * (np.round(centre / size) + np.array([[-2, 1.2], [-1, 1.2], [0, 1.2], [1, 1.2]]))
+        arrows = np.concatenate([self._scenery.current(place, height, time) for place in places])
         return [Arrow("current", WORLD, as_points(arrow), size / 150, CURRENT) for arrow in arrows]
 
 

@@ -1,0 +1,1 @@
+"""The seabed and the moving water around a robot."""

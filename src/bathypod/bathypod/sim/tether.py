@@ -1,0 +1,285 @@
+"""A tether, as point masses that are joined by springs which pull and never push.
+
+A line is far too stiff for an explicit step, so its tensions are those at the end of the step, which takes one
+tridiagonal system. Whatever else is quick (drag, the seabed, a taut line's sideways stiffness) adds to a node's mass
+as an implicit step would. That slows a change, and moves no equilibrium.
+"""
+
+import math
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from scipy.optimize import brentq
+
+from bathypod.compiled import inlined, kernel
+from bathypod.records import Array, Array3, Records, from_settings, zeros
+from bathypod.robot.description import Robot
+from bathypod.robot.dynamics import mass_matrix
+from bathypod.robot.kinematics import body_frames, point_on, point_rate
+from bathypod.robot.names import find_link
+from bathypod.sea.model import FlowSample, Sea, follow_waves, seabed, seabed_heights, smooth_seabed, water_met
+from bathypod.settings.model import Settings
+from bathypod.vectors import ZERO, Vector, add, add_scaled, clamp, dot, norm, scale, store, subtract, vector
+
+_SEGMENTS = 40
+_MODULUS = 1.3e8
+"""Pa over its whole section, as of a braided hose."""
+_GROUND_RATE = 50.0
+"""rad/s, of a node on the seabed's spring. It sinks by 4 mm at most."""
+_AWASH = 0.05
+"""Over this many metres, a node goes from wholly under the surface to wholly over it."""
+_SETTLING_STEP, _SETTLING_STEPS = 0.04, 6000
+_OVERSTRETCH = 1.01
+_LONGEST_MOVE = 0.2
+"""Of a segment, in one step. A line that cracks like a whip would otherwise turn too far for its system to hold."""
+
+
+class Line(TypedDict):
+    body: int
+    point: Array3
+    give: float  # The most that a newton accelerates that point.
+    anchor: Array3
+    floats: bool  # Whether the anchor rides the surface.
+    has_seabed: bool
+    friction: float
+    radius: float
+    length: float  # This and the next four are of one segment.
+    stiffness: float
+    mass: float
+    displaced: float  # The mass of the water that it displaces, which is also its added mass.
+    drag: float  # rho Cd A / 2.
+    tension: float  # At the robot.
+    greatest: float  # Anywhere, so far.
+
+
+class Node(TypedDict):
+    """With the segment that leads from it towards the robot."""
+
+    position: Array3
+    velocity: Array3
+    load: Array3  # Its weight and the water's force.
+    stretch: Array3  # From where it sticks to the seabed.
+    flow: FlowSample
+    mobility: float  # The velocity that a newton gives it in this step.
+    direction: Array3
+    tension: float
+    taut: bool
+    wanted: float  # With coupling and solved: its row of the system.
+    coupling: float
+    solved: float
+
+
+class Tether(NamedTuple):
+    line: Records[Line]
+    nodes: Records[Node]
+    """From the anchor to the robot. A robot with no tether has none."""
+
+
+def build_tether(robot: Robot) -> Tether:
+    settings, given = robot.settings, robot.settings.tether
+    if not given:
+        return Tether(zeros(Line), zeros(Node, 0))
+    link = find_link(settings, robot.skeleton, "tether.link", given.link or robot.skeleton.root_link)
+    area, length, density = math.pi / 4 * given.diameter**2, given.length / _SEGMENTS, settings.water.density
+    mass = density * area + given.wet_weight / (settings.gravity or math.inf)
+    if mass < 1e-3 * area:
+        lift = density * area * settings.gravity
+        raise settings.error(
+            "tether.wet_weight", f"a line of this diameter must weigh more than {-lift:z.3g} N/m"
+        )
+    line = from_settings(
+        Line,
+        None,
+        body=link.body,
+        point=link.in_body(given.at),
+        give=_give(robot, link.body, link.in_body(given.at)),
+        anchor=(*given.anchor, settings.water.depth)[:3],
+        floats=len(given.anchor) == 2,
+        has_seabed=not settings.fixed_base,
+        friction=settings.seabed.friction if given.friction is None else given.friction,
+        radius=given.diameter / 2,
+        length=length,
+        stiffness=(given.stiffness or _MODULUS * area) / length,
+        mass=mass * length,
+        displaced=density * area * length,
+        drag=density / 2 * given.drag * given.diameter * length,
+    )
+    return Tether(line, zeros(Node, _SEGMENTS + 1))
+
+
+def _give(robot: Robot, body: int, point: Array) -> float:
+    frames, floating = body_frames(robot.skeleton.bodies, robot.stand), not robot.settings.fixed_base
+    place, rates = point_on(frames[body], point), np.zeros((len(robot.stand), 3))
+    for joint in robot.skeleton.joints_to(body):
+        rates[joint] = point_rate(frames[joint + 1], place)
+    rates = np.vstack([np.eye(3), np.cross(np.eye(3), place), rates]) if floating else rates
+    mass = mass_matrix(robot, robot.stand, floating, wet=0.0)
+    return float(np.linalg.eigvalsh(rates.T @ np.linalg.pinv(mass, hermitian=True) @ rates)[-1])
+
+
+def lay_tether(tether: Tether, sea: Sea, end: Array, settings: Settings) -> None:
+    """At rest in the current, with its `end` on the robot. It has slid to where it would lie with no friction."""
+    line, nodes = tether.line[0], tether.nodes
+    start, length = line["anchor"], line["length"] * _SEGMENTS
+    if line["has_seabed"] and start[2] < (ground := seabed(sea, start[0], start[1])[0]) - 0.1:
+        raise settings.error(
+            "tether.anchor", f"it is under the seabed, which is at z = {ground:z.3g} m there"
+        )
+    if (reach := math.dist(start, end)) > _OVERSTRETCH * length:
+        raise settings.error(
+            "tether.length", f"{length:g} m does not reach the robot, {reach:.4g} m from the anchor"
+        )
+
+    # It sets out from a bow to one side, downstream if it can, which the seabed cannot get in the way of.
+    shares, span = np.linspace(0, 1, 200)[:, None], end - start
+    side = np.cross(span + np.array([1e-6, 0.0, 0.0]), (0, 0, 1))
+    side *= math.copysign(1 / np.linalg.norm(side), side @ sea.water["current"][0])
+
+    def bowed(width: float) -> tuple[Array, Array]:
+        points = start + shares * span + 4 * width * shares * (1 - shares) * side
+        return points, np.r_[0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+
+    points, along = bowed(
+        brentq(lambda width: bowed(width)[1][-1] - length, 0, length) if reach < length else 0.0
+    )
+    nodes[:], evenly = 0, np.linspace(0, along[-1], len(nodes))
+    nodes["position"] = np.transpose([np.interp(evenly, along, each) for each in points.T])
+    if line["has_seabed"]:
+        x, y, z = nodes["position"].T
+        z[:] = np.maximum(z, seabed_heights(sea, x, y))
+    friction, give, line["friction"], line["give"] = line["friction"], line["give"], 0.0, 0.0
+    _settle(tether, sea, vector(end))
+    nodes["velocity"], line["friction"], line["give"], line["greatest"] = 0.0, friction, give, line["tension"]
+
+
+@kernel
+def _settle(tether: Tether, sea: Sea, end: Vector) -> None:
+    for step in range(_SETTLING_STEPS):
+        swing_tether(tether, sea, end, ZERO, 0.0, _SETTLING_STEP)
+        for node in tether.nodes:
+            store(node["velocity"], scale(1 - 0.1 * (step / _SETTLING_STEPS) ** 3, node["velocity"]))
+
+
+@kernel
+def swing_tether(tether: Tether, sea: Sea, end: Vector, moving: Vector, time: float, dt: float) -> Vector:
+    """Take one step, with its `end` here and `moving` so. Returns its pull on the robot."""
+    line, nodes, last = tether.line[0], tether.nodes, len(tether.nodes) - 1
+    store(nodes[0]["position"], line["anchor"])
+    if line["floats"] and len(sea.waves):
+        follow_waves(sea, nodes[0]["flow"], vector(line["anchor"]), ZERO, time)
+        nodes[0]["position"][2] += nodes[0]["flow"]["surface"]
+        nodes[0]["velocity"][2] = nodes[0]["flow"]["surface_rate"]
+    store(nodes[last]["position"], end)
+    store(nodes[last]["velocity"], moving)
+    nodes[last]["mobility"] = dt * line["give"]
+    for index in range(last):
+        span = subtract(nodes[index + 1]["position"], nodes[index]["position"])
+        store(nodes[index]["direction"], scale(1 / (norm(span) + 1e-300), span))
+        nodes[index]["wanted"] = (norm(span) - line["length"]) / dt
+    for index in range(1, last):
+        _load(line, nodes[index - 1], nodes[index], sea, time, dt)
+    _find_tensions(nodes, 1 / (dt * line["stiffness"]))
+    fastest = norm(moving) + _LONGEST_MOVE * line["length"] / dt
+    for index in range(1, last):
+        before, node = nodes[index - 1], nodes[index]
+        pull = subtract(
+            scale(node["tension"], node["direction"]), scale(before["tension"], before["direction"])
+        )
+        velocity = add_scaled(node["velocity"], node["mobility"], pull)
+        store(node["velocity"], scale(fastest / max(norm(velocity), fastest), velocity))
+        store(node["position"], add_scaled(node["position"], dt, node["velocity"]))
+        line["greatest"] = max(line["greatest"], node["tension"])
+    # Each end also bears half of a segment.
+    on_anchor = add_scaled(scale(0.5, nodes[1]["load"]), nodes[0]["tension"], nodes[0]["direction"])
+    pull = add_scaled(
+        scale(0.5, nodes[last - 1]["load"]), -nodes[last - 1]["tension"], nodes[last - 1]["direction"]
+    )
+    line["tension"] = norm(pull)
+    line["greatest"] = max(line["greatest"], line["tension"], norm(on_anchor))
+    return pull
+
+
+@inlined
+def _load(line: Line, before: Node, node: Node, sea: Sea, time: float, dt: float) -> None:
+    """Give a node the velocity that it would gain with no tension. The water acts only across the line."""
+    position, velocity = vector(node["position"]), vector(node["velocity"])
+    acceleration = follow_waves(sea, node["flow"], position, velocity, time) if len(sea.waves) else ZERO
+    flow, level = water_met(sea, node["flow"], position)
+    gravity, wet = sea.water[0]["gravity"], clamp(0.5 + level / _AWASH, 0.0, 1.0)
+    tangent, relative = add(before["direction"], node["direction"]), subtract(flow, velocity)
+    tangent, displaced = scale(1 / (norm(tangent) + 1e-300), tangent), wet * line["displaced"]
+    across = add_scaled(relative, -dot(relative, tangent), tangent)
+    resistance = wet * line["drag"] * norm(across)
+    force = add_scaled((0.0, 0.0, gravity * (displaced - line["mass"])), resistance, across)
+    force = add_scaled(force, 2 * displaced, acceleration)
+    mass = line["mass"] + displaced + 2 * dt * resistance
+    mass += dt * dt * (before["tension"] + node["tension"]) / line["length"]
+    mass += dt * dt * gravity * line["displaced"] / _AWASH if 0 < wet < 1 else 0.0
+
+    highest = smooth_seabed(sea, position[0], position[1])[0] + sea.ground[0]["highest_bump"] + line["radius"]
+    if line["has_seabed"] and position[2] < highest:
+        ground, held = _ground_force(line, node, sea, dt)
+        force, mass = add(force, ground), mass + held
+    store(node["load"], force)
+    node["mobility"] = dt / mass
+    store(node["velocity"], add_scaled(velocity, node["mobility"], force))
+
+
+@kernel
+def _ground_force(line: Line, node: Node, sea: Sea, dt: float) -> tuple[Vector, float]:
+    """A spring and a damper, which slip outside the friction cone; and the mass that they add."""
+    (x, y, z), velocity = vector(node["position"]), vector(node["velocity"])
+    height, normal = seabed(sea, x, y)
+    depth, damping = (
+        (height - z) * normal[2] + line["radius"],
+        (line["mass"] + line["displaced"]) * _GROUND_RATE,
+    )
+    if depth <= 0:
+        store(node["stretch"], ZERO)
+        return ZERO, 0.0
+    pressing = max(damping * (_GROUND_RATE * depth - dot(velocity, normal)), 0.0)
+    sliding = add_scaled(velocity, -dot(velocity, normal), normal)
+    stretch = add_scaled(node["stretch"], dt, sliding)
+    grip = scale(-damping, add_scaled(sliding, _GROUND_RATE, stretch))
+    if norm(grip) > line["friction"] * pressing:
+        grip = scale(line["friction"] * pressing / norm(grip), grip)
+        stretch = scale(-1 / (damping * _GROUND_RATE), grip)
+    store(node["stretch"], stretch)
+    return add_scaled(grip, pressing, normal), dt * damping * (1 + dt * _GROUND_RATE)
+
+
+@kernel
+def _find_tensions(nodes: Records[Node], softness: float) -> None:
+    """Each taut segment ends the step as long as its tension makes it. Which are taut is guessed, and then mended."""
+    count = len(nodes) - 1
+    for index in range(count):
+        node = nodes[index]
+        node["wanted"] += dot(node["direction"], subtract(nodes[index + 1]["velocity"], node["velocity"]))
+        node["coupling"] = nodes[index + 1]["mobility"] * dot(
+            node["direction"], nodes[index + 1]["direction"]
+        )
+    for _ in range(count):
+        coupling = ratio = tension = 0.0
+        for index in range(count):  # Thomas's algorithm.
+            node = nodes[index]
+            pivot = softness + node["mobility"] + nodes[index + 1]["mobility"] - coupling * ratio
+            inverse = 1 / pivot if node["taut"] else 0.0
+            tension = node["tension"] = (node["wanted"] + coupling * tension) * inverse
+            coupling, ratio = node["coupling"], node["coupling"] * inverse
+            node["solved"] = ratio
+        for index in range(count - 2, -1, -1):
+            nodes[index]["tension"] += nodes[index]["solved"] * nodes[index + 1]["tension"]
+        mended, behind = False, 0.0
+        for index in range(count):
+            node = nodes[index]
+            stretching = node["wanted"] + behind + node["coupling"] * nodes[index + 1]["tension"]
+            taut = node["tension"] > 0 if node["taut"] else stretching > 0
+            mended, node["taut"], behind = (
+                mended or taut != node["taut"],
+                taut,
+                node["coupling"] * node["tension"],
+            )
+        if not mended:
+            break
+    for index in range(count):
+        nodes[index]["tension"] = max(nodes[index]["tension"], 0.0)
