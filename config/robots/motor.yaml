@@ -31,19 +31,19 @@ gait:
       turn: 0.222
   walk:
     envelope:
-      forward: 0.443
-      backward: 0.442
+      forward: 0.439
+      backward: 0.439
       sideways: 0.0
-      turn: 0.141
+      turn: 0.131
   pace:
     envelope:
       forward: 0.35
       backward: 0.35
       sideways: 0.0
-      turn: 0.0623
+      turn: 0.0529
   bound:
     envelope:
-      forward: 0.84
-      backward: 0.837
+      forward: 0.85
+      backward: 0.851
       sideways: 0.0
-      turn: 0.473
+      turn: 0.463

@@ -93,7 +93,7 @@ def test_a_bellows_buckling_between_held_ends_is_found(actuator):
     """Two stiff bellows hold the plate steady, while the soft one between them bows."""
     lopsided = replace(actuator, sections=6, bending_stiffness=actuator.bending_stiffness * [1, 300, 300])
     state = empty_state(6)
-    state.load[:] = [0, 0, 0, 0, 0, -0.3, 0, 0, 0]
+    state.load[:] = [0, 0, 0, 0, 0, -0.3, 0, 0, 0, 0, 0, 0]
     outcome, _, sensitivity = newton.settle(lopsided.springs, lopsided.rest, state, TOLERANCE)
     assert np.linalg.eigvalsh(sensitivity[:, :6])[0] > 0
     assert least_curvature(lopsided, state) < 0

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
@@ -127,18 +128,42 @@ def test_rows_that_drive_one_bellows_leave_the_others_as_the_file_has_them(
     assert model.axial_stiffness[0] == pytest.approx(truth.axial_stiffness[0], rel=0.03)
 
 
-def test_the_error_is_that_of_the_saved_model_and_a_shift_is_a_problem(calibrate, truth, tmp_path):
+def test_the_saved_file_holds_the_trackers_frame_and_a_shift_is_a_problem(
+    calibrate, bathypod, truth, tmp_path
+):
     rows = measure(truth, 40, shift=[2e-3, 0, 3e-3])
     answer = calibrate(rows, "-o", tmp_path / "a.yaml", "--json").json
-    model = saved(tmp_path / "a.yaml")
-    misses = [solve(model, 1e3 * row[:3]).position - row[3:6] / 1e3 for row in rows]
+    model, origin = saved(tmp_path / "a.yaml"), load_settings(tmp_path / "a.yaml").bellows.bench.origin
+    misses = [solve(model, 1e3 * row[:3]).position + origin - row[3:6] / 1e3 for row in rows]
     error = np.sqrt(np.sum(np.square(misses)) / len(rows))
     assert answer["rms_error"] == pytest.approx(error, rel=1e-3)
-    assert answer["held_out_rms_error"] == pytest.approx(error, rel=0.05)
+    assert "3.6" in answer["problems"][0]
+    assert calibrate(rows, "--origin=2mm,0,3mm", "--json").json["problems"] == []
 
-    (problem,) = answer["problems"]
-    mended = calibrate(rows, re.search(r"--origin=[^;]+", problem)[0], "--json").json
-    assert (mended["problems"], mended["rms_error"]) == ([], pytest.approx(np.sqrt(3) * 5.3e-5, rel=0.25))
+    def score(file):
+        return bathypod("calibrate", file, tmp_path / "bench.csv", "--score", "--json").json
+
+    assert score(tmp_path / "a.yaml")["rms_error"] == pytest.approx(error, rel=1e-3)
+    assert score("bellows")["rms_error"] > 3e-3
+
+
+def test_a_soft_actuator_is_recovered_through_a_turned_tracker_and_a_sensors_zero(calibrate, truth, tmp_path):
+    soft = replace(truth, axial_stiffening=6e-7, tip_length=0.008, wet_weight=0.03, down=(1.0, 0.0, 0.0))
+    rows, turn = measure(soft, 100, force=3e-3), Rotation.from_euler("xz", [90, 30], degrees=True)
+    rows[:, :3] += 40
+    rows[:, 3:6] = turn.apply(rows[:, 3:6]) + np.array([100, 200, 300])
+    level = "--set", "bellows.mount.rpy=[0, 90 deg, 0]"
+    answer = calibrate(rows, *level, "--plot", tmp_path / "fit.png", "-o", tmp_path / "a.yaml", "--json").json
+    assert answer["held_out_rms_error"] < 1.3e-4
+    assert_allclose(answer["tracker_rotation"], turn.as_matrix(), atol=0.02)
+    expected = {"axial_stiffening": 6e-7, "tip_length": 0.008, "wet_weight": 0.03}
+    for key, value in expected.items():
+        assert abs(getattr(saved(tmp_path / "a.yaml"), key) - value) < 3 * answer["deviations"][key] < value
+    assert (tmp_path / "fit.png").exists()
+
+
+def test_a_linear_actuator_gets_none_of_the_extras(calibrate, truth):
+    assert calibrate(measure(truth, force=5e-3), "--json").json["deviations"] == {}
 
 
 def test_wild_rows_are_named_and_change_nothing(calibrate, truth):

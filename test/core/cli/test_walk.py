@@ -117,4 +117,4 @@ def test_walk_goes_to_each_point_in_turn_and_saves_the_run(bathypod, tmp_path):
     ).json
     assert (answer["goal_error"] < 0.2, answer["problems"]) == (True, [])
     assert answer["duration"] == pytest.approx(answer["arrived_at"] + 5)
-    assert bathypod("report", tmp_path / "run", "--json").code == 0
+    assert bathypod("report", tmp_path / "run", "-o", tmp_path / "report.html", "--json").code == 0

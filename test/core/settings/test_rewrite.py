@@ -26,7 +26,7 @@ def test_what_is_not_changed_stays_as_it_was_typed(tmp_path, name, encoding, new
     text = find_file(name).read_text()
     (file := tmp_path / "mine.yaml").write_text(text, encoding, newline=newline)
     rewrite(file, file, {"sensors.delay": 0.25})
-    assert file.read_bytes().decode() == text + "sensors:\n  delay: 0.25\n"
+    assert file.read_bytes().decode() == text + "\nsensors:\n  delay: 0.25\n"
 
 
 def test_comments_around_a_changed_list_stay(tmp_path):

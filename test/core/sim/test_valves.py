@@ -159,7 +159,9 @@ def test_the_gate_lies_it_down_while_there_is_air_and_when_the_endurance_said(em
     assert not result.fell
     assert result.series.group("angle")[-1] == pytest.approx(robot.lie, abs=0.2)
     assert result.series["supply_pressure"][-1] > 7e5
-    assert walk(robot, duration=14).endurance == pytest.approx(result.stopped_at, rel=0.1)
+    assert walk(robot, duration=0.85 * result.stopped_at).endurance == pytest.approx(
+        result.stopped_at, rel=0.1
+    )
 
 
 def test_a_robot_grows_lighter_by_the_air_that_it_has_released():

@@ -152,7 +152,7 @@ def test_the_seabed_slopes_and_is_rough_and_the_current_grows_with_height():
     world = WorldLayers(load_robot("motor", sea), latest)
     assert world.seabed() == world.path() == []
     latest.put("odom", {"": np.array([30.0, -8.0, 7.0])})
-    seabed, *arrows = world.seabed()
+    (seabed,), arrows = world.seabed(), world.water()
     x, y, z = np.array(seabed.points).T
     assert (x.mean(), y.mean()) == pytest.approx((30, -8), abs=0.2)
     assert np.std(z - math.tan(0.2) * x) == pytest.approx(0.02, rel=0.2)

@@ -1,7 +1,7 @@
 """The actuator as the solver sees it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from bathypod.bellows.sweep import SolverState, Springs, empty_state, sweep
 from bathypod.records import Array
-from bathypod.settings.bellows import BellowsSettings
+from bathypod.settings.bellows import LEAST_STIFFNESS, BellowsSettings
 from bathypod.settings.model import Settings
 from bathypod.vectors import Vector
 
@@ -31,6 +31,10 @@ class Actuator:
     max_pressure: float
     min_pressure: float = 0.0
     tip_wet_weight: float = 0.0
+    wet_weight: float = 0.0
+    tip_length: float = 0.0
+    axial_stiffening: float = 0.0
+    bending_stiffening: float = 0.0
     down: Vector = (0.0, 0.0, -1.0)
     """The direction of gravity in the base frame, while whatever carries the actuator is level."""
 
@@ -50,8 +54,33 @@ class Actuator:
             max_pressure=settings.max_pressure,
             min_pressure=settings.min_pressure,
             tip_wet_weight=settings.tip_wet_weight,
+            wet_weight=settings.wet_weight,
+            tip_length=settings.tip_length,
+            axial_stiffening=settings.axial_stiffening,
+            bending_stiffening=settings.bending_stiffening,
             down=(math.sin(pitch), -math.cos(pitch) * math.sin(roll), -math.cos(pitch) * math.cos(roll)),
         )
+
+    @property
+    def reach(self) -> float:
+        """From the base to the tip, under no load."""
+        return self.length + self.tip_length
+
+    @property
+    def has_weight(self) -> bool:
+        return bool(self.tip_wet_weight or self.wet_weight)
+
+    @property
+    def weightless(self) -> Self:
+        return replace(self, tip_wet_weight=0.0, wet_weight=0.0)
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether a file could describe it."""
+        changes = np.outer(
+            (self.axial_stiffening, self.bending_stiffening), (self.min_pressure, self.max_pressure)
+        )
+        return self.tip_length >= 0 and bool(changes.min() > LEAST_STIFFNESS - 1)
 
     @property
     def roots(self) -> Array:
@@ -66,6 +95,8 @@ class Actuator:
             area=np.array(self.area, dtype=float),
             roots=self.roots,
             length=float(self.length),
+            tip_length=float(self.tip_length),
+            stiffening=np.array([self.axial_stiffening, *[self.bending_stiffening] * 2, 0.0]),
         )
 
     @cached_property

@@ -86,7 +86,7 @@ def _descend(shape_at: Callable[..., Shape], shape: Shape, goal: Vector, extensi
     actuator = shape.actuator
     limits = float(actuator.min_pressure), float(actuator.max_pressure)
     least = _SETTLED * (limits[1] - limits[0])
-    reach = math.nan if extension is None else actuator.length + extension
+    reach = math.nan if extension is None else actuator.reach + extension
     damping = 1.0
     for count in range(_MAX_STEPS):
         pressures, angle = aim_step(shape.state, shape.sensitivity, goal, reach, actuator.length, limits)

@@ -21,11 +21,13 @@ from bathypod.bellows.sweep import (
     SolverState,
     Springs,
     joint_screws,
+    joint_stiffness,
+    node_weight,
     sweep,
 )
 from bathypod.compiled import allocating_kernel, kernel
 from bathypod.records import Array
-from bathypod.vectors import ZERO, Vector, add, cross, norm, scale, subtract, vector
+from bathypod.vectors import ZERO, Vector, add, cross, dot, norm, scale, subtract, vector
 
 SETTLED, DIVERGED, UNSTABLE, CRUSHED, TAUT = range(5)
 
@@ -97,14 +99,12 @@ def _error(springs: Springs, state: SolverState, joint_imbalance: float) -> floa
 def _range_of_model(springs: Springs, state: SolverState) -> int:
     sections = state.strains.shape[1]
     for bellows in range(3):
-        wrench, bending = state.wrenches[bellows], springs.stiffness[bellows, BEND_X]
-        growth = 0.0
+        bending, growth = joint_stiffness(springs, state, bellows, BEND_X), 0.0
         for section in range(sections):
             step = springs.length / sections + state.strains[bellows, section, STRETCH]
             if step <= 0:
                 return CRUSHED
-            axis = state.axes[bellows, section, STRETCH]
-            tension = wrench[0] * axis[0] + wrench[1] * axis[1] + wrench[2] * axis[2]
+            tension = dot(state.carried[bellows, section], state.axes[bellows, section, STRETCH])
             growth += math.sqrt(max(tension, 0.0) * step / bending)
         if growth > _MAX_GROWTH:
             return TAUT
@@ -277,9 +277,18 @@ def _stands_when_held(springs: Springs, state: SolverState, bellows: int) -> boo
     for axis in range(3):
         above[axis, axis], above[3 + axis, 3 + axis] = clamp, clamp * springs.length**2
     for section in range(sections - 1, -1, -1):
+        # A node's weight w at r adds -spin . ((slide + spin x r) x w).
+        weight, place = node_weight(state, section), vector(state.centre_lines[bellows, section + 1])
+        for row in range(3 if norm(weight) else 0):
+            crossed = cross((1.0 * (row == 0), 1.0 * (row == 1), 1.0 * (row == 2)), weight)
+            above[3 + row, 3 + row] += dot(place, weight)
+            for column in range(3):
+                above[row, 3 + column] -= crossed[column] / 2
+                above[3 + column, row] -= crossed[column] / 2
+                above[3 + row, 3 + column] -= (place[row] * weight[column] + weight[row] * place[column]) / 2
         for joint in range(3, -1, -1):
             screw, geometric = joint_screws(state, bellows, section, joint)
-            pivot = stiffness[joint]
+            pivot = joint_stiffness(springs, state, bellows, joint)
             for row in range(6):
                 reaction = 0.0
                 for column in range(6):

@@ -37,8 +37,13 @@ class Shape:
 
     @property
     def position(self) -> Array:
-        """The centre of the tip plate."""
+        """Of the tip: the centre of the plate, or the end of the rigid tip on it."""
         return self.state.plates[0, 3]
+
+    @property
+    def plate(self) -> Array:
+        """Its centre."""
+        return self.position - self.actuator.tip_length * self.direction
 
     @property
     def rotation(self) -> Array:
@@ -63,7 +68,7 @@ class Shape:
     @property
     def extension(self) -> float:
         """How much farther the tip is from the centre of the base than at rest."""
-        return math.hypot(*self.position) - self.actuator.length
+        return math.hypot(*self.position) - self.actuator.reach
 
     @property
     def centre_lines(self) -> Array:

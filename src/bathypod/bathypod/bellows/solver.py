@@ -83,9 +83,11 @@ def _load(
     load = [*map(float, pressures), *map(float, force), *map(float, moment)]
     if not len(pressures) == len(force) == len(moment) == 3 or not math.isfinite(sum(load)):
         raise InputError("the pressures, the force and the moment should be three finite numbers each")
-    if actuator.tip_wet_weight:
+    load += ZERO
+    if actuator.has_weight:
         for axis, part in enumerate(unit_vector(actuator.down if down is None else down, "down")):
             load[3 + axis] += actuator.tip_wet_weight * part
+            load[9 + axis] = actuator.wet_weight * part
     return load
 
 

@@ -13,6 +13,10 @@ gives the 6 x 6 flexibility, geometric terms included.
 
 Each section is four elastic joints in series: it stretches along z, bends about x and then about y, and
 twists about z. The paper's sections do not twist, which leaves its interface singular at rest.
+
+A bellows' own weight w hangs on its nodes, so W differs along it. A node that moves by dr takes the moment dr x w from
+the W of the sections above it. The pass is then made for a change of the wrench at the base, and its answers are put
+back in terms of that at the end.
 """
 
 import math
@@ -20,9 +24,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.compiled import kernel
+from bathypod.compiled import inlined, kernel
 from bathypod.records import Array
-from bathypod.vectors import ZERO, Vector, add, cross, scale, store, subtract, vector
+from bathypod.vectors import (
+    ZERO,
+    Vector,
+    add,
+    add_scaled,
+    cross,
+    dot,
+    fill,
+    norm,
+    scale,
+    solve,
+    store,
+    subtract,
+    vector,
+)
 
 STRETCH, BEND_X, BEND_Y, TWIST = range(4)
 
@@ -43,39 +61,48 @@ class Springs(NamedTuple):
     area: Array
     roots: Array
     length: float
+    tip_length: float
+    stiffening: Array
+    """(4,): the share by which each joint's stiffness grows, for each pascal."""
 
 
 class SolverState(NamedTuple):
     """A load, the unknowns, and what a sweep finds from them. There are n sections."""
 
     load: Array
-    """(9,): the pressures, and the force and moment at the tip."""
+    """(12,): the pressures, the force and moment at the tip, and the weight of each bellows."""
     strains: Array
     """(3, n, 4): each joint's displacement from rest."""
     wrenches: Array
     """(3, 6): what the tip plate applies to each bellows."""
+    carried: Array
+    """(3, n, 6): the wrench on each section."""
     centre_lines: Array
     """(3, n + 1, 3)."""
     axes: Array
     """(3, n, 4, 3): each joint's axis."""
     plates: Array
-    """(3, 4, 3): the tip plate's x, y and z axes and its centre, as each bellows' end would have them."""
+    """(3, 4, 3): the tip plate's x, y and z axes and the tip, as each bellows' end would have them."""
     responses: Array
     """(3, n, 4, CAUSES): the derivative of each strain."""
     flexibility: Array
     """(3, 6, CAUSES): the derivative of each end's twist."""
+    shed: Array
+    """(3, CAUSES): scratch, for the derivative of the moment that the weight takes."""
 
 
 def empty_state(sections: int) -> SolverState:
     return SolverState(
-        np.empty(9),
+        np.empty(12),
         np.empty((3, sections, 4)),
         np.empty((3, 6)),
+        np.empty((3, sections, 6)),
         np.empty((3, sections + 1, 3)),
         np.empty((3, sections, 4, 3)),
         np.empty((3, 4, 3)),
         np.empty((3, sections, 4, CAUSES)),
         np.empty((3, 6, CAUSES)),
+        np.empty((3, CAUSES)),
     )
 
 
@@ -91,6 +118,7 @@ def sweep(springs: Springs, state: SolverState) -> float:
     imbalance = 0.0
     for bellows in range(3):
         _place_sections(springs, state, bellows)
+        _hang_weight(state, bellows)
         imbalance = max(imbalance, _accumulate_flexibility(springs, state, bellows))
     return imbalance
 
@@ -98,14 +126,39 @@ def sweep(springs: Springs, state: SolverState) -> float:
 @kernel
 def joint_screws(state: SolverState, bellows: int, section: int, joint: int) -> tuple[Six, Six]:
     """A joint's screw s, and the g by which a twist of the sections below it changes its load."""
-    wrench, axes, line = state.wrenches, state.axes, state.centre_lines
-    force = wrench[bellows, 0], wrench[bellows, 1], wrench[bellows, 2]
-    moment = wrench[bellows, 3], wrench[bellows, 4], wrench[bellows, 5]
+    wrench, axes, line = state.carried[bellows, section], state.axes, state.centre_lines
+    force, moment = (wrench[0], wrench[1], wrench[2]), (wrench[3], wrench[4], wrench[5])
     axis = vector(axes[bellows, section, joint])
     if joint == STRETCH:
         return axis + ZERO, ZERO + cross(axis, force)
     slide = cross(vector(line[bellows, section + 1]), axis)
     return slide + axis, cross(axis, force) + add(cross(slide, force), cross(axis, moment))
+
+
+@inlined
+def joint_stiffness(springs: Springs, state: SolverState, bellows: int, joint: int) -> float:
+    """At its bellows' pressure. Far outside the rated range it softens no further."""
+    return springs.stiffness[bellows, joint] * max(1 + springs.stiffening[joint] * state.load[bellows], 0.01)
+
+
+@inlined
+def node_weight(state: SolverState, section: int) -> Vector:
+    """On the node at the top of a section. The last bears half."""
+    sections = state.strains.shape[1]
+    return scale((1.0 if section < sections - 1 else 0.5) / sections, state.load[9:])
+
+
+@kernel
+def _hang_weight(state: SolverState, bellows: int) -> None:
+    force, moment = vector(state.wrenches[bellows, :3]), vector(state.wrenches[bellows, 3:])
+    for section in range(state.strains.shape[1] - 1, -1, -1):
+        weight = node_weight(state, section)
+        force, moment = (
+            add(force, weight),
+            add(moment, cross(state.centre_lines[bellows, section + 1], weight)),
+        )
+        store(state.carried[bellows, section], force)
+        store(state.carried[bellows, section, 3:], moment)
 
 
 @kernel
@@ -129,7 +182,8 @@ def _place_sections(springs: Springs, state: SolverState, bellows: int) -> None:
     store(plate[0], x)
     store(plate[1], y)
     store(plate[2], z)
-    store(plate[3], subtract(point, add(scale(root[0], x), scale(root[1], y))))
+    centre = subtract(point, add(scale(root[0], x), scale(root[1], y)))
+    store(plate[3], add_scaled(centre, springs.tip_length, z))
 
 
 @kernel
@@ -141,30 +195,68 @@ def _turn(first: Vector, second: Vector, angle: float) -> tuple[Vector, Vector]:
 
 @kernel
 def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) -> float:
-    flexibility, wrench = state.flexibility[bellows], state.wrenches[bellows]
-    area = springs.area[bellows]
-    for row in range(6):
-        for cause in range(CAUSES):
-            flexibility[row, cause] = 0.0
-    worst = 0.0
+    flexibility, area, shed = state.flexibility[bellows], springs.area[bellows], state.shed
+    fill(flexibility, 0.0)
+    fill(shed, 0.0)
+    worst, hangs = 0.0, norm(state.load[9:]) > 0
     for section in range(state.strains.shape[1]):
+        wrench = state.carried[bellows, section]
         for joint in range(4):
             screw, geometric = joint_screws(state, bellows, section, joint)
-            stiffness = springs.stiffness[bellows, joint]
-            spring_load = stiffness * state.strains[bellows, section, joint]
+            stiffness, strain = (
+                joint_stiffness(springs, state, bellows, joint),
+                state.strains[bellows, section, joint],
+            )
+            spring_load = stiffness * strain
             stretches, bends = joint == STRETCH, BEND_X <= joint <= BEND_Y
             imbalance = stretches * area * state.load[bellows] - spring_load
             response = state.responses[bellows, section, joint]
             for row in range(6):
                 imbalance += screw[row] * wrench[row]
                 response[row] = screw[row]
-            response[PRESSURE] = stretches * area
+            stiffening = springs.stiffness[bellows, joint] * springs.stiffening[joint]
+            response[PRESSURE] = stretches * area - stiffening * strain
             response[AXIAL_STIFFNESS] = stretches * -spring_load
             response[BENDING_STIFFNESS] = bends * -spring_load
             response[IMBALANCE] = imbalance
+            for cause in range(CAUSES if hangs else 0):
+                response[cause] -= dot(screw[3:], shed[:, cause])
             _add_joint(flexibility, response, screw, geometric, 1 / stiffness)
             worst = max(worst, abs(imbalance) if stretches else abs(imbalance) / springs.length)
+        for cause in range(CAUSES if hangs else 0):
+            moved = add(
+                flexibility[:3, cause],
+                cross(flexibility[3:, cause], state.centre_lines[bellows, section + 1]),
+            )
+            store(shed[:, cause], add(shed[:, cause], cross(moved, node_weight(state, section))))
+    if hangs:
+        _in_terms_of_the_end(state, bellows)
     return worst
+
+
+@kernel
+def _in_terms_of_the_end(state: SolverState, bellows: int) -> None:
+    """The change of moment at the base is that at the end, and what is shed on the way."""
+    shed = state.shed
+    kept = (
+        subtract((1.0, 0.0, 0.0), shed[0, 3:6]),
+        subtract((0.0, 1.0, 0.0), shed[1, 3:6]),
+        subtract((0.0, 0.0, 1.0), shed[2, 3:6]),
+    )
+    for cause in range(CAUSES):
+        store(shed[:, cause], solve(kept, vector(shed[:, cause])))
+    for row in range(6):
+        _substitute(state.flexibility[bellows, row], shed)
+    for section in range(state.strains.shape[1]):
+        for joint in range(4):
+            _substitute(state.responses[bellows, section, joint], shed)
+
+
+@inlined
+def _substitute(derivatives: Array, shed: Array) -> None:
+    by_moment = vector(derivatives[3:6])
+    for cause in range(CAUSES):
+        derivatives[cause] += dot(by_moment, shed[:, cause])
 
 
 @kernel

@@ -1,7 +1,7 @@
 """`bathypod calibrate`."""
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,11 +10,13 @@ import typer
 import yaml
 
 from bathypod.cli.options import AsJson, Force, Overrides, parse_list
-from bathypod.cli.output import claim_file, print_facts, print_json, stderr
+from bathypod.cli.output import claim_figure, claim_file, print_facts, print_json, save_figure, stderr
 from bathypod.errors import InputError
 
 if TYPE_CHECKING:
+    from bathypod.fitting.bellows_bench import BellowsBench
     from bathypod.fitting.bellows_calibration import BellowsCalibration
+    from bathypod.fitting.bellows_fit import BenchModel
     from bathypod.fitting.left_out import LeftOut
 
 
@@ -30,15 +32,22 @@ def calibrate(
         typer.Option(help="The columns in order, for want of a header: pa:kPa,pb:kPa,pc:kPa,x:mm,..."),
     ] = None,
     origin: Annotated[
-        str, typer.Option(metavar="X,Y,Z", help="The centre of the base, as the tracker gives positions.")
-    ] = "0,0,0",
+        str | None,
+        typer.Option(metavar="X,Y,Z", help="The centre of the base, as the tracker gives positions."),
+    ] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Save the calibrated file.")] = None,
+    score: Annotated[
+        bool, typer.Option("--score", help="Fit nothing, and say how well the file predicts DATA.")
+    ] = False,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the data and the residuals into this image.")
+    ] = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
-    """Fit the three bellows' stiffnesses to measured pressures and tip positions."""
-    from bathypod.bellows.actuator import Actuator, bellows_section
+    """Fit a bellows actuator to measured pressures and tip positions."""
+    from bathypod.bellows.actuator import bellows_section
     from bathypod.fitting import bellows_calibration
     from bathypod.fitting.bellows_bench import read_bellows_bench
     from bathypod.fitting.bellows_calibration import calibrated_keys
@@ -47,11 +56,20 @@ def calibrate(
 
     settings = load_settings(file, overrides or ())
     section = bellows_section(settings)
-    actuator = Actuator.from_settings(section)
-    bench, unread = read_bellows_bench(data, actuator, columns, parse_list(origin, "m", "--origin", 3))
+    model = bellows_calibration.bench_model(section)
+    model = replace(model, origin=np.array(parse_list(origin, "m", "--origin", 3))) if origin else model
+    bench, unread = read_bellows_bench(data, model.actuator, columns)
+    if plot:
+        claim_figure(plot, force)
+    if score and out:
+        raise InputError("--score fits nothing, so there is nothing for --out to save")
+    if score:
+        _score(model, bench, unread, plot, as_json)
+        return
     other = _other_file(claim_file(out, force), settings.source) if out else {}
     with stderr.status("Fitting"):
-        calibration = bellows_calibration.calibrate(actuator, bench)
+        calibration = bellows_calibration.calibrate(model, bench)
+    _draw(calibration.fit.model, calibration.bench, calibration.misses, plot)
 
     changes = calibrated_keys(section, calibration)
     written = apply_changes(settings.document, changes)["bellows"]
@@ -72,6 +90,43 @@ def calibrate(
     print(f"\nSaved to {out}" if out else f"\n{text}")
 
 
+def _draw(model: "BenchModel", bench: "BellowsBench", misses: np.ndarray, plot: Path | None) -> None:
+    if plot:
+        from bathypod.views.bellows_fit import misses_figure
+
+        save_figure(misses_figure(bench.pressures, model.in_base(bench), misses), plot, 120)
+
+
+def _score(
+    model: "BenchModel", bench: "BellowsBench", unread: list["LeftOut"], plot: Path | None, as_json: bool
+) -> None:
+    from bathypod.fitting.bellows_calibration import rms
+    from bathypod.fitting.left_out import place_name
+
+    misses = model.misses(bench)
+    if (buckled := np.isnan(misses[:, 0])).any():
+        raise InputError(f"{place_name(bench.places[buckled][0])}: the model buckles under this load")
+    _draw(model, bench, misses, plot)
+    errors, scatter = np.linalg.norm(misses, axis=1), rms(misses - misses.mean(axis=0))
+    moved = "Most of the error is one shift of all positions. If the tracker has moved, give --origin."
+    problems = [moved] * (2 * scatter < rms(misses))
+    if as_json:
+        answer = {
+            "problems": problems,
+            "rms_error": rms(misses),
+            "max_error": errors.max(),
+            "scatter": scatter,
+        }
+        print_json(answer | {"rows": len(bench), "left_out": list(map(asdict, unread))})
+        return
+    worst = f"worst {1e3 * errors.max():.3g} mm at {place_name(bench.places[errors.argmax()])}"
+    share = f"{rms(misses) / model.actuator.length:.1%} of the length"
+    facts = [*(("problem", each) for each in problems), *(("left out", str(rows)) for rows in unread)]
+    print_facts(
+        [*facts, ("rows", str(len(bench))), ("error", f"{1e3 * rms(misses):.3g} mm RMS, {share}; {worst}")]
+    )
+
+
 def _other_file(out: Path, source: Path) -> dict[str, Any]:
     """What `out` holds, if it is another file with more than a bellows in it."""
     from bathypod.settings.yaml_text import read_yaml
@@ -83,20 +138,28 @@ def _other_file(out: Path, source: Path) -> dict[str, Any]:
 
 
 def _answer(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> dict[str, Any]:
-    fit = calibration.fit
+    from bathypod.fitting.bellows_calibration import rms
+    from bathypod.fitting.bellows_fit import EXTRAS
+
+    fit, fitted = calibration.fit, [row.any() for row in calibration.fit.basis[6:]]
     return {
+        **dict(zip(EXTRAS, fit.model.extras, strict=True)),
+        "deviations": {
+            name: fit.extra_deviations[index] for index, name in enumerate(EXTRAS) if fitted[index]
+        },
         "problems": calibration.problems,
-        "axial_stiffness": fit.actuator.axial_stiffness,
-        "bending_stiffness": fit.actuator.bending_stiffness,
+        "axial_stiffness": fit.model.actuator.axial_stiffness,
+        "bending_stiffness": fit.model.actuator.bending_stiffness,
         "axial_deviation": fit.deviations[:3],
         "bending_deviation": fit.deviations[3:6],
         "total_bending_deviation": fit.deviations[6],
         "undetermined": [*calibration.undetermined, "twist_stiffness", "area"],
         "tracker_shift": calibration.shift,
+        "tracker_rotation": fit.model.rotation,
         "rms_error": calibration.rms_error,
         "held_out_rms_error": calibration.held_out_rms_error,
         "held_out_max_error": np.linalg.norm(calibration.held_out_misses, axis=1).max(),
-        "scatter": calibration.scatter,
+        "scatter": rms(calibration.held_out_misses - calibration.held_out_misses.mean(axis=0)),
         "rows": len(calibration.bench),
         "held_out_rows": len(calibration.held_out_misses),
         "incomplete_rows": sum(len(rows.lines) for rows in unread),
@@ -105,23 +168,29 @@ def _answer(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> dict[
 
 
 def _summary(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> list[tuple[str, str]]:
-    from bathypod.fitting.bellows_calibration import STIFFNESS_NAMES
+    from bathypod.fitting.bellows_calibration import EXTRA_UNITS, STIFFNESS_NAMES
     from bathypod.fitting.left_out import place_name
 
     fit, unknown = calibration.fit, calibration.undetermined
     facts = [("problem", problem) for problem in calibration.problems]
     facts.append(("rows", f"{len(calibration.bench)} fitted"))
     facts += [("left out", str(rows)) for rows in (*unread, *calibration.left_out)]
-    values = [f"{value / 1e3:.4g} N/mm" for value in fit.actuator.axial_stiffness]
-    values += [f"{value * 1e3:.4g} N mm/rad" for value in fit.actuator.bending_stiffness]
+    values = [f"{value / 1e3:.4g} N/mm" for value in fit.model.actuator.axial_stiffness]
+    values += [f"{value * 1e3:.4g} N mm/rad" for value in fit.model.actuator.bending_stiffness]
     for name, value, deviation in zip(STIFFNESS_NAMES, values, fit.deviations, strict=False):
         found = f"{value} ± {100 * deviation:.2g} %, of the whole bellows"
         if name in unknown:
             found = "not determined, so it keeps the file's value"
-        elif name.startswith("bending") and "bending_ratios" in unknown:
+        elif f"{name.partition('_')[0]}_ratios" in unknown:
             found = f"{value}, which is the file's share of the sum"
         facts.append((name.replace("_stiffness.", " "), found))
-    total = f"{1e3 * fit.actuator.bending_stiffness.sum():.4g} N mm/rad ± {100 * fit.deviations[6]:.2g} %"
+    extras = zip(EXTRA_UNITS.items(), fit.model.extras, fit.extra_deviations, strict=True)
+    for (name, (unit, factor)), value, deviation in extras:
+        found = f"{value * factor:.4g} ± {deviation * factor:.2g} {unit}"
+        facts.append((name.replace("_", " "), "the data calls for no change" if name in unknown else found))
+    total = (
+        f"{1e3 * fit.model.actuator.bending_stiffness.sum():.4g} N mm/rad ± {100 * fit.deviations[6]:.2g} %"
+    )
     errors, held_out = (
         1e3 * np.linalg.norm(m, axis=1) for m in (calibration.misses, calibration.held_out_misses)
     )
@@ -132,7 +201,7 @@ def _summary(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> list
         (
             "bending, sum",
             total
-            if fit.basis[3:].any(axis=1).all()
+            if fit.basis[3:6].any(axis=1).all()
             else "not determined; add rows with a sideways force (fx, fy)",
         ),
         ("twist, area", "the file's: twist hardly moves the tip, and area acts only over stiffness"),
@@ -140,10 +209,10 @@ def _summary(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> list
         (
             "held-out error",
             f"{1e3 * calibration.held_out_rms_error:.3g} mm RMS, worst {held_out.max():.3g} mm, "
-            f"on {len(held_out)} rows",
+            f"on {len(held_out)} rows; {calibration.held_out_rms_error / fit.model.actuator.length:.1%} of the length",
         ),
         (
-            "tracker's shift",
-            f"{shift} mm; without it the held-out error is {1e3 * calibration.scatter:.3g} mm",
+            "tracker's frame",
+            f"shifted by {shift} mm, and turned by {np.degrees(calibration.turn):.1f} degrees",
         ),
     ]

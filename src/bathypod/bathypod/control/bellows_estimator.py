@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ class BellowsEstimator:
 
     def warm_up(self) -> None:
         """Load or compile the solver now, and not at the first sample."""
-        solve(replace(self.actuator, tip_wet_weight=0.0), ZERO)
+        solve(self.actuator.weightless, ZERO)
         axis_rotation((1.0, 0.0, 0.0), 0.0)
 
     def add_pressures(self, stamp: float, pressures: Three, names: Sequence[str] = CHANNELS) -> None:
@@ -93,7 +93,7 @@ class BellowsEstimator:
             self._newest = stamp
 
     def add_measured_tip(self, stamp: float, position: Three) -> None:
-        """The centre of the tip plate, in the base frame."""
+        """The tip's position, in the base frame."""
         if math.isfinite(stamp + sum(position)):
             self._tips.take(stamp, ["tip"], [tuple(map(float, position))], stamp)
 
@@ -102,9 +102,7 @@ class BellowsEstimator:
         if reading := self._reading_at(self._newest):
             seen = self._sighting(reading)
             if down is not None:
-                down = (
-                    tuple(down) if self.actuator.tip_wet_weight and 0 < math.hypot(*down) < math.inf else None
-                )
+                down = tuple(down) if self.actuator.has_weight and 0 < math.hypot(*down) < math.inf else None
             inputs = reading[1:], down, seen and (seen[0].value, seen[1][1:], seen[1] is reading)
             if inputs != self._inputs:
                 self._inputs = inputs

@@ -1,6 +1,5 @@
 """Bench measurements of a bellows actuator: pressures, tip positions and, if any, forces on the tip."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +11,6 @@ from bathypod.errors import InputError
 from bathypod.fitting.left_out import LeftOut, Places, are_few, left_out, place_name
 from bathypod.fitting.table import Column, read_tables
 from bathypod.records import Array
-from bathypod.vectors import ZERO
 
 _PRESSURES = [
     Column(
@@ -26,14 +24,12 @@ _FORCES = [Column(f"f{axis}", "N", (f"force {axis}", f"tip force {axis}"), requi
 
 @dataclass(frozen=True, eq=False)
 class BellowsBench:
-    """Each array is (rows, 3), along the base frame's axes."""
+    """Each array is (rows, 3). Positions are in the tracker's frame, and forces along the base's axes."""
 
     pressures: Array
     positions: Array
     forces: Array
     places: Places
-    origin: Array
-    """What was taken from the file's positions."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -50,9 +46,8 @@ class BellowsBench:
 
 
 def read_bellows_bench(
-    path: Path, actuator: Actuator, headings: str | None = None, origin: Sequence[float] = ZERO
+    path: Path, actuator: Actuator, headings: str | None = None
 ) -> tuple[BellowsBench, list[LeftOut]]:
-    """`origin` is the centre of the base, in the file's coordinates."""
     tables = read_tables(path, [*_PRESSURES, *_POSITIONS, *_FORCES], headings)
     pressures, positions, forces = (
         np.hstack(
@@ -72,4 +67,4 @@ def read_bellows_bench(
             f"{place_name(places[wrong][0])}: {pressures[outside][0] / 1e3:g} kPa is {problem}; check the column's unit"
         )
     unused = [rows for table in tables for rows in table.left_out] + left_out(places[wrong], problem)
-    return BellowsBench(pressures, positions - origin, forces, places, np.array(origin)).rows(~wrong), unused
+    return BellowsBench(pressures, positions, forces, places).rows(~wrong), unused

@@ -1,22 +1,24 @@
 """A bellows actuator's calibration: its stiffnesses, how well they predict, and what stays unknown."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from bathypod.bellows.actuator import Actuator
 from bathypod.errors import InputError
 from bathypod.fitting.bellows_bench import BellowsBench
-from bathypod.fitting.bellows_stiffness import (
+from bathypod.fitting.bellows_fit import (
     DETERMINED,
-    StiffnessFit,
-    fit_stiffnesses,
-    predict,
+    EXTRAS,
+    BellowsFit,
+    BenchModel,
+    fit_bellows,
     refit,
     rough_fit,
-    scaled,
 )
 from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_name
 from bathypod.records import Array, Mask
@@ -34,13 +36,21 @@ _WILD_MEDIANS = 6.0
 _LEAST_WILD = 0.05
 _FAIR_ERROR = 0.08
 _MAX_UNEXPLAINED = 0.2
+_DOUBTFUL_TURN = 0.1
+
+
+EXTRA_UNITS = dict(
+    zip(EXTRAS, (("/bar", 1e5), ("/bar", 1e5), ("N", 1.0), ("mm", 1e3), ("kPa", 1e-3)), strict=True)
+)
+"""As they are written, with how many of those make the SI unit."""
 
 
 @dataclass(frozen=True, eq=False)
 class BellowsCalibration:
-    """A miss is a measured position less the calibrated model's. The shift is in it, as no model holds one."""
+    """A miss is a measured position less the calibrated model's, in the base frame."""
 
-    fit: StiffnessFit
+    fit: BellowsFit
+    given: BenchModel
     bench: BellowsBench
     """The rows that were fitted."""
     left_out: list[LeftOut]
@@ -51,79 +61,97 @@ class BellowsCalibration:
 
     @property
     def shift(self) -> Array:
-        return self.misses.mean(axis=0)
+        """Of the base, from where it was said to be in the tracker's frame."""
+        return self.fit.model.origin - self.given.origin
+
+    @property
+    def turn(self) -> float:
+        return float(Rotation.from_matrix(self.given.rotation.T @ self.fit.model.rotation).magnitude())
 
     @property
     def rms_error(self) -> float:
-        return _rms(self.misses)
+        return rms(self.misses)
 
     @property
     def held_out_rms_error(self) -> float:
-        return _rms(self.held_out_misses)
-
-    @property
-    def scatter(self) -> float:
-        """What is left of the held-out error once the shift is taken out."""
-        return _rms(self.held_out_misses - self.shift)
+        return rms(self.held_out_misses)
 
     @property
     def undetermined(self) -> list[str]:
         """Those that keep the file's values."""
-        kept = [name for name, row in zip(STIFFNESS_NAMES, self.fit.basis, strict=True) if not row.any()]
-        return kept + ["bending_ratios"] * bool((np.count_nonzero(self.fit.basis, axis=0) > 1).any())
+        basis = self.fit.basis
+        kept = [name for name, row in zip((*STIFFNESS_NAMES, *EXTRAS), basis, strict=True) if not row.any()]
+        shared = [(np.count_nonzero(rows, axis=0) > 1).any() for rows in (basis[:3], basis[3:6])]
+        return kept + [
+            name
+            for name, is_shared in zip(("axial_ratios", "bending_ratios"), shared, strict=True)
+            if is_shared
+        ]
 
     @property
     def problems(self) -> list[str]:
         problems, size = [], float(np.linalg.norm(self.shift))
-        if size > max(_rms(self.misses - self.shift), 1e-3 * self.fit.actuator.length):
-            origin = ",".join(f"{1e3 * part:.3f}mm" for part in self.bench.origin + self.shift)
+        if (
+            size > max(3 * self.rms_error, 1e-3 * self.fit.model.actuator.length)
+            or self.turn > _DOUBTFUL_TURN
+        ):
             problems.append(
-                f"All positions are {1e3 * size:.3g} mm from the saved model's. If the tracker's origin is not the "
-                f"centre of the base, add --origin={origin}; if it is, check the length and the marker's place."
+                f"The base is {1e3 * size:.3g} mm and {math.degrees(self.turn):.0f} degrees from where it was said "
+                "to be in the tracker's frame. That frame is saved as bellows.bench, and the errors count from it. If "
+                "the positions were in the base's frame, check the length, the marker's place and the pressures' order."
             )
-        if self.scatter > _FAIR_ERROR * self.bench.motion:
+        if self.held_out_rms_error > _FAIR_ERROR * self.bench.motion:
             problems.append(
-                f"The fit is poor: it misses by {self.scatter / self.bench.motion:.0%} of the tip's motion. "
-                "The model has linear springs and no hysteresis; check too that the pressures read 0 when vented."
+                f"The fit is poor: it misses by {self.held_out_rms_error / self.bench.motion:.0%} of the tip's motion. "
+                "The model has no hysteresis or creep; check too that each pose had settled."
             )
         return problems
 
 
-def calibrate(actuator: Actuator, bench: BellowsBench) -> BellowsCalibration:
+def bench_model(settings: BellowsSettings) -> BenchModel:
+    bench, rotation = settings.bench, Rotation.from_euler("xyz", settings.bench.rpy).as_matrix()
+    return BenchModel(Actuator.from_settings(settings), bench.pressure_zero, np.array(bench.origin), rotation)
+
+
+def calibrate(given: BenchModel, bench: BellowsBench) -> BellowsCalibration:
     """Raises InputError if the data is too little, or if no stiffnesses explain it."""
-    random = np.random.default_rng(0)
+    random, actuator = np.random.default_rng(0), given.actuator
     order = random.permutation(len(bench))
     unused = left_out(bench.places[order >= MAX_ROWS], f"a long file is thinned at random to {MAX_ROWS} rows")
     bench = bench.rows(order < MAX_ROWS)
     _pose_numbers(bench)
-    coarse = replace(actuator, sections=min(actuator.sections, _ROUGH_SECTIONS))
-    start = rough_fit(coarse, bench.rows(order[order < MAX_ROWS] < _ROUGH_ROWS))
-    wild = _wild_rows(scaled(actuator, start), bench)
+    coarse = replace(given, actuator=replace(actuator, sections=min(actuator.sections, _ROUGH_SECTIONS)))
+    model, start = rough_fit(coarse, bench.rows(order[order < MAX_ROWS] < _ROUGH_ROWS))
+    model = replace(model, actuator=actuator)
+    wild = _wild_rows(model.changed(start), bench)
+    fit, freely_fitted = fit_bellows(model, bench.rows(~wild), start)
+    if (
+        wild.any() and (wild != (wild := _wild_rows(fit.model, bench))).any()
+    ):  # The first fit had none of the extras.
+        fit, freely_fitted = fit_bellows(model, bench.rows(~wild), start)
     if are_few(wild):
         unused, bench = unused + left_out(bench.places[wild], WILD), bench.rows(~wild)
-
-    fit, freely_fitted = fit_stiffnesses(actuator, bench, start)
-    misses = _misses(fit.actuator, bench)
-    if not (_explains(misses, bench) and are_few(wild) and fit.basis.size):
-        raise _refusal(_misses(freely_fitted, bench), bench, wild)
+    misses = fit.model.misses(bench)
+    if not (_explains(misses, bench) and are_few(wild) and fit.basis[:6].any()):
+        raise _refusal(freely_fitted.misses(bench), bench, wild)
 
     # Whole poses are held out, since a repeat of a row that was fitted would test nothing.
     poses = _pose_numbers(bench)
     held = random.permutation(poses.max() + 1)[poses] < round((poses.max() + 1) / 5)
-    blind = _misses(refit(actuator, bench.rows(~held), fit), bench.rows(held))
-    return BellowsCalibration(fit, bench, unused, misses, np.where(np.isnan(blind), actuator.length, blind))
+    blind = refit(model, bench.rows(~held), fit).misses(bench.rows(held))
+    return BellowsCalibration(fit, given, bench, unused, misses, np.nan_to_num(blind, nan=actuator.length))
 
 
-def _wild_rows(actuator: Actuator, bench: BellowsBench) -> Mask:
-    misses = _misses(actuator, bench)
+def _wild_rows(model: BenchModel, bench: BellowsBench) -> Mask:
+    misses = model.misses(bench)
     if (buckled := np.isnan(misses[:, 0])).all():
-        return buckled
+        return ~buckled
     distances = np.linalg.norm(misses - np.nanmedian(misses, axis=0), axis=1)
     return ~(distances <= max(_WILD_MEDIANS * np.nanmedian(distances), _LEAST_WILD * bench.motion))
 
 
 def _explains(misses: Array, bench: BellowsBench) -> bool:
-    return _rms(misses - misses.mean(axis=0)) < _MAX_UNEXPLAINED * bench.motion
+    return rms(misses - misses.mean(axis=0)) < _MAX_UNEXPLAINED * bench.motion
 
 
 def _refusal(misses: Array, bench: BellowsBench, wild: Mask) -> InputError:
@@ -142,8 +170,8 @@ def _refusal(misses: Array, bench: BellowsBench, wild: Mask) -> InputError:
     worst = place_name(bench.places[np.linalg.norm(misses, axis=1).argmax()])
     return InputError(
         f"no stiffnesses explain this data: the tip moves {1e3 * bench.motion:.3g} mm, and the best fit misses "
-        f"by {1e3 * _rms(misses):.3g} mm RMS, most at {worst}. Check the units, the order of the pressures, "
-        "and that z is along the actuator with bellows a towards +y"
+        f"by {1e3 * rms(misses):.3g} mm RMS, most at {worst}. Check the units, and that the pressures are "
+        "those of a, b and c, anticlockwise as seen from the tip"
     )
 
 
@@ -161,35 +189,41 @@ def _pose_numbers(bench: BellowsBench) -> np.ndarray:
     return poses
 
 
-def _misses(actuator: Actuator, bench: BellowsBench) -> Array:
-    return bench.positions - predict(actuator, bench)[0]
-
-
-def _rms(misses: Array) -> float:
+def rms(misses: Array) -> float:
     return float(np.sqrt(np.mean(np.sum(misses**2, axis=1))))
 
 
 def calibrated_keys(settings: BellowsSettings, calibration: BellowsCalibration) -> dict[str, Any]:
-    """The fitted stiffnesses and the model's errors, by their dotted keys in the file."""
-    fit, keys = calibration.fit, dict[str, Any]()
+    """What was fitted and the model's errors, by their dotted keys in the file."""
+    fit, model, keys = calibration.fit, calibration.fit.model, dict[str, Any]()
 
     def each(values: Array, factor: float, unit: str) -> list[str]:
         return [f"{value * factor * settings.springs_in_series:.6g} {unit}" for value in values]
 
-    def error(deviations: Array, assumed: float) -> float:
+    def error(part: slice, assumed: float) -> float:
         """Where the data is silent, the file's value stands, and so does the trust that was put in it."""
-        return float(f"{max(size if size < DETERMINED else assumed for size in deviations):.2g}")
+        is_fitted = fit.basis[part].any(axis=1) & ((sizes := fit.deviations[part]) < 2 * DETERMINED)
+        return float(f"{np.where(is_fitted, sizes, assumed).max():.2g}")
 
     if fit.basis[:3].any():
-        keys["axial_stiffness"] = each(fit.actuator.axial_stiffness, 1e-3, "N/mm")
-        keys["estimator.axial_error"] = error(fit.deviations[:3], settings.estimator.axial_error)
-    if fit.basis[3:].any():
-        keys["bending_stiffness"] = each(fit.actuator.bending_stiffness, 1e3, "N*mm/rad")
-        keys["estimator.bending_error"] = error(fit.deviations[3:6], settings.estimator.bending_error)
+        keys["axial_stiffness"] = each(model.actuator.axial_stiffness, 1e-3, "N/mm")
+        keys["estimator.axial_error"] = error(slice(3), settings.estimator.axial_error)
+    if fit.basis[3:6].any():
+        keys["bending_stiffness"] = each(model.actuator.bending_stiffness, 1e3, "N*mm/rad")
+        keys["estimator.bending_error"] = error(slice(3, 6), settings.estimator.bending_error)
         if settings.twist_stiffness is None:  # Or else it would follow the new bending stiffness.
-            keys["twist_stiffness"] = each(fit.actuator.twist_stiffness, 1e3, "N*mm/rad")
-    # No error of the model is half its length, so such a shift is the tracker's, which the estimator never sees.
-    is_trackers = np.linalg.norm(calibration.shift) > fit.actuator.length / 2
-    miss = calibration.scatter if is_trackers else calibration.held_out_rms_error
-    keys["estimator.position_error"] = f"{1e3 * min(miss / math.sqrt(3), 1.0):.2g} mm"
+            keys["twist_stiffness"] = each(model.actuator.twist_stiffness, 1e3, "N*mm/rad")
+    for name, value, row in zip(EXTRAS, model.extras, fit.basis[6:], strict=True):
+        if row.any():
+            unit, factor = EXTRA_UNITS[name]
+            keys["bench." * (name == "pressure_zero") + name] = f"{value * factor:.6g} {unit}"
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # At a pitch of a right angle, any split of roll and yaw will do.
+        rpy = Rotation.from_matrix(model.rotation).as_euler("xyz")
+    keys["bench.origin"] = [f"{1e3 * part:z.4f} mm" for part in model.origin]
+    keys["bench.rpy"] = [f"{math.degrees(angle):z.4f} deg" for angle in rpy]
+    keys["estimator.position_error"] = (
+        f"{1e3 * min(calibration.held_out_rms_error / math.sqrt(3), 1.0):.2g} mm"
+    )
     return {f"bellows.{key}": value for key, value in keys.items()}

@@ -14,6 +14,7 @@ from bathypod.quantities import (
     Length,
     Number,
     Pressure,
+    in_unit,
     parse_quantity,
 )
 from bathypod.settings.section import KeyedError, Section
@@ -28,7 +29,11 @@ USUAL_SECTIONS = 250
 MAX_SECTIONS = 10_000
 MAX_LENGTH = 5.0
 
+LEAST_STIFFNESS = 0.1
+"""The share of its stiffness to which a bellows may soften."""
+
 Triple = tuple[float, float, float]
+PerPressure = Annotated[float, in_unit("1/Pa")]
 
 
 def _each_bellows(unit: str) -> BeforeValidator:
@@ -78,6 +83,15 @@ class EstimatorSettings(Section):
     """The age at which a sample is stale."""
 
 
+class BenchSettings(Section):
+    pressure_zero: Pressure = 0.0
+    """What the pressure sensors read when vented."""
+    origin: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
+    """The centre of the base, in the tracker's frame."""
+    rpy: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
+    """The base's roll, pitch and yaw in that frame."""
+
+
 class BellowsSettings(Section):
     convolutions: int | None = Field(None, ge=1, le=MAX_SECTIONS)
     """How many folds each bellows has."""
@@ -106,12 +120,23 @@ class BellowsSettings(Section):
     min_pressure: ActuatorPressure = Field(0.0, le=0, ge=-1e8)
     """Below zero, if the valves can draw a bellows under the pressure of the water around it."""
     tip_wet_weight: Force = Field(0.0, ge=-1e5, le=1e5)
-    """The weight less the buoyancy of the tip plate and what it carries; negative if it floats."""
+    """The weight less the buoyancy of the tip plate and what it carries; negative if it floats. It acts at the tip."""
+    wet_weight: Force = Field(0.0, ge=-1e5, le=1e5)
+    """The same for each bellows itself, along which it is spread."""
+    tip_length: Length = Field(0.0, ge=0, le=MAX_LENGTH)
+    """Of a rigid tip that stands on the plate. Its end is then the tip."""
+    axial_stiffening: PerPressure = 0.0
+    """The share by which the axial stiffness grows with a bellows' own pressure, as in `0.2 /bar`. Negative if it
+    softens."""
+    bending_stiffening: PerPressure = 0.0
+    """The same for the bending stiffness."""
 
     mount: MountSettings = MountSettings()
     """Where its base is."""
     estimator: EstimatorSettings = EstimatorSettings()
     """What the tip's estimator assumes."""
+    bench: BenchSettings = BenchSettings()
+    """How the instruments read when it was calibrated. Only `bathypod calibrate` uses it."""
 
     @property
     def rest_length(self) -> float:
@@ -141,6 +166,13 @@ class BellowsSettings(Section):
             )
         if self.rest_length > MAX_LENGTH:
             raise KeyedError("pitch", f"makes the bellows {self.rest_length:g} m long; is its unit missing?")
+        for key in ("axial_stiffening", "bending_stiffening"):
+            changes = [getattr(self, key) * end for end in (self.min_pressure, self.max_pressure)]
+            if min(changes) < LEAST_STIFFNESS - 1 or max(changes) > 1000:
+                raise KeyedError(
+                    key,
+                    "would leave no stiffness, or far too much, within the pressures' range; is its unit missing?",
+                )
         radii = sorted(math.sqrt(area / math.pi) for area in self.area)
         if radii[1] + radii[2] > math.sqrt(3) * self.offset:
             raise KeyedError(

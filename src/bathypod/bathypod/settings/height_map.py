@@ -131,7 +131,7 @@ def _placed(path: Path, _saved_at: int, given: HeightMapSettings) -> Site:
     )
 
 
-def _seems_degrees(values: Array, low: Array, high: Array, has_origin: bool) -> bool:
+def _seems_degrees(values: np.ndarray, low: Array, high: Array, has_origin: bool) -> bool:
     """Read as metres, such a map would be tiny, or a cliff. Hardly any lies at 0 N, 0 E."""
     if (np.maximum(-low, high) > (361, 91)).any():
         return False

@@ -29,6 +29,7 @@ _GROUND_RATE = 50.0
 _AWASH = 0.05
 """Over this many metres, a node goes from wholly under the surface to wholly over it."""
 _SETTLING_STEP, _SETTLING_STEPS = 0.04, 6000
+_SMOOTHING = 0.05
 _OVERSTRETCH = 1.01
 _LONGEST_MOVE = 0.2
 """Of a segment, in one step. A line that cracks like a whip would otherwise turn too far for its system to hold."""
@@ -63,6 +64,7 @@ class Node(TypedDict):
     mobility: float  # The velocity that a newton gives it in this step.
     direction: Array3
     tension: float
+    smoothed: float
     taut: bool
     wanted: float  # With coupling and solved: its row of the system.
     coupling: float
@@ -188,15 +190,27 @@ def swing_tether(tether: Tether, sea: Sea, end: Vector, moving: Vector, time: fl
         velocity = add_scaled(node["velocity"], node["mobility"], pull)
         store(node["velocity"], scale(fastest / max(norm(velocity), fastest), velocity))
         store(node["position"], add_scaled(node["position"], dt, node["velocity"]))
-        line["greatest"] = max(line["greatest"], node["tension"])
-    # Each end also bears half of a segment.
-    on_anchor = add_scaled(scale(0.5, nodes[1]["load"]), nodes[0]["tension"], nodes[0]["direction"])
-    pull = add_scaled(
-        scale(0.5, nodes[last - 1]["load"]), -nodes[last - 1]["tension"], nodes[last - 1]["direction"]
-    )
-    line["tension"] = norm(pull)
-    line["greatest"] = max(line["greatest"], line["tension"], norm(on_anchor))
-    return pull
+    return _note_tensions(line, nodes, dt)
+
+
+@inlined
+def _note_tensions(line: Line, nodes: Records[Node], dt: float) -> Vector:
+    """Returns the pull on the robot. Each end also bears half of a segment.
+
+    A slack segment that comes taut gives a spike, which only the lumping makes. So each tension is smoothed for the
+    record, while a jerk of the whole line shows in their mean.
+    """
+    first, last, mean = nodes[0], nodes[len(nodes) - 2], 0.0
+    for node in nodes[:-1]:
+        node["smoothed"] += dt / (dt + _SMOOTHING) * (node["tension"] - node["smoothed"])
+        line["greatest"], mean = (
+            max(line["greatest"], node["smoothed"]),
+            mean + node["tension"] / (len(nodes) - 1),
+        )
+    line["tension"] = norm(add_scaled(scale(0.5, last["load"]), -last["smoothed"], last["direction"]))
+    on_anchor = norm(add_scaled(scale(0.5, nodes[1]["load"]), first["smoothed"], first["direction"]))
+    line["greatest"] = max(line["greatest"], line["tension"], on_anchor, mean)
+    return add_scaled(scale(0.5, last["load"]), -last["tension"], last["direction"])
 
 
 @inlined

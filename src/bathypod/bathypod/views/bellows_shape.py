@@ -31,7 +31,8 @@ def draw_shape(axes: Any, shape: Shape) -> None:
         axes.plot(
             *MM * line.T, color=colour, lw=6, solid_capstyle="butt", label=f"{name}: {pressure / 1e3:.4g} kPa"
         )
-    _draw_plate(axes, actuator, shape.position, shape.rotation)
+    _draw_plate(axes, actuator, shape.plate, shape.rotation)
+    axes.plot(*MM * np.array([shape.plate, shape.position]).T, color="0.4", lw=4)
 
     arrow = 0.25 * MM * actuator.length
     axes.quiver(*MM * shape.position, *arrow * shape.direction, color="k", zorder=5, label="tip's axis")
@@ -41,7 +42,7 @@ def draw_shape(axes: Any, shape: Shape) -> None:
             *MM * shape.position, *arrow * shape.tip_force / force, color="#d55e00", zorder=5, label=label
         )
 
-    points = MM * shape.centre_lines.reshape(-1, 3)
+    points = MM * np.vstack([*shape.centre_lines, shape.position])
     half = max(0.6 * MM * actuator.length, 2 * MM * actuator.offset, np.abs(points[:, :2]).max())
     top, bottom = max(1.3 * MM * actuator.length, points[:, 2].max()), min(0.0, points[:, 2].min())
     axes.set(xlim=(-half, half), ylim=(-half, half), zlim=(bottom, top))

@@ -38,7 +38,10 @@ def standing_extent(robot: Robot) -> Extent:
         balls.append((hull["body"], hull["position"], reach))
     if bellows := robot.settings.bellows:
         mount, reach = probe_mount(robot, bellows), np.full(3, 1.5 * bellows.offset)
-        balls += [(mount.body, mount.in_body((0.0, 0.0, z)), reach) for z in (0.0, bellows.rest_length)]
+        balls += [
+            (mount.body, mount.in_body((0.0, 0.0, z)), reach)
+            for z in (0.0, bellows.rest_length + bellows.tip_length)
+        ]
     bodies, points, reaches = map(np.array, zip(*balls, strict=True))
     centres = frames["position"][bodies] + np.einsum("nij,nj->ni", frames["rotation"][bodies], points)
     return Extent((centres - reaches).min(axis=0), (centres + reaches).max(axis=0))

@@ -84,14 +84,18 @@ def bellows_rods(shape: Shape, pieces: int) -> Rods:
     radii, thickness = np.sqrt(actuator.area / math.pi), actuator.length / 40
     plates = [
         [(0.0, 0.0, -thickness), (0.0, 0.0, 0.0)],
-        [shape.position, shape.position + thickness * shape.direction],
+        [shape.plate, shape.plate + thickness * shape.direction],
+        *[[shape.plate, shape.position]] * bool(actuator.tip_length),
     ]
     colours = PressureScale(actuator.min_pressure, actuator.max_pressure).colours(shape.pressures)
     return Rods(
-        (*(name for name in CHANNELS for _ in range(pieces)), "base plate", "tip plate"),
+        (
+            *(name for name in CHANNELS for _ in range(pieces)),
+            *("base plate", "tip plate", "tip")[: len(plates)],
+        ),
         np.concatenate([*map(_pairs, lines), plates]),
-        np.r_[radii.repeat(pieces), [actuator.offset + 1.3 * radii.max()] * 2],
-        np.concatenate([colours.repeat(pieces, axis=0), [_PLATE] * 2]),
+        np.r_[radii.repeat(pieces), [actuator.offset + 1.3 * radii.max()] * 2, radii[: len(plates) - 2]],
+        np.concatenate([colours.repeat(pieces, axis=0), [_PLATE] * len(plates)]),
     )
 
 

@@ -75,7 +75,7 @@ class RobotLayers:
         force, length = latest.get("bellows/tip_force"), actuator.length
         shape = self._solve(latest.numbers("bellows/pressures", CHANNELS), ZERO if force is None else force)
         if shape is None:
-            rods = bellows_rods(solve(replace(actuator, tip_wet_weight=0.0), ZERO), _BELLOWS_PIECES)
+            rods = bellows_rods(solve(actuator.weightless, ZERO), _BELLOWS_PIECES)
             rods.colours[:] = UNKNOWN
         else:
             rods = bellows_rods(shape, _BELLOWS_PIECES)
