@@ -63,7 +63,7 @@ def main() -> int:
     growth = long / cold
     print(f"numpy.linalg.solve, 900 x 900   {1e3 * dense:6.2f} ms")
     print(
-        f"cold solve, 100 sections        {1e3 * cold:6.2f} ms, {dense / cold:.0f} times faster (target 10)"
+        f"cold solve, 100 sections        {1e3 * cold:6.2f} ms, {dense / cold:.0f} times faster (target 50)"
     )
     print(f"cold solve, 1000 sections       {1e3 * long:6.2f} ms, {growth:.1f} times as long (limit 12)")
     for sections in (100, 20):

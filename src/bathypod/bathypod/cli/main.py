@@ -13,6 +13,7 @@ from bathypod.cli.calibrate_gait import calibrate_gait
 from bathypod.cli.design import design
 from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
+from bathypod.cli.identify import identify
 from bathypod.cli.import_robot import import_robot
 from bathypod.cli.output import stderr
 from bathypod.cli.report import report
@@ -32,6 +33,7 @@ app.command()(drop)
 app.command("import")(import_robot)
 app.command()(calibrate_gait)
 app.command()(design)
+app.command()(identify)
 app.command()(sweep)
 app.command()(tune)
 app.command()(stability)

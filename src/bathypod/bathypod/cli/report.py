@@ -14,6 +14,7 @@ from bathypod.errors import InputError
 from bathypod.files import write_text
 
 if TYPE_CHECKING:
+    from bathypod.recording.report.comparison import Difference
     from bathypod.recording.report.digest import Digest
     from bathypod.recording.report.run import RecordedRun
     from bathypod.recording.report.table import SampleTable
@@ -43,6 +44,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Sum up a recorded run in one HTML page. It needs no ROS."""
+    from bathypod.recording.report.comparison import differences
     from bathypod.recording.report.digest import Digest
     from bathypod.recording.report.page import render_page
     from bathypod.recording.report.table import SampleTable
@@ -56,13 +58,16 @@ def report(
     runs = _open([bag, *([compare] if compare else [])], namespace, joints, targets)
     with ExitStack() as stack:
         table = SampleTable(stack.enter_context(TemporaryFile("w+", dir=csv.parent))) if csv else None
-        digests = [_read(Digest(runs[0], *window), table)]
+        digests = [_read(Digest(runs[0], *window, keeps=bool(compare)), table)]
         if compare:
-            digests.append(_read(Digest(runs[1], *window, _alignment(*runs) if shift is None else shift)))
-        write_text(output, render_page(digests))
+            digests.append(
+                _read(Digest(runs[1], *window, _alignment(*runs) if shift is None else shift, keeps=True))
+            )
+        found = differences(*digests) if compare else []
+        write_text(output, render_page(digests, found))
         if table and csv:
             table.save(csv, runs[0].unit)
-    _print(digests, as_json)
+    _print(digests, found, as_json)
     stderr.print(f"saved {output}" + (f" and {csv}" if csv else ""))
 
 
@@ -115,7 +120,7 @@ def _read(digest: "Digest", table: "SampleTable | None" = None) -> "Digest":
     return digest
 
 
-def _print(digests: list["Digest"], as_json: bool) -> None:
+def _print(digests: list["Digest"], differences: list["Difference"], as_json: bool) -> None:
     from bathypod.recording.report.figures import figures
     from bathypod.recording.report.problems import problems
 
@@ -126,7 +131,28 @@ def _print(digests: list["Digest"], as_json: bool) -> None:
         if not as_json:
             facts = [("bag", str(path)), *((f.label, f"{f.value:z.4g} {f.unit}") for f in found)]
             print_facts([*(("problem", problem) for problem in wrong), *facts])
+    if answers[1:]:
+        residuals = {each.label: each.rms for each in differences}
+        strides = {each.label: each.stride_rms for each in differences if each.strides}
+        answers[0]["compared"] = answers[1] | {
+            "shift": digests[1].shift,
+            "residuals": residuals,
+            "stride_residuals": strides,
+        }
     if as_json:
-        print_json(
-            answers[0] | ({"compared": answers[1] | {"shift": digests[1].shift}} if answers[1:] else {})
+        print_json(answers[0])
+        return
+    facts = []
+    for quantity in dict.fromkeys(each.quantity for each in differences):
+        own = [each for each in differences if each.quantity is quantity]
+        sizes = ([each.rms for each in own], [each.stride_rms or 0.0 for each in own])
+        whole, stride = (math.hypot(*each) / math.sqrt(len(own)) for each in sizes)
+        text = f"{whole:.3g} {digests[0].run.unit(quantity, *(each.name for each in own))} RMS"
+        facts.append(
+            (
+                f"A - B, {quantity.label}",
+                text + f"; {stride:.3g} in the average stride" * bool(own[0].strides),
+            )
         )
+    if facts:
+        print_facts(facts)

@@ -45,7 +45,7 @@ def layout_figure(robot: Robot, muscles: Sequence[MusclePart]) -> Figure:
                 text = f"{muscle.name}\n{muscle.type}, {1e3 * muscle.cut_length:.0f} mm"
                 labels.append((seen[:2, 1].mean(axis=0), text, colour))
         ends = middle[0] + np.array([-0.55, 0.55]) * size.max()
-        level = np.median([place[1] for place, _, _ in labels])
+        level = np.median([place[1] for place, _, _ in labels] or [0.0])
         for way in (1, -1):
             own = [label for label in labels if (label[0][1] > level) == (way > 0)]
             _label(axes, own, ends, middle[up] + way * (size[up] / 2 + _MARGIN * size.max()), way)

@@ -84,8 +84,8 @@ class BellowsFit:
     unknowns: Array
     basis: Array
     """(unknowns, k): the combinations of them that were fitted. The rest keep the file's values."""
-    turns: bool
-    """Whether the tracker's axes were fitted."""
+    turns: int
+    """About how many axes the tracker's frame was fitted: none, the actuator's own, or all three."""
     deviations: Array
     """(7,): the relative standard deviation of each stiffness, and of the three bending ones' sum."""
     extra_deviations: Array
@@ -129,8 +129,12 @@ def rough_fit(model: BenchModel, bench: BellowsBench) -> tuple[BenchModel, Array
     guess = np.full(6, np.log(np.clip(replace(bench, positions=linear).motion / motion, 1e-3, 1e3)))
     usual = np.linalg.norm(bench.positions - np.median(bench.positions, axis=0), axis=1) < 2 * motion
     rotation = _best_rotation(linear[usual], bench.positions[usual])
-    is_turned = Rotation.from_matrix(rotation).magnitude() > _TURNED
-    model = replace(model, origin=np.zeros(3), rotation=rotation if is_turned else np.eye(3))
+    upright = np.where(np.abs(rotation[:, 2]) > np.cos(_TURNED), np.sign(rotation[:, 2]), 0.0)
+    if Rotation.from_matrix(rotation).magnitude() < _TURNED:
+        rotation = np.eye(3)
+    elif upright.any():  # Most trackers are set up square to the bench.
+        rotation = Rotation.align_vectors(upright, rotation[:, 2])[0].as_matrix() @ rotation
+    model = replace(model, origin=np.zeros(3), rotation=rotation)
     measured = model.in_base(bench)
 
     def padded(logarithms: Array) -> Array:
@@ -203,12 +207,13 @@ def _choose_extras(
     model: BenchModel, bench: BellowsBench, start: Array, centre: Array
 ) -> tuple["_Misfit", Mask, Array]:
     """Adds them one by one, the most promising first. Returns which unknowns are free, and their best values."""
-    misfit = _Misfit(model, bench, turns=not np.array_equal(model.rotation, np.eye(3)))
+    is_square = np.isclose(np.abs(model.rotation[:, 2]).max(), 1.0)
+    misfit = _Misfit(model, bench, 0 if np.array_equal(model.rotation, np.eye(3)) else 1 if is_square else 3)
     free = np.arange(_UNKNOWNS) < 6
     best, untried = misfit.minimise(start, np.eye(_UNKNOWNS)[:, free], centre), ~free
-    may_turn = not misfit.turns
+    may_turn = misfit.turns < 3
     while True:
-        noise, turned = misfit.noise(best), _Misfit(model, bench, True, misfit)
+        noise, turned = misfit.noise(best), _Misfit(model, bench, 3, misfit)
         choices = [(misfit, free | (np.arange(_UNKNOWNS) == extra)) for extra in np.flatnonzero(untried)]
         choices += [(turned, free)] * may_turn
         left = [each.promise(best, chosen, noise) for each, chosen in choices]
@@ -218,11 +223,17 @@ def _choose_extras(
         trial, untried = other.minimise(best, np.eye(_UNKNOWNS)[:, chosen], centre), untried & ~chosen
         before, after, model_then = misfit.squares(best), other.squares(trial), other.placed(trial)
         is_taken = (before - after) / noise**2 > _CALLED_FOR / 2 and model_then.actuator.is_possible
-        if other is turned:  # A large turn can also mimic what the model lacks, so it must explain nearly all.
-            is_taken &= bool(Rotation.from_matrix(model_then.rotation).magnitude() < _SLIGHT or after < before / 10)
+        if (
+            other is turned
+        ):  # A large turn can also mimic what the model lacks, so it must explain nearly all.
+            is_taken &= bool(
+                Rotation.from_matrix(misfit.placed(best).rotation.T @ model_then.rotation).magnitude()
+                < _SLIGHT
+                or after < before / 10
+            )
         if is_taken:
             misfit, free, best = other, chosen, trial
-        may_turn = not misfit.turns and (is_taken or (may_turn and other is not turned))
+        may_turn = misfit.turns < 3 and (is_taken or (may_turn and other is not turned))
 
 
 def _basis(known: Mask) -> Array:
@@ -241,7 +252,7 @@ def _best_rotation(predicted: Array, measured: Array) -> Array:
 
 class _Misfit:
     def __init__(
-        self, model: BenchModel, bench: BellowsBench, turns: bool, like: "_Misfit | None" = None
+        self, model: BenchModel, bench: BellowsBench, turns: int, like: "_Misfit | None" = None
     ) -> None:
         self._model, self._bench, self.turns = model, bench, turns
         predicted = lru_cache(maxsize=4)(lambda unknowns: predict(model.changed(np.array(unknowns)), bench))
@@ -254,7 +265,9 @@ class _Misfit:
         predicted = self._predicted(tuple(unknowns))[0]
         stands = np.isfinite(predicted[:, 0])
         predicted, measured = predicted[stands], self._bench.positions[stands]
-        rotation = _best_rotation(predicted, measured) if self.turns else np.eye(3)
+        rotation = _best_rotation(predicted, measured) if self.turns == 3 else self._model.rotation
+        if self.turns == 1:
+            rotation = rotation @ _best_rotation(predicted * (1, 1, 0), measured @ rotation * (1, 1, 0))
         origin = (measured - predicted @ rotation.T).sum(axis=0) / max(stands.sum(), 1)
         return replace(self._model.changed(unknowns), origin=origin, rotation=rotation)
 
@@ -267,9 +280,8 @@ class _Misfit:
         errors = np.nan_to_num(
             predicted - self.placed(unknowns).in_base(self._bench), nan=self._model.actuator.length
         )
-        frame = np.tile(np.eye(3), (len(errors), 1))
-        if self.turns:
-            frame = np.c_[frame, np.cross(np.nan_to_num(predicted)[:, None], np.eye(3)).reshape(-1, 3)]
+        turning = np.cross(np.nan_to_num(predicted)[:, None], np.eye(3)).reshape(-1, 3)
+        frame = np.c_[np.tile(np.eye(3), (len(errors), 1)), turning[:, 3 - self.turns :]]
         slopes = derivatives.reshape(-1, _UNKNOWNS) * np.r_[np.ones(6), self._model.scales]
         return errors.ravel(), slopes - frame @ np.linalg.lstsq(frame, slopes)[0]
 

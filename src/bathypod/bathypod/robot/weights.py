@@ -1,4 +1,4 @@
-"""Puts a robot file's weighed masses, ballast and stops into a copy of its URDF."""
+"""Puts a robot file's weighed masses, ballast, stops and friction into a copy of its URDF."""
 
 import math
 from xml.etree import ElementTree
@@ -16,7 +16,8 @@ from bathypod.settings.world import Ballast
 
 def weighed_urdf(settings: Settings, skeleton: Skeleton) -> str:
     """The skeleton's own text, if the file changes none."""
-    if not settings.stops and not any(link.dry_mass or link.ballast for link in settings.links.values()):
+    is_weighed = any(link.dry_mass or link.ballast for link in settings.links.values())
+    if not (is_weighed or settings.stops) and settings.joint_friction is None:
         return skeleton.urdf
     robot = ElementTree.fromstring(skeleton.urdf)
     elements = {link.get("name"): link for link in robot.findall("link")}
@@ -34,6 +35,11 @@ def weighed_urdf(settings: Settings, skeleton: Skeleton) -> str:
                 f"should rise within the joint's limits, {limits['lower']:g} to {limits['upper']:g}",
             )
         _set_stops(next(joint for joint in robot.findall("joint") if joint.get("name") == name), ends)
+    for joint in robot.findall("joint") if settings.joint_friction is not None else ():
+        dynamics = next(iter(joint.findall("dynamics")), None)
+        (SubElement(joint, "dynamics") if dynamics is None else dynamics).set(
+            "friction", str(settings.joint_friction)
+        )
     return ElementTree.tostring(robot, "unicode")
 
 

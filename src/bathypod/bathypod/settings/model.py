@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from bathypod.errors import InputError
-from bathypod.quantities import GRAVITY, Acceleration, Angle
+from bathypod.quantities import GRAVITY, Acceleration, Angle, Torque
 from bathypod.settings.axes import Axes
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
@@ -53,6 +53,8 @@ class Settings(Section):
     they stand."""
     stops: dict[str, tuple[Angle, Angle]] = Field(default_factory=dict)
     """The least and the most angle, by joint, where stops narrow the URDF's range. Two equal angles lock it."""
+    joint_friction: Torque | None = Field(None, ge=0)
+    """The dry friction of every joint, in place of the URDF's."""
     feet: tuple[str, ...] = ()
     """The four, six or eight links at the ends of the legs, in any order."""
     motors: MotorSettings | None = None

@@ -6,7 +6,9 @@ ticks late, and the controller has its filters and its integral.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -33,6 +35,7 @@ _LEG_KD = 0.1
 _LEG_KP = 0.3
 """A kp that acts late takes damping away. The default one takes this share of what kd gives."""
 _SHARES = (1.0, 0.8, 0.65, 0.55, 0.45, 0.3, 0.15, 0.05, 0.01, 1e-3, 0.0)
+_HALVINGS, _BACKING_OFF = 7, 1.2
 _CALM = 0.7
 """The share of the largest stable gains that a shaking leg takes, so that it comes to rest."""
 _LOW = 0.2
@@ -135,17 +138,28 @@ class _Loops:
 
     def _search_leg_gains(self, own: Mask, ki: float) -> Array:
         most = _LEG_KD * np.diag(self.hessians[0]).mean()
-        choices = (
-            np.array([_LEG_KP / self._lateness * share * most, share * most, ki]) for share in _SHARES[2:]
-        )
-        gains = np.tile(
-            next(each for each in choices if self.has_spare(own, each) or not each[1]), (len(own), 1)
-        )
+
+        def largest(gains_at: Callable[[float], Array], low: float, high: float) -> Array:
+            """A little under the limit, and with no jump at a small change of the robot."""
+            least = low
+            for _ in range(_HALVINGS):
+                middle = math.sqrt(low * high)
+                low, high = (middle, high) if self.has_spare(own, gains_at(middle)) else (low, middle)
+            return gains_at(max(low / _BACKING_OFF, least))
+
+        def alike(kd: float) -> Array:
+            return np.tile([_LEG_KP / self._lateness * kd, kd, ki], (len(own), 1))
+
+        gains = largest(alike, 0.01 * most, 0.75 * most)
+        if not self.has_spare(own, gains):
+            return alike(0.0)
         for joint in np.flatnonzero(own):
-            trial = gains.copy()
-            trial[joint, 1] *= 1.4
-            while 0 < trial[joint, 1] <= most and self.has_spare(own, trial):
-                gains[joint, 1], trial[joint, 1] = trial[joint, 1], 1.4 * trial[joint, 1]
+            alone = np.outer(np.arange(len(own)) == joint, (False, True, False))
+            gains = largest(
+                partial(lambda at, rest, kd: np.where(at, kd, rest), alone, gains),
+                gains[joint, 1],
+                1.15 * most,
+            )
         return gains
 
     def largest_stable(self, own: Mask, gains: Array) -> Array:

@@ -33,8 +33,9 @@ class Chart:
     """The style and the SVG of each."""
 
 
-def time_chart(title: str, unit: str, scale: float, curves: Sequence[Curve], span: Range) -> Chart:
+def time_chart(title: str, unit: str, curves: Sequence[Curve], span: Range) -> Chart:
     """Each curve is the band from its least to its greatest values, which is a line where samples are few."""
+    unit, scale = ("kPa", 1e-3) if unit == "Pa" else (unit, 1.0)
     heights = _padded(
         min(c.outline.low.min() for c in curves) * scale, max(c.outline.high.max() for c in curves) * scale
     )

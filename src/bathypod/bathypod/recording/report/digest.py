@@ -1,6 +1,7 @@
 """All that a page shows of one run, gathered in one pass."""
 
 import math
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -67,6 +68,19 @@ class Strides:
 
 
 MOST_SIGNALS = 2000
+LONGEST_COMPARED = 300.0
+"""Seconds."""
+_COMPARED = {
+    Quantity.ANGLE,
+    Quantity.TARGET,
+    Quantity.EFFORT,
+    Quantity.PRESSURE,
+    Quantity.FOOT_FORCE,
+    Quantity.SPEED,
+    Quantity.TURN,
+    Quantity.TILT,
+    Quantity.TIP,
+}
 _LARGEST = 1e150
 """Drivers mark a missing value with NaN, infinity or the largest float."""
 _GAP = 1.0
@@ -78,9 +92,17 @@ class Digest:
     """Errors and least margins count only while the safety gate is active, where there is one."""
 
     def __init__(
-        self, run: RecordedRun, start: float = 0.0, end: float = math.inf, shift: float = 0.0
+        self,
+        run: RecordedRun,
+        start: float = 0.0,
+        end: float = math.inf,
+        shift: float = 0.0,
+        keeps: bool = False,
     ) -> None:
-        """`shift` is added to the run's times, before they are set against `start` and `end`."""
+        """`shift` is added to the run's times, before they are set against `start` and `end`.
+
+        One that is to be compared `keeps` the first minutes of some signals whole.
+        """
         self.run, self.shift, self._window = run, shift, (start, end)
         self.first, self.last = math.inf, -math.inf
         self.series: dict[Quantity, dict[str, ThinnedSeries]] = {quantity: {} for quantity in Quantity}
@@ -88,7 +110,8 @@ class Digest:
         self.errors: dict[str, TrackingError] = defaultdict(TrackingError)
         self.least_margins: dict[str, float] = {}
         self.strides, self.events = Strides(), Events()
-        self.overflowed = False
+        self.overflowed, self._keeps = False, keeps
+        self.samples: dict[tuple[Quantity, str], tuple[array[float], array[float]]] = {}
         self.tether: list[tuple[float, float]] = []
         """Its x and y, as it last lay."""
         self.summary = run.summary() if self._window == (0, math.inf) else None
@@ -186,6 +209,15 @@ class Digest:
                 known[name] = ThinnedSeries(self._window[0])
             known[name].add(time, value)
             taken.append((name, value))
+            if (
+                self._keeps
+                and quantity in _COMPARED
+                and "command" not in name
+                and time < self.first + LONGEST_COMPARED
+            ):
+                times, values = self.samples.setdefault((quantity, name), (array("d"), array("d")))
+                times.append(time)
+                values.append(value)
             if self._table:
                 self._table.add(time, quantity, name, value)
         if taken:

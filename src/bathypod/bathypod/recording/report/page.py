@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 
 import jinja2
@@ -12,9 +12,11 @@ import yaml
 from bathypod import __version__
 from bathypod.recording.report import charts
 from bathypod.recording.report.charts import Chart, Curve
-from bathypod.recording.report.digest import Digest
+from bathypod.recording.report.comparison import PHASES, Difference
+from bathypod.recording.report.digest import LONGEST_COMPARED, Digest
 from bathypod.recording.report.figures import figures
 from bathypod.recording.report.problems import problems
+from bathypod.recording.report.series import Outline, ThinnedSeries
 from bathypod.recording.report.signals import Quantity
 from bathypod.records import Array
 from bathypod.settings.survey import read_geotiff
@@ -33,7 +35,7 @@ class PagePart:
     folded: bool = False
 
 
-def render_page(digests: Sequence[Digest]) -> str:
+def render_page(digests: Sequence[Digest], differences: Sequence[Difference] = ()) -> str:
     """Of one run, or of two overlaid."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
@@ -60,7 +62,7 @@ def render_page(digests: Sequence[Digest]) -> str:
         version=__version__,
         runs=runs,
         summary=_table("", "", found),
-        sections=[section for section in _Sections(digests) if section.charts],
+        sections=[section for section in _Sections(digests, differences) if section.charts],
         most_charts=MOST_CHARTS,
         width=charts.WIDTH,
         height=charts.HEIGHT,
@@ -81,7 +83,8 @@ def _number(value: float) -> str:
 
 
 class _Sections:
-    def __init__(self, digests: Sequence[Digest]) -> None:
+    def __init__(self, digests: Sequence[Digest], differences: Sequence[Difference]) -> None:
+        self._differences = differences
         self._digests, self._styled = digests, list(zip("ab", digests, strict=False))
         first, last = min(digest.first for digest in digests), max(digest.last for digest in digests)
         self._span = first, max(last, first + 1e-3)
@@ -91,6 +94,7 @@ class _Sections:
         yield PagePart(
             "Gait", list(self._gait()), "A pale line is the command. A bar is a foot on the ground."
         )
+        yield from self._comparison()
         errors = _table(
             "joint", "RMS error", [{name: e.rms for name, e in d.errors.items()} for d in digests]
         )
@@ -131,6 +135,31 @@ class _Sections:
         yield PagePart("Joint velocities", each(Quantity.RATE), folded=True)
         yield PagePart("Joint efforts", each(Quantity.EFFORT), folded=True)
         yield PagePart("Foot forces", each(Quantity.FOOT_FORCE), folded=True)
+
+    def _comparison(self) -> Iterator[PagePart]:
+        residuals, strides, sizes = [], [], [["signal", "unit", "RMS of A - B", "in the average stride"]]
+        for each in self._differences:
+            unit = self._digests[0].run.unit(each.quantity, each.name)
+            sizes.append(
+                [each.label, unit, _number(each.rms), _number(each.stride_rms or 0) if each.strides else ""]
+            )
+            thinned = ThinnedSeries(self._span[0])
+            for time, residual in zip(each.times.tolist(), each.residuals.tolist(), strict=True):
+                thinned.add(time, residual)
+            residuals.append(charts.time_chart(each.label, unit, [Curve("a", thinned.outline())], self._span))
+            curves = [
+                Curve(style, Outline(100 * PHASES, mean, mean, mean, mean))
+                for style, mean in zip("ab", each.strides or (), strict=False)
+            ]
+            strides += (
+                [replace(charts.time_chart(each.label, unit, curves, (0, 100)), x_unit="%")] if curves else []
+            )
+        caption = "Of each run's second half, from where the joint that swings most rises through its mean."
+        yield PagePart("Stride averages", strides, caption)
+        caption = (
+            f"A less B, over the first {LONGEST_COMPARED:g} s at most. It grows as their strides drift apart."
+        )
+        yield PagePart("Residuals", residuals, caption, sizes)
 
     def _gait(self) -> Iterator[Chart]:
         tracks = [
@@ -194,5 +223,4 @@ class _Sections:
         if curves:
             quantity, name, _ = layers[0]
             unit = min((digest.run.unit(quantity, name) for digest in self._digests), key=len)
-            unit, scale = ("kPa", 1e-3) if unit == "Pa" else (unit, 1.0)
-            yield charts.time_chart(title, unit, scale, curves, self._span)
+            yield charts.time_chart(title, unit, curves, self._span)

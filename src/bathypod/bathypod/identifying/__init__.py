@@ -1,0 +1,1 @@
+"""Fits a robot file to measurements: drops, tows and recorded runs."""

@@ -1,0 +1,103 @@
+"""The drag and added mass of a whole robot, and the settings of its links that add up to them.
+
+A drop or a tow cannot tell one link from another, so all are scaled alike. Linear drag goes to the largest.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bathypod.records import Array
+from bathypod.robot.description import Robot, build_robot
+from bathypod.robot.kinematics import body_frames
+from bathypod.settings.world import UNITS, LinkSettings
+from bathypod.vectors import ZERO
+from bathypod.water.coefficients import coefficients
+from bathypod.water.drag import drag
+from bathypod.water.hull import link_hulls
+
+KEYS = "drag", "linear_drag", "added_mass"
+
+_ROUNDS = 12
+
+
+def totals(robot: Robot) -> Array:
+    """By `KEYS` and by the root link's axes, as it stands."""
+    frames, found = body_frames(robot.skeleton.bodies, robot.stand), np.zeros((3, 3))
+    for hull in robot.hulls:
+        rotation = frames[hull["body"]]["rotation"] @ hull["rotation"]
+        for axis, way in enumerate(rotation):
+            slow, fast = (-way @ drag(hull, tuple(speed * way), ZERO)[0] for speed in (1.0, 2.0))
+            found[:, axis] += fast / 2 - slow, 2 * slow - fast / 2, way**2 @ hull["added_mass"]
+    return found.round(12)
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """One of a link's, as it is now."""
+
+    key: str
+    values: Array
+    unit: str
+    """Empty for coefficients."""
+    alignment: Array
+    """By the robot's axis and its own: the share in which a change along the one is a change along the other."""
+    rest: tuple[Any, ...]
+
+    def written(self, values: Array) -> list[Any]:
+        numbers = [float(f"{value:.5g}") for value in values]
+        return [*(f"{number:g} {self.unit}" for number in numbers), *self.rest] if self.unit else numbers
+
+
+def link_changes(robot: Robot, wanted: Array) -> dict[str, Any]:
+    """`wanted` is as `totals` gives, with NaN for what is to stay."""
+    links = list(dict.fromkeys(shape.link for shape in robot.skeleton.shapes))
+    largest = max(robot.skeleton.shapes, key=lambda shape: shape.volume).link
+    is_fitted, changes = np.isfinite(wanted), dict[str, Any]()
+    settings = [
+        [
+            _setting(robot, link, key, fitted)
+            for link in ([largest] if key == "linear_drag" else links)
+            if fitted.any()
+        ]
+        for key, fitted in zip(KEYS, is_fitted, strict=True)
+    ]
+    factors, added = np.ones((3, 3)), np.zeros(3)
+    for _ in range(_ROUNDS):
+        for kind, key in enumerate(KEYS):
+            for each in settings[kind]:
+                more = (
+                    added @ each.alignment
+                    if key == "linear_drag"
+                    else each.values * ((factors[kind] - 1) @ each.alignment)
+                )
+                changes[each.key] = each.written(np.maximum(each.values + more, 0.0))
+        found = totals(build_robot(robot.settings.overridden(changes=changes)))
+        if np.allclose(found[is_fitted], wanted[is_fitted], rtol=2e-4):
+            break
+        factors *= np.where(is_fitted, wanted / np.maximum(found, 1e-300), 1.0)
+        added += np.nan_to_num(wanted[1] - found[1]) / robot.settings.water.drag_scale
+    return changes
+
+
+def _setting(robot: Robot, name: str, key: str, fitted: np.ndarray) -> _Setting:
+    """As coefficients for a link of one shape, unless the file gives it with units."""
+    skeleton, link = robot.skeleton, robot.settings.links.get(name, LinkSettings())
+    shapes, frame = [shape for shape in skeleton.shapes if shape.link == name], skeleton.links[name]
+    rotation = body_frames(skeleton.bodies, robot.stand)[frame.body]["rotation"] @ frame.rotation
+    if key == "linear_drag" or link.published(key):
+        values = np.array(link.published(key)[:3] or ZERO)
+        return _Setting(
+            f"links.{name}.{key}", values, UNITS[key][0], rotation**2, (getattr(link, key) or ())[3:]
+        )
+    if len(shapes) > 1:
+        hulls = link_hulls(shapes, link, robot.settings.water)
+        values = np.einsum("nij,nj->i", np.abs(hulls["rotation"]) ** (3 if key == "drag" else 2), hulls[key])
+        return _Setting(f"links.{name}.{key}", values, UNITS[key][0], rotation**2, ())
+    # Along axes on which the shape is alike, as a ball's, what is found for one holds for the others.
+    (shape,), alignment = shapes, (rotation @ shapes[0].rotation) ** 2 * fitted[:, None]
+    alike = alignment @ np.isclose(shape.half[:, None], shape.half)
+    alignment = np.where(alignment.sum(axis=0) < 1e-6, alike / np.maximum(alike.sum(axis=0), 1.0), alignment)
+    values = np.array(link.coefficients(key) or getattr(coefficients(shape), key))
+    return _Setting(f"links.{name}.{key}", values, "", alignment, ())

@@ -1,0 +1,113 @@
+"""Reads the logs of a body that sinks or rises, and tables of towing force."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from bathypod.errors import InputError
+from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_name
+from bathypod.fitting.table import Column, Table, read_tables
+from bathypod.records import Array
+from bathypod.robot.description import Robot
+from bathypod.views.extent import standing_extent
+
+_DROP = (
+    Column("time", "s", ("t", "timestamp", "seconds")),
+    Column("depth", "m", required=False),
+    Column("pressure", "Pa", ("p", "ambient pressure"), required=False),
+    Column("z", "m", ("height", "altitude"), required=False),
+)
+_TOW = (
+    Column("speed", "m/s", ("velocity", "v", "u", "tow speed")),
+    Column("force", "N", ("drag", "f", "resistance")),
+)
+_LEAST_MOVING, _LEAST_SPEEDS = 15, 3
+_CLEAR = 1.0
+"""Of the body's height: how far short of the bottom or the surface its log is cut."""
+
+
+@dataclass(frozen=True)
+class Drop:
+    source: str
+    times: Array
+    travel: Array
+    """The way that its wet weight takes it, from anywhere."""
+
+
+@dataclass(frozen=True)
+class Tow:
+    source: str
+    axis: int
+    speeds: Array
+    forces: Array
+
+
+def read_drops(path: Path, robot: Robot, headings: str | None) -> tuple[list[Drop], list[LeftOut]]:
+    """One for each sheet. It leaves out spikes, and whatever follows the approach to the bottom or the surface."""
+    drops, unused = [], []
+    for table in read_tables(path, _DROP, headings):
+        times, travel = table.columns["time"], np.sign(robot.wet_weight) * _depths(table, robot)
+        if len(back := np.flatnonzero(np.diff(times) < 0)):
+            raise InputError(
+                f"{place_name(table.places[back[0] + 1])}: the time goes back; keep one drop in a file"
+            )
+        smooth = median_filter(travel, 5, mode="nearest")
+        noise = 1.48 * np.median(np.abs(np.diff(travel, 2))) / math.sqrt(6) if len(travel) > 2 else 0.0
+        wild = np.abs(travel - smooth) > 8 * noise + 3 * np.quantile(
+            np.abs(np.diff(smooth, prepend=smooth[0])), 0.9
+        )
+        wild &= are_few(wild)
+        gone = smooth - smooth[0]
+        if -gone.min() > gone.max():
+            ought = "sink" if robot.wet_weight > 0 else "rise"
+            raise InputError(
+                f"{table.source}: the body goes the wrong way: with the file's wet weight of {robot.wet_weight:.3g} N "
+                f"it would {ought}. Check that weight, and that a depth grows downwards"
+            )
+        end = int(np.argmax(gone >= gone.max() - 3 * noise))
+        if len(times) - end > 4:
+            extent = standing_extent(robot)
+            end = int(
+                np.argmax(gone > gone.max() - min(_CLEAR * (extent.high - extent.low)[2], gone.max() / 4))
+            )
+        kept = ~wild & (np.arange(len(times)) <= end)
+        if (gone[kept] > 20 * noise).sum() < _LEAST_MOVING:
+            raise InputError(
+                f"{table.source}: it needs at least {_LEAST_MOVING} samples of the body on its way"
+            )
+        drops.append(Drop(table.source, times[kept] - times[0], travel[kept] - smooth[0]))
+        unused += table.left_out + left_out(table.places[wild], WILD)
+        unused += left_out(table.places[end + 5 :], "it is at or near the end of its way")
+    return drops, unused
+
+
+def _depths(table: Table, robot: Robot) -> Array:
+    settings, columns = robot.settings, table.columns
+    if not columns.keys() - {"time"}:
+        raise InputError(
+            f"{table.source}: beside the time it needs a depth, a pressure or a z, as in 'depth (m)'"
+        )
+    if "depth" in columns or "z" in columns:
+        return columns["depth"] if "depth" in columns else -columns["z"]
+    return columns["pressure"] / (settings.water.density * settings.gravity)
+
+
+def read_tows(path: Path, axis: int, headings: str | None) -> tuple[list[Tow], list[LeftOut]]:
+    """Either way along the axis counts alike."""
+    tows, unused = [], []
+    for table in read_tables(path, _TOW, headings):
+        speeds, forces = (
+            np.abs(table.columns["speed"]),
+            table.columns["force"] * np.sign(table.columns["speed"]),
+        )
+        if len(np.unique(speeds[speeds > 0])) < _LEAST_SPEEDS:
+            raise InputError(f"{table.source}: it needs at least {_LEAST_SPEEDS} different speeds")
+        # A load cell may count either way, or give only the size.
+        forces = forces if abs(forces.sum()) > np.abs(forces).sum() / 2 else table.columns["force"]
+        order = np.argsort(speeds)[(speeds == 0).sum() :]
+        tows.append(Tow(table.source, axis, speeds[order], np.sign(forces.sum()) * forces[order]))
+        unused += table.left_out
+    return tows, unused

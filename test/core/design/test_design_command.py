@@ -1,0 +1,91 @@
+import csv
+
+import numpy as np
+import pytest
+
+from bathypod.design.review import review_joints
+from bathypod.loop.walk import walk
+from bathypod.muscle.laws import tension
+from bathypod.robot.description import load_robot
+from bathypod.robot.kinematics import body_frames
+from bathypod.robot.routing import muscle_length, path_points
+from bathypod.water.shapes import BOX, CYLINDER
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def is_inside(robot, frames, points):
+    for hull in robot.hulls[~robot.hulls["soft"]]:
+        frame = frames[hull["body"]]
+        local = (
+            ((points - frame["position"]) @ frame["rotation"] - hull["position"])
+            @ hull["rotation"]
+            / hull["half"]
+        )
+        sizes = {
+            BOX: np.abs(local).max(axis=1),
+            CYLINDER: np.maximum(np.hypot(*local.T[:2]), np.abs(local[:, 2])),
+        }
+        if (sizes.get(hull["kind"], np.linalg.norm(local, axis=1)) < 1).any():
+            return True
+    return False
+
+
+def test_a_urdf_gets_muscles_that_can_be_built_and_that_walk(bathypod, tmp_path):
+    out, parts = tmp_path / "servo.yaml", tmp_path / "servo-parts"
+    answer = bathypod("design", "servo", "--set", "design.bracket=15 mm", "-o", out, "-j", 1, "--json").json
+    robot = load_robot(out)
+    result = walk(robot, 0.12, series=True)
+    assert (result.problems, result.speed) == ([], pytest.approx(0.12, rel=0.15))
+    assert min(answer["reserves"].values()) > 1.5
+    assert max(float(row["bracket (mm)"]) for row in table(parts / "anchors.csv")) <= 15
+    cut = sorted(float(row["cut length (mm)"]) for row in table(parts / "muscles.csv"))
+    assert cut == pytest.approx(np.sort(1e3 * robot.muscles.records["rest_length"]), abs=0.06)
+    assert cut[::2] == pytest.approx(cut[1::2], abs=0.2)  # Left and right are alike.
+    assert {"layout.png", "joints-1.png", "valves.csv"} <= {path.name for path in parts.iterdir()}
+
+    joints, muscles = robot.skeleton.joints, robot.muscles
+    anywhere = np.random.default_rng(0).uniform(joints["lower"], joints["upper"], (100, len(joints)))
+    for angles in (*anywhere, joints["lower"], joints["upper"]):
+        frames = body_frames(robot.skeleton.bodies, np.array(angles))
+        for muscle in muscles.records:
+            assert muscle_length(muscle, muscles.routes, frames) <= muscle["rest_length"] * (
+                1 + muscle["max_stretch"]
+            )
+    for angles in result.series.group("angle")[::37]:
+        frames = body_frames(robot.skeleton.bodies, angles.copy())
+        lines = [np.linspace(*path_points(muscle, muscles.routes, frames), 30) for muscle in muscles.records]
+        assert not is_inside(robot, frames, np.concatenate(lines))
+
+
+def test_if_nothing_fits_it_names_the_joint_and_what_is_short(bathypod, tmp_path):
+    outcome = bathypod("design", "motor", "--muscle", "d3", "-o", tmp_path / "a.yaml", "-j", 1)
+    assert outcome.code == 1
+    assert "of d3, is short of" in outcome.err
+    assert "N m of torque" in outcome.err
+    assert any(f"'{joint}'" in outcome.err for joint in load_robot("motor").joint_names)
+    assert not (tmp_path / "a.yaml").exists()
+
+
+def test_a_layout_that_was_made_by_hand_gets_the_same_list_and_plots(bathypod, tmp_path):
+    answer = bathypod("design", "leg", "--out", tmp_path, "--json").json
+    assert [muscle["name"] for muscle in answer["muscles"]] == list(load_robot("leg").muscles.names)
+    assert (tmp_path / "joints-1.png").exists()
+    assert bathypod("design", "muscle", "-o", tmp_path / "a.yaml").code == 2
+
+
+def test_the_available_torque_is_alike_each_way_and_no_more_than_the_muscles_give_alone():
+    robot = load_robot("neck")
+    review = review_joints(robot, None)[0]
+    at = len(review.angles) // 2
+    arms = {name: each[at] for name, each in review.moment_arms.items()}
+    frames, most = body_frames(robot.skeleton.bodies, robot.stand.copy()), 0.0
+    for name, arm in arms.items():
+        muscle = robot.muscles.records[robot.muscles.names.index(name)]
+        length = muscle_length(muscle, robot.muscles.routes, frames)
+        most += arm * tension(muscle, length, muscle["max_pressure"] * (arm > 0))[0]
+    assert 0 < review.available[at, 1] <= most * (1 + 1e-9)
+    assert review.available[at, 0] == pytest.approx(-review.available[at, 1], rel=1e-6)

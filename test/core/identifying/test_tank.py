@@ -1,0 +1,154 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from bathypod.identifying.sharing import totals
+from bathypod.identifying.tank import fit_tank
+from bathypod.identifying.tank_logs import Drop, Tow
+from bathypod.robot.description import load_robot
+from bathypod.sim.drop import drop
+from bathypod.sim.simulator import Simulator
+
+RHO, G, AREA, VOLUME = 1025, 9.81, math.pi * 0.1**2, 4 / 3 * math.pi * 0.1**3
+SPHERE = load_robot("sphere")
+
+
+def sinking(mass=8.0, drag=0.6, added=0.7, linear=0.0, release=0.83, duration=5.0):
+    """The bundled ball's times and distances, at 100 Hz."""
+    weight, inertia = G * (mass - RHO * VOLUME), mass + added * RHO * VOLUME
+
+    def rates(_, state):
+        return state[1], (weight - state[1] * (linear + RHO / 2 * drag * AREA * abs(state[1]))) / inertia
+
+    times = np.arange(0, duration, 0.01)
+    path = solve_ivp(rates, (0, duration), [0, 0], dense_output=True, rtol=1e-9, atol=1e-12).sol
+    return times, path(np.maximum(times - release, 0))[0]
+
+
+def saved(path, header, *columns):
+    np.savetxt(path, np.transpose(columns), "%.6f", ",", header=header, comments="")
+    return path
+
+
+def noise(size, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.002, size)
+
+
+@pytest.mark.parametrize("log", ["depth", "pressure", "to the bottom", "rising", "spiked"])
+def test_drag_and_added_mass_come_back_from_a_noisy_log(bathypod, tmp_path, log):
+    mass = 3.0 if log == "rising" else 8.0
+    times, gone = sinking(mass)
+    depths = 6 + (np.minimum(gone, 4.0) if log == "to the bottom" else gone) + noise(len(times))
+    depths[[40, 200]] *= log != "spiked"
+    column = (
+        ("Pressure [mbar]", 1013 + depths * RHO * G / 100) if log == "pressure" else ("depth (m)", depths)
+    )
+    file = saved(tmp_path / "drop.csv", f"time (s),{column[0]}", 1.7e9 + times, column[1])
+    out = tmp_path / "fitted.yaml"
+    answer = bathypod(
+        "identify", "sphere", f"--set=links.base_link.dry_mass={mass}", "--drop", file, "-o", out, "--json"
+    ).json
+    assert answer["problems"] == []
+    assert answer["links"]["base_link"]["drag"] == pytest.approx([0.6] * 3, rel=0.05)
+    assert answer["links"]["base_link"]["added_mass"] == pytest.approx([0.7] * 3, rel=0.1)
+    assert answer["errors"][0]["held_out_error"] == pytest.approx(0.002, rel=0.3)
+    assert "linear_drag.z" in answer["undetermined"]
+    assert (tmp_path / "fitted-residuals.png").exists()
+    fallen = 8 - drop(load_robot(out, ["water.depth=20"]), 8.0, duration=2).position[2]
+    assert fallen == pytest.approx(gone[283], rel=0.01)
+
+
+def test_the_intervals_cover_the_truth_about_as_often_as_they_claim():
+    (times, gone), speeds, covered = sinking(), np.linspace(0.1, 1, 10), []
+    truth = {
+        "drag.z": RHO / 2 * 0.6 * AREA,
+        "added_mass.z": 0.7 * RHO * VOLUME,
+        "drag.x": 20.0,
+        "linear_drag.x": 9.0,
+    }
+    for seed in range(40):
+        forces = (20 * speeds**2 + 9 * speeds) * (1 + 10 * noise(10, seed)) + 20 * noise(10, seed + 99)
+        found = fit_tank(
+            SPHERE, [Drop("a", times, gone + noise(len(times), seed))], [Tow("b", 0, speeds, forces)]
+        )
+        covered += [each.interval[0] < truth.get(each.name, 0) < each.interval[1] for each in found.estimates]
+    assert 0.88 < np.mean(covered) < 0.99
+
+
+def test_a_log_that_starts_late_leaves_the_added_mass_alone():
+    times, gone = sinking(release=-2.0)
+    found = fit_tank(SPHERE, [Drop("a", times, gone - gone[0] + noise(len(times)))], [])
+    assert "added_mass.z" in found.undetermined
+    assert found.changes["links.base_link.drag"][2] == pytest.approx(0.6, rel=0.01)
+
+
+def test_a_towed_robot_then_drags_as_it_was_measured(bathypod, tmp_path):
+    speeds = np.array([0.1, 0.2, 0.3, 0.5, 0.7, -0.4])
+    tows = [
+        saved(
+            tmp_path / f"{axis}.csv",
+            "Speed (m/s),Force (N)",
+            speeds,
+            -speeds * (linear + quadratic * np.abs(speeds)),
+        )
+        for axis, linear, quadratic in (("x", 12, 150), ("y", 0, 400))
+    ]
+    out = tmp_path / "fitted.yaml"
+    assert (
+        bathypod(
+            "identify", "muscle", "--tow", tows[0], "--axis=x", "--tow", tows[1], "--axis=y", "-o", out
+        ).code
+        == 0
+    )
+    found, given = totals(load_robot(out)), totals(load_robot("muscle"))
+    assert found[:2, :2] == pytest.approx(np.array([[150, 400], [12, 0]]), rel=1e-3, abs=1e-6)
+    assert found[2] == pytest.approx(given[2])
+
+
+@pytest.mark.parametrize("turning", [False, True])
+def test_published_coefficients_act_as_they_are(turning):
+    """Those of a BlueROV2 in heave, with the signs of a table of derivatives (von Benzon et al., 2022)."""
+    values = {
+        "drag": [
+            "-141 N s^2/m^2",
+            "-217 Ns^2/m^2",
+            "-190 kg/m",
+            "-1.19 N m s^2",
+            "-0.47 N m s^2",
+            "-1.5 N m s^2",
+        ],
+        "linear_drag": ["13.7 N s/m", "0", "33", "0", "0.8 N m s", "0"],
+        "added_mass": ["6.36 kg", "7.12 kg", "18.68 kg", "0.189 kg m^2", "0.135 kg m^2", "0.222 kg m^2"],
+    }
+    robot = load_robot(
+        "sphere", [f"links.base_link.{key}={each[: 6 if turning else 3]}" for key, each in values.items()]
+    )
+    result, weight = drop(robot, 8.0, duration=8), G * (8 - RHO * VOLUME)
+    assert result.initial_acceleration[2] == pytest.approx(-weight / (8 + 18.68))
+    assert -result.velocity[2] == pytest.approx(max(np.roots([190, 33, -weight])))
+    simulator = Simulator(robot, height=5.0)
+    simulator.set_motion(spin=(0, 0, 1))
+    simulator.step(50)
+    assert simulator.root.spin[2] == pytest.approx(1 / (1 + 0.1 * 1.5 / 0.254) if turning else 1, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("header", "change", "words"),
+    [
+        ("time (s),depth (m)", lambda times, gone: (times, -gone), "goes the wrong way"),
+        (
+            "time (s),depth (m)",
+            lambda times, gone: (times, noise(len(times)) + 1e-3 * times),
+            "samples of the body",
+        ),
+        ("time (s),depth (m)", lambda times, gone: (times % 3, gone), "the time goes back"),
+        ("time (s),level (m)", lambda times, gone: (times, gone), "depth"),
+    ],
+)
+def test_a_log_that_cannot_be_right_saves_nothing(bathypod, tmp_path, header, change, words):
+    file = saved(tmp_path / "drop.csv", header, *change(*sinking()))
+    outcome = bathypod("identify", "sphere", "--drop", file, "-o", tmp_path / "a.yaml")
+    assert (outcome.code, list(tmp_path.iterdir())) == (2, [file])
+    assert words in outcome.err
