@@ -42,7 +42,7 @@ def test_a_stream_that_loses_a_third_of_its_ticks_is_not_armed_on(ros, gate):
     for name in ("safety_gate", "gait_generator"):
         ros.run(name, "/hardware", robot="motor", set="safety.timeout=1")
     ros.run("simulator", "/hardware", robot="motor", set='''"'sim.faults=[{kind: lost_ticks}]'"''')
-    track = ros.listen(Odometry, "hardware/odom")
+    track = ros.listen(Odometry, "hardware/odom/truth")
     gate.wait_for_report("ticks are lost on joint_states")
     assert "ticks are lost" in ros.call("hardware/arm").message
     ros.spin_until(lambda: len(track) > 200)

@@ -56,7 +56,7 @@ def test_a_walker_says_that_it_has_no_imu_refuses_an_unknown_one_and_steers_by_a
     frames.append("imu_ned")
     gate.arm()
     assert ros.call("hardware/arm").message == "active"
-    track = ros.listen(Odometry, "hardware/odom")
+    track = ros.listen(Odometry, "hardware/odom/truth")
     ros.stream("hardware/cmd_vel", Twist(linear=Vector3(x=0.2), angular=Vector3(z=0.1)))
     ros.spin_for(5)
     headings = [

@@ -112,7 +112,9 @@ def tree_of(ros, prefix, layers, frames):
     wanted |= {marker.header.frame_id for layer in heard for marker in drawn(layer).values()}
     ros.spin_until(lambda: wanted <= parents(moving[-50:], static).keys() | {prefix + "base_link"})
     for display in manager["Displays"]:
-        if topic := display.get("Topic") or display.get("Description Topic"):
+        if (topic := display.get("Topic") or display.get("Description Topic")) and "markers" in topic[
+            "Value"
+        ]:
             assert ros.node.count_publishers(prefix + topic["Value"]) == 1
     return parents(moving, static)
 

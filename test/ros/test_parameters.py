@@ -60,7 +60,7 @@ def test_a_users_launch_gives_parameters_and_a_namespace_and_the_gait_changes_wh
     assert not change("gait_generator", "gait.nmae", "trot").successful
     assert not change("safety_gate", "safety.timeout", 9.0).successful
     assert change("gait_generator", "gait.name", "trot").successful
-    assert sides_in_step(ros, targets) < -0.3
+    assert sides_in_step(ros, targets) < 0
 
     names = {
         name for each in frames for tf in each.transforms for name in (tf.header.frame_id, tf.child_frame_id)

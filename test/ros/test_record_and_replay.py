@@ -95,7 +95,7 @@ def test_a_walks_bag_replays_from_midway_in_a_loop_with_another_model_and_sends_
         (tf.child_frame_id, tf.transform.translation.z) for message in frames for tf in message.transforms
     }
     assert {"base_link", "lf_thigh"} <= {child for child, _ in placed}
-    assert [z for child, z in placed if child == "bellows_tip"] == pytest.approx([0.12])
+    assert {round(z, 5) for child, z in placed if child == "bellows_tip"} == {0.12}
     urdf, static = (
         ros.listen(String, "robot_description", LATCHED),
         ros.listen(TFMessage, "/tf_static", LATCHED),

@@ -34,7 +34,8 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
         "sim.launch.py", robot="motor", lockstep=False, set=QUICK, record=tmp_path / "bag"
     )
     commands = ros.listen(JointState, "hardware/rehearsal/_joint_commands")
-    track = ros.listen(Odometry, "hardware/odom")
+    track = ros.listen(Odometry, "hardware/odom/truth")
+    estimate = ros.listen(Odometry, "hardware/odom")
     ros.listen(Odometry, "/odom")
 
     ros.spin_until(lambda: track and gate.is_now("disarmed") and ros.call("/arm").success)
@@ -58,6 +59,8 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
 
     walk(ros, "hardware")
     standing = track[-1].pose.pose.position.z
+    assert estimate[-1].pose.pose.position.x == pytest.approx(track[-1].pose.pose.position.x, abs=0.07)
+    assert estimate[-1].pose.covariance[0] > 0 == track[-1].pose.covariance[0]
     assert ros.call("hardware/estop").success
     assert "reset" in ros.call("hardware/arm").message
     gate.arm()

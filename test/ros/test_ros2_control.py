@@ -236,7 +236,7 @@ def test_compliant_motors_walk_at_their_speed_through_the_trajectory_controller(
         JointTrajectoryControllerState, "hardware/joint_trajectory_controller/controller_state", drive, 1
     )
     gate.arm()
-    track = ros.listen(Odometry, "hardware/odom")
+    track = ros.listen(Odometry, "hardware/odom/truth")
     ros.stream("hardware/cmd_vel", FORWARD)
     ros.spin_for(8)
     times, places = np.transpose([(seconds(m.header.stamp), m.pose.pose.position.x) for m in track])

@@ -27,7 +27,10 @@ def distance(ros, track, duration):
 def test_the_emergency_stop_outlives_its_gate_and_launch_and_is_no_other_robots(ros, gate, tmp_path):
     arguments = {"robot": "motor", "set": QUICK, "rehearse": True}
     launch = ros.launch("robot.launch.py", record=tmp_path / "run", **arguments)
-    track, labels = ros.listen(Odometry, "hardware/odom"), ros.listen(MarkerArray, "hardware/markers/safety")
+    track, labels = (
+        ros.listen(Odometry, "hardware/odom/truth"),
+        ros.listen(MarkerArray, "hardware/markers/safety"),
+    )
     button = ros.publisher(Bool, "hardware/estop", qos_profile_sensor_data)
     gate.arm()
     stop_walking = ros.stream("hardware/cmd_vel", FORWARD)

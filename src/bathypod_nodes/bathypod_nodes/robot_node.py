@@ -204,6 +204,7 @@ def run(*node_types: Callable[[], RobotNode]) -> None:
             if interrupts or os.getppid() != PARENT:
                 for node in nodes:
                     node.stopping = True
+        spinner.close()
         for node in nodes:
             node.destroy_node()
     except (BathypodError, ParameterException) as error:

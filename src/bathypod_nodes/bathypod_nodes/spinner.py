@@ -58,6 +58,10 @@ class Spinner:
             for _ in range(_MOST_CHORES if is_called else 1):
                 self._executor.spin_once(timeout_sec=0)
 
+    def close(self) -> None:
+        """Left to the garbage collector, the executor may find its own parts gone."""
+        self._executor.shutdown()
+
     def _wait(self, subscriptions: Sequence[Subscription], timeout: float) -> tuple[set[int], bool]:
         """The handles of those that have a message, and whether a service or a client has one."""
         timers = [timer for node in self._nodes if node not in self._plans for timer in node.timers]

@@ -51,7 +51,7 @@ _DEPTH_TIME = 5.0
 _SURGE_TIMES = 3.0, 60.0
 """Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
 
-# Standard deviations, which benchmarks/odometry.py checks.
+# Standard deviations, which benchmarks/walking.py checks.
 _LEG_ERROR, _LOG_ERROR, _STEP_ERROR = 0.04, 0.005, 0.01
 """As shares of the distance, and for legs also of the distance that the feet move under the body."""
 _IMU_ERROR, _TURN_ERROR = 0.01, 0.3

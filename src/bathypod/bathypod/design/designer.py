@@ -28,10 +28,8 @@ from bathypod.studies.workers import Workers, run_in_order
 
 _HEADROOM = 1.4
 """Its joints' ranges and torques are for this many times the speed."""
-_ATTEMPTS = (1.0, 1.0), (1.0, 1.6), (1.0, 2.5), (0.6, 1.6), (0.6, 2.5), (0.3, 2.0)
+_ATTEMPTS = (1.0, 1.0), (1.0, 1.6), (1.0, 2.5), (0.6, 1.0), (0.6, 2.0), (0.3, 1.0), (0.3, 2.0)
 """How much of the way to its lying pose it goes, since muscles have a short stroke; and their `plenty`."""
-_ATTEMPTS_AT_SPEED = 3
-"""After these, it takes a design that is sound but slower."""
 _LIFT, _LEAST_TEMPO = 0.1, 0.7
 _SAVING = 0.95
 """Pairs across two joints are taken if they use under this share of the air."""
@@ -65,13 +63,15 @@ def design_muscles(
 
     failures: list[str] = []
     found: list[tuple[float, Changes, list[str]]] = []
-    for attempt, (fold, plenty) in enumerate(_ATTEMPTS, start=1):
-        if found and (fold < 1 or attempt > _ATTEMPTS_AT_SPEED):
-            break
+    hopeless = None
+    for fold, plenty in _ATTEMPTS:
+        if fold == hopeless or (found and fold < 1):
+            continue
         folded = replace(robot, lie=robot.stand + fold * (robot.lie - robot.stand))
-        say(f"placing the muscles, attempt {attempt}", 0.1)
+        say(f"placing the muscles, attempt {len(failures) + 1}", 0.1)
         plans = [_plan(folded, limb, twin, needs, types, plenty) for limb, twin in mirror_twins(robot, limbs)]
         layouts, failure = _layouts(plans, workers, lambda done: say("", 0.1 + 0.5 * done))
+        hopeless = None if layouts else fold  # More to spare would fit still less.
         say("trying them in simulation" * bool(layouts), 0.6)
         shared = base | _stride_of(robot) | {"lie": _pose(robot, folded.lie)}
         drafts = [shared | _muscles(plans, layout, types) for layout in layouts]
