@@ -42,6 +42,13 @@ def test_values_become_si_and_keys_may_be_nested(study):
     assert list(grid.point(len(grid) - 2).values()) == [1e5, 2, 0.1, 0.1, "trot"]
 
 
+def test_the_grid_may_give_a_required_key_of_a_section_that_is_set(study):
+    loaded = study(
+        "set: {links.base_link.ballast: {at: [0, 0, -0.05]}}\ngrid: {links.base_link.ballast.mass: [0, 5 kg]}"
+    )
+    assert loaded.job(1).robot.mass - loaded.job(0).robot.mass == pytest.approx(5)
+
+
 def test_a_value_that_is_wrong_only_in_some_combinations_fails_only_those(study):
     loaded = study("duration: 0.1\ngrid: {gait.inhibition: [2, 5], gait.adaptation: [3, 6]}")
     outcomes = [loaded.job(run)() for run in range(4)]

@@ -185,7 +185,7 @@ def walk(
     sliding, tipping = loop.sea_log.reserves.tolist() if stood else (None, None)
     found = [*fall, *loop.gate_problems(), *_wave_problems(loop, end.time if steady else math.inf)]
     if sliding is not None and tipping is not None:
-        found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(robot))
+        found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(robot, walks=False))
     if steady and command:
         found += _gait_problems(loop, command, halfway, end, sway)
     elif steady and goal_error is not None:
@@ -309,8 +309,8 @@ def _endurance(robot: Robot, flow: float, spent: float) -> float | None:
     return (tank.volume * (tank.pressure - tank_reserve(robot)) / ATMOSPHERE - max(spent, 0.0)) / flow
 
 
-def _conditions(robot: Robot) -> str:
-    """What in the file is likely to trouble a walk."""
+def _conditions(robot: Robot, walks: bool = True) -> str:
+    """What in the file is likely to trouble it. Standing takes too little air for the supply's flow to matter."""
     settings, seabed = robot.settings, robot.settings.seabed
     if robot.wet_weight <= 0:
         return f"it floats, with a wet weight of {robot.wet_weight:.3g} N, and needs ballast"
@@ -325,8 +325,9 @@ def _conditions(robot: Robot) -> str:
         f"the bumps of {100 * seabed.roughness:.2g} cm": seabed.roughness > 0.005,
         f"the friction of only {seabed.friction:g}": seabed.friction < 0.4,
         f"the sensors' delay of {1e3 * settings.sensors.delay:.0f} ms": settings.sensors.delay > 0.015,
-        f"a compressor of {60_000 * (settings.valves.supply_flow or 0):.0f} L/min": settings.valves.supply_flow,
-        "the tether's bore": settings.tether and settings.tether.bore,
+        f"a compressor of {60_000 * (settings.valves.supply_flow or 0):.0f} L/min": walks
+        and settings.valves.supply_flow,
+        "the tether's bore": walks and settings.tether and settings.tether.bore,
         "the muscles' weakness": settings.sim.muscle_strength < 0.95,
         f"a supply that fills a muscle only to {max(supply, 0) / 1e5:.2g} bar at this depth": supply < rating,
     }

@@ -25,7 +25,7 @@ def weighed_urdf(settings: Settings, skeleton: Skeleton) -> str:
         find_link(settings, skeleton, f"links.{name}", name)
         if link.dry_mass:
             _set_mass(settings, elements[name], link.dry_mass)
-        if link.ballast:
+        if link.ballast and link.ballast.mass:
             _add_ballast(robot, name, link.ballast)
     for name, ends in settings.stops.items():
         limits = skeleton.joints[find_joint(settings, skeleton, f"stops.{name}", name)]

@@ -107,7 +107,7 @@ class WaterSettings(Section):
 class Ballast(Section):
     """A ball that is fixed to a link."""
 
-    mass: Mass = Field(gt=0)
+    mass: Mass = Field(ge=0)
     """In air."""
     at: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
     """In the link's frame."""

@@ -14,7 +14,7 @@ from bathypod.errors import BathypodError, InputError, suggest
 from bathypod.loop.walk import check_walk, walk
 from bathypod.settings.bundled import find_file
 from bathypod.settings.height_map import NO_MAP
-from bathypod.settings.model import load_settings
+from bathypod.settings.model import Settings, load_settings
 from bathypod.settings.study import CommandSettings, StudySettings
 from bathypod.settings.validation import validate
 from bathypod.settings.yaml_text import read_yaml
@@ -46,7 +46,7 @@ class Study:
             suspect = [each for each in as_overrides(settings.set) if "plugin" in each]
             if suspect and load_settings(file, suspect).controller.plugin:
                 raise InputError("set: a file may not name code to run; give it with --controller")
-            self.variants = Variants(load_settings(file, overrides))
+            self.variants = Variants(self._base(file, overrides))
             self.units: dict[str, str] = {}
             """Of the grid's keys."""
             self.grid = build_grid(settings.grid, self._read)
@@ -83,6 +83,18 @@ class Study:
         for key in (override.partition("=")[0].strip() for override in overrides):
             if key in self.settings.grid:
                 raise InputError(f"{key} is both set and in the grid; keep one")
+
+    def _base(self, file: Path, overrides: list[str]) -> Settings:
+        """A section that is set may leave a required key, such as a tether's length, to the grid."""
+        try:
+            return load_settings(file, overrides)
+        except InputError:
+            firsts = {
+                key: values.get("start") if isinstance(values, dict) else values[0]
+                for key, values in self.settings.grid.items()
+                if not key.startswith((_COMMAND, "controller"))
+            }
+            return load_settings(file, [*overrides, *as_overrides(firsts)])
 
     def _split(self, point: Changes) -> tuple[Changes, CommandSettings]:
         """The changes to the robot file, and the command."""
