@@ -150,16 +150,16 @@ class _Loops:
         def alike(kd: float) -> Array:
             return np.tile([_LEG_KP / self._lateness * kd, kd, ki], (len(own), 1))
 
+        def but_for(joint: int, others: Array, kd: float) -> Array:
+            changed = others.copy()
+            changed[joint, 1] = kd
+            return changed
+
         gains = largest(alike, 0.01 * most, 0.75 * most)
         if not self.has_spare(own, gains):
             return alike(0.0)
-        for joint in np.flatnonzero(own):
-            alone = np.outer(np.arange(len(own)) == joint, (False, True, False))
-            gains = largest(
-                partial(lambda at, rest, kd: np.where(at, kd, rest), alone, gains),
-                gains[joint, 1],
-                1.15 * most,
-            )
+        for joint in np.flatnonzero(own).tolist():
+            gains = largest(partial(but_for, joint, gains), gains[joint, 1], 1.15 * most)
         return gains
 
     def largest_stable(self, own: Mask, gains: Array) -> Array:
