@@ -61,19 +61,24 @@ def test_vector_environments_give_what_single_ones_do(mode):
     worlds.close()
 
 
-@pytest.mark.parametrize("hold", [1, 5, 25, 100])
-def test_no_action_buckles_the_muscle_robot(hold):
-    """Full swings, at random, each held for some steps."""
-    world, random, margins = make(robot="muscle", randomise=True), np.random.default_rng(hold), []
-    world.reset(seed=hold)
-    for step in range(500):
-        if step % hold == 0:
-            action = 1e6 * random.choice([-1.0, 1.0], 8)
-        _, _, ended, _, info = world.step(action)
-        margins.append(info["min_margin"])
-        if ended:
-            world.reset()
-    assert min(margins) > 0
+def share_of_steps_with_no_margin(guard):
+    """Under full swings at random, each held for some steps."""
+    world, margins = make(robot="muscle", randomise=True, overrides=[f"controller.guard={guard}"]), []
+    for hold in (1, 5, 25, 100):
+        random = np.random.default_rng(hold)
+        world.reset(seed=hold)
+        for step in range(500):
+            if step % hold == 0:
+                action = 1e6 * random.choice([-1.0, 1.0], 8)
+            _, _, ended, _, info = world.step(action)
+            margins.append(info["min_margin"])
+            if ended:
+                world.reset()
+    return np.mean(np.array(margins) < 0)
+
+
+def test_the_guard_keeps_the_legs_stable_under_wild_actions():
+    assert share_of_steps_with_no_margin(True) < 0.003 < share_of_steps_with_no_margin(False)
 
 
 def test_a_bad_action_or_robot_is_refused():

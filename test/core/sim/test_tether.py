@@ -82,12 +82,11 @@ def test_a_line_that_is_dragged_over_the_seabed_pulls_with_its_friction():
 def test_a_weight_that_falls_until_the_line_is_taut_is_caught_by_the_lines_stretch(body, dt):
     """In air, so that energy alone gives the peak."""
     tether = "tether={length: 5, diameter: 0.005, wet_weight: 0.005, anchor: [0.01, 0, 20], stiffness: 5000}"
-    result = drop(
-        body('sphere radius="0.05"', 5, tether, "water.density=0", f"sim.dt={dt}"), 16.0, duration=3
-    )
-    weight = 5 * 9.81
-    assert abs(result.max_tension / (weight + math.sqrt(weight**2 + 2 * weight * 1000 * 1.0)) - 1) < 0.03
-    assert result.position[2] > 14.5
+    ball, weight = body('sphere radius="0.05"', 5, tether, "water.density=0", f"sim.dt={dt}"), 5 * 9.81
+    peak = weight + math.sqrt(weight**2 + 2 * weight * 1000 * 1.0)
+    assert drop(ball, 16.0, duration=1).max_tension == pytest.approx(peak, rel=0.015)
+    # It then bounces on a line that whips, and must gain no energy from that.
+    assert drop(ball, 16.0, duration=5, series=True).series["z"].min() > 15 - 1.02 * peak / 1000
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -24,8 +24,8 @@ MAX_POINTS = 10_000
 _FURTHEST = 1e7
 NONE, GOING, TURNING, THERE = range(4)
 
-_CRUISE, _TURNING, _TOLERANCE = 0.6, 0.7, 0.1
-"""Shares of the envelope's speed and turn, which leave something for a current, and of the hips' height."""
+_CRUISE, _TURNING, _TOLERANCE = 0.6, 0.5, 0.1
+"""Shares of the envelope's speed and turn, and of the hips' height. A full skid in a current bends a soft leg far."""
 _AIMED, _HEADING_TOLERANCE = 0.6, 0.05
 """Radians: further off its course than the first, it only turns."""
 _SETTLING_CYCLES = 1.5

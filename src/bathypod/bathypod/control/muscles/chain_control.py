@@ -32,7 +32,7 @@ _LOAD_FLOOR = 0.2
 _TORQUE_FLOOR = 0.4
 """Of the loads' torque, per radian. With such muscles, a chain sags by a quarter of a radian at most."""
 _SPARE_STRENGTH = 0.15
-_HOLDABLE = 0.7
+_HOLDABLE = 0.85
 """The share of its spare margin that a leg must keep at a target, so that it may overshoot that."""
 _GOAL_FILTER = 0.2
 """Seconds. The allocation can flip between answers of one torque, which sets quick modes ringing. So it is smoothed."""
