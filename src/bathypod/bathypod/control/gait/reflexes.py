@@ -12,6 +12,7 @@ from bathypod.records import Array3
 from bathypod.vectors import Vector, approach, clamp
 
 _SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
+_STANDING = 0.01
 _PUSH, _CATCH, _HASTE = 0.17, 0.8, 2.5
 """For each share that its hip has sunk, a leg is longer by the first, and in swing by the second too. The third is
 what its flexor is excited by."""
@@ -29,7 +30,8 @@ class Reflexes(TypedDict):
     righting: float
     footfall: float
     lean: float
-    slope: Array3  # The roll and the pitch, averaged over strides.
+    slope: Array3  # The roll and the pitch, averaged over strides. It starts from zero, so the lean comes gently.
+    level: Array3  # The same, but it starts from how the robot stood.
     tilt: Array3  # How far the body is from that, or soon will be.
     balance: Array3  # Of all the feet, towards where the body tends to tip.
     extra_lift: float
@@ -43,12 +45,14 @@ class Footfall(TypedDict):
 
 
 @kernel
-def sense_tilt(reflexes: Reflexes, estimate: Estimate, cycles: float, period: float) -> None:
-    slope, tilt = reflexes["slope"], reflexes["tilt"]
+def sense_tilt(reflexes: Reflexes, estimate: Estimate, activity: float, cycles: float, period: float) -> None:
+    """`activity` is from 0, while it stands, to 1."""
+    slope, level, tilt, cycles = reflexes["slope"], reflexes["level"], reflexes["tilt"], activity * cycles
     for axis, angle in enumerate((estimate["roll"], estimate["pitch"])):
         reflexes["balance"][axis] *= 1 - cycles / _FORGETTING_CYCLES
         slope[axis] += (clamp(angle, -0.5, 0.5) - slope[axis]) * cycles / _SLOPE_CYCLES
-        soon = angle - slope[axis] + _AHEAD_CYCLES * period * estimate["spin"][axis]
+        level[axis] += (angle - level[axis]) * (cycles / _SLOPE_CYCLES if activity > _STANDING else 1.0)
+        soon = angle - level[axis] + _AHEAD_CYCLES * period * estimate["spin"][axis]
         tilt[axis] += (reflexes["righting"] * clamp(soon, -0.3, 0.3) - tilt[axis]) * min(
             cycles / _TILT_CYCLES, 1.0
         )

@@ -91,7 +91,7 @@ def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
         state["activity"], 0.0 if is_zero(steering["ramped"]) else 1.0, cycles / _START_CYCLES
     )
     activity = _smooth_step(state["activity"])
-    sense_tilt(reflexes, estimate, activity * cycles, period)
+    sense_tilt(reflexes, estimate, activity, cycles, period)
     brace(reflexes, estimate["surge"] / height, is_zero(steering["ramped"]) and bus.status[0]["active"], dt)
     lean = leaning(reflexes)
 
