@@ -185,3 +185,16 @@ def test_it_trots_on_at_every_corner_of_the_papers_range_of_ground(ground):
         f"seabed.{key}={value}" for key, value in zip(("k_pz", "k_dz", "k_px", "k_dx"), ground, strict=True)
     ]
     assert walk(load_robot("motor", overrides), 0.2, duration=20).speed == pytest.approx(0.2, rel=0.25)
+
+
+def test_with_no_speed_given_a_slow_robot_walks_at_its_top_speed_and_has_no_problem():
+    slow = load_robot("motor", ["gait.trot.envelope.forward=0.12"])
+    result = walk(slow)
+    assert (result.speed, result.problems) == (pytest.approx(0.12, rel=0.03), [])
+    assert "scaled" in walk(slow, 0.2).problems[0]
+
+
+@pytest.mark.parametrize("slope", [20, -20])
+def test_a_robot_that_sets_off_on_a_steep_slope_does_not_take_that_for_tipping(slope):
+    result = walk(load_robot("motor", [f"seabed.slope={slope} deg"]), 0.2)
+    assert (result.speed, result.problems) == (pytest.approx(0.2, rel=0.1), [])

@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 from bathypod.errors import InputError
 from bathypod.settings.bundled import bundled_folder
 from bathypod.studies.study import Study
+from bathypod.views.study_maps import IRREGULAR, SOUND, Landscape
 
 
 @pytest.fixture
@@ -102,3 +104,11 @@ def test_each_axis_knows_its_unit(tmp_path):
         f"robot: motor\nset: {{water.current: [0, 0, 0]}}\ngrid: {grid}"
     )
     assert list(Study(file).units.values()) == ["N/m", "m/s", "rad", "rad/s", ""]
+
+
+def test_irregular_runs_count_among_the_extremes_only_where_most_runs_are_irregular():
+    def highest(*marks):
+        axes, values = {"u": [1, 2, 3]}, np.array([0.1, 0.2, 0.3])
+        return Landscape("", axes, "speed", values, np.array(marks), {"u": ""}).extremes()[1]
+
+    assert (highest(SOUND, SOUND, IRREGULAR), highest(SOUND, IRREGULAR, IRREGULAR)) == (1, 2)

@@ -123,4 +123,4 @@ def _summary(goal: "Goal", tuned: "Tuned") -> list[tuple[str, str]]:
     facts += [(name, summary_of(section)) for name, section in tuned.envelopes.items()]
     facts += [(key, f"{value:g}") for key, value in tuned.changes.items()]
     facts += [("passed", f"{v.trial}: {figures(v.speed, v.value)}") for v in tuned.verdicts]
-    return facts + [("turned down", f"a better one: {reason}") for reason in tuned.rejected]
+    return facts + [("turned down", f"a better one: {reason}") for reason in dict.fromkeys(tuned.rejected)]

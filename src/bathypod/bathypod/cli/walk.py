@@ -66,7 +66,8 @@ def walk(
     speed: Annotated[
         float | None,
         quantity_option(
-            unit="m/s", help="Negative for backward. 0.2 by default, or 0 in a scenario or with --sideways."
+            unit="m/s",
+            help="Negative for backward. By default 0.2, or its top speed if less; 0 in a scenario or with --sideways.",
         ),
     ] = None,
     turn: Annotated[float, quantity_option(unit="rad/s", help="Positive to the left.")] = 0.0,
@@ -100,7 +101,7 @@ def walk(
     model = load_robot(robot, with_options(overrides, options | {"controller.plugin": controller}))
     points = [parse_list(point, "m", "--goto", 2) for point in goto or ()]
     speed = 0.0 if speed is None and model.settings.scenario and not points else speed
-    command = walk_command(speed, turn, sideways, points)
+    command = walk_command(model, speed, turn, sideways, points)
     check_walk(model, USUAL_DURATION if duration is None else duration)
     _warn_of_supply(model)
     with saving(model, command or points, out, csv, force) as (folder, trace, taps):

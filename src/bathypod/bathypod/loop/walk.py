@@ -121,12 +121,12 @@ def walk(
     """Walk a robot in simulation, as `bathypod walk` does. It ends early after a fall or a safe stop.
 
     `speed` and `sideways` are in m/s, `turn` in rad/s, and `duration` in s. Left is positive. By default it walks
-    for 30 s, or longer in waves, and at 0.2 m/s unless it is told to go sideways.
+    for 30 s, or longer in waves, and unless it is told to go sideways, at 0.2 m/s or its top speed if less.
     Or `goto` has points (x, y) to walk through, at `speed` if that is given, and by default until it is there.
     A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
     `readers` is given it piece by piece. `on_progress` is told the share that is done, now and then.
     """
-    command, corners = walk_command(speed, turn, sideways, goto), []
+    command, corners = walk_command(robot, speed, turn, sideways, goto), []
     stays, end_time = (
         duration is None and len(goto) > 0,
         usual_duration(robot) if duration is None else duration,
@@ -238,13 +238,15 @@ def usual_duration(robot: Robot) -> float:
 
 
 def walk_command(
-    speed: float | None, turn: float, sideways: float, goto: Sequence[Sequence[float]]
+    robot: Robot, speed: float | None, turn: float, sideways: float, goto: Sequence[Sequence[float]]
 ) -> Velocity | None:
     """What `walk` tells the robot, unless it has goals."""
     if not math.isfinite((speed or 0.0) + turn + sideways):
         raise InputError(f"the speeds and the turn must be finite, not {speed}, {sideways} and {turn}")
     if not len(goto):
-        return Velocity(DEFAULT_SPEED * (not sideways) if speed is None else speed, turn, sideways)
+        gait = robot.settings.gait
+        usual = min(gait.pattern(gait.name).envelope.forward or math.inf, DEFAULT_SPEED)
+        return Velocity(usual * (not sideways) if speed is None else speed, turn, sideways)
     if turn or sideways or (speed is not None and speed <= 0):
         raise InputError(
             "on the way to a goal it steers itself: give no turn or sideways speed, and any speed above zero"

@@ -26,16 +26,18 @@ _MARKERS = {
     FAILED: ("failed", "s", "black"),
 }
 _UNITS = {
-    "speed": "m/s",
+    **dict.fromkeys(("speed", "sideways_speed"), "m/s"),
+    **dict.fromkeys(("mean_flow", "peak_flow"), "normal m^3/s"),
     "yaw_rate": "rad/s",
     "energy_per_metre": "J/m",
     "air_per_metre": "normal L/m",
     "min_margin": "N m/rad",
-    "heading_change": "rad",
+    **dict.fromkeys(("heading_change", "tilt"), "rad"),
     "air_per_minute": "normal L/min",
     **dict.fromkeys(("sinkage", "distance", "lateral_drift", "sway", "wave_range"), "m"),
+    **dict.fromkeys(("odometry_error", "range"), "m"),
     "max_tension": "N",
-    **dict.fromkeys(("settling_time", "duration", "dt", "stopped_at"), "s"),
+    **dict.fromkeys(("settling_time", "duration", "dt", "stopped_at", "endurance"), "s"),
 }
 _MAX_TICKS, _MAX_PANELS = 12, 36
 _LINE_LENGTH = 70
@@ -57,11 +59,10 @@ class Landscape:
         return _UNITS.get(self.name, "")
 
     def extremes(self) -> tuple[int, int] | None:
-        """The runs with the lowest and the highest value. Irregular ones count only if all are."""
-        for values in (np.where(self.marks == SOUND, self.values, np.nan), self.values):
-            if np.isfinite(values).any():
-                return int(np.nanargmin(values)), int(np.nanargmax(values))
-        return None
+        """The runs with the lowest and the highest value. Irregular ones count only if most are, as on bumps."""
+        sound = np.where(self.marks == SOUND, self.values, np.nan)
+        values = sound if 2 * np.isfinite(sound).sum() >= np.isfinite(self.values).sum() else self.values
+        return (int(np.nanargmin(values)), int(np.nanargmax(values))) if np.isfinite(values).any() else None
 
 
 def value_text(value: Any) -> str:
@@ -106,7 +107,10 @@ def save_landscape(landscape: Landscape, through: int, path: Path, apart: Sequen
                 for ruler, axis in zip((axes.xaxis, axes.yaxis), shown, strict=True):
                     _label_cells(ruler, landscape.axes[keys[axis]])
             held = (axis for axis in varied if axis not in shown)
-            at = ", ".join(f"{keys[a]} = {value_text(landscape.axes[keys[a]][centre[a]])}" for a in held)
+            at = ", ".join(
+                f"{keys[a]} = {value_text(landscape.axes[keys[a]][centre[a]])} {units[keys[a]]}".strip()
+                for a in held
+            )
             axes.set_title(fill(at, _LINE_LENGTH), fontsize="small")
         entries = {
             line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]
