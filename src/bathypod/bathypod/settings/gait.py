@@ -158,8 +158,8 @@ class GaitSettings(Section):
     """The turn rate, in rad/s, that it adds for each radian of heading error."""
     lean: Number = Field(0.6, ge=0, le=2)
     """On a slope, the feet move this share of the way to plumb below the hips."""
-    righting: Number = Field(1.0, ge=0, le=5)
-    """The strength of the reflexes on roll and pitch. 0 turns them off."""
+    righting: Number | None = Field(None, ge=0, le=5)
+    """The strength of the reflexes on roll and pitch: by default 1 on motors, and 0.4 on muscles. 0 turns them off."""
     footfall: Number = Field(1.0, ge=0, le=5)
     """The same for the reflex that lifts the feet higher while their footfalls are uneven."""
     crouch: Number | None = Field(None, ge=0, le=0.5)

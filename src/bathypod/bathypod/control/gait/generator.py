@@ -20,6 +20,8 @@ from bathypod.stages import Stage
 
 _USABLE_REACH = 0.8
 """A foot overshoots each end of its stance, and the reflexes move it too."""
+_RIGHTING_ON_MUSCLES = 0.4
+"""Their legs are springy and answer late, so a full reflex shakes them."""
 _UNMEASURED = np.array([0.85, 0.85, 0.6, 0.5])
 """The shares of its feet's full speed that a robot with no measured envelope is taken to make, each way."""
 _KEEPS_UP = 0.9
@@ -128,11 +130,9 @@ class GaitGenerator(PostureFollower):
         )
         state["coupling"], state["feedback"] = settings.coupling, settings.feedback
         reflexes, steering, self._settings = state["reflexes"], state["steering"], settings
-        reflexes["righting"], reflexes["footfall"], reflexes["lean"] = (
-            settings.righting,
-            settings.footfall,
-            settings.lean,
-        )
+        usual = _RIGHTING_ON_MUSCLES if self._robot.muscles.names else 1.0
+        reflexes["righting"] = usual if settings.righting is None else settings.righting
+        reflexes["footfall"], reflexes["lean"] = settings.footfall, settings.lean
         reflexes["deepest"] = self._deepest_crouch() if settings.crouch is None else settings.crouch
         steering["acceleration"], steering["heading_gain"] = settings.acceleration, settings.heading_gain
         steering["drive"] = math.nan if settings.drive is None else settings.drive

@@ -12,6 +12,8 @@ from bathypod.records import Array3
 from bathypod.vectors import Vector, approach, clamp
 
 _SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
+_LEAN_CYCLES = 10.0, 2.0
+"""In roll and in pitch. A quicker lean to the side sets a tall, narrow robot swaying."""
 _STANDING = 0.01
 _PUSH, _CATCH, _HASTE = 0.17, 0.8, 2.5
 """For each share that its hip has sunk, a leg is longer by the first, and in swing by the second too. The third is
@@ -50,7 +52,7 @@ def sense_tilt(reflexes: Reflexes, estimate: Estimate, activity: float, cycles: 
     slope, level, tilt, cycles = reflexes["slope"], reflexes["level"], reflexes["tilt"], activity * cycles
     for axis, angle in enumerate((estimate["roll"], estimate["pitch"])):
         reflexes["balance"][axis] *= 1 - cycles / _FORGETTING_CYCLES
-        slope[axis] += (clamp(angle, -0.5, 0.5) - slope[axis]) * cycles / _SLOPE_CYCLES
+        slope[axis] += (clamp(angle, -0.5, 0.5) - slope[axis]) * cycles / _LEAN_CYCLES[axis]
         level[axis] += (angle - level[axis]) * (cycles / _SLOPE_CYCLES if activity > _STANDING else 1.0)
         soon = angle - level[axis] + _AHEAD_CYCLES * period * estimate["spin"][axis]
         tilt[axis] += (reflexes["righting"] * clamp(soon, -0.3, 0.3) - tilt[axis]) * min(
