@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from bathypod.loop.bench import bench
 from bathypod.loop.walk import walk
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
-from bathypod.signals import Velocity
+from bathypod.signals import Commands, Velocity
 
 NOISE = [
     f"sensors.{each}" for each in ("angle_noise=0.003", "pressure_noise=2 kPa", "orientation_noise=0.005")
@@ -58,3 +59,28 @@ def test_a_comparison_gives_residuals_and_stride_averages_that_a_shift_does_not_
     )
     assert answer["stride_residuals"][name] < 0.01 * answer["residuals"][name]
     assert "Stride averages" in page.read_text()
+
+
+class Swinging:
+    def reset(self):
+        self.time = 0.0
+
+    def update(self, sensors, command):
+        self.time += 0.01
+        return Commands(positions=0.08 * np.sign(np.sin(np.array([2.1, 2.9, 1.3]) * self.time)))
+
+
+@pytest.mark.parametrize("swings", [True, False])
+def test_a_rig_gives_its_valves_only_if_it_swings(bathypod, tmp_path, swings):
+    hidden = {"sim.muscle_strength": 0.9, "valves.fill_lag": 0.06, "valves.vent_lag": 0.07}
+    robot = load_robot("chain", ["sensors.angle_noise=0.001", *(f"{k}={v}" for k, v in hidden.items())])
+    (bag := tmp_path / "bag").mkdir()
+    order = {"controller": Swinging()} if swings else {"posture": [0.1, 0, -0.1]}
+    with walk_bag(robot, Velocity(), bag) as observer:
+        bench(robot, observers=[observer], **order)
+    answer = bathypod("identify", "chain", "--bench", bag, "-o", tmp_path / "a.yaml", "-j", 1, "--json").json
+    if swings:
+        assert {key: answer["estimates"][key]["value"] for key in hidden} == pytest.approx(hidden, rel=0.15)
+    else:
+        assert {"valves.fill_lag", "valves.vent_lag", "sensors.delay"} <= set(answer["undetermined"])
+    assert ["hardly move" in problem for problem in answer["problems"]] == [True] * (not swings)

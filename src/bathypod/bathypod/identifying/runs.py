@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,9 @@ from bathypod.signals import CONTROL_PERIOD
 from bathypod.studies.variants import Variants, unit_at, value_at
 from bathypod.studies.workers import Workers, run_in_order
 
-_DELAY, _FRICTION = "sensors.delay", "joint_friction"
+_DELAY, _FRICTION, _STRENGTH = "sensors.delay", "joint_friction", "sim.muscle_strength"
+_STILL = 0.02
+"""Radians. A piece in which no joint swings further holds only jitter, which would be fitted by chance."""
 _MOST_PIECES, _LEAST_PIECES = 16, 3
 _PRIOR, _STEP, _LONGEST_STEP, _WIDEST = 1.5, 0.06, 0.7, 3.5
 """In the unknowns, which are logarithms but for friction and delay: the spread that is expected before any data, the
@@ -60,7 +62,7 @@ def _unknowns(robot: Robot, pieces: Sequence[Piece], fits_drag: bool) -> list[_U
     if fits_drag and settings.water.density:
         limits["water.drag_scale"] = 100
     if robot.muscles.names:
-        limits |= {"sim.muscle_strength": 10, "valves.fill_lag": 10, "valves.vent_lag": 10}
+        limits |= {_STRENGTH: 10, "valves.fill_lag": 10, "valves.vent_lag": 10}
     torques = [piece.signals["torque"] for piece in pieces if "torque" in piece.signals]
     usual = (
         np.sqrt(np.mean(np.square(torques)))
@@ -88,6 +90,13 @@ def fit_runs(
         )
     if len(pieces) < _LEAST_PIECES:
         raise InputError("the bags need about 15 s in which the robot is active and all its topics are heard")
+    moving = [
+        each for each in pieces if np.ptp(compared("angle", each.signals["angle"]), axis=0).max() > _STILL
+    ]
+    is_still = len(moving) < _LEAST_PIECES
+    pieces = (
+        [replace(each, signals={"angle": each.signals["angle"]}) for each in pieces] if is_still else moving
+    )
     pieces = [
         pieces[index]
         for index in np.unique(np.linspace(0, len(pieces) - 1, _MOST_PIECES).round().astype(int))
@@ -95,7 +104,7 @@ def fit_runs(
     held = pieces[2::4]
     search = _Search(robot, [each for index, each in enumerate(pieces) if index % 4 != 2], fits_drag, workers)
     unknowns, found = search.unknowns, Findings()
-    x, free = np.zeros(len(unknowns)), np.ones(len(unknowns), bool)
+    x, free = np.zeros(len(unknowns)), np.array([each.key == _STRENGTH or not is_still for each in unknowns])
     x, deviations, spread = search.descend(x, free, _ROUNDS, lambda done: on_progress(0.8 * done))
     # A value that the data denies is changed, however loosely the data gives another.
     free = (deviations < _DETERMINED) | (np.abs(x) > 3 * deviations)
@@ -122,6 +131,10 @@ def fit_runs(
         for check in found.checks[:1]
         if not (share := check.held_out_error / max(float(np.std(check.measured)), 0.02)) < _POOR
     ]
+    found.problems += [
+        "The joints hardly move, so at most the muscles' strength is found, and that only if the joints have little "
+        "friction. Record 15 s or more in which they swing."
+    ] * is_still
     return found
 
 
