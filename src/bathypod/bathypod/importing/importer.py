@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bathypod.control.gait.generator import GaitGenerator
 from bathypod.errors import InputError
 from bathypod.importing.balance import Balance, balance
 from bathypod.importing.ballast import AFLOAT, BALLASTED_GRIPS, add_ballast, grip
@@ -70,9 +71,11 @@ def import_robot(
     say("finding a standing pose")
     attempts: list[Imported] = []
     for posed, wanted_grip, is_last_resort in _plans(_poses(draft, limbs)):
-        paces = [attempt.pace for attempt in attempts]
-        if any(paces) and (is_last_resort or len(paces) >= _POSES_IF_SLOW):
+        walkers = [attempt.robot for attempt in attempts if attempt.pace]
+        if is_last_resort and any(GaitGenerator(each).envelope[3] for each in walkers):
             break
+        if walkers and not is_last_resort and len(attempts) >= _POSES_IF_SLOW:
+            continue
         say(f"trying strides, attempt {len(attempts) + 1}")
         loaded, link = (posed, None) if wanted_grip is None else add_ballast(posed, wanted_grip)
         bare = balance(posed.build()) if link else None

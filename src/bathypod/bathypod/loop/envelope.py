@@ -21,7 +21,9 @@ TOLERANCE = 0.15
 """Of any command inside the envelope, as `miss` has it."""
 USUAL_WALKS = 40
 
-_MEASURED_TOLERANCE, _MOST_TILT = 0.1, 0.25
+_MEASURED_TOLERANCES = 0.1, 0.135
+"""The second only for a robot that the first would leave unable to walk or to turn."""
+_MOST_TILT = 0.25
 _SMALL = 0.2
 """A command under this share of its limit is allowed the error of one that is not."""
 _STRIDES, _LEAST_TIME = 24, 12.0
@@ -82,7 +84,7 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
         except ComputationError:
             return None
 
-    def fault(shares: tuple[float, float, float]) -> str | None:
+    def fault(envelope: Array, shares: tuple[float, float, float], tolerance: float) -> str | None:
         command = command_at(envelope, *shares)
         if any(share and not envelope[axis] for share, axis in zip(shares, _axes(shares), strict=True)):
             return None
@@ -92,30 +94,35 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
             return f"It rocks by {result.tilt:.2f} rad."
         # A stride's own wobble is large beside a slow turn, and a lower limit would only make it larger.
         missed = miss(envelope * (1, 1, 1, 2), command, result)
-        if _MEASURED_TOLERANCE < missed < math.inf:
+        if tolerance < missed < math.inf:
             return f"It misses a command by {missed:.0%}."
         return next(iter(result.problems), None)
 
-    envelope = possible.copy()
+    def shrunk(envelope: Array, tolerance: float) -> dict[str, Any]:
+        waiting = list(_TRIALS)
+        while waiting:
+            if not (cause := fault(envelope, waiting[0], tolerance)):
+                waiting.pop(0)
+                continue
+            # Going forward matters most, so any other part of the command gives way first.
+            axis = max(axis for share, axis in zip(waiting[0], _axes(waiting[0]), strict=True) if share)
+            envelope[axis] *= _SHRINK
+            if envelope[axis] < _LEAST_SHARE * possible[axis] * (1 if axis == 0 else 0.4):
+                if axis == 0 or (axis == 3 and name != settings.gait.name):
+                    return {"envelope": {}, "refused": cause}
+                envelope[axis] = 0.0
+            waiting = [waiting[0], *_TRIALS]
+        limits = (float(f"{limit:.3g}") for limit in envelope)
+        return {"envelope": dict(zip(Envelope.model_fields, limits, strict=True)), "refused": None}
+
+    widest = possible.copy()
     for axis, shares in enumerate(((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, 0, 1))):
         if possible[axis] and (result := trial(command_at(possible, *shares))) and result.speed is not None:
             made = result.speed, -result.speed, result.sideways_speed, result.yaw_rate
-            envelope[axis] *= _RESERVE * np.clip((made[axis] or 0.0) / possible[axis], 0.5, 1.0)
-    waiting = list(_TRIALS)
-    while waiting:
-        if not (cause := fault(waiting[0])):
-            waiting.pop(0)
-            continue
-        # Going forward matters most, so any other part of the command gives way first.
-        axis = max(axis for share, axis in zip(waiting[0], _axes(waiting[0]), strict=True) if share)
-        envelope[axis] *= _SHRINK
-        if envelope[axis] < _LEAST_SHARE * possible[axis] * (1 if axis == 0 else 0.4):
-            if axis == 0 or (axis == 3 and name != settings.gait.name):
-                return {"envelope": {}, "refused": cause}
-            envelope[axis] = 0.0
-        waiting = [waiting[0], *_TRIALS]
-    limits = (float(f"{limit:.3g}") for limit in envelope)
-    return {"envelope": dict(zip(Envelope.model_fields, limits, strict=True)), "refused": None}
+            widest[axis] *= _RESERVE * np.clip((made[axis] or 0.0) / possible[axis], 0.5, 1.0)
+    found = shrunk(widest.copy(), _MEASURED_TOLERANCES[0])
+    is_enough = found["envelope"].get("turn") or name != settings.gait.name
+    return found if is_enough else shrunk(widest, _MEASURED_TOLERANCES[1])
 
 
 def summary_of(measured: dict[str, Any]) -> str:
