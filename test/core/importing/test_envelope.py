@@ -8,6 +8,8 @@ from builds import BUILDS, random_build, write_urdf
 
 from bathypod import GaitGenerator, walk
 from bathypod.importing.importer import import_robot
+from bathypod.loop.envelope import slow_walk_notes
+from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.settings.bundled import find_file
 
@@ -73,3 +75,9 @@ def test_a_robot_that_steps_sideways_reaches_a_goal_beside_it_without_turning(he
     result = walk(hexapod, goto=[(0.0, 0.12)])
     assert result.goal_error < 0.03
     assert abs(result.heading_change) < 0.1
+
+
+def test_a_robot_that_creeps_at_its_slowest_command_is_said_to():
+    assert slow_walk_notes(load_robot("motor")) == []
+    (note,) = slow_walk_notes(load_robot("motor", ["seabed.slope=15 deg", "gait.trot.envelope.forward=0.05"]))
+    assert "of 0.010" in note

@@ -19,6 +19,7 @@ from bathypod.importing.room import lack_of_room
 from bathypod.importing.scaling import written
 from bathypod.importing.stance import standing_poses
 from bathypod.importing.walking import Attempt, make_walk, with_gait_measured
+from bathypod.loop.envelope import slow_walk_notes
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GAITS
@@ -88,6 +89,9 @@ def import_robot(
         if name != best.robot.settings.gait.name:
             say(f"trying the {name}")
             draft = with_gait_measured(draft, best.robot, name, on_walk)
+    for note in () if best.failure else slow_walk_notes(best.robot):
+        notes.append(note)
+        say(f"note: {note}")
     if "lie" not in draft.document and not best.failure:
         draft = draft.adding(lie=_written_pose(robot, limbs, lying_pose(best.robot, limbs)))
     return replace(best, draft=draft, robot=draft.build(), notes=(*robot.skeleton.notes, *notes))

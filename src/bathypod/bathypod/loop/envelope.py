@@ -23,6 +23,8 @@ USUAL_WALKS = 40
 
 _MEASURED_TOLERANCES = 0.1, 0.135
 """The second only for a robot that the first would leave unable to walk or to turn."""
+_SLOW = 0.1
+"""m/s. A robot that would be refused even so is allowed the error of this speed, at any that is less."""
 _MOST_TILT = 0.25
 _SMALL = 0.2
 """A command under this share of its limit is allowed the error of one that is not."""
@@ -84,7 +86,9 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
         except ComputationError:
             return None
 
-    def fault(envelope: Array, shares: tuple[float, float, float], tolerance: float) -> str | None:
+    def fault(
+        envelope: Array, shares: tuple[float, float, float], tolerance: float, slow: float
+    ) -> str | None:
         command = command_at(envelope, *shares)
         if any(share and not envelope[axis] for share, axis in zip(shares, _axes(shares), strict=True)):
             return None
@@ -93,15 +97,15 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
         if result.tilt > _MOST_TILT:
             return f"It rocks by {result.tilt:.2f} rad."
         # A stride's own wobble is large beside a slow turn, and a lower limit would only make it larger.
-        missed = miss(envelope * (1, 1, 1, 2), command, result)
+        missed = miss(np.maximum(envelope * (1, 1, 1, 2), (slow / _SMALL, 0, 0, 0)), command, result)
         if tolerance < missed < math.inf:
             return f"It misses a command by {missed:.0%}."
         return next(iter(result.problems), None)
 
-    def shrunk(envelope: Array, tolerance: float) -> dict[str, Any]:
-        waiting = list(_TRIALS)
+    def shrunk(tolerance: float, slow: float = 0.0) -> dict[str, Any]:
+        envelope, waiting = widest.copy(), list(_TRIALS)
         while waiting:
-            if not (cause := fault(envelope, waiting[0], tolerance)):
+            if not (cause := fault(envelope, waiting[0], tolerance, slow)):
                 waiting.pop(0)
                 continue
             # Going forward matters most, so any other part of the command gives way first.
@@ -120,9 +124,22 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
         if possible[axis] and (result := trial(command_at(possible, *shares))) and result.speed is not None:
             made = result.speed, -result.speed, result.sideways_speed, result.yaw_rate
             widest[axis] *= _RESERVE * np.clip((made[axis] or 0.0) / possible[axis], 0.5, 1.0)
-    found = shrunk(widest.copy(), _MEASURED_TOLERANCES[0])
-    is_enough = found["envelope"].get("turn") or name != settings.gait.name
-    return found if is_enough else shrunk(widest, _MEASURED_TOLERANCES[1])
+    strict, lenient = _MEASURED_TOLERANCES
+    if (found := shrunk(strict))["envelope"].get("turn") or name != settings.gait.name:
+        return found
+    return found if (found := shrunk(lenient))["envelope"] else shrunk(lenient, _SLOW)
+
+
+def slow_walk_notes(robot: Robot) -> list[str]:
+    """Of a robot that was let off its slowest trial."""
+    envelope = GaitGenerator(robot).envelope
+    command = command_at(envelope, _SMALL, 0, 0)
+    result = walk(robot, command.forward)
+    if miss(envelope, command, result) <= TOLERANCE:
+        return []
+    return [
+        f"it follows slow commands poorly, and makes {result.speed or 0:.3f} m/s of {command.forward:.3f}"
+    ]
 
 
 def summary_of(measured: dict[str, Any]) -> str:
