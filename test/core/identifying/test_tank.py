@@ -152,3 +152,10 @@ def test_a_log_that_cannot_be_right_saves_nothing(bathypod, tmp_path, header, ch
     outcome = bathypod("identify", "sphere", "--drop", file, "-o", tmp_path / "a.yaml")
     assert (outcome.code, list(tmp_path.iterdir())) == (2, [file])
     assert words in outcome.err
+
+
+def test_the_csv_of_a_simulated_drop_is_read_as_it_is(bathypod, tmp_path):
+    log, truth = tmp_path / "drop.csv", "--set=links.base_link.drag=[0.6, 0.6, 0.6]"
+    assert bathypod("drop", "sphere", "--height=9", "--duration=3", truth, "--csv", log).code == 0
+    answer = bathypod("identify", "sphere", "--drop", log, "-o", tmp_path / "out.yaml", "--json").json
+    assert answer["links"]["base_link"]["drag"] == pytest.approx([0.6] * 3, rel=0.01)

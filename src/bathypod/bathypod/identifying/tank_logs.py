@@ -1,6 +1,7 @@
 """Reads the logs of a body that sinks or rises, and tables of towing force."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,8 @@ _TOW = (
     Column("speed", "m/s", ("velocity", "v", "u", "tow speed")),
     Column("force", "N", ("drag", "f", "resistance")),
 )
+_OUR_HEADINGS = {b"time,x,y,z,roll,pitch,": "time:s,-,-,z:m"}
+"""What `bathypod drop --csv` writes is in SI units, and does not say so."""
 _LEAST_MOVING, _LEAST_SPEEDS = 15, 3
 _CLEAR = 1.0
 """Of the body's height: how far short of the bottom or the surface its log is cut."""
@@ -48,6 +51,8 @@ class Tow:
 def read_drops(path: Path, robot: Robot, headings: str | None) -> tuple[list[Drop], list[LeftOut]]:
     """One for each sheet. It leaves out spikes, and whatever follows the approach to the bottom or the surface."""
     drops, unused = [], []
+    with suppress(OSError), path.open("rb") as file:
+        headings = headings or _OUR_HEADINGS.get(file.read(22))
     for table in read_tables(path, _DROP, headings):
         times, travel = table.columns["time"], np.sign(robot.wet_weight) * _depths(table, robot)
         if len(back := np.flatnonzero(np.diff(times) < 0)):
