@@ -8,7 +8,7 @@ from builds import BUILDS, random_build, write_urdf
 
 from bathypod import GaitGenerator, walk
 from bathypod.importing.importer import import_robot
-from bathypod.loop.envelope import slow_walk_notes
+from bathypod.loop.envelope import measure_gait, summary_of
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.settings.bundled import find_file
@@ -77,7 +77,8 @@ def test_a_robot_that_steps_sideways_reaches_a_goal_beside_it_without_turning(he
     assert abs(result.heading_change) < 0.1
 
 
-def test_a_robot_that_creeps_at_its_slowest_command_is_said_to():
-    assert slow_walk_notes(load_robot("motor")) == []
-    (note,) = slow_walk_notes(load_robot("motor", ["seabed.slope=15 deg", "gait.trot.envelope.forward=0.05"]))
-    assert "of 0.010" in note
+def test_a_slow_robot_that_creeps_keeps_its_gait_and_is_said_to():
+    slow = load_robot("motor", ["gait.swing=0.08", "seabed.slope=12 deg"])
+    measured = measure_gait(slow, "trot")
+    assert (measured["refused"], "15 mm/s" in summary_of(measured)) == (None, True)
+    assert "15 mm/s" not in summary_of(measure_gait(load_robot("motor"), "trot"))

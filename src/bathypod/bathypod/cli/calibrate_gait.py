@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
 from bathypod.errors import ComputationError, InputError, suggest
 
 
@@ -20,7 +20,7 @@ def calibrate_gait(
     as_json: AsJson = False,
 ) -> None:
     """Measure the commands that a robot can follow in each gait, in simulation, and write its file with them."""
-    from bathypod.loop.envelope import USUAL_WALKS, file_changes, measure_gait, slow_walk_notes, summary_of
+    from bathypod.loop.envelope import USUAL_WALKS, file_changes, measure_gait, summary_of
     from bathypod.loop.walk import USUAL_DURATION, check_walk
     from bathypod.robot.description import load_robot
     from bathypod.settings.gait import GAITS
@@ -43,8 +43,6 @@ def calibrate_gait(
                 raise ComputationError(f"the robot cannot {name} well, so nothing was written. {reason}")
         show(1)
     rewrite(model.settings.source, output, file_changes(measured), overrides or ())
-    for note in slow_walk_notes(load_robot(output)):
-        stderr.print(f"note: {note}")
     if as_json:
         print_json({str(name): section for name, section in measured.items()})
     else:

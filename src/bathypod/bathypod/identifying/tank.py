@@ -67,7 +67,10 @@ def _fit_axis(fit: "_AxisFit", axis: str, found: Findings) -> dict[int, Estimate
     while free.any():
         best = fit.solve(free)
         deviations, spread = fit.deviations(best, free)
-        unclear = free & ~(deviations < np.array([_DETERMINED, 0.9 / spread, _DETERMINED]) * best[:3])
+        clear = (
+            0.55 if fit.has_drops else 0.9
+        ) / spread  # In a drop, one that is chance moves the others far.
+        unclear = free & ~(deviations < np.array([_DETERMINED, clear, _DETERMINED]) * best[:3])
         if not unclear.any():
             break
         free[next(kind for kind in (LINEAR, ADDED, DRAG) if unclear[kind])] = False

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bathypod.control.gait.generator import GaitGenerator
 from bathypod.errors import InputError
 from bathypod.importing.balance import Balance, balance
 from bathypod.importing.ballast import AFLOAT, BALLASTED_GRIPS, add_ballast, grip
@@ -19,7 +18,7 @@ from bathypod.importing.room import lack_of_room
 from bathypod.importing.scaling import written
 from bathypod.importing.stance import standing_poses
 from bathypod.importing.walking import Attempt, make_walk, with_gait_measured
-from bathypod.loop.envelope import slow_walk_notes
+from bathypod.loop.envelope import CREEPS
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GAITS
@@ -72,10 +71,13 @@ def import_robot(
     say("finding a standing pose")
     attempts: list[Imported] = []
     for posed, wanted_grip, is_last_resort in _plans(_poses(draft, limbs)):
-        walkers = [attempt.robot for attempt in attempts if attempt.pace]
-        if is_last_resort and any(GaitGenerator(each).envelope[3] for each in walkers):
+        if is_last_resort and any(attempt.is_sound for attempt in attempts):
             break
-        if walkers and not is_last_resort and len(attempts) >= _POSES_IF_SLOW:
+        if (
+            any(attempt.pace for attempt in attempts)
+            and not is_last_resort
+            and len(attempts) >= _POSES_IF_SLOW
+        ):
             continue
         say(f"trying strides, attempt {len(attempts) + 1}")
         loaded, link = (posed, None) if wanted_grip is None else add_ballast(posed, wanted_grip)
@@ -88,10 +90,10 @@ def import_robot(
     for name in () if best.failure else GAITS[len(limbs)]:
         if name != best.robot.settings.gait.name:
             say(f"trying the {name}")
-            draft = with_gait_measured(draft, best.robot, name, on_walk)
-    for note in () if best.failure else slow_walk_notes(best.robot):
-        notes.append(note)
-        say(f"note: {note}")
+            draft = with_gait_measured(draft, best.robot, name, on_walk)[0]
+    if best.creeps:
+        notes.append(CREEPS)
+        say(f"note: {CREEPS}")
     if "lie" not in draft.document and not best.failure:
         draft = draft.adding(lie=_written_pose(robot, limbs, lying_pose(best.robot, limbs)))
     return replace(best, draft=draft, robot=draft.build(), notes=(*robot.skeleton.notes, *notes))

@@ -116,6 +116,11 @@ class Attempt:
     failure: str | None = None
     pace: float = 0.0
     """Its top speed in the units of similarity, if it walks, and less if it is not agile."""
+    creeps: bool = False
+
+    @property
+    def is_sound(self) -> bool:
+        return bool(self.pace and not self.creeps and GaitGenerator(self.robot).envelope[3])
 
 
 def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> Attempt:
@@ -135,7 +140,7 @@ def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> A
     for stride, result in ranked[:3]:
         if result.speed < _CRAWL * natural:
             break
-        measured = with_gait_measured(with_stride(stride), posed, name, on_walk)
+        measured, creeps = with_gait_measured(with_stride(stride), posed, name, on_walk)
         robot = measured.retuned(posed)
         if refused := robot.settings.gait.pattern(name).refused:
             refusals.append(refused[0].lower() + refused[1:-1])
@@ -143,10 +148,9 @@ def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> A
         gait = GaitGenerator(robot)
         agility = (gait.envelope / np.maximum(gait.feet_envelope, 1e-9))[[1, 3]].min()
         held = walk(robot, min(DEFAULT_SPEED, gait.envelope[0])).speed
-        found.append(
-            Attempt(measured, robot, held, pace=gait.envelope[0] / natural * min(0.1 + agility / _AGILE, 1.0))
-        )
-        if agility >= _AGILE:
+        pace = gait.envelope[0] / natural * (0.1 if creeps else min(0.1 + agility / _AGILE, 1.0))
+        found.append(Attempt(measured, robot, held, pace=pace, creeps=creeps))
+        if agility >= _AGILE and not creeps:
             break
     stride, best = ranked[0]
     failed = Attempt(
@@ -157,10 +161,14 @@ def make_walk(draft: Draft, limbs: list[Limb], on_walk: Callable[[], None]) -> A
     return max(found, key=lambda attempt: attempt.pace, default=failed)
 
 
-def with_gait_measured(draft: Draft, posed: Robot, name: GaitName, on_walk: Callable[[], None]) -> Draft:
+def with_gait_measured(
+    draft: Draft, posed: Robot, name: GaitName, on_walk: Callable[[], None]
+) -> tuple[Draft, bool]:
+    """And whether it creeps."""
     found = measure_gait(draft.retuned(posed), name, on_walk)
     limits = {way: written(limit) for way, limit in found["envelope"].items()}
-    return draft.adding(gait={name: {"envelope": limits} if limits else {"refused": found["refused"]}})
+    section = {"envelope": limits} if limits else {"refused": found["refused"]}
+    return draft.adding(gait={name: section}), "creeps" in found
 
 
 def _diagnosis(trial: TrialWalk) -> str:

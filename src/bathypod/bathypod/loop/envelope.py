@@ -24,7 +24,8 @@ USUAL_WALKS = 40
 _MEASURED_TOLERANCES = 0.1, 0.135
 """The second only for a robot that the first would leave unable to walk or to turn."""
 _SLOW = 0.1
-"""m/s. A robot that would be refused even so is allowed the error of this speed, at any that is less."""
+"""m/s. A robot that would be refused even so is allowed the error of this speed at any that is less: it `creeps`."""
+CREEPS = "it follows slow commands only to within 15 mm/s"
 _MOST_TILT = 0.25
 _SMALL = 0.2
 """A command under this share of its limit is allowed the error of one that is not."""
@@ -111,7 +112,8 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
             # Going forward matters most, so any other part of the command gives way first.
             axis = max(axis for share, axis in zip(waiting[0], _axes(waiting[0]), strict=True) if share)
             envelope[axis] *= _SHRINK
-            if envelope[axis] < _LEAST_SHARE * possible[axis] * (1 if axis == 0 else 0.4):
+            least = _LEAST_SHARE * possible[axis] * (1 if axis == 0 else 0.4)
+            if envelope[axis] < max(least, slow / 3 * (axis < 3)):
                 if axis == 0 or (axis == 3 and name != settings.gait.name):
                     return {"envelope": {}, "refused": cause}
                 envelope[axis] = 0.0
@@ -127,26 +129,17 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
     strict, lenient = _MEASURED_TOLERANCES
     if (found := shrunk(strict))["envelope"].get("turn") or name != settings.gait.name:
         return found
-    return found if (found := shrunk(lenient))["envelope"] else shrunk(lenient, _SLOW)
-
-
-def slow_walk_notes(robot: Robot) -> list[str]:
-    """Of a robot that was let off its slowest trial."""
-    envelope = GaitGenerator(robot).envelope
-    command = command_at(envelope, _SMALL, 0, 0)
-    result = walk(robot, command.forward)
-    if miss(envelope, command, result) <= TOLERANCE:
-        return []
-    return [
-        f"it follows slow commands poorly, and makes {result.speed or 0:.3f} m/s of {command.forward:.3f}"
-    ]
+    if (found := shrunk(lenient))["envelope"]:
+        return found
+    found = shrunk(lenient, _SLOW)
+    return found | {"creeps": True} if found["envelope"] else found
 
 
 def summary_of(measured: dict[str, Any]) -> str:
     if measured["refused"]:
         return f"REFUSED. {measured['refused']}"
     text = "up to {forward:g} m/s forward, {backward:g} backward, {sideways:g} sideways, or {turn:g} rad/s"
-    return text.format(**measured["envelope"])
+    return text.format(**measured["envelope"]) + f"; {CREEPS}" * ("creeps" in measured)
 
 
 def file_changes(measured: Mapping[GaitName, dict[str, Any]]) -> dict[str, Any]:
