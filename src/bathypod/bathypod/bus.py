@@ -116,6 +116,7 @@ class Status(TypedDict):
     driving: bool  # On its way up, or active.
     stopped: bool
     venting: bool
+    lying: bool  # Or on its way down.
     in_charge: bool  # Whether it sends commands.
     has_been_active: bool
     alarm: bool  # Whether this tick needs more than passing the requests on.

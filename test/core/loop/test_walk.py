@@ -198,3 +198,12 @@ def test_with_no_speed_given_a_slow_robot_walks_at_its_top_speed_and_has_no_prob
 def test_a_robot_that_sets_off_on_a_steep_slope_does_not_take_that_for_tipping(slope):
     result = walk(load_robot("motor", [f"seabed.slope={slope} deg"]), 0.2)
     assert (result.speed, result.problems) == (pytest.approx(0.2, rel=0.1), [])
+
+
+def test_a_robot_that_is_lain_down_on_its_belly_has_not_fallen():
+    loop = ControlLoop(load_robot("motor"))
+    loop.run_until(3)
+    loop.gate.disarm()
+    loop.run_until(10)
+    assert loop.simulator.root.position[2] < 0.7 * loop.odometer.height
+    assert loop.odometer.fell_at is None

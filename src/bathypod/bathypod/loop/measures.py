@@ -130,7 +130,8 @@ def _follow_root(sea: Sea, truth: Truth, statuses: Records[Status], tracks: Reco
     rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
     upright = dot((rotation[0][2], rotation[1][2], rotation[2][2]), up) / norm(up)
     track["upright"] = min(track["upright"], upright)
-    if height <= track["lowest"] or upright <= math.cos(_FALLEN_TILT) or track["grounded"] > _FALLEN_TICKS:
+    is_down = height <= track["lowest"] or track["grounded"] > _FALLEN_TICKS
+    if upright <= math.cos(_FALLEN_TILT) or (is_down and not statuses[0]["lying"]):
         track["fell_at"] = body["time"]
     return False
 

@@ -235,6 +235,7 @@ class SafetyGate:
         status = self._bus.status[0]
         status["active"], status["venting"] = state is State.ACTIVE, state is State.VENTING
         status["driving"], status["stopped"] = state in DRIVING, state in STOPPED
+        status["lying"] = state in (State.LOWERING, State.VENTING, State.DISARMED)
         if state is State.ACTIVE and self.active_at is None:
             self.active_at, status["has_been_active"] = self._time, True
 
