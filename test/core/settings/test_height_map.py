@@ -67,6 +67,9 @@ FILES = {
     ),
     "xyz": lambda folder: rows(folder / "a.xyz"),
     "csv": lambda folder: rows(folder / "a.csv", "{}, {}, {}", "\ufeffx,y,z\n"),
+    "named columns": lambda folder: rows(
+        folder / "a.csv", "7,{2},{1},{0},sand", "id,z (m),Northing,Easting,bed\n"
+    ),
     "northing first": lambda folder: rows(
         folder / "a.csv", "{1};{0};{2}", "Northing (m);Easting (m);Depth (m)\n"
     ),
@@ -140,6 +143,7 @@ def written(text):
         ),
         (written("ncols 2\nnrows 2\n1 2 3 4"), "values: depth", "lacks 'cellsize'"),
         (written("1 2\n3 4"), "values: depth", "2 columns"),
+        (lambda folder: rows(folder / "a.csv", header="x y depth_cm\n"), "values: depth", "not in metres"),
         (written(""), "values: depth", "no rows"),
     ],
 )

@@ -134,21 +134,35 @@ def _rows(text: str, is_projected: bool) -> Survey:
     first = next((number for number, line in enumerate(lines[:200]) if _NUMBER.match(line)), None)
     if first is None:
         raise InputError("it has no ESRI header, and no rows of x y z")
-    names = re.findall(r"[a-z]+", re.sub(r"\(.*?\)|\[.*?\]", "", lines[first - 1].lower())) if first else []
-    if any(re.fullmatch("lon|lat|long|longitude|latitude", name) for name in names):
+    heading = lines[first - 1].lower() if first else ""
+    if re.search(r"(?<![a-z])(lon|lat|long|longitude|latitude)(?![a-z])", heading):
         raise InputError(f"by its heading, {IN_DEGREES}")
-    if first and re.search(r"(?<![a-z])(ft|feet)\b", lines[first - 1].lower()):
+    if re.search(r"(?<![a-z])(ft|feet|[cmk]m|fathoms?)(?![a-z])", heading):
         raise InputError(f"by its heading, {_NOT_METRES}")
+    bare = re.sub(r"\(.*?\)|\[.*?\]|^[#/ ]+", "", heading)
+    cells = re.split("[,;\t]", bare.strip(",;\t ")) if re.search("[,;\t]", bare) else bare.split()
+    named = [
+        next((at for at, cell in enumerate(cells) if re.search(f"(?<![a-z])({words})(?![a-z])", cell)), -1)
+        for words in ("x|east|easting", "y|north|northing", "z|depth|height|elevation")
+    ]
+    columns = named if len({-1, *named}) == 4 else None
     commas_part = len(re.sub(r"\s*,\s*", ",", lines[first]).replace(";", " ").split()) == 1
+    commas_part |= "," in bare and ";" not in bare
     table = str.maketrans({",": " " if commas_part else ".", ";": " ", '"': " "})
-    rows = np.loadtxt((line.translate(table) for line in lines[first:]), ndmin=2)
+    plain = [line.translate(table) for line in lines[first:]]
+    for number, line in enumerate(plain if columns else (), start=first + 1):
+        if len(line.split()) not in (0, len(cells)):
+            raise InputError(
+                f"line {number} has {len(line.split())} values, but the heading has {len(cells)}"
+            )
+    rows = np.loadtxt(plain, ndmin=2, usecols=columns)
     if rows.shape[1] != 3:
-        raise InputError(f"its rows should have x, y and z, but have {rows.shape[1]} columns")
+        raise InputError(
+            f"its rows have {rows.shape[1]} columns; give three, or a heading that names x, y and z"
+        )
     rows = rows[np.isfinite(rows).all(axis=1)]
-    places = rows[:, 1::-1] if names[:1] in (["y"], ["northing"], ["north"]) else rows[:, :2]
-    return Survey(
-        *_gridded(places, rows[:, 2]), is_projected, any(name.startswith("depth") for name in names)
-    )
+    places = rows[:, 1::-1] if named[1] == 0 and not columns else rows[:, :2]
+    return Survey(*_gridded(places, rows[:, 2]), is_projected, "depth" in bare)
 
 
 def _gridded(places: Array, values: Array) -> tuple[Array, tuple[float, float], tuple[float, float]]:
