@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Point, Pose, PoseStamped, TransformStamped, Twist, Vector3
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Twist, Vector3
 from nav_msgs.msg import Odometry, Path
+from rcl_interfaces.msg import Log
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
@@ -30,7 +31,13 @@ def test_it_walks_to_a_goal_on_a_map_and_along_a_path_until_cmd_vel_takes_over(r
     placed = TransformStamped(header=Header(frame_id="map"), child_frame_id="odom")
     placed.transform.translation.x = 10.0
     frames = ros.publisher(TFMessage, "/tf_static", LATCHED)
-    frames.publish(TFMessage(transforms=[placed]))
+    camera, down = (
+        TransformStamped(header=Header(frame_id=parent), child_frame_id=name)
+        for parent, name in (("base_link", "camera"), ("odom", "map_ned"))
+    )
+    down.transform.rotation = Quaternion(x=0.5**0.5, y=0.5**0.5, w=0.0)
+    frames.publish(TFMessage(transforms=[placed, camera, down]))
+    logs = ros.listen(Log, "/rosout")
 
     def x():
         return track[-1].pose.pose.position.x
@@ -41,6 +48,10 @@ def test_it_walks_to_a_goal_on_a_map_and_along_a_path_until_cmd_vel_takes_over(r
 
     ros.spin_until(lambda: track and states and states[-1].state == "active")
     ros.spin_until(lambda: all(each.get_subscription_count() for each in (goals, paths, commands)))
+    for frame, reason in (("camera", "moves with the robot"), ("map_ned", "does not have z up")):
+        goals.publish(goal(frame, 2.0, 2.0))
+        ros.spin_until(lambda reason=reason: any(reason in each.msg for each in logs))
+    assert abs(x()) < 0.01
     goals.publish(goal("map", 10.5))
     ros.spin_until(lambda: x() > 0.4)
     wait(3)

@@ -1,23 +1,27 @@
 """goal_pose and plan, in any frame that tf knows, to the pilot."""
 
 import math
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Pose, Quaternion
+from nav_msgs.msg import Path
 from rclpy.time import Time
 
 from bathypod.control.navigator import NONE, relative
 from bathypod.control.pilot import Pilot
 from bathypod.errors import InputError
 from bathypod.messages.reading import seconds
-from bathypod.vectors import quaternion_rotation, roll_pitch_yaw
+from bathypod.vectors import Matrix, quaternion_rotation, roll_pitch_yaw
 from bathypod.views.markers.pieces import WORLD
 from bathypod_nodes.robot_node import RobotNode
 
 _LOOKUP_PERIOD, _PATIENCE = 0.2, 3.0
+_UPRIGHT = 0.7
+"""The cosine of a frame's tilt. With a localiser, the robot's own tilt is in that."""
 
 
 class Goals:
@@ -31,9 +35,9 @@ class Goals:
         self._frames: Any = None
         self._frame = ""
         """Of the goal, if that has to be looked up."""
-        self._looked_at = self._found_at = -math.inf
+        self._looked_at = self._found_at = self._stamp = -math.inf
         node.listen("goal_pose", lambda goal: self._take(goal.header.frame_id, [goal.pose]))
-        node.listen("plan", lambda path: self._take(path.header.frame_id, [each.pose for each in path.poses]))
+        node.listen("plan", self._take_path)
 
     def locate(self) -> None:
         """Call at each tick."""
@@ -47,19 +51,41 @@ class Goals:
             found = self._frames.lookup_transform(
                 self._frame, self._root if self._localiser else self._odom, Time()
             )
-            age = self._node.ros_time() - (seconds(found.header.stamp) or math.inf)
-            if age > _PATIENCE:
-                raise TransformException(f"the transform is {age:.0f} s old")
         except TransformException as error:
             if now - self._found_at > _PATIENCE:
-                navigator.cancel()
-                self._node.get_logger().error(
-                    f"the goal is dropped, since its frame cannot be placed: {error}"
-                )
+                self._drop(f"cannot be placed: {error}")
             return
-        shift, self._found_at = found.transform.translation, now
-        place = shift.x, shift.y, _heading(found.transform.rotation)
-        navigator.place(relative(place, self._pilot.place) if self._localiser else place)
+        stamp, shift, self._found_at = seconds(found.header.stamp), found.transform.translation, now
+        rotation = _rotation(found.transform.rotation)
+        if stamp and self._node.ros_time() - stamp > _PATIENCE:
+            self._drop(f"has not been placed for {_PATIENCE:g} s")
+        elif self._rides_along():
+            self._drop(f"moves with the robot; use {self._root}, or a frame of the world")
+        elif not rotation[2][2] > _UPRIGHT:
+            self._drop("does not have z up")
+        elif stamp != self._stamp or not stamp:  # From an old one, the robot would seem not to have moved.
+            place, self._stamp = (shift.x, shift.y, roll_pitch_yaw(rotation)[2]), stamp
+            navigator.place(relative(place, self._pilot.place) if self._localiser else place)
+
+    def _drop(self, reason: str) -> None:
+        self._pilot.navigator.cancel()
+        self._node.get_logger().error(f"the goal is dropped, since its frame '{self._frame}' {reason}")
+
+    def _rides_along(self) -> bool:
+        parents = dict(
+            re.findall(r"Frame (\S+) exists with parent (\S+)\.", self._frames.all_frames_as_string())
+        )
+        frame = self._frame
+        while frame in parents and frame != self._root:
+            frame = parents.pop(frame)
+        return frame == self._root
+
+    def _take_path(self, path: Path) -> None:
+        frames = {each.header.frame_id for each in (path, *path.poses)} - {""}
+        if len(frames) > 1:
+            self._pilot.navigator.cancel()
+            raise InputError(f"it mixes the frames {' and '.join(sorted(frames))}")
+        self._take(next(iter(frames), ""), [each.pose for each in path.poses])
 
     def _take(self, frame: str, poses: Sequence[Pose]) -> None:
         node, pilot, frame = self._node, self._pilot, frame.lstrip("/") or self._odom
@@ -69,16 +95,13 @@ class Goals:
         ):
             return  # Nav2 has it, and will send cmd_vel.
         pilot.navigator.cancel()
-        if frame != self._root and frame.removeprefix(node.frame_prefix) in node.robot.skeleton.links:
-            raise InputError(
-                f"its frame '{frame}' moves with the robot; use {self._root}, or a frame of the world"
-            )
+        if node.frame_prefix + frame in (self._root, self._odom) and node.frame_prefix:
+            raise InputError(f"this robot's frame is called '{node.frame_prefix}{frame}'")
         if not poses:
             return
-        pilot.go_to(
-            np.array([(pose.position.x, pose.position.y) for pose in poses]), _heading(poses[-1].orientation)
-        )
-        self._frame, self._found_at = "", time.monotonic()
+        heading = roll_pitch_yaw(_rotation(poses[-1].orientation))[2]
+        pilot.go_to(np.array([(pose.position.x, pose.position.y) for pose in poses]), heading)
+        self._frame, self._found_at, self._stamp = "", time.monotonic(), -math.inf
         if frame == self._root:
             pilot.navigator.place(relative((0.0, 0.0, 0.0), pilot.place))
         elif self._localiser or frame not in (self._odom, node.frame_prefix + WORLD):
@@ -95,9 +118,8 @@ class Goals:
             self._listener = TransformListener(self._frames, self._node)
 
 
-def _heading(turn: Quaternion) -> float:
-    """NaN for a quaternion of zeros, which asks for none."""
+def _rotation(turn: Quaternion) -> Matrix:
+    """NaN for a quaternion of zeros, which as a goal's asks for no heading."""
     size = math.hypot(turn.x, turn.y, turn.z, turn.w)
-    if not 0.1 < size < math.inf:
-        return math.nan
-    return roll_pitch_yaw(quaternion_rotation(turn.x / size, turn.y / size, turn.z / size, turn.w / size))[2]
+    size = size if 0.1 < size < math.inf else math.nan
+    return quaternion_rotation(turn.x / size, turn.y / size, turn.z / size, turn.w / size)

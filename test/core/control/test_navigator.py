@@ -73,3 +73,25 @@ def test_a_run_that_ends_short_of_its_goal_says_so():
 def test_bad_goals_are_refused(options):
     with pytest.raises(InputError):
         walk(MOTOR, **options)
+
+
+def test_a_goal_that_keeps_coming_through_a_stop_is_ignored_until_it_pauses():
+    loop, goal = ControlLoop(MOTOR), np.array([(10.0, 0.0)])
+    loop.run_until(1)
+    loop.pilot.go_to(goal)
+    loop.pilot.halt()
+    for second in range(2, 9):
+        loop.run_until(second)
+        with pytest.raises(InputError, match="pause"):
+            loop.pilot.go_to(goal)
+    loop.run_until(14)
+    assert abs(loop.simulator.root.position[0]) < 0.01
+    loop.pilot.go_to(goal)
+    loop.run_until(20)
+    assert loop.simulator.root.position[0] > 0.5
+
+
+@pytest.mark.parametrize("goal", [(0.5, 0.5), (1, 0.5), (0.3, -0.6)])
+def test_a_robot_that_skids_hits_a_near_goal_without_circling_it(goal):
+    result = walk(MOTOR, goto=[goal])
+    assert result.heading_change == pytest.approx(math.atan2(goal[1], goal[0]), abs=0.7)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bathypod import Odometry, load_robot, walk
+from bathypod.loop.control_loop import ControlLoop
 
 NOISE = "sensors={angle_noise: 0.002, rate_noise: 0.02, orientation_noise: 0.005, velocity_noise: 0.02}"
 
@@ -71,3 +72,13 @@ def test_without_an_imu_the_legs_give_the_heading_and_the_covariance_says_how_ba
 
 def test_a_robot_that_stands_stays_where_it_is_whatever_the_noise():
     assert walk(load_robot("motor", [NOISE]), 0.0, duration=60).odometry_error < 0.05
+
+
+def test_lying_down_and_getting_up_again_does_not_move_the_estimate():
+    loop = ControlLoop(load_robot("muscle"))
+    for order in (loop.gate.disarm, loop.gate.arm) * 2:
+        loop.run_until(loop.simulator.time + 8)
+        order()
+    loop.run_until(loop.simulator.time + 8)
+    motion = loop.pilot.odometry.motion
+    assert abs(motion.position[0] - loop.simulator.root.position[0]) < min(0.1, 3 * motion.pose_deviation[0])

@@ -177,7 +177,8 @@ def _command(route: Route, points: Array, estimate: Estimate) -> Vector:
     if is_last and distance < route["lookahead"] and route["envelope"][2] > 0:
         ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
         return speed * ahead / (distance + 1e-9), speed * left / (distance + 1e-9), _turn(route, off_heading)
-    off_course = wrap_angle(course + math.atan2(across, route["lookahead"]) - yaw)
+    ahead = clamp(remaining, tolerance, route["lookahead"]) if is_last else route["lookahead"]
+    off_course = wrap_angle(course + math.atan2(across, ahead) - yaw)
     if (
         is_last
         and length < route["lookahead"]

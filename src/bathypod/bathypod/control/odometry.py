@@ -155,6 +155,7 @@ class Odometry:
     def update(self, sensors: Sensors) -> Motion:
         """Call it at every tick."""
         self._bus.sensors.load(sensors)
+        self._bus.status["active"] = True
         run_once(self.stages)
         return self.motion
 
@@ -203,6 +204,9 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
         )
     clearance = _move_feet(filter, rotation, vector(estimate["spin"]) if state["has_imu"] else ZERO, dt)
     _follow_feet(state, filter.feet, rotation, clearance, dt)
+    if not bus.status[0]["active"]:  # As it lies down or gets up, the feet slide and the body stays.
+        store(state["velocity"], ZERO)
+        state["turn"] = 0.0
     state["has_log"] = np.isfinite(body["velocity"][0] + body["velocity"][1] + body["velocity"][2])
     velocity = rotate(rotation, body["velocity"]) if state["has_log"] else vector(state["velocity"])
     store(estimate["velocity"], velocity)

@@ -16,12 +16,15 @@ from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.navigator import NONE, THERE, Navigator
 from bathypod.control.odometry import Odometry
 from bathypod.control.posture import PostureFollower
-from bathypod.errors import ComputationError, InputError
+from bathypod.errors import BathypodError, ComputationError, InputError
 from bathypod.records import Array, Array3, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors, Velocity
 from bathypod.stages import Stage, run_once
 from bathypod.vectors import ZERO, Vector, store, vector
+
+GOAL_PAUSE = 5.0
+"""Seconds. A planner repeats itself far more slowly than `cmd_vel` does."""
 
 
 class Order(TypedDict):
@@ -71,6 +74,7 @@ class Pilot:
             self.odometry.reset()
         self._order[0] = ZERO, math.inf, self._robot.settings.gait.command_timeout, False, False, math.nan
         self._handed_over, self._last = False, self._robot.stand
+        self._goals_halted, self._goal_at = False, -math.inf
         self.asked = Commands()
         """What the user's controller gave at the last tick. Its pressures are still to be guarded."""
 
@@ -95,6 +99,12 @@ class Pilot:
         """Walk through these (n, 2) points and hold the last. Returns the most seconds that this should take."""
         if not self.odometry:
             raise InputError("the robot does not walk")
+        now = self._order["time"].item()
+        self._goals_halted, self._goal_at = self._goals_halted and now - self._goal_at < GOAL_PAUSE, now
+        if self._goals_halted:
+            raise InputError(
+                f"goals were already coming while the robot was stopped or not armed; pause them for {GOAL_PAUSE:g} s"
+            )
         gait = self.gait if isinstance(self.gait, GaitGenerator) else GaitGenerator(self._robot)
         self._order["command"] = 0.0
         return self.navigator.follow(self._robot, gait, points, heading, speed)
@@ -109,11 +119,12 @@ class Pilot:
         doing = {NONE: "following cmd_vel", THERE: "at its goal"}.get(
             self.navigator.phase, "on its way to a goal"
         )
+        doing = doing if self._bus.status[0]["active"] else "waiting for the safety gate"
         return PilotReport(doing, self.gait.shortfalls if isinstance(self.gait, GaitGenerator) else {})
 
     def halt(self) -> None:
-        """Stand until a fresh command: one that follows a command of zero, or a pause in the commands."""
-        self._order["halted"] = True
+        """Stand until a fresh command: one that follows a command of zero, or a pause. So too for goals."""
+        self._order["halted"] = self._goals_halted = True
         self.navigator.cancel()
 
     def retune(self, robot: Robot) -> None:
@@ -139,11 +150,7 @@ class Pilot:
                     controller.reset()
                 self.asked = controller.update(self._bus.sensors.read(), command)
             except Exception as error:  # A user's code can raise anything.
-                place = traceback.extract_tb(error.__traceback__)[1:2]
-                at = "".join(f" at {Path(each.filename).name}, line {each.lineno}" for each in place)
-                raise ComputationError(
-                    f"the controller raised {type(error).__name__}{at}: {error}"
-                ) from error
+                raise _raised(error) from error
             check_commands(robot, self.asked)
         positions, torques, self._handed_over = self.asked.positions, self.asked.torques, status["active"]
         if torques is not None:
@@ -190,7 +197,18 @@ def build_controller(kind: Any, robot: Robot) -> Controller:
         signature.bind(*arguments, **options)
     except TypeError as error:
         raise InputError(f"controller.options do not suit {kind.__name__}: {error}") from None
-    return kind(*arguments, **options)
+    try:
+        return kind(*arguments, **options)
+    except BathypodError:
+        raise
+    except Exception as error:  # A user's code can raise anything.
+        raise _raised(error) from error
+
+
+def _raised(error: Exception) -> ComputationError:
+    place = traceback.extract_tb(error.__traceback__)[1:2]
+    at = "".join(f" at {Path(each.filename).name}, line {each.lineno}" for each in place)
+    return ComputationError(f"the controller raised {type(error).__name__}{at}: {error}")
 
 
 @kernel

@@ -20,7 +20,7 @@ class Figure:
 
 
 def figures(digest: Digest) -> list[Figure]:
-    """Means are over the second half, as those of `bathypod walk` are."""
+    """Means are over the second half, as those of `bathypod walk` are. A safe stop in that leaves none."""
     series, halfway, late_mean = digest.series, digest.halfway, digest.late_mean
     speed, used, per_metre = late_mean(Quantity.SPEED, "measured", "log"), math.nan, math.nan
     if air := series[Quantity.AIR].get("used"):
@@ -51,4 +51,7 @@ def figures(digest: Digest) -> list[Figure]:
         Figure("sliding_reserve", "least reserve against sliding", "", true.get("sliding_reserve", math.nan)),
         Figure("tipping_reserve", "least reserve against tipping", "", true.get("tipping_reserve", math.nan)),
     ]
-    return [figure for figure in found if math.isfinite(figure.value)]
+    is_cut = bool(digest.stops) and digest.last_inactive > halfway
+    return [
+        each for each in found if math.isfinite(each.value) and not (is_cut and "second half" in each.label)
+    ]
