@@ -32,6 +32,7 @@ _ANY_CASE = (
     "s ms sec min Hz kHz rpm deg rad L mL"
 )
 _SPELLINGS = {name.lower(): name for name in _ANY_CASE.split()} | {
+    **dict.fromkeys(("cfm", "scfm"), "cubic_foot/min"),
     "nm": "N*m",
     "ncm": "N*cm",
     "nmm": "N*mm",

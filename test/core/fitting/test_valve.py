@@ -40,6 +40,7 @@ def test_a_valve_that_opens_wide_gives_its_nominal_flow(bathypod, log):
     found = bathypod("fit", log(wide_open(1e-9, 1e-4, 6e5)), "--supply=6bar", "--volume=0.1L", "--json").json
     assert found["valves"]["nominal_flow"] == pytest.approx(4.24e5 * 1e-9, rel=0.03)
     assert (found["rms_error"] < 2500, found["problems"]) == (True, [])
+    assert (found["undetermined"], "fill_lag" in found["valves"]) == (["fill_lag"], False)
 
 
 def test_small_steps_give_both_lags_and_say_that_the_flow_is_not_known(bathypod, log, tmp_path):

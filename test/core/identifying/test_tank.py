@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 from bathypod.identifying.sharing import totals
 from bathypod.identifying.tank import fit_tank
 from bathypod.identifying.tank_logs import Drop, Tow
-from bathypod.robot.description import load_robot
+from bathypod.robot.description import build_robot, load_robot
 from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 
@@ -51,8 +51,8 @@ def test_drag_and_added_mass_come_back_from_a_noisy_log(bathypod, tmp_path, log)
         "identify", "sphere", f"--set=links.base_link.dry_mass={mass}", "--drop", file, "-o", out, "--json"
     ).json
     assert answer["problems"] == []
-    assert answer["links"]["base_link"]["drag"] == pytest.approx([0.6] * 3, rel=0.05)
-    assert answer["links"]["base_link"]["added_mass"] == pytest.approx([0.7] * 3, rel=0.1)
+    assert answer["links"]["base_link"]["drag"] == pytest.approx([0.45, 0.45, 0.6], rel=0.05)
+    assert answer["links"]["base_link"]["added_mass"] == pytest.approx([0.5, 0.5, 0.7], rel=0.1)
     assert answer["errors"][0]["held_out_error"] == pytest.approx(0.002, rel=0.3)
     assert "linear_drag.z" in answer["undetermined"]
     assert (tmp_path / "fitted-residuals.png").exists()
@@ -158,4 +158,15 @@ def test_the_csv_of_a_simulated_drop_is_read_as_it_is(bathypod, tmp_path):
     log, truth = tmp_path / "drop.csv", "--set=links.base_link.drag=[0.6, 0.6, 0.6]"
     assert bathypod("drop", "sphere", "--height=9", "--duration=3", truth, "--csv", log).code == 0
     answer = bathypod("identify", "sphere", "--drop", log, "-o", tmp_path / "out.yaml", "--json").json
-    assert answer["links"]["base_link"]["drag"] == pytest.approx([0.6] * 3, rel=0.01)
+    assert answer["links"]["base_link"]["drag"] == pytest.approx([0.45, 0.45, 0.6], rel=0.01)
+
+
+@pytest.mark.parametrize("quadratic", [12, 300])
+def test_a_tow_far_from_the_model_is_saved_as_it_was_found_and_moves_no_other_axis(quadratic):
+    robot, speeds = load_robot("muscle"), np.linspace(0.1, 1, 10)
+    found = fit_tank(robot, [], [Tow("a", 0, speeds, quadratic * speeds**2)])
+    expected = totals(robot)
+    expected[0, 0] = quadratic
+    assert found.problems == []
+    saved = totals(build_robot(robot.settings.overridden(changes=found.changes)))
+    assert saved == pytest.approx(expected, rel=0.01, abs=1e-3)

@@ -114,6 +114,7 @@ def written(text):
     ("make", "more", "words"),
     [
         (FILES["asc"], "in_metres: true", "may hold depths"),
+        (lambda folder: asc(folder / "a.asc", 0.1 * X - 25), "in_metres: true", "may hold elevations"),
         (in_degrees, "values: depth", "degrees"),
         (
             lambda folder: asc(folder / "a.asc", 0 * X - 20, (-70.0, 41.0), 1 / 60),

@@ -220,3 +220,9 @@ def test_noise_has_its_size_and_its_seed_and_a_delay_holds_readings_back():
     assert np.array_equal(noisy, readings("sensors.pressure_noise=2 kPa"))
     assert not np.array_equal(noisy, readings("sensors.pressure_noise=2 kPa", "sensors.seed=1"))
     assert np.array_equal(readings("sensors.delay=20 ms")[2:], clean[:-2])
+
+
+def test_a_compressor_that_cannot_keep_up_is_named_before_its_receiver_is_spent():
+    small = load_robot("muscle", ["valves.supply_flow=4 cfm", "valves.receiver=100 L"])
+    (problem,) = walk(small, duration=12).problems
+    assert "the compressor gives 113" in problem

@@ -200,7 +200,9 @@ def _facts(answer: dict[str, Any]) -> list[tuple[str, str]]:
     for kind, count in Counter(muscle["type"] for muscle in answer["muscles"]).items():
         own = [muscle for muscle in answer["muscles"] if muscle["type"] == kind]
         lengths = [1e3 * muscle["cut_length"] for muscle in own]
-        sizes = f"{1e3 * own[0]['diameter']:g} mm across, cut to {min(lengths):.0f} to {max(lengths):.0f} mm"
+        sizes = (
+            f"{1e3 * own[0]['diameter']:.3g} mm across, cut to {min(lengths):.0f} to {max(lengths):.0f} mm"
+        )
         facts.append(("muscles", f"{count} of {kind}, {sizes}"))
     brackets = [1e3 * anchor["bracket"] for muscle in answer["muscles"] for anchor in muscle["anchors"]]
     facts.append(("anchors", f"{len(brackets)}, on brackets of up to {max(brackets):.0f} mm"))

@@ -126,6 +126,8 @@ def _fit_valve(
 
     if volume is not None and not 0 < volume < 0.05:
         raise InputError("--volume should be from 0 to 50 L; a bare number is cubic metres")
+    if volume and not supply:
+        raise InputError("with --volume, give --supply too: the valve's flow depends on what fed it")
     try:
         fits = fit_steps(files, columns, supply)
     except InputError as error:
@@ -141,6 +143,7 @@ def _fit_valve(
     settings, problems = valve_settings(fits, volume), [problem for fit in fits for problem in fit.problems]
     text = "valves:\n" + "".join(f"  {key}: {value}\n" for key, value in settings.items())
     left_out = [rows for fit in fits for rows in fit.left_out]
+    hidden = sorted({"fill_lag" if fit.fills else "vent_lag" for fit in fits} - set(settings))
     for problem in problems:
         stderr.print(f"warning: {problem}")
     if as_json:
@@ -148,16 +151,20 @@ def _fit_valve(
         valve = ValveSettings.model_validate(settings).model_dump(exclude_unset=True)
         worst = max(fit.rms_error for fit in fits)
         answer = {"problems": problems, "rms_error": worst, "steps": steps, "valves": valve, "yaml": text}
-        print_json(answer | {"left_out": list(map(asdict, left_out))})
+        print_json(answer | {"undetermined": hidden, "left_out": list(map(asdict, left_out))})
         return
     comments = [*(f"PROBLEM: {problem}" for problem in problems), *(f"Left out: {rows}" for rows in left_out)]
     comments += [
         f"{fit.source}: RMS error {fit.rms_error / 1e3:.3g} kPa, {fit.rms_error / fit.size:.1%} of the step"
         for fit in fits
     ]
-    comments += ["The supply was not given, and is taken to be just over the highest pressure."] * (
-        supply is None
-    )
+    comments += [
+        f"{key} is not known, since the valve was wide open throughout. A small step gives it."
+        for key in hidden
+    ]
+    comments += [
+        "The supply was not given, and is taken to be just over the highest pressure. Put in your robot's."
+    ] * (supply is None)
     comments += [
         "These rates hold for the muscle that was logged. For a flow that suits any, give --volume."
     ] * (volume is None)

@@ -178,7 +178,7 @@ def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -
                 ("sideways", f"{result.sideways_speed:z.3f} m/s, for a command of {command.sideways:g}")
             )
         facts.append(("yaw rate", f"{result.yaw_rate:z.3f} rad/s, for a command of {command.turn:g}"))
-    facts.append(("distance", f"{result.distance:z.2f} m in {result.duration:g} s"))
+    facts.append(("distance", f"{result.distance:z.2f} m ahead in {result.duration:g} s"))
     facts.append(
         ("ends", f"{result.lateral_drift:z.2f} m to the left, turned by {result.heading_change:z.3f} rad")
     )

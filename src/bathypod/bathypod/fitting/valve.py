@@ -66,6 +66,10 @@ class StepFit:
             found.append(
                 f"{self.source} shows no limit on the flow, so that is not known. A larger step may."
             )
+        if abs(self.fitted.min() - ATMOSPHERE) < 7e3:
+            found.append(
+                f"{self.source} rests at one atmosphere. If its pressures are absolute, take that off."
+            )
         return found
 
 
@@ -85,8 +89,7 @@ def valve_settings(fits: Sequence[StepFit], volume: float | None) -> dict[str, s
     settings = {"supply": f"{fits[0].supply / 1e5:.3g} bar"}
     for way, fills in (("fill", True), ("vent", False)):
         own = [fit for fit in fits if fit.fills == fills]
-        if own:
-            lags = [fit.lag for fit in own if fit.lag] or [_SHORTEST_LAG]
+        if lags := [fit.lag for fit in own if fit.lag]:
             settings[f"{way}_lag"] = f"{1e3 * np.mean(lags):.4g} ms"
         if not (rates := [fit.rate for fit in own if fit.rate]):
             continue

@@ -19,7 +19,7 @@ from bathypod.water.hull import link_hulls
 
 KEYS = "drag", "linear_drag", "added_mass"
 
-_ROUNDS = 12
+_ROUNDS = 40
 
 
 def totals(robot: Robot) -> Array:
@@ -50,17 +50,20 @@ class _Setting:
         return [*(f"{number:g} {self.unit}" for number in numbers), *self.rest] if self.unit else numbers
 
 
-def link_changes(robot: Robot, wanted: Array) -> dict[str, Any]:
-    """`wanted` is as `totals` gives, with NaN for what is to stay."""
+def link_changes(robot: Robot, wanted: Array) -> tuple[dict[str, Any], list[str]]:
+    """`wanted` is as `totals` gives, with NaN for what is to stay. Returns any problems too."""
     links = list(dict.fromkeys(shape.link for shape in robot.skeleton.shapes))
     largest = max(robot.skeleton.shapes, key=lambda shape: shape.volume).link
-    is_fitted, changes = np.isfinite(wanted), dict[str, Any]()
+    given, is_fitted = totals(robot), np.isfinite(wanted).any(axis=1)
+    wanted, changes = np.where(np.isfinite(wanted), wanted, given), dict[str, Any]()
+    # No link's setting reaches the muscles' share. So less than now is had by scaling all, and the links make up.
+    for kind, key in ((0, "drag_scale"), (2, "added_mass_scale")):
+        if robot.muscles.names and (least := (wanted[kind] / given[kind]).min()) < 1:
+            changes[f"water.{key}"] = float(f"{least * getattr(robot.settings.water, key):.4g}")
+    is_fitted[1] |= "water.drag_scale" in changes and given[1].any()
+    scale = changes.get("water.drag_scale", robot.settings.water.drag_scale)
     settings = [
-        [
-            _setting(robot, link, key, fitted)
-            for link in ([largest] if key == "linear_drag" else links)
-            if fitted.any()
-        ]
+        [_setting(robot, link, key) for link in ([largest] if key == "linear_drag" else links) if fitted]
         for key, fitted in zip(KEYS, is_fitted, strict=True)
     ]
     factors, added = np.ones((3, 3)), np.zeros(3)
@@ -74,14 +77,18 @@ def link_changes(robot: Robot, wanted: Array) -> dict[str, Any]:
                 )
                 changes[each.key] = each.written(np.maximum(each.values + more, 0.0))
         found = totals(build_robot(robot.settings.overridden(changes=changes)))
-        if np.allclose(found[is_fitted], wanted[is_fitted], rtol=2e-4):
-            break
-        factors *= np.where(is_fitted, wanted / np.maximum(found, 1e-300), 1.0)
-        added += np.nan_to_num(wanted[1] - found[1]) / robot.settings.water.drag_scale
-    return changes
+        if np.allclose(found, wanted, rtol=2e-4, atol=1e-6):
+            return changes, []
+        factors *= wanted / np.maximum(found, 1e-300)
+        added += (wanted[1] - found[1]) / scale
+    return changes, [
+        f"No settings of its links give a {KEYS[kind]}.{'xyz'[axis]} of {wanted[kind, axis]:.4g}; "
+        f"the file has {found[kind, axis]:.4g}."
+        for kind, axis in np.argwhere(~np.isclose(found, wanted, rtol=0.01, atol=1e-3))
+    ]
 
 
-def _setting(robot: Robot, name: str, key: str, fitted: np.ndarray) -> _Setting:
+def _setting(robot: Robot, name: str, key: str) -> _Setting:
     """As coefficients for a link of one shape, unless the file gives it with units."""
     skeleton, link = robot.skeleton, robot.settings.links.get(name, LinkSettings())
     shapes, frame = [shape for shape in skeleton.shapes if shape.link == name], skeleton.links[name]
@@ -95,9 +102,5 @@ def _setting(robot: Robot, name: str, key: str, fitted: np.ndarray) -> _Setting:
         hulls = link_hulls(shapes, link, robot.settings.water)
         values = np.einsum("nij,nj->i", np.abs(hulls["rotation"]) ** (3 if key == "drag" else 2), hulls[key])
         return _Setting(f"links.{name}.{key}", values, UNITS[key][0], rotation**2, ())
-    # Along axes on which the shape is alike, as a ball's, what is found for one holds for the others.
-    (shape,), alignment = shapes, (rotation @ shapes[0].rotation) ** 2 * fitted[:, None]
-    alike = alignment @ np.isclose(shape.half[:, None], shape.half)
-    alignment = np.where(alignment.sum(axis=0) < 1e-6, alike / np.maximum(alike.sum(axis=0), 1.0), alignment)
-    values = np.array(link.coefficients(key) or getattr(coefficients(shape), key))
-    return _Setting(f"links.{name}.{key}", values, "", alignment, ())
+    values = np.array(link.coefficients(key) or getattr(coefficients(shapes[0]), key))
+    return _Setting(f"links.{name}.{key}", values, "", (rotation @ shapes[0].rotation) ** 2, ())

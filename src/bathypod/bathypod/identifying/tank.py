@@ -44,7 +44,8 @@ def fit_tank(robot: Robot, drops: Sequence[Drop], tows: Sequence[Tow]) -> Findin
             wanted[kind, axis] = estimates[kind].value if kind in estimates else np.nan
             found.undetermined += [] if kind in estimates else [f"{key}.{name}"]
         found.estimates += estimates.values()
-    found.changes = link_changes(robot, wanted)
+    found.changes, unmet = link_changes(robot, wanted)
+    found.problems += unmet
     return found
 
 
@@ -75,7 +76,9 @@ def _fit_axis(fit: "_AxisFit", axis: str, found: Findings) -> dict[int, Estimate
             break
         free[next(kind for kind in (LINEAR, ADDED, DRAG) if unclear[kind])] = False
     else:
-        raise InputError(f"{fit.records[0].source}: it is too noisy to give the drag; check its units")
+        raise InputError(
+            f"{fit.records[0].source}: no drag can be told from it; check its units, and the file's mass and wet weight"
+        )
     for record, fitted, before, blind in zip(
         fit.records,
         fit.predict(best),

@@ -184,6 +184,7 @@ def walk(
     stood = sway is not None and np.isfinite(loop.sea_log.reserves).all()
     sliding, tipping = loop.sea_log.reserves.tolist() if stood else (None, None)
     found = [*fall, *loop.gate_problems(), *_wave_problems(loop, end.time if steady else math.inf)]
+    found += _supply_problems(robot, flow or 1e-3 * end.air / end.time)
     if sliding is not None and tipping is not None:
         found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(robot, walks=False))
     if steady and command:
@@ -303,6 +304,15 @@ def _wave_problems(loop: ControlLoop, duration: float) -> list[str]:
             "start a run in the other place."
         )
     return found
+
+
+def _supply_problems(robot: Robot, flow: float) -> list[str]:
+    if flow <= (most := robot.settings.valves.supply_flow or math.inf):
+        return []
+    return [
+        f"It takes {60_000 * flow:.3g} normal litres/min, but the compressor gives {60_000 * most:.3g}. "
+        "Once the receiver is spent, the muscles fall short as if they leaked."
+    ]
 
 
 def _endurance(robot: Robot, flow: float, spent: float) -> float | None:

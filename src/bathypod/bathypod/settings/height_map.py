@@ -17,7 +17,7 @@ from bathypod.settings.survey import IN_DEGREES, Survey, read_survey
 
 _DEEPEST = 11_000.0
 _DOUBTFUL_HEIGHT = 0.25
-"""As a share of the surface's. A map that has only higher values at the start may well hold depths."""
+"""As a share of the surface's. A map that is further from zero, and all on one side, may count from the surface."""
 
 
 class HeightMapSettings(Section):
@@ -26,7 +26,7 @@ class HeightMapSettings(Section):
     from the working folder."""
     values: Literal["height", "depth", "elevation"] | None = None
     """A `height` is z in the world, a `depth` counts down from the surface, and an `elevation` up from it. By default
-    they are heights, unless they look like depths."""
+    they are heights, and refused if they look like either of the others."""
     start: tuple[Length, Length] | None = None
     """Where the robot starts, in the map's coordinates. That place becomes x = y = 0. By default the map's own
     origin if it lies on the map, and else its middle."""
@@ -78,10 +78,12 @@ def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
         site = _placed(path.resolve(), path.stat().st_mtime_ns, given)
         depth = -site.start_height if site.from_surface else surface - site.start_height
         is_high = site.start_height > _DOUBTFUL_HEIGHT * surface and site.heights.min() > 0
-        if is_high and not (given.values or site.from_surface):
+        is_low = site.start_height < -_DOUBTFUL_HEIGHT * surface and site.heights.max() < 0
+        if (is_high or is_low) and not (given.values or site.from_surface):
+            side, kind = ("below", "depth") if is_high else ("above", "elevation")
             raise InputError(
-                f"it has {site.start_height:.4g} at the start, and nothing below zero, so it may hold depths. Say "
-                f"`values: depth` if so, or `values: height` if that is z, under a surface at water.depth = {surface:g}"
+                f"it has {site.start_height:.4g} at the start, and nothing {side} zero, so it may hold {kind}s. Say "
+                f"`values: {kind}` if so, or `values: height` if that is z, with the surface at z = {surface:g}"
             )
         if depth < 0:
             raise InputError(

@@ -61,6 +61,7 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
         text = problem["msg"].removeprefix("Input ")
         if isinstance(problem["input"], str | float):
             text += f", not {problem['input']!s:.40}"
+        text += "; a bare number is in SI units" * problem["type"].startswith("less_than")
     return f"{'.'.join(path)}: {text}" if path else text
 
 

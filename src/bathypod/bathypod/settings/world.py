@@ -69,7 +69,7 @@ class WaveSettings(Section):
     """From crest to trough. For `jonswap`, the significant height Hs. 0 is a calm."""
     period: Duration | None = Field(None, ge=0.2, le=60)
     """For `jonswap`, that of the spectrum's peak, Tp."""
-    direction: Angle = 0.0
+    direction: Angle = Field(0.0, ge=-6.3, le=6.3)
     """The way that they travel, from +x towards +y."""
     spectrum: Literal["regular", "jonswap"] = "regular"
     """One wave that repeats, or an irregular sea."""

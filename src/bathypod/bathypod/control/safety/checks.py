@@ -77,7 +77,7 @@ class Checks:
             safety,
             max_lost=safety.max_lost if robot.joint_names else math.inf,
             least_cosine=-1.0 if robot.settings.fixed_base else math.cos(min(safety.max_tilt, math.pi)),
-            reserve=tank_reserve(robot) if robot.settings.valves.tank else math.nan,
+            reserve=tank_reserve(robot) if robot.settings.valves.tank and robot.valve_names else math.nan,
             time=math.nan,
             heard=-math.inf,
         )
