@@ -54,7 +54,7 @@ def link_changes(robot: Robot, wanted: Array) -> tuple[dict[str, Any], list[str]
     """`wanted` is as `totals` gives, with NaN for what is to stay. Returns any problems too."""
     links = list(dict.fromkeys(shape.link for shape in robot.skeleton.shapes))
     largest = max(robot.skeleton.shapes, key=lambda shape: shape.volume).link
-    given, is_fitted = totals(robot), np.isfinite(wanted).any(axis=1)
+    given, is_fitted = totals(robot), [np.isfinite(row).any() for row in wanted]
     wanted, changes = np.where(np.isfinite(wanted), wanted, given), dict[str, Any]()
     # No link's setting reaches the muscles' share. So less than now is had by scaling all, and the links make up.
     for kind, key in ((0, "drag_scale"), (2, "added_mass_scale")):
