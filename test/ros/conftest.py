@@ -144,6 +144,13 @@ class Ros:
         os.killpg(program.process.pid, signal.SIGINT)
         return self.wait(program)
 
+    def stop_player(self, player):
+        """`ros2 bag play` can miss a Ctrl-C that comes as it starts."""
+        while player.process.poll() is None:
+            os.killpg(player.process.pid, signal.SIGINT)
+            again = time.monotonic() + 3
+            self.spin_until(lambda again=again: player.process.poll() is not None or time.monotonic() > again)
+
     def call(self, service):
         """The response of a Trigger service. A request is lost if a server that was killed is still listed."""
         known = [client for client in self.node.clients if client.srv_name == service]

@@ -149,7 +149,7 @@ def test_no_bag_moves_a_modbus_rig_and_none_of_its_orders_waits_for_the_next_arm
         player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop", *topics)
         ros.spin_until(lambda: gate.fault.startswith("a bag is playing"))
         assert all(rig.is_at(3e5, tri=2e5) for _ in range(20))
-        ros.stop(player)
+        ros.stop_player(player)
         gate.arm()
         ros.spin_until(lambda: rig.is_at(3e5, tri=2e5))
         assert all(rig.is_at(3e5, tri=2e5) for _ in range(10))

@@ -108,7 +108,7 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     assert ros.call("hardware/reset").success
     assert not ros.call("hardware/arm").success
     assert np.ptp(joints.since(start), axis=0).max() < 1e-9
-    ros.stop(player)
+    ros.stop_player(player)
 
     ros.spin_for(0.2)
     launch.process.send_signal(signal.SIGTERM if output == "array" else signal.SIGINT)
