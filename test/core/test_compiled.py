@@ -1,4 +1,6 @@
 import os
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from bathypod.compiled import bind, kernel, source_hash
 from bathypod.stages import Stage, repeater
 
 
-def test_the_cache_key_changes_with_what_a_module_imports_however_indirectly(tmp_path):
+def test_the_source_hash_changes_with_what_a_module_imports_however_indirectly(tmp_path):
     def key(version, **changes):
         files = {
             "top": "from bathypod.middle import (\n    force,\n)\n",
@@ -21,6 +23,50 @@ def test_the_cache_key_changes_with_what_a_module_imports_however_indirectly(tmp
         return source_hash("bathypod.top", tmp_path / version)
 
     assert key("first") == key("second", unrelated="x = 1") != key("third", bottom="GRAVITY = 1.62\n")
+
+
+MODULE = """
+from typing import NamedTuple
+from bathypod.compiled import kernel
+
+GRAVITY = 10.0
+
+class Body(NamedTuple):
+    mass: float
+    volume: float
+
+@kernel
+def weight(mass):
+    'Newtons.'
+    return mass * GRAVITY
+
+@kernel
+def load(body):
+    return weight(body.mass) + 1.0
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "answer", "is_cached"),
+    [
+        ("GRAVITY = 10.0", "# A comment.\n\nGRAVITY, UNUSED = 10.0, 3", 21, True),
+        ("Newtons.", "In newtons.", 21, True),
+        ("GRAVITY = 10.0", "GRAVITY = 2.0", 5, False),
+        ("mass * GRAVITY", "mass + GRAVITY", 13, False),
+        ("+ 1.0", "+ 2.0", 22, False),
+        ("mass: float\n    volume: float", "volume: float\n    mass: float", 31, False),
+    ],
+)
+def test_a_kernel_is_compiled_again_only_if_what_it_uses_has_changed(
+    tmp_path, monkeypatch, old, new, answer, is_cached
+):
+    monkeypatch.setattr("bathypod.compiled._cache_folder", lambda _: str(tmp_path))
+    for source in (MODULE, MODULE.replace(old, new)):
+        module = types.ModuleType("edited")
+        monkeypatch.setitem(sys.modules, "edited", module)
+        exec(compile(source, __file__, "exec"), vars(module))
+        result = module.load(module.Body(2.0, 3.0))
+    assert (result, module.load.stats.cache_hits.total()) == (answer, is_cached)
 
 
 def double(number):

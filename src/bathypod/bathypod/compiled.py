@@ -1,18 +1,20 @@
 """Compiles our kernels with Numba, caches them safely, and calls them cheaply.
 
 Numba's disk cache watches only a kernel's own file, and would run old physics after a change to a
-function or constant that the kernel imports. So each module's cache folder is named by a hash of its
-source and of every Bathypod module that it imports, however indirectly.
+function or constant that the kernel imports. So each kernel is stored under a digest of its own bytecode and of
+every kernel and constant that it uses, however indirectly. A change recompiles only the kernels that it affects.
 
 This and `stages` use inner parts of Numba, so its version is bounded, and test_compiled.py would notice a change.
 """
 
 import hashlib
+import inspect
 import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
+from numbers import Number
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +23,8 @@ import numpy as np
 from filelock import FileLock
 from llvmlite import ir
 from numba.core import caching
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from platformdirs import user_cache_path
 
@@ -161,9 +165,53 @@ def _read_module(name: str, root: Path) -> tuple[str, list[str]]:
 
 
 @cache
+def _digest(function: Callable[..., Any]) -> str:
+    """A digest of all that decides a function's machine code, which leaves out its comments and its line numbers."""
+    parts, waiting = {}, [function]
+    while waiting:
+        if (each := waiting.pop()) not in parts:
+            parts[each], callees = _read_function(each)
+            waiting += callees
+    return hashlib.sha256(repr(list(parts.values())).encode()).hexdigest()
+
+
+@cache
+def _read_function(function: Callable[..., Any]) -> tuple[str, list[Callable[..., Any]]]:
+    """A function's bytecode and the values that it uses, as text; and the kernels among those values."""
+    codes, text = [function.__code__], []
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+        constants = [each is function.__doc__ or inspect.iscode(each) or each for each in code.co_consts]
+        text.append((code.co_code, code.co_names, code.co_varnames, constants))
+    names = [name for code in codes for name in code.co_names]
+    used = [*map(function.__globals__.get, names), *(function.__defaults__ or ())]
+    used += [cell.cell_contents for cell in function.__closure__ or ()]
+    modules = [each for each in used if inspect.ismodule(each) and each.__name__.startswith("bathypod")]
+    used += [getattr(module, name, None) for module in modules for name in names]
+    callees = [inspect.unwrap(each) for each in used if isinstance(each, Dispatcher | _Intrinsic)]
+    return repr((text, _describe(used))), callees
+
+
+def _describe(value: Any) -> object:
+    """A value that a kernel uses, or the Numba type of an argument, in a form that is the same in every process."""
+    if isinstance(value, numba.types.Type):
+        members = value.types if isinstance(value, numba.types.BaseTuple) else [getattr(value, "dtype", None)]
+        return value.name, _describe([getattr(value, "instance_class", None), *members])
+    if isinstance(value, tuple | list):
+        return _describe(type(value)), [_describe(each) for each in value]
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.tolist()
+    if inspect.isclass(value):
+        return value.__module__, value.__name__, getattr(value, "_fields", None)
+    if isinstance(value, Dispatcher):
+        return value.__module__, value.__name__, sorted(value.targetoptions.items())
+    return (
+        value if isinstance(value, Number | np.generic | np.dtype | str) else getattr(value, "__name__", None)
+    )
+
+
 def _cache_folder(module: str) -> str:
-    base = Path(numba.config.CACHE_DIR or user_cache_path("bathypod"))
-    return str(base / f"{module}-{source_hash(module)}")
+    return str(Path(numba.config.CACHE_DIR or user_cache_path("bathypod")) / module)
 
 
 @cache
@@ -179,7 +227,11 @@ class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
         self._cache_path = _cache_folder(function.__module__)
 
     def get_source_stamp(self) -> None:
-        """The folder's name says it all, so a checkout and its installed copy share one cache."""
+        """The digest says it all, so a checkout and its installed copy share one cache."""
+
+    def get_disambiguator(self) -> str:
+        """Numba would put the line number into the file's name."""
+        return "kernel"
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
@@ -188,6 +240,15 @@ class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheImpl
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, bool]) -> None:
+        super().__init__(function)
+        self._options = options
+
+    def _index_key(self, signature: object, codegen: Any) -> str:
+        code = [_digest(each) for each in (self._py_func, _compile, _entry_points)]
+        parts = code, self._options, _describe(signature), codegen.magic_tuple()
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def load_overload(self, signature: object, context: object) -> object:
         with suppress(Exception):  # Unpickling a damaged file can raise almost anything.
@@ -209,5 +270,5 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 def _compile(function: Function, **options: bool) -> Function:
     dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # Nowhere to write: it compiles at each start.
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function, options)
     return dispatcher
