@@ -1,4 +1,5 @@
 # The nickel catheter tip of Joli, Seguy and Feng. docs/bellows.md describes every key.
+format: 2
 bellows:
   convolutions: 100                   # paper
   pitch: 0.25 mm                      # paper

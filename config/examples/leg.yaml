@@ -1,5 +1,6 @@
 # Muscles routed on a URDF: one leg of the bundled quadruped, carrying a quarter of its weight in water.
 # Every value is our own choice.
+format: 2
 urdf: motor
 stand: {lf_hip: 0.5, lf_ankle: -1.0}
 muscle_types:

@@ -1,5 +1,6 @@
 # An upright neck that carries a camera: the first draft in docs/designing-a-neck.md, which buckles.
 # Every value is our own choice. The muscle type is fitted to the simulated readings in bench/muscle.csv.
+format: 2
 muscle_types:
   thin:
     law: schulte

@@ -1,5 +1,6 @@
 # Yang et al.'s Fig. 8. The ranges, k_pz and k_dz are the paper's; the steps and the duration are ours.
 # It does not give u0 and tau1 for this figure, so they are those of its fastest run.
+format: 2
 title: Speed against the horizontal ground coefficients (Yang et al., Fig. 8)
 robot: motor
 duration: 30 s

@@ -1,4 +1,5 @@
 # The study that Yang et al. propose in their conclusions, at their fastest run. The grid is ours.
+format: 2
 title: Drag and added mass, as multiples of their estimates
 robot: motor
 duration: 30 s

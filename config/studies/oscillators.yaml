@@ -1,4 +1,5 @@
 # Yang et al.'s Fig. 9. The ranges, the seabed and tau2 = 3 tau1 are the paper's; the rest is ours.
+format: 2
 title: Speed against the oscillators' drive and time constant (Yang et al., Fig. 9)
 robot: motor
 duration: 60 s  # The slowest stride takes 5 s.

@@ -1,4 +1,5 @@
 # Yang et al.'s Figs. 3 and 4. The ranges are the paper's; the steps and the duration are ours.
+format: 2
 title: Standing on the seabed (Yang et al., Figs. 3 and 4)
 robot: motor
 experiment: settle

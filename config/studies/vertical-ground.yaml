@@ -1,5 +1,6 @@
 # Yang et al.'s Fig. 7. The ranges are the paper's; the steps and the duration are ours.
 # It does not give the other settings for this figure, so they are those of its fastest run.
+format: 2
 title: Speed against the vertical ground coefficients (Yang et al., Fig. 7)
 robot: motor
 duration: 30 s

@@ -32,7 +32,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         (TEXT + "seabed: {k_pz: 4 kg}", "seabed.k_pz: 'kg' has the wrong dimension"),
         (TEXT + "seabed: {friction: -1}", "seabed.friction: should be greater than or equal to 0"),
         (TEXT + "seabed: {friction: yes}", "seabed.friction: expected a number"),
-        (TEXT + "format: 2", "needs a newer Bathypod"),
+        (TEXT + "format: 3", "needs a newer Bathypod"),
         ("", "the file is empty"),
         ("a: " + "[" * 5000, "too deep"),
         (nested("[x, x]", "[{}]"), "aliases .* limit of 1024 KiB"),

@@ -30,7 +30,7 @@ def test_what_is_not_changed_stays_as_it_was_typed(tmp_path, name, encoding, new
 
 
 def test_comments_around_a_changed_list_stay(tmp_path):
-    text = "water:\n  current:\n    - 1  # east\n    - 0\n    - 0\n  # At the quay.\n  depth: 5\n"
+    text = "format: 2\nwater:\n  current:\n    - 1  # east\n    - 0\n    - 0\n  # At the quay.\n  depth: 5\n"
     text += "\n# Mine.\ngravity:   9.8\n"
     (file := tmp_path / "mine.yaml").write_text(text)
     rewrite(file, file, {"water.current": [2, 0, 0]})

@@ -20,7 +20,11 @@ STEPS = pytest.mark.parametrize("dt", [0.002, 0.001])
 
 
 def waves(height, period, depth, *more):
-    return [f"water.waves={{height: {height}, period: {period}}}", f"water.depth={depth}", *more]
+    return [
+        f"water.waves={{height: {height}, period: {period}, spectrum: regular}}",
+        f"water.depth={depth}",
+        *more,
+    ]
 
 
 def sea_of(*overrides):

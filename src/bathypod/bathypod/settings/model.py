@@ -20,6 +20,7 @@ from bathypod.settings.events import Scenario
 from bathypod.settings.gait import GAITS, GaitSettings
 from bathypod.settings.hardware import HardwareSettings
 from bathypod.settings.height_map import Site, load_site
+from bathypod.settings.migration import FORMAT, upgrades
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import apply_changes, apply_overrides
 from bathypod.settings.section import KeyedError, Section
@@ -27,14 +28,13 @@ from bathypod.settings.validation import validate
 from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, TetherSettings, WaterSettings
 from bathypod.settings.yaml_text import read_yaml
 
-FORMAT = 1
 URDF_SUFFIXES = (".urdf", ".xacro", ".xml", ".sdf")
 """SDF is among them so that it is refused by name."""
 
 
 class Settings(Section):
     format: int = FORMAT
-    """The version of this file format."""
+    """The version of this file format. A file that gives none is in format 1, and is upgraded as it is read."""
 
     urdf: str | None = None
     """A URDF or xacro file, relative to this one, or the name of a bundled robot."""
@@ -124,7 +124,9 @@ class Settings(Section):
     @classmethod
     def _known_format(cls, number: int) -> int:
         if number != FORMAT:
-            raise ValueError(f"this release reads format {FORMAT}; a newer format needs a newer Bathypod")
+            raise ValueError(
+                f"this release reads files up to format {FORMAT}; a newer format needs a newer Bathypod"
+            )
         return number
 
     @model_validator(mode="after")
@@ -183,11 +185,13 @@ def load_settings(name: str | Path, overrides: Iterable[str] = ()) -> Settings:
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    return {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
+    """A file's content, in the present format."""
+    document = {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
+    return apply_changes(document, upgrades(document, path))
 
 
 def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[str] = ()) -> Settings:
-    """The settings in a document, whose relative paths start beside `source`."""
+    """The settings in a document of the present format, whose relative paths start beside `source`."""
     overrides = list(overrides)
     label = f"{source} with --set" if overrides else str(source)
     if _without_plugin(document) != document:
@@ -195,7 +199,7 @@ def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[st
             f"{source}: controller.plugin: a file may not name code to run; "
             "give it on the command line with --controller, or in a launch with controller:="
         )
-    document = apply_overrides(document, overrides)
+    document = apply_overrides({"format": FORMAT} | document, overrides)
     settings = validate(Settings, document, label)
     settings._source, settings._document = source, _without_plugin(document)
     if settings.seabed.height_map:

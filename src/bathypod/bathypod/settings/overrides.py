@@ -29,6 +29,13 @@ def apply_changes(document: dict[str, Any], changes: Mapping[str, Any]) -> dict[
     return document
 
 
+def entry_at(node: Any, key: str) -> Any:
+    """What nested mappings hold at a dotted key, or None."""
+    for part in key.split("."):
+        node = node.get(part) if isinstance(node, dict) else None
+    return node
+
+
 def replaced(node: Any, path: list[str], value: Any, source: str) -> Any:
     """Copies along the path, since YAML anchors may share a node between two places."""
     if not path:

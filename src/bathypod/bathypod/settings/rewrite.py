@@ -16,8 +16,9 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from bathypod.errors import InputError
 from bathypod.files import write_text
 from bathypod.settings.height_map import map_path
+from bathypod.settings.migration import upgrades
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document
-from bathypod.settings.overrides import ABSENT, apply_overrides, replaced
+from bathypod.settings.overrides import ABSENT, apply_changes, apply_overrides, entry_at, replaced
 from bathypod.settings.validation import explicit_pressures
 from bathypod.settings.yaml_text import parse_yaml
 
@@ -35,26 +36,27 @@ def rewrite(
     note: str = "",
     header: str = "",
 ) -> None:
-    """Save `source` as `target`, with `--set` overrides and then `changes`, by dotted key.
+    """Save `source` as `target` in the present format, with `--set` overrides and then `changes`, by dotted key.
 
     A `note` replaces the comment beside each changed value, which spoke of the old one. A `header` of comment
     lines replaces any that one of our commands wrote.
     """
     typed = _text_of(source)
-    document = apply_overrides(_yaml().load(typed), overrides)
+    stored = apply_changes(_yaml().load(typed), upgrades(parse_yaml(typed, str(source)), source))
+    document = apply_overrides(stored, overrides)
     for key, value in changes.items():
         *sections, last = key.split(".")
-        document = replaced(document, [*sections, last], _over(_at(document, key.split(".")), value), key)
+        document = replaced(document, [*sections, last], _over(entry_at(document, key), value), key)
         if note and not isinstance(value, dict) and value is not ABSENT:
-            _annotate(_at(document, sections), last, note)
-    files = [(["urdf"], source.parent / (document.get("urdf") or ""))]
-    for keys in (["seabed", "height_map"], ["seabed", "height_map", "file"]):
-        files += [(keys, map_path(name, source))] if isinstance(name := _at(document, keys), str) else []
-    for keys, file in files:
-        name = _at(document, keys)
+            _annotate(entry_at(document, ".".join(sections)) if sections else document, last, note)
+    files = [("urdf", source.parent / (document.get("urdf") or ""))]
+    for key in ("seabed.height_map", "seabed.height_map.file"):
+        files += [(key, map_path(name, source))] if isinstance(name := entry_at(document, key), str) else []
+    for key, file in files:
+        name = entry_at(document, key)
         if file.is_file() and (target.parent / name).resolve() != file.resolve():
-            document = replaced(
-                document, keys, os.path.relpath(file.resolve(), target.parent.resolve()), keys[0]
+            document = apply_changes(
+                document, {key: os.path.relpath(file.resolve(), target.parent.resolve())}
             )
     for path, pressure in explicit_pressures(Settings, parse_yaml(_dumped(document), str(target))):
         document = replaced(document, path, pressure, str(target))
@@ -101,12 +103,6 @@ def _dumped(document: Any) -> str:
     text = io.StringIO()
     _yaml().dump(document, text)
     return text.getvalue()
-
-
-def _at(node: Any, path: list[str]) -> Any:
-    for key in path:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
 
 
 def _over(old: Any, value: Any) -> Any:

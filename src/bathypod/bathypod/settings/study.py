@@ -37,8 +37,8 @@ class Span(Section):
 
 
 class StudySettings(Section):
-    format: Literal["1", 1] = 1
-    """The version of this file format."""
+    format: int = Field(1, ge=1, le=2)
+    """The version of this file format. Write 2; a study in format 1 is upgraded as it is read."""
     title: str | None = None
     """Of the plots; by default the file's name."""
     robot: str = DEFAULT_ROBOT
@@ -79,6 +79,13 @@ class StudySettings(Section):
         if self.panels and not (len(others) in (1, 2) and len(others) + len(self.panels) == len(self.grid)):
             raise KeyedError("panels", "should be keys of the grid, which leave one or two others")
         return self
+
+    @property
+    def first_point(self) -> dict[str, Any]:
+        """The first value of each of the grid's keys, as it was written."""
+        return {
+            key: each.get("start") if isinstance(each, dict) else each[0] for key, each in self.grid.items()
+        }
 
 
 def _flattened(entries: dict[str, Any], depth: int = 0) -> dict[str, Any]:

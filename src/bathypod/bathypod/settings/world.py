@@ -72,16 +72,22 @@ class WaveSettings(Section):
     direction: Angle = Field(0.0, ge=-6.3, le=6.3)
     """The way that they travel, from +x towards +y."""
     spectrum: Literal["regular", "jonswap"] = "regular"
-    """One wave that repeats, or an irregular sea."""
+    """One wave that repeats, or an irregular sea, as a forecast describes. Waves need one or the other."""
     peakedness: Number = Field(3.3, ge=1, le=10)
     """JONSWAP's gamma. 1 is a fully developed sea."""
     seed: int = Field(0, ge=0)
     """Picks the irregular sea."""
 
     @model_validator(mode="after")
-    def _has_period(self) -> Self:
+    def _described(self) -> Self:
         if self.height and not self.period:
             raise KeyedError("period", "is missing; waves need one")
+        if self.height and "spectrum" not in self.model_fields_set:
+            raise KeyedError(
+                "spectrum",
+                "is missing; say `jonswap` if the height is a forecast's or a buoy's significant height, whose "
+                "largest waves are nearly twice as high, or `regular` for one wave that repeats",
+            )
         return self
 
 

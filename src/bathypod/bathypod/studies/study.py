@@ -14,7 +14,8 @@ from bathypod.errors import BathypodError, InputError, suggest
 from bathypod.loop.walk import check_walk, walk
 from bathypod.settings.bundled import find_file
 from bathypod.settings.height_map import NO_MAP
-from bathypod.settings.model import Settings, load_settings
+from bathypod.settings.migration import upgraded_study
+from bathypod.settings.model import Settings, load_settings, read_document
 from bathypod.settings.study import CommandSettings, StudySettings
 from bathypod.settings.validation import validate
 from bathypod.settings.yaml_text import read_yaml
@@ -38,11 +39,12 @@ class Study:
         self.title += f": {Path(robot).stem}" if robot else ""
         self.measures = measure_names(settings.experiment)
         self.plotted = settings.plot or _MAIN_MEASURES[settings.experiment]
-        overrides = [*as_overrides(settings.set), *overrides]
         try:
-            self._check_names(overrides)
             beside = self.path.parent / Path(settings.robot).expanduser()
             file = find_file(robot or (beside if beside.is_file() or beside.suffix else settings.robot))
+            self.settings = settings = upgraded_study(settings, read_document(file), file)
+            overrides = [*as_overrides(settings.set), *overrides]
+            self._check_names(overrides)
             suspect = [each for each in as_overrides(settings.set) if "plugin" in each]
             if suspect and load_settings(file, suspect).controller.plugin:
                 raise InputError("set: a file may not name code to run; give it with --controller")
@@ -90,8 +92,8 @@ class Study:
             return load_settings(file, overrides)
         except InputError:
             firsts = {
-                key: values.get("start") if isinstance(values, dict) else values[0]
-                for key, values in self.settings.grid.items()
+                key: value
+                for key, value in self.settings.first_point.items()
                 if not key.startswith((_COMMAND, "controller"))
             }
             return load_settings(file, [*overrides, *as_overrides(firsts)])
