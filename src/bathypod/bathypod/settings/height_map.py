@@ -24,7 +24,7 @@ class HeightMapSettings(Section):
     file: str
     """An ESRI ASCII grid, a GeoTIFF, or rows of x y z, in metres. A relative path starts from this file, or else
     from the working folder."""
-    values: Literal["height", "depth", "elevation"] | None = None
+    values: Literal["height", "depth", "elevation", "format_1"] | None = None
     """A `height` is z in the world, a `depth` counts down from the surface, and an `elevation` up from it. By default
     they are heights, and refused if they look like either of the others."""
     start: tuple[Length, Length] | None = None
@@ -71,6 +71,7 @@ def map_path(file: str, source: Path) -> Path:
 
 def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
     """`source` is the robot's file, and `surface` the z of the water's."""
+    given = given.model_copy(update={"values": None}) if given.values == "format_1" else given
     path = map_path(given.file, source)
     try:
         if not path.is_file():
