@@ -4,15 +4,18 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from bathypod.control.sensor_merger import SensorMerger
 from bathypod.errors import InputError
 from bathypod.messages.imu import ImuMounts
+from bathypod.messages.reading import take_sensor
 from bathypod.messages.writing import Writer
 from bathypod.recording.definitions import BagTypes
 from bathypod.robot.description import load_robot
 from bathypod.robot.skeleton import parse_skeleton
 from bathypod.signals import Imu, Sensors
 
-WRITER = Writer(BagTypes(), load_robot("motor"))
+MOTOR = load_robot("motor")
+WRITER = Writer(BagTypes(), MOTOR)
 MOUNTS = {
     "base_link": (0, 0, 0),
     "under": (np.pi, 0, 0),
@@ -79,3 +82,37 @@ def test_the_accelerometer_shows_a_world_that_is_not_as_its_name_says(skeleton, 
 def test_a_jolt_is_not_taken_for_another_world(skeleton):
     mounts = ImuMounts.of(skeleton)
     assert all(mounts.at_root(reading("under", jolt=jolt)) for jolt in [0.0] + [-500.0] * 20)
+
+
+@pytest.mark.parametrize("has_zeros", [False, True])
+def test_an_imu_that_gives_no_orientation_is_told_to_get_a_filter(skeleton, has_zeros):
+    message = reading("base_link")
+    if has_zeros:
+        message.orientation.x = message.orientation.y = message.orientation.z = message.orientation.w = 0.0
+    else:
+        message.orientation_covariance = np.r_[-1.0, np.zeros(8)]
+    with pytest.raises(InputError, match="needs a filter"):
+        take_sensor(SensorMerger(MOTOR), ImuMounts.of(skeleton), "imu/data", message, 0.0)
+
+
+def log_reading(frame, velocity):
+    message = dict(WRITER.sensors(WRITER.stamp(0), Sensors(0, np.zeros(8), velocity=velocity)))["velocity"]
+    message.header.frame_id = frame
+    return message
+
+
+@pytest.mark.parametrize("link", ["under", "askew"])
+def test_a_doppler_log_is_turned_to_the_roots_axes_and_loses_what_its_lever_arm_adds(skeleton, link):
+    velocity, step = np.array([0.3, -0.1, 0.05]), 1e-7
+    moved = step * velocity + Rotation.from_rotvec(step * SPIN).apply([0.1, 0, 0]) - [0.1, 0, 0]
+    measured = Rotation.from_euler("xyz", MOUNTS[link]).inv().apply(moved / step)
+    merger, mounts = SensorMerger(MOTOR), ImuMounts.of(skeleton)
+    take_sensor(merger, mounts, "imu/data", reading("under"), 0.0)
+    take_sensor(merger, mounts, "velocity", log_reading(link, measured), 0.0)
+    assert merger.read(0.0).velocity == pytest.approx(velocity, abs=1e-6)
+
+
+@pytest.mark.parametrize("frame", ["dvl_link", "odom", "lf_leg"])
+def test_a_doppler_log_in_a_frame_that_is_unknown_or_moves_is_refused(skeleton, frame):
+    with pytest.raises(InputError, match=f"velocity is in the frame '{frame}'"):
+        ImuMounts.of(skeleton).velocity_at_root(log_reading(frame, np.ones(3)))

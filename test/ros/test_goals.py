@@ -72,8 +72,8 @@ def test_waves_a_map_and_a_tether_are_drawn_and_replayed_from_the_bag_alone(ros,
     site = tmp_path / "site.asc"
     site.write_text("ncols 2\nnrows 2\nxllcenter -10\nyllcenter -10\ncellsize 20\n5 3\n5 3\n")
     sea = (
-        f"seabed.height_map={{file: {site}, values: depth}} water.waves={{height: 0.3, period: 2}} "
-        "tether={length: 9, diameter: 0.01, anchor: [-5, 0]}"
+        f"seabed.height_map={{file: {site}, values: depth}} "
+        "water.waves={height: 0.3, period: 2, spectrum: regular} tether={length: 9, diameter: 0.01, anchor: [-5, 0]}"
     )
     launch = ros.launch("sim.launch.py", robot="motor", set=sea, record=tmp_path / "bag", real_time_factor=3)
     states = ros.listen(SeaState, "sea")

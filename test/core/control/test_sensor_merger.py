@@ -102,15 +102,24 @@ def first_loss(period, dropout, jitter=0.0, duration=600.0):
     return math.inf
 
 
-def test_a_stream_that_loses_a_third_is_named_within_two_seconds():
-    assert 0 < first_loss(0.01, 1 / 3) < 2
+@pytest.mark.parametrize("jitter", [0.0, 0.002])
+def test_a_stream_that_loses_a_third_is_named_within_two_seconds(jitter):
+    assert 0 < first_loss(0.01, 1 / 3, jitter) < 2
 
 
 @pytest.mark.parametrize(
-    ("period", "dropout", "jitter"), [(0.01, 0.05, 0.004), (0.05, 0, 0.02), (0.002, 0.5, 0)]
+    ("period", "dropout", "jitter"),
+    [(0.01, 0.05, 0.004), (0.05, 0, 0.02), (0.002, 0.5, 0), (1 / 70, 0, 0.008), (1 / 70, 0, 0.004)],
 )
 def test_a_slow_fast_or_unsteady_stream_is_not(period, dropout, jitter):
     assert first_loss(period, dropout, jitter, duration=10_000 * period) == math.inf
+
+
+@pytest.mark.parametrize("gaps", [[0.0001, 0.0399], [0.01, 0.03], [0.001, 0.001, 0.058]])
+def test_nor_is_one_that_comes_at_50_hz_in_bursts(latest, gaps):
+    for time in np.cumsum(gaps * 300):
+        latest.take(None, ["hip"], [0.0], time)
+        assert latest.losses(["hip"], 0.2) is None
 
 
 @pytest.mark.parametrize(("gaps", "share"), [([0.01, 0.02], 1 / 3), ([0.016, 0.004], 0.0), ([0.05], 0.8)])

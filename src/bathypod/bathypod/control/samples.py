@@ -19,7 +19,7 @@ from bathypod.signals import CONTROL_PERIOD
 
 _LARGEST = 1e9
 """No measurement is this large in SI units, so such a value counts as not finite."""
-_PROMPT_GAP, _PROMPT_SHARE, _SMOOTHING = 1.15 * CONTROL_PERIOD, 0.25, 0.02
+_IN_STEP, _SMOOTHING = 0.1, 0.01
 
 
 class Sample(NamedTuple):
@@ -28,10 +28,17 @@ class Sample(NamedTuple):
 
 
 class _Sender:
-    """A slow sensor loses nothing, so only one that often keeps up with the ticks can."""
+    """A slow sensor loses nothing, however unevenly it comes. Only one that runs in step with the ticks can."""
 
     def __init__(self) -> None:
-        self.lost, self.prompt, self.time = 0.0, 0.0, -math.inf
+        self.lost, self.in_step, self._last_fit, self.time = 0.0, 0.0, 0.0, -math.inf
+
+    def count(self, gap: float) -> None:
+        """Two gaps running of one tick each count as 1, and gaps that are as long only by chance average under 0."""
+        ticks = gap / CONTROL_PERIOD
+        fit = math.cos(math.tau * ticks) if round(ticks) == 1 else 0.0
+        self.in_step += _SMOOTHING * (min(fit, self._last_fit) - self.in_step)
+        self.lost, self._last_fit = lost_share(self.lost, gap), fit
 
 
 class _History:
@@ -82,8 +89,7 @@ class Samples:
         is_stamped, stamp = (False, now) if stamp is None else (True, stamp)
         gap, sender.time = stamp - sender.time, stamp
         if 0 < gap <= self.timeout:
-            sender.lost = lost_share(sender.lost, gap)
-            sender.prompt += _SMOOTHING * ((gap < _PROMPT_GAP) - sender.prompt)
+            sender.count(gap)
         for history, value in zip(map(self._histories.__getitem__, names), values, strict=True):
             if isinstance(value, float) and not -_LARGEST < value < _LARGEST:
                 if history.sender is sender:
@@ -147,7 +153,7 @@ class Samples:
         for key, sender in self._senders.items():
             if (
                 sender.lost > most
-                and sender.prompt > _PROMPT_SHARE
+                and sender.in_step > _IN_STEP
                 and any(self._histories[name].sender is sender for name in key.intersection(names))
             ):
                 return f"over {most:.0%} of the ticks are lost on {self.topic}: its driver or network cannot keep up"

@@ -1,4 +1,4 @@
-"""From what an IMU reports in its own frame to the motion of the root link, as REP 145 has it.
+"""From what an IMU or a Doppler log reports in its own frame to the motion of the root link, as REP 145 has it.
 
 A message's `frame_id` names the sensor's axes, and its orientation is that of those axes in the world. The world
 is east, north, up, unless the name ends in `_ned`: then it is north, east, down.
@@ -16,7 +16,7 @@ from bathypod.errors import InputError
 from bathypod.quantities import GRAVITY
 from bathypod.records import Array
 from bathypod.signals import Imu
-from bathypod.vectors import quaternion_rotation
+from bathypod.vectors import ZERO, AnyVector, quaternion_rotation
 
 if TYPE_CHECKING:
     from bathypod.robot.skeleton import Skeleton
@@ -51,15 +51,19 @@ class _Mount:
 
 
 class ImuMounts:
-    def __init__(self, root: str, fixed_links: Mapping[str, Array], prefix: str = "") -> None:
-        """`fixed_links` has the rotation, in the root's frame, of each link that is fixed to the root."""
-        self._root, self._links, self._prefix = root, fixed_links, prefix
+    def __init__(
+        self, root: str, fixed_links: Mapping[str, Array], prefix: str = "", places: Mapping[str, Array] = {}
+    ) -> None:
+        """`fixed_links` and `places` have the rotation and the origin of each link that is fixed to the root."""
+        self._root, self._links, self._prefix, self._places = root, fixed_links, prefix, places
         self._mounts: dict[str, _Mount] = {}
+        self._spin: AnyVector = ZERO
+        """The root's, by the IMU's last message."""
 
     @classmethod
     def of(cls, skeleton: "Skeleton", prefix: str = "") -> "ImuMounts":
         fixed = {name: link.rotation for name, link in skeleton.links.items() if link.body == 0}
-        return cls(skeleton.root_link, fixed, prefix)
+        return cls(skeleton.root_link, fixed, prefix, {name: skeleton.links[name].position for name in fixed})
 
     def at_root(self, message: Any) -> Imu | None:
         """The acceleration is turned to the root's axes, but is still that of the place where the sensor sits."""
@@ -72,8 +76,13 @@ class ImuMounts:
             mount.axes @ (spin.x, spin.y, spin.z),
             mount.axes @ (force.x, force.y, force.z),
         )
+        if message.angular_velocity_covariance[0] < 0:
+            imu.angular_velocity[:] = math.nan
+        if message.linear_acceleration_covariance[0] < 0:
+            imu.linear_acceleration[:] = math.nan
+        self._spin = imu.angular_velocity if math.isfinite(sum(imu.angular_velocity)) else ZERO
         upwards = float(imu.linear_acceleration @ quaternion_rotation(*imu.orientation.tolist())[2])
-        if message.linear_acceleration_covariance[0] >= 0 and math.isfinite(upwards):
+        if math.isfinite(upwards):
             upwards = min(max(upwards, -GRAVITY), GRAVITY)
             mean = upwards if mount.upwards is None else mount.upwards
             mount.upwards = mean + _SMOOTHING * (upwards - mean)
@@ -84,13 +93,22 @@ class ImuMounts:
                 )
         return imu
 
+    def velocity_at_root(self, message: Any) -> Array:
+        """A log at r from the root measures v + w x r, in its own axes. This is v, in the root's."""
+        link, measured = self._link("velocity", message.header.frame_id), message.twist.linear
+        turning = np.cross(self._spin, self._places[link])
+        return self._links[link] @ (measured.x, measured.y, measured.z) - turning
+
     def _find(self, frame: str) -> _Mount:
+        axes = self._links[self._link("imu/data", frame)]
+        return _Mount(axes, (_BASIS * Rotation.from_matrix(axes).inv()).as_quat())
+
+    def _link(self, topic: str, frame: str) -> str:
         """A message that names no frame is the root's own."""
         link = frame.lstrip("/").removeprefix(self._prefix) or self._root
         if link not in self._links:
             raise InputError(
-                f"imu/data is in the frame '{frame}', which is no link fixed to {self._root}; "
+                f"{topic} is in the frame '{frame}', which is no link fixed to {self._root}; "
                 "add it to the URDF, turned as the sensor is mounted"
             )
-        axes = self._links[link]
-        return _Mount(axes, (_BASIS * Rotation.from_matrix(axes).inv()).as_quat())
+        return link

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bathypod.control.sensor_merger import WHOLE, SensorMerger
+from bathypod.errors import InputError
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.topics import Orders
 from bathypod.quantities import ATMOSPHERE
@@ -37,13 +38,18 @@ def take_sensor(merger: SensorMerger, mounts: ImuMounts, topic: str, message: An
                 if len(values) == len(message.name):
                     samples[field].take(stamp, message.name, values, now)
         case "imu/data":
-            samples["imu"].take(stamp, WHOLE, [mounts.at_root(message) or math.nan], now)
+            samples["imu"].take(stamp, WHOLE, [(imu := mounts.at_root(message)) or math.nan], now)
+            if not imu and math.isfinite(message.orientation.w):
+                raise InputError(
+                    "imu/data gives no orientation: it needs a filter, such as imu_filter_madgwick, "
+                    "between the driver and imu/data"
+                )
         case "ambient_pressure":
             samples["ambient_pressure"].take(stamp, WHOLE, [message.fluid_pressure], now)
         case "tank_pressure":
             samples["tank_pressure"].take(stamp, WHOLE, [message.fluid_pressure - ATMOSPHERE], now)
         case "velocity":
-            samples["velocity"].take(stamp, "xyz", array_of(message.twist.linear), now)
+            samples["velocity"].take(stamp, "xyz", mounts.velocity_at_root(message), now)
         case "feet/forces":
             samples["foot_forces"].take(stamp, message.names, message.newtons, now)
         case "muscles/pressures":

@@ -31,12 +31,28 @@ class Scenario(Section):
     """A brief torque on one joint."""
 
 
+SENSOR_FAULTS = ("stuck_sensor", "zeroed_sensor", "reversed_sensor", "silent_sensor")
+SensorName = Literal[
+    "doppler_log",
+    "imu",
+    "orientation",
+    "gyro",
+    "accelerometer",
+    "depth",
+    "encoders",
+    "joint_rates",
+    "pressures",
+    "tank_pressure",
+]
+_PART_KEYS = {"encoders": "joint", "joint_rates": "joint", "pressures": "channel"}
+"""The key that picks one of a sensor's parts."""
 _KEYS = {
     "leak": ("channel", "time"),
     "burst": ("channel",),
     "stuck_valve": ("channel",),
     "frozen_encoder": ("joint",),
     "lost_ticks": ("share",),
+    **dict.fromkeys(SENSOR_FAULTS, ("sensor",)),
 }
 
 
@@ -51,16 +67,22 @@ class Fault(Section):
         "limp_motors",
         "capsize",
         "lost_ticks",
+        "stuck_sensor",
+        "zeroed_sensor",
+        "reversed_sensor",
+        "silent_sensor",
     ]
     """What goes wrong."""
     start: Duration = Field(0.0, ge=0)
     """From the start of the run."""
     duration: Duration | None = Field(None, gt=0)
     """By default it lasts to the end."""
+    sensor: SensorName | None = None
+    """The one that is stuck, zeroed, reversed or silent. `imu` is the next three together."""
     channel: str | None = None
-    """The channel, muscle, pair, group or bellows that leaks, bursts or sticks."""
+    """The channel, muscle, pair, group or bellows that leaks, bursts or sticks, or whose `pressures` fail."""
     joint: str | None = None
-    """Whose encoder freezes."""
+    """Whose encoder freezes, or the only one whose `encoders` or `joint_rates` fail."""
     time: Duration = Field(2.0, gt=0)
     """A leak grows. After this long, its valve keeps up only half of a command of half the rating."""
     diameter: Length | None = Field(None, gt=0, le=0.1)
@@ -70,11 +92,14 @@ class Fault(Section):
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
-        for key in ("channel", "joint", "time", "share"):
-            if key in _KEYS.get(self.kind, ()) and getattr(self, key) is None:
+        needed = _KEYS.get(self.kind, ())
+        for key in ("sensor", "channel", "joint", "time", "share"):
+            if key in needed and getattr(self, key) is None:
                 raise KeyedError(key, f"is missing; {self.kind} needs it")
-            if key not in _KEYS.get(self.kind, ()) and key in self.model_fields_set:
-                raise KeyedError(key, f"{self.kind} has no use for it")
+            if key not in (*needed, _PART_KEYS.get(self.sensor or "")) and key in self.model_fields_set:
+                raise KeyedError(
+                    key, f"{self.kind if key == 'sensor' else self.sensor or self.kind} has no use for it"
+                )
         if self.diameter and self.kind != "leak":
             raise KeyedError("diameter", f"{self.kind} has no use for it")
         return self

@@ -3,13 +3,13 @@
 import numpy as np
 
 from bathypod.air import HOLE_RATIO, flow, hole_conductance
-from bathypod.bus import SensorArrays
+from bathypod.bus import SensorArrays, build_bus
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Indices
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
 from bathypod.robot.valves import find_valves
-from bathypod.settings.events import Fault
+from bathypod.settings.events import Fault, SensorName
 from bathypod.sim.scene import Scene
 from bathypod.vectors import quaternion_rotation
 
@@ -19,6 +19,7 @@ _BLEED_TIME = 5.0
 """Seconds. With no supply, regulators bleed their channels at about this rate."""
 _ROLL_RATE, _ON_ITS_BACK = 2.0, -0.7
 """A capsizing robot is rolled at this many rad/s, until the cosine of its tilt is this."""
+_FACTORS = {"zeroed_sensor": 0.0, "reversed_sensor": -1.0, "silent_sensor": np.nan}
 
 
 class Faults:
@@ -31,7 +32,7 @@ class Faults:
             scene.drives["effort"].copy(),
         )
         self._ambient = ATMOSPHERE + robot.settings.seabed_pressure
-        self._frozen: dict[int, float] = {}
+        self._stuck: dict[int, Array] = {}
         self._capsized: set[int] = set()
         self._random = np.random.default_rng(seed)
 
@@ -78,14 +79,17 @@ class Faults:
         )
 
     def spoil(self, sensors: SensorArrays) -> None:
-        """A frozen encoder repeats its last angle."""
-        self._frozen = {
-            joint: self._frozen.get(joint, sensors.positions[joint])
-            for fault, places in self._faults
-            if fault.kind == "frozen_encoder" and fault.is_on(sensors.values.item(0))
-            for joint in places
-        }
-        sensors.positions[list(self._frozen)] = list(self._frozen.values())
+        """A zeroed orientation is level and faces along x, and a reversed one has turned the other way."""
+        values, turn = sensors.values, sensors.body["orientation"][0]
+        for index, (fault, places) in enumerate(self._faults):
+            if not fault.is_on(values.item(0)):
+                continue
+            if fault.kind in ("stuck_sensor", "frozen_encoder"):
+                values[places] = self._stuck.setdefault(index, values[places])
+            elif fault.sensor:
+                values[places] *= _FACTORS[fault.kind]
+                if fault.sensor in ("imu", "orientation"):
+                    turn[3] = -turn[3] if turn.any() else 1.0
 
 
 def _roll(scene: Scene, at_once: bool) -> bool:
@@ -102,7 +106,7 @@ def _roll(scene: Scene, at_once: bool) -> bool:
 
 
 def _places(robot: Robot, key: str, fault: Fault) -> Indices:
-    """The valves or the joint that it strikes."""
+    """The valves that it strikes, or the readings among the values of `SensorArrays`."""
     settings = robot.settings
     lacks = {
         "shut_supply": None if robot.valve_names else "valves",
@@ -114,9 +118,36 @@ def _places(robot: Robot, key: str, fault: Fault) -> Indices:
         raise settings.error(
             f"{key}.kind", f"{fault.kind} cannot happen to a robot with no {lacks[fault.kind]}"
         )
+    sensor = "encoders" if fault.kind == "frozen_encoder" else fault.sensor
+    places = _readings(robot, sensor) if sensor else np.arange(len(robot.valve_names))
+    if sensor and not len(places):
+        raise settings.error(f"{key}.sensor", f"this robot has no {sensor}")
     if fault.channel is not None:
-        return find_valves(robot, f"{key}.channel", fault.channel)
-    joints = (
-        [] if fault.joint is None else [find_joint(settings, robot.skeleton, f"{key}.joint", fault.joint)]
-    )
-    return np.array(joints, int)
+        return places[find_valves(robot, f"{key}.channel", fault.channel)]
+    if fault.joint is not None:
+        return places[[find_joint(settings, robot.skeleton, f"{key}.joint", fault.joint)]]
+    return places
+
+
+def _readings(robot: Robot, sensor: SensorName) -> Indices:
+    """Where a sensor's readings are among the values of `SensorArrays`, if the robot has it."""
+    settings, row = robot.settings, build_bus(robot).sensors
+    row.values[:] = np.arange(len(row.values))
+    body, is_free = row.body, not settings.fixed_base
+    imu = [
+        body[part][0] if is_free else []
+        for part in ("orientation", "angular_velocity", "linear_acceleration")
+    ]
+    places = {
+        "doppler_log": body["velocity"][0] if settings.sensors.velocity else [],
+        "imu": np.concatenate(imu),
+        "orientation": imu[0],
+        "gyro": imu[1],
+        "accelerometer": imu[2],
+        "depth": body["ambient_pressure"],
+        "encoders": row.positions,
+        "joint_rates": row.velocities,
+        "pressures": row.pressures,
+        "tank_pressure": body["tank_pressure"] if settings.valves.tank else [],
+    }
+    return np.array(places[sensor], int)
