@@ -24,7 +24,7 @@ def room_for(size):
 
 
 def contents(folder):
-    return {file.name: file.read_text() for file in folder.iterdir()}
+    return {file.name: file.read_text() for file in folder.iterdir() if not file.name.endswith("-results")}
 
 
 def fill(folder, files, then=None):
@@ -67,24 +67,35 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(tmp_path):
 OLD = {"bag": "old", "plot.png": "old", "notes": "mine"}
 
 
-def test_new_results_replace_all_the_old_ones_and_nothing_else(tmp_path):
-    fill(tmp_path, OLD)
-    with results_folder(tmp_path, force=True, stale=["*.png"]) as draft:
-        fill(draft, {"bag": "new"})
-    assert contents(tmp_path) == {"bag": "new", "notes": "mine"}
+def save(folder, command, files):
+    with results_folder(folder, True, command) as draft:
+        fill(draft, files)
+
+
+def test_new_results_replace_what_the_command_wrote_and_nothing_else(tmp_path, capsys):
+    save(tmp_path, "design", {"joints-1.png": "old", "joints-2.png": "old", "parts.csv": "old"})
+    save(tmp_path, "walk", {"path.png": "walk"})
+    fill(tmp_path, {"joints-photo.png": "mine", "layout.png": "mine", "parts.csv": "with prices"})
+    save(tmp_path, "design", {"joints-1.png": "new", "layout.png": "new", "parts.csv": "new"})
+    assert contents(tmp_path) == {
+        **{"joints-1.png": "new", "layout.png": "new", "parts.csv": "new", "path.png": "walk"},
+        **{"joints-photo.png": "mine", "layout.kept-1.png": "mine", "parts.kept-1.csv": "with prices"},
+    }
+    assert "kept as parts.kept-1.csv" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("before", "after"), [(OLD, OLD), ({}, {"bag": "new"})])
 def test_an_interrupted_run_leaves_the_files_of_one_run(tmp_path, before, after):
     fill(tmp_path, before)
-    with pytest.raises(KeyboardInterrupt), results_folder(tmp_path, force=True) as draft:
+    with pytest.raises(KeyboardInterrupt), results_folder(tmp_path, True, "walk") as draft:
         fill(draft, {"bag": "new"}, then=KeyboardInterrupt)
     assert contents(tmp_path) == after
 
 
-@pytest.mark.parametrize("moves", range(1, 5))
+@pytest.mark.parametrize("moves", range(1, 7))
 def test_an_interruption_between_the_moves_puts_the_old_results_back(tmp_path, monkeypatch, moves):
-    fill(tmp_path, OLD)
+    save(tmp_path, "walk", {"bag": "old"})
+    fill(tmp_path, {"plot.png": "old", "notes": "mine"})
     replace, done = Path.replace, []
 
     def interrupted(source, target):
@@ -93,6 +104,6 @@ def test_an_interruption_between_the_moves_puts_the_old_results_back(tmp_path, m
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Path, "replace", interrupted)
-    with pytest.raises(KeyboardInterrupt), results_folder(tmp_path, force=True) as draft:
-        fill(draft, {"bag": "new", "plot.png": "new"})
+    with pytest.raises(KeyboardInterrupt):
+        save(tmp_path, "walk", {"bag": "new", "plot.png": "new"})
     assert contents(tmp_path) == OLD

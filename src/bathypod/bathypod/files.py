@@ -1,17 +1,90 @@
-"""Writes files whole or not at all, so that a full disk or Ctrl-C never costs the file that was there."""
+"""Writes files so that nothing is lost: whole or not at all, and never over what the same command has read."""
 
 import csv
 import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from bathypod.errors import InputError
+
+
+@dataclass
+class _Uses:
+    """The files of one command. One that exists goes by its `_identity`."""
+
+    read: set[object] = field(default_factory=set)
+    updated: set[object] = field(default_factory=set)
+    outputs: set[Path] = field(default_factory=set)
+
+
+_commands: list[_Uses] = []
+
+
+@contextmanager
+def protected_inputs() -> Iterator[None]:
+    """In this block, a file that Python has opened for reading cannot be written, by any of its names.
+
+    That covers files which no option names, such as a mesh, an included xacro or a controller's weights.
+    """
+    _watch_reads()
+    _commands.append(_Uses())
+    try:
+        yield
+    finally:
+        _commands.pop()
+
+
+def note_input(path: str | Path) -> None:
+    """Protect a file that a compiled library reads, which Python does not see."""
+    for uses in _commands:
+        uses.read.add(_identity(path))
+
+
+def allow_update(path: Path) -> None:
+    """Let the command write a file that it reads, since it is documented to update that in place."""
+    for uses in _commands:
+        uses.updated.add(_identity(path))
+
+
+def note_output(path: Path) -> None:
+    """Refuse an output that is an input, or another output too."""
+    refuse_input(path)
+    for uses in _commands:
+        if path.resolve() in uses.outputs and not _is_stream(path):
+            raise InputError(f"{path} is named for two of the outputs; give each a name of its own")
+        uses.outputs.add(path.resolve())
+
+
+def refuse_input(path: Path) -> None:
+    """Raise if to replace or remove `path` would cost the command one of its inputs."""
+    if path.is_file() and any(_identity(path) in uses.read - uses.updated for uses in _commands):
+        raise InputError(f"{path} is an input of this command, so it is not replaced; choose another name")
+
+
+@cache
+def _watch_reads() -> None:
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and arguments[2] & os.O_ACCMODE == os.O_RDONLY:
+            note_input(arguments[0])
+
+    sys.addaudithook(hear)
+
+
+def _identity(path: str | Path) -> object:
+    """It is the same through any link. The time tells a new file from a deleted one whose number it has taken."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)  # noqa: PTH116, since `open` also takes bytes and descriptors.
+        return status.st_dev, status.st_ino, status.st_mtime_ns
+    return None
 
 
 @contextmanager
@@ -30,6 +103,7 @@ def whole_file(path: Path) -> Iterator[Path]:
             yield draft
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())  # Some file systems report a full disk only now.
+            refuse_input(path)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

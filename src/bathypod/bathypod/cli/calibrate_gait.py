@@ -32,7 +32,7 @@ def calibrate_gait(
     for unknown in set(gait or ()) - set(gaits):
         raise InputError(f"--gait {unknown}: {suggest(unknown, gaits)}")
     names = [name for name in gaits if not gait or name in gait]
-    claim_file(output, force)
+    claim_file(output, force, updates=model.settings.source)
     measured, walks = {}, count(1)
     with progress_bar("calibrating", 1) as show:
         for name in names:

@@ -33,10 +33,9 @@ def drop(
     from bathypod.sim.drop import drop as simulate
 
     roll, pitch, yaw = parse_list(",".join(rpy), "rad", "--rpy", 3)
+    model = load_robot(robot, overrides or ())
     with csv_readers(csv, force) as readers:
-        result = simulate(
-            load_robot(robot, overrides or ()), height, (roll, pitch, yaw), duration, readers=readers
-        )
+        result = simulate(model, height, (roll, pitch, yaw), duration, readers=readers)
     if as_json:
         print_json(answer_of(result))
         return

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from bathypod.errors import InputError
-from bathypod.files import check_writable, scratch_folder, whole_file
+from bathypod.files import allow_update, check_writable, note_output, refuse_input, scratch_folder, whole_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 # No markup, so that a name from a user's file is printed as it was written.
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
+
+_LEDGER = ".{}-results"
+_YAML = (".yaml", ".yml")
 
 
 def print_json(answer: Mapping[str, Any]) -> None:
@@ -49,20 +53,26 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield lambda done: progress.update(task, completed=done)
 
 
-def claim_file(path: Path, force: bool) -> Path:
-    """Check, before the work starts, that `path` can be saved, and that doing so will lose nothing."""
+def claim_file(path: Path, force: bool, updates: Path | None = None) -> Path:
+    """Check, before the work starts, that `path` can be saved, and that doing so will lose nothing.
+
+    It may be none of the command's inputs, except for a YAML file that the command `updates` in place.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file's name")
+    if updates and updates.suffix.lower() in _YAML:
+        allow_update(updates)
+    note_output(path)
     if path.is_file() and not force:
         raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
     check_writable(path)
     return path
 
 
-def claim_robot_file(path: Path, force: bool) -> Path:
-    if path.suffix.lower() not in (".yaml", ".yml"):
+def claim_robot_file(path: Path, force: bool, updates: Path | None = None) -> Path:
+    if path.suffix.lower() not in _YAML:
         raise InputError(f"{path}: end a robot file's name in .yaml")
-    return claim_file(path, force)
+    return claim_file(path, force, updates)
 
 
 def claim_figure(path: Path, force: bool) -> Path:
@@ -98,11 +108,38 @@ def answer_of(result: Any) -> dict[str, Any]:
     return {key: value for key, value in asdict(replace(result, series=None)).items() if key != "series"}
 
 
+class Ledger:
+    """A hidden file that lists what one command has written in a folder, with each file's size and time."""
+
+    def __init__(self, folder: Path, command: str) -> None:
+        self.path = folder / _LEDGER.format(command)
+
+    def record(self, files: Iterable[Path]) -> None:
+        lines = [f"{_stamp(file)}\n" for file in files if file.exists()]
+        with self.path.open("a", encoding="utf-8") as ledger:
+            ledger.writelines(lines)
+
+    def results(self) -> list[Path]:
+        """The files that are still as the command left them, and this one. An edited result is the user's."""
+        if not self.path.is_file():
+            return []
+        lines = self.path.read_text("utf-8", "replace").splitlines()
+        files = [file for file in self.path.parent.iterdir() if _stamp(file) in lines]
+        for file in files:
+            refuse_input(file)
+        return [self.path, *files]
+
+
+def set_aside(path: Path) -> None:
+    """Make room for a result, by renaming a file of the user's that has its name."""
+    _move(_room_for([path]))
+
+
 def claim_folder(path: Path, force: bool) -> Path:
-    """The same for a folder of results, which may exist if it is empty."""
+    """Check, before the work starts, that results can be saved in `path`. It may exist if it is empty."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file; give a folder's name")
-    if path.exists() and any(path.iterdir()) and not force:
+    if path.exists() and _holds_files(path) and not force:
         raise InputError(
             f"{path} is not empty; choose another folder, or pass --force to replace its results"
         )
@@ -111,36 +148,65 @@ def claim_folder(path: Path, force: bool) -> Path:
 
 
 @contextmanager
-def results_folder(path: Path, force: bool, stale: Iterable[str] = ()) -> Iterator[Path]:
+def results_folder(path: Path, force: bool, command: str) -> Iterator[Path]:
     """Claims `path`, and yields an empty folder whose files all move into it when the block ends.
 
-    `path` never holds a mix of two runs. `stale` has glob patterns for the files that an earlier run may have
-    left and this one might not write; they go, and the user's other files stay. If the block fails or is
-    interrupted, a folder that held files stays as it was, and an empty one gets what was written so far.
+    They take the place of all that this `command` wrote there before, and the user's files are kept. If the block
+    fails or is interrupted, a folder that held files stays as it was, and an empty one gets what was written so far.
     """
-    was_empty = not any(claim_folder(path, force).iterdir())
+    was_empty = not _holds_files(claim_folder(path, force))
     with scratch_folder(path) as draft:
         try:
             yield draft
         except BaseException:
-            if was_empty:
-                _exchange(draft, path, ())
+            if was_empty and any(draft.iterdir()):
+                _exchange(draft, path, command)
             raise
-        _exchange(draft, path, stale)
+        _exchange(draft, path, command)
 
 
-def _exchange(draft: Path, folder: Path, stale: Iterable[str]) -> None:
-    """Move the old results out and the new ones in, or else put everything back."""
-    new = [file.name for file in draft.iterdir()]
-    old = {*new, *(file.name for pattern in stale for file in folder.glob(pattern))}
+def _exchange(draft: Path, folder: Path, command: str) -> None:
+    Ledger(draft, command).record(draft.iterdir())
+    old, new = Ledger(folder, command).results(), [folder / file.name for file in draft.iterdir()]
     with scratch_folder(folder) as aside:
-        moves = [(folder / name, aside / name) for name in old if (folder / name).is_file()]
-        moves += [(draft / name, folder / name) for name in new]
-        try:
-            for source, target in moves:
-                source.replace(target)
-        except BaseException:
-            for source, target in reversed(moves):
-                if target.exists() and not source.exists():
-                    target.replace(source)
-            raise
+        _move(
+            _room_for([path for path in new if path not in old])
+            + [(file, aside / file.name) for file in old]
+            + [(draft / path.name, path) for path in new]
+        )
+
+
+def _room_for(results: list[Path]) -> list[tuple[Path, Path]]:
+    """Each file that is in the way, and a free name for it."""
+    moves = []
+    for path in filter(_is_taken, results):
+        refuse_input(path)
+        names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
+        moves.append((path, next(name for name in names if not _is_taken(name))))
+        stderr.print(f"note: {path} is not known as this command's own, so it is kept as {moves[-1][1].name}")
+    return moves
+
+
+def _move(moves: list[tuple[Path, Path]]) -> None:
+    """Make all the moves, or else put everything back."""
+    try:
+        for source, target in moves:
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if _is_taken(target) and not _is_taken(source):
+                target.replace(source)
+        raise
+
+
+def _stamp(file: Path) -> str:
+    status = file.lstat()
+    return f"{status.st_size} {status.st_mtime_ns} {file.name}"
+
+
+def _is_taken(path: Path) -> bool:
+    return path.is_symlink() or path.exists()
+
+
+def _holds_files(folder: Path) -> bool:
+    return any(not file.match(_LEDGER.format("*")) for file in folder.iterdir())

@@ -1,14 +1,12 @@
 """`bathypod sweep`."""
 
 from contextlib import closing
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bathypod.cli.options import (
-    PLOT_FORMATS,
     AsJson,
     ControllerName,
     Force,
@@ -16,7 +14,7 @@ from bathypod.cli.options import (
     PlotFormat,
     with_options,
 )
-from bathypod.cli.output import claim_folder, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import Ledger, claim_folder, print_facts, print_json, progress_bar, set_aside, stderr
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
 from bathypod.errors import ComputationError
 
@@ -58,24 +56,28 @@ def sweep(
     )
     _warn_of_drive(study)
     with chosen_workers(jobs, scheduler) as workers:
-        claim_folder(folder, force or (folder / JOURNAL_NAME).exists())
+        resumes = (folder / JOURNAL_NAME).exists() and not force
+        ledger, table = Ledger(claim_folder(folder, force or resumes), "sweep"), folder / TABLE_NAME
         with closing(Journal(folder, study.identity(), restart=force)) as journal:
-            is_fresh = not journal.published
-            if force:
-                for measure, suffix in product(study.measures, PLOT_FORMATS):
-                    (folder / f"{measure}.{suffix}").unlink(missing_ok=True)
+            if not resumes:
+                for file in ledger.results():
+                    file.unlink()
+                set_aside(table)
+            is_fresh, had_table = not journal.published, table.exists()
             try:
                 with progress_bar(f"{total} runs", total) as show:
-                    ran = run_study(study, journal, folder / TABLE_NAME, workers, show)
+                    ran = run_study(study, journal, table, workers, show)
                     show(total)
             except (KeyboardInterrupt, ComputationError):
                 stderr.print(
                     f"The finished runs are in {folder}. Run this again, without --force, to resume."
                 )
                 raise
+            finally:
+                ledger.record([table] if is_fresh or not had_table else [])
             findings = gather_findings(study, journal)
-    _draw(findings, study.settings.panels, folder, is_fresh, plot_format)
-    answer = _answer(study, findings) | {"resumed": total - ran, "table": str(folder / TABLE_NAME)}
+    _draw(findings, study.settings.panels, ledger, is_fresh, plot_format)
+    answer = _answer(study, findings) | {"resumed": total - ran, "table": str(table)}
     if as_json:
         print_json(answer)
     else:
@@ -91,15 +93,17 @@ def _warn_of_drive(study: "Study") -> None:
 
 
 def _draw(
-    findings: "StudyResults", panels: tuple[str, ...], folder: Path, replace: bool, suffix: str
+    findings: "StudyResults", panels: tuple[str, ...], ledger: Ledger, is_fresh: bool, suffix: str
 ) -> None:
     from bathypod.views.study_maps import save_landscape
 
     _, highest = findings.landscapes[0].extremes() or (0, 0)
     for landscape in findings.landscapes:
-        path = folder / f"{landscape.name}.{suffix}"
-        if replace or not path.exists():
+        path = ledger.path.with_name(f"{landscape.name}.{suffix}")
+        if is_fresh or not path.exists():
+            set_aside(path)
             save_landscape(landscape, highest, path, panels)
+            ledger.record([path])
 
 
 def _answer(study: "Study", findings: "StudyResults") -> dict[str, Any]:

@@ -55,7 +55,7 @@ def tune(
     knobs = choose_knobs(variants, goal, vary or ())
     with chosen_workers(jobs, scheduler) as workers:
         tuner = Tuner(variants, goal, workers)
-        claim_file(output, force)
+        claim_file(output, force, updates=variants.path)
         with progress_bar("searching, then checking", 1.25 * runs) as show:
             tuned = tuner.tune(knobs, runs, seed, show)
             show(1.25 * runs)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bathypod.cli.options import (
-    PLOT_FORMATS,
     AsJson,
     ControllerName,
     Csv,
@@ -37,17 +36,6 @@ if TYPE_CHECKING:
     from bathypod.loop.walk import WalkResult
     from bathypod.robot.description import Robot
     from bathypod.signals import Velocity
-
-RESULTS = (
-    "walk*.mcap",
-    "walk.gif",
-    *(
-        f"{plot}.{kind}"
-        for plot in ("path", "height", "tracking", "footfalls", "muscles", "sea")
-        for kind in PLOT_FORMATS
-    ),
-)
-"""What an earlier `walk` or `bench` may have left in a folder."""
 
 Guard = Annotated[
     bool | None, typer.Option(help="Without the guard, a chain may buckle.", show_default=False)
@@ -132,7 +120,7 @@ def saving(
             with walk_bag(robot, command, folder) as observer:
                 yield {"readers": [*readers, trace], "observers": [observer]}
 
-    with nullcontext() if out is None else results_folder(out, force, RESULTS) as folder:
+    with nullcontext() if out is None else results_folder(out, force, "walk") as folder:
         trace = Trace()
         yield folder, trace, taps()
     if out is not None:

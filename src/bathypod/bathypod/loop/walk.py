@@ -235,7 +235,9 @@ def walk(
 
 def usual_duration(robot: Robot) -> float:
     waves = robot.settings.water.waves
-    return max(USUAL_DURATION, _USUAL_WAVES[waves.spectrum] * (waves.period or 0.0) * bool(waves.height))
+    return max(
+        USUAL_DURATION, _USUAL_WAVES[waves.spectrum or "regular"] * (waves.period or 0.0) * bool(waves.height)
+    )
 
 
 def walk_command(
