@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import bathypod
-from bathypod.settings.survey import Survey, write_geotiff
+from bathypod.settings.rasters import write_geotiff
+from bathypod.settings.survey import Survey
 
 TARGET = 2.5
 WAVES = "water.waves={height: 0.4, period: 6, spectrum: jonswap}"
@@ -22,7 +23,7 @@ def site(folder, cells):
     heights = 0.1 * np.sin(along / 2) * np.cos(along / 3)[:, None]
     path = Path(folder, f"{cells}.tif")
     path.write_bytes(write_geotiff(Survey(heights, (along[0], along[0]), (0.25, 0.25))))
-    return f"seabed.height_map={path}"
+    return f"seabed.height_map={{file: {path}, values: height}}"
 
 
 def cost(name, overrides):

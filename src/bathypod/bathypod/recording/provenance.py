@@ -17,7 +17,7 @@ from bathypod.errors import InputError
 from bathypod.files import whole_file, write_text
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import replaced
-from bathypod.settings.survey import write_geotiff
+from bathypod.settings.rasters import write_geotiff
 from bathypod.settings.validation import explicit_pressures
 
 FORMAT = 1

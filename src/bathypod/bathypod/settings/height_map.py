@@ -1,37 +1,66 @@
 """A site's own seabed: a survey, placed so that the robot's start is over the world's origin."""
 
 import hashlib
+import logging
+import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import model_validator
+from ftfy import guess_bytes
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from bathypod.errors import InputError
 from bathypod.quantities import Length
 from bathypod.records import Array, Mask
+from bathypod.settings.projection import ReferenceSystem, around, reference_system
+from bathypod.settings.rasters import read_ascii_grid, read_prj, read_raster
 from bathypod.settings.section import Section
-from bathypod.settings.survey import IN_DEGREES, Survey, read_survey
+from bathypod.settings.soundings import read_soundings
+from bathypod.settings.survey import DEGREES, Survey, SurveyFile, metres_in
+
+MAX_BYTES = 400_000_000
 
 _DEEPEST = 11_000.0
 _DOUBTFUL_HEIGHT = 0.25
-"""As a share of the surface's. A map that is further from zero, and all on one side, may count from the surface."""
+"""Format 1 refused heights that lay all on one side of zero, and at the start beyond this share of `water.depth`."""
+_SAY_VALUES = (
+    "Say `values: depth` if they count down from the surface, `values: elevation` if up from it, "
+    "or `values: height` if they are z, with the surface at z = water.depth"
+)
+
+
+class _Metres(float):
+    """A coordinate that was written with a unit, and so is not in the map's own."""
+
+
+def _coordinate(given: object, read: Any) -> float:
+    return _Metres(read(given)) if re.search("[a-df-z]", str(given).lower()) else read(given)
+
+
+Coordinate = Annotated[Length, WrapValidator(_coordinate)]
 
 
 class HeightMapSettings(Section):
     file: str
-    """An ESRI ASCII grid, a GeoTIFF, or rows of x y z, in metres. A relative path starts from this file, or else
+    """A GeoTIFF, a BAG, an ESRI ASCII grid, or a table of soundings. A relative path starts from this file, or else
     from the working folder."""
     values: Literal["height", "depth", "elevation", "format_1"] | None = None
-    """A `height` is z in the world, a `depth` counts down from the surface, and an `elevation` up from it. By default
-    they are heights, and refused if they look like either of the others."""
-    start: tuple[Length, Length] | None = None
-    """Where the robot starts, in the map's coordinates. That place becomes x = y = 0. By default the map's own
-    origin if it lies on the map, and else its middle."""
+    """A `height` is z in the world, a `depth` counts down from the surface, and an `elevation` up from it. It is needed
+    unless the survey says which. A file in format 1 gets `format_1`: heights, unless a table's heading says depth."""
+    unit: Literal["m", "cm", "mm", "ft", "us_ft", "fathom"] | None = None
+    """The values' unit, in place of what the survey says. By default it is feet if x and y are, and else metres."""
+    crs: str | None = Field(None, pattern=r"^(?i:EPSG|ESRI):\d+(\+\d+)?$")
+    """The system of x and y, in place of what the survey says, such as `EPSG:4326` for longitude and latitude."""
+    columns: tuple[Annotated[str, BeforeValidator(str)], ...] | None = Field(None, min_length=3, max_length=3)
+    """Which of a table's columns are x, y and the seabed, by heading or by number from 1."""
+    start: tuple[Coordinate, Coordinate] | None = None
+    """Where the robot starts, in the map's own coordinates and their unit. That place becomes x = y = 0. By default it
+    is the map's origin if that lies on the map, and else its middle."""
     in_metres: bool = False
-    """Says so of a map that is so small or so steep that it seems to be in degrees."""
+    """Says that x and y are metres, where they seem to be degrees or are headed so."""
 
     @model_validator(mode="before")
     @classmethod
@@ -71,76 +100,178 @@ def map_path(file: str, source: Path) -> Path:
 
 def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
     """`source` is the robot's file, and `surface` the z of the water's."""
-    given = given.model_copy(update={"values": None}) if given.values == "format_1" else given
     path = map_path(given.file, source)
     try:
         if not path.is_file():
             raise InputError("there is no such file")
-        site = _placed(path.resolve(), path.stat().st_mtime_ns, given)
-        depth = -site.start_height if site.from_surface else surface - site.start_height
-        is_high = site.start_height > _DOUBTFUL_HEIGHT * surface and site.heights.min() > 0
-        is_low = site.start_height < -_DOUBTFUL_HEIGHT * surface and site.heights.max() < 0
-        if (is_high or is_low) and not (given.values or site.from_surface):
-            side, kind = ("below", "depth") if is_high else ("above", "elevation")
+        saved_at = [each.stat().st_mtime_ns for each in (path, path.with_suffix(".prj")) if each.is_file()]
+        site = _placed(path.absolute(), given, (*saved_at, *map(type, given.start or ())))
+        is_one_sided = (
+            site.heights.min() > 0 or site.heights.max() < 0 if given.values == "format_1" else False
+        )
+        if is_one_sided and not site.from_surface and abs(site.start_height) > _DOUBTFUL_HEIGHT * surface:
+            raise InputError(f"it has {site.start_height:.4g} m at the start. {_SAY_VALUES}")
+        if (above := site.start_height - (0.0 if site.from_surface else surface)) > 0:
             raise InputError(
-                f"it has {site.start_height:.4g} at the start, and nothing {side} zero, so it may hold {kind}s. Say "
-                f"`values: {kind}` if so, or `values: height` if that is z, with the surface at z = {surface:g}"
+                f"the start would be {above:.4g} m above the surface. Check `start`. {_SAY_VALUES}"
             )
-        if depth < 0:
-            raise InputError(
-                f"the start would be {-depth:.4g} m above the surface; check `values`, `start` and water.depth"
-            )
-    except InputError as error:
+    except (InputError, OSError) as error:
         raise InputError(f"{source}: seabed.height_map: {given.file}: {error}") from None
     return replace(site, base=surface * site.from_surface)
 
 
 @lru_cache(maxsize=4)
-def _placed(path: Path, _saved_at: int, given: HeightMapSettings) -> Site:
+def _placed(path: Path, given: HeightMapSettings, _version: object) -> Site:
     from scipy.ndimage import distance_transform_edt, map_coordinates
 
-    survey = read_survey(path)
-    values, kind = survey.values.copy(), given.values or ("depth" if survey.has_depths else "height")
-    values[~(np.abs(values) < _DEEPEST) | np.isin(np.abs(values), (9999, 999.99))] = np.nan
-    if not (min(survey.cell) > 0 and np.isfinite([*survey.cell, *survey.corner]).all()):
-        raise InputError("the size of its cells should be above zero, and its corner a number")
+    read = _read(path, given)
+    system = _system(read, given)
+    values = read.survey.values * np.float32(_value_unit(read, system, given))
+    values[~(np.abs(values) < _DEEPEST)] = np.nan
     if np.isnan(values).all():
         raise InputError("none of its cells has a value")
-    low = np.subtract(survey.corner, np.divide(survey.cell, 2))
-    high = low + np.multiply(survey.cell, values.shape[::-1])
-    has_origin = bool((low <= 0).all() and (high >= 0).all())
-    if not (survey.is_projected or given.in_metres) and _seems_degrees(values, low, high, has_origin):
-        raise InputError(f"it seems that {IN_DEGREES}. If they are metres, say `in_metres: true`")
-    start = np.array(given.start or ((0.0, 0.0) if has_origin else (low + high) / 2))
-    span = f"x runs from {low[0]:.10g} to {high[0]:.10g}, and y from {low[1]:.10g} to {high[1]:.10g}"
-    if not ((low <= start).all() and (start < high).all()):
-        raise InputError(f"`start` is not on it: {span}")
-
     for lines in (values, values.T):  # A gap of one cell is bridged.
         lines[1:-1] = np.where(np.isnan(lines[1:-1]), (lines[:-2] + lines[2:]) / 2, lines[1:-1])
-    surveyed, cells = np.isfinite(values), ((start - survey.corner) / survey.cell)[::-1]
-    if not surveyed[tuple((cells + 0.5).astype(int))]:
-        raise InputError(
-            f"the start at {start[0]:.10g}, {start[1]:.10g} is in a gap; give another `start`: {span}"
-        )
+    survey = replace(read.survey, values=values)
+    start = _start(survey, system, given)
+    survey = around(survey, start, system.ground_scale(start))
+
+    values, surveyed, kind = survey.values, np.isfinite(survey.values), _meaning(read, system, given)
     if not surveyed.all():
         values = values[tuple(distance_transform_edt(~surveyed, return_distances=False, return_indices=True))]
-    heights = _frozen(-values if kind == "depth" else values, np.float32)
-    height = float(map_coordinates(heights, cells[:, None], float, order=1, mode="nearest")[0])
-    x, y = (survey.corner - start).tolist()
-    digest = hashlib.sha256(heights.tobytes() + surveyed.tobytes() + repr((x, y, survey.cell)).encode())
+    heights, cells = (
+        _frozen(-values if kind == "depth" else values, np.float32),
+        -np.divide(survey.corner, survey.cell),
+    )
+    height = float(map_coordinates(heights, cells[::-1, None], float, order=1, mode="nearest")[0])
+    digest = hashlib.sha256(
+        heights.tobytes() + surveyed.tobytes() + repr((*survey.corner, survey.cell)).encode()
+    )
     return Site(
-        heights, _frozen(surveyed, bool), (x, y), survey.cell, height, digest.hexdigest(), kind != "height"
+        heights,
+        _frozen(surveyed, bool),
+        survey.corner,
+        survey.cell,
+        height,
+        digest.hexdigest(),
+        kind != "height",
     )
 
 
-def _seems_degrees(values: np.ndarray, low: Array, high: Array, has_origin: bool) -> bool:
+def _read(path: Path, given: HeightMapSettings) -> SurveyFile:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"the limit is {MAX_BYTES / 1e6:g} MB; cut out the part that the robot will walk")
+    with path.open("rb") as file:
+        start = file.read(2**16)
+    head, encoding = guess_bytes(start[: len(start) // 2 * 2])
+    read = read_raster(str(path)) if "\0" in head or head.startswith("DSAA") else None
+    if read and read.crs:
+        return read
+    prj = path.with_suffix(".prj")
+    crs, unit = read_prj(prj) if prj.is_file() and prj.stat().st_size and not given.crs else (given.crs, None)
+    if not read:
+        flat = given.in_metres or bool(crs and reference_system(crs).unit)
+        with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors="replace") as text:
+            is_grid = re.search(r"(?i)\bncols\s", head[:2000])
+            read = (
+                read_ascii_grid(text) if is_grid else read_soundings(text, given.columns, given.values, flat)
+            )
+    return replace(read, crs=crs, unit=read.unit or unit)
+
+
+def _system(read: SurveyFile, given: HeightMapSettings) -> ReferenceSystem:
+    (low, high), crs = read.survey.bounds, given.crs or read.crs
+    could_be_degrees = (np.maximum(-low, high) <= np.add((360, 90), read.survey.cell)).all()
+    if read.in_degrees and not given.in_metres and (could_be_degrees or not crs):
+        crs = crs if crs and not reference_system(crs).unit else DEGREES
+    system = reference_system(crs) if crs else ReferenceSystem(read.place_unit or 1.0)
+    if system.unit is None and given.in_metres:
+        return replace(system, unit=1.0, crs=None)
+    if system.unit is None and not could_be_degrees:
+        raise InputError(
+            f"it says that x and y are degrees, but {_span(read.survey)}. If they are metres, say `in_metres: true`"
+        )
+    if could_be_degrees and not (crs or read.place_unit or given.in_metres) and _seems_degrees(read.survey):
+        raise InputError(
+            f"x and y seem to be degrees. Say `crs: {DEGREES}` if they are longitude and then latitude, "
+            "or `in_metres: true`"
+        )
+    return system
+
+
+def _seems_degrees(survey: Survey) -> bool:
     """Read as metres, such a map would be tiny, or a cliff. Hardly any lies at 0 N, 0 E."""
-    if (np.maximum(-low, high) > (361, 91)).any():
-        return False
-    cell, steps = (
-        (high - low).min() / max(values.shape),
-        np.abs(np.r_[np.diff(values).ravel(), np.diff(values.T).ravel()]),
+    (low, high), values = survey.bounds, survey.values
+    cell = (high - low).min() / max(values.shape)
+    steps = np.abs(np.r_[np.diff(values).ravel(), np.diff(values.T).ravel()])
+    is_cliff = np.isfinite(steps).any() and np.nanmean(steps) > survey.cell[0]
+    return bool(
+        is_cliff
+        or cell < 1e-3
+        or (not _holds(survey, np.zeros(2)) and ((high - low).max() < 2 or cell < 5e-3))
     )
-    is_cliff = np.isfinite(steps).any() and np.nanmean(steps) > (high - low)[0] / values.shape[1]
-    return bool(is_cliff or cell < 1e-3 or (not has_origin and ((high - low).max() < 2 or cell < 5e-3)))
+
+
+def _value_unit(read: SurveyFile, system: ReferenceSystem, given: HeightMapSettings) -> float:
+    written = given.unit or read.unit
+    if stated := metres_in(written or "") or system.value_unit:
+        return stated
+    default = system.unit if system.unit and 0.3 < system.unit < 0.31 else 1.0
+    if written:
+        raise InputError(
+            f"its values are in '{written:.40}', which is no length that we know; give their `unit`"
+        )
+    if default == 1 and (word := re.search(r"(?i)\b(ft|feet|foot|fathoms?|cm|centimet\w+)\b", read.title)):
+        raise InputError(
+            f"its title speaks of {word[0]}, but the seabed's column has no unit; give its `unit`"
+        )
+    return default
+
+
+def _meaning(read: SurveyFile, system: ReferenceSystem, given: HeightMapSettings) -> str:
+    if given.values == "format_1":
+        if read.title and (read.meaning == "depth" or "depth" in read.title.splitlines()[-1].lower()):
+            return "depth"
+        logging.getLogger("bathypod").warning(
+            "%s is taken to hold heights, as in format 1. %s.", given.file, _SAY_VALUES
+        )
+        return "height"
+    if meaning := given.values or read.meaning or system.meaning:
+        return meaning
+    low, high = np.nanmin(read.survey.values), np.nanmax(read.survey.values)
+    raise InputError(
+        f"it does not say what its values mean, which run from {low:.4g} to {high:.4g}. {_SAY_VALUES}"
+    )
+
+
+def _start(survey: Survey, system: ReferenceSystem, given: HeightMapSettings) -> Array:
+    start = np.zeros(2) if _holds(survey, np.zeros(2)) else np.add(*survey.bounds) / 2
+    if given.start:
+        start = np.array(
+            [each / (system.unit or 1) if isinstance(each, _Metres) else each for each in given.start]
+        )
+    if not _holds(survey, start):
+        raise InputError(f"`start` is not on it: {_span(survey)}")
+    cell = ((start - survey.corner) / survey.cell + 0.5).astype(int)[::-1]
+    if np.isnan(survey.values[tuple(cell)]):
+        from scipy.ndimage import distance_transform_cdt
+
+        clearance = distance_transform_cdt(np.pad(np.isfinite(survey.values), 1))[1:-1, 1:-1]
+        x, y = survey.corner + np.multiply(
+            survey.cell, np.unravel_index(clearance.argmax(), clearance.shape)[::-1]
+        )
+        raise InputError(
+            f"the start at {start[0]:.10g}, {start[1]:.10g} is in a gap; give another, such as "
+            f"`start: [{x:.10g}, {y:.10g}]`: {_span(survey)}"
+        )
+    return start
+
+
+def _holds(survey: Survey, place: Array) -> bool:
+    low, high = survey.bounds
+    return bool((low <= place).all() and (place < high).all())
+
+
+def _span(survey: Survey) -> str:
+    low, high = survey.bounds
+    return f"x runs from {low[0]:.10g} to {high[0]:.10g}, and y from {low[1]:.10g} to {high[1]:.10g}"

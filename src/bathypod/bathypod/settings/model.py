@@ -187,7 +187,7 @@ def load_settings(name: str | Path, overrides: Iterable[str] = ()) -> Settings:
 def read_document(path: Path) -> dict[str, Any]:
     """A file's content, in the present format."""
     document = {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
-    return apply_changes(document, upgrades(document, path))
+    return apply_changes(document, upgrades(document))
 
 
 def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[str] = ()) -> Settings:

@@ -42,7 +42,7 @@ def rewrite(
     lines replaces any that one of our commands wrote.
     """
     typed = _text_of(source)
-    stored = apply_changes(_yaml().load(typed), upgrades(parse_yaml(typed, str(source)), source))
+    stored = apply_changes(_yaml().load(typed), upgrades(parse_yaml(typed, str(source))))
     document = apply_overrides(stored, overrides)
     for key, value in changes.items():
         *sections, last = key.split(".")

@@ -42,7 +42,7 @@ class Study:
         try:
             beside = self.path.parent / Path(settings.robot).expanduser()
             file = find_file(robot or (beside if beside.is_file() or beside.suffix else settings.robot))
-            self.settings = settings = upgraded_study(settings, read_document(file), file)
+            self.settings = settings = upgraded_study(settings, read_document(file))
             overrides = [*as_overrides(settings.set), *overrides]
             self._check_names(overrides)
             suspect = [each for each in as_overrides(settings.set) if "plugin" in each]
