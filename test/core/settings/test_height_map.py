@@ -25,7 +25,7 @@ FOOT, US_FOOT = 0.3048, 1200 / 3937
 
 # At 60 degrees north on WGS 84, as tables give them: a degree's metres, and Web Mercator's y.
 EASTWARD, NORTHWARD, MERCATOR_Y = 55_800.0, 111_412.3, 8_399_737.9
-MERCATOR_DEGREE, RADIUS = 111_319.5, 6_371_000
+MERCATOR_DEGREE, ARC = 111_319.5, 6_654_072.8  # The second is the way from the equator.
 
 
 def depth(x, y):
@@ -49,7 +49,7 @@ def raster(folder, bands=DEPTHS, crs="EPSG:32631", place=IN_UTM, cells=CELLS, sa
     bands, path = np.array(bands, ndmin=3), folder / "a #1.tif"
     shape = dict(zip(("count", "height", "width"), bands.shape, strict=True))
     with rasterio.open(
-        path, "w", **shape, dtype=bands.dtype, crs=crs, transform=place * cells, **options
+        path, "w", **shape, dtype=bands.dtype, crs=crs, transform=place @ cells, **options
     ) as file:
         for key, value in (says or {}).items():
             file.write_mask(value) if key == "mask" else setattr(file, key, value)
@@ -70,20 +70,20 @@ def edited(path, change):
 
 
 def turned(folder):
-    cells = Affine.rotation(30) * Affine(0.25, 0, -10, 0, -0.25, 10)
-    x, y = cells * np.meshgrid(np.arange(80) + 0.5, np.arange(80) + 0.5)
+    cells = Affine.rotation(30) @ Affine(0.25, 0, -10, 0, -0.25, 10)
+    x, y = cells @ np.meshgrid(np.arange(80) + 0.5, np.arange(80) + 0.5)
     return raster(folder, np.where(x < -4.3, np.nan, depth(4 + x, 3 + y)), cells=cells)
 
 
 def sinusoidal(folder):
     """There, at 60 N and 20 E, north leans to the left of the map's y by the longitude times sin(60 degrees)."""
     lean = math.radians(20) * math.sin(math.radians(60))
-    x, y = (cells := Affine(0.25, 0, -10, 0, -0.25, 10)) * np.meshgrid(
+    x, y = (cells := Affine(0.25, 0, -10, 0, -0.25, 10)) @ np.meshgrid(
         np.arange(80) + 0.5, np.arange(80) + 0.5
     )
-    place = Affine.translation(RADIUS * math.radians(20) / 2, RADIUS * math.radians(60))
+    place = Affine.translation(20 * EASTWARD, ARC)
     values = np.where(x + lean * y < -4.3, np.nan, depth(4 + x + lean * y, 3 + y))
-    return raster(folder, values, f"+proj=sinu +R={RADIUS}", place, cells)
+    return raster(folder, values, "ESRI:54008", place, cells)
 
 
 def as_bags_held_it(folder):
@@ -101,7 +101,7 @@ def site(path, more):
 
 
 DOWN, UP = f"values: depth, {START}", f"values: elevation, {START}"
-STATE_PLANE = Affine.translation(1e6, 2e5) * Affine.scale(1 / US_FOOT)
+STATE_PLANE = Affine.translation(1e6, 2e5) @ Affine.scale(1 / US_FOOT)
 IN_DEGREES = {"origin": (10 - 4 / EASTWARD, 60 - 3 / NORTHWARD), "scales": (EASTWARD, NORTHWARD, 1)}
 FILES = {
     "asc": (asc, DOWN),
@@ -156,7 +156,7 @@ FILES = {
     "a turned raster": (turned, DOWN),
     "a projection that shears": (
         sinusoidal,
-        f"values: depth, start: [{RADIUS * math.radians(10)}, {RADIUS * math.radians(60)}]",
+        f"values: depth, start: [{20 * EASTWARD}, {ARC}]",
     ),
     "the map in an old bag": (as_bags_held_it, "values: elevation, start: [0, 0]"),
     "xyz": (rows, DOWN),

@@ -13,6 +13,7 @@ from ftfy import guess_bytes
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from bathypod.errors import InputError
+from bathypod.files import note_input
 from bathypod.quantities import Length
 from bathypod.records import Array, Mask
 from bathypod.settings.projection import ReferenceSystem, around, reference_system
@@ -104,8 +105,11 @@ def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
     try:
         if not path.is_file():
             raise InputError("there is no such file")
-        saved_at = [each.stat().st_mtime_ns for each in (path, path.with_suffix(".prj")) if each.is_file()]
-        site = _placed(path.absolute(), given, (*saved_at, *map(type, given.start or ())))
+        files = [each for each in (path, path.with_suffix(".prj")) if each.is_file()]
+        for file in files:
+            note_input(file)
+        version = *(file.stat().st_mtime_ns for file in files), *map(type, given.start or ())
+        site = _placed(path.absolute(), given, version)
         is_one_sided = (
             site.heights.min() > 0 or site.heights.max() < 0 if given.values == "format_1" else False
         )

@@ -12,6 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from bathypod.errors import InputError
+from bathypod.files import note_input
 from bathypod.settings.survey import Grid, Survey, SurveyFile, check_size, is_gap, meaning_of
 
 # GDAL's other formats include some that name further files or servers to read, which a bag must not do.
@@ -39,6 +40,8 @@ def read_raster(name: str) -> SurveyFile:
         gdal("it is not a whole GeoTIFF, BAG or other raster that can be read") as rasterio,
         rasterio.DatasetReader(name, driver=_DRIVERS) as raster,
     ):
+        for file in raster.files:
+            note_input(Path(file))
         if not raster.count:
             layers = [each for each in raster.subdatasets if meaning_of(each.rpartition(":")[2])]
             if len(layers) != 1:
@@ -92,7 +95,13 @@ def upright(values: Grid, transform: Any) -> Survey:
         from rasterio import Affine
         from rasterio.warp import Resampling, reproject
 
-        corners = np.array([transform * (column, row) for column in (0, columns) for row in (0, rows)])
+        corners = np.array(
+            [
+                (x + dx * c + x_by_row * r, y + y_by_column * c + dy * r)
+                for c in (0, columns)
+                for r in (0, rows)
+            ]
+        )
         (x, y), dx = corners.min(axis=0), min(np.hypot(dx, y_by_column), np.hypot(x_by_row, dy))
         (columns, rows), dy = np.ceil(np.ptp(corners, axis=0) / dx).astype(int), dx
         check_size(columns, rows)
