@@ -178,6 +178,13 @@ FILES = {
         START,
     ),
     "times between spaces": (lambda at: rows(at, "2026-05-01 10:00:01 {} {} {}", "time x y depth\n"), START),
+    "files joined, and a row of totals": (
+        lambda at: edited(
+            rows(at, "P,{},{},{}", heading := "name,x,y,depth\n"),
+            lambda text: (text.replace("\nP", f"\n{heading}P", 150) + "\nSum,2e8,2e9,2e3").encode(),
+        ),
+        START,
+    ),
     "chosen columns": (lambda at: rows(at, "1 {1} {0} {2}"), f"{DOWN}, columns: [3, 2, 4]"),
     "decimal commas": (lambda at: edited(rows(at, "{};{};{}"), lambda t: t.replace(".", ",").encode()), DOWN),
     "thousands": (lambda at: rows(at, '"{:,}","{:,}",{}'), DOWN),

@@ -168,7 +168,7 @@ def _read(path: Path, given: HeightMapSettings) -> SurveyFile:
     with path.open("rb") as file:
         start = file.read(2**16)
     head, encoding = guess_bytes(start[: len(start) // 2 * 2])
-    read = read_raster(str(path)) if "\0" in head or head.startswith("DSAA") else None
+    read = read_raster(str(path)) if "\0" in head[:256] or head.startswith("DSAA") else None
     if read and read.crs:
         return read
     prj = path.with_suffix(".prj")

@@ -10,13 +10,15 @@ from typing import TextIO
 import numpy as np
 
 from bathypod.errors import InputError
-from bathypod.records import Array
+from bathypod.records import Array, Mask
 from bathypod.settings.survey import MAX_CELLS, Survey, SurveyFile, check_size, is_gap, meaning_of, metres_in
 from bathypod.settings.survey_columns import Layout, find_layout, split
 
 MAX_SCATTERED = 250_000
 
 _SAMPLE_LINES = 400
+_STRAY = 3.0
+"""How far beyond a survey a row must lie to be left out, in that survey's widths."""
 _BLANK = re.compile(r"(?i)\s*(|-+|\*|\?|#?n/?a|null|none|no ?data)\s*")
 _TOO_MANY = (
     f"its soundings lie on no grid of up to 4096 x 4096 cells, and the limit for those is {MAX_SCATTERED}; "
@@ -50,6 +52,7 @@ def read_soundings(
         rows[:, 0] %= 360
     if len(units := {metres_in(x), metres_in(y)} - {None}) > 1:
         raise InputError(f"'{x}' and '{y}' are in different units")
+    rows = rows[~strays] if (strays := _strays(rows[:, :2])).any() else rows
     return SurveyFile(
         _gridded(rows[:, :2], rows[:, 2]),
         meaning=meaning_of(z),
@@ -92,6 +95,14 @@ def _odd_row(row: list[str], line: int, layout: Layout) -> list[float]:
         return [] if any(map(_BLANK.fullmatch, cells)) else list(map(float, cells))
     except ValueError as error:
         raise InputError(f"line {line} should hold plain numbers: {error!s:.100}") from None
+
+
+def _strays(places: Array) -> Mask:
+    """Finds the few rows that lie far from all the others, such as a wild fix or a row of totals."""
+    few = len(places) // 100 + (len(places) > 20)
+    low, high = np.transpose([np.sort(along)[[few, -1 - few]] for along in places.T])
+    reach = _STRAY * (high - low).max()
+    return ((places < low - reach) | (places > high + reach)).any(axis=1)
 
 
 def _gridded(places: Array, values: Array) -> Survey:

@@ -67,9 +67,11 @@ def find_layout(lines: list[str], chosen: tuple[str, ...] | None, values: str | 
             "a workbook must be saved as CSV, and angles written as decimal degrees"
         )
     rows, first = tables[separator], full[separator][0]
-    heading = _find_heading(lines[: full[separator][len(full[separator]) // 2]], separator, chosen)
-    if heading is not None:
-        first = next(at for at in full[separator] if at > heading)
+    headings = [at for at in range(full[separator][-1]) if _is_heading(_names(lines[at], separator), chosen)]
+    heading = None
+    if headings:  # A title may look like data or like a heading, and a heading may come again further down.
+        first = next(at for at in full[separator] if at > headings[0])
+        heading = max(at for at in headings if at < first)
     sample = [rows[at] for at in full[separator] if at >= first]
     width = max(len(_trimmed(row)) for row in sample)
     above = [line for line in lines[heading or 0 : first] if re.search(r"\w", line)]
@@ -101,14 +103,9 @@ def _names(line: str, separator: str) -> list[str]:
     return _trimmed([cell.strip() for cell in next(split([line], separator))])
 
 
-def _find_heading(lines: list[str], separator: str, chosen: tuple[str, ...] | None) -> int | None:
-    """Returns the index of the last line that names both x and y, or all the chosen columns."""
-    for at in reversed(range(len(lines))):
-        names = _names(lines[at], separator)
-        is_words = len(names) >= 3 and not any(map(_NUMBER.fullmatch, names))
-        if is_words and (_places(names, True) or (chosen and set(chosen) <= set(names))):
-            return at
-    return None
+def _is_heading(names: list[str], chosen: tuple[str, ...] | None) -> bool:
+    is_words = len(names) >= 3 and not any(map(_NUMBER.fullmatch, names))
+    return is_words and bool(_places(names, True) or (chosen and set(chosen) <= set(names)))
 
 
 def _matching(pattern: str, names: list[str]) -> list[int]:
