@@ -1,5 +1,5 @@
 # Yang et al.'s quadruped, with a motor in each joint. "Paper" marks their values; the rest are ours.
-format: 1
+format: 2
 urdf: motor
 feet: [lf_toe, rf_toe, lh_toe, rh_toe]
 stand:

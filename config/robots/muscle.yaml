@@ -1,6 +1,6 @@
 # A quadruped on McKibben muscles, with Ishikawa et al.'s neck and Joli et al.'s probe.
 # The seabed and the oscillators' equations are Yang et al.'s. Every number here is our choice.
-format: 1
+format: 2
 urdf: muscle
 feet: [lf_toe, rf_toe, lh_toe, rh_toe]
 stand: {lf_hip: 0.55, lf_knee: -1.1, rf_hip: 0.55, rf_knee: -1.1, lh_hip: -0.55, lh_knee: 1.1, rh_hip: -0.55, rh_knee: 1.1}

@@ -209,6 +209,23 @@ def test_a_safe_stop_and_a_negative_margin_are_problems_and_come_first(bathypod,
     assert "monitor's margin of neck fell to -0.5" in second
 
 
+def test_every_stop_is_listed_once_though_its_cause_comes_again(report, bags):
+    causes = ["emergency stop", "a leak", "emergency stop", "the deadman is not held"] * 3
+    states = [
+        state for cause in causes for state in [("active", ""), *[("holding", cause)] * 2, ("holding", "")]
+    ]
+    rows = [
+        (time, "/safety/state", bags.types.SafetyState(state=state, fault=fault))
+        for time, (state, fault) in enumerate([*states, ("active", ""), ("waiting", "")])
+    ]
+    rows = sorted([*swing(bags, times=np.arange(50.0)), *rows], key=lambda row: row[0])
+    *stops, restart = report(bags.write("bag", rows))[0]["problems"]
+    assert [stop.partition(" at ")[2] for stop in stops] == [
+        f"{1 + 4 * index}.00 s: {cause}." for index, cause in enumerate(causes)
+    ]
+    assert "at 49.00 s: the gate itself ended" in restart
+
+
 def test_a_walks_own_problems_and_true_margin_reach_its_report(report, walked, tmp_path):
     folder = shutil.copytree(walked[0].path, tmp_path / "walk")
     (folder / "summary.json").write_text(json.dumps({"problems": ["It buckled."], "min_margin": -0.5}))

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pinocchio as pin
 
 from bathypod.control.monitor import ChainStatus, Level
+from bathypod.messages.topics import present
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS, TIP_FRAME
-from bathypod.signals import Commands, Sensors
+from bathypod.signals import Commands, Imu, Sensors
 from bathypod.vectors import quaternion_rotation
 
 if TYPE_CHECKING:
@@ -58,9 +59,9 @@ class Writer:
     def sensors(self, stamp: Message, sensors: Sensors) -> Outbox:
         """joint_states goes last, as it starts the controllers' tick."""
         types, header = self.types, self.types.Header(stamp=stamp, frame_id=self._root)
-        out = [
-            ("ambient_pressure", types.FluidPressure(header=header, fluid_pressure=sensors.ambient_pressure))
-        ]
+        out: Outbox = []
+        if (ambient := sensors.ambient_pressure) is not None:
+            out.append(("ambient_pressure", types.FluidPressure(header=header, fluid_pressure=ambient)))
         if imu := sensors.imu:
             parts = {"angular_velocity": imu.angular_velocity, "linear_acceleration": imu.linear_acceleration}
             vectors = {key: self._vector(values) for key, values in parts.items()}
@@ -84,6 +85,22 @@ class Writer:
         out += self.pressures(header, ("muscles/pressures", "bellows/pressures"), sensors)
         arrays = {"position": sensors.positions, "velocity": sensors.velocities, "effort": sensors.efforts}
         return [*out, ("joint_states", self._joint_state(stamp, arrays))]
+
+    def without_gaps(self, sensors: Sensors) -> Sensors:
+        """Give each silent sensor NaN in place of None, for controllers that wait for every topic."""
+        robot, nan = self._robot, np.full(4, math.nan)
+        blanks: dict[str, tuple[str, Any]] = {
+            "imu/data": ("imu", Imu(nan, nan[:3], nan[:3])),
+            "ambient_pressure": ("ambient_pressure", math.nan),
+            "tank_pressure": ("tank_pressure", math.nan),
+            "velocity": ("velocity", nan[:3]),
+            "muscles/pressures": ("muscle_pressures", robot.muscles.max_pressures * math.nan),
+            "bellows/pressures": ("bellows_pressures", nan[:3]),
+        }
+        needed = (blanks[topic] for topic in present(robot, *blanks))
+        return replace(
+            sensors, **{field: blank for field, blank in needed if getattr(sensors, field) is None}
+        )
 
     def pressures(self, header: Message, topics: Sequence[str], signals: Sensors | Commands) -> Outbox:
         """On a topic for the muscles and one for the bellows."""

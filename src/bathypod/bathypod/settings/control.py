@@ -71,6 +71,8 @@ class SafetySettings(Section):
     """A measured pressure above this many times its rating stops the robot."""
     max_tilt: Angle = Field(1.0, ge=0.1, le=3.2)
     """A robot that leans further than this from upright has fallen."""
+    require_imu: bool = True
+    """With `false`, a walker arms though it has no IMU. The gate then cannot notice a fall."""
     rise_time: Duration = Field(2.0, ge=0.1, le=60)
     """The time for standing up, and for lying down."""
     vent_timeout: Duration = Field(10.0, ge=0.1, le=600)

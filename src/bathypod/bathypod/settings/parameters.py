@@ -1,10 +1,16 @@
 """The settings as a flat list of dotted keys, for ROS parameters and for the docs."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+
+from bathypod.errors import InputError
+from bathypod.settings.devices import Valve
+from bathypod.settings.model import load_settings
 
 
 class Setting(NamedTuple):
@@ -15,9 +21,14 @@ class Setting(NamedTuple):
     description: str
 
 
-def flat_settings(section: BaseModel, prefix: str = "") -> Iterator[Setting]:
-    """Every number, flag, name and list of those. Lists of sections, such as `muscles`, are left out."""
+def flat_settings(section: BaseModel, prefix: str = "", inherits: bool = False) -> Iterator[Setting]:
+    """Every number, flag, name and list of those. Lists of sections, such as `muscles`, are left out.
+
+    So is whatever the valve of one channel `inherits` from all valves.
+    """
     for name, field in type(section).model_fields.items():
+        if inherits and name not in section.model_fields_set:
+            continue
         value = getattr(section, name)
         entries = (
             {f"{name}.{key}": each for key, each in value.items()}
@@ -26,11 +37,35 @@ def flat_settings(section: BaseModel, prefix: str = "") -> Iterator[Setting]:
         )
         for key, each in entries.items():
             if isinstance(each, BaseModel):
-                yield from flat_settings(each, f"{prefix}{key}.")
+                yield from flat_settings(each, f"{prefix}{key}.", inherits or type(each) is Valve)
             elif not isinstance(each, tuple | list | dict) or (
                 each and all(isinstance(x, float) for x in each)
             ):
                 yield Setting(prefix + key, each, unit_of(field), " ".join((field.description or "").split()))
+
+
+def as_overrides(parameters: Mapping[str, object]) -> list[str]:
+    """`KEY=VALUE` for each. ROS reads YAML's null as text."""
+    return [
+        f"{key}={value if value == 'null' else json.dumps(value, default=list)}"
+        for key, value in parameters.items()
+    ]
+
+
+def changed_parameters(file: str, overrides: Sequence[str], parameters: Mapping[str, object]) -> list[str]:
+    """The overrides for those parameters that differ from what a robot has already.
+
+    A dump holds every default too, and a default that is written out is not the same as one that is left out.
+    """
+    known: dict[str, object] = {}
+    with suppress(InputError):  # The parameters may be what completes the file.
+        known = (
+            {each.key: each.value for each in flat_settings(load_settings(file, overrides))}
+            if parameters
+            else {}
+        )
+    same = set(as_overrides(known))
+    return [override for override in as_overrides(parameters) if override not in same]
 
 
 def unit_of(field: FieldInfo) -> str:

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bathypod.control.safety.gate import State
+from bathypod.control.safety.gate import SafetyGate, State
+from bathypod.control.safety.latch import StoredLatch
 from bathypod.signals import Commands
 
 
@@ -69,6 +70,53 @@ def test_an_emergency_stop_while_disarmed_prevents_arming(bench):
     rig.run(0.05)
     assert "emergency stop" in rig.gate.arm()
     assert rig.commands[-1] == Commands()
+
+
+def test_the_stored_latch_goes_by_the_robots_address_and_not_by_its_file(tmp_path):
+    def latch(domain=7, namespace="/hardware", rehearsal=False):
+        return StoredLatch(tmp_path, domain, namespace, rehearsal)
+
+    latch().store(True)
+    others = latch(domain=77), latch(namespace="/left/hardware"), latch(rehearsal=True)
+    for other in others:
+        assert not other.is_set
+        other.store(False)
+    assert latch().is_set
+    latch().store(False)
+    (tmp_path / "7-hardware-my_rig.estop").touch()
+    assert latch().is_set
+    latch().store(False)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("overrides", "arms"),
+    [((), False), (("safety.require_imu=false",), True), (("hardware.ros2_control.plugin=mock",), True)],
+)
+def test_a_walker_with_no_imu_arms_only_if_its_file_says_so(bench, overrides, arms):
+    robot = bench("motor", *overrides)
+    robot.gate, robot.spoil_sensors = SafetyGate(robot.robot, real=True), lose("imu")
+    robot.tick()
+    refusal = robot.gate.arm()
+    assert (refusal is None) == arms
+    assert "notice a fall" in (refusal or str(robot.gate.report()))
+
+
+@pytest.mark.parametrize(
+    ("valves", "refusal"),
+    [
+        ("{}", "no valves.fill_lag or valves.vent_lag for mono1_left"),
+        ("{supply: 8 bar, fill_lag: 30 ms}", "no valves.vent_lag for mono1_left"),
+        ("{channels: {mono: {fill_lag: 30 ms, vent_lag: 40 ms}}}", "for tri_left"),
+        ("{fill_lag: 30 ms, vent_lag: 40 ms, channels: {tri: {vent_lag: 80 ms}}}", None),
+    ],
+)
+def test_a_real_rig_arms_only_if_its_file_gives_the_lags_of_every_valve(bench, valves, refusal):
+    rig = bench("chain", f"valves={valves}")
+    assert rig.gate.arm() is None
+    rig.gate = SafetyGate(rig.robot, real=True)
+    rig.tick()
+    assert refusal in rig.gate.arm() if refusal else rig.gate.arm() is None
 
 
 @pytest.mark.parametrize(

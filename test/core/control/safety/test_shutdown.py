@@ -40,7 +40,8 @@ def test_struck_blind_in_mid_stride_it_stays_up_and_then_lies_down_gently(bench,
 
     sinking, since = [], len(robot.commands) - 1
     assert robot.gate.disarm() is None
-    took = robot.run_until(State.DISARMED, lambda: sinking.append(-robot.plant.root.velocity[2]))
+    end = State.WAITING if name == "muscle" else State.DISARMED
+    took = robot.run_until(end, lambda: sinking.append(-robot.plant.root.velocity[2]))
     robot.run(0.3)
     assert took < shutdown_limit(robot.robot)
     assert max(sinking) < 0.6
@@ -50,6 +51,13 @@ def test_struck_blind_in_mid_stride_it_stays_up_and_then_lies_down_gently(bench,
     if name == "muscle":
         assert np.abs(np.diff(robot.sent("muscle_pressures", since), axis=0)).max() < 6e4
         assert robot.pressures.max() < 1e3
+        assert "no reading shows that the robot has vented" in robot.gate.left_behind()
+        robot.gate.disarm()  # As Ctrl-C would. The pressures that it last read must not come back.
+        robot.run(0.1)
+        assert robot.commands[-10:] == [Commands()] * 10
+        robot.spoil_sensors = lambda _: None
+        robot.tick()
+    assert (robot.gate.state, robot.gate.left_behind()) == (State.DISARMED, None)
 
 
 def test_the_last_command_is_zero_even_if_the_pressures_already_read_as_vented(bench):
@@ -81,7 +89,8 @@ def test_venting_keeps_the_margin_where_opening_every_valve_does_not(bench, blin
         if not ordered:
             rig.spoil_commands = lambda _: Commands(muscle_pressures=np.zeros(8))
         rig.gate.disarm()
-        rig.run_until(State.DISARMED, lambda rig=rig, found=found: found.append(rig.margin("chain")))
+        end = State.WAITING if blind else State.DISARMED
+        rig.run_until(end, lambda rig=rig, found=found: found.append(rig.margin("chain")))
         margins[ordered] = min(found)
         assert rig.pressures.max() < 6e3
     assert margins[False] < -0.1
@@ -94,6 +103,7 @@ def test_a_stuck_valve_is_named_and_what_steadies_its_chain_stays_full(bench):
     rig.gate.disarm()
     assert rig.run_until(State.HOLDING) < shutdown_limit(rig.robot)
     assert "tri_right does not vent" in rig.gate.fault
+    assert "may still hold air" in rig.gate.left_behind()
     assert rig.margin("chain") > -0.005
 
 

@@ -20,13 +20,12 @@ from bathypod.compiled import bind, kernel
 from bathypod.control.samples import lost_share
 from bathypod.records import Array, Array3, Indices, Records, from_settings
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import tank_reserve, valve_table
+from bathypod.robot.valves import tank_reserve, valve_settings, valve_table
 from bathypod.signals import CONTROL_PERIOD, Sensors
 from bathypod.stages import Stage
 from bathypod.vectors import clamp, copy
 
 FALLEN = "it has fallen over"
-OUT_OF_AIR = "the tank is down to its reserve"
 
 _PAST_LIMIT = 0.5
 """An angle this many radians outside its joint's limits is no measurement."""
@@ -43,8 +42,8 @@ class CheckState(TypedDict):
     time: float  # Of the last tick, or NaN.
     gap: float  # Since the one before.
     lost: float
-    had_imu: bool
-    cosine: float
+    needs_imu: bool  # Any robot does, once one has been heard.
+    cosine: float  # NaN until then.
     tilted_ticks: int
     reserve: float  # Of its tank, or NaN.
     low_ticks: int
@@ -69,15 +68,34 @@ def credible_angles(robot: Robot) -> Array:
     )
 
 
+def assumed_valves(robot: Robot) -> str | None:
+    """Why a real rig must not arm, if its file leaves the lags of a valve to the simulator's defaults."""
+    for name, valve in zip(robot.valve_names, valve_settings(robot), strict=True):
+        if missing := [
+            f"valves.{lag}" for lag in ("fill_lag", "vent_lag") if lag not in valve.model_fields_set
+        ]:
+            return (
+                f"the robot's file gives no {' or '.join(missing)} for {name}, and the guard and the gate rest on "
+                "them; take them from the data sheet, or measure them with `bathypod fit`"
+            )
+    return None
+
+
 class Checks:
     def __init__(self, robot: Robot, bus: Bus) -> None:
         safety, self._robot, self._sensors = robot.settings.safety, robot, bus.sensors
+        self._can_fall, control = (
+            bool(robot.legs) and not robot.settings.fixed_base,
+            robot.settings.hardware.ros2_control,
+        )
         self.state = from_settings(
             CheckState,
             safety,
             max_lost=safety.max_lost if robot.joint_names else math.inf,
             least_cosine=-1.0 if robot.settings.fixed_base else math.cos(min(safety.max_tilt, math.pi)),
             reserve=tank_reserve(robot) if robot.settings.valves.tank and robot.valve_names else math.nan,
+            needs_imu=self._can_fall and safety.require_imu and not (control and control.plugin == "mock"),
+            cosine=math.nan,
             time=math.nan,
             heard=-math.inf,
         )
@@ -86,6 +104,15 @@ class Checks:
         """The last sound request of each kind."""
         limits = safety.overpressure * valve_table(robot)["rating"]
         self.stage = Stage(bind(_check, self.state, self._joints, self._angles, limits, self.latest, bus))
+
+    @property
+    def misses_falls(self) -> bool:
+        """Whether it is a walker whose IMU has never been heard."""
+        return self._can_fall and math.isnan(self.state["cosine"].item())
+
+    @property
+    def out_of_air(self) -> bool:
+        return self.state["finding"].item() == LOW_AIR
 
     def trusted(self) -> Sensors:
         """This tick's, with NaN for each angle that is not to be measured, or cannot be true."""
@@ -108,6 +135,11 @@ class Checks:
             return f"joint_states puts {self._robot.joint_names[index]} at {angle:.3g} rad, far outside its limits"
         if finding == BAD_ANGLE:
             return f"joint_states has no finite position for {self._robot.joint_names[index]}"
+        if finding == NO_IMU and self.misses_falls:
+            return (
+                "imu/data has not been heard, so it could not notice a fall; "
+                "if the robot has no IMU, set safety.require_imu to false in its file"
+            )
         if finding == NO_IMU:
             return "imu/data is stale or not finite"
         if finding == TILTED:
@@ -115,7 +147,7 @@ class Checks:
         if finding == NO_TANK:
             return "tank_pressure is stale or not finite"
         if finding == LOW_AIR:
-            return f"{OUT_OF_AIR} of {state['reserve'] / 1e5:.3g} bar"
+            return f"the tank is down to its reserve of {state['reserve'] / 1e5:.3g} bar"
         if finding == BAD_PRESSURE:
             return self._pressure_problem(index)
         flaw = "is stale" if finding == NO_REQUEST else "has a value that is missing or not finite"
@@ -173,12 +205,12 @@ def _check_sensors(
             return BAD_ANGLE, joint
     x, y, _, _ = sensors.body[0]["orientation"]
     if not np.isnan(x):
-        state["had_imu"], state["cosine"] = True, max(1 - 2 * (x * x + y * y), -1.0)
+        state["needs_imu"], state["cosine"] = True, max(1 - 2 * (x * x + y * y), -1.0)
         # One wild reading is no fall, but a robot that is found tilted is never taken for upright.
         state["tilted_ticks"] = state["tilted_ticks"] + 1 if state["cosine"] < state["least_cosine"] else 0
         if state["tilted_ticks"] > (_FALLEN_TICKS if driving else 0):
             return TILTED, 0
-    elif state["had_imu"]:
+    elif state["needs_imu"]:
         return NO_IMU, 0
     for valve in range(len(limits)):
         if not abs(sensors.pressures[valve]) <= limits[valve]:

@@ -6,6 +6,7 @@ A fault on the way up or while active leads to `holding`, where the last command
 collapses. On the way down, only the emergency stop or a channel that will not vent does.
 
 `disarmed` means vented. A new gate is `waiting` until it has heard the pressures, and `holding` if there are any.
+So is one that has vented with no readings.
 """
 
 from enum import StrEnum
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bathypod.bus import Bus, build_bus
-from bathypod.control.safety.checks import OUT_OF_AIR, Checks
+from bathypod.control.safety.checks import Checks, assumed_valves
 from bathypod.control.safety.outputs import Outputs
 from bathypod.records import Array
 from bathypod.robot.description import Robot
@@ -74,8 +75,14 @@ class GateReport(NamedTuple):
 class SafetyGate:
     """`arm`, `disarm`, `estop` and `clear` return why they refuse, or None."""
 
-    def __init__(self, robot: Robot, arms_itself: bool = False, bus: Bus | None = None) -> None:
-        """Given a loop's `bus`, its `stages` work on that with no call to `update`."""
+    def __init__(
+        self, robot: Robot, arms_itself: bool = False, bus: Bus | None = None, real: bool = False
+    ) -> None:
+        """Given a loop's `bus`, its `stages` work on that with no call to `update`.
+
+        A simulated robot has the valves that its file implies, but the file of a `real` one must describe them.
+        """
+        self._unfit, self._vented_blind = assumed_valves(robot) if real else None, False
         self._robot, self._arms_itself, self._bus = robot, arms_itself, bus or build_bus(robot)
         self._checks = Checks(robot, self._bus)
         outputs = self._outputs = Outputs(robot, self._bus, self._checks.latest)
@@ -106,12 +113,20 @@ class SafetyGate:
 
     def report(self) -> GateReport:
         warnings: tuple[str, ...] = ()
-        walks = self._robot.legs and not self._robot.settings.fixed_base
         if self.state is State.HOLDING and not self._outputs.in_charge:
             warnings = ("it was found pressurised; arm it, or disarm it to vent",)
-        elif walks and self.state in DRIVING and not self._checks.state["had_imu"].item():
+        elif self.state is State.WAITING and self._vented_blind:
+            warnings = ("it has commanded zero, but no reading shows that the robot has vented",)
+        elif self.state in DRIVING and self._checks.misses_falls:
             warnings = ("imu/data has not been heard, so it cannot notice a fall or hold a heading",)
         return GateReport(self.state, self.fault, self.problem, warnings)
+
+    def left_behind(self) -> str | None:
+        """Why it would not be safe to walk up to the robot, if the gate ended now."""
+        if self.state is State.DISARMED or (self.state is State.WAITING and not self._vented_blind):
+            return None
+        left = "the robot may still hold air" if self._robot.valve_names else "the robot has not lain down"
+        return f"{left}. The gate is {self.report()}"
 
     def arm(self) -> str | None:
         """Take over the robot as it is measured, and bring it to its targets."""
@@ -157,10 +172,10 @@ class SafetyGate:
 
         A request is None if none has come since the last tick. A `problem` is one that the caller has found.
         """
-        bus, self._outside = self._bus, problem
+        bus, self._outside = self._bus, self._unfit or problem
         bus.sensors.load(sensors)
         bus.requests.load(requests)
-        bus.status["alarm"] = problem is not None
+        bus.status["alarm"] = self._outside is not None
         run_once(self.stages)
         return bus.commands.read()
 
@@ -171,7 +186,7 @@ class SafetyGate:
         air, joints = outputs.valves.failure(), outputs.joints.failure()
         if self.state in DRIVING and (cause := self.problem or air or joints):
             self._stop(cause)
-            if cause.startswith(OUT_OF_AIR):  # Holding uses air too, so it lies down while it can.
+            if checks.out_of_air:  # Holding uses air too, so it lies down while it can.
                 self.disarm()
         self.fault = self.fault or air or joints
         if not outputs.in_charge:
@@ -212,7 +227,8 @@ class SafetyGate:
                 self._enter(State.VENTING)
         elif outputs.vented:  # Judged a tick late, so that the regulators have been sent their zeros.
             outputs.let_go()
-            self._enter(State.DISARMED)
+            self._vented_blind = not outputs.valves.heard
+            self._enter(State.WAITING if self._vented_blind else State.DISARMED)
         else:
             outputs.pose(sensors, outputs.posture, dt, venting=True)
             if self._elapsed > venting_limit(robot):

@@ -53,7 +53,8 @@ class Outputs:
         return self._bus.status["in_charge"].item()
 
     def let_go(self) -> None:
-        """Send no commands at all."""
+        """Send no commands at all. A pressure that is not being read is no longer what it was last read as."""
+        self.valves.channels["smooth"][np.isnan(self.valves.measured)] = np.nan
         self._bus.status["in_charge"] = self._bus.commands.given[:] = False
 
     @property

@@ -84,7 +84,7 @@ _COMPARED = {
 _LARGEST = 1e150
 """Drivers mark a missing value with NaN, infinity or the largest float."""
 _GAP = 1.0
-_MOST_STOPS = 10
+_MOST_STOPS = 100
 _LATEST_MESSAGE = 5.0
 
 
@@ -115,8 +115,9 @@ class Digest:
         self.tether: list[tuple[float, float]] = []
         """Its x and y, as it last lay."""
         self.summary = run.summary() if self._window == (0, math.inf) else None
-        self.stops: dict[str, float] = {}
-        """When the safety gate first gave each fault."""
+        self.stops: list[tuple[float, str]] = []
+        """When the safety gate stopped the robot, and why."""
+        self.unlisted_stops, self._gate = 0, ("", "")
         self.last_inactive = -math.inf
         self._table: SampleTable | None = None
         self._targets: dict[str, float] = {}
@@ -153,8 +154,8 @@ class Digest:
     def _take(self, time: float, role: str, topic: str, message: Message) -> None:
         if not self._active:
             self.last_inactive = time
-        if role == "safety/state" and message.fault and len(self.stops) < _MOST_STOPS:
-            self.stops.setdefault(message.fault, time)
+        if role == "safety/state":
+            self._take_state(time, message)
         if role == JOINTS:
             self._take_joints(time, topic, message)
         elif role == JUMP:
@@ -166,6 +167,16 @@ class Digest:
             self.tether = [(point.x, point.y) for point in message.tether if math.isfinite(point.x + point.y)]
         if role in events.TOPICS and (self._active or role != "muscles/allocation"):
             self.events.watch(role, time, message)
+
+    def _take_state(self, time: float, message: Message) -> None:
+        """A fault is repeated until it is reset. Only a new gate goes from active to rest without lying down."""
+        (state, fault), self._gate = self._gate, (message.state, message.fault)
+        restarted = state == "active" and message.state in ("waiting", "disarmed")
+        cause = message.fault if message.fault != fault else ""
+        if (cause or restarted) and len(self.stops) < _MOST_STOPS:
+            self.stops.append((time, cause or "the gate itself ended, and was started again"))
+        elif cause or restarted:
+            self.unlisted_stops += 1
 
     def _take_joints(self, time: float, topic: str, message: Message) -> None:
         joints = self.run.joints

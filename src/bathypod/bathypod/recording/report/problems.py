@@ -31,7 +31,8 @@ def problems(digest: Digest) -> list[str]:
 def _of_the_robot(digest: Digest) -> list[str]:
     """Its gait is judged only if it had one command, and an active gate, throughout the second half."""
     if digest.stops:
-        return [judge.safe_stop(time, fault) for fault, time in digest.stops.items()]
+        more = [f"It stopped it {digest.unlisted_stops} more times; see them with --start."]
+        return [judge.safe_stop(*stop) for stop in digest.stops] + (more if digest.unlisted_stops else [])
     series, halfway = digest.series, digest.halfway
     speed, turn = (_steady_command(digest, quantity) for quantity in (Quantity.SPEED, Quantity.TURN))
     if speed is None or turn is None or digest.last_inactive > halfway - _SETTLING:

@@ -66,8 +66,11 @@ class RecordedRun:
     def has_gate(self) -> bool:
         return "safety/state" in self._roles.values()
 
-    def messages(self, *roles: str) -> Iterator[tuple[float, str, str, Message]]:
-        """The time, role and topic of each, or of those in some roles. A jump of the clock comes as its seconds."""
+    def messages(self, *roles: str, raw_imu: bool = False) -> Iterator[tuple[float, str, str, Message]]:
+        """The time, role and topic of each, or of those in some roles. A jump of the clock comes as its seconds.
+
+        With `raw_imu`, the IMU's orientation stays the sensor's own.
+        """
         bag, leader = self.bag, self.bag.topics[self._leader]
         first, last = (self._stamp(self._leader, bag.decode(raw)) for raw in (leader.first, leader.last))
         timeline = Timeline(bag.start, (leader.first[1], first), last)
@@ -79,7 +82,7 @@ class RecordedRun:
             if (message := bag.decode(raw)) is None:
                 self.unreadable[topic] = self.unreadable.get(topic, 0) + 1
                 continue
-            if self._roles[topic] == "imu/data":
+            if self._roles[topic] == "imu/data" and not raw_imu:
                 self._imu.turn(message)
             stamp = self._stamp(topic, message)
             if topic == self._leader and (jump := timeline.lead(recorded, stamp)):
