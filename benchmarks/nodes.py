@@ -8,11 +8,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 SECONDS = 20
+WALK = "ros2 topic pub -r 10 hardware/cmd_vel geometry_msgs/Twist '{linear: {x: 0.2}}'"
 
 
 def start(checkout: Path, command: str) -> subprocess.Popen[bytes]:
@@ -21,11 +23,24 @@ def start(checkout: Path, command: str) -> subprocess.Popen[bytes]:
 
 
 def ask(checkout: Path, command: str) -> str:
-    """Politely, since starting `ros2` can take so much of a small computer that the robot loses ticks."""
-    script = f"source install/setup.bash && timeout 60 nice -n 19 {command}"
+    script = f"source install/setup.bash && timeout 120 {command}"
     return subprocess.run(
         ["bash", "-c", script], cwd=checkout, capture_output=True, text=True, check=True
     ).stdout
+
+
+def arm(checkout: Path, programs: list[subprocess.Popen[bytes]]) -> None:
+    """As soon as the gate accepts. It returns when the robot has had time to stand up."""
+    while "success=True" not in ask(checkout, "ros2 service call hardware/arm std_srvs/Trigger"):
+        assert all(program.poll() is None for program in programs)
+    time.sleep(5)
+
+
+def end(programs: list[subprocess.Popen[bytes]]) -> None:
+    for program in programs:
+        with suppress(ProcessLookupError):
+            os.killpg(program.pid, signal.SIGKILL)
+        program.wait()
 
 
 def shares_of_a_core(checkout: Path) -> dict[str, float]:
@@ -35,11 +50,8 @@ def shares_of_a_core(checkout: Path) -> dict[str, float]:
     ]
     state = "ros2 topic echo --no-daemon --once hardware/safety/state bathypod_msgs/SafetyState"
     try:
-        while "success=True" not in ask(checkout, "ros2 service call hardware/arm std_srvs/Trigger"):
-            assert all(program.poll() is None for program in programs)
-        time.sleep(5)
-        walk = "ros2 topic pub -r 10 hardware/cmd_vel geometry_msgs/Twist '{linear: {x: 0.2}}'"
-        programs.append(start(checkout, f"nice -n 19 {walk}"))
+        arm(checkout, programs)
+        programs.append(start(checkout, WALK))
         time.sleep(5)
         nodes = psutil.Process(programs[0].pid).children()
         before = [sum(node.cpu_times()[:2]) for node in nodes]
@@ -49,9 +61,7 @@ def shares_of_a_core(checkout: Path) -> dict[str, float]:
         names = [Path(next(word for word in node.cmdline() if "/lib/" in word)).name for node in nodes]
         return {name: seconds / SECONDS for name, seconds in zip(names, used, strict=True)}
     finally:
-        for program in programs:
-            os.killpg(program.pid, signal.SIGKILL)
-            program.wait()
+        end(programs)
 
 
 def main() -> None:

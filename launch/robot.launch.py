@@ -33,7 +33,7 @@ def start(context: LaunchContext) -> list[Action]:
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            *common_arguments(default_robot=None),
+            *common_arguments(),
             record_argument(),
             rviz_argument(),
             DeclareLaunchArgument(

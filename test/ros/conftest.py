@@ -1,4 +1,8 @@
-"""These tests run on a real ROS 2, with the workspace built and sourced. `make test` does both."""
+"""These tests run on a real ROS 2, with the workspace built and sourced. `make test` does both.
+
+The safety gate runs at its default timeouts. So whatever stands in for hardware is given priority over programs
+that are starting, as a real robot's nodes take it, where the system allows that.
+"""
 
 import itertools
 import os
@@ -25,6 +29,16 @@ from std_srvs.srv import Trigger  # noqa: E402
 
 from bathypod_nodes.spinner import Spinner  # noqa: E402
 
+NICENESS = os.getpriority(os.PRIO_PROCESS, 0)
+TIMEOUT = pytest.approx(0.16, abs=0.04)
+"""The default `safety.timeout` of 0.15 s, as the docs give it, and the tick that notices."""
+QUICK = "safety.rise_time=1"
+
+
+def set_priority(raised_by):
+    with suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, NICENESS - raised_by)
+
 
 def xyz(values):
     """The fields of a vector or a quaternion."""
@@ -34,8 +48,13 @@ def xyz(values):
 class Program:
     """A launch or a node, in a process group of its own."""
 
-    def __init__(self, command, log, terminal=None):
+    def __init__(self, command, log, terminal=None, priority=0):
         """With a `terminal`, it prints there and not in its log."""
+
+        def prepare():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            set_priority(priority)
+
         self._log = log
         with log.open("w") as file:
             self.process = subprocess.Popen(
@@ -45,7 +64,7 @@ class Program:
                 stderr=subprocess.STDOUT,
                 process_group=0,
                 env={**os.environ, "PYTHONUNBUFFERED": "1", "ROS_LOG_DIR": str(log.parent)},
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=prepare,
             )
 
     @property
@@ -87,13 +106,12 @@ class Ros:
         self._folder = folder
         self._spinner = Spinner(self.node)  # rclpy's own executor would fall behind the sensors.
 
-    def start(self, *command, terminal=None):
-        self.programs.append(
-            Program([str(word) for word in command], self._folder / f"{len(self.programs)}.log", terminal)
-        )
+    def start(self, *command, terminal=None, priority=0):
+        log = self._folder / f"{len(self.programs)}.log"
+        self.programs.append(Program([str(word) for word in command], log, terminal, priority))
         return self.programs[-1]
 
-    def launch(self, file, terminal=None, **arguments):
+    def launch(self, file, terminal=None, priority=0, **arguments):
         return self.start(
             "ros2",
             "launch",
@@ -101,6 +119,7 @@ class Ros:
             file,
             *(f"{key}:={value}" for key, value in arguments.items()),
             terminal=terminal,
+            priority=priority,
         )
 
     def run(self, executable, namespace="/", remap=None, **parameters):
@@ -187,9 +206,11 @@ def ros(tmp_path, monkeypatch):
     """Each test has its own domain, where no killed process of the last one lingers, and its own latches."""
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "home"))
     os.environ["ROS_DOMAIN_ID"] = next(DOMAINS)
+    set_priority(10)
     rclpy.init()
     bench = Ros(tmp_path)
     yield bench
+    set_priority(0)
     bench.close()
     rclpy.shutdown()
 
@@ -220,6 +241,13 @@ class Gate:
     def wait_for(self, state):
         self._ros.spin_until(lambda: self.is_now(state))
 
+    def stop_after(self, moment, cause):
+        """The seconds from a `time.time()` to the tick at which it stopped, which must be for this cause."""
+        self._ros.spin_until(lambda: self.fault, timeout=10)
+        first = list(itertools.takewhile(lambda state: state.fault, reversed(self._states)))[-1]
+        assert cause in first.fault
+        return first.header.stamp.sec + first.header.stamp.nanosec / 1e9 - moment
+
     def wait_for_report(self, text):
         """On the /diagnostics of a node under hardware/. Returns that status."""
         found = []
@@ -234,16 +262,17 @@ class Gate:
         return found[0]
 
     def arm(self):
-        """As soon as it accepts, and again if it stops on the way up."""
+        """As soon as it accepts. It must then not stop on the way up."""
 
-        def is_active():
+        def accepts():
             self._ros.call("hardware/reset")
-            answer = self._ros.call("hardware/arm").message
             self._ros.spin_for(0.1)
-            return answer.startswith("active")
+            self.forget()
+            return self._ros.call("hardware/arm").success
 
-        self._ros.spin_until(is_active)
-        self.wait_for("active")
+        self._ros.spin_until(accepts)
+        self._ros.spin_until(lambda: self.is_now("active") or self.fault)
+        assert not self.fault
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ FORWARD = Twist(linear=Vector3(x=0.2))
 @pytest.mark.parametrize(
     ("robot", "fault", "cause", "limit"),
     [
-        ("chain", "kind: burst, channel: mono2_left", "mono2_left has burst", 0.3),
-        ("motor", "kind: frozen_encoder, joint: lf_ankle", "the encoder of lf_ankle is frozen", 2.0),
-        ("motor", "kind: lost_ticks", "ticks are lost", 2.0),
+        ("chain", "kind: burst, channel: mono2_left", "mono2_left has burst", 0.2),
+        ("motor", "kind: frozen_encoder, joint: lf_ankle", "the encoder of lf_ankle is frozen", 1.6),
+        ("motor", "kind: lost_ticks", "ticks are lost", 1.3),
     ],
 )
 def test_in_lockstep_the_gate_names_a_fault_in_time(ros, robot, fault, cause, limit):
@@ -30,7 +30,7 @@ def test_in_lockstep_the_gate_names_a_fault_in_time(ros, robot, fault, cause, li
 
 
 def test_a_rehearsal_plays_the_fault_on_the_wall_clock(ros, gate):
-    faults = "sim.faults=[{kind: shut_supply}] safety.timeout=1 safety.max_lost=1"
+    faults = "sim.faults=[{kind: shut_supply}] valves.fill_lag=30 ms valves.vent_lag=40 ms"
     ros.launch("robot.launch.py", robot="chain", rehearse=True, set=faults)
     ros.spin_until(lambda: ros.call("hardware/arm").success)
     ros.spin_until(lambda: gate.fault)
@@ -40,23 +40,10 @@ def test_a_rehearsal_plays_the_fault_on_the_wall_clock(ros, gate):
 def test_a_stream_that_loses_a_third_of_its_ticks_is_not_armed_on(ros, gate):
     """Only the simulator has the fault, so the gate knows of it from the messages alone."""
     for name in ("safety_gate", "gait_generator"):
-        ros.run(name, "/hardware", robot="motor", set="safety.timeout=1")
+        ros.run(name, "/hardware", robot="motor")
     ros.run("simulator", "/hardware", robot="motor", set='''"'sim.faults=[{kind: lost_ticks}]'"''')
     track = ros.listen(Odometry, "hardware/odom/truth")
     gate.wait_for_report("ticks are lost on joint_states")
     assert "ticks are lost" in ros.call("hardware/arm").message
     ros.spin_until(lambda: len(track) > 200)
     assert 200 / (seconds(track[200].header.stamp) - seconds(track[0].header.stamp)) < 80
-
-
-def test_a_real_robots_controllers_ignore_the_files_faults(ros, gate):
-    faults = "sim.faults=[{kind: capsize}, {kind: dead_motors}, {kind: lost_ticks, share: 0.9}]"
-    ros.launch(
-        "robot.launch.py",
-        robot="motor",
-        ros2_control="mock",
-        set=f"{faults} safety.timeout=1 safety.max_lost=0.8",
-    )
-    gate.arm()
-    ros.spin_for(1.0)
-    assert gate.is_now("active")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, Vector3
 from rclpy.parameter import Parameter
@@ -41,7 +42,9 @@ def sides_in_step(ros, targets):
     return -np.corrcoef(np.array([message.position for message in targets[-400:]])[:, hips].T)[0, 1]
 
 
-def test_a_users_launch_gives_parameters_and_a_namespace_and_the_gait_changes_while_it_runs(ros, tmp_path):
+def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_dump_gives_the_same_robot(
+    ros, tmp_path
+):
     file, outer = tmp_path / "params.yaml", tmp_path / "outer.launch.py"
     file.write_text("/**:\n  ros__parameters:\n    gait: {name: pace}\n    safety.timeout: 300 ms\n")
     outer.write_text(OUTER.format(file=str(file)))
@@ -70,7 +73,25 @@ def test_a_users_launch_gives_parameters_and_a_namespace_and_the_gait_changes_wh
     assert (
         0 < max(seconds(report.header.stamp) for report in reports) <= seconds(targets[-1].header.stamp) + 1
     )
+
+    def dump():
+        program = ros.start("ros2", "param", "dump", "--no-daemon", "--timeout", 30, "/left/gait_generator")
+        assert ros.wait(program) == 0
+        return program.output
+
+    file.write_text(first := dump())
     launch.assert_exits_cleanly()
+    values = yaml.safe_load(first)["/left/gait_generator"]["ros__parameters"]
+    assert values["gait"]["name"] == "trot"
+    assert "null" in first
+    assert "'null'" not in first
+    targets.clear()
+    ros.launch("sim.launch.py", namespace="left", params_file=file)
+    ros.spin_until(lambda: targets)
+    assert len(targets[0].name) == 8  # The motor robot's.
+    again = yaml.safe_load(dump())["/left/gait_generator"]["ros__parameters"]
+    assert again | {"set": ""} == values | {"set": ""}
+    assert ask(ros, "left/safety_gate", "get_parameters", ["safety.timeout"]).values[0].double_value == 0.3
 
 
 @pytest.mark.parametrize(

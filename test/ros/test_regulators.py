@@ -1,8 +1,9 @@
-"""robot.launch.py on bench rigs. The timeout is long so that a loaded machine trips nothing."""
+"""robot.launch.py on bench rigs."""
 
 import signal
 import socket
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,15 @@ from geometry_msgs.msg import Vector3, Vector3Stamped
 from pymodbus.client import ModbusTcpClient
 from rclpy.time import Time
 from std_msgs.msg import Bool, Float64MultiArray, Header
+from test.ros.conftest import TIMEOUT
 
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.bundled import find_file
 from bathypod_msgs.msg import Pressures
 
-QUICK = {"safety": {"timeout": 0.7, "max_lost": 1, "rise_time": 0.3}, "controller": {"ramp_time": 0.3}}
+QUICK = {"safety": {"rise_time": 0.3}, "controller": {"ramp_time": 0.3}}
+VALVES = {"valves": {"fill_lag": "30 ms", "vent_lag": "40 ms"}}
 HEAD = 1025 * 9.81 * 2
 
 
@@ -26,7 +29,7 @@ def rig_file(folder, *examples, **sections):
     document = {
         key: value for name in examples for key, value in yaml.safe_load(find_file(name).read_text()).items()
     }
-    (folder / "rig.yaml").write_text(yaml.safe_dump(document | QUICK | sections))
+    (folder / "rig.yaml").write_text(yaml.safe_dump(document | QUICK | VALVES | sections))
     return folder / "rig.yaml"
 
 
@@ -62,7 +65,7 @@ class ModbusRig:
 
     def switch_on(self):
         self.server = self._ros.start(
-            sys.executable, Path(__file__).with_name("regulator_rig.py"), self.file, self._port
+            sys.executable, Path(__file__).with_name("regulator_rig.py"), self.file, self._port, priority=10
         )
 
     def _read(self, address, count):
@@ -90,8 +93,7 @@ def test_a_modbus_rig_holds_through_the_death_of_each_node_and_vents_on_ctrl_c(r
     ros.spin_until(lambda: rig.is_at(3e5))
 
     launch.child("controllers").suspend()  # To its neighbours this is a death, and it saves starting again.
-    gate.wait_for_report("joint_targets is stale")
-    gate.wait_for("holding")
+    assert gate.stop_after(time.time(), "joint_targets is stale") == TIMEOUT
     assert rig.is_at(3e5)
     launch.child("controllers").resume()
     gate.arm()
@@ -124,7 +126,7 @@ def test_a_modbus_rig_holds_through_the_death_of_each_node_and_vents_on_ctrl_c(r
 
 def test_no_bag_moves_a_modbus_rig_and_none_of_its_orders_waits_for_the_next_arm(ros, gate, tmp_path):
     rig = ModbusRig(ros, tmp_path)
-    launch = ros.launch("robot.launch.py", robot=rig.file, set="safety.deadman=2")
+    launch = ros.launch("robot.launch.py", robot=rig.file, set="safety.deadman=0.5")
     rig.switch_on()
     ros.stream("hardware/deadman", Bool(data=True))
     gate.arm()
@@ -145,8 +147,9 @@ def test_no_bag_moves_a_modbus_rig_and_none_of_its_orders_waits_for_the_next_arm
     ros.spin_until(lambda: rig.is_at(3e5, tri=2e5))
     release()
 
-    for topics in ([], ["--topics", "/hardware/muscles/manual_pressures"]):
-        player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop", *topics)
+    disguise = "--remap", "__node:=safety_gate", "__ns:=/hardware", "events/read_split:=/other"
+    for options in ([], ["--topics", "/hardware/muscles/manual_pressures", *disguise]):
+        player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop", *options)
         ros.spin_until(lambda: gate.fault.startswith("a bag is playing"))
         assert all(rig.is_at(3e5, tri=2e5) for _ in range(20))
         ros.stop_player(player)
@@ -184,9 +187,13 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
         ros.publisher(Vector3Stamped, "hardware/bellows/aim"),
     )
     old_commands = ros.publisher(Pressures, "hardware/bellows/_pressure_commands")
-    ros.node.create_timer(
-        0.03, lambda: readings.publish(volts[-1] if volts else Float64MultiArray(data=vented))
-    )
+    read_at = []
+
+    def read():
+        readings.publish(volts[-1] if volts else Float64MultiArray(data=vented))
+        read_at.append(time.time())
+
+    device = ros.node.create_timer(0.03, read)
     ros.spin_until(lambda: pressures and old_commands.get_subscription_count())
     readings.publish(Float64MultiArray(data=[1.0]))
     old_commands.publish(
@@ -208,13 +215,25 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
 
     launch.child("safety_gate").send_signal(signal.SIGSTOP)
     gate.wait_for_report("safety_gate is silent")
-    ros.spin_for(0.4)  # Its last heartbeat came a little before its last tick.
+    ros.spin_for(0.05)  # Its last heartbeat came a little before its last tick.
     launch.child("safety_gate").send_signal(signal.SIGCONT)
     gate.wait_for("holding")
     assert volts[-1].data[3] > 1.5
 
+    assert ros.call("hardware/reset").success
+    device.cancel()
+    ros.spin_until(lambda: time.time() > read_at[-1] + 0.2)
+    volts.clear()  # The device restarts vented, and is sent nothing before or after it is heard again.
+    ros.spin_for(0.3)
+    device.reset()
+    gate.wait_for_report("too far from its command")
+    assert not volts or np.abs(np.array([each.data for each in volts]) - vented).max() < 0.75
+
+    gate.arm()
+    ros.spin_until(lambda: pressures[-1].pascals[0] > 2e5)
+    assert ros.call("hardware/estop").success
     launch.process.send_signal(signal.SIGINT)  # Launch alone, which then signals its nodes.
-    ros.spin_until(lambda: launch.process.poll() is not None and (ros.spin_for(0.1) or True))
-    assert launch.process.returncode == 0
-    assert "process has died" not in launch.output
-    assert list(volts[-1].data) == pytest.approx(vented)
+    assert ros.wait(launch) == 1
+    assert "the robot may still hold air" in launch.output
+    assert "Traceback" not in launch.output
+    assert volts[-1].data[3] > 1.5

@@ -1,20 +1,21 @@
-"""A motor robot on the wall clock. The timeout is long so that a loaded machine trips nothing."""
+"""A motor robot on the wall clock."""
 
 import math
 import subprocess
+import time
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.time import Time
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
+from test.ros.conftest import QUICK, TIMEOUT
 
 from bathypod.robot.description import load_robot
 
-QUICK = "safety.timeout=1 safety.max_lost=1 safety.rise_time=1"
-ROUGH = "sensors.angle_noise=0.002 sensors.rate_noise=0.02 sensors.delay=0.02 sensors.dropout=0.1"
+ROUGH = "sensors.angle_noise=0.002 sensors.rate_noise=0.02 sensors.delay=0.02 sensors.dropout=0.05"
 
 
 def walk(ros, namespace):
@@ -31,7 +32,7 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     robot = load_robot("motor")
     real = ros.launch("robot.launch.py", robot="motor", set=f"{QUICK} {ROUGH}", rehearse=True)
     simulation = ros.launch(
-        "sim.launch.py", robot="motor", lockstep=False, set=QUICK, record=tmp_path / "bag"
+        "sim.launch.py", priority=5, robot="motor", lockstep=False, set=QUICK, record=tmp_path / "bag"
     )
     commands = ros.listen(JointState, "hardware/rehearsal/_joint_commands")
     track = ros.listen(Odometry, "hardware/odom/truth")
@@ -64,8 +65,9 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     assert ros.call("hardware/estop").success
     assert "reset" in ros.call("hardware/arm").message
     gate.arm()
-    real.child("gait_generator").kill()
-    gate.wait_for("holding")
+    controllers = real.child("gait_generator")
+    controllers.kill()
+    assert gate.stop_after(time.time(), "joint_targets is stale") == TIMEOUT
     assert track[-1].pose.pose.position.z > 0.8 * standing
     gate.wait_for_report("key='problem_now', value='none'")  # It has been started again.
 
@@ -94,43 +96,43 @@ def test_two_namespaced_robots_do_not_interfere(ros):
 
 def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
     robot = load_robot("motor")
-    names, angles = robot.joint_names, robot.stand.tolist()
+    names, angles, settings = robot.joint_names, robot.stand.tolist(), f"{QUICK} safety.require_imu=false"
     nodes = [
-        ros.run("safety_gate", namespace="/hardware", robot="motor", set=QUICK),
-        ros.run("gait_generator", namespace="/hardware", robot="motor", set=QUICK),
+        ros.run("safety_gate", namespace="/hardware", robot="motor", set=settings),
+        ros.run("gait_generator", namespace="/hardware", robot="motor", set=settings),
     ]
     commands = ros.listen(JointState, "hardware/_joint_commands")
-    states, imu = ros.publisher(JointState, "hardware/joint_states"), ros.publisher(Imu, "hardware/imu/data")
+    states, sent_at = ros.publisher(JointState, "hardware/joint_states"), []
     fast = JointState(
         name=["wheel", *names[3::-1]], position=[math.nan, *angles[3::-1]], velocity=[math.nan] * 5
     )
     slow, frozen = JointState(name=names[4:], position=angles[4:], effort=[math.inf]), []
 
     def send_slow():
-        """Slowly, and stamped with the time since its board started."""
-        slow.header.stamp.sec += not frozen
+        """With gaps of two thirds of the timeout, and stamped with the time since its board started."""
+        if not frozen:
+            slow.header.stamp.sec += 1
+            sent_at.append(time.time())
         states.publish(slow)
 
     def send_oddities():
         states.publish(JointState(position=angles))
         states.publish(JointState(name=names, velocity=angles[:2]))
         states.publish(JointState())
-        imu.publish(Imu(orientation_covariance=[-1.0] * 9))
 
     ros.node.create_timer(0.002, lambda: states.publish(fast))
-    ros.node.create_timer(0.05, send_slow)
+    ros.node.create_timer(0.1, send_slow)
     ros.node.create_timer(0.2, send_oddities)
     gate.arm()
     since = len(commands)
     ros.spin_for(1.0)
-    assert 30 < len(commands) - since < 130
+    assert len(commands) - since == pytest.approx(100, abs=10)
     assert tuple(commands[-1].name) == names
     assert list(commands[-1].position) == pytest.approx(angles, abs=0.01)
     assert nodes[0].output.count("has no names") == 1
 
     frozen.append(True)
-    gate.wait_for_report("joint_states is stale: it repeats one stamp for rf_hip")
-    gate.wait_for("holding")
+    assert gate.stop_after(sent_at[-1], "joint_states is stale: it repeats one stamp for rf_hip") == TIMEOUT
     frozen.clear()
     gate.arm()
     played = ros.publisher(JointState, "hardware/joint_targets")

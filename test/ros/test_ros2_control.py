@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import time
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -17,6 +18,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
+from test.ros.conftest import QUICK
 
 from bathypod.control.hardware.ros2_control import CONTROLLERS, controller_settings
 from bathypod.loop.walk import walk
@@ -27,7 +29,7 @@ from bathypod_nodes.robot_node import LATCHED
 
 ROBOT = load_robot("motor")
 NAMES = list(ROBOT.joint_names)
-QUICK = "safety.timeout=1 safety.max_lost=1 safety.rise_time=1"
+NO_IMU = f"{QUICK} safety.require_imu=false"
 FORWARD = Twist(linear=Vector3(x=0.2))
 
 
@@ -71,8 +73,7 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     assert joints.are_at(ROBOT.stand)
 
     switch(ros, deactivate_controllers=[controller])
-    ros.spin_until(lambda: gate.fault, timeout=2)
-    assert f"{controller} is inactive" in gate.fault
+    assert gate.stop_after(time.time(), f"{controller} is inactive") < 0.25
     assert ros.call("hardware/reset").success
     assert f"{controller} is inactive" in ros.call("hardware/arm").message
     switch(ros, activate_controllers=[controller])
@@ -97,7 +98,7 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     stop_walking()
 
     start = time.time()
-    player = ros.start("ros2", "bag", "play", "--loop", bag)
+    player = ros.start("ros2", "bag", "play", "--loop", bag, "--remap", "__node:=player")
     ros.spin_until(lambda: gate.fault.startswith("a bag is playing"))
     ros.spin_for(1.0)
     assert ros.call("hardware/estop").success
@@ -118,10 +119,14 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     assert "Traceback" not in launch.output
 
 
-@pytest.mark.parametrize("ending", ["ctrl-c", "closed terminal", "killed launch"])
+@pytest.mark.parametrize("ending", ["systemd", "closed terminal", "killed launch"])
 def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(ros, gate, ending):
+    """Only a simulator would play the file's faults."""
+    faults = "sim.faults=[{kind: capsize}, {kind: dead_motors}, {kind: lost_ticks, share: 0.9}]"
     screen, terminal = pty.openpty()
-    launch = ros.launch("robot.launch.py", terminal, robot="motor", set=QUICK, ros2_control="mock")
+    launch = ros.launch(
+        "robot.launch.py", terminal, robot="motor", set=f"{QUICK} {faults}", ros2_control="mock"
+    )
     os.close(terminal)
     os.set_blocking(screen, False)
     reader = ros.node.create_timer(0.05, lambda: open(screen, "rb", 0, closefd=False).read(65536))  # noqa: SIM115
@@ -136,8 +141,12 @@ def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(r
     os.close(screen)
     if ending == "killed launch":
         launch.process.kill()
+    elif ending == "systemd":
+        for process in (launch.process, *processes):
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
     else:
-        os.killpg(launch.process.pid, signal.SIGINT if ending == "ctrl-c" else signal.SIGHUP)
+        os.killpg(launch.process.pid, signal.SIGHUP)
     ros.wait(launch)
 
     def is_alive(process):
@@ -150,6 +159,16 @@ def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(r
     assert not [process.cmdline() for process in processes if is_alive(process)]
     assert gate.is_now("disarmed")
     assert joints.are_at(ROBOT.lie)
+
+
+def test_the_launch_ends_and_names_the_packages_where_ros2_control_is_not_installed(ros, monkeypatch):
+    prefixes = os.environ["AMENT_PREFIX_PATH"].split(":")
+    prefixes.remove(get_package_prefix("controller_manager"))
+    monkeypatch.setenv("AMENT_PREFIX_PATH", ":".join(prefixes))
+    launch = ros.launch("robot.launch.py", robot="motor", ros2_control="mock")
+    assert ros.wait(launch) == 1
+    assert "the motors need controller_manager, " in launch.output
+    assert "process started" not in launch.output
 
 
 def own_manager(ros, folder, settings, *controllers, joints=NAMES):
@@ -181,8 +200,10 @@ def own_manager(ros, folder, settings, *controllers, joints=NAMES):
 
 
 def start_controllers(ros, output):
-    ros.run("safety_gate", namespace="/hardware", robot="motor", set=QUICK, motor_output=output)
-    ros.run("gait_generator", namespace="/hardware", robot="motor", set=QUICK)
+    ros.run(
+        "safety_gate", namespace="/hardware", robot="motor", set=f"{NO_IMU} hardware.motor_output={output}"
+    )
+    ros.run("gait_generator", namespace="/hardware", robot="motor", set=NO_IMU)
 
 
 def test_a_users_own_controller_must_be_there_and_hidden_and_gives_the_order(ros, gate, tmp_path):

@@ -86,9 +86,7 @@ def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so
 
 
 def test_the_gate_stops_a_rig_whose_monitor_falls_silent(ros):
-    launch = ros.launch(
-        "sim.launch.py", robot="chain", lockstep=False, set="safety.timeout=1 safety.max_lost=1"
-    )
-    ros.spin_until(lambda: "]: active" in launch.output)
+    launch = ros.launch("sim.launch.py", priority=5, robot="chain", lockstep=False)
+    ros.spin_until(lambda: "]: active" in launch.output or "]: holding" in launch.output)
     launch.child("stability_monitor").suspend()
-    ros.spin_until(lambda: "holding: stability_monitor is silent" in launch.output)
+    ros.spin_until(lambda: "holding: stability_monitor is silent" in launch.output, timeout=0.3)

@@ -1,18 +1,21 @@
 """The emergency stop, the deadman, and what it takes to walk again."""
 
+import shutil
+
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool
+from test.ros.conftest import QUICK
 from visualization_msgs.msg import MarkerArray
 
 from bathypod.messages.reading import seconds
+from bathypod.settings.bundled import find_file
 from bathypod_msgs.msg import SafetyState
 from bathypod_nodes.robot_node import LATCHED
 
-QUICK = "safety.timeout=1 safety.max_lost=1 safety.rise_time=1"
 FORWARD = Twist(linear=Vector3(x=0.2))
 
 
@@ -24,9 +27,9 @@ def distance(ros, track, duration):
     return track[-1].pose.pose.position.x - start.pose.pose.position.x
 
 
-def test_the_emergency_stop_outlives_its_gate_and_launch_and_is_no_other_robots(ros, gate, tmp_path):
-    arguments = {"robot": "motor", "set": QUICK, "rehearse": True}
-    launch = ros.launch("robot.launch.py", record=tmp_path / "run", **arguments)
+def test_the_emergency_stop_outlives_its_gate_launch_and_file_and_is_no_other_robots(ros, gate, tmp_path):
+    arguments = {"set": QUICK, "rehearse": True}
+    launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", **arguments)
     track, labels = (
         ros.listen(Odometry, "hardware/odom/truth"),
         ros.listen(MarkerArray, "hardware/markers/safety"),
@@ -50,10 +53,12 @@ def test_the_emergency_stop_outlives_its_gate_and_launch_and_is_no_other_robots(
     gate.forget()
     ros.spin_until(lambda: gate.fault == "emergency stop")
     assert "reset" in ros.call("hardware/arm").message
-    assert launch.interrupt() == 0
+    assert launch.interrupt() == 0  # The new gate has commanded nothing, and there is no air.
 
     gate.forget()
-    ros.launch("robot.launch.py", **arguments)
+    ros.launch(
+        "robot.launch.py", robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"), **arguments
+    )
     ros.spin_until(lambda: gate.fault == "emergency stop")
     track.clear()
     others = {
@@ -104,11 +109,11 @@ def test_a_simulation_walks_only_while_the_deadman_is_held_and_after_a_stop_only
     ros.node.destroy_subscription(holder)
     let_go = seconds(track[-1].header.stamp)
     ros.spin_until(lambda: states[-1].state == "holding")
-    assert seconds(states[-1].header.stamp) - let_go == pytest.approx(0.5, abs=0.2)
+    assert seconds(states[-1].header.stamp) - let_go == pytest.approx(0.5, abs=0.05)
 
 
-def test_a_latch_that_could_not_be_kept_is_refused(ros, tmp_path):
+def test_a_latch_that_could_not_be_kept_ends_the_launch(ros, tmp_path):
     (tmp_path / "home" / "bathypod").write_text("This is no folder.")
-    gate = ros.run("safety_gate", "/hardware", robot="bellows")
-    assert ros.wait(gate) == 2
-    assert "could not be remembered" in gate.output
+    launch = ros.launch("robot.launch.py", robot="bellows")
+    assert ros.wait(launch) == 1
+    assert launch.output.count("could not be remembered") == 3

@@ -1,4 +1,4 @@
-"""Cloned under src/ of a user's own workspace, and built with plain `colcon build`."""
+"""Cloned under src/ of a user's own workspace, and built with `colcon build`."""
 
 import os
 import shutil
@@ -25,19 +25,19 @@ def in_workspace(clone, command):
     return ["env", "-i", *kept, "PATH=/usr/local/bin:/usr/bin:/bin", "bash", "-c", script, clone.parents[1]]
 
 
-def colcon(clone, environment=""):
+def colcon(clone, environment="", options=""):
     program = shutil.which("colcon", path="/usr/bin") or Path(sys.prefix, "bin/colcon")
-    command = in_workspace(clone, f"{environment} {program} build")
+    command = in_workspace(clone, f"{environment} {program} build {options}")
     return subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
 
 
-def test_the_launch_works_after_a_plain_build(ros, clone):
+def test_the_launch_works_after_a_build_with_symlinks(ros, clone):
     (clone / ".venv").symlink_to(sys.prefix)  # What the build would download.
     (stranger := clone.parents[1] / "python3").write_text(
         "#!/bin/sh\nexit 1\n"
     )  # As pyenv's, it lacks ROS's packages.
     stranger.chmod(0o755)
-    built = colcon(clone, f"PATH={stranger.parent}:$PATH")
+    built = colcon(clone, f"PATH={stranger.parent}:$PATH", "--symlink-install")
     assert built.returncode == 0, built.stdout + built.stderr
     launch = "source install/setup.bash && exec ros2 launch bathypod_bringup sim.launch.py robot:=motor"
     ros.start(*in_workspace(clone, launch))

@@ -7,17 +7,23 @@ from typing import Any
 
 import yaml
 from ament_index_python.packages import get_package_prefix
-from launch import LaunchContext
+from launch import LaunchContext, logging
 from launch_ros.parameter_descriptions import ParameterValue
 
-_ARGUMENTS = ("robot", "set", "frame_prefix", "lockstep")
+_WIRING = (
+    *("frame_prefix", "lockstep", "use_sim_time", "replaying", "rehearse", "together", "recording"),
+    *("folder", "live", "has_seabed", "recomputing", "paused"),
+)
+"""The launch decides these. A dump has them as the launch that it came from decided."""
 
 
 class UserParameters:
     """A robot has one set of settings. So a setting counts for all its nodes, whichever one it stands under."""
 
-    def __init__(self, context: LaunchContext, namespace: str) -> None:
+    def __init__(self, context: LaunchContext, namespace: str, real: bool) -> None:
         given, self._namespace = context.launch_configurations, namespace
+        wiring = {*_WIRING, "arm_at_start"} if real else set(_WIRING)
+        self._withheld = {*wiring, "robot", "set"}
         nodes = [
             path.name
             for path in Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes").iterdir()
@@ -34,16 +40,15 @@ class UserParameters:
             if source is given.get("params_file") and not taken:
                 raise RuntimeError(f"{source} has no ros__parameters for our nodes; put them under /**")
             self._take(taken, source)
+        if ignored := ", ".join(sorted(wiring.intersection(self.of_all))):
+            logging.get_logger("parameters").info(f"these are ignored, since the launch sets them: {ignored}")
 
     def of(self, node: str) -> dict[str, ParameterValue]:
         """Only plain values can be a node's own."""
-        plain = {
-            key: value for key, value in self._by_node[node].items() if "." not in key and value is not None
-        }
         return {
             key: ParameterValue(value, value_type=type(value))
-            for key, value in plain.items()
-            if not isinstance(value, list)
+            for key, value in self._by_node[node].items()
+            if not ("." in key or key in self._withheld or value is None or isinstance(value, list))
         }
 
     def _is_meant(self, pattern: str, node: str) -> bool:
@@ -55,9 +60,9 @@ class UserParameters:
         for node, values in taken:
             self._by_node[node] |= values
             for key, value in values.items():
-                if key in _ARGUMENTS:
-                    raise RuntimeError(f"{source}: {key} is set by the launch's own arguments")
-                if "." in key and found.setdefault(key, value) != value:
+                if key in ("robot", "set") and not isinstance(value, str):
+                    raise RuntimeError(f"{source}: {key} should be text, as after {key}:=")
+                if ("." in key or key in ("robot", "set")) and found.setdefault(key, value) != value:
                     raise RuntimeError(f"{source}: {key} has two values, and all the nodes must share one")
             self.of_all |= values
 

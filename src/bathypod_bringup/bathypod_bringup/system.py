@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_prefix
+from ament_index_python.packages import get_package_prefix, get_packages_with_prefixes
 from launch import LaunchContext
-from launch.actions import DeclareLaunchArgument, Shutdown
+from launch.actions import DeclareLaunchArgument
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from bathypod_bringup.exits import ExitWatch
 from bathypod_bringup.parameters import UserParameters
 from bathypod_bringup.signals import stop_as_at_ctrl_c
 
@@ -25,11 +26,11 @@ It also ends with a launch that is killed, as our own nodes do.
 """
 
 
-def common_arguments(default_robot: str | None = "") -> list[DeclareLaunchArgument]:
+def common_arguments() -> list[DeclareLaunchArgument]:
     return [
         DeclareLaunchArgument(
             "robot",
-            default_value=default_robot,
+            default_value="",
             description="A bundled name, or a robot, chain or bellows file.",
         ),
         DeclareLaunchArgument(
@@ -70,7 +71,9 @@ class System:
         self.namespace = f"{own}/{HARDWARE}".strip("/") if real else own
         """Where the nodes run, inside any namespace that an outer launch has pushed."""
         self.frame_prefix = f"{plain}/" if plain else ""
-        self._parameters = UserParameters(context, plain)
+        self._parameters = UserParameters(context, plain, real)
+        if real and not (self.text("robot") or self._parameters.of_all.get("robot")):
+            raise RuntimeError("a real robot has no default; add robot:=FILE")
         self._plan = ask("launch_plan", self.text("robot"), json.dumps(self._parameters.of_all), *overrides)
         self.needed: list[str] = self._plan["nodes"]
         stop_as_at_ctrl_c(context)
@@ -99,6 +102,7 @@ class System:
             "set": shlex.join(self._plan["overrides"]),
             "frame_prefix": self.frame_prefix,
         }
+        restarts = self._real and name in ("controllers", *self.needed, *self._plan["drivers"])
         users = {key: value for each in members or [name] for key, value in self._parameters.of(each).items()}
         return Node(
             package="bathypod_nodes",
@@ -107,8 +111,8 @@ class System:
             parameters=[{**verbatim(texts), **parameters, **users}],
             arguments=list(members),
             output="screen",
-            on_exit=Shutdown(reason=f"{name} ended") if vital else None,
-            respawn=self._real and name in ("controllers", *self.needed, *self._plan["drivers"]),
+            on_exit=ExitWatch(name, vital) if vital or restarts else None,
+            respawn=restarts,
             respawn_delay=0.5,
             # Launch would otherwise kill the gate and the drivers 10 s after Ctrl-C.
             sigterm_timeout=str(2 * self._plan["shutdown_limit"]),
@@ -131,6 +135,11 @@ class System:
         )
 
     def drivers(self) -> list[Node]:
+        if missing := [name for name in self._plan["packages"] if name not in get_packages_with_prefixes()]:
+            raise RuntimeError(
+                f"ros2_control is not installed: the motors need {', '.join(missing)}. "
+                "Run `rosdep install --from-paths src --ignore-src`"
+            )
         return [self.node(name) for name in self._plan["drivers"]]
 
     def state_publisher(self) -> Node:

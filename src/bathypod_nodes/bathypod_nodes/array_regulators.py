@@ -10,8 +10,6 @@ from bathypod_nodes.robot_node import RELIABLE, run
 
 
 class ArrayRegulators(RegulatorNode):
-    """It goes on commanding when the readings are lost, so that the robot can still lie down."""
-
     def __init__(self) -> None:
         super().__init__("array_regulators")
         self._signals = self.create_publisher(Float64MultiArray, hidden("regulators/commands"), RELIABLE)

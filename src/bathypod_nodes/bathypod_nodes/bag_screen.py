@@ -2,19 +2,21 @@
 
 A replayed message is the very same bytes as a live one, and rclpy does not say who sent it. But DDS delivers only
 from publishers that it has found, so a message is live if none of its topic's publishers belongs to a player.
+
+A player may have any name. It is known by the events that it offers, which only rosbag2's player does.
 """
 
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from enum import Enum, auto
 from typing import Any
 
-from rclpy.node import Node, NodeNameNonExistentError
+from rclpy.node import Node
 from rclpy.subscription import Subscription
+from rclpy.topic_endpoint_info import TopicEndpointInfo
 
-_PLAYER, _UNNAMED = "rosbag2_player", "_NODE_NAME_UNKNOWN_"
+_PLAYER_EVENT, _UNNAMED = "rosbag2_interfaces/msg/ReadSplitEvent", "_NODE_NAME_UNKNOWN_"
 _LOOK_AGAIN = 0.1
 """Seconds between looks for a player. After a longer pause, a topic may have other publishers of the same number."""
 _TRUSTED = 1.0
@@ -23,6 +25,12 @@ _NAMING_TIME = 2.0
 """A publisher is found before its node's name. One that has had none for this long is no player."""
 _AFTERMATH = 0.5
 """For how long a player's messages may still be queued, once it has gone."""
+
+
+class _Sender(Enum):
+    UNNAMED = auto()
+    LIVE = auto()
+    PLAYER = auto()
 
 
 class BagScreen:
@@ -46,16 +54,38 @@ class BagScreen:
         now = time.monotonic()
         if now - self._looked_at > _LOOK_AGAIN:
             self._looked_at = now
-            if any(name.startswith(self._inside) for name, _ in self._played_topics()):
+            if self._is_played_on():
                 self._played_at = now
         played_at = max([self._played_at, *(topic.played_at for topic in self._topics)])
         return f"a bag is playing under {self._inside}" if now - played_at < _AFTERMATH else None
 
-    def _played_topics(self) -> Iterator[tuple[str, list[str]]]:
-        for name, namespace in self._node.get_node_names_and_namespaces():
-            if name.startswith(_PLAYER):
-                with suppress(NodeNameNonExistentError):
-                    yield from self._node.get_publisher_names_and_types_by_node(name, namespace)
+    def _is_played_on(self) -> bool:
+        """It asks by topic, since a player may share its name with another node."""
+        players = _players(self._node)
+        return bool(players) and any(
+            _sender(found, players) is _Sender.PLAYER
+            for topic, _ in self._node.get_topic_names_and_types()
+            if topic.startswith(self._inside)
+            for found in self._node.get_publishers_info_by_topic(topic)
+        )
+
+
+def _players(node: Node) -> set[tuple[str, str]]:
+    """The name and the namespace of each."""
+    return {
+        (found.node_name, found.node_namespace)
+        for topic, kinds in node.get_topic_names_and_types()
+        if _PLAYER_EVENT in kinds
+        for found in node.get_publishers_info_by_topic(topic)
+    }
+
+
+def _sender(publisher: TopicEndpointInfo, players: set[tuple[str, str]]) -> _Sender:
+    """While a player's events have no name yet, any publisher could be its."""
+    if publisher.node_name != _UNNAMED and (publisher.node_name, publisher.node_namespace) in players:
+        return _Sender.PLAYER
+    names = publisher.node_name, *(name for name, _ in players)
+    return _Sender.UNNAMED if _UNNAMED in names else _Sender.LIVE
 
 
 class _ScreenedTopic:
@@ -63,7 +93,7 @@ class _ScreenedTopic:
         self._node, self._subscription, self._callback = node, subscription, subscription.callback
         subscription.callback = self._take
         self._waiting: deque[Any] = deque(maxlen=self._subscription.qos_profile.depth)
-        self._names: dict[bytes, str] = {}
+        self._senders: dict[bytes, _Sender] = {}
         self._matched, self._unnamed_since = 0, math.inf
         self._live_at = self._named_at = self.played_at = -math.inf
 
@@ -83,14 +113,11 @@ class _ScreenedTopic:
         if matched == self._matched and now - self._live_at < _LOOK_AGAIN and now - self._named_at < _TRUSTED:
             self._live_at = now
             return True
-        before, self._names = self._names, {}
-        for found in self._node.get_publishers_info_by_topic(self._subscription.topic_name):
-            gid = bytes(found.endpoint_gid)  # A node that is leaving loses its name first.
-            self._names[gid] = before.get(gid, _UNNAMED) if found.node_name == _UNNAMED else found.node_name
-        if any(name.startswith(_PLAYER) for name in self._names.values()):
+        before, self._senders = self._senders, self._identify()
+        if _Sender.PLAYER in self._senders.values():
             self.played_at = now
-        left_unnamed = any(name == _UNNAMED for gid, name in before.items() if gid not in self._names)
-        left_unseen = not (self._names or matched) and now - self._live_at > _AFTERMATH
+        left_unnamed = any(was is _Sender.UNNAMED for gid, was in before.items() if gid not in self._senders)
+        left_unseen = not (self._senders or matched) and now - self._live_at > _AFTERMATH
         if now - self.played_at < _AFTERMATH or left_unnamed or left_unseen:
             self._node.get_logger().warning(
                 f"{self._subscription.topic_name} is ignored: a bag plays it, or its publisher left too soon to tell",
@@ -98,10 +125,20 @@ class _ScreenedTopic:
             )
             self._matched, self._unnamed_since = -1, math.inf
             return False
-        if _UNNAMED in self._names.values() or len(self._names) < matched:
+        if _Sender.UNNAMED in self._senders.values() or len(self._senders) < matched:
             self._unnamed_since = min(self._unnamed_since, now)
             if now - self._unnamed_since < _NAMING_TIME:
                 return None
-            self._names = dict.fromkeys(self._names, "")
+            self._senders = dict.fromkeys(self._senders, _Sender.LIVE)
         self._matched, self._unnamed_since, self._live_at, self._named_at = matched, math.inf, now, now
         return True
+
+    def _identify(self) -> dict[bytes, _Sender]:
+        """Each publisher by its id. A node that is leaving loses its name and its events first, so a verdict stands."""
+        publishers, senders = self._node.get_publishers_info_by_topic(self._subscription.topic_name), {}
+        players = _players(self._node)
+        for found in publishers:
+            gid, sender = bytes(found.endpoint_gid), _sender(found, players)
+            was = self._senders.get(gid, _Sender.UNNAMED)
+            senders[gid] = was if was is _Sender.PLAYER or sender is _Sender.UNNAMED else sender
+        return senders

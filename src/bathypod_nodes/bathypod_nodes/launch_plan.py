@@ -4,26 +4,26 @@
 """
 
 import json
+import shlex
 import sys
 from contextlib import redirect_stdout
 
 from bathypod.control.hardware.channel_map import ChannelMap
-from bathypod.control.hardware.ros2_control import control_description, motor_controller
+from bathypod.control.hardware.ros2_control import control_description, needed_packages
 from bathypod.control.safety.gate import shutdown_limit
 from bathypod.errors import BathypodError
 from bathypod.loop.control_loop import ControlLoop, controller_names, is_controlled, starting_simulator
 from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
+from bathypod.settings.parameters import changed_parameters
 from bathypod.views.extent import camera_target
-from bathypod_nodes.parameters import as_overrides
+from bathypod_nodes.parameters import only_settings
 
 
 def driver_names(robot: Robot) -> list[str]:
     """Also checks the file's wiring."""
     hardware, names = robot.settings.hardware, []
-    if hardware.motor_output != "none":
-        motor_controller(robot, hardware.motor_output)
     if hardware.ros2_control:
         control_description(robot, hardware.ros2_control)
         names.append("ros2_control")
@@ -33,16 +33,18 @@ def driver_names(robot: Robot) -> list[str]:
 
 
 def main() -> None:
-    file, parameters, *overrides = sys.argv[1:]
-    overrides = [*as_overrides(json.loads(parameters)), *overrides]
+    """PARAMETERS may be a node's dump, which has the `robot` and the `set` that the node was started with."""
+    file, parameters, overrides = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3:]
+    file, dumped = file or parameters.get("robot", DEFAULT_ROBOT), shlex.split(parameters.get("set", ""))
+    overrides = [*dumped, *changed_parameters(file, dumped, only_settings(parameters)), *overrides]
     try:
-        robot = load_robot(file or DEFAULT_ROBOT, overrides)
+        robot = load_robot(file, overrides)
         # Building the loop finds what else is wrong with the file, and compiles what the nodes would each compile.
         with redirect_stdout(sys.stderr):
             (ControlLoop(robot).simulator if is_controlled(robot) else starting_simulator(robot)).step()
         if robot.settings.scenario:
             ScenarioPlayer(robot, robot.settings.scenario)
-        drivers = driver_names(robot)
+        packages, drivers = needed_packages(robot), driver_names(robot)
     except BathypodError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
@@ -53,6 +55,7 @@ def main() -> None:
         "nodes": controller_names(robot),
         "camera": camera_target(robot),
         "drivers": drivers,
+        "packages": packages,
         "shutdown_limit": shutdown_limit(robot),
     }
     print(json.dumps(plan))

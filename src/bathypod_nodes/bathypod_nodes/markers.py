@@ -16,6 +16,8 @@ _AUDIENCE_PERIOD = 0.5
 
 
 class MarkerNode(RobotNode):
+    keeps_time = False
+
     def __init__(self) -> None:
         super().__init__("markers")
         rate = self.parameter("rate", 10.0, "Pictures in a second, at most.", (1.0, 60.0))

@@ -25,14 +25,12 @@ class ModbusRegulators(RegulatorNode):
         if (modbus := self.bank.map.settings.modbus) is None:
             raise self.settings.error(f"{KEY}.modbus", "is missing; give the host and the registers")
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # It would log each attempt.
-        self._modbus, self._timeout = modbus, self.settings.safety.timeout
-        self._client = ModbusTcpClient(modbus.host, port=modbus.port, timeout=self._timeout, retries=0)
-        self._reached_at = self._failed_at = -math.inf
-        self._writes_fail = False
+        self._modbus, self._failed_at, timeout = modbus, -math.inf, self.settings.safety.timeout
+        self._client = ModbusTcpClient(modbus.host, port=modbus.port, timeout=timeout, retries=0)
 
     def drive(self, signals: Array) -> None:
         modbus, registers = self._modbus, to_registers(signals)
-        self._writes_fail = not self._ask(
+        self.writes_fail = not self._ask(
             "write",
             lambda: self._client.write_registers(modbus.command_register, registers, device_id=modbus.unit),
         )
@@ -46,27 +44,25 @@ class ModbusRegulators(RegulatorNode):
         if answer and len(answer.registers) != count:
             self.link_problem = f"the regulators answered with {len(answer.registers)} registers, not {count}"
         elif answer:
-            self._reached_at = time.monotonic()
-            if not (self._writes_fail and self.bank.engaged):  # Readings would let the gate go on unheeded.
+            self.receive(self.bank.map.from_registers(answer.registers))
+            if not (self.writes_fail and self.bank.engaged):
                 self.link_problem = None
-                self.receive(self.bank.map.from_registers(answer.registers))
         super().cycle()
 
     def _ask(self, action: str, request: Callable[[], ModbusPDU]) -> ModbusPDU | None:
-        now, device = time.monotonic(), f"{self._modbus.host}:{self._modbus.port}"
-        if self.link_problem and now - self._reached_at > self._timeout:
-            self.bank.disengage()
-            if action == "write":
-                return None
-        if now - self._failed_at < _RETRY_AFTER:
+        """After a failure the device may have restarted, so it is read before it is written again."""
+        device = f"{self._modbus.host}:{self._modbus.port}"
+        if time.monotonic() - self._failed_at < _RETRY_AFTER:
             return None
         try:
             answer = request()
         except (ModbusException, OSError):
             self._client.close()
+            self.bank.disengage()
             self._failed_at, self.link_problem = time.monotonic(), f"{device} does not answer; trying again"
             return None
         if answer.isError():
+            self.bank.disengage()
             self.link_problem = (
                 f"{device} refuses to {action} those registers: exception {answer.exception_code}"
             )

@@ -21,13 +21,14 @@ _PATIENCE = 1.0
 class MotorOutput:
     """A controller that is not active ignores its topic, so only its manager can tell."""
 
-    def __init__(self, node: RobotNode, output: str) -> None:
-        self._node, self._controller = node, motor_controller(node.robot, output)
+    def __init__(self, node: RobotNode) -> None:
+        self._node, self._controller = node, motor_controller(node.robot)
         try:
             from controller_manager_msgs.srv import ListControllers
         except ImportError:
             raise InputError("motor_output needs ros2_control, which is not installed") from None
-        self._is_array, self._request = output == "array", ListControllers.Request()
+        self._is_array = node.settings.hardware.motor_output == "array"
+        self._request = ListControllers.Request()
         self._publisher = node.create_publisher(
             Float64MultiArray if self._is_array else JointTrajectory,
             hidden(f"{self._controller.name}/{self._controller.topic}"),

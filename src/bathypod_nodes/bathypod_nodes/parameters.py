@@ -1,6 +1,5 @@
 """Makes a node's settings ROS parameters, from the one declaration in `bathypod.settings`."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -9,11 +8,11 @@ from rclpy.parameter import Parameter
 
 from bathypod.errors import BathypodError
 from bathypod.settings.model import Settings
-from bathypod.settings.parameters import flat_settings
+from bathypod.settings.parameters import as_overrides, flat_settings
 
 OWN = (
     *("robot", "set", "frame_prefix", "lockstep", "replaying", "enable_stamped_cmd_vel", "real_time_factor"),
-    *("arm_at_start", "rehearse", "motor_output", "recording", "together", "localiser"),
+    *("arm_at_start", "rehearse", "recording", "together", "localiser"),
     *("folder", "rate", "live", "has_seabed", "recomputing", "paused"),
     *("use_sim_time", "start_type_description_service", "qos_overrides"),
 )
@@ -22,13 +21,9 @@ OWN = (
 _CHANGEABLE = "gait."
 
 
-def as_overrides(parameters: Mapping[str, object]) -> list[str]:
+def only_settings(parameters: Mapping[str, object]) -> dict[str, object]:
     """Whatever is not a node's own is a setting, so the settings refuse an unknown one."""
-    return [
-        f"{name}={value if value == 'null' else json.dumps(value, default=list)}"
-        for name, value in parameters.items()
-        if name.partition(".")[0] not in OWN
-    ]
+    return {name: value for name, value in parameters.items() if name.partition(".")[0] not in OWN}
 
 
 def declare_settings(
@@ -47,12 +42,12 @@ def declare_settings(
                 read_only=not (is_used and key.startswith(_CHANGEABLE)),
                 dynamic_typing=True,
             )
-            node.declare_parameter(key, "null" if value is None else value, descriptor, ignore_override=True)
+            node.declare_parameter(key, value, descriptor, ignore_override=True)
 
     def change(parameters: list[Parameter]) -> SetParametersResult:
         nonlocal settings
         try:
-            if overrides := as_overrides({each.name: each.value for each in parameters}):
+            if overrides := as_overrides(only_settings({each.name: each.value for each in parameters})):
                 retune(changed := settings.overridden(overrides))
                 settings = changed
         except BathypodError as error:

@@ -1,14 +1,26 @@
 """The entry point of every program in this package."""
 
+import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PARENT = os.getppid()
 """Taken before the slow imports, during which it could die."""
+_NICENESS = -10
+
+
+def prepare_for_ticks() -> None:
+    """Keep other programs, where the system allows that, and Python's garbage collector from delaying this one."""
+    gc.freeze()  # A full collection would otherwise walk every object of every library.
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(PermissionError, ProcessLookupError):
+            niceness = min(_NICENESS, os.getpriority(os.PRIO_PROCESS, int(thread.name)))
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
 
 
 def main() -> None:

@@ -31,6 +31,8 @@ _LAST_WORDS = 0.2
 class RecorderNode(RobotNode):
     """In lockstep the bag's time is the simulation's, so it plays at the true pace however slowly it was made."""
 
+    keeps_time = False
+
     def __init__(self) -> None:
         super().__init__("recorder")
         self._types = dict(TYPES)

@@ -30,7 +30,7 @@ class RegulatorNode(DriverNode):
         super().__init__(name)
         self.bank = RegulatorBank(self.robot)
         self.link_problem: str | None = None
-        self._sent_at = self._read_at = -math.inf
+        self.writes_fail, self._sent_at = False, -math.inf
         self._reported: object = None
         self.advertise(*_READINGS)
         topics = present(self.robot, COMMANDS.muscles, COMMANDS.bellows)
@@ -45,9 +45,8 @@ class RegulatorNode(DriverNode):
 
     def receive(self, signals: Sequence[float] | Array) -> None:
         """While it cannot follow the gate it withholds the pressures, which makes the gate stop."""
-        self._read_at = time.monotonic()
-        sensors = self.bank.take_readings(signals, self._read_at)
-        if self.gate.state in DRIVING and self.bank.disagreement():
+        sensors = self.bank.take_readings(signals, time.monotonic())
+        if self.writes_fail if self.bank.engaged else self.gate.state in DRIVING and self.bank.disagreement():
             return
         self.send(self.write.pressures(Header(stamp=self.stamp()), _READINGS, sensors))
 
@@ -75,13 +74,13 @@ class RegulatorNode(DriverNode):
             self.get_logger().error(str(error), throttle_duration_sec=5.0)
 
     def _send(self) -> None:
-        if (signals := self.bank.signals()) is not None:
+        if (signals := self.bank.signals(time.monotonic())) is not None:
             self._sent_at = time.monotonic()
             self.drive(signals)
 
     def _report(self) -> None:
         now = time.monotonic()
-        unheard = "no readings come" if now - self._read_at > self.settings.safety.timeout else None
+        unheard = "no readings come, so nothing is commanded" if self.bank.is_silent(now) else None
         problems = self.link_problem, unheard, self.bank.depth_problem(now), self.bank.disagreement()
         problem, news = next(filter(None, problems), None), [self.bank.engaged, *map(bool, problems)]
         if not self.write.is_due("status", news, now):

@@ -41,9 +41,10 @@ from bathypod.messages.writing import Outbox, Writer
 from bathypod.robot.description import build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.settings.model import Settings, load_settings
+from bathypod.settings.parameters import changed_parameters
 from bathypod_nodes.bag_screen import BagScreen
-from bathypod_nodes.parameters import as_overrides, declare_settings
-from bathypod_nodes.program import PARENT, STOP_SIGNALS
+from bathypod_nodes.parameters import declare_settings, only_settings
+from bathypod_nodes.program import PARENT, STOP_SIGNALS, prepare_for_ticks
 from bathypod_nodes.spinner import MOST_QUEUED, Pace, Spinner
 
 Value = TypeVar("Value", bool, float, str)
@@ -69,6 +70,9 @@ class _Types:
 
 
 class RobotNode(Node):
+    keeps_time = True
+    """Whether a real robot would be stopped if this node ran late."""
+
     def __init__(self, name: str, *sections: str) -> None:
         """The settings in these `sections` become its parameters."""
         self.bags: BagScreen | None = None
@@ -85,7 +89,8 @@ class RobotNode(Node):
             "lockstep", False, "Whether the simulator waits for each tick's command."
         )
         given = {name: each.value for name, each in self._parameter_overrides.items()}
-        self.settings = load_settings(file, [*as_overrides(given), *shlex.split(overrides)])
+        changed = changed_parameters(file, shlex.split(overrides), only_settings(given))
+        self.settings = load_settings(file, [*changed, *shlex.split(overrides)])
         declare_settings(self, self.settings, sections, list(given), self.retune)
         self.robot = build_robot(self.settings)
         self.write = Writer(_Types(), self.robot, self.frame_prefix)
@@ -199,6 +204,8 @@ def run(*node_types: Callable[[], RobotNode]) -> None:
     try:
         nodes = [node_type() for node_type in node_types]
         spinner = Spinner(*nodes)
+        if any(node.on_hardware and node.keeps_time for node in nodes):
+            prepare_for_ticks()
         while not all(node.stopping and node.may_exit() for node in nodes):
             spinner.spin_once(timeout=0.1)
             if interrupts or os.getppid() != PARENT:

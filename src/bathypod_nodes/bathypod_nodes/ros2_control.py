@@ -36,7 +36,7 @@ class Ros2ControlNode(DriverNode):
         hardware = self.settings.hardware
         if hardware.ros2_control is None:
             raise self.settings.error(KEY, "is missing; it names the motors' hardware plugin")
-        controller = motor_controller(self.robot, hardware.motor_output)
+        controller = motor_controller(self.robot)
         description = String(data=control_description(self.robot, hardware.ros2_control))
         self.create_publisher(String, _DESCRIPTION, LATCHED).publish(description)
         self._file = NamedTemporaryFile("w", prefix="bathypod-", suffix=".yaml")  # noqa: SIM115
@@ -65,12 +65,15 @@ class Ros2ControlNode(DriverNode):
 
 
 def _start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """Out of the terminal's reach, and ignoring SIGPIPE as Python does. It is interrupted if this node dies."""
+    """Out of the terminal's reach, and ignoring SIGPIPE as Python does. It is interrupted if this node dies.
+
+    systemd sends SIGTERM to every process at once. ROS would handle one that is only ignored, so it is blocked.
+    """
     try:
         path = Path(get_package_prefix("controller_manager"), "lib", "controller_manager", program)
     except PackageNotFoundError:
         raise InputError("ros2_control is not installed; rosdep installs it") from None
-    command = ["setpriv", "--pdeathsig", "INT", str(path), *arguments]
+    command = ["setpriv", "--pdeathsig", "INT", "env", "--block-signal=TERM,HUP", str(path), *arguments]
     return subprocess.Popen(command, start_new_session=True, restore_signals=False)
 
 

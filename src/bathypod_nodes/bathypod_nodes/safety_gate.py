@@ -1,16 +1,19 @@
 """Requests to actuator commands, with the services arm, disarm, estop and reset."""
 
 import math
+import os
 import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from builtin_interfaces.msg import Time
 from std_srvs.srv import Trigger
 
 from bathypod.control.safety.gate import GateReport, SafetyGate, State
-from bathypod.errors import InputError
+from bathypod.control.safety.latch import StoredLatch
+from bathypod.errors import ComputationError, InputError
 from bathypod.loop.control_loop import controller_names
 from bathypod.messages.reading import read_orders
 from bathypod.messages.topics import COMMANDS, REQUESTS
@@ -19,7 +22,7 @@ from bathypod.signals import Commands
 from bathypod_msgs.msg import SafetyState
 from bathypod_nodes.heartbeat import RECORDER_TIMEOUT, Pulse, start_heartbeat
 from bathypod_nodes.motor_output import MotorOutput
-from bathypod_nodes.operator_stops import Deadman, StopButton, StoredLatch
+from bathypod_nodes.operator_stops import Deadman, StopButton
 from bathypod_nodes.robot_node import RobotNode, run
 from bathypod_nodes.ticker import Inputs, start_ticker
 
@@ -40,8 +43,13 @@ class SafetyGateNode(RobotNode):
         if self.on_hardware and (self._arms_itself or self.lockstep):
             raise InputError("arm_at_start and lockstep are for simulation, and are refused under hardware/")
         rehearsal = self.parameter("rehearse", False, "Whether the simulator stands in for the hardware.")
-        self._gate, self._motors = SafetyGate(robot, self._arms_itself), self._motor_output(rehearsal)
-        self._latch = StoredLatch(self, rehearsal) if self.on_hardware else None
+        self._gate = SafetyGate(robot, self._arms_itself, real=self.on_hardware)
+        # Never in a simulation, where a real controller could hear it.
+        drives_motors = self.on_hardware and not rehearsal and self.settings.hardware.motor_output != "none"
+        self._motors = MotorOutput(self) if drives_motors else None
+        latches = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "bathypod"
+        address = self.context.get_domain_id(), self.get_namespace()
+        self._latch = StoredLatch(latches, *address, rehearsal) if self.on_hardware else None
         if self._latch and self._latch.is_set:
             self._gate.estop()
         self.advertise(*COMMANDS, "safety/state")
@@ -84,34 +92,34 @@ class SafetyGateNode(RobotNode):
             self._leaving = True
             self._gate.disarm()
             self._report()
-        if self._gate.state in (State.LOWERING, State.VENTING):
-            return False
-        if self._gate.state is not State.DISARMED:
-            cause = self._gate.fault or self._gate.problem
-            self.get_logger().warning(f"the actuators are left at their last commands: {cause}")
-        return True
+        return self._gate.state not in (State.LOWERING, State.VENTING)
 
-    def _motor_output(self, rehearsal: bool) -> MotorOutput | None:
-        """Never in a simulation, where a real controller could hear it."""
-        given = str(self.settings.hardware.motor_output)
-        output = self.parameter("motor_output", given, "none, trajectory or array.")
-        return MotorOutput(self, output) if output != "none" and self.on_hardware and not rehearsal else None
+    def destroy_node(self) -> None:
+        """The exit code tells the launch whether a real robot is at rest."""
+        super().destroy_node()
+        if self.on_hardware and (left := self._gate.left_behind()):
+            raise ComputationError(left)
 
     def _restart(self) -> None:
         self._gate = SafetyGate(self.robot, self._arms_itself)
 
     def _estop(self) -> None:
         self._gate.estop()
-        if self._latch:
-            self._latch.store(True)
+        self._store(True)
 
     def _reset(self) -> str | None:
         if self._button.is_pressed:
             return "the topic estop still says true; release it first"
-        refusal = self._gate.clear()
-        if self._latch and not refusal:
-            self._latch.store(False)
-        return refusal
+        self._store(False)
+        return self._gate.clear()
+
+    def _store(self, latched: bool) -> None:
+        """A disk that fails must not keep the gate from holding the robot."""
+        try:
+            if self._latch:
+                self._latch.store(latched)
+        except (OSError, InputError) as error:
+            self.get_logger().error(f"a restart of the gate would not know of this: {error}")
 
     def _arm(self) -> str | None:
         return "it is shutting down" if self._leaving else self._gate.arm()

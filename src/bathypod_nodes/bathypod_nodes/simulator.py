@@ -1,11 +1,13 @@
 """The simulated robot, in lockstep with its controllers or on the wall clock."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import astuple
 from functools import partial
 from typing import Any
 
 import numpy as np
+from rclpy.subscription import Subscription
 from rosgraph_msgs.msg import Clock
 
 from bathypod.control.monitor import Level
@@ -41,7 +43,8 @@ class SimulatorNode(RobotNode):
         for topic in self._inputs:
             self.listen(topic, partial(self._on_command, topic))
         self._has_heard_gate = self._is_commanded = False
-        self.listen("safety/state", self._on_state, LATCHED)
+        if self.lockstep:
+            self.listen("safety/state", self._on_state, LATCHED)
         self._scenario = (
             ScenarioPlayer(self.robot, self.settings.scenario) if self.settings.scenario else None
         )
@@ -51,8 +54,11 @@ class SimulatorNode(RobotNode):
         self._losses = np.random.default_rng(self.settings.sensors.seed)
         self._due = time.monotonic()
         self._publish_tick()
-        self.create_timer(max(self._period, 0.005), self._advance_if_due, clock=STEADY_CLOCK)
-        self.create_timer(_RESEND_AFTER, self._resend_if_stalled, clock=STEADY_CLOCK)
+        if self.lockstep:
+            self.create_timer(max(self._period, 0.005), self._advance_if_due, clock=STEADY_CLOCK)
+            self.create_timer(_RESEND_AFTER, self._resend_if_stalled, clock=STEADY_CLOCK)
+        else:
+            self.pace = self._pace
 
     def may_exit(self) -> bool:
         """On the wall clock it stays, as hardware does, while the gate lies the robot down."""
@@ -62,7 +68,7 @@ class SimulatorNode(RobotNode):
         commands = read_orders(self.robot, COMMANDS, {topic: message})
         if all(values is None or np.isfinite(values).all() for values in astuple(commands)):
             self._commands[topic] = message
-        if nanoseconds(message.header.stamp) == nanoseconds(self._stamp):
+        if self.lockstep and nanoseconds(message.header.stamp) == nanoseconds(self._stamp):
             self._is_commanded = True
             self._awaited.discard(topic)
             self._advance_if_due()
@@ -76,21 +82,21 @@ class SimulatorNode(RobotNode):
             self._awaited.clear()
             self._advance_if_due()
 
+    def _pace(self) -> tuple[Sequence[Subscription], float]:
+        """On the wall clock it sleeps until a tick is due. A timer of the same period would beat against that."""
+        self._advance_if_due()
+        return (), self._due
+
     def _advance_if_due(self) -> None:
-        """After a delay it catches up, by a few ticks at most."""
+        """One tick. After a delay the next are due at once, a few at most, so that no reading is lost."""
         now = time.monotonic()
         if now < self._due or (self._waits and self._awaited):
             return
-        self._due = max(self._due, now - _MOST_TICKS_BEHIND * self._period)
-        while now >= self._due:
-            before = self._plant.time
-            self._play_scenario()
-            self._plant.advance(read_orders(self.robot, COMMANDS, self._commands))
-            self._due += self._period * round(
-                (self._plant.time - before) / CONTROL_PERIOD
-            )  # With any lost ticks.
-            if self.lockstep:
-                break
+        before = self._plant.time
+        self._play_scenario()
+        self._plant.advance(read_orders(self.robot, COMMANDS, self._commands))
+        ticks = round((self._plant.time - before) / CONTROL_PERIOD)  # With any that a fault loses.
+        self._due = max(self._due, now - _MOST_TICKS_BEHIND * self._period) + ticks * self._period
         self._publish_tick()
 
     def _play_scenario(self) -> None:
@@ -100,7 +106,7 @@ class SimulatorNode(RobotNode):
             )
 
     def _publish_tick(self) -> None:
-        self._sensors = self._plant.sense()
+        self._sensors = self.write.without_gaps(self._plant.sense()) if self.lockstep else self._plant.sense()
         self._stamp = self.write.stamp(self._plant.time) if self.lockstep else self.stamp()
         self._awaited, self._sent = set(self._inputs), time.monotonic()
         if self.lockstep:

@@ -96,25 +96,59 @@ def test_wiring_that_cannot_be_right_is_refused(changes, message):
         ChannelMap(wired(**changes))
 
 
-def test_the_bank_sends_nothing_until_a_command_agrees_with_what_it_reads():
-    bank, full = RegulatorBank(wired()), Commands(bellows_pressures=np.full(3, 1e6))
-    bank.take_readings([0, 0, 0, 0], 0.0)
-    assert bank.signals() is None
-    bank.take_commands(full)
-    assert bank.signals() is None
-    bank.take_commands(Commands(bellows_pressures=np.zeros(3)))
-    bank.take_commands(full)
-    bank.take_commands(Commands(bellows_pressures=np.array([0.0, np.nan, 0.0])))
-    assert bank.signals().tolist() == [5, 0, 5, 5]
+def filled_bank():
+    """It has ramped three bellows to 10 bar, which is 5 V, and last read them at time 0."""
+    bank = RegulatorBank(wired())
+    for volts in np.linspace(0, 5, 11):
+        bank.take_readings([volts, 0, volts, volts], 0.0)
+        bank.take_commands(Commands(bellows_pressures=np.full(3, 2e5 * volts)))
+        assert bank.signals(0.0).tolist() == [volts, 0, volts, volts]
+    return bank
 
-    bank.disengage()
-    bank.take_readings([0, 0, 0, 0], 1.0)  # They were off, and have vented.
-    bank.take_commands(full)
-    assert bank.signals() is None
+
+def test_the_bank_sends_nothing_until_a_command_agrees_with_what_it_reads():
+    bank = RegulatorBank(wired())
+    bank.take_readings([0, 0, 0, 0], 0.0)
+    assert bank.signals(0.0) is None
+    bank.take_commands(Commands(bellows_pressures=np.full(3, 1e6)))
+    assert bank.signals(0.0) is None
     assert "reads 0 kPa, too far from its command of 1000 kPa" in bank.disagreement()
-    bank.take_readings([5, 0, 5, 5], 2.0)
-    bank.take_commands(full)
-    assert bank.signals().tolist() == [5, 0, 5, 5]
+    bank.take_readings([5, 0, 5, 5], 0.01)
+    bank.take_commands(Commands(bellows_pressures=np.array([0.0, np.nan, 0.0])))
+    assert bank.signals(0.01).tolist() == [5, 0, 5, 5]
+
+
+@pytest.mark.parametrize("reading", [None, [-2, 0, -2, -2]], ids=["silent", "every wire broken"])
+def test_the_bank_stops_commanding_at_the_timeout_and_goes_on_if_the_device_has_held(reading):
+    bank = filled_bank()
+    if reading:
+        bank.take_readings(reading, 0.1)
+    assert bank.signals(0.14) is not None
+    assert bank.signals(0.16) is None
+    bank.take_readings([5, 0, 5, 5], 3.0)
+    assert bank.signals(3.0).tolist() == [5, 0, 5, 5]
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [[(2.0, 3.0)], [(0.01, 0.0)], [(tick / 100, 5 * 0.8**tick) for tick in range(1, 7)]],
+    ids=["after a silence", "between two readings", "as it vents"],
+)
+def test_a_device_that_has_restarted_is_filled_only_by_a_new_ramp(readings):
+    bank = filled_bank()
+    for now, volts in readings:
+        bank.take_readings([volts, 0, volts, volts], now)
+    assert bank.signals(now) is None
+    bank.take_commands(Commands(bellows_pressures=np.full(3, 2e5 * volts)))
+    assert bank.signals(now) == pytest.approx([volts, 0, volts, volts])
+
+
+@pytest.mark.parametrize("volts", [0, -2], ids=["burst", "broken wire"])
+def test_one_failed_channel_leaves_the_gate_its_hold_on_the_others(volts):
+    bank = filled_bank()
+    bank.take_readings([volts, 0, 5, 5], 0.01)
+    bank.take_commands(Commands(bellows_pressures=np.array([4e5, 4e5, 0.0])))
+    assert bank.signals(0.01).tolist() == [0, 0, 2, 2]
 
 
 def test_the_bank_follows_a_depth_sensor_and_distrusts_a_wrong_one():
@@ -126,8 +160,11 @@ def test_the_bank_follows_a_depth_sensor_and_distrusts_a_wrong_one():
     bank.take_ambient(101_325 + 1e5, 0.0)
     assert bank.take_readings([1, 0, 1, 1], 0.0).bellows_pressures == pytest.approx(1e5)
     bank.take_commands(Commands(bellows_pressures=np.full(3, 1e5)))
+    assert bank.signals(0.0) is not None
     with pytest.raises(InputError, match="jumps"):
         bank.take_ambient(9e5, 0.01)
     bank.take_ambient(101_325 + 1.02e5, 0.1)
-    assert np.isnan(bank.take_readings([1, 0, 1, 1], 0.3).bellows_pressures).all()
-    assert bank.signals() == pytest.approx([1.01, 0, 1.01, 1.01])
+    for now in (0.1, 0.2, 0.3):
+        sensors = bank.take_readings([1, 0, 1, 1], now)
+    assert np.isnan(sensors.bellows_pressures).all()
+    assert bank.signals(0.3) == pytest.approx([1.01, 0, 1.01, 1.01])

@@ -62,7 +62,7 @@ def test_hardware_that_cannot_be_started_is_refused(section, message):
 
 def test_an_output_needs_motors_and_a_format_1_file_may_list_their_order():
     with pytest.raises(InputError, match="no motors"):
-        motor_controller(load_robot("chain"), "trajectory")
+        motor_controller(load_robot("chain", ["hardware.motor_output=trajectory"]))
     older = load_robot("motor", ["hardware={motor_output: array, joint_order: [lf_hip, lf_ankle]}"])
     assert older.settings.hardware.motor_output == "array"
 

@@ -13,21 +13,26 @@ from bathypod.signals import Commands, Sensors
 
 _LARGEST_STEP = 0.1
 """The share of its rating by which a first command may differ from its channel's reading."""
+_COLLAPSED = 1 / 3
+"""A device has lost its power or its commands if each pressure that it kept falls under this share."""
 _AMBIENT_STEP, _AMBIENT_RATE = 5e3, 3e4
 """Pa and Pa/s. The water's pressure changes no faster than in a fall at 3 m/s."""
 
 
 class RegulatorBank:
-    """It has no signals until the gate commands some, and then holds the last ones for as long as it runs.
+    """It has no signals until the gate commands some, and then holds the last ones while readings come.
 
-    It engages only on commands that agree with the readings. So a regulator that has been off, or a driver
-    that starts late, never steps to a pressure that the gate worked out for another state.
+    It engages only on commands that agree with the readings, and disengages when those stop or collapse. So
+    a device that has restarted, or a driver that starts late, never steps to a pressure that the gate worked out
+    for another state.
     """
 
     def __init__(self, robot: Robot) -> None:
         self.map = ChannelMap(robot)
         self._muscles = len(robot.muscles.channel_names)
         self._commands, self._readings = np.full((2, len(self.map.names)), np.nan)
+        self._kept, self._read_at = np.zeros(len(self.map.names)), -math.inf
+        """The pressure that each channel has reached, and is still told to keep."""
         self._ambient = self.map.ambient
         self._ambient_time, self._timeout = -math.inf, robot.settings.safety.timeout
         self.follows_sensor = self.map.settings.depth == "sensor"
@@ -41,7 +46,6 @@ class RegulatorBank:
         ):
             if values is not None and np.isfinite(values).all():
                 self._commands[part] = np.clip(values, self.map.lowest[part], self.map.highest[part])
-        self._engage()
 
     def take_ambient(self, pascals: float, now: float) -> None:
         """A wrong one would shift commands and readings alike, where the gate could not see it."""
@@ -55,6 +59,13 @@ class RegulatorBank:
     def take_readings(self, signals: Sequence[float] | Array, now: float) -> Sensors:
         """The pressures, which are NaN while the depth is not known."""
         pressures = self.map.pressures(signals, self._ambient)
+        self._check_link(now)
+        if np.isfinite(pressures).any():
+            self._read_at, self._kept = now, np.fmin(self._kept, self._commands)
+            was_full = (self._kept > _LARGEST_STEP * self.map.highest) & np.isfinite(pressures)
+            if was_full.any() and (pressures < _COLLAPSED * self._kept)[was_full].all():
+                self.disengage()
+            self._kept = np.fmax(self._kept, pressures)
         self._readings = pressures * np.nan if self.depth_problem(now) else pressures
         self._engage()
         muscles, bellows = np.split(self._readings, [self._muscles])
@@ -68,9 +79,15 @@ class RegulatorBank:
     def disengage(self) -> None:
         """The regulators have been out of reach, and may have lost their pressures."""
         self.engaged, self._readings = False, self._readings * np.nan
+        self._kept[:] = 0.0
 
-    def signals(self) -> Array | None:
+    def is_silent(self, now: float) -> bool:
+        return now - self._read_at > self._timeout
+
+    def signals(self, now: float) -> Array | None:
         """What to send now. At the last known depth, if its sensor is lost."""
+        self._check_link(now)
+        self._engage()
         return self.map.signals(self._commands, self._ambient) if self.engaged else None
 
     def depth_problem(self, now: float) -> str | None:
@@ -89,6 +106,10 @@ class RegulatorBank:
             f"{self.map.names[k]} reads {self._readings[k] / 1e3:.0f} kPa, too far from its command of "
             f"{self._commands[k] / 1e3:.0f} kPa; nothing is sent until the gate is armed again"
         )
+
+    def _check_link(self, now: float) -> None:
+        if self.is_silent(now):
+            self.disengage()
 
     def _engage(self) -> None:
         self.engaged = self.engaged or bool((self._steps() <= _LARGEST_STEP).all())

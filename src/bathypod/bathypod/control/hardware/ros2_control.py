@@ -31,21 +31,31 @@ class MotorController:
     name: str
     topic: str
     """Below its name, as ros2_control has it."""
+    package: str
 
 
 CONTROLLERS = {
-    "trajectory": MotorController("joint_trajectory_controller", "joint_trajectory"),
-    "array": MotorController("forward_position_controller", "commands"),
+    "trajectory": MotorController(
+        "joint_trajectory_controller", "joint_trajectory", "joint_trajectory_controller"
+    ),
+    "array": MotorController("forward_position_controller", "commands", "forward_command_controller"),
 }
 
 
-def motor_controller(robot: Robot, output: str) -> MotorController:
-    if output not in CONTROLLERS:
-        problem = f"should be none, trajectory or array, not '{output}'"
-        raise robot.settings.error("hardware.motor_output", problem)
+def motor_controller(robot: Robot) -> MotorController:
+    """The one that `hardware.motor_output` names, which must not be `none`."""
     if not robot.settings.motors:
         raise robot.settings.error("hardware.motor_output", "the robot has no motors")
-    return CONTROLLERS[output]
+    return CONTROLLERS[robot.settings.hardware.motor_output]
+
+
+def needed_packages(robot: Robot) -> list[str]:
+    """The packages of ros2_control that must be installed to drive its motors."""
+    hardware = robot.settings.hardware
+    if hardware.motor_output == "none":
+        return []
+    own = ["controller_manager", BROADCASTER, motor_controller(robot).package]
+    return [*(own if hardware.ros2_control else []), "controller_manager_msgs"]
 
 
 def control_description(robot: Robot, given: Ros2Control) -> str:

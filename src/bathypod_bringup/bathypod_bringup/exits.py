@@ -1,0 +1,34 @@
+"""Decides what the end of a node means for its launch."""
+
+import time
+from collections import deque
+
+from launch import LaunchContext
+from launch.actions import Shutdown
+from launch.events.process import ProcessExited
+
+_MOST_FAILURES, _FAILURE_WINDOW = 3, 60.0
+"""A node that fails this often in this many seconds will not be cured by starting it again."""
+
+
+class ExitWatch:
+    """The `on_exit` of a node. It raises an error to fail the launch, which otherwise always exits with 0."""
+
+    def __init__(self, name: str, vital: bool) -> None:
+        """The launch ends with a `vital` node. Any other is one that it starts again."""
+        self._name, self._vital = name, vital
+        self._failed_at: deque[float] = deque(maxlen=_MOST_FAILURES)
+
+    def __call__(self, event: ProcessExited, context: LaunchContext) -> Shutdown | None:
+        name, code, now = self._name, event.returncode, time.monotonic()
+        if code and context.is_shutdown and name == "safety_gate":
+            raise RuntimeError("the robot was not brought to rest; see safety_gate's message above")
+        if context.is_shutdown:
+            return None
+        if code and self._vital:
+            raise RuntimeError(f"{name} has failed; see its message above")
+        if code > 0:  # Otherwise it was killed, or asked to end.
+            self._failed_at.append(now)
+            if len(self._failed_at) == _MOST_FAILURES and now - self._failed_at[0] < _FAILURE_WINDOW:
+                raise RuntimeError(f"{name} fails each time that it is started; see its message above")
+        return Shutdown(reason=f"{name} ended") if self._vital else None
