@@ -36,6 +36,22 @@ def test_a_seed_decides_the_sea_and_the_model():
     assert robot.hulls["drag"] / another.hulls["drag"] == pytest.approx(scales[0] / scales[1])
 
 
+def test_it_randomises_about_the_users_own_sea_and_model():
+    sea = "water={current: [0.3, 0, 0], drag_scale: 2, waves: {height: 0.4, period: 6, spectrum: jonswap}}"
+    world, drawn = make(robot="motor", overrides=[sea], randomise=True, render_mode=None), []
+    for seed in range(8):
+        world.reset(seed=seed)
+        water = world.unwrapped.robot.settings.water
+        drawn.append((water.current[0], water.drag_scale, water.waves.height, water.waves.seed))
+    assert np.abs(np.array(drawn)[:, :3] / (0.3, 2, 0.4) - 1).max() < 0.34
+    assert [len(set(each)) for each in zip(*drawn, strict=True)] == [8] * 4
+
+
+def test_a_whole_number_is_drawn_whole():
+    world = make(robot="motor", randomise={"seabed.seed": (3, 4)})
+    assert {world.reset(seed=seed)[1]["settings"]["seabed.seed"] for seed in range(8)} == {3, 4}
+
+
 def test_it_observes_the_sensors_and_not_the_truth():
     sizes = [
         make(robot="motor", overrides=each).observation_space.shape[0]

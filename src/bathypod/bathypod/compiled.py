@@ -72,8 +72,14 @@ def fused(_: object, a: object, b: object, c: object) -> tuple[object, object]:
 class Bound(partial[Any]):
     """A kernel with its first arguments fixed. It keeps them alive, and knows its own machine code."""
 
-    kept: object
+    kernel: Any
+    arguments: tuple[object, ...]
+    then: tuple[float, ...]
+    memory: np.ndarray
     code: int
+
+    def __deepcopy__(self, _: object) -> "Bound":
+        raise TypeError("a copy would work on the original's arrays; its owner needs `copying.working_copy`")
 
 
 def bind(function: Any, *arguments: object, then: tuple[float, ...] = ()) -> Bound:
@@ -88,7 +94,13 @@ def bind(function: Any, *arguments: object, then: tuple[float, ...] = ()) -> Bou
     memory = np.empty(size, np.uint8)
     pack(memory.ctypes.data, arguments)
     bound = Bound(call, memory.ctypes.data)
-    bound.kept, bound.code = (memory, arguments), code
+    bound.kernel, bound.arguments, bound.then, bound.memory, bound.code = (
+        function,
+        arguments,
+        then,
+        memory,
+        code,
+    )
     return bound
 
 

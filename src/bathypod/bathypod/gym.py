@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bathypod.copying import working_copy
 from bathypod.errors import InputError
 from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.walk import check_walk
 from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
+from bathypod.settings.model import Settings
 from bathypod.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
-from bathypod.studies.variants import Variants
+from bathypod.studies.variants import Variants, value_at
 from bathypod.vectors import quaternion_rotation
 
 try:
@@ -26,18 +28,25 @@ Values = NDArray[np.float32]
 Range = tuple[float, float]
 
 STEP = 2 * CONTROL_PERIOD
-RANDOMISED: Mapping[str, Range] = {
-    "seabed.slope": (-0.08, 0.08),
-    "seabed.roughness": (0.0, 0.02),
-    "seabed.friction": (0.6, 1.0),
-    "water.current.0": (-0.1, 0.1),
-    "water.current.1": (-0.1, 0.1),
+
+_OFFSETS = {
+    "seabed.slope": 0.08,
+    "seabed.roughness": 0.02,
+    "water.current.0": 0.1,
+    "water.current.1": 0.1,
+    "water.waves.direction": 0.2,
+}
+"""How far `randomise=True` moves each of these from the user's value, either way, in SI units."""
+_FACTORS = {
+    "seabed.friction": (0.75, 1.25),
     "water.drag_scale": (0.8, 1.25),
     "water.added_mass_scale": (0.8, 1.25),
     "sim.muscle_strength": (0.9, 1.1),
+    "water.waves.height": (0.8, 1.2),
+    "water.waves.period": (0.9, 1.1),
 }
-"""What `randomise=True` draws at each reset, in SI units."""
-
+"""The ranges of the factors by which it multiplies these."""
+_DRAWS = 50
 _BOUND = 50.0
 _LONGEST_START = 60.0
 
@@ -64,14 +73,18 @@ class WalkEnv(gymnasium.Env[Values, Values]):
         turn: float | Range = 0.0,
         reach: float = 0.3,
         randomise: bool | Mapping[str, Range] = False,
+        render_mode: str | None = None,
     ) -> None:
-        """`speed` (m/s) and `turn` (rad/s) may be ranges to draw from. `randomise` may give ranges by setting."""
+        """`speed` (m/s) and `turn` (rad/s) may be ranges to draw from. `randomise` may give ranges by setting.
+
+        Nothing is rendered, whatever the `render_mode`.
+        """
         settings = (robot if isinstance(robot, Robot) else load_robot(robot)).settings
         self._variants = Variants(settings.overridden(overrides))
         self.robot = self._variants.robot({})
         check_walk(self.robot, _LONGEST_START)
         self._commands, self._reach = np.array([np.broadcast_to(speed, 2), np.broadcast_to(turn, 2)]), reach
-        self._ranges = RANDOMISED if randomise is True else randomise or {}
+        self._ranges = _ranges_about(self._variants.base) if randomise is True else dict(randomise or {})
         self._joints = sorted({joint for leg in self.robot.legs for joint in leg.joints})
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (len(self._joints),))
         sensed = 2 * len(self.robot.stand) + (9 if self.robot.settings.sensors.velocity else 6)
@@ -83,20 +96,35 @@ class WalkEnv(gymnasium.Env[Values, Values]):
     ) -> tuple[Values, dict[str, Any]]:
         """The robot stands up first. `info["settings"]` has what was drawn."""
         super().reset(seed=seed)
-        random, given = self.np_random, self._variants.base
-        drawn: dict[str, Any] = {key: float(random.uniform(*ends)) for key, ends in self._ranges.items()}
-        if given.site:
-            drawn.pop("seabed.slope", None)
-        drawn |= {
-            key: int(random.integers(2**31)) for key in ("sensors.seed", *["seabed.seed"] * bool(drawn))
-        }
-        self.robot = self._variants.robot({"water.current": list(given.water.current), **drawn})
-        self._command = Velocity(*random.uniform(*self._commands.T).tolist())
-        self._policy, self._action = _Held(self.robot), np.zeros(len(self._joints))
-        loop = self._loop = ControlLoop(self.robot, self._policy)
+        for left in reversed(range(_DRAWS)):
+            try:
+                drawn = self._draw()
+                self.robot = self._variants.robot(
+                    {"water.current": list(self._variants.base.water.current), **drawn}
+                )
+                self._policy, self._action = _Held(self.robot), np.zeros(len(self._joints))
+                loop = self._loop = ControlLoop(self.robot, self._policy)
+                break
+            except InputError:  # A draw can pass a limit, as when its waves would break.
+                if not left:
+                    raise
+        self._command = Velocity(*self.np_random.uniform(*self._commands.T).tolist())
         while not (loop.gate.is_active or loop.in_trouble) and loop.simulator.time < _LONGEST_START:
             loop.run_until(loop.simulator.time + STEP)
         return self._observe(), {"settings": drawn}
+
+    def _draw(self) -> dict[str, Any]:
+        random, given, drawn = self.np_random, self._variants.base, dict[str, Any]()
+        for key, (low, high) in self._ranges.items():
+            is_whole = _is_whole(given, key)
+            drawn[key] = (
+                int(random.integers(int(low), int(high) + 1)) if is_whole else random.uniform(low, high)
+            )
+        seeds = ["sensors.seed", "seabed.seed", "water.waves.seed"] if drawn else ["sensors.seed"]
+        return {key: int(random.integers(2**31)) for key in seeds} | drawn
+
+    def __deepcopy__(self, _: object) -> Self:
+        return working_copy(self, Robot, Variants)
 
     def step(self, action: Values) -> tuple[Values, float, bool, bool, dict[str, Any]]:
         """`info` has the true `speed` (m/s) and `min_margin` (N m/rad), and the gate's `fault` or an empty text."""
@@ -141,6 +169,27 @@ class WalkEnv(gymnasium.Env[Values, Values]):
         return np.concatenate([part for part in parts if part is not None], dtype=np.float32).clip(
             -_BOUND, _BOUND
         )
+
+
+def _ranges_about(given: Settings) -> dict[str, Range]:
+    ranges = {key: (value_at(given, key) - way, value_at(given, key) + way) for key, way in _OFFSETS.items()}
+    for key, (least, most) in _FACTORS.items():
+        ranges[key] = least * (value := value_at(given, key) or 0.0), most * value
+    ranges["seabed.roughness"] = max(ranges["seabed.roughness"][0], 0.0), ranges["seabed.roughness"][1]
+    absent: tuple[str, ...] = ("seabed.slope",) if given.site else ()
+    absent += () if given.water.waves.height else ("water.waves",)
+    return {key: ends for key, ends in ranges.items() if not key.startswith(absent)}
+
+
+def _is_whole(given: Settings, key: str) -> bool:
+    try:
+        return isinstance(value_at(given, key), int)
+    except (
+        AttributeError,
+        LookupError,
+        ValueError,
+    ):  # The file lacks its section, or validation will name it.
+        return False
 
 
 class _Held:

@@ -26,16 +26,26 @@ def run_once(stages: Sequence[Stage]) -> None:
 
 def repeater(stages: Sequence[Stage], is_over: Bound) -> Callable[[], None]:
     """What repeats the stages until `is_over`. It passes from kernel to kernel without coming back to Python."""
-    kernels = [*(stage.kernel for stage in stages), is_over]
-    run_from = bind(_run_from, np.array([(k.code, *k.args) if k else (0, 0) for k in kernels]), then=(0,))
+    return _Repeater(stages, is_over)
 
-    def repeat() -> None:
-        at = -1
-        while (at := run_from(at + 1)) < len(kernels) - 1:
+
+class _Repeater:
+    def __init__(self, stages: Sequence[Stage], is_over: Bound) -> None:
+        self._stages, self._is_over = stages, is_over
+        kernels = [*(stage.kernel for stage in stages), is_over]
+        self._run_from = bind(
+            _run_from, np.array([(k.code, *k.args) if k else (0, 0) for k in kernels]), then=(0,)
+        )
+
+    def __call__(self) -> None:
+        at, stages, run_from = -1, self._stages, self._run_from
+        while (at := run_from(at + 1)) < len(stages):
             if python := stages[at].python:
                 python()
 
-    return repeat
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy must find its own kernels' addresses."""
+        return _Repeater, (self._stages, self._is_over)
 
 
 @kernel

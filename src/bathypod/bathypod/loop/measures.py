@@ -9,10 +9,12 @@ import numpy as np
 from bathypod.bus import Status
 from bathypod.compiled import bind, kernel
 from bathypod.loop.problems import listed
-from bathypod.records import Array, Records, from_settings
+from bathypod.records import Array, Array3, Records, from_settings
 from bathypod.robot.routing import crossed_joints
-from bathypod.sea.model import Sea, mean_slope, seabed
+from bathypod.sea.model import Sea
 from bathypod.signals import CONTROL_PERIOD
+from bathypod.sim.contact import ContactPoint
+from bathypod.sim.footing import follow_seabed
 from bathypod.sim.series import Series
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import Truth
@@ -21,9 +23,9 @@ from bathypod.stages import Stage
 from bathypod.vectors import dot, norm, quaternion_rotation
 
 _FALLEN_TILT = 1.0
-"""From the seabed's mean normal, in radians."""
+"""From the normal of the seabed under its feet, in radians."""
 _FALLEN_HEIGHT = 0.4
-"""Of the root link above the seabed, as a share of its standing height."""
+"""Of the root link above that seabed, as a share of its standing height."""
 _FALLEN_TICKS = 100
 """For how long the body may bear more of the weight than the feet. Less is a scrape."""
 _RISEN = 0.85
@@ -36,7 +38,7 @@ _PEAK_TICKS, _SETTLING_TICKS = 10, 150
 
 class Track(TypedDict):
     lowest: float  # Of its root link above the seabed.
-    reach: float  # Over which the seabed's slope is taken.
+    plane: Array3  # The seabed under its feet: its z below the root link, and its rise along x and y.
     risen: float  # The height that it has yet to reach, or -inf.
     x: float
     y: float
@@ -55,7 +57,7 @@ class Mileage:
     sideways: float
     """How far it has slid to the left of its own heading."""
     tilt: float
-    """The most so far, from the seabed's mean normal."""
+    """The most so far, from the normal of the seabed under its feet."""
     heading: float
     """Counting whole turns."""
     work: float
@@ -78,12 +80,14 @@ class Odometer:
             None,
             lowest=_FALLEN_HEIGHT * self.height - rise,
             risen=risen,
-            reach=simulator.reach,
+            plane=simulator.start_plane,
             upright=1.0,
         )
         status = from_settings(Status, None, has_been_active=True) if held else simulator.bus.status
         self.stages = (
-            [Stage(bind(_follow_root, simulator.sea, self._truth, status, self.track))] if walks else []
+            [Stage(bind(_follow_root, simulator.sea, simulator.feet, self._truth, status, self.track))]
+            if walks
+            else []
         )
 
     @property
@@ -110,18 +114,21 @@ class Odometer:
 
 
 @kernel
-def _follow_root(sea: Sea, truth: Truth, statuses: Records[Status], tracks: Records[Track]) -> bool:
+def _follow_root(
+    sea: Sea, feet: Records[ContactPoint], truth: Truth, statuses: Records[Status], tracks: Records[Track]
+) -> bool:
     track, body = tracks[0], truth.body[0]
     if track["fell_at"] or not statuses[0]["has_been_active"]:
         return False
     (x, y, z), q = body["position"], body["orientation"]
-    rise_x, rise_y = mean_slope(sea, x, y, track["reach"])
-    up = -rise_x, -rise_y, 1.0
+    plane = track["plane"]
+    follow_seabed(sea, (x, y, z), (x - track["x"], y - track["y"], 0.0), truth.frames, feet, plane)
+    up = -plane[1], -plane[2], 1.0
     cosine, sine = math.cos(body["rpy"][2]), math.sin(body["rpy"][2])
     ahead, climb = (x - track["x"]) * cosine + (y - track["y"]) * sine, up[0] * cosine + up[1] * sine
     track["distance"] += ahead * math.sqrt(1 + climb * climb)
     track["sideways"] += (y - track["y"]) * cosine - (x - track["x"]) * sine
-    height = z - seabed(sea, x, y)[0]
+    height = z - plane[0]
     track["x"], track["y"], track["risen"] = x, y, -math.inf if height > track["risen"] else track["risen"]
     on_feet = 0.0
     for force in truth.foot_forces:

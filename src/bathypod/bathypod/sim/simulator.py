@@ -6,23 +6,25 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pinocchio as pin
 
 from bathypod.bus import BELLOWS, MUSCLES, POSITIONS, TORQUES, CommandArrays, build_bus, check_commands
 from bathypod.compiled import bind, kernel
+from bathypod.copying import working_copy
 from bathypod.errors import ComputationError, InputError, OffMapError, suggest
 from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import point_on
-from bathypod.sea.model import mean_slope, smooth_seabed
 from bathypod.settings.height_map import NO_MAP
 from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.sim.accuracy import start_afresh
 from bathypod.sim.contact import ground_depths
 from bathypod.sim.drives import Drive
 from bathypod.sim.faults import Faults
+from bathypod.sim.footing import height_on_feet, resting_plane
 from bathypod.sim.impulses import factorise
 from bathypod.sim.prop import Prop
 from bathypod.sim.scene import build_scene
@@ -82,13 +84,22 @@ class Simulator:
             bool(settings.valves.tank),
         )
         self._read = bind(read_sensors, self.truth, scene.muscles.air.supply, *sensed, self.bus.sensors)
-        self.reach = float(np.linalg.norm(scene.bodies["position"], axis=1).max()) + 0.1
-        """About how far its feet are from its middle."""
-        rise_x, rise_y = (0.0, 0.0) if settings.fixed_base else mean_slope(self.sea, 0.0, 0.0, self.reach)
+        self.feet = scene.points[: len(robot.legs)]
+        place(scene.root[0], scene.bodies, scene.angles, scene.frames)
+        supports = self.feet if robot.legs else scene.points
+        self.start_plane = ZERO if settings.fixed_base else resting_plane(self.sea, scene.frames, supports)
+        """The seabed that it first stands on: its z at the origin, and its rise along x and along y."""
+        level, rise_x, rise_y = self.start_plane
         self.place(height, (math.atan2(rise_y, math.hypot(1.0, rise_x)), -math.atan(rise_x), 0.0))
-        self.standing_height = self.root.position.item(2) - smooth_seabed(self.sea, 0.0, 0.0)[0]
+        self.standing_height = self.root.position.item(2) - level
+        """Of its root link. With legs, that is over even ground."""
+        if len(self.feet):
+            self.standing_height = height_on_feet(self.start_plane, scene.frames, self.feet)
         self._start = [array.copy() for array in self._arrays()]
         self.reset()
+
+    def __deepcopy__(self, _: object) -> Self:
+        return working_copy(self, Robot)
 
     @property
     def time(self) -> float:
@@ -136,7 +147,10 @@ class Simulator:
         run_once(self.advancing())
 
     def push(self, link: str, force: AnyVector, duration: float = CONTROL_PERIOD) -> None:
-        """Apply a force, (3,) N in the world's axes, at a link's origin. By default it lasts for one `advance`."""
+        """Apply a force, (3,) N in the world's axes, at a link's origin. By default it lasts for one `advance`.
+
+        Pushes that overlap add up.
+        """
         links, scene = self.robot.skeleton.links, self.scene
         if link not in links:
             raise InputError(f"there is no link '{link}'; {suggest(link, links)}")
@@ -144,8 +158,10 @@ class Simulator:
             raise InputError(
                 f"a push takes a force of three finite numbers and a finite duration, not {force}"
             )
-        until = self.time + duration - self.dt / 2
-        scene.pushes[list(links).index(link)] = links[link].body, links[link].position, force, until
+        free, until = np.flatnonzero(scene.pushes["until"] <= self.time), self.time + duration - self.dt / 2
+        if not len(free):
+            raise InputError(f"{len(scene.pushes)} pushes are under way, which is the limit")
+        scene.pushes[free[0]] = links[link].body, links[link].position, force, until
         scene.clock["pushed_until"] = scene.pushes["until"].max()
 
     def save(self) -> SavedState:
