@@ -216,7 +216,7 @@ def _describe(value: Any) -> object:
     if inspect.isclass(value):
         return value.__module__, value.__name__, getattr(value, "_fields", None)
     if isinstance(value, Dispatcher):
-        return value.__module__, value.__name__, sorted(value.targetoptions.items())
+        return value.__module__, value.py_func.__name__, sorted(value.targetoptions.items())
     return (
         value if isinstance(value, Number | np.generic | np.dtype | str) else getattr(value, "__name__", None)
     )

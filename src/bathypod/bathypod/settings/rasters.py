@@ -122,7 +122,7 @@ def upright(values: Grid, transform: Any) -> Survey:
 
 def read_ascii_grid(file: TextIO) -> SurveyFile:
     """Reads ESRI's grid. GDAL would take a value that is mistyped for zero, and overlook a wrong count."""
-    header, line = {}, ""
+    header, line = dict[str, str](), ""
     for line in file:  # No comma parts the numbers, so any is a decimal one.
         if re.match(r"(?i)\s*([-+.\d]|nan\b)", line):
             break

@@ -103,8 +103,8 @@ def meaning_of(text: str) -> Meaning | None:
 def is_gap(values: Grid) -> Mask:
     """Finds the values that programs write for "no data", whether or not the file declares them."""
     sizes = np.abs(values, dtype=np.float32)
-    gaps = ~(sizes < 999_999) | np.isin(sizes, np.float32(_NO_DATA))
-    for mark in np.float32(_NO_DATA_IF_ALONE)[::-1]:
+    gaps = ~(sizes < 999_999) | np.isin(sizes, np.array(_NO_DATA, np.float32))
+    for mark in np.array(_NO_DATA_IF_ALONE[::-1], np.float32):
         # These can be real depths, but not where all the rest of the survey is less than half as deep.
         if (marked := sizes == mark).any() and 0 <= sizes.max(where=~gaps & ~marked, initial=-1) < mark / 2:
             gaps |= marked
