@@ -3,7 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import rasterio
+import rasterio.shutil
 from PIL import Image, TiffImagePlugin
 from rasterio import Affine
 
@@ -55,6 +55,11 @@ def raster(folder, bands=DEPTHS, crs="EPSG:32631", place=IN_UTM, cells=CELLS, sa
             file.write_mask(value) if key == "mask" else setattr(file, key, value)
         file.write(bands)
     return path
+
+
+def converted(path, suffix):
+    rasterio.shutil.copy(path, new := path.with_name(f"b.{suffix}"))
+    return new
 
 
 def rows(folder, text="{} {} {}", header="", places=(X, Y), origin=(EAST, NORTH), scales=(1, 1, 1)):
@@ -119,6 +124,12 @@ FILES = {
         DOWN,
     ),
     "asc in feet by its key": (lambda at: asc(at, DEPTHS / FOOT), f"{DOWN}, unit: ft"),
+    "asc in feet from GDAL": (
+        lambda at: converted(raster(at, DEPTHS / FOOT, says={"units": ["ft"]}), "asc"),
+        DOWN,
+    ),
+    "netCDF": (lambda at: converted(raster(at), "nc"), DOWN),
+    "BAG": (lambda at: converted(raster(at, -DEPTHS), "bag"), START),
     "big-endian tiles": (lambda at: raster(at, ENDIANNESS="BIG", tiled=True, compress="lzw"), DOWN),
     "two bands": (lambda at: raster(at, [DEPTHS, 0 * X + 0.3]), DOWN),
     "a named band": (

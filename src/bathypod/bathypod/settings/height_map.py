@@ -168,19 +168,22 @@ def _read(path: Path, given: HeightMapSettings) -> SurveyFile:
     with path.open("rb") as file:
         start = file.read(2**16)
     head, encoding = guess_bytes(start[: len(start) // 2 * 2])
-    read = read_raster(str(path)) if "\0" in head[:256] or head.startswith("DSAA") else None
-    if read and read.crs:
+    is_grid = re.search(r"(?i)\bncols\s", head[:2000])
+    is_binary = "\0" in head[:256] or path.suffix.lower() in (".flt", ".bil")
+    # GDAL keeps an ASCII grid's unit and scale in a file beside it.
+    needs_gdal = is_binary or head.startswith("DSAA") or (is_grid and Path(f"{path}.aux.xml").is_file())
+    read = read_raster(str(path)) if needs_gdal else None
+    if read and read.crs and not is_grid:
         return read
     prj = path.with_suffix(".prj")
     crs, unit = read_prj(prj) if prj.is_file() and prj.stat().st_size and not given.crs else (given.crs, None)
     if not read:
         flat = given.in_metres or bool(crs and reference_system(crs).unit)
         with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors="replace") as text:
-            is_grid = re.search(r"(?i)\bncols\s", head[:2000])
             read = (
                 read_ascii_grid(text) if is_grid else read_soundings(text, given.columns, given.values, flat)
             )
-    return replace(read, crs=crs, unit=read.unit or unit)
+    return replace(read, crs=crs or read.crs, unit=read.unit or unit)
 
 
 def _system(read: SurveyFile, given: HeightMapSettings) -> ReferenceSystem:

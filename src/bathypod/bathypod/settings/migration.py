@@ -48,7 +48,7 @@ def upgraded_study(study: StudySettings, robot: dict[str, Any]) -> StudySettings
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    changes = dict(_plain_litres(document.get("valves"), "valves"))
+    changes: dict[str, Any] = dict(_plain_litres(document.get("valves"), "valves"))
     waves = entry_at(document, "water.waves")
     if isinstance(waves, dict) and waves.keys() & {"height", "period"} and "spectrum" not in waves:
         changes["water.waves.spectrum"] = "regular"

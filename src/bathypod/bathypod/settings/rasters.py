@@ -16,7 +16,7 @@ from bathypod.files import note_input
 from bathypod.settings.survey import Grid, Survey, SurveyFile, check_size, is_gap, meaning_of
 
 # GDAL's other formats include some that name further files or servers to read, which a bag must not do.
-_DRIVERS = ["GTiff", "BAG", "S102", "netCDF", "HFA", "EHdr", "GSAG", "GSBG", "GS7BG"]
+_DRIVERS = ["GTiff", "BAG", "AAIGrid", "netCDF", "HFA", "EHdr", "GSAG", "GSBG", "GS7BG"]
 _LOCAL = 'LOCAL_CS["site",UNIT["metre",1]]'
 
 
