@@ -10,7 +10,7 @@ from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
-from bathypod.sim.tether import swing_tether
+from bathypod.sim.tether import lay_tether, swing_tether
 
 STEPS = pytest.mark.parametrize("dt", [0.002, 0.001])
 
@@ -35,8 +35,8 @@ def test_a_hanging_line_is_a_catenary(moored, dt):
     a = brentq(lambda a: 2 * a * math.sinh(11 / a) - math.sqrt(30**2 - 8**2), 1, 100)
     lowest = -11 + a * math.atanh(8 / 30)
     heights = 12 + a * (np.cosh((points[:, 0] - lowest) / a) - math.cosh(lowest / a))
-    assert np.abs(points[:, 2] - heights).max() / np.ptp(heights) < 0.02
-    assert abs(tension / (0.2 * a * math.cosh(lowest / a)) - 1) < 0.02
+    assert np.abs(points[:, 2] - heights).max() / np.ptp(heights) < 0.001
+    assert abs(tension / (0.2 * a * math.cosh(lowest / a)) - 1) < 0.001
 
 
 @STEPS
@@ -44,10 +44,11 @@ def test_a_hanging_line_is_a_catenary(moored, dt):
 def test_a_line_that_touches_down_agrees_with_moorpy(moored, span, mast, weight, dt):
     tether = f"{{length: 30, diameter: 0.014, wet_weight: {weight}, anchor: [{-span}, 0, 0], stiffness: 2e4}}"
     points, tension = moored(tether, mast, f"sim.dt={dt}")
-    *_, pull, weight_borne, found = catenary(span, mast, 30, 2e4, weight, nNodes=41, plots=1)
+    *_, pull, weight_borne, found = catenary(span, mast, 30, 2e4, weight, nNodes=3001, plots=1)
     assert found["LBot"] > 3
-    assert abs(tension / math.hypot(pull, weight_borne) - 1) < 0.02
-    assert np.hypot(points[:, 0] + span - found["X"], points[:, 2] - found["Z"]).max() / mast < 0.02
+    assert abs(tension / math.hypot(pull, weight_borne) - 1) < 0.007
+    gaps = np.hypot(points[:, :1] + span - found["X"], points[:, 2:] - found["Z"]).min(axis=1)
+    assert gaps.max() / mast < 0.0025
 
 
 def test_a_neutral_line_across_a_current_has_the_tension_of_a_catenary(moored):
@@ -55,27 +56,30 @@ def test_a_neutral_line_across_a_current_has_the_tension_of_a_catenary(moored):
     tether = "{length: 30, diameter: 0.014, anchor: [0, -24, 5]}"
     _, tension = moored(tether, 5, "water.current=[0.3, 0, 0]")
     a = brentq(lambda a: a * math.sinh(12 / a) - 15, 1, 100)
-    assert abs(tension / (a * 1025 / 2 * 1.2 * 0.014 * 0.3**2) - 1) < 0.02
+    assert abs(tension / (a * 1025 / 2 * 1.2 * 0.014 * 0.3**2) - 1) < 0.001
 
 
-def test_a_line_that_is_dragged_over_the_seabed_pulls_with_its_friction():
-    pulls = []
-    for friction in (0, 0.7):
-        tether = (
-            f"tether={{length: 20, diameter: 0.01, wet_weight: 3, anchor: [-8, 0, 0], friction: {friction}}}"
-        )
-        simulator = Simulator(load_robot("motor", [tether]))
-        nodes = simulator.scene.tether.nodes
-        # Eight metres lie straight behind the robot, and the rest in a heap.
-        nodes["position"] = np.c_[np.maximum(np.linspace(-20, 0, 41), -8), np.zeros(41), np.full(41, 0.004)]
-        end, forces = np.array([0.0, 0.0, 0.004]), []
-        for step in range(2000):
-            end[0] = 0.05 * step * 0.002
-            forces.append(
-                swing_tether(simulator.scene.tether, simulator.sea, tuple(end), (0.05, 0.0, 0.0), 0.0, 0.002)
-            )
-        pulls.append(-np.mean(forces[-500:], axis=0)[0])
-    assert pulls[1] - pulls[0] == pytest.approx(0.7 * 3 * 8, rel=0.05)
+@pytest.mark.parametrize(
+    ("length", "depth", "weight"), [(300, 5, 3), (30, 5, 3), (10_000, 2, 1), (300, 60, 1), (300, 5, -1)]
+)
+def test_a_slack_line_of_any_length_pulls_with_the_weight_that_hangs(body, length, depth, weight):
+    tether = f"tether={{length: {length}, diameter: 0.02, wet_weight: {weight}, anchor: [-10, 0]}}"
+    block = body(
+        'box size="0.6 0.6 0.02"', 100, tether, f"water.depth={depth}", "seabed.k_pz=1e7", moments=[3, 3, 6]
+    )
+    assert drop(block, 0.01, duration=2).max_tension == pytest.approx(abs(weight) * depth, rel=0.03)
+
+
+@pytest.mark.parametrize("length", [30, 300])
+def test_slack_costs_only_the_friction_of_what_has_been_drawn_out(length):
+    tether = f"tether={{length: {length}, diameter: 0.02, wet_weight: 3, anchor: [-8, 0, 0], friction: 0.7}}"
+    simulator = Simulator(robot := load_robot("motor", [tether]))
+    lay_tether(simulator.scene.tether, simulator.sea, np.array([0.0, 0.0, 0.01]), robot.settings)
+    pulls = [
+        -swing_tether(simulator.scene.tether, simulator.sea, (x, 0.0, 0.01), (0.1, 0.0, 0.0), 0.0, 0.002)[0]
+        for x in np.arange(0, 6, 0.0002)
+    ]
+    assert abs(np.mean(pulls) / (0.7 * 3 * 3) - 1) < 0.1
 
 
 @STEPS

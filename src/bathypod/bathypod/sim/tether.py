@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple, TypedDict
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import brentq
 
 from bathypod.compiled import inlined, kernel
@@ -21,7 +22,10 @@ from bathypod.sea.model import FlowSample, Sea, follow_waves, seabed, seabed_hei
 from bathypod.settings.model import Settings
 from bathypod.vectors import ZERO, Vector, add, add_scaled, clamp, dot, norm, scale, store, subtract, vector
 
-_SEGMENTS = 40
+_SEGMENTS, _USUAL_LENGTH = 40, 30.0
+"""A line of over this many metres has more segments."""
+_SHORTEST, _GRADING = 0.1, 0.25
+"""Segments start from about this many metres where the line bends, and grow by this share from each to the next."""
 _MODULUS = 1.3e8
 """Pa over its whole section, as of a braided hose."""
 _GROUND_RATE = 50.0
@@ -44,9 +48,9 @@ class Line(TypedDict):
     has_seabed: bool
     friction: float
     radius: float
-    length: float  # This and the next four are of one segment.
-    stiffness: float
-    mass: float
+    length: float
+    stiffness: float  # EA.
+    mass: float  # This and the next two are of one metre.
     displaced: float  # The mass of the water that it displaces, which is also its added mass.
     drag: float  # rho Cd A / 2.
     tension: float  # At the robot.
@@ -56,9 +60,11 @@ class Line(TypedDict):
 class Node(TypedDict):
     """With the segment that leads from it towards the robot."""
 
+    length: float  # Of the segment, unstretched.
+    share: float  # The length of line that the node stands for.
     position: Array3
     velocity: Array3
-    load: Array3  # Its weight and the water's force.
+    load: Array3  # Its weight and the forces of the water and the seabed, on each metre.
     stretch: Array3  # From where it sticks to the seabed.
     flow: FlowSample
     mobility: float  # The velocity that a newton gives it in this step.
@@ -82,7 +88,7 @@ def build_tether(robot: Robot) -> Tether:
     if not given:
         return Tether(zeros(Line), zeros(Node, 0))
     link = find_link(settings, robot.skeleton, "tether.link", given.link or robot.skeleton.root_link)
-    area, length, density = math.pi / 4 * given.diameter**2, given.length / _SEGMENTS, settings.water.density
+    area, density = math.pi / 4 * given.diameter**2, settings.water.density
     mass = density * area + given.wet_weight / (settings.gravity or math.inf)
     if mass < 1e-3 * area:
         lift = density * area * settings.gravity
@@ -100,13 +106,14 @@ def build_tether(robot: Robot) -> Tether:
         has_seabed=not settings.fixed_base,
         friction=settings.seabed.friction if given.friction is None else given.friction,
         radius=given.diameter / 2,
-        length=length,
-        stiffness=(given.stiffness or _MODULUS * area) / length,
-        mass=mass * length,
-        displaced=density * area * length,
-        drag=density / 2 * given.drag * given.diameter * length,
+        length=given.length,
+        stiffness=given.stiffness or _MODULUS * area,
+        mass=mass,
+        displaced=density * area,
+        drag=density / 2 * given.drag * given.diameter,
     )
-    return Tether(line, zeros(Node, _SEGMENTS + 1))
+    more = round(3 / _GRADING * math.log(max(given.length / _USUAL_LENGTH, 1.0)))
+    return Tether(line, zeros(Node, _SEGMENTS + more + 1))
 
 
 def _give(robot: Robot, body: int, point: Array) -> float:
@@ -120,9 +127,13 @@ def _give(robot: Robot, body: int, point: Array) -> float:
 
 
 def lay_tether(tether: Tether, sea: Sea, end: Array, settings: Settings) -> None:
-    """At rest in the current, with its `end` on the robot. It has slid to where it would lie with no friction."""
+    """Lay it at rest in the current, with its `end` on the robot.
+
+    A line that is longer than the way along the seabed, or along the surface if it floats, has the rest in a heap by
+    the robot, unless the current would sweep that away. Any other has slid to where it would lie with no friction.
+    """
     line, nodes = tether.line[0], tether.nodes
-    start, length = line["anchor"], line["length"] * _SEGMENTS
+    start, length = line["anchor"], line["length"]
     if line["has_seabed"] and start[2] < (ground := seabed(sea, start[0], start[1])[0]) - 0.1:
         raise settings.error(
             "tether.anchor", f"it is under the seabed, which is at z = {ground:z.3g} m there"
@@ -132,26 +143,76 @@ def lay_tether(tether: Tether, sea: Sea, end: Array, settings: Settings) -> None
             "tether.length", f"{length:g} m does not reach the robot, {reach:.4g} m from the anchor"
         )
 
-    # It sets out from a bow to one side, downstream if it can, which the seabed cannot get in the way of.
+    stations, way = _stations(line, len(nodes), sea, end), _way_at_rest(line, sea, start, end)
+    along, weight = _along(way), settings.gravity * (line["mass"] - line["displaced"])
+    is_held = line["drag"] * math.hypot(*settings.water.current) ** 2 <= line["friction"] * max(weight, 0.0)
+    is_heaped = line["has_seabed"] and weight and is_held and along[-1] < length
+    if is_heaped:
+        along[-2:] += length - along[-1]
+    else:
+        way = _bow(sea, start, end, length)
+        along = _along(way)
+    nodes[:] = 0
+    nodes["length"][:-1], nodes["share"] = np.diff(stations), np.gradient(stations)
+    nodes["position"] = np.transpose(
+        [np.interp(stations / length * along[-1], along, each) for each in way.T]
+    )
+    if line["has_seabed"]:
+        x, y, z = nodes["position"].T
+        z[:] = np.maximum(z, seabed_heights(sea, x, y))
+    friction, give = line["friction"], line["give"]
+    line["friction"], line["give"] = friction if is_heaped else 0.0, 0.0
+    _settle(tether, sea, vector(end))
+    nodes["velocity"], line["friction"], line["give"], line["greatest"] = 0.0, friction, give, line["tension"]
+
+
+def _stations(line: Line, count: int, sea: Sea, end: Array) -> Array:
+    """How far along the line each node is.
+
+    What hangs is known only to half a segment. So they are short at the robot, and where a slack line would meet the
+    seabed or the surface: there a twenty-fifth of the length that hangs.
+    """
+    length, surface = line["length"], sea.water[0]["depth"]
+    along = length * (1 - np.cos(np.linspace(0, np.pi, 4000))) / 2
+    sizes = np.minimum(length / 25, _SHORTEST + _GRADING * (length - along))
+    for (x, y, z), from_end in ((line["anchor"], along), (end, length - along)):
+        for bend in (abs(z - _resting_heights(line, sea, x, y)), z - surface):
+            if bend > _SHORTEST:
+                sizes = np.minimum(sizes, max(bend / 25, _SHORTEST) + _GRADING * np.abs(from_end - bend))
+    segments = cumulative_trapezoid(1 / sizes, along, initial=0)
+    return np.interp(np.linspace(0, segments[-1], count), segments, along)
+
+
+def _resting_heights(line: Line, sea: Sea, x: Array, y: Array) -> Array:
+    return (
+        seabed_heights(sea, x, y)
+        if line["mass"] > line["displaced"]
+        else np.full_like(x, sea.water[0]["depth"])
+    )
+
+
+def _way_at_rest(line: Line, sea: Sea, start: Array, end: Array) -> Array:
+    """Straight down or up, across, and straight to the end. The last corner comes twice, for a heap to lie between."""
+    x, y, _ = np.linspace(start, end, 200).T
+    across = np.c_[x, y, _resting_heights(line, sea, x, y)]
+    return np.vstack([start, across, across[-1], end])
+
+
+def _bow(sea: Sea, start: Array, end: Array, length: float) -> Array:
+    """A level bow of this length, downstream if it can be, which the seabed cannot get in the way of."""
     shares, span = np.linspace(0, 1, 200)[:, None], end - start
     side = np.cross(span + np.array([1e-6, 0.0, 0.0]), (0, 0, 1))
     side *= math.copysign(1 / np.linalg.norm(side), side @ sea.water["current"][0])
 
-    def bowed(width: float) -> tuple[Array, Array]:
-        points = start + shares * span + 4 * width * shares * (1 - shares) * side
-        return points, np.r_[0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+    def bowed(width: float) -> Array:
+        return start + shares * span + 4 * width * shares * (1 - shares) * side
 
-    points, along = bowed(
-        brentq(lambda width: bowed(width)[1][-1] - length, 0, length) if reach < length else 0.0
-    )
-    nodes[:], evenly = 0, np.linspace(0, along[-1], len(nodes))
-    nodes["position"] = np.transpose([np.interp(evenly, along, each) for each in points.T])
-    if line["has_seabed"]:
-        x, y, z = nodes["position"].T
-        z[:] = np.maximum(z, seabed_heights(sea, x, y))
-    friction, give, line["friction"], line["give"] = line["friction"], line["give"], 0.0, 0.0
-    _settle(tether, sea, vector(end))
-    nodes["velocity"], line["friction"], line["give"], line["greatest"] = 0.0, friction, give, line["tension"]
+    is_slack = math.dist(start, end) < length
+    return bowed(brentq(lambda width: _along(bowed(width))[-1] - length, 0, length) if is_slack else 0.0)
+
+
+def _along(points: Array) -> Array:
+    return np.r_[0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
 
 
 @kernel
@@ -177,17 +238,17 @@ def swing_tether(tether: Tether, sea: Sea, end: Vector, moving: Vector, time: fl
     for index in range(last):
         span = subtract(nodes[index + 1]["position"], nodes[index]["position"])
         store(nodes[index]["direction"], scale(1 / (norm(span) + 1e-300), span))
-        nodes[index]["wanted"] = (norm(span) - line["length"]) / dt
+        nodes[index]["wanted"] = (norm(span) - nodes[index]["length"]) / dt
     for index in range(1, last):
         _load(line, nodes[index - 1], nodes[index], sea, time, dt)
     _find_tensions(nodes, 1 / (dt * line["stiffness"]))
-    fastest = norm(moving) + _LONGEST_MOVE * line["length"] / dt
     for index in range(1, last):
         before, node = nodes[index - 1], nodes[index]
         pull = subtract(
             scale(node["tension"], node["direction"]), scale(before["tension"], before["direction"])
         )
         velocity = add_scaled(node["velocity"], node["mobility"], pull)
+        fastest = norm(moving) + _LONGEST_MOVE * node["share"] / dt
         store(node["velocity"], scale(fastest / max(norm(velocity), fastest), velocity))
         store(node["position"], add_scaled(node["position"], dt, node["velocity"]))
     return _note_tensions(line, nodes, dt)
@@ -205,12 +266,15 @@ def _note_tensions(line: Line, nodes: Records[Node], dt: float) -> Vector:
         node["smoothed"] += dt / (dt + _SMOOTHING) * (node["tension"] - node["smoothed"])
         line["greatest"], mean = (
             max(line["greatest"], node["smoothed"]),
-            mean + node["tension"] / (len(nodes) - 1),
+            mean + node["tension"] * node["length"] / line["length"],
         )
-    line["tension"] = norm(add_scaled(scale(0.5, last["load"]), -last["smoothed"], last["direction"]))
-    on_anchor = norm(add_scaled(scale(0.5, nodes[1]["load"]), first["smoothed"], first["direction"]))
+    borne = scale(last["length"] / 2, last["load"])
+    line["tension"] = norm(add_scaled(borne, -last["smoothed"], last["direction"]))
+    on_anchor = norm(
+        add_scaled(scale(first["length"] / 2, nodes[1]["load"]), first["smoothed"], first["direction"])
+    )
     line["greatest"] = max(line["greatest"], line["tension"], on_anchor, mean)
-    return add_scaled(scale(0.5, last["load"]), -last["tension"], last["direction"])
+    return add_scaled(borne, -last["tension"], last["direction"])
 
 
 @inlined
@@ -227,7 +291,9 @@ def _load(line: Line, before: Node, node: Node, sea: Sea, time: float, dt: float
     force = add_scaled((0.0, 0.0, gravity * (displaced - line["mass"])), resistance, across)
     force = add_scaled(force, 2 * displaced, acceleration)
     mass = line["mass"] + displaced + 2 * dt * resistance
-    mass += dt * dt * (before["tension"] + node["tension"]) / line["length"]
+    mass += (
+        dt * dt * (before["tension"] / before["length"] + node["tension"] / node["length"]) / node["share"]
+    )
     mass += dt * dt * gravity * line["displaced"] / _AWASH if 0 < wet < 1 else 0.0
 
     highest = smooth_seabed(sea, position[0], position[1])[0] + sea.ground[0]["highest_bump"] + line["radius"]
@@ -235,8 +301,8 @@ def _load(line: Line, before: Node, node: Node, sea: Sea, time: float, dt: float
         ground, held = _ground_force(line, node, sea, dt)
         force, mass = add(force, ground), mass + held
     store(node["load"], force)
-    node["mobility"] = dt / mass
-    store(node["velocity"], add_scaled(velocity, node["mobility"], force))
+    node["mobility"] = dt / (mass * node["share"])
+    store(node["velocity"], add_scaled(velocity, dt / mass, force))
 
 
 @kernel
@@ -276,7 +342,9 @@ def _find_tensions(nodes: Records[Node], softness: float) -> None:
         coupling = ratio = tension = 0.0
         for index in range(count):  # Thomas's algorithm.
             node = nodes[index]
-            pivot = softness + node["mobility"] + nodes[index + 1]["mobility"] - coupling * ratio
+            pivot = (
+                softness * node["length"] + node["mobility"] + nodes[index + 1]["mobility"] - coupling * ratio
+            )
             inverse = 1 / pivot if node["taut"] else 0.0
             tension = node["tension"] = (node["wanted"] + coupling * tension) * inverse
             coupling, ratio = node["coupling"], node["coupling"] * inverse
