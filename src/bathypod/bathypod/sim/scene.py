@@ -20,6 +20,9 @@ from bathypod.sim.muscles import MuscleSystem, build_muscle_system, longest_step
 from bathypod.sim.tether import Tether, build_tether
 from bathypod.water.hull import Hull
 
+MAX_PUSHES = 1000
+"""How many may be under way at once."""
+
 
 class Clock(TypedDict):
     dt: float
@@ -96,7 +99,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         drives=drive_records(robot, rigid),
         muscles=build_muscle_system(robot),
         points=points,
-        pushes=zeros(Push, len(skeleton.links)),
+        pushes=zeros(Push, MAX_PUSHES),
         wet=np.zeros(len(robot.hulls)),
         flows=zeros(FlowSample, len(robot.hulls)),
         tether=build_tether(robot),
