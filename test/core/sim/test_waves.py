@@ -31,52 +31,109 @@ def sea_of(*overrides):
     return build_sea(load_settings("sphere", overrides))
 
 
-@pytest.mark.parametrize(("height", "period", "depth"), [(0.6, 6, 4), (1, 12, 2), (0.5, 3, 30)])
-def test_the_flow_and_the_surface_are_those_of_raschiis_linear_wave(height, period, depth):
-    sea = sea_of(*waves(height, period, depth, "water.waves.direction=30 deg"))
-    wave, way = raschii.AiryWave(height, depth, period=period), np.array([math.sqrt(3) / 2, 0.5])
-    for x, y, share, time in np.random.default_rng(0).uniform((-20, -20, 0, 30), (20, 20, 0.9, 60), (20, 4)):
-        velocity, level = water(sea, (x, y, share * depth), time)
-        along, up = np.ravel(wave.velocity(way @ (x, y), share * depth, time, all_points_wet=True))
-        assert velocity == pytest.approx([*(along * way), up], abs=1e-3 * height)
-        surface = np.ravel(wave.surface_elevation(way @ (x, y), time))[0]
-        assert level + share * depth == pytest.approx(surface, abs=1e-3 * height)
+def raschiis(sea, height, depth, order=12):
+    """It is given our wavelength, so its period is the check on that."""
+    return raschii.FentonWave(height, depth, math.tau / sea.waves["wavenumber"][0], N=order)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_spectrum_gives_back_its_height_and_its_peak(seed):
-    sea = sea_of(*waves(0.8, 7, 10, "water.waves.spectrum=jonswap", f"water.waves.seed={seed}"))
+def flow_of(wave, distance, z, time, current=0.0):
+    """A current carries the whole wave along."""
+    return (
+        np.ravel(wave.velocity(distance - current * time, z, time, all_points_wet=True)) + np.r_[current, 0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("height", "period", "depth", "current"),
+    [(1, 10, 4, 0), (1.05, 12, 2, 0), (1.4, 3, 30, 0), (3.9, 7, 8, 0), (0.6, 6, 4, -1.2), (1, 5, 6, 0.8)],
+)
+def test_a_regular_wave_is_raschiis_stream_function_wave(height, period, depth, current):
+    """The second to the fourth are at 70 % of the breaking height."""
+    way = np.array([math.sqrt(3) / 2, 0.5])
+    drift = current * way + 0.3 * np.array([-way[1], way[0]])
+    more = "water.waves.direction=30 deg", f"water.current=[{drift[0]}, {drift[1]}, 0]"
+    sea = sea_of(*waves(height, period, depth, *more))
+    wave = raschiis(sea, height, depth, 30 if period == 12 else 14)
+    assert wave.length / (wave.c + current) == pytest.approx(period, rel=1e-4)
+    crest = np.ravel(wave.surface_elevation(0.0))[0]
+    fastest = flow_of(wave, 0.0, crest, 0.0)[0]
+    bernoulli = G * crest + (fastest - wave.c) ** 2 / 2
+    for x, y, share, time in np.random.default_rng(0).uniform((-20, -20, -0.3, 30), (20, 20, 1, 60), (60, 4)):
+        distance = way @ (x, y) - current * time
+        surface = np.ravel(wave.surface_elevation(distance, time))[0]
+        z = max(share, 0.0) * surface
+        velocity, level = water(sea, (x, y, z), time)
+        along, up = flow_of(wave, distance, z, time)
+        assert velocity == pytest.approx([*(along * way + drift), up], abs=1e-3 * fastest)
+        assert level + z == pytest.approx(surface, abs=1e-3 * height)
+        pressure = RHO * (bernoulli - G * z - ((along - wave.c) ** 2 + up**2) / 2)
+        found = ambient_pressure(sea, (x, y, z), time)[0] - 101_325
+        assert found == pytest.approx(pressure, abs=1e-3 * RHO * G * height)
+
+
+def test_a_current_that_grows_with_height_carries_waves_as_it_does_near_the_surface():
+    """Thompson's exact relation for a uniform shear S is s^2 + s S tanh(k h) = g k tanh(k h), with s = w - k U(h)."""
+    sea = sea_of(*waves(0.01, 4, 8, "water.current=[-0.1, 0, 0]", "water.current_exponent=1"))
+    k = sea.waves["wavenumber"][0]
+    own, tanh = math.tau / 4 + 0.8 * k, math.tanh(8 * k)
+    assert own**2 - 0.1 * own * tanh == pytest.approx(G * k * tanh, rel=2e-3)
+
+
+@pytest.mark.parametrize(("seed", "current"), [(0, 0), (1, 0.5), (2, -1)])
+def test_a_spectrum_gives_back_its_height_and_its_peak(seed, current):
+    more = "water.waves.spectrum=jonswap", f"water.waves.seed={seed}", f"water.current=[{current}, 0, 0]"
+    sea = sea_of(*waves(0.8, 7, 10, *more))
     surface = [water(sea, (0.0, 0.0, 10.0), time)[1] for time in np.arange(14, 1814, 0.5)]
     frequencies, density = welch(np.array(surface), 2, nperseg=400)
-    assert abs(4 * np.std(surface) / 0.8 - 1) < 0.03
+    assert abs(4 * np.std(surface) / 0.8 - 1) < 0.006
     assert 1 / frequencies[density.argmax()] == pytest.approx(7, rel=0.05)
 
 
-def test_the_pressure_on_the_seabed_swings_by_the_textbook_amount_after_a_gentle_start():
-    sea, k = sea_of(*waves(0.6, 6, 4)), raschii.AiryWave(0.6, 4, period=6).k
-    swing = np.array([ambient_pressure(sea, (0.0, 0.0, 0.0), time)[0] for time in np.arange(0, 24, 0.05)])
-    assert np.ptp(swing[-120:]) == pytest.approx(RHO * G * 0.6 / math.cosh(4 * k), rel=1e-3)
+@pytest.mark.parametrize("current", [0, -0.8])
+def test_a_low_irregular_sea_obeys_the_linear_equations_of_its_surface(current):
+    sea = sea_of(*waves(0.001, 6, 4, "water.waves.spectrum=jonswap", f"water.current=[{current}, 0, 0]"))
+    for time in (20.0, 31.0, 47.0):
+        (*_, up), surface = water(sea, (0.0, 0.0, 4.0), time)
+        later = water(sea, (1e-5 * current, 0.0, 4.0), time + 1e-5)[1]
+        assert up == pytest.approx((later - surface) / 1e-5, abs=1e-7)
+        head = (ambient_pressure(sea, (0.0, 0.0, 3.999), time)[0] - 101_325) / (RHO * G)
+        assert head == pytest.approx(0.001 + surface, abs=2e-6)
+
+
+def test_long_irregular_waves_in_shallow_water_flow_fastest_under_their_crests():
+    """The nonlinear sea of benchmarks/irregular_sea.py passes 0.89 m/s for 1 % of the time; a linear one, 0.83."""
+    sea = sea_of(*waves(1, 10, 4, "water.waves.spectrum=jonswap"))
+    flow = [water(sea, (0.0, 0.0, 0.0), time)[0][0] for time in np.arange(28, 20_000, 1.3)]
+    assert np.quantile(flow, 0.99) == pytest.approx(0.89, rel=0.03)
+    assert abs(np.mean(flow)) < 0.002
+
+
+def test_the_waves_start_gently():
+    sea = sea_of(*waves(0.6, 6, 4))
+    swing = [ambient_pressure(sea, (0.0, 0.0, 0.0), time)[0] for time in np.arange(0, 24, 0.05)]
     assert np.ptp(swing[:20]) < 0.01 * np.ptp(swing)
 
 
 @STEPS
-@pytest.mark.parametrize("current", [0, 0.2])
-def test_a_small_neutral_ball_goes_where_the_water_goes(body, dt, current):
-    overrides = waves(0.6, 5, 6, f"sim.dt={dt}", f"water.current=[{current}, 0, 0]")
-    robot = body('sphere radius="0.05"', RHO * 4 / 3 * math.pi * 0.05**3, *overrides)
-    simulator, wave = Simulator(robot), raschii.AiryWave(0.6, 6, period=5)
-    simulator.place(4.0)
+@pytest.mark.parametrize(
+    ("height", "period", "depth", "current", "tolerance"), [(0.6, 5, 6, 0.2, 0.004), (1.5, 10, 3, 0, 0.025)]
+)
+def test_a_small_neutral_ball_goes_where_the_water_goes(body, dt, height, period, depth, current, tolerance):
+    overrides = waves(height, period, depth, f"sim.dt={dt}", f"water.current=[{current}, 0, 0]")
+    simulator = Simulator(body('sphere radius="0.05"', RHO * 4 / 3 * math.pi * 0.05**3, *overrides))
+    wave = raschiis(simulator.sea, height, depth, 20)
+    simulator.place(0.6 * depth)
     simulator.set_motion((current, 0, 0))
-    simulator.step(round(10 / dt))
-
-    def flow(time, place):
-        return np.ravel(wave.velocity(*place, time, all_points_wet=True)) + np.array([current, 0])
-
+    simulator.step(round(2 * period / dt))
     path = solve_ivp(
-        flow, (10, 20), simulator.root.position[::2], t_eval=np.arange(11, 21) - 1e-9, rtol=1e-8
+        lambda time, place: flow_of(wave, *place, time, current),
+        (2 * period, 2 * period + 10),
+        simulator.root.position[::2],
+        t_eval=2 * period + np.arange(1, 11) - 1e-9,
+        rtol=1e-7,
     ).y.T
     found = [simulator.step(round(1 / dt)) or simulator.root.position[::2] for _ in path]
-    assert np.abs(found - path).max() / np.ptp(path[:, 1]) < 0.02
+    assert np.abs(found - path).max() / np.ptp(path[:, 1]) < tolerance
 
 
 @STEPS
@@ -101,15 +158,16 @@ def test_a_fixed_shape_feels_morisons_force(build, geometry, volume, area, dt):
         "motors={stiffness: 1e5, damping: 1e3}",
     )
     simulator = Simulator(build(xml, *waves(0.1, 6, 4, "fixed_base=true", f"sim.dt={dt}", *given)))
-    wave, times = raschii.AiryWave(0.1, 4, period=6), np.arange(12.1, 18, 0.1)
+    wave, times = raschiis(simulator.sea, 0.1, 4), np.arange(12.1, 18, 0.1)
     simulator.step(round(12 / dt))
     found = np.array([simulator.step(round(0.1 / dt)) or -simulator.truth.torques[0] for _ in times])
-    (u, w), (later, _) = (
-        np.array([np.ravel(wave.velocity(3, 1, t + step)) for t in times]).T for step in (0, 1e-4)
-    )
+    u, w = np.transpose([flow_of(wave, 3, 1, time) for time in times])
+    later = [
+        flow_of(wave, 3 + 1e-4 * a, 1 + 1e-4 * b, t + 1e-4)[0] for a, b, t in zip(u, w, times, strict=True)
+    ]
     speed = np.hypot(u, w) if "sphere" in geometry else np.abs(u)
     expected = 1.5 * RHO * volume * (later - u) / 1e-4 + RHO / 2 * 1.1 * area * u * speed
-    assert np.abs(found - expected).max() / np.abs(expected).max() < 0.02
+    assert np.abs(found - expected).max() / np.abs(expected).max() < 0.004
 
 
 @pytest.mark.parametrize(
@@ -123,11 +181,27 @@ def test_a_float_rides_a_long_swell(body, geometry, volume):
 
 
 @pytest.mark.parametrize(
-    "sea", [waves(3.2, 12, 4), waves(1, 2, 20), waves(2.6, 12, 4, "water.waves.spectrum=jonswap")]
+    "sea",
+    [
+        waves(3.2, 12, 4),
+        waves(2.9, 6, 4),
+        waves(1.5, 3, 20, "water.current=[-0.8, 0, 0]"),
+        waves(1, 2, 20),
+        waves(2.6, 12, 4, "water.waves.spectrum=jonswap"),
+    ],
 )
 def test_a_wave_that_would_break_is_refused(sea):
     with pytest.raises(InputError, match="would break"):
         sea_of(*sea)
+
+
+@pytest.mark.parametrize(("spectrum", "passes", "blocks"), [("regular", 1.16, 1.18), ("jonswap", 0.7, 1.0)])
+def test_a_current_that_blocks_the_waves_is_refused(spectrum, passes, blocks):
+    """In deep water that takes a quarter of their speed, g T / 8 pi, which is 1.171 m/s for 3 s."""
+    sea = waves(0.05, 3, 50, f"water.waves.spectrum={spectrum}")
+    assert len(sea_of(*sea, f"water.current=[{-passes}, 0, 0]").waves)
+    with pytest.raises(InputError, match="blocks them"):
+        sea_of(*sea, f"water.current=[{-blocks}, 0, 0]")
 
 
 def test_a_body_of_over_a_fifth_of_a_wavelength_is_a_problem(body):

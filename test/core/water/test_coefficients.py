@@ -48,4 +48,5 @@ def test_added_mass_and_inertia_agree_with_capytaine(name, solid, order):
     reference = json.loads(Path(__file__).with_name("added_mass_reference.json").read_text())[name]
     found = coefficients(solid)
     ours = 1000 * solid.volume * np.r_[found.added_mass[order], (solid.gyration * found.added_inertia)[order]]
-    assert ours == pytest.approx(reference, rel=0.1)
+    tolerances = [0.036] * 5 + [0.09] if "plate" in name else [0.026] * 6
+    assert (np.abs(ours - reference) <= np.multiply(tolerances, reference)).all()

@@ -12,7 +12,7 @@ import numpy as np
 from bathypod.compiled import inlined, kernel
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Array3, Mask, Records, from_settings, zeros
-from bathypod.sea.waves import RAMP_PERIODS, Wave, WaveMotion, wave_motion, wave_table
+from bathypod.sea.waves import RAMP_PERIODS, Wave, WaveMotion, skew, wave_motion, wave_table
 from bathypod.settings.height_map import NO_MAP
 from bathypod.settings.model import Settings
 from bathypod.vectors import Vector, add, add_scaled, clamp, dot, norm, scale, store, vector
@@ -31,6 +31,8 @@ class Water(TypedDict):
     current_height: float
     wave_way: Array3
     wave_depth: float
+    crest: float  # How far over the still surface the waves' theory holds.
+    skew: float
     ramp: float
     sample_time: float
 
@@ -92,16 +94,22 @@ def build_sea(settings: Settings) -> Sea:
         corner=(*site.corner, site.base),
         cell=(*site.cell, 0.0),
     )
+    table, crest, frequency = wave_table(settings), 0.0, math.tau / (waves.period or 1.0)
+    if waves.height and waves.spectrum == "regular":  # A narrow crest passes sooner than the period tells.
+        crest, rates = table["amplitude"].sum(), table["speed"] * table["frequency"]
+        frequency = float(np.linalg.norm(rates * table["frequency"]) / np.linalg.norm(rates))
     water = from_settings(
         Water,
         settings.water,
         gravity=settings.gravity,
         wave_way=(math.cos(waves.direction), math.sin(waves.direction), 0.0),
         wave_depth=settings.start_depth,
+        crest=crest,
+        skew=skew(settings),
         ramp=RAMP_PERIODS * (waves.period or 1.0),
-        sample_time=_SAMPLE_PHASE * (waves.period or 1.0) / math.tau,
+        sample_time=_SAMPLE_PHASE / frequency,
     )
-    return Sea(water, wave_table(settings), ground, bumps, site.heights, site.surveyed)
+    return Sea(water, table, ground, bumps, site.heights, site.surveyed)
 
 
 @inlined
@@ -157,16 +165,6 @@ def is_surveyed(sea: Sea, x: float, y: float) -> bool:
     column, row = (x - corner[0]) / cell[0] + 0.5, (y - corner[1]) / cell[1] + 0.5
     rows, columns = sea.surveyed.shape
     return 0 <= column < columns and 0 <= row < rows and sea.surveyed[int(row), int(column)]
-
-
-@inlined
-def mean_slope(sea: Sea, x: float, y: float, reach: float) -> tuple[float, float]:
-    """How the seabed without its bumps rises along x and along y, over this far each way."""
-    if not len(sea.heights):
-        return sea.ground[0]["gradient"], 0.0
-    rise_x = smooth_seabed(sea, x + reach, y)[0] - smooth_seabed(sea, x - reach, y)[0]
-    rise_y = smooth_seabed(sea, x, y + reach)[0] - smooth_seabed(sea, x, y - reach)[0]
-    return rise_x / (2 * reach), rise_y / (2 * reach)
 
 
 @inlined
@@ -231,10 +229,10 @@ def _in_world(sea: Sea, along: float, up: float) -> Vector:
 
 @inlined
 def _waves_at(sea: Sea, point: Vector, time: float) -> WaveMotion:
-    """In a crest the water moves as at the still surface, and under the start's seabed as on that."""
+    """Over the `crest` the water moves as at that height, and under the start's seabed as on that."""
     given = sea.water[0]
-    below = clamp(given["depth"] - point[2], 0.0, given["wave_depth"])
-    return wave_motion(sea.waves, dot(given["wave_way"], point), below, time, given["ramp"])
+    below = clamp(given["depth"] - point[2], -given["crest"], given["wave_depth"])
+    return wave_motion(sea.waves, given["skew"], dot(given["wave_way"], point), below, time, given["ramp"])
 
 
 @inlined
@@ -251,7 +249,7 @@ def ambient_pressure(sea: Sea, point: Vector, time: float) -> tuple[float, float
     """The absolute pressure, and the part of it that is the waves'."""
     given = sea.water[0]
     weight, below = given["density"] * given["gravity"], given["depth"] - point[2]
-    head = _waves_at(sea, point, time).head if len(sea.waves) else 0.0
+    head = _waves_at(sea, point, time).pressure / given["gravity"] if len(sea.waves) else 0.0
     return ATMOSPHERE + weight * max(below + head, 0.0), weight * (max(below + head, 0.0) - max(below, 0.0))
 
 

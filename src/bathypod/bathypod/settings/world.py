@@ -68,10 +68,10 @@ class WaveSettings(Section):
     height: Length = Field(0.0, ge=0, le=40)
     """From crest to trough. For `jonswap`, the significant height Hs. 0 is a calm."""
     period: Duration | None = Field(None, ge=0.2, le=60)
-    """For `jonswap`, that of the spectrum's peak, Tp."""
+    """For `jonswap`, that of the spectrum's peak, Tp. It is as a fixed place sees it, in the current."""
     direction: Angle = Field(0.0, ge=-6.3, le=6.3)
     """The way that they travel, from +x towards +y."""
-    spectrum: Literal["regular", "jonswap"] = "regular"
+    spectrum: Literal["regular", "jonswap"] | None = None
     """One wave that repeats, or an irregular sea, as a forecast describes. Waves need one or the other."""
     peakedness: Number = Field(3.3, ge=1, le=10)
     """JONSWAP's gamma. 1 is a fully developed sea."""
@@ -82,7 +82,7 @@ class WaveSettings(Section):
     def _described(self) -> Self:
         if self.height and not self.period:
             raise KeyedError("period", "is missing; waves need one")
-        if self.height and "spectrum" not in self.model_fields_set:
+        if self.height and not self.spectrum:
             raise KeyedError(
                 "spectrum",
                 "is missing; say `jonswap` if the height is a forecast's or a buoy's significant height, whose "
@@ -103,7 +103,7 @@ class WaterSettings(Section):
     current_height: Length = Field(1.0, gt=0)
     """Where the current has the given velocity, if it varies with height."""
     waves: WaveSettings = WaveSettings()
-    """On top of the current."""
+    """They ride on the current, which changes their length."""
     drag_scale: Coefficient = 1.0
     """Multiplies every drag coefficient."""
     added_mass_scale: Coefficient = 1.0
