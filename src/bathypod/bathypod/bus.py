@@ -122,6 +122,7 @@ class Status(TypedDict):
     alarm: bool  # Whether this tick needs more than passing the requests on.
     dt: float  # Since the gate's last tick.
     command: Array3  # Forward, sideways and turn.
+    turn_owed: float  # The angle that the gait has been told to turn, and has yet to make.
 
 
 class Estimate(TypedDict):
@@ -136,6 +137,7 @@ class Estimate(TypedDict):
     spin: Array3  # In its own.
     speed: Array3  # Along its heading and the slope, and to the left of that.
     surge: float  # The RMS swing of the water's pressure, as a height of water.
+    disoriented: bool  # Whether the IMU's orientation has been set aside.
 
 
 class Bus(NamedTuple):

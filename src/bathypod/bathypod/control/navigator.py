@@ -1,7 +1,7 @@
 """Walks to a goal, or along a path, and stays there. It plans nothing and sees no obstacle.
 
 It steers for a point a little way along the straight line that it is on, as a ship does, and turns on the spot
-where that is far off its heading.
+where that is far off its heading. It gives the goal up if it gets no nearer, or no longer knows its heading.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.bus import Bus, Estimate
+from bathypod.bus import Bus
 from bathypod.compiled import bind, kernel
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.gait.leg_tables import leg_tables
@@ -23,6 +23,7 @@ from bathypod.vectors import ZERO, Vector, clamp, store, wrap_angle
 MAX_POINTS = 10_000
 _FURTHEST = 1e7
 NONE, GOING, TURNING, THERE = range(4)
+STALLED, DISORIENTED = 1, 2
 
 _CRUISE, _TURNING, _TOLERANCE = 0.6, 0.5, 0.1
 """Shares of the envelope's speed and turn, and of the hips' height. A full skid in a current bends a soft leg far."""
@@ -31,6 +32,12 @@ _AIMED, _HEADING_TOLERANCE = 0.6, 0.05
 _SETTLING_CYCLES = 1.5
 _CREEP = 0.15
 """The least share of its speed and its turning that it uses, so that it does arrive."""
+_LEAST_PROGRESS, _FIRST_PROGRESS = 0.08, 0.5
+"""Shares of the planned rate: under which it gives up, and with which it is credited as it sets out."""
+_PATIENCE_CYCLES, _PATIENCE_HEIGHTS = 12.0, 2.0
+"""Its progress is averaged over this many strides, or the time to walk this many times its height if that is more."""
+_GREATEST_JUMP = 1.0
+"""Seconds of walking. A localiser's correction counts for no more."""
 
 
 class Route(TypedDict):
@@ -46,6 +53,16 @@ class Route(TypedDict):
     lookahead: float
     settling: float  # Seconds.
     acceleration: float
+    patience: float  # Seconds.
+
+
+class Progress(TypedDict):
+    """It outlasts a route, since a planner may send a new one every second."""
+
+    time: float  # Of the last tick.
+    left: float  # The seconds that were then needed to reach the next point, or NaN.
+    rate: float  # The mean at which those dwindle.
+    gave_up: int  # Why, or 0.
 
 
 class Navigator:
@@ -53,11 +70,24 @@ class Navigator:
 
     def __init__(self, bus: Bus) -> None:
         self._routes, self._points = zeros(Route), np.zeros((MAX_POINTS, 2))
-        self.stage = Stage(bind(_navigate, self._routes, self._points, bus))
+        self._progress = zeros(Progress)
+        self.stage = Stage(bind(_navigate, self._routes, self._progress, self._points, bus))
 
     @property
     def phase(self) -> int:
         return self._routes["phase"].item()
+
+    @property
+    def gave_up(self) -> str | None:
+        """Why it stands short of its last goal, until it is given another or is cancelled."""
+        return {
+            STALLED: "it gets no nearer, so it is held back, a sensor is wrong, or its feet have no grip",
+            DISORIENTED: "it cannot trust its heading",
+        }.get(self._progress["gave_up"].item())
+
+    @property
+    def gave_up_at(self) -> float:
+        return self._progress["time"].item()
 
     @property
     def tolerance(self) -> float:
@@ -86,6 +116,9 @@ class Navigator:
         speed = min(speed or settings.cruise or _CRUISE * envelope[0], envelope[0])
         tolerance, settling = settings.goal_tolerance or _TOLERANCE * height, _SETTLING_CYCLES * gait.period
         self._points[: len(kept)] = kept[::-1]
+        if self.phase == NONE:
+            self._progress["rate"] = _FIRST_PROGRESS
+        self._progress["left"], self._progress["gave_up"] = math.nan, 0
         self._routes[0] = (
             GOING,
             len(kept),
@@ -99,6 +132,7 @@ class Navigator:
             max(height, speed * settling * 2),
             settling,
             settings.acceleration,
+            max(_PATIENCE_CYCLES * gait.period, _PATIENCE_HEIGHTS * height / speed),
         )
         length = np.linalg.norm(np.diff([*kept, (0.0, 0.0)], axis=0), axis=1).sum()
         return float(length / route["speed"] + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
@@ -108,7 +142,7 @@ class Navigator:
         self._routes["frame"] = odometry or math.nan
 
     def cancel(self) -> None:
-        self._routes["phase"] = NONE
+        self._routes["phase"], self._progress["gave_up"] = NONE, 0
 
 
 def relative(there: Vector, here: Vector) -> Vector:
@@ -118,21 +152,53 @@ def relative(there: Vector, here: Vector) -> Vector:
 
 
 @kernel
-def _navigate(routes: Records[Route], points: Array, bus: Bus) -> bool:
-    route, status = routes[0], bus.status[0]
+def _navigate(routes: Records[Route], progresses: Records[Progress], points: Array, bus: Bus) -> bool:
+    route, progress, status, estimate = routes[0], progresses[0], bus.status[0], bus.estimate[0]
     if status["stopped"]:
         route["phase"] = NONE
-    if route["phase"] != NONE and status["active"]:
-        command = ZERO if math.isnan(route["frame"][2]) else _command(route, points, bus.estimate[0])
-        store(status["command"], fit(route["envelope"], command)[0])
+    if route["phase"] == NONE or not status["active"]:
+        return False
+    frame, command, before = route["frame"], ZERO, (route["phase"], route["next"])
+    x, y = _turned(estimate["position"][0], estimate["position"][1], frame[2])
+    x, y, yaw = x + frame[0], y + frame[1], estimate["yaw"] + frame[2]
+    if not math.isnan(yaw):
+        # The gait already makes up what it owes. Asking for that again would set the robot weaving.
+        command = _command(route, points, x, y, yaw, status["turn_owed"])
+    if before != (route["phase"], route["next"]):
+        progress["left"] = math.nan
+    _note_progress(progress, route, _time_left(route, points, x, y, yaw), bus.sensors.body[0]["time"])
+    if estimate["disoriented"] or progress["rate"] < _LEAST_PROGRESS:
+        progress["gave_up"] = DISORIENTED if estimate["disoriented"] else STALLED
+        route["phase"], command = NONE, ZERO
+    store(status["command"], fit(route["envelope"], command)[0])
     return False
 
 
 @kernel
-def _command(route: Route, points: Array, estimate: Estimate) -> Vector:
-    frame, start, tolerance = route["frame"], route["start"], route["tolerance"]
-    x, y = _turned(estimate["position"][0], estimate["position"][1], frame[2])
-    x, y, yaw = x + frame[0], y + frame[1], estimate["yaw"] + frame[2]
+def _time_left(route: Route, points: Array, x: float, y: float, yaw: float) -> float:
+    """To face the next point and walk there, or at the last to take its heading. Close by, it need not face it."""
+    ahead, left = _turned(points[route["next"], 0] - x, points[route["next"], 1] - y, -yaw)
+    distance = math.hypot(ahead, left)
+    if route["phase"] != GOING:
+        return abs(wrap_angle(route["heading"] - yaw)) / route["envelope"][3]
+    turn = abs(math.atan2(left, ahead)) * min(distance / (2 * route["tolerance"]), 1.0)
+    return distance / route["speed"] + turn / route["envelope"][3]
+
+
+@kernel
+def _note_progress(progress: Progress, route: Route, left: float, time: float) -> None:
+    gained, dt = progress["left"] - left, time - progress["time"]
+    progress["left"], progress["time"] = left, time
+    if route["phase"] == THERE:
+        progress["rate"] = _FIRST_PROGRESS
+    elif not math.isnan(gained):
+        gained = clamp(gained, -_GREATEST_JUMP, _GREATEST_JUMP)
+        progress["rate"] += (gained - dt * progress["rate"]) / route["patience"]
+
+
+@kernel
+def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: float) -> Vector:
+    start, tolerance = route["start"], route["tolerance"]
     goal_x, goal_y, is_last = (
         points[route["next"], 0],
         points[route["next"], 1],
@@ -186,7 +252,7 @@ def _command(route: Route, points: Array, estimate: Estimate) -> Vector:
         and route["envelope"][1] > 0
     ):
         speed, off_course = -speed, wrap_angle(off_course + math.pi)
-    return speed * max(1 - abs(off_course) / _AIMED, 0.0), 0.0, _turn(route, off_course)
+    return speed * max(1 - abs(off_course) / _AIMED, 0.0), 0.0, _turn(route, off_course - owed)
 
 
 @kernel

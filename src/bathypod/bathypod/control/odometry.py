@@ -2,7 +2,8 @@
 
 Feet that are planted all move past the body at one velocity, which changes slowly. Feet that swing or slip do not.
 So the body's velocity is drawn towards what each foot gives for it, and the less the further that is from it.
-This needs no sensor in the feet, and serves any gait. It cannot see all the feet slide together.
+This needs no sensor in the feet, and serves any gait. It cannot see all the feet slide together, so the deviations
+grow with the `slip` that the accelerometer feels. Each sensor is used only while it passes the `sensor_checks`.
 """
 
 import math
@@ -14,6 +15,35 @@ import numpy as np
 from bathypod.bus import BodySensors, Bus, Estimate, build_bus
 from bathypod.compiled import bind, kernel
 from bathypod.control.gait.matsuoka import stride_period
+from bathypod.control.height import AWASH, Height, climb, feel_surge, sound, swing
+from bathypod.control.sensor_checks import (
+    ACCELEROMETER,
+    CONTRADICTED,
+    DEPTH,
+    DISPUTED,
+    GYRO,
+    IMPOSSIBLE,
+    LOG,
+    ORIENTATION,
+    SILENT,
+    SOUND,
+    STUCK,
+    Finding,
+    LogCheck,
+    TurnCheck,
+    Verdict,
+    Witnesses,
+    check_log,
+    check_turning,
+    findings,
+    forget_turning,
+    hear,
+    is_named,
+    judge,
+)
+from bathypod.control.slip import Mismatch, Slide, compare, feel_slide
+from bathypod.control.smoothing import blend, follow
+from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Array3, Records, from_settings, zeros
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
@@ -25,12 +55,14 @@ from bathypod.vectors import (
     Vector,
     add,
     add_scaled,
+    clamp,
     copy,
     cross,
     norm,
     quaternion_rotation,
     roll_pitch_yaw,
     rotate,
+    scale,
     store,
     subtract,
     vector,
@@ -46,16 +78,22 @@ _SETTING_OFF = 0.6
 """The feet's mean speed is at least this share of their present one."""
 _DOUBT = 0.6
 """The weight of the velocity so far, where a planted foot has 1."""
-_DEPTH_TIME = 5.0
-"""Seconds in which the pressure corrects the height. Waves are quicker."""
-_SURGE_TIMES = 3.0, 60.0
-"""Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
+_STEPPING = 0.02
+"""It steps while its feet stray from their recent places by this share of its height."""
+_MOST_LIFT = 0.4
+"""No walker keeps up a vertical acceleration of this share of gravity."""
+_SURE_CLIMB, _GREATEST_JUMP = 0.4, 1.0
+"""The share of its height that a depth sensor must notice, and the metres by which it may jump in calm water."""
 
 # Standard deviations, which benchmarks/walking.py checks.
 _LEG_ERROR, _LOG_ERROR, _STEP_ERROR = 0.04, 0.005, 0.01
 """As shares of the distance, and for legs also of the distance that the feet move under the body."""
 _IMU_ERROR, _TURN_ERROR = 0.01, 0.3
 """Of each angle from an IMU, in radians. With none, of the heading, as a share of the turning."""
+_SLOPE_ERROR, _LEAN_ERROR, _UNMEASURED_TILT = 0.02, 0.1, 0.2
+"""Of the seabed's slope by the body's tilt: in radians, as a share of it, and in radians with no IMU."""
+_MISLED, _UNDOING_ERROR = 0.1, 0.3
+"""What a sensor leaves when it is set aside: in radians of heading, and as a share of the distance taken back."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +117,7 @@ class Motion:
 class FilterState(TypedDict):
     period: float
     height: float
+    gravity: float
     water_weight: float  # Pa for each metre of depth.
     log_noise: float
     time: float  # Of the last tick, or NaN.
@@ -86,8 +125,17 @@ class FilterState(TypedDict):
     turn: float  # The same.
     feet_speed: float
     up: Array3  # The body's z, averaged over strides. It stands for the seabed's normal.
-    ground: float  # The height of that under the root.
-    surface: float  # The height at which the water's pressure would be nothing, or NaN.
+    feet_turn: float  # The rate that they give at this tick, whatever the IMU says.
+    excursion: float  # Of the feet from their recent places.
+    stepping: bool
+    vertical: Height
+    climbed_then: float  # When the depth sensor last had news.
+    lift: float  # The accelerometer's mean beyond gravity, as a share of that.
+    mismatch: Mismatch  # Of the legs.
+    slide: Slide
+    slip: float  # m/s, by both of those.
+    log_check: LogCheck
+    turn_check: TurnCheck
     has_imu: bool
     has_log: bool
     drift: float  # The deviation of the position that grows with the distance.
@@ -100,12 +148,14 @@ class TrackedFoot(TypedDict):
     centre: Array3
     radius: float
     sole: Array3  # From the root.
+    usual: Array3  # Its recent mean.
     half_smoothed: Array3
     velocity: Array3  # Of its sole past the root, in the world's axes.
 
 
 class Filter(NamedTuple):
     state: Records[FilterState]
+    verdicts: Records[Verdict]
     feet: Records[TrackedFoot]
     bodies: Records[Body]
     frames: Records[Frame]
@@ -136,20 +186,38 @@ class Odometry:
             None,
             period=stride_period(settings.gait, settings.gait.name),
             height=np.mean(lengths),
+            gravity=settings.gravity,
             water_weight=settings.water.density * settings.gravity,
             log_noise=settings.sensors.velocity_noise,
             time=math.nan,
             up=(0.0, 0.0, 1.0),
-            surface=math.nan,
         )
-        self._filter = Filter(self._start.copy(), feet, bodies, frames, robot.stand.copy(), 0 * robot.stand)
+        self._start["vertical"]["surface"] = self._start["vertical"]["level"] = math.nan
+        self._start["turn_check"]["leeway"] = (
+            6 * settings.sensors.orientation_noise + settings.sensors.rate_noise
+        )
+        self._filter = Filter(
+            self._start.copy(),
+            zeros(Verdict, DEPTH + 1),
+            feet,
+            bodies,
+            frames,
+            robot.stand.copy(),
+            0 * robot.stand,
+        )
         self.stages = [Stage(bind(_estimate, self._filter, self._bus))]
         self.reset()
 
     def reset(self) -> None:
         """Start again from the origin."""
         state, feet, estimate = self._filter.state, self._filter.feet, self._bus.estimate
-        state[:], feet["half_smoothed"], feet["velocity"] = self._start, 0.0, 0.0
+        state[:], feet["usual"], feet["half_smoothed"], feet["velocity"] = self._start, 0.0, 0.0, 0.0
+        verdicts = self._filter.verdicts
+        verdicts[:], verdicts["flaw"], verdicts["expected"][LOG] = (
+            0,
+            SILENT,
+            self._robot.settings.sensors.velocity,
+        )
         estimate[:], estimate["orientation"] = 0, (0.0, 0.0, 0.0, 1.0)
 
     def update(self, sensors: Sensors) -> Motion:
@@ -158,6 +226,10 @@ class Odometry:
         self._bus.status["active"] = True
         run_once(self.stages)
         return self.motion
+
+    def set_aside(self, ever: bool = False) -> list[Finding]:
+        """The sensors that it does without now, or has `ever` done without, each with a `phrase` that says why."""
+        return findings(self._filter.verdicts, ever)
 
     @property
     def motion(self) -> Motion:
@@ -168,15 +240,15 @@ class Odometry:
             self._robot.settings.sensors,
         )
         across = math.hypot(state["drift"], math.sqrt(state["wander"]), 0.01 * state["height"])
-        height = 0.05 * state["height"] + (
-            across if math.isnan(state["surface"]) else 0.01 * abs(state["ground"])
-        )
+        height = math.hypot(0.05 * state["height"], math.sqrt(state["vertical"]["ground_variance"]))
         angle, speed = math.hypot(_IMU_ERROR, noise.orientation_noise), norm(estimate["velocity"])
-        tilt, rate = (angle, math.hypot(_IMU_ERROR, noise.rate_noise)) if state["has_imu"] else (0.2, 0.2)
+        tilt, rate = (
+            (angle, math.hypot(_IMU_ERROR, noise.rate_noise)) if state["has_imu"] else (_UNMEASURED_TILT, 0.2)
+        )
         velocity = 0.001 + (
             math.hypot(state["log_noise"], _LOG_ERROR * speed)
             if state["has_log"]
-            else 0.15 * state["feet_speed"]
+            else max(0.15 * state["feet_speed"], state["slip"])
         )
         return Motion(
             estimate["position"],
@@ -191,11 +263,13 @@ class Odometry:
 @kernel
 def _estimate(filter: Filter, bus: Bus) -> bool:
     state, body, estimate = filter.state[0], bus.sensors.body[0], bus.estimate[0]
-    dt, state["time"] = body["time"] - state["time"], body["time"]
+    dt, state["time"], is_up = body["time"] - state["time"], body["time"], bus.status[0]["active"]
     if dt == 0:
         return False
     is_first, dt = np.isnan(dt), dt if dt > 0 else CONTROL_PERIOD
-    rotation = _orient(state, body, estimate, dt)
+    if not is_up:  # An IMU may still be finding north, and one that was blamed gets another chance.
+        forget_turning(state["turn_check"])
+    rotation = _orient(state, filter.verdicts, body, estimate, dt)
     for joint, angle in enumerate(bus.sensors.positions):
         angle = angle if np.isfinite(angle) else filter.angles[joint]
         filter.rates[joint], filter.angles[joint] = (
@@ -204,73 +278,143 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
         )
     clearance = _move_feet(filter, rotation, vector(estimate["spin"]) if state["has_imu"] else ZERO, dt)
     _follow_feet(state, filter.feet, rotation, clearance, dt)
-    if not bus.status[0]["active"]:  # As it lies down or gets up, the feet slide and the body stays.
+    state["feet_turn"] += estimate["spin"][2] if state["has_imu"] else state["turn"]
+    if not is_up:  # As it lies down or gets up, the feet slide and the body stays.
         store(state["velocity"], ZERO)
-        state["turn"] = 0.0
-    state["has_log"] = np.isfinite(body["velocity"][0] + body["velocity"][1] + body["velocity"][2])
-    velocity = rotate(rotation, body["velocity"]) if state["has_log"] else vector(state["velocity"])
+        state["turn"], state["stepping"] = 0.0, False
+    velocity = _choose_velocity(state, filter.verdicts, body, estimate, rotation, dt)
     store(estimate["velocity"], velocity)
-    position, up, cosine, sine = (
-        estimate["position"],
-        state["up"],
-        math.cos(estimate["yaw"]),
-        math.sin(estimate["yaw"]),
-    )
-    store(position, add_scaled(position, dt, velocity))
+    store(estimate["position"], add_scaled(estimate["position"], dt, velocity))
+
+    speed, up = math.hypot(velocity[0], velocity[1]), state["up"]
+    error = _LOG_ERROR * speed if state["has_log"] else _legs_error(state)
+    state["drift"] += dt * (error + speed * state["yaw_drift"])
+    state["wander"] += (dt * state["log_noise"]) ** 2 * state["has_log"]
 
     # Each step sinks, so the legs would climb for ever. The height is that over a seabed which slopes as the body does.
-    store(
-        up,
-        add_scaled(
-            up, _blend(dt, _AVERAGING * state["period"]), subtract(rotate(rotation, (0.0, 0.0, 1.0)), up)
-        ),
-    )
+    follow(up, rotate(rotation, (0.0, 0.0, 1.0)), dt, _AVERAGING * state["period"])
     rise = -up[0] / max(up[2], 0.5), -up[1] / max(up[2], 0.5)
-    state["ground"] += dt * (rise[0] * velocity[0] + rise[1] * velocity[1])
-    position[2] = state["ground"] + clearance
-    surface = position[2] + body["ambient_pressure"] / state["water_weight"]
-    if np.isfinite(surface):
-        state["surface"] = surface if np.isnan(state["surface"]) else state["surface"]
-        state["ground"] += _blend(dt, _DEPTH_TIME) * (state["surface"] - surface)
-        swing = (state["surface"] - surface) ** 2 if bus.status[0]["active"] else 0.0
-        squared = estimate["surge"] ** 2
-        estimate["surge"] = math.sqrt(
-            squared + _blend(dt, _SURGE_TIMES[int(swing < squared)]) * (swing - squared)
-        )
+    slope, unknown = math.hypot(rise[0], rise[1]), _SLOPE_ERROR if state["has_imu"] else _UNMEASURED_TILT
+    climbed = dt * (rise[0] * velocity[0] + rise[1] * velocity[1])
+    climb(state["vertical"], climbed, dt * (speed * (unknown + _LEAN_ERROR * slope) + error * slope), dt)
+    _read_depth(state, filter.verdicts[DEPTH], bus.sensors.body["ambient_pressure"], clearance, is_up, dt)
+    estimate["position"][2], estimate["surge"] = (
+        state["vertical"]["ground"] + clearance,
+        state["vertical"]["surge"],
+    )
+
+    cosine, sine = math.cos(estimate["yaw"]), math.sin(estimate["yaw"])
     forward = (cosine * velocity[0] + sine * velocity[1]) * math.hypot(1.0, rise[0] * cosine + rise[1] * sine)
     store(estimate["speed"], (forward, cosine * velocity[1] - sine * velocity[0], 0.0))
-
-    distance = dt * math.hypot(velocity[0], velocity[1])
-    state["drift"] += distance * state["yaw_drift"]
-    if state["has_log"]:
-        state["drift"] += _LOG_ERROR * distance
-        state["wander"] += (dt * state["log_noise"]) ** 2
-    else:
-        state["drift"] += _LEG_ERROR * distance + _STEP_ERROR * dt * state["feet_speed"]
     return False
 
 
 @kernel
-def _orient(state: FilterState, body: BodySensors, estimate: Estimate, dt: float) -> Matrix:
-    """Without an IMU it is taken to be level, and to turn as its legs say."""
-    q, state["has_imu"] = estimate["orientation"], np.isfinite(body["orientation"][0])
+def _orient(
+    state: FilterState, verdicts: Records[Verdict], body: BodySensors, estimate: Estimate, dt: float
+) -> Matrix:
+    """Without an orientation it turns as its gyro says. With neither it is level, and turns as its legs say."""
+    q, spin, time = estimate["orientation"], estimate["spin"], body["time"]
+    flaw, gyro_flaw = check_turning(
+        state["turn_check"], verdicts, body, state["feet_turn"], dt * state["stepping"], dt
+    )
+    had_orientation = verdicts[ORIENTATION]["flaw"] == SOUND and verdicts[ORIENTATION]["expected"]
+    state["has_imu"], has_gyro = (
+        judge(verdicts[ORIENTATION], flaw, time, dt),
+        judge(verdicts[GYRO], gyro_flaw, time, dt) and flaw != DISPUTED,
+    )
+    estimate["disoriented"] = is_named(verdicts[ORIENTATION])
+    store(spin, vector(body["angular_velocity"]) if has_gyro else ZERO)
     if state["has_imu"]:
         copy(body["orientation"], q)
-        store(
-            estimate["spin"],
-            vector(body["angular_velocity"]) if np.isfinite(norm(body["angular_velocity"])) else ZERO,
-        )
         state["turn"] = 0.0
+        state["yaw_drift"] *= had_orientation
     else:
-        half = (estimate["yaw"] + dt * state["turn"]) / 2
+        rate = spin[2] if has_gyro else state["turn"]
+        half = (estimate["yaw"] + dt * rate) / 2
         q[0], q[1], q[2], q[3] = 0.0, 0.0, math.sin(half), math.cos(half)
-        store(estimate["spin"], (0.0, 0.0, state["turn"]))
-        state["yaw_drift"] += dt * (
-            _TURN_ERROR * abs(state["turn"]) + _STEP_ERROR * state["feet_speed"] / state["height"]
-        )
+        store(spin, (0.0, 0.0, rate))
+        by_legs = _TURN_ERROR * abs(rate) + _STEP_ERROR * state["feet_speed"] / state["height"]
+        state["yaw_drift"] += dt * (_IMU_ERROR if has_gyro else by_legs)
+        state["yaw_drift"] += _MISLED * (had_orientation and flaw != SILENT)
     rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
     estimate["roll"], estimate["pitch"], estimate["yaw"] = roll_pitch_yaw(rotation)
     return rotation
+
+
+@kernel
+def _choose_velocity(
+    state: FilterState,
+    verdicts: Records[Verdict],
+    body: BodySensors,
+    estimate: Estimate,
+    rotation: Matrix,
+    dt: float,
+) -> Vector:
+    """The Doppler log's, or else that of the legs. How far a log misled it before it was set aside is taken back."""
+    legs, period, check = vector(state["velocity"]), state["period"], state["log_check"]
+    acceleration = _feel(state, verdicts[ACCELEROMETER], body, rotation, dt)
+    if math.isfinite(norm(acceleration)):
+        compare(state["mismatch"], legs, acceleration, dt, period)
+        slid = feel_slide(state["slide"], acceleration, legs, state["stepping"], dt)
+        state["drift"] += slid * (not state["has_log"])
+    else:
+        state["mismatch"]["squared"] = 0.0
+        store(state["slide"]["velocity"], ZERO)
+    logged, jerks = rotate(rotation, body["velocity"]), math.sqrt(state["mismatch"]["squared"])
+    state["slip"] = jerks + norm(state["slide"]["velocity"])
+    others = Witnesses(legs, acceleration, jerks, state["stepping"], state["height"] / period, period)
+    flaw = check_log(check, verdicts[LOG], body["velocity"], logged, others, dt)
+    state["has_log"] = judge(verdicts[LOG], flaw, body["time"], dt)
+    if flaw in (STUCK, CONTRADICTED):
+        undone = scale(blend(dt, period), check["excess"])
+        store(check["excess"], subtract(check["excess"], undone))
+        store(estimate["position"], subtract(estimate["position"], undone))
+        state["drift"] += _UNDOING_ERROR * norm(undone)
+    return logged if state["has_log"] else legs
+
+
+@kernel
+def _feel(state: FilterState, verdict: Verdict, body: BodySensors, rotation: Matrix, dt: float) -> Vector:
+    """The acceleration in the world's axes, with gravity, or NaN. Its mean must be that of gravity."""
+    flaw = hear(verdict, body["linear_acceleration"], dt * state["stepping"])
+    acceleration, gravity = rotate(rotation, body["linear_acceleration"]), state["gravity"]
+    if flaw != SILENT and state["has_imu"]:
+        state["lift"] += blend(dt, state["period"]) * (
+            clamp(acceleration[2] / gravity - 1, -1.0, 1.0) - state["lift"]
+        )
+        flaw = flaw or (IMPOSSIBLE if abs(state["lift"]) > _MOST_LIFT else SOUND)
+    is_felt = judge(verdict, flaw, body["time"], dt) and state["has_imu"]
+    return acceleration if is_felt else (math.nan, math.nan, math.nan)
+
+
+@kernel
+def _legs_error(state: FilterState) -> float:
+    """m/s, of the mean velocity that they give."""
+    usual = _LEG_ERROR * math.hypot(state["velocity"][0], state["velocity"][1])
+    return max(usual + _STEP_ERROR * state["feet_speed"], state["slip"])
+
+
+@kernel
+def _read_depth(
+    state: FilterState, verdict: Verdict, reading: Array, clearance: float, is_up: bool, dt: float
+) -> None:
+    """A coarse sensor repeats itself on level ground, so a repeat is only no news, until the legs have climbed far."""
+    vertical, head = state["vertical"], (reading[0] - ATMOSPHERE) / state["water_weight"]
+    flaw, water = hear(verdict, reading, dt), head + clearance
+    is_news, is_wet = flaw == SOUND, head > AWASH + vertical["surge"]
+    if verdict["same_for"] == 0 or not is_wet:
+        state["climbed_then"] = vertical["climbed"]
+    if flaw == STUCK and abs(vertical["climbed"] - state["climbed_then"]) < _SURE_CLIMB * state["height"]:
+        flaw = SOUND
+    if reading[0] < ATMOSPHERE / 2 or abs(swing(vertical, water)) > _GREATEST_JUMP + 4 * vertical["surge"]:
+        flaw = IMPOSSIBLE
+    if judge(verdict, flaw, state["time"], dt):
+        feel_surge(vertical, water, is_up, dt)
+        if is_news and is_wet:
+            sound(vertical, water, dt)
+    elif flaw != IMPOSSIBLE:  # By the time that it is back, the robot may be far deeper.
+        vertical["level"], vertical["surge"] = math.nan, 0.0 if is_named(verdict) else vertical["surge"]
 
 
 @kernel
@@ -278,7 +422,7 @@ def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> flo
     """Find each sole's place and velocity. Returns the root's height over the lowest, along its own z."""
     state, frames, clearance, speed = filter.state[0], filter.frames, -np.inf, 0.0
     place_bodies(filter.bodies, filter.angles, frames)
-    blend = _blend(dt, _SMOOTHING * state["period"])
+    smoothing, excursion = _SMOOTHING * state["period"], 0.0
     for foot in filter.feet:
         body = foot["body"]
         sole = add_scaled(point_on(frames[body], foot["centre"]), -foot["radius"], rotation[2])
@@ -286,15 +430,16 @@ def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> flo
         while body > 0:
             velocity = add_scaled(velocity, filter.rates[body - 1], point_rate(frames[body], sole))
             body = filter.bodies[body]["parent"]
-        half = add_scaled(
-            foot["half_smoothed"], blend, subtract(rotate(rotation, velocity), foot["half_smoothed"])
-        )
-        store(foot["half_smoothed"], half)
-        store(foot["velocity"], add_scaled(foot["velocity"], blend, subtract(half, foot["velocity"])))
+        follow(foot["half_smoothed"], rotate(rotation, velocity), dt, smoothing)
+        follow(foot["velocity"], foot["half_smoothed"], dt, smoothing)
+        follow(foot["usual"], sole, dt if norm(foot["usual"]) else 1e9, state["period"] / 4)
+        excursion += norm(subtract(sole, foot["usual"])) / len(filter.feet)
         store(foot["sole"], sole)
         clearance, speed = max(clearance, -sole[2]), speed + norm(foot["velocity"]) / len(filter.feet)
-    mean = state["feet_speed"] + _blend(dt, state["period"]) * (speed - state["feet_speed"])
+    mean = state["feet_speed"] + blend(dt, state["period"]) * (speed - state["feet_speed"])
     state["feet_speed"] = max(mean, _SETTING_OFF * speed)
+    state["excursion"] += blend(dt, state["period"] / 4) * (excursion - state["excursion"])
+    state["stepping"] = state["excursion"] > _STEPPING * state["height"]
     return clearance
 
 
@@ -317,11 +462,7 @@ def _follow_feet(
         slip, total = add_scaled(slip, weight, (x, y, z)), total + weight
         twist += weight * (place[0] * y - place[1] * x)
         spread += (place[0] ** 2 + place[1] ** 2) / len(feet)
-    gain = _blend(dt, _FOLLOWING * state["period"]) / total
+    gain = blend(dt, _FOLLOWING * state["period"]) / total
     store(state["velocity"], add_scaled(state["velocity"], -gain, slip))
     state["turn"] -= gain * twist / (spread + 1e-9)
-
-
-@kernel
-def _blend(dt: float, time: float) -> float:
-    return dt / (dt + time)
+    state["feet_turn"] = -twist / (total * spread + 1e-9)

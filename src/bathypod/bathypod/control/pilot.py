@@ -40,6 +40,8 @@ class PilotReport(NamedTuple):
     doing: str
     shortfalls: dict[str, str]
     """Each way in which our gait is not following its command."""
+    warnings: dict[str, str]
+    """Each sensor that is set aside, and a goal that was given up."""
 
 
 class Pilot:
@@ -100,7 +102,12 @@ class Pilot:
         if not self.odometry:
             raise InputError("the robot does not walk")
         now = self._order["time"].item()
-        self._goals_halted, self._goal_at = self._goals_halted and now - self._goal_at < GOAL_PAUSE, now
+        is_repeated, self._goal_at = now - self._goal_at < GOAL_PAUSE, now
+        self._goals_halted &= is_repeated
+        if is_repeated and self.gave_up:
+            raise InputError(
+                f"it has given up, since {self.navigator.gave_up}; pause the goals for {GOAL_PAUSE:g} s"
+            )
         if self._goals_halted:
             raise InputError(
                 f"goals were already coming while the robot was stopped or not armed; pause them for {GOAL_PAUSE:g} s"
@@ -120,7 +127,27 @@ class Pilot:
             self.navigator.phase, "on its way to a goal"
         )
         doing = doing if self._bus.status[0]["active"] else "waiting for the safety gate"
-        return PilotReport(doing, self.gait.shortfalls if isinstance(self.gait, GaitGenerator) else {})
+        warnings = {each.sensor: each.phrase for each in (self.odometry.set_aside() if self.odometry else ())}
+        if why := self.navigator.gave_up:
+            warnings["goal"] = f"it has given up its goal and stands: {why}"
+        return PilotReport(
+            doing, self.gait.shortfalls if isinstance(self.gait, GaitGenerator) else {}, warnings
+        )
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether it has given up its last goal, and stands."""
+        return bool(self.navigator.gave_up)
+
+    def problems(self) -> list[str]:
+        """In sentences, each sensor that it has ever set aside, and why it gave up its goal."""
+        navigator, aside = self.navigator, self.odometry.set_aside(ever=True) if self.odometry else []
+        found = [f"From {each.time:z.1f} s {each.phrase}." for each in aside]
+        if navigator.gave_up:
+            found.append(
+                f"It gave up its goal at {navigator.gave_up_at:.1f} s, and stood: {navigator.gave_up}."
+            )
+        return found
 
     def halt(self) -> None:
         """Stand until a fresh command: one that follows a command of zero, or a pause. So too for goals."""

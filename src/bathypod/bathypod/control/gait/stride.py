@@ -87,6 +87,9 @@ def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
     twist = steer(
         steering, gait.legs, bus.status[0]["command"], estimate, dt, cycles * (state["activity"] > 0)
     )
+    bus.status[0]["turn_owed"] = (
+        0.0 if math.isnan(steering["heading"]) else steering["heading"] - estimate["yaw"]
+    )
     state["activity"] = approach(
         state["activity"], 0.0 if is_zero(steering["ramped"]) else 1.0, cycles / _START_CYCLES
     )

@@ -1,0 +1,86 @@
+"""The height of the ground under the robot, from its legs and the water's pressure.
+
+The legs know how far it climbs, with an error that grows with the distance. The pressure knows how far it is under
+the surface, but waves swing that and the tide moves it. A Kalman filter on the ground and the still surface weighs
+the two.
+"""
+
+import math
+from typing import TypedDict
+
+from bathypod.compiled import kernel
+from bathypod.control.smoothing import blend
+
+AWASH = 0.35
+"""Metres of water. The weather alone can add as much to the air's pressure, so under this the sensor may be dry."""
+_LEVEL_TIME, _OFFSET_TIME, _WAVE_TIME = 5.0, 10.0, 5.0
+"""Seconds: for the level about which the surge swings, for a disagreement to outlast waves, and for a crest to pass."""
+_SURGE_TIMES = 3.0, 60.0
+"""Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
+_RIPPLE, _TIDE = 0.02, 1e-4
+"""Standard deviations: of calm water's head in m, and of the tide's rate in m/s."""
+_WAVES_LEFT = 0.6
+"""Waves of up to 20 s leave less than this share of the surge in the `offset`."""
+
+
+class Height(TypedDict):
+    ground: float
+    surface: float  # NaN until the pressure has been under water.
+    ground_variance: float
+    surface_variance: float
+    covariance: float
+    age: float  # For how long the surface has been measured.
+    offset: float  # The mean of what the pressure says against the estimate.
+    climbed: float  # By the legs alone.
+    level: float  # The surface's mean over that, or NaN.
+    surge: float  # Its RMS swing.
+
+
+@kernel
+def climb(height: Height, rise: float, error: float, dt: float) -> None:
+    """The legs' `error` is much the same at each step, so it adds to the deviation and not to the variance."""
+    height["ground"] += rise
+    height["climbed"] += rise
+    height["ground_variance"] = (math.sqrt(height["ground_variance"]) + error) ** 2
+    height["surface_variance"] = (math.sqrt(height["surface_variance"]) + _TIDE * dt) ** 2
+
+
+@kernel
+def swing(height: Height, water: float) -> float:
+    """How far this depth of `water` over the ground puts the surface from its recent level."""
+    return 0.0 if math.isnan(height["level"]) else height["climbed"] + water - height["level"]
+
+
+@kernel
+def feel_surge(height: Height, water: float, is_up: bool, dt: float) -> None:
+    """While the robot is not up, its belly and not its feet may be on the ground."""
+    now, squared = swing(height, water), height["surge"] ** 2
+    height["level"] = height["climbed"] + water - (1 - blend(dt, _LEVEL_TIME)) * now
+    now = now * now if is_up else 0.0
+    height["surge"] = math.sqrt(squared + blend(dt, _SURGE_TIMES[int(now < squared)]) * (now - squared))
+
+
+@kernel
+def sound(height: Height, water: float, dt: float) -> None:
+    """Correct the ground and the surface by the depth of `water` between them."""
+    if math.isnan(height["surface"]):
+        height["surface"], height["covariance"] = height["ground"] + water, height["ground_variance"]
+        height["surface_variance"] = height["ground_variance"] + 1.0
+    surprise = height["surface"] - height["ground"] - water
+    noise = _WAVE_TIME * (_RIPPLE**2 + height["surge"] ** 2 + swing(height, water) ** 2)
+    height["age"] += dt
+    height["offset"] += blend(dt, _OFFSET_TIME) * (surprise - height["offset"])
+    unseen = max(abs(height["offset"]) - _WAVES_LEFT * height["surge"], 0.0)  # As when it sinks off a ledge.
+    height["ground_variance"] = max(height["ground_variance"], height["covariance"] + unseen**2)
+    # The first readings may have been under a crest, which shows only later.
+    height["surface_variance"] = max(height["surface_variance"], noise / (height["age"] + _WAVE_TIME))
+    ground, surface = (
+        height["ground_variance"] - height["covariance"],
+        height["covariance"] - height["surface_variance"],
+    )
+    spread = ground - surface + noise / dt
+    height["ground"] += ground / spread * surprise
+    height["surface"] += surface / spread * surprise
+    height["ground_variance"] -= ground * ground / spread
+    height["surface_variance"] -= surface * surface / spread
+    height["covariance"] -= ground * surface / spread

@@ -1,0 +1,17 @@
+"""First-order low-pass filters, for kernels."""
+
+from bathypod.compiled import inlined
+from bathypod.records import Array
+from bathypod.vectors import AnyVector, add_scaled, store, subtract
+
+
+@inlined
+def blend(dt: float, time: float) -> float:
+    """The share of the way to its input that a filter with this time constant goes in `dt`."""
+    return dt / (dt + time)
+
+
+@inlined
+def follow(mean: Array, value: AnyVector, dt: float, time: float) -> None:
+    """Move a vector's running `mean` towards its present `value`."""
+    store(mean, add_scaled(mean, blend(dt, time), subtract(value, mean)))
