@@ -194,10 +194,16 @@ def check_commands(robot: Robot, commands: Commands) -> None:
             raise InputError(
                 f"Commands.{field} takes an array, in the order of the robot's {what}, not a dict"
             )
-        if values is not None and np.shape(values) != (size,):
-            raise InputError(
-                f"Commands.{field} has the shape {np.shape(values)}, and the robot has {size} {what}"
-            )
+        if values is None:
+            continue
+        array = values if isinstance(values, np.ndarray) else np.array(values, object)
+        if array.shape != (size,):
+            raise InputError(f"Commands.{field} has the shape {array.shape}, and the robot has {size} {what}")
+        for value in () if array.dtype.kind in "fiu" else array.tolist():
+            if isinstance(value, str | bytes | complex) or not (
+                hasattr(value, "__float__") and np.ndim(value) == 0
+            ):
+                raise InputError(f"Commands.{field} takes numbers, not {value!r:.40}")
 
 
 def _measured(values: Array) -> Array | None:

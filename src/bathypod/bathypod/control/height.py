@@ -17,8 +17,8 @@ _LEVEL_TIME, _OFFSET_TIME, _WAVE_TIME = 5.0, 10.0, 5.0
 """Seconds: for the level about which the surge swings, for a disagreement to outlast waves, and for a crest to pass."""
 _SURGE_TIMES = 3.0, 60.0
 """Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
-_RIPPLE, _TIDE = 0.02, 1e-4
-"""Standard deviations: of calm water's head in m, and of the tide's rate in m/s."""
+_RIPPLE, _SETTLING, _TIDE = 0.01, 0.05, 1e-4
+"""Standard deviations: of calm water's head and of the feet's sinking in, in m, and of the tide's rate in m/s."""
 _WAVES_LEFT = 0.6
 """Waves of up to 20 s leave less than this share of the surge in the `offset`."""
 
@@ -65,7 +65,8 @@ def sound(height: Height, water: float, dt: float) -> None:
     """Correct the ground and the surface by the depth of `water` between them."""
     if math.isnan(height["surface"]):
         height["surface"], height["covariance"] = height["ground"] + water, height["ground_variance"]
-        height["surface_variance"] = height["ground_variance"] + 1.0
+        height["surface_variance"] = height["ground_variance"]
+        height["ground_variance"] += _SETTLING**2
     surprise = height["surface"] - height["ground"] - water
     noise = _WAVE_TIME * (_RIPPLE**2 + height["surge"] ** 2 + swing(height, water) ** 2)
     height["age"] += dt

@@ -41,7 +41,7 @@ from bathypod.control.sensor_checks import (
     is_named,
     judge,
 )
-from bathypod.control.slip import Mismatch, Slide, compare, feel_slide
+from bathypod.control.slip import Mismatch, Slide, compare, feel_slide, slip_speed
 from bathypod.control.smoothing import blend, follow
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Array3, Records, from_settings, zeros
@@ -281,7 +281,7 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
     state["feet_turn"] += estimate["spin"][2] if state["has_imu"] else state["turn"]
     if not is_up:  # As it lies down or gets up, the feet slide and the body stays.
         store(state["velocity"], ZERO)
-        state["turn"], state["stepping"] = 0.0, False
+        state["turn"], state["excursion"], state["stepping"] = 0.0, 0.0, False
     velocity = _choose_velocity(state, filter.verdicts, body, estimate, rotation, dt)
     store(estimate["velocity"], velocity)
     store(estimate["position"], add_scaled(estimate["position"], dt, velocity))
@@ -362,8 +362,10 @@ def _choose_velocity(
         state["mismatch"]["squared"] = 0.0
         store(state["slide"]["velocity"], ZERO)
     logged, jerks = rotate(rotation, body["velocity"]), math.sqrt(state["mismatch"]["squared"])
-    state["slip"] = jerks + norm(state["slide"]["velocity"])
-    others = Witnesses(legs, acceleration, jerks, state["stepping"], state["height"] / period, period)
+    state["slip"] = slip_speed(jerks, state["slide"], state["height"] / period)
+    others = Witnesses(
+        legs, acceleration, jerks, state["stepping"], state["feet_speed"], state["height"] / period, period
+    )
     flaw = check_log(check, verdicts[LOG], body["velocity"], logged, others, dt)
     state["has_log"] = judge(verdicts[LOG], flaw, body["time"], dt)
     if flaw in (STUCK, CONTRADICTED):
@@ -454,6 +456,7 @@ def _follow_feet(
         _DOUBT,
         0.0,
     )
+    leverage = 0.0
     for foot in feet:
         place = rotate(rotation, foot["sole"])
         x, y, z = add(add(foot["velocity"], state["velocity"]), cross((0.0, 0.0, state["turn"]), place))
@@ -461,8 +464,9 @@ def _follow_feet(
         weight = math.exp(-(foot["sole"][2] + clearance) / (_HIGH * state["height"])) / (1 + moves) ** 2
         slip, total = add_scaled(slip, weight, (x, y, z)), total + weight
         twist += weight * (place[0] * y - place[1] * x)
+        leverage += weight * (place[0] ** 2 + place[1] ** 2)
         spread += (place[0] ** 2 + place[1] ** 2) / len(feet)
     gain = blend(dt, _FOLLOWING * state["period"]) / total
     store(state["velocity"], add_scaled(state["velocity"], -gain, slip))
     state["turn"] -= gain * twist / (spread + 1e-9)
-    state["feet_turn"] = -twist / (total * spread + 1e-9)
+    state["feet_turn"] = -twist / (leverage + 1e-9)

@@ -17,6 +17,7 @@ from bathypod.control.navigator import NONE, THERE, Navigator
 from bathypod.control.odometry import Odometry
 from bathypod.control.posture import PostureFollower
 from bathypod.errors import BathypodError, ComputationError, InputError
+from bathypod.files import note_input
 from bathypod.records import Array, Array3, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors, Velocity
@@ -176,14 +177,20 @@ class Pilot:
                 if not self._handed_over:
                     controller.reset()
                 self.asked = controller.update(self._bus.sensors.read(), command)
-            except Exception as error:  # A user's code can raise anything.
+            except (Exception, SystemExit) as error:  # A user's code can raise anything.
                 raise _raised(error) from error
-            check_commands(robot, self.asked)
+            try:
+                check_commands(robot, self.asked)
+            except InputError as error:
+                code = getattr(inspect.unwrap(controller.update), "__code__", None)
+                at = f" at {Path(code.co_filename).name}, line {code.co_firstlineno}" if code else ""
+                raise InputError(f"the controller's update{at}: {error}") from None
         positions, torques, self._handed_over = self.asked.positions, self.asked.torques, status["active"]
         if torques is not None:
             requests.torques[:], requests.given[TORQUES] = torques, True
             requests.given[POSITIONS] = positions is not None
         if positions is not None:
+            positions = np.asarray(positions, float)
             # The gate keeps motors to their speed limits, but it sees only a muscle's pressures.
             step = CONTROL_PERIOD * robot.skeleton.joints["velocity"] if robot.muscles.names else math.inf
             requests.positions[:] = np.minimum(np.maximum(positions, self._last - step), self._last + step)
@@ -202,9 +209,11 @@ def find_plugin(name: str) -> type:
         module = import_module(file.stem if is_file else source)
         if is_file and Path(module.__file__ or "").resolve() != file.resolve():
             raise ImportError(f"another module is called {file.stem}; rename the file")
+        note_input(module.__file__ or "")
         return getattr(module, attribute)
-    except Exception as error:  # A user's module can raise anything.
-        raise InputError(f"controller.plugin: {name} cannot be loaded: {error}") from error
+    except (Exception, SystemExit) as error:  # A user's module can raise anything.
+        cause = "it calls sys.exit as it is imported" if isinstance(error, SystemExit) else error
+        raise InputError(f"controller.plugin: {name} cannot be loaded: {cause}") from error
 
 
 def build_controller(kind: Any, robot: Robot) -> Controller:
@@ -228,11 +237,11 @@ def build_controller(kind: Any, robot: Robot) -> Controller:
         return kind(*arguments, **options)
     except BathypodError:
         raise
-    except Exception as error:  # A user's code can raise anything.
+    except (Exception, SystemExit) as error:  # A user's code can raise anything.
         raise _raised(error) from error
 
 
-def _raised(error: Exception) -> ComputationError:
+def _raised(error: BaseException) -> ComputationError:
     place = traceback.extract_tb(error.__traceback__)[1:2]
     at = "".join(f" at {Path(each.filename).name}, line {each.lineno}" for each in place)
     return ComputationError(f"the controller raised {type(error).__name__}{at}: {error}")

@@ -52,6 +52,8 @@ _WILDEST = 2.0
 _LOG_SHARE, _LOG_LEEWAY, _LOG_STRIDES, _TRIAL_STRIDES = 0.3, 0.05, 1.5, 3.0
 """Over one and a half strides, a log may differ from the legs by this share of their speed, and by this share of the
 robot's height in each stride. One that was set aside must then agree for three strides."""
+_SKID_SHARE = 0.1
+"""Of the feet's own speed, which adds to that. Feet that skid round on the spot say little of where the body goes."""
 _SLIP_SPREAD = 5.0
 """The mean slip is at most this many times the jerks that the accelerometer feels."""
 _TURN_LEEWAY, _TURN_TIME, _SKEW = 0.12, 2.5, 0.1
@@ -195,6 +197,7 @@ class Witnesses(NamedTuple):
     jerks: float
     """The RMS mismatch between the two."""
     stepping: bool
+    feet_speed: float
     pace: float
     """The robot's height in each stride, as a speed."""
     period: float
@@ -218,7 +221,7 @@ def check_log(
         compare(check["mismatch"], velocity, others.acceleration, dt, others.period)
     follow(check["gap"], (x, y, 0.0), dt, _LOG_STRIDES * others.period)
     follow(check["legs"], others.legs, dt, _LOG_STRIDES * others.period)
-    leeway = _LOG_SHARE * norm(check["legs"]) + _LOG_LEEWAY * others.pace
+    leeway = _LOG_SHARE * norm(check["legs"]) + _LOG_LEEWAY * others.pace + _SKID_SHARE * others.feet_speed
     legs_slip = is_felt and check["mismatch"]["squared"] < others.jerks**2
     if not others.stepping:  # Its legs can say nothing against a slide.
         store(check["gap"], ZERO)

@@ -18,6 +18,8 @@ _RECENT, _EARLIER, _LEAST_WAIT = 1.0, 1.5, 4.0
 """Seconds: for two means of the acceleration, which agree once it has settled, and between two such times."""
 _SETTLED, _LEAST_SLIDE = 0.002, 0.03
 """In m/s^2 and m/s, for an accelerometer with no noise."""
+_FIRM, _SLIP_PER_JERK = 0.012, 1.5
+"""Firm feet give jerks of this share of the robot's height in each stride. Beyond, the slip is this many times more."""
 
 
 class Mismatch(TypedDict):
@@ -79,3 +81,9 @@ def feel_slide(slide: Slide, acceleration: Vector, by_legs: AnyVector, walks: bo
     velocity = add_scaled(slide["velocity"], 1.0, change)
     store(slide["velocity"], velocity if norm(velocity) > max(least, norm(change) / 4) else ZERO)
     return norm(slide["velocity"]) * waited / 2
+
+
+@kernel
+def slip_speed(jerks: float, slide: Slide, pace: float) -> float:
+    """In m/s, from the RMS of the legs' `Mismatch`. The `pace` is the robot's height in each stride."""
+    return _SLIP_PER_JERK * max(jerks - _FIRM * pace, 0.0) + norm(slide["velocity"])
