@@ -54,14 +54,17 @@ class Route(TypedDict):
     settling: float  # Seconds.
     acceleration: float
     patience: float  # Seconds.
+    left: (
+        float  # The seconds that it needs to face the next point and walk there, or to take the last heading.
+    )
 
 
 class Progress(TypedDict):
     """It outlasts a route, since a planner may send a new one every second."""
 
     time: float  # Of the last tick.
-    left: float  # The seconds that were then needed to reach the next point, or NaN.
-    rate: float  # The mean at which those dwindle.
+    left: float  # The route's at that tick, or NaN.
+    rate: float  # The mean at which that dwindles.
     gave_up: int  # Why, or 0.
 
 
@@ -133,6 +136,7 @@ class Navigator:
             settling,
             settings.acceleration,
             max(_PATIENCE_CYCLES * gait.period, _PATIENCE_HEIGHTS * height / speed),
+            math.nan,
         )
         length = np.linalg.norm(np.diff([*kept, (0.0, 0.0)], axis=0), axis=1).sum()
         return float(length / route["speed"] + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
@@ -164,25 +168,13 @@ def _navigate(routes: Records[Route], progresses: Records[Progress], points: Arr
     if not math.isnan(yaw):
         # The gait already makes up what it owes. Asking for that again would set the robot weaving.
         command = _command(route, points, x, y, yaw, status["turn_owed"])
-    if before != (route["phase"], route["next"]):
-        progress["left"] = math.nan
-    _note_progress(progress, route, _time_left(route, points, x, y, yaw), bus.sensors.body[0]["time"])
+    goes_on = before == (route["phase"], route["next"]) and not math.isnan(yaw)
+    _note_progress(progress, route, route["left"] if goes_on else math.nan, bus.sensors.body[0]["time"])
     if estimate["disoriented"] or progress["rate"] < _LEAST_PROGRESS:
         progress["gave_up"] = DISORIENTED if estimate["disoriented"] else STALLED
         route["phase"], command = NONE, ZERO
     store(status["command"], fit(route["envelope"], command)[0])
     return False
-
-
-@kernel
-def _time_left(route: Route, points: Array, x: float, y: float, yaw: float) -> float:
-    """To face the next point and walk there, or at the last to take its heading. Close by, it need not face it."""
-    ahead, left = _turned(points[route["next"], 0] - x, points[route["next"], 1] - y, -yaw)
-    distance = math.hypot(ahead, left)
-    if route["phase"] != GOING:
-        return abs(wrap_angle(route["heading"] - yaw)) / route["envelope"][3]
-    turn = abs(math.atan2(left, ahead)) * min(distance / (2 * route["tolerance"]), 1.0)
-    return distance / route["speed"] + turn / route["envelope"][3]
 
 
 @kernel
@@ -211,6 +203,7 @@ def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: 
     if route["phase"] != GOING:
         leeway = _HEADING_TOLERANCE * (3 if route["phase"] == THERE else 1)
         route["phase"] = TURNING if abs(off_heading) > leeway else THERE
+        route["left"] = abs(off_heading) / route["envelope"][3]
         if route["phase"] == THERE:
             return ZERO
         ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
@@ -239,7 +232,7 @@ def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: 
         route["speed"],
         min(distance / route["settling"], math.sqrt(route["acceleration"] * distance / 2)),
     )
-    speed = clamp(braking, _CREEP * speed, speed) if is_last else speed
+    route["left"], speed = distance / speed, clamp(braking, _CREEP * speed, speed) if is_last else speed
     if is_last and distance < route["lookahead"] and route["envelope"][2] > 0:
         ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
         return speed * ahead / (distance + 1e-9), speed * left / (distance + 1e-9), _turn(route, off_heading)
@@ -252,6 +245,7 @@ def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: 
         and route["envelope"][1] > 0
     ):
         speed, off_course = -speed, wrap_angle(off_course + math.pi)
+    route["left"] += max(abs(off_course) - _AIMED / 2, 0.0) / route["envelope"][3]
     return speed * max(1 - abs(off_course) / _AIMED, 0.0), 0.0, _turn(route, off_course - owed)
 
 

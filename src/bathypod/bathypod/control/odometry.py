@@ -366,6 +366,9 @@ def _choose_velocity(
     others = Witnesses(
         legs, acceleration, jerks, state["stepping"], state["feet_speed"], state["height"] / period, period
     )
+    if verdicts[ORIENTATION]["flaw"] > SILENT:  # The legs are no judge while it is wrong about its tilt.
+        store(check["gap"], ZERO)
+        check["trial"] = 0.0
     flaw = check_log(check, verdicts[LOG], body["velocity"], logged, others, dt)
     state["has_log"] = judge(verdicts[LOG], flaw, body["time"], dt)
     if flaw in (STUCK, CONTRADICTED):
