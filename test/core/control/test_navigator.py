@@ -95,3 +95,28 @@ def test_a_goal_that_keeps_coming_through_a_stop_is_ignored_until_it_pauses():
 def test_a_robot_that_skids_hits_a_near_goal_without_circling_it(goal):
     result = walk(MOTOR, goto=[goal])
     assert result.heading_change == pytest.approx(math.atan2(goal[1], goal[0]), abs=0.7)
+
+
+def test_it_climbs_to_a_goal_as_fast_as_it_does_at_a_steady_command():
+    robot = load_robot("motor", ["seabed.slope=15 deg"])
+    result = walk(robot, goto=[(10, 0)])
+    assert result.speed > 0.85 * walk(robot, 0.286, duration=20).speed
+    assert result.goal_error < 0.6
+
+
+def test_a_robot_that_gets_no_nearer_gives_up_even_if_a_planner_repeats_the_goal():
+    robot = load_robot(
+        "motor", ["sensors.velocity=true", "seabed.friction=0.1", "water.current=[-0.5, 0, 0]"]
+    )
+    loop, goal = ControlLoop(robot), np.array([(5.0, 0.0)])
+    while not loop.pilot.gave_up and loop.simulator.time < 40:
+        loop.pilot.go_to(goal)
+        loop.run_until(loop.simulator.time + 1)
+    (problem,) = loop.pilot.problems()
+    assert "gets no nearer" in problem
+    assert not loop.simulator.bus.status["command"].any()
+    with pytest.raises(InputError, match="given up"):
+        loop.pilot.go_to(goal)
+    loop.run_until(loop.simulator.time + 6)
+    loop.pilot.go_to(goal)
+    assert not loop.pilot.gave_up

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bathypod import Odometry, load_robot, walk
+from bathypod import Odometry, Velocity, load_robot, walk
 from bathypod.loop.control_loop import ControlLoop
 
 NOISE = "sensors={angle_noise: 0.002, rate_noise: 0.02, orientation_noise: 0.005, velocity_noise: 0.02}"
@@ -37,14 +37,58 @@ def estimates(robot, spoil=lambda sensors: sensors, **command):
     return found
 
 
-def test_the_covariance_covers_the_error_without_dwarfing_it():
-    scores = []
-    for seed, sea in enumerate(
-        ["seabed.roughness=3 cm", "seabed.slope=10 deg", "seabed.k_px=600", "water.current=[0, 0.3, 0]"]
-    ):
-        motion, truth = estimates(load_robot("motor", [sea, f"seabed.seed={seed}"]), duration=15)[-1]
-        scores.append(np.linalg.norm((motion.position - truth.position) / motion.pose_deviation[:3]))
-    assert 0.5 < max(scores) < 3
+def swell(height, period):
+    return f"water.waves={{height: {height}, period: {period}, spectrum: regular}}"
+
+
+def scores(name, changes, speed, duration):
+    """The error over the stated deviation, seen from above and in height, at each second from the fifth."""
+    loop, found = ControlLoop(load_robot(name, changes)), []
+    loop.pilot.command(Velocity(speed), lasting=True)
+    for time in range(5, duration):
+        loop.run_until(time)
+        motion = loop.pilot.odometry.motion
+        x, y, z = (motion.position - loop.simulator.root.position) / motion.pose_deviation[:3]
+        found.append((np.hypot(x, y), abs(z)))
+    assert (loop.in_trouble, loop.pilot.problems()) == (False, [])
+    return np.array(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "speed", "duration"),
+    [
+        ("motor", ["seabed.roughness=3 cm"], 0.2, 15),
+        ("motor", ["seabed.slope=10 deg"], 0.2, 15),
+        ("motor", ["seabed.k_px=600"], 0.2, 15),
+        ("motor", ["water.depth=1.5", "seabed.slope=8 deg"], 0.2, 70),
+        ("motor", [swell(1, 14)], 0.2, 45),
+        ("motor", [swell(1, 14)], 0.0, 45),
+        ("motor", ["water.current=[-0.9, 0, 0]"], 0.2, 20),
+        ("motor", ["water.current=[0, 0.5, 0]", "seabed.friction=0.1"], 0.0, 30),
+        ("muscle", ["water.current=[0, 0.5, 0]"], 0.2, 15),
+    ],
+    ids=["bumps", "slope", "soft", "beach", "swell", "standing in swell", "held back", "sliding", "dragged"],
+)
+def test_the_covariance_covers_the_error_without_dwarfing_it(name, changes, speed, duration):
+    assert 0.3 < scores(name, changes, speed, duration).max() < 2
+
+
+def test_a_sensor_with_a_bias_does_not_make_a_standing_robot_doubt_its_place():
+    def bias(sensors):
+        sensors.imu.linear_acceleration += (0.1, -0.05, 0.1)
+        sensors.imu.angular_velocity += 0.01
+        return sensors
+
+    assert estimates(load_robot("motor", [NOISE]), bias, speed=0.0)[-1][0].pose_deviation[0] < 0.15
+
+
+def test_a_swell_that_is_already_running_and_a_tide_do_not_move_its_height():
+    def flood(sensors):
+        head = 0.5 * np.cos(2 * np.pi * sensors.time / 14) + 2e-4 * sensors.time
+        return replace(sensors, ambient_pressure=sensors.ambient_pressure + 1025 * 9.81 * head)
+
+    for motion, truth in estimates(load_robot("motor"), flood, duration=45)[500::100]:
+        assert abs(motion.position[2] - truth.position[2]) < min(0.2, 2 * motion.pose_deviation[2])
 
 
 def test_the_pressure_gives_the_height_on_a_slope():

@@ -240,7 +240,7 @@ class Odometry:
             self._robot.settings.sensors,
         )
         across = math.hypot(state["drift"], math.sqrt(state["wander"]), 0.01 * state["height"])
-        height = math.hypot(0.05 * state["height"], math.sqrt(state["vertical"]["ground_variance"]))
+        height = math.hypot(0.02 * state["height"], math.sqrt(state["vertical"]["ground_variance"]))
         angle, speed = math.hypot(_IMU_ERROR, noise.orientation_noise), norm(estimate["velocity"])
         tilt, rate = (
             (angle, math.hypot(_IMU_ERROR, noise.rate_noise)) if state["has_imu"] else (_UNMEASURED_TILT, 0.2)
