@@ -99,8 +99,11 @@ def test_a_robot_that_skids_hits_a_near_goal_without_circling_it(goal):
 
 def test_it_climbs_to_a_goal_as_fast_as_it_does_at_a_steady_command():
     robot = load_robot("motor", ["seabed.slope=15 deg"])
-    result = walk(robot, goto=[(10, 0)])
-    assert result.speed > 0.85 * walk(robot, 0.286, duration=20).speed
+    result = walk(robot, goto=[(10, 0)], series=True)
+    track = result.series.columns("x", "z")
+    assert math.dist(track[1000], track[3000]) / 20 == pytest.approx(
+        walk(robot, 0.286, duration=20).speed, rel=0.05
+    )
     assert result.goal_error < 0.6
 
 

@@ -1,11 +1,12 @@
 """The estimate, against the simulator's truth."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from bathypod import Odometry, Velocity, load_robot, walk
+from bathypod import GaitGenerator, Odometry, Simulator, Velocity, load_robot, walk
 from bathypod.loop.control_loop import ControlLoop
 
 NOISE = "sensors={angle_noise: 0.002, rate_noise: 0.02, orientation_noise: 0.005, velocity_noise: 0.02}"
@@ -126,3 +127,15 @@ def test_lying_down_and_getting_up_again_does_not_move_the_estimate():
     loop.run_until(loop.simulator.time + 8)
     motion = loop.pilot.odometry.motion
     assert abs(motion.position[0] - loop.simulator.root.position[0]) < min(0.1, 3 * motion.pose_deviation[0])
+
+
+def test_copies_of_the_odometry_and_the_gait_go_on_to_the_same_bits():
+    robot = load_robot("motor")
+    simulator, pairs = Simulator(robot), [(Odometry(robot), GaitGenerator(robot))]
+    for tick in range(150):
+        sensors, pairs = simulator.sense(), [*pairs, deepcopy(pairs[0])] if tick == 50 else pairs
+        found = [(each.update(sensors).position, gait.update(sensors, Velocity(0.2))) for each, gait in pairs]
+        simulator.advance(found[0][1])
+    assert found[0][0][0] > 0.02
+    assert np.array_equal(found[0][0], found[1][0])
+    assert np.array_equal(found[0][1].positions, found[1][1].positions)

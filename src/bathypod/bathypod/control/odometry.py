@@ -8,7 +8,7 @@ grow with the `slip` that the accelerometer feels. Each sensor is used only whil
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
 
@@ -43,6 +43,7 @@ from bathypod.control.sensor_checks import (
 )
 from bathypod.control.slip import Mismatch, Slide, compare, feel_slide, slip_speed
 from bathypod.control.smoothing import blend, follow
+from bathypod.copying import working_copy
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array, Array3, Records, from_settings, zeros
 from bathypod.robot.description import Robot
@@ -208,6 +209,9 @@ class Odometry:
         self.stages = [Stage(bind(_estimate, self._filter, self._bus))]
         self.reset()
 
+    def __deepcopy__(self, _: object) -> Self:
+        return working_copy(self, Robot)
+
     def reset(self) -> None:
         """Start again from the origin."""
         state, feet, estimate = self._filter.state, self._filter.feet, self._bus.estimate
@@ -239,7 +243,8 @@ class Odometry:
             self._bus.estimate.copy()[0],
             self._robot.settings.sensors,
         )
-        across = math.hypot(state["drift"], math.sqrt(state["wander"]), 0.01 * state["height"])
+        drift = state["drift"] + (0.0 if state["has_log"] else state["slide"]["pending"])
+        across = math.hypot(drift, math.sqrt(state["wander"]), 0.01 * state["height"])
         height = math.hypot(0.02 * state["height"], math.sqrt(state["vertical"]["ground_variance"]))
         angle, speed = math.hypot(_IMU_ERROR, noise.orientation_noise), norm(estimate["velocity"])
         tilt, rate = (
@@ -361,6 +366,7 @@ def _choose_velocity(
     else:
         state["mismatch"]["squared"] = 0.0
         store(state["slide"]["velocity"], ZERO)
+        state["slide"]["pending"] = 0.0
     logged, jerks = rotate(rotation, body["velocity"]), math.sqrt(state["mismatch"]["squared"])
     state["slip"] = slip_speed(jerks, state["slide"], state["height"] / period)
     others = Witnesses(

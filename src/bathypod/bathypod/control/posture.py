@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypedDict
+from typing import Self, TypedDict
 
 from bathypod.bus import POSITIONS, Bus, build_bus
 from bathypod.compiled import bind, kernel
+from bathypod.copying import working_copy
 from bathypod.errors import InputError
 from bathypod.records import Array, Records, zeros
 from bathypod.robot.description import Robot
@@ -30,6 +31,9 @@ class PostureFollower:
         self._goal, self._posture = robot.stand.copy(), robot.stand.copy()
         self._timer["time"], self._timer["rate"] = math.nan, robot.settings.gait.posture_rate
         self.stages = [Stage(bind(_follow, self._timer, self._goal, self._posture, self._bus))]
+
+    def __deepcopy__(self, _: object) -> Self:
+        return working_copy(self, Robot)
 
     def reset(self) -> None:
         """Start again, standing."""

@@ -10,12 +10,14 @@ from typing import TypedDict
 from bathypod.compiled import kernel
 from bathypod.control.smoothing import blend, follow
 from bathypod.records import Array3
-from bathypod.vectors import ZERO, AnyVector, Vector, add_scaled, norm, store, subtract
+from bathypod.vectors import ZERO, AnyVector, Vector, add, add_scaled, norm, store, subtract
 
 _SLOW, _QUICK, _AVERAGING = 0.8, 0.08, 1.5
 """Times, in strides: the two ends of the band in which velocities are compared, and for the mean square."""
-_RECENT, _EARLIER, _LEAST_WAIT = 1.0, 1.5, 4.0
-"""Seconds: for two means of the acceleration, which agree once it has settled, and between two such times."""
+_RECENT, _EARLIER = 1.0, 1.5
+"""Seconds, for two means of the acceleration, which agree once it has settled."""
+_LEAST_WAIT, _LONGEST_WAIT = 4.0, 15.0
+"""Seconds from one such time to the next. After longer, as in waves, the bias swamps any change of velocity."""
 _SETTLED, _LEAST_SLIDE = 0.002, 0.03
 """In m/s^2 and m/s, for an accelerometer with no noise."""
 _FIRM, _SLIP_PER_JERK = 0.012, 1.5
@@ -36,6 +38,8 @@ class Slide(TypedDict):
     velocity: Array3
     gained: Array3  # Since the acceleration was last settled.
     waited: float
+    settled_for: float
+    pending: float  # How far it seems to have slid in that wait.
     recent: Array3
     earlier: Array3
     noise: float
@@ -64,23 +68,24 @@ def feel_slide(slide: Slide, acceleration: Vector, by_legs: AnyVector, walks: bo
     follow(slide["earlier"], slide["recent"], dt, _EARLIER)
     slide["noise"] += blend(dt, _RECENT) * (norm(subtract(acceleration, slide["recent"])) - slide["noise"])
     store(slide["gained"], add_scaled(slide["gained"], dt, acceleration))
-    waited = slide["waited"] = slide["waited"] + dt
+    waited = slide["waited"] = 0.0 if walks else slide["waited"] + dt
     if walks:
         store(slide["velocity"], ZERO)
         store(slide["gained"], (by_legs[0], by_legs[1], 0.0))
-        slide["waited"] = 0.0
-    if slide["waited"] < _LEAST_WAIT or (
-        norm(subtract(slide["recent"], slide["earlier"])) > _SETTLED + 0.1 * slide["noise"]
-    ):
-        return 0.0
+    is_settled = norm(subtract(slide["recent"], slide["earlier"])) < _SETTLED + 0.1 * slide["noise"]
+    slide["settled_for"] = slide["settled_for"] + dt if is_settled else 0.0
     change, least = add_scaled(slide["gained"], -waited, slide["recent"]), _LEAST_SLIDE + 1.5 * slide["noise"]
-    store(slide["gained"], ZERO)
-    slide["waited"] = 0.0
-    if norm(change) < least:
+    velocity = add(slide["velocity"], change)
+    is_change = norm(change) > least and waited < _LONGEST_WAIT
+    slides = norm(velocity) > max(least, norm(change) / 4)
+    slide["pending"] = norm(velocity) * waited if is_change and slides and not walks else 0.0
+    if waited < _LEAST_WAIT or slide["settled_for"] < _RECENT:
         return 0.0
-    velocity = add_scaled(slide["velocity"], 1.0, change)
-    store(slide["velocity"], velocity if norm(velocity) > max(least, norm(change) / 4) else ZERO)
-    return norm(slide["velocity"]) * waited / 2
+    if is_change:
+        store(slide["velocity"], velocity if slides else ZERO)
+    store(slide["gained"], ZERO)
+    slid, slide["pending"], slide["waited"] = slide["pending"], 0.0, 0.0
+    return slid
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Plays a file's `sim.faults` on the simulated robot."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bathypod.air import HOLE_RATIO, flow, hole_conductance
 from bathypod.bus import SensorArrays, build_bus
@@ -134,7 +135,7 @@ def _readings(robot: Robot, sensor: SensorName) -> Indices:
     settings, row = robot.settings, build_bus(robot).sensors
     row.values[:] = np.arange(len(row.values))
     body, is_free = row.body, not settings.fixed_base
-    imu = [
+    imu: list[ArrayLike] = [
         body[part][0] if is_free else []
         for part in ("orientation", "angular_velocity", "linear_acceleration")
     ]
