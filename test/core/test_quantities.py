@@ -6,6 +6,8 @@ from bathypod.errors import InputError
 from bathypod.quantities import parse_quantity
 
 POUND = 0.45359237 * 9.80665
+DIN, ANR = 1.2931 / 1.2046, 1.1888 / 1.2046
+"""The densities of dry air at 0 degrees C and one atmosphere, and at 20 degrees C and 1 bar, over ours."""
 
 
 @pytest.mark.parametrize(
@@ -52,10 +54,32 @@ POUND = 0.45359237 * 9.80665
         ("360 deg/s", "Hz", 1),
         ("10 /s", "Hz", 10),
         ("1 kHz", "Hz", 1000),
+        *(
+            (f"60 {ours}", "m^3/s", 1e-3)
+            for ours in ("l/min", "slm", "SLPM", "std L/min", "ltr/min", "dm³/min")
+        ),
+        *(
+            (f"60 {din}", "m^3/s", 1e-3 * DIN)
+            for din in ("Nl/min", "NL/MIN", "ln/min", "NLPM", "Ndm3/min", "l(n)/min")
+        ),
+        *((f"3.6 {din}", "m^3/s", 1e-3 * DIN) for din in ("Nm3/h", "Nm³/h", "Nm^3/hr", "m3n/h", "m³(n)/h")),
+        *(
+            (f"60 {iso}", "m^3/s", 1e-3 * ANR)
+            for iso in ("L/min (ANR)", "l/min(ANR)", "dm3/min ANR", "L(ANR)/min")
+        ),
+        *((f"60 {small}", "m^3/s", 1e-6) for small in ("sccm", "ml/min", "cc/min")),
+        ("3600 SCFH", "m^3/s", 0.3048**3),
+        ("3.6 Sm3/h", "m^3/s", 1e-3),
+        *(
+            (f"2 {c}", "m^3/s/Pa", 2e-8)
+            for c in ("l/s.bar", "l/sbar", "L/s bar", "dm3/(s·bar)", "dm³/s•bar", "l/s/bar")
+        ),
+        ("2 Nl/(s.bar)", "m^3/s/Pa", 2e-8 * DIN),
+        ("2 dm3/(s·bar) (ANR)", "m^3/s/Pa", 2e-8 * ANR),
     ],
 )
 def test_a_quantity_is_read_in_si(text, unit, value):
-    assert parse_quantity(text, unit) == pytest.approx(value)
+    assert parse_quantity(text, unit) == pytest.approx(value, rel=1e-3 if "m^3/s" in unit else 1e-6, abs=0)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 """Air through valves, holes and hoses, at constant temperature.
 
 Amounts are normal volumes: what the air would fill at one atmosphere and 20 degrees C. Pressures here are absolute.
+Air that flows is an ideal gas, and air that is stored is a real one.
 """
 
 import math
+
+import numpy as np
 
 from bathypod.compiled import inlined
 from bathypod.quantities import ATMOSPHERE
@@ -16,6 +19,21 @@ HOLE_RATIO = 0.5
 
 _VISCOSITY = 1.81e-5
 _TURBULENT_FRICTION = 0.02
+_VIRIAL = (-0.386e-3, 2.830e-6, -2.363e-9, 9.709e-12)
+"""Fitted to CoolProp's dry air at 20 degrees C, whose pressure they give within 0.1 % up to 1000 bar."""
+
+
+@inlined
+def stored_pressure(content: float, volume: float) -> float:
+    """The pressure of this much air in a vessel: p = p0 n (1 + B n + C n^2 + D n^3 + E n^4), with n = content / volume."""
+    n, (b, c, d, e) = content / volume, _VIRIAL
+    return ATMOSPHERE * n * (1 + n * (b + n * (c + n * (d + n * e))))
+
+
+def stored_air(pressure: float, volume: float) -> float:
+    """The air that a vessel holds at this pressure."""
+    roots = np.roots([*_VIRIAL[::-1], 1.0, -pressure / ATMOSPHERE])
+    return volume * roots[np.isreal(roots)].real.max().item()
 
 
 @inlined

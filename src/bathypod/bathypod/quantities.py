@@ -29,10 +29,18 @@ _UNIT = re.compile(rf"(?:1?/)?{_FACTOR}(?:(?: ?[*/] ?| ){_FACTOR}){{0,7}}")
 _REFERENCE = re.compile(r"(?<=pa|ar|si|m2|m²)[ _]?\(?(?:(g|gauge|d)|a|abs|absolute)\)?(?=/|$)", re.IGNORECASE)
 _ANY_CASE = (
     "Pa hPa kPa MPa GPa bar mbar psi atm m cm mm in ft g kg lb lbs oz N daN kN gf kgf lbf "
-    "s ms sec min Hz kHz rpm deg rad L mL"
+    "s ms sec min h hr Hz kHz rpm deg rad L mL"
 )
 _SPELLINGS = {name.lower(): name for name in _ANY_CASE.split()} | {
     **dict.fromkeys(("cfm", "scfm"), "cubic_foot/min"),
+    **dict.fromkeys(("cfh", "scfh"), "cubic_foot/hour"),
+    **dict.fromkeys(("lpm", "slpm", "slm"), "L/min"),
+    **dict.fromkeys(("ccm", "sccm"), "mL/min"),
+    **dict.fromkeys(("lt", "ltr", "sl"), "L"),
+    "lph": "L/hour",
+    "lps": "L/s",
+    "mn": "min",
+    "sbar": "s*bar",
     "nm": "N*m",
     "ncm": "N*cm",
     "nmm": "N*mm",
@@ -41,12 +49,20 @@ _SPELLINGS = {name.lower(): name for name in _ANY_CASE.split()} | {
     "kgm": "kg*m",
     "kgcm": "kg*cm",
     "kgfcm": "kgf*cm",
-    "nl": "L",  # A normal litre. To Pint it is a nanolitre.
-    "slpm": "L/min",
-    "lpm": "L/min",
     "gr": "g",  # To Pint it is a grain.
 }
 """By their lower case. They are tried first, so that Mm is no megametre and pa no picoyear."""
+
+_VOLUME = r"(?:m?l|[cd]?m(?:\^?3|³))"
+_STATES_OF_AIR = {
+    # DIN 1343 counts air at 0 degrees C and one atmosphere: Nl, Nm3, ln.
+    rf"^n[ ._]?(?={_VOLUME})|(?<=[l3³])_?(?:n(?=/)| ?\(n\))|(?<=/min) ?\(n\)$": 293.15 / 273.15,
+    # ISO 8778 counts it at 20 degrees C and 1 bar.
+    r" ?[(\[]?\bANR\b[)\]]?": 1e5 / ATMOSPHERE,
+    # Makers' "standard" air is at about 20 degrees C and one atmosphere, as ours is.
+    rf"^s(?:td\.? ?)?(?={_VOLUME}/)": 1.0,
+}
+"""The marks with which data sheets say at what state a flow of air is counted, and our normal volumes for each."""
 
 
 class DoubtfulPressureError(InputError):
@@ -87,15 +103,21 @@ def unit_factor(written: str, unit: str) -> float:
         raise InputError("mPa is millipascals; did you mean MPa?")
     if (reference := _REFERENCE.search(written)) and not reference[1]:
         raise InputError(f"'{written}' is an absolute pressure; give it over that of the water or air around")
-    text = re.sub(r"[-.·⋅](?=[^\W\d])", "*", _REFERENCE.sub("", written))
+    text, state = _REFERENCE.sub("", written), 1.0
+    for mark, volumes in _STATES_OF_AIR.items() if unit.startswith("m^3/s") else ():
+        text, found = re.subn(mark, "", text, count=1, flags=re.IGNORECASE)
+        state *= volumes if found else 1.0
+    text = re.sub(r" ?[-.·⋅•∙×] ?(?=[^\W\d])", "*", text)  # noqa: RUF001
     text = re.sub(r"(?<=[^\W\d])(-?[1-4])(?![\dO])", r"^\1", text)
     respelled = re.sub("[A-Za-z]+", lambda name: _SPELLINGS.get(name[0].lower(), name[0]), text)
-    readings = [_one(spelling) for spelling in (respelled, text)] if _UNIT.fullmatch(text) else []
+    # In L/s*bar, as on data sheets, all that follows the solidus may divide.
+    spellings = respelled, text, re.sub(r"/([^/()]+)$", r"/(\1)", respelled)
+    readings = [_one(spelling) for spelling in spellings] if _UNIT.fullmatch(text) else []
     if not (known := [one for one in readings if one is not None]):
         raise InputError(f"'{written}' is not a unit that we know")
     for one in known:
         if (factor := _factor(one, unit)) is not None:
-            return factor
+            return state * factor
     wanted = f"a unit like {unit}" if unit else "a plain number"
     raise InputError(f"'{written}' has the wrong dimension; use {wanted}")
 

@@ -22,6 +22,7 @@ from bathypod.cli.sweep import sweep
 from bathypod.cli.tune import tune
 from bathypod.cli.walk import walk
 from bathypod.errors import BathypodError, InputError
+from bathypod.files import protected_inputs
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -59,7 +60,8 @@ def _bathypod(
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="bathypod")
+        with protected_inputs():
+            app(arguments, prog_name="bathypod")
     except BathypodError as error:
         stderr.print(f"error: {error}")
         sys.exit(error.exit_code)

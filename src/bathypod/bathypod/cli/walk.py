@@ -139,10 +139,9 @@ def print_result(
 
 
 def _warn_of_supply(robot: "Robot") -> None:
-    settings, rating = robot.settings, robot.muscles.max_pressures.max(initial=0.0)
-    if not (settings.valves.supply and rating):
-        return
-    left = max(settings.valves.supply - settings.seabed_pressure, 0.0)
+    from bathypod.robot.valves import fillable
+
+    left, rating = fillable(robot), robot.muscles.max_pressures.max(initial=0.0)
     if left < rating:
         stderr.print(
             f"note: at this depth valves.supply can fill a muscle to {left / 1e5:.2g} bar, "
@@ -154,6 +153,7 @@ def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -
     gait = robot.settings.controller.plugin or robot.settings.gait.name
     facts = [("problem", problem) for problem in result.problems]
     facts.append(("robot", f"{robot.skeleton.name}, {robot.wet_weight:.3g} N in water, {gait}"))
+    facts.append(("start", f"{result.start_depth:.1f} m deep"))
     if result.sway is not None:
         facts.append(("sway", f"{100 * result.sway:.2f} cm, standing"))
     elif command is None:
@@ -166,10 +166,9 @@ def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -
                 ("sideways", f"{result.sideways_speed:z.3f} m/s, for a command of {command.sideways:g}")
             )
         facts.append(("yaw rate", f"{result.yaw_rate:z.3f} rad/s, for a command of {command.turn:g}"))
-    facts.append(("distance", f"{result.distance:z.2f} m ahead in {result.duration:g} s"))
-    facts.append(
-        ("ends", f"{result.lateral_drift:z.2f} m to the left, turned by {result.heading_change:z.3f} rad")
-    )
+    facts.append(("distance", f"{result.distance:z.2f} m along its path in {result.duration:g} s"))
+    place = f"{result.advance:z.2f} m ahead and {result.lateral_drift:z.2f} m to the left"
+    facts.append(("ends", f"{place}, turned by {result.heading_change:z.3f} rad"))
     facts.append(("odometry", f"off by {result.odometry_error:.2f} m at the end"))
     if result.sliding_reserve is not None:
         reserves = (
@@ -177,7 +176,8 @@ def _summary(robot: "Robot", command: "Velocity | None", result: "WalkResult") -
         )
         facts.append(("least reserves", reserves))
     if result.wave_range is not None:
-        facts.append(("waves", f"{result.wave_range:.2f} m from the lowest trough to the highest crest"))
+        passed = f"{result.wave_range:.2f} m from the lowest trough to the highest crest"
+        facts.append(("waves", f"{robot.settings.water.waves.spectrum}; {passed}"))
     if result.max_tension is not None:
         facts.append(("tether", f"{result.max_tension:.3g} N at the most"))
     if result.energy_per_metre is not None:

@@ -1,5 +1,6 @@
 """The one loop: a simulated robot, its controller, the guard, the gate and the measures, wired as the nodes are."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from bathypod.control.safety.gate import GateReport, SafetyGate
 from bathypod.errors import InputError, OffMapError
 from bathypod.loop import problems
 from bathypod.loop.measures import Odometer, SeaLog, Strain, Track, margin_stages
+from bathypod.loop.supply import SupplyLog
 from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors
@@ -74,6 +76,7 @@ class ControlLoop:
         self.pressures = PressureControl(robot, bus, follows_controller=self.pilot.controller is not None)
         self.gate = SafetyGate(robot, arms_itself=True, bus=bus)
         self.odometer, self.strain, self.sea_log = Odometer(simulator), Strain(simulator), SeaLog()
+        self._supply_log = SupplyLog(robot)
         self.off_map: str | None = None
         """Where it left its height map. It then runs no further."""
         chains = list(robot.chains) if robot.muscles.names else []
@@ -82,9 +85,8 @@ class ControlLoop:
         noted = np.full(sum(map(len, more.values())), np.nan)
         self.margins = noted[len(noted) - 1 - len(chains) : -1]
         """Each chain's true margin, from when the robot has stood up."""
-        self.recorder = Recorder(
-            simulator, keep, [*readers, self.strain.read, self.sea_log.read], more, noted
-        )
+        logs = [self.strain.read, self.sea_log.read, *([self._supply_log.read] if robot.valve_names else [])]
+        self.recorder = Recorder(simulator, keep, [*readers, *logs], more, noted)
 
         self._until = np.zeros(2)
         stages = [
@@ -125,7 +127,12 @@ class ControlLoop:
             else {}
         )
 
-    def gate_problems(self) -> list[str]:
+    def gate_problems(self, flow: float = 0.0) -> list[str]:
+        """What the gate did, after any want of air that may have caused it. `flow` is the run's mean, if it has one."""
+        trouble_at = min(self.gate.stopped_at or math.inf, self.odometer.fell_at or math.inf)
+        return self._supply_log.problems(flow, trouble_at) + self._gate_findings()
+
+    def _gate_findings(self) -> list[str]:
         gate = self.gate
         if self.off_map and not gate.fault:
             return [self.off_map]

@@ -34,10 +34,13 @@ def missed_turn(yaw_rate: float, command: float, heading_change: float, cause: s
     return []
 
 
-def missed_goal(distance: float, arrived: bool, odometry_error: float, tolerance: float) -> list[str]:
+def missed_goal(
+    distance: float, arrived: bool, odometry_error: float, tolerance: float, has_log: bool
+) -> list[str]:
     if not arrived:
         return [f"It was still {distance:.2f} m from its goal at the end."]
-    cause = f"its odometry is off by {odometry_error:.2f} m; a Doppler log (sensors.velocity) would mend that"
+    advice = "" if has_log else "; a Doppler log (sensors.velocity) would mend that"
+    cause = f"its odometry is off by {odometry_error:.2f} m{advice}"
     cause = cause if odometry_error > distance / 2 else "it could not stay there"
     return [_because(f"It ended {distance:.2f} m from its goal", cause)] if distance > 4 * tolerance else []
 

@@ -89,6 +89,7 @@ def start_loop(
     readers: Sequence[Reader],
     keep: float,
     manual: Sequence[tuple[str, float]] = (),
+    plant: Simulator | None = None,
 ) -> tuple[ControlLoop, ScenarioPlayer | None]:
     """A loop that plays the file's scenario, if there is one. Its pressures come on top of the `manual` ones."""
     player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
@@ -99,5 +100,5 @@ def start_loop(
         if (asked := player.play(simulator)) is not None and loop.pressures.muscles:
             loop.pressures.muscles.set_manual([*manual, *asked.items()])
 
-    loop = ControlLoop(robot, controller, [*observers, play] if player else observers, readers, keep)
+    loop = ControlLoop(robot, controller, [*observers, play] if player else observers, readers, keep, plant)
     return loop, player

@@ -2,28 +2,31 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from bathypod.air import DENSITY
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.gait.steering import fit
 from bathypod.control.navigator import THERE
 from bathypod.control.safety.checks import FALLEN
 from bathypod.errors import InputError
 from bathypod.loop import problems
-from bathypod.loop.control_loop import ControlLoop, Observer, check_duration
+from bathypod.loop.control_loop import ControlLoop, Observer, check_duration, starting_simulator
+from bathypod.loop.endurance import Pace, find_endurance
 from bathypod.loop.measures import Mileage
 from bathypod.loop.scenario import ScenarioResult, start_loop
-from bathypod.quantities import ATMOSPHERE
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import tank_reserve
+from bathypod.robot.valves import fillable
 from bathypod.sea.waves import RAMP_PERIODS
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.sim.series import MAX_KEPT, Reader, Series
-from bathypod.sim.simulator import MAX_DURATION
+from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import greatest_tension
 
 USUAL_DURATION = 30.0
@@ -32,6 +35,8 @@ _STAY = 5.0
 """Seconds for which it holds a goal, in a run that has no duration."""
 _AFTERMATH = 2.0
 """Seconds that it runs on after a safe stop or a fall, to see what the robot and the gate then do."""
+_LASTING = 0.25
+"""The share of the way to a goal for which a shortfall must last, to be a problem."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,14 @@ class WalkResult:
     """The least true margin of any chain, from when the robot has stood up."""
     min_margins: dict[str, float]
     """The same for each chain."""
+    start_depth: float
+    """Of the seabed where it starts, under the still surface."""
     distance: float
+    """Along its path. What it walks backward counts against that."""
+    advance: float
+    """How far it ends ahead of its start, along the line on which it set out."""
     lateral_drift: float
-    """How far it ends to the left of the line on which it set out."""
+    """How far it ends to the left of that line."""
     heading_change: float
     tilt: float
     """The most that it leaned from the seabed's mean normal."""
@@ -81,7 +91,7 @@ class WalkResult:
     peak_flow: float | None
     """The most in any tenth of a second, from when it has stood up."""
     range: float | None
-    """With a tank: how far it could walk like this, from full to the reserve."""
+    """With a tank: how far it could walk like this, from full to the reserve. If it is withheld, `problems` says why."""
     endurance: float | None
     """For how long."""
     sliding_reserve: float | None
@@ -114,6 +124,7 @@ def walk(
     goto: Sequence[Sequence[float]] = (),
     controller: Controller | None = None,
     series: bool = False,
+    endurance: bool = True,
     readers: Sequence[Reader] = (),
     observers: Sequence[Observer] = (),
     on_progress: Callable[[float], None] | None = None,
@@ -125,22 +136,46 @@ def walk(
     Or `goto` has points (x, y) to walk through, at `speed` if that is given, and by default until it is there.
     A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
     `readers` is given it piece by piece. `on_progress` is told the share that is done, now and then.
+    To find a tank's `endurance` and range, it may walk a second time, as light as the empty tank would leave it.
     """
-    command, corners = walk_command(robot, speed, turn, sideways, goto), []
-    stays, end_time = (
-        duration is None and len(goto) > 0,
-        usual_duration(robot) if duration is None else duration,
-    )
-    check_walk(robot, end_time)
+    command = walk_command(robot, speed, turn, sideways, goto)
+    check_walk(robot, usual_duration(robot) if duration is None else duration)
+    run = partial(_run, robot, command, goto, speed, duration, controller)
+    result, pace = run(None, series, readers, observers, on_progress)
+    if not (endurance and robot.settings.valves.tank and pace):
+        return result
+    goes_straight = bool(command and not command.turn)
+    lasts = find_endurance(robot, pace, goes_straight, lambda light: run(starting_simulator(light))[1])
+    found = [*result.problems, *filter(None, [lasts.problem])]
+    return replace(result, endurance=lasts.time, range=lasts.distance, problems=found)
+
+
+def _run(
+    robot: Robot,
+    command: Velocity | None,
+    goto: Sequence[Sequence[float]],
+    speed: float | None,
+    duration: float | None,
+    controller: Controller | None,
+    plant: Simulator | None,
+    series: bool = False,
+    readers: Sequence[Reader] = (),
+    observers: Sequence[Observer] = (),
+    on_progress: Callable[[float], None] | None = None,
+) -> tuple[WalkResult, Pace | None]:
+    """The second is given for a steady run that takes air."""
+    stays, corners = duration is None and not command, []
+    end_time = usual_duration(robot) if duration is None else duration
 
     def note_extent(piece: Series) -> None:
         if len(places := piece.columns("x", "y", "z")[piece["time"] >= end_time / 2]):
             corners.extend([places.min(axis=0), places.max(axis=0)])
 
     readers = [*readers, note_extent] if command == Velocity() else readers
-    loop, player = start_loop(robot, controller, observers, readers, end_time if series else 0.0)
+    loop, player = start_loop(robot, controller, observers, readers, end_time if series else 0.0, plant=plant)
     simulator, halfway, timed_from = loop.simulator, loop.odometer.read(), time.perf_counter()
     arrival: Mileage | None = None
+    on_the_way: list[dict[str, str]] = []
     if command:
         loop.pilot.command(command, lasting=True)
     else:
@@ -156,6 +191,8 @@ def walk(
             on_progress(simulator.time / end_time)
         if is_first_half and not loop.in_trouble:  # By now all code is compiled.
             halfway, timed_from = loop.odometer.read(), time.perf_counter()
+        if not (command or arrival) and loop.gate.is_active:
+            on_the_way.append(loop.pilot.report().shortfalls)
         if loop.pilot.navigator.phase == THERE and not arrival:
             arrival, end_time = loop.odometer.read(), simulator.time + _STAY if stays else end_time
     end, place = loop.odometer.read(), simulator.root.position[:2]
@@ -168,33 +205,38 @@ def walk(
         loop.in_trouble and not loop.off_map and loop.gate.active_at is not None and not loop.odometer.rose
     )
     fall = [f"It never rose: {loop.strain.why_down(robot.stand)}."] if never_rose else []
+    shortfalls = loop.pilot.report().shortfalls if command else _lasting(on_the_way, bool(arrival))
     if loop.in_trouble and not loop.off_map and end.time < end_time - CONTROL_PERIOD / 2:
         loop.run_until(min(end.time + _AFTERMATH, end_time))
     if loop.odometer.fell_at and not fall:
-        cause = "" if robot.settings.sim.faults else _conditions(robot)
+        cause = "" if robot.settings.sim.faults else _conditions(loop)
         fall = [f"It fell after {loop.odometer.fell_at:.2f} s{cause and ': '}{cause}."]
     history = loop.recorder.finish()
 
     gate, has_air = loop.gate, bool(robot.muscles.names)
     went_somewhere = steady and (not command or command.forward != 0) and abs(covered) > 1e-3 * span
     flow = 1e-3 * (last.air - halfway.air) / span if steady and has_air else None
-    # What the first half took beyond its share went into standing up.
-    endurance = _endurance(robot, flow, 1e-3 * halfway.air - flow * halfway.time) if flow else None
     sway = float(np.ptp(corners, axis=0).max()) if steady and command == Velocity() else None
     stood = sway is not None and np.isfinite(loop.sea_log.reserves).all()
     sliding, tipping = loop.sea_log.reserves.tolist() if stood else (None, None)
-    found = [*fall, *loop.gate_problems(), *_wave_problems(loop, end.time if steady else math.inf)]
-    found += _supply_problems(robot, flow or 1e-3 * end.air / end.time)
+    found = [*fall, *loop.gate_problems(flow or 1e-3 * end.air / end.time)]
+    found += _wave_problems(loop, end.time if steady else math.inf)
     if sliding is not None and tipping is not None:
-        found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(robot, walks=False))
+        found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(loop, walks=False))
     if steady and command:
-        found += _gait_problems(loop, command, halfway, end, sway)
-    elif steady and goal_error is not None:
-        found += problems.missed_goal(
-            goal_error, bool(arrival), odometry_error, loop.pilot.navigator.tolerance
-        )
-        found += problems.rocking(end.tilt, _conditions(robot))
-    return WalkResult(
+        found += _gait_problems(loop, command, halfway, end, sway, shortfalls)
+    else:
+        found += _sentences(shortfalls)
+    if steady and goal_error is not None:
+        tolerance, has_log = loop.pilot.navigator.tolerance, robot.settings.sensors.velocity
+        found += problems.missed_goal(goal_error, bool(arrival), odometry_error, tolerance, has_log)
+        found += problems.rocking(end.tilt, _conditions(loop))
+    found += loop.actuator_problems()
+    pace = None
+    if flow:  # What the first half took beyond its share went into standing up.
+        spent = 1e-3 * halfway.air - flow * halfway.time
+        pace = Pace(flow, covered / span if went_somewhere else 0.0, spent, 1e-3 * end.air, len(found))
+    result = WalkResult(
         duration=end.time,
         dt=simulator.dt,
         fell=bool(fall) or FALLEN in (gate.fault or gate.problem or ""),
@@ -205,7 +247,9 @@ def walk(
         air_per_metre=(last.air - halfway.air) / abs(covered) if went_somewhere and has_air else None,
         min_margin=min(loop.strain.least_margins.values(), default=None),
         min_margins=loop.strain.least_margins,
+        start_depth=robot.settings.start_depth,
         distance=end.distance,
+        advance=place.item(0),
         lateral_drift=place.item(1),
         heading_change=end.heading,
         tilt=end.tilt,
@@ -218,8 +262,8 @@ def walk(
         air_per_minute=None if flow is None else 60_000 * flow,
         mean_flow=flow,
         peak_flow=loop.strain.peak_flow if steady and has_air else None,
-        range=endurance * abs(covered) / span if endurance and went_somewhere else None,
-        endurance=endurance,
+        range=None,
+        endurance=None,
         sliding_reserve=sliding,
         tipping_reserve=tipping,
         wave_range=float(np.ptp(loop.sea_log.surface)) if robot.settings.water.waves.height else None,
@@ -228,9 +272,10 @@ def walk(
         state=str(gate.state),
         fault=gate.fault,
         stopped_at=gate.stopped_at,
-        problems=found + loop.actuator_problems(),
+        problems=found,
         series=history,
     )
+    return result, pace
 
 
 def usual_duration(robot: Robot) -> float:
@@ -260,11 +305,16 @@ def walk_command(
 
 
 def _gait_problems(
-    loop: ControlLoop, command: Velocity, halfway: Mileage, end: Mileage, sway: float | None
+    loop: ControlLoop,
+    command: Velocity,
+    halfway: Mileage,
+    end: Mileage,
+    sway: float | None,
+    shortfalls: dict[str, str],
 ) -> list[str]:
     """Of a run that went on to its end."""
     robot, gait, height = loop.robot, loop.robot.settings.gait, loop.odometer.height
-    cause, span, shortfalls = _conditions(robot), end.time - halfway.time, loop.pilot.report().shortfalls
+    cause, span = _conditions(loop), end.time - halfway.time
     own = loop.pilot.gait if isinstance(loop.pilot.gait, GaitGenerator) else None
     unsuited = cause or (
         f"the {gait.name} may not suit this robot or seabed; see `bathypod calibrate-gait`" if own else ""
@@ -289,7 +339,21 @@ def _gait_problems(
     missed = problems.missed_speed(made[0], forward, cause) if gait.drive is None else []
     missed += problems.missed_speed(made[1], sideways, cause, " sideways") if sideways else []
     missed += problems.missed_turn(made[2], turn, end.heading, cause)
-    return [f"{text[0].upper()}{text[1:]}." for text in shortfalls.values()] + missed + found
+    return _sentences(shortfalls) + missed + found
+
+
+def _lasting(reports: list[dict[str, str]], arrived: bool) -> dict[str, str]:
+    """Of the shortfalls at each second on the way to a goal, those that lasted, or that it ended with short of it."""
+    seconds = Counter(key for report in reports for key in report)
+    last = reports[-1] if reports and not arrived else {}
+    latest = {key: text for report in reports for key, text in report.items()}
+    return {
+        key: text for key, text in latest.items() if key in last or seconds[key] > _LASTING * len(reports)
+    }
+
+
+def _sentences(shortfalls: dict[str, str]) -> list[str]:
+    return [f"{text[0].upper()}{text[1:]}." for text in shortfalls.values()]
 
 
 def _wave_problems(loop: ControlLoop, duration: float) -> list[str]:
@@ -308,28 +372,14 @@ def _wave_problems(loop: ControlLoop, duration: float) -> list[str]:
     return found
 
 
-def _supply_problems(robot: Robot, flow: float) -> list[str]:
-    if flow <= (most := robot.settings.valves.supply_flow or math.inf):
-        return []
-    return [
-        f"It takes {60_000 * flow:.3g} normal litres/min, but the compressor gives {60_000 * most:.3g}. "
-        "Once the receiver is spent, the muscles fall short as if they leaked."
-    ]
-
-
-def _endurance(robot: Robot, flow: float, spent: float) -> float | None:
-    if not (tank := robot.settings.valves.tank):
-        return None
-    return (tank.volume * (tank.pressure - tank_reserve(robot)) / ATMOSPHERE - max(spent, 0.0)) / flow
-
-
-def _conditions(robot: Robot, walks: bool = True) -> str:
+def _conditions(loop: ControlLoop, walks: bool = True) -> str:
     """What in the file is likely to trouble it. Standing takes too little air for the supply's flow to matter."""
-    settings, seabed = robot.settings, robot.settings.seabed
+    robot, settings, seabed = loop.robot, loop.robot.settings, loop.robot.settings.seabed
     if robot.wet_weight <= 0:
         return f"it floats, with a wet weight of {robot.wet_weight:.3g} N, and needs ballast"
     current, rating = math.hypot(*settings.water.current), robot.muscles.max_pressures.max(initial=0.0)
-    supply = (settings.valves.supply or math.inf) - settings.seabed_pressure
+    supply = fillable(robot)
+    released = settings.gravity * DENSITY * 1e-3 * loop.odometer.read().air if settings.valves.tank else 0.0
     likely = {
         f"the current of {current:.2g} m/s": current > 0.05,
         f"the waves of {settings.water.waves.height:.2g} m": settings.water.waves.height,
@@ -342,8 +392,10 @@ def _conditions(robot: Robot, walks: bool = True) -> str:
         f"a compressor of {60_000 * (settings.valves.supply_flow or 0):.0f} L/min": walks
         and settings.valves.supply_flow,
         "the tether's bore": walks and settings.tether and settings.tether.bore,
+        f"the air that it has used, which was {released:.3g} N of its {robot.wet_weight:.3g} N in water": released
+        > robot.wet_weight / 4,
         "the muscles' weakness": settings.sim.muscle_strength < 0.95,
-        f"a supply that fills a muscle only to {max(supply, 0) / 1e5:.2g} bar at this depth": supply < rating,
+        f"a supply that fills a muscle only to {supply / 1e5:.2g} bar at this depth": supply < rating,
     }
     causes = [cause for cause, applies in likely.items() if applies]
     return f"the likely cause is {problems.listed(causes)}" if causes else ""

@@ -5,7 +5,15 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.air import SPEED_OF_SOUND, conductance_of, flow, hose_flow, hose_friction
+from bathypod.air import (
+    SPEED_OF_SOUND,
+    conductance_of,
+    flow,
+    hose_flow,
+    hose_friction,
+    stored_air,
+    stored_pressure,
+)
 from bathypod.errors import InputError
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Indices, Records, zeros
@@ -67,13 +75,26 @@ def least_supply(robot: Robot) -> float:
     return float(max(_ratings(robot), default=0.0) + robot.settings.seabed_pressure + _SUPPLY_HEAD)
 
 
+def fillable(robot: Robot) -> float:
+    """The pressure over the water to which the supply can fill a channel, at the start's depth."""
+    return max(supply_pressure(robot) - robot.settings.seabed_pressure, 0.0)
+
+
 def tank_reserve(robot: Robot) -> float:
     """The pressure over the air at which a tank has just enough left to lie the robot down."""
-    settings, valves = robot.settings, valve_table(robot)
-    assert settings.valves.tank
-    fullest = valves["rating"] + settings.seabed_pressure
-    needed = valves["volume"] @ (fullest + ATMOSPHERE) / settings.valves.tank.volume
-    return float(max(min(least_supply(robot), supply_pressure(robot)) + needed, settings.valves.tank.reserve))
+    tank, valves = robot.settings.valves.tank, valve_table(robot)
+    assert tank
+    needed = valves["volume"] @ (valves["rating"] + robot.settings.seabed_pressure + ATMOSPHERE) / ATMOSPHERE
+    left = stored_air(min(least_supply(robot), supply_pressure(robot)) + ATMOSPHERE, tank.volume)
+    return float(max(stored_pressure(left + needed, tank.volume) - ATMOSPHERE, tank.reserve))
+
+
+def usable_air(robot: Robot) -> float:
+    """The normal volume that its tank gives from full to the reserve."""
+    tank = robot.settings.valves.tank
+    assert tank
+    full, left = (stored_air(each + ATMOSPHERE, tank.volume) for each in (tank.pressure, tank_reserve(robot)))
+    return full - left
 
 
 def valve_settings(robot: Robot) -> list[Valve]:

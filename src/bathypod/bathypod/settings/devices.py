@@ -1,8 +1,9 @@
 """The motors, valves and sensors: the simulator's, and what the controllers expect of real ones."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from bathypod.quantities import (
     ActuatorPressure,
@@ -45,6 +46,12 @@ USUAL_NOMINAL_FLOW = 350 / 60_000
 _SIZES = {"nominal_flow", "conductance", "vent_conductance", "fill_rate", "vent_rate"}
 _MOST_FLOW = 0.5
 """m^3/s, or 30 000 L/min. A number that is over this has lost its unit."""
+_FREE_AIR = re.compile(
+    r"(?P<number>\d+\.?\d*) ?(?:(?P<normal>nl|scf)|cf|cu(?:bic)?[._ ]*f[eot]+\.?|f[eot]+(?:(?:\^|\*\*)?3|³))",
+    re.IGNORECASE,
+)
+_MOST_CUBIC_FEET = 1.0
+"""The largest diving cylinders hold 0.7 of water, and the smallest are sold as 1.1 of free air."""
 
 
 class Hose(Section):
@@ -60,11 +67,23 @@ class Tank(Section):
     """The robot's mass is that with its tank full. It grows lighter as the air is used."""
 
     volume: Volume = Field(gt=0, le=1)
-    """The water that it would hold."""
+    """The water that it would hold, and not the free air by which some cylinders are sold."""
     pressure: ActuatorPressure = Field(gt=0, le=1e8)
     """At the start, as its gauge reads."""
     reserve: ActuatorPressure = Field(0.0, ge=0)
     """At this the gate lies the robot down. It does so sooner if lying down needs more."""
+
+    @field_validator("volume", mode="before")
+    @classmethod
+    def _not_free_air(cls, given: Any) -> Any:
+        """To convert it would take the cylinder's rated pressure, which need not be the one that it is filled to."""
+        sold = _FREE_AIR.fullmatch(str(given))
+        if sold and (sold["normal"] or float(sold["number"]) > _MOST_CUBIC_FEET):
+            raise ValueError(
+                f"{given} is the free air by which the cylinder is sold. Give the water that it would hold, "
+                "from its data sheet: at 3000 psi, that is 1 L for each 7 ft3, or for each 185 Nl"
+            )
+        return given
 
 
 class Valve(Section):

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.air import HOLE_RATIO, flow, hose_flow, hose_friction
+from bathypod.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
 from bathypod.compiled import inlined, kernel
 from bathypod.muscle.laws import Muscle, enclosed_volume
 from bathypod.quantities import ATMOSPHERE
@@ -71,7 +71,7 @@ def build_air(robot: Robot) -> Air:
     ) and tether.bore:  # Half of its air is on the robot's side of its friction.
         volume = given.receiver + math.pi / 8 * tether.bore**2 * tether.length
         linear, quadratic = hose_friction(tether.length, tether.bore)
-    full = volume * (given.tank.pressure + ATMOSPHERE if given.tank else pressure) / ATMOSPHERE
+    full = stored_air(given.tank.pressure + ATMOSPHERE if given.tank else pressure, volume)
     supply = from_settings(
         Supply,
         None,
@@ -93,7 +93,7 @@ def build_air(robot: Robot) -> Air:
 def store_pressure(supply: Supply) -> float:
     """Absolute, in the tank or the receiver."""
     return (
-        ATMOSPHERE * supply["content"] / supply["volume"]
+        stored_pressure(supply["content"], supply["volume"])
         if supply["volume"] < math.inf
         else supply["pressure"]
     )
