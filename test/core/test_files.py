@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import trimesh
 
 from bathypod.cli.output import claim_file, results_folder
 from bathypod.errors import InputError
-from bathypod.files import write_text
+from bathypod.files import protected_inputs, write_text
 
 
 @contextmanager
@@ -107,3 +108,46 @@ def test_an_interruption_between_the_moves_puts_the_old_results_back(tmp_path, m
     with pytest.raises(KeyboardInterrupt):
         save(tmp_path, "walk", {"bag": "new", "plot.png": "new"})
     assert contents(tmp_path) == OLD
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A body whose file names a height map and a xacro, which includes another that names a mesh."""
+    monkeypatch.chdir(tmp_path)
+    robot = '<robot name="b" xmlns:xacro="http://www.ros.org/wiki/xacro">{}</robot>'
+    link = (
+        '<link name="b"><inertial><mass value="2"/><inertia ixx=".01" iyy=".01" izz=".01" ixy="0" ixz="0" iyz="0"/>'
+        '</inertial><collision><geometry><mesh filename="hull.stl"/></geometry></collision></link>'
+    )
+    texts = {
+        "body.yaml": "urdf: body.xacro\nseabed: {height_map: {file: site.xyz, values: depth}}\n",
+        "body.xacro": robot.format('<xacro:include filename="part.xacro"/>'),
+        "part.xacro": robot.format(link),
+        "site.xyz": "".join(f"{x} {y} 6\n" for x in range(-5, 6) for y in range(-5, 6)),
+    }
+    fill(tmp_path, texts)
+    trimesh.creation.box((0.1, 0.1, 0.1)).export("hull.stl")
+    Path("soft.csv").symlink_to("site.xyz")
+    Path("hard.csv").hardlink_to("body.yaml")
+    Path("sub").mkdir()
+    return {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()}
+
+
+@pytest.mark.parametrize("name", ["part.xacro", "hull.stl", "sub/../site.xyz", "soft.csv", "hard.csv"])
+def test_an_input_is_never_an_output(bathypod, project, name):
+    refused = bathypod("drop", "body.yaml", "--duration", 0.1, "--csv", name, "--force")
+    assert (refused.code, "is an input" in refused.err) == (2, True)
+    assert {file: file.read_bytes() for file in project} == project
+
+
+def test_a_file_that_is_read_only_after_the_claim_is_kept_too_but_one_to_update_is_written(tmp_path):
+    fill(tmp_path, {"weights.csv": "old", "robot.yaml": "old"})
+    weights, robot = tmp_path / "weights.csv", tmp_path / "robot.yaml"
+    with protected_inputs():
+        write_text(claim_file(robot, True, updates=robot), robot.read_text() + " and new")
+        claim_file(weights, True).read_text()
+        with pytest.raises(InputError, match="is an input"):
+            write_text(weights, "new")
+        with pytest.raises(InputError, match="two of the outputs"):
+            claim_file(robot, True)
+    assert contents(tmp_path) == {"weights.csv": "old", "robot.yaml": "old and new"}

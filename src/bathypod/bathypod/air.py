@@ -25,7 +25,7 @@ _VIRIAL = (-0.386e-3, 2.830e-6, -2.363e-9, 9.709e-12)
 
 @inlined
 def stored_pressure(content: float, volume: float) -> float:
-    """The pressure of this much air in a vessel: p = p0 n (1 + B n + C n^2 + D n^3 + E n^4), with n = content / volume."""
+    """The virial equation for a vessel: p = p0 n (1 + B n + C n^2 + D n^3 + E n^4), with n = content / volume."""
     n, (b, c, d, e) = content / volume, _VIRIAL
     return ATMOSPHERE * n * (1 + n * (b + n * (c + n * (d + n * e))))
 

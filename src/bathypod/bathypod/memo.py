@@ -5,6 +5,8 @@ import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Answer = TypeVar("Answer")
 
 _MOST = 512
@@ -17,5 +19,7 @@ def remembered(compute: Callable[[], Answer], *inputs: object) -> Answer:
     if key not in _ANSWERS:
         if len(_ANSWERS) == _MOST:
             _ANSWERS.clear()
-        _ANSWERS[key] = compute()
+        # On matrices this small, BLAS's threads only wait for each other, and on a busy machine for very long.
+        with threadpool_limits(1, "blas"):
+            _ANSWERS[key] = compute()
     return _ANSWERS[key]

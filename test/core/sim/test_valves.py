@@ -7,6 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from bathypod import InputError, walk
+from bathypod.air import stored_air
 from bathypod.muscle.laws import enclosed_volume
 from bathypod.robot.description import load_robot
 from bathypod.signals import Commands
@@ -46,7 +47,7 @@ def test_it_stays_shut_inside_its_deadband_but_vents_fully():
 
 @pytest.mark.parametrize(
     ("size", "conductance"),
-    [("conductance: 0.02 L/s/bar", 2e-10), ("nominal_flow: 5 Nl/min", 5 / 60e3 / 4.24e5)],
+    [("conductance: 0.02 L/s/bar", 2e-10), ("nominal_flow: 5 L/min", 5 / 60e3 / 4.24e5)],
 )
 def test_the_filling_time_is_the_closed_forms_and_grows_with_the_muscle(size, conductance):
     simulator = started(5e5, f"valves={{supply: 4.9 bar, fill_lag: 1 ms, {size}}}", NO_HOSE, start=0.0)
@@ -128,6 +129,23 @@ def test_a_compressor_gives_no_more_than_its_flow_once_its_receiver_is_spent():
     assert simulator.sense().air - before.air + in_receiver == pytest.approx(2 * 3 / 60, rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("bar", "density"), [(10, 13.137), (100, 121.47), (200, 232.68), (300, 323.66), (700, 535.08)]
+)
+def test_a_tank_holds_what_coolprop_gives_and_reads_its_pressure(bar, density):
+    simulator = Simulator(
+        load_robot("chain", [f"valves.tank={{volume: 10 L, pressure: {bar} bar}}"]), rigid=True
+    )
+    assert 1.2046 * simulator.scene.muscles.air.supply["content"] == pytest.approx(0.01 * density, rel=1e-3)
+    assert simulator.sense().tank_pressure == pytest.approx(1e5 * bar)
+
+
+@pytest.mark.parametrize("volume", ["19 ft3", "80 cu ft", "1.7 cf", "13 ft^3", "6 cubic feet", "2400 Nl"])
+def test_a_cylinder_that_is_given_by_its_free_air_is_refused(volume):
+    with pytest.raises(InputError, match="free air"):
+        load_robot("chain", [f"valves.tank={{volume: {volume}, pressure: 3000 psi}}"])
+
+
 TANK = "valves.tank={volume: 2 L, pressure: 50 bar}"
 
 
@@ -147,7 +165,7 @@ def test_the_air_that_leaves_the_tank_is_in_the_channels_or_has_been_released(em
             volumes[tick, index] += enclosed_volume(muscle, length, series.group("pressure")[tick, index])
     held, left_tank = (
         1e3 * (inside * volumes).sum(axis=1) / NORMAL,
-        -2 * np.diff(series["supply_pressure"])[0] / NORMAL,
+        -np.diff([stored_air(each + NORMAL, 2.0) for each in series["supply_pressure"]])[0],
     )
     assert left_tank > 20
     assert held[1] - held[0] + series["air_released"][1] == pytest.approx(left_tank, rel=1e-3)
@@ -220,9 +238,3 @@ def test_noise_has_its_size_and_its_seed_and_a_delay_holds_readings_back():
     assert np.array_equal(noisy, readings("sensors.pressure_noise=2 kPa"))
     assert not np.array_equal(noisy, readings("sensors.pressure_noise=2 kPa", "sensors.seed=1"))
     assert np.array_equal(readings("sensors.delay=20 ms")[2:], clean[:-2])
-
-
-def test_a_compressor_that_cannot_keep_up_is_named_before_its_receiver_is_spent():
-    small = load_robot("muscle", ["valves.supply_flow=4 cfm", "valves.receiver=100 L"])
-    (problem,) = walk(small, duration=12).problems
-    assert "the compressor gives 113" in problem

@@ -91,7 +91,7 @@ class WalkResult:
     peak_flow: float | None
     """The most in any tenth of a second, from when it has stood up."""
     range: float | None
-    """With a tank: how far it could walk like this, from full to the reserve. If it is withheld, `problems` says why."""
+    """With a tank: how far it could walk like this, from full to the reserve. `problems` says if it is withheld."""
     endurance: float | None
     """For how long."""
     sliding_reserve: float | None
@@ -142,7 +142,7 @@ def walk(
     check_walk(robot, usual_duration(robot) if duration is None else duration)
     run = partial(_run, robot, command, goto, speed, duration, controller)
     result, pace = run(None, series, readers, observers, on_progress)
-    if not (endurance and robot.settings.valves.tank and pace):
+    if not (endurance and robot.settings.valves.tank and pace and pace.flow):
         return result
     goes_straight = bool(command and not command.turn)
     lasts = find_endurance(robot, pace, goes_straight, lambda light: run(starting_simulator(light))[1])
@@ -163,7 +163,7 @@ def _run(
     observers: Sequence[Observer] = (),
     on_progress: Callable[[float], None] | None = None,
 ) -> tuple[WalkResult, Pace | None]:
-    """The second is given for a steady run that takes air."""
+    """The second is given for a steady run with muscles."""
     stays, corners = duration is None and not command, []
     end_time = usual_duration(robot) if duration is None else duration
 
@@ -233,7 +233,7 @@ def _run(
         found += problems.rocking(end.tilt, _conditions(loop))
     found += loop.actuator_problems()
     pace = None
-    if flow:  # What the first half took beyond its share went into standing up.
+    if flow is not None:  # What the first half took beyond its share went into standing up.
         spent = 1e-3 * halfway.air - flow * halfway.time
         pace = Pace(flow, covered / span if went_somewhere else 0.0, spent, 1e-3 * end.air, len(found))
     result = WalkResult(
