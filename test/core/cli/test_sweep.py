@@ -133,8 +133,14 @@ def test_results_are_kept_from_a_changed_study_and_from_a_second_sweep(bathypod,
     assert "the robot's settings changed" in refused.err
     assert "is not empty" in bathypod("sweep", study, "-o", tmp_path).err
     assert Path("out/results.csv").read_text() == "my edits"
+    Path("out/speed.pdf").write_text("my slide")
     assert bathypod(*arguments, "--force", "--json").json["resumed"] == 0
     assert len(rows("out")) == 2
+    assert [Path("out", name).read_text() for name in ("speed.pdf", "results.kept-1.csv")] == [
+        "my slide",
+        "my edits",
+    ]
+    assert not list(Path("out").glob("*.kept-*.png"))
 
 
 def test_dask_gives_the_same_table_though_a_worker_is_killed(bathypod, reference, tmp_path):

@@ -21,9 +21,9 @@ def test_json_is_one_object_and_nothing_is_saved_unasked(bathypod, tmp_path, mon
 
 def test_out_saves_plots_and_an_animation_and_never_replaces_them_unasked(bathypod, tmp_path):
     arguments = "walk", "motor", "--duration", 0.3, "--out", tmp_path
-    (tmp_path / "muscles.png").write_text("another robot's")
+    (tmp_path / "muscles.png").write_text("a photograph")
     assert bathypod(*arguments, "--force").code == 0
-    assert not (tmp_path / "muscles.png").exists()
+    assert (tmp_path / "muscles.png").read_text() == "a photograph"
     assert {"path", "height", "tracking", "footfalls"} <= {path.stem for path in tmp_path.glob("*.png")}
     assert Image.open(tmp_path / "walk.gif").n_frames == 6
     assert Bag(tmp_path).topics["/joint_states"].count == 30
@@ -39,6 +39,15 @@ def test_a_refused_walk_leaves_its_folder_as_it_was(bathypod, tmp_path):
     assert bathypod("walk", "motor", "--scenario", "none", "--out", tmp_path, "--force").code == 2
     assert list(tmp_path.iterdir()) == [earlier]
     assert earlier.read_text() == "an earlier run"
+
+
+def test_the_summary_says_how_deep_a_survey_puts_the_start(bathypod, tmp_path):
+    (site := tmp_path / "site.xyz").write_text(
+        "".join(f"{x} {y} 6\n" for x in range(-5, 6) for y in range(-5, 6))
+    )
+    arguments = "walk", "motor", "--duration=0.1", f"--set=seabed.height_map={{file: {site}, values: depth}}"
+    assert "6.0 m deep" in bathypod(*arguments).out
+    assert bathypod(*arguments, "--json").json["start_depth"] == pytest.approx(6)
 
 
 def test_a_supply_that_the_depth_eats_up_is_named(bathypod):
@@ -117,4 +126,5 @@ def test_walk_goes_to_each_point_in_turn_and_saves_the_run(bathypod, tmp_path):
     ).json
     assert (answer["goal_error"] < 0.2, answer["problems"]) == (True, [])
     assert answer["duration"] == pytest.approx(answer["arrived_at"] + 5)
+    assert answer["advance"] == pytest.approx(-0.5, abs=0.2)
     assert bathypod("report", tmp_path / "run", "-o", tmp_path / "report.html", "--json").code == 0
