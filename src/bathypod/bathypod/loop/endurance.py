@@ -11,8 +11,8 @@ from bathypod.robot.valves import usable_air
 
 _SLIGHT = 0.03
 """A share of its wet weight that it can lose and walk as before."""
-_MOST_CHANGE = 1.25
-"""Between a full tank and an empty one. The mean of the two is then within about 10 % of anything between them."""
+_MOST_CHANGE = 1.5
+"""Between a full tank and an empty one. Past it, the mean of the two may be 10 % from that of the whole way."""
 _MOST_DESCENT = 15.0
 """Metres. Each adds about 1 % to the air that it takes."""
 
@@ -27,8 +27,7 @@ class Pace(NamedTuple):
     """The air that standing up took, over that flow."""
     used: float
     """All the air of the run."""
-    problems: int
-    """How many it had."""
+    problems: list[str]
 
 
 class Endurance(NamedTuple):
@@ -51,9 +50,9 @@ def find_endurance(
         return _withheld("the tank's air has more mass than the trunk; put the full tank in the URDF")
     if weight > _SLIGHT * robot.wet_weight:
         empty = repeat_with(_lightened(robot, DENSITY * max(air - full.used, 0.0)))
-        if empty is None or empty.problems > full.problems or not _alike(full, empty):
-            return _withheld(f"{lighter}, and without that air it does not move as it does now; add ballast")
-        paces.append(empty)
+        if change := _change(full, empty):
+            return _withheld(f"{lighter}, and without that air {change}; add ballast")
+        paces += [empty] if empty else []
     times = [max(air - max(full.spent, 0.0), 0.0) / pace.flow for pace in paces if pace.flow]
     if not full.speed:
         return Endurance(min(times))
@@ -74,11 +73,18 @@ def _lightened(robot: Robot, mass: float) -> Robot:
     return replace(robot, skeleton=replace(robot.skeleton, bodies=bodies))
 
 
-def _alike(full: Pace, empty: Pace) -> bool:
-    if not full.speed:  # Standing takes so little air that its ratios are noise.
-        return True
+def _change(full: Pace, empty: Pace | None) -> str | None:
+    """How the light robot differs too much for a mean. Standing takes so little air that its ratios are noise."""
+    if empty is None:
+        return "it falls or is stopped"
+    if len(empty.problems) > len(full.problems):
+        return f'it goes wrong ("{" ".join(empty.problems)}")'
+    if not full.speed:
+        return None
     flow, speed = empty.flow / full.flow, empty.speed / full.speed
-    return max(flow, speed) < _MOST_CHANGE * min(flow, speed) and 1 / _MOST_CHANGE < flow < _MOST_CHANGE
+    if max(flow, speed) < _MOST_CHANGE * min(flow, speed) and 1 / _MOST_CHANGE < flow < _MOST_CHANGE:
+        return None
+    return f"it makes {speed:.0%} of its speed on {flow:.0%} of its flow"
 
 
 def _in_the_way(robot: Robot, ahead: float) -> str | None:

@@ -73,7 +73,7 @@ class WalkResult:
     """How far it ends to the left of that line."""
     heading_change: float
     tilt: float
-    """The most that it leaned from the seabed's mean normal."""
+    """The most that it leaned from the normal of the seabed under its feet."""
     odometry_error: float
     """How far it ends from where it believes that it is, seen from above."""
     arrived_at: float | None
@@ -235,7 +235,7 @@ def _run(
     pace = None
     if flow is not None:  # What the first half took beyond its share went into standing up.
         spent = 1e-3 * halfway.air - flow * halfway.time
-        pace = Pace(flow, covered / span if went_somewhere else 0.0, spent, 1e-3 * end.air, len(found))
+        pace = Pace(flow, covered / span if went_somewhere else 0.0, spent, 1e-3 * end.air, found)
     result = WalkResult(
         duration=end.time,
         dt=simulator.dt,
