@@ -171,10 +171,11 @@ class Writer:
 
     def pilot(self, stamp: Message, time: float, node: str, report: "PilotReport") -> Outbox:
         """Its diagnostic, when that is due."""
-        if not self.is_due("pilot", [report.doing, *report.shortfalls], time):
+        complaints = report.warnings | report.shortfalls
+        if not self.is_due("pilot", [report.doing, *complaints], time):
             return []
-        level = Level.WARN if report.shortfalls else Level.OK
-        return self.diagnostic(stamp, level, node, "; ".join(report.shortfalls.values()) or report.doing)
+        level = Level.WARN if complaints else Level.OK
+        return self.diagnostic(stamp, level, node, "; ".join(complaints.values()) or report.doing)
 
     def plan(self, points: Sequence[Sequence[float]]) -> Message:
         """With no heading to end on."""
