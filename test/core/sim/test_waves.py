@@ -71,6 +71,20 @@ def test_a_regular_wave_is_raschiis_stream_function_wave(height, period, depth, 
         assert found == pytest.approx(pressure, abs=1e-3 * RHO * G * height)
 
 
+@pytest.mark.parametrize(("height", "period", "depth"), [(0.55, 12, 1), (1.1, 40, 2)])
+def test_a_wave_too_long_for_raschii_has_one_crest_and_a_free_surface(height, period, depth):
+    sea, surface = sea_of(*waves(height, period, depth)), []
+    for time in period * np.linspace(2, 2.5, 200):
+        surface.append(z := water(sea, (0.0, 0.0, 0.0), time)[1])
+        along, _, up = water(sea, (0.0, 0.0, z), time)[0]
+        later = water(sea, (1e-6 * along, 0.0, z + 1e-6 * up), time + 1e-6)[1]
+        assert abs(later) / 1e-6 < 3e-3 * math.sqrt(G * height)
+        head = (ambient_pressure(sea, (0.0, 0.0, z - 0.002), time)[0] - 101_325) / (RHO * G)
+        assert head == pytest.approx(0.002, abs=2e-3 * height)
+    assert surface[0] - surface[-1] == pytest.approx(height, rel=1e-3)
+    assert np.diff(surface).max() < 1e-3 * height
+
+
 def test_a_current_that_grows_with_height_carries_waves_as_it_does_near_the_surface():
     """Thompson's exact relation for a uniform shear S is s^2 + s S tanh(k h) = g k tanh(k h), with s = w - k U(h)."""
     sea = sea_of(*waves(0.01, 4, 8, "water.current=[-0.1, 0, 0]", "water.current_exponent=1"))
