@@ -73,6 +73,12 @@ def test_a_bag_keeps_the_meaning_of_the_format_in_which_it_was_recorded(stored, 
     assert (old.water.waves.spectrum, old.valves.supply_flow) == ("regular", pytest.approx(0.002))
 
 
+def test_a_bag_keeps_a_tank_that_a_file_may_no_longer_give_in_cubic_feet(tmp_path):
+    recorded = provenance_of(load_settings("motor", ["valves.tank={volume: 538 L, pressure: 200 bar}"]), True)
+    recorded.settings["valves"]["tank"]["volume"] = "19 ft3"
+    assert load_settings(recorded.unpack(tmp_path)).valves.tank.volume == pytest.approx(0.538)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -16,7 +16,7 @@ from bathypod import __version__
 from bathypod.errors import InputError
 from bathypod.files import whole_file, write_text
 from bathypod.settings.model import Settings
-from bathypod.settings.overrides import replaced
+from bathypod.settings.overrides import apply_changes, entry_at, replaced
 from bathypod.settings.rasters import write_geotiff
 from bathypod.settings.validation import explicit_pressures
 
@@ -38,7 +38,7 @@ class Provenance(BaseModel):
     settings: dict[str, Any]
     """The file as it was written, with every override applied."""
     resolved: dict[str, Any] = {}
-    """Every setting in SI units, with that release's defaults. For people; nothing reads it back."""
+    """Every setting in SI units, with that release's defaults."""
     urdf: str | None = None
     """With xacro expanded, and before the file's weighed masses and ballast."""
     meshes: dict[str, bytes] = {}
@@ -53,6 +53,8 @@ class Provenance(BaseModel):
             Settings, document
         ):  # An earlier release took them as written.
             document = replaced(document, path, pressure, self.source)
+        if volume := entry_at(self.resolved, "valves.tank.volume"):  # It took cubic feet for water, too.
+            document = apply_changes(document, {"valves.tank.volume": volume})
         if self.urdf is not None:
             for name, content in self.meshes.items():
                 with whole_file(self._mesh_path(folder, name)) as draft:
