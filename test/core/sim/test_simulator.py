@@ -81,3 +81,15 @@ def test_a_state_that_is_not_finite_stops_the_run_with_its_time_and_joint():
 def test_a_joint_that_moves_no_mass_is_named(pendulum):
     with pytest.raises(InputError, match="joint 'hinge' moves no mass"):
         Simulator(pendulum(mass=0)).step()
+
+
+def test_pushes_that_overlap_add_up():
+    ball = load_robot("sphere", ["gravity=0", "water.density=0"])
+    simulator = Simulator(ball)
+    simulator.place(5.0)
+    simulator.push(ball.skeleton.root_link, (3.0, 0, -4.0), duration=0.05)
+    simulator.push(ball.skeleton.root_link, (1.0, 2.0, 0), duration=0.024)
+    for _ in range(10):
+        simulator.advance(Commands())
+    impulse = np.array([3.0, 0, -4.0]) * 0.05 + np.array([1.0, 2.0, 0]) * 0.024
+    assert simulator.root.velocity == pytest.approx(impulse / ball.mass)
