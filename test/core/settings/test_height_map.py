@@ -332,7 +332,7 @@ def test_a_plane_as_a_map_gives_the_walk_of_the_same_slope(tmp_path, name, dt):
         for seabed in (f"seabed.height_map={{file: {plane}, values: height}}", "seabed.slope=0.15")
     )
     for key in ("speed", "distance", "energy_per_metre", "tilt"):
-        assert abs(getattr(on_map, key) / getattr(on_slope, key) - 1) < 0.01
+        assert abs(getattr(on_map, key) / getattr(on_slope, key) - 1) < 5e-4
 
 
 def test_a_walk_that_leaves_the_map_ends_there_and_its_bag_holds_the_map(bathypod, tmp_path):
