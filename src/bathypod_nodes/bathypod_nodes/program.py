@@ -27,4 +27,6 @@ def main() -> None:
     """Imports take seconds. Until a node takes over the signal, Ctrl-C has nothing to finish and just ends it."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))
+    # On matrices this small, more threads only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import_module(f"bathypod_nodes.{Path(sys.argv[0]).name}").main()

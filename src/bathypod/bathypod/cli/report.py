@@ -54,8 +54,8 @@ def report(
         raise InputError("--start must be zero or more, and --end must come after it")
     if shift is not None and compare is None:
         raise InputError("--shift moves the bag of --compare, so it needs one")
-    _claim([output, *([csv] if csv else [])], force)
     runs = _open([bag, *([compare] if compare else [])], namespace, joints, targets)
+    _claim([output, *([csv] if csv else [])], force)
     with ExitStack() as stack:
         table = SampleTable(stack.enter_context(TemporaryFile("w+", dir=csv.parent))) if csv else None
         digests = [_read(Digest(runs[0], *window, keeps=bool(compare)), table)]
@@ -74,8 +74,6 @@ def report(
 def _claim(outputs: list[Path], force: bool) -> None:
     from bathypod.recording.storage import SUFFIXES
 
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("the page and the CSV need different names")
     for path in outputs:
         if path.name.endswith((*SUFFIXES, "metadata.yaml")):
             raise InputError(f"{path} is named like a part of a bag; choose another name")

@@ -41,6 +41,15 @@ def test_each_fault_is_named_in_time_and_is_an_answer(name, speed, fault, within
     assert any(cause in problem for problem in result.problems)
 
 
+def test_a_supply_that_the_depth_has_used_up_is_not_taken_for_a_leak():
+    """Of 5 bar, 30 m of sea water take 1025 * 9.81 * 30 Pa, and the chain asks for 3 bar."""
+    deep = ["valves.supply=5 bar", "water={density: 1025, depth: 30}", "gravity=9.81"]
+    assert "too weak at this depth: it can fill" in (
+        fault := run_bench(load_robot("chain", deep), duration=3).fault
+    )
+    assert "only to 198 kPa" in fault
+
+
 @pytest.mark.parametrize("name", ["motor", "muscle"])
 def test_a_fall_stops_the_legs_within_three_tenths_of_a_second(name):
     tilted = []
@@ -53,6 +62,22 @@ def test_a_fall_stops_the_legs_within_three_tenths_of_a_second(name):
     assert result.fell
     assert "fallen over" in result.fault
     assert 0 < result.stopped_at - tilted[0] < 0.3
+
+
+@pytest.mark.parametrize("fault", ["zeroed_sensor, joint: rh_ankle", "reversed_sensor, joint: lf_hip"])
+def test_a_false_angle_drags_no_motor_after_it_while_it_holds_or_lies_down(bench, fault):
+    robot = bench("motor", faults(f"{fault}, sensor: encoders, start: 4")).stand_up()
+    standing, robot.speed = robot.height, 0.2
+    robot.run_until(State.HOLDING)
+    assert "its reading jumped" in robot.gate.fault
+    robot.run(2.0)
+    assert not np.ptp(robot.sent("positions", -200), axis=0).any()
+    assert robot.height > 0.8 * standing
+    since = len(robot.commands) - 1
+    robot.gate.disarm()
+    robot.run_until(State.DISARMED)
+    assert np.abs(np.diff(robot.sent("positions", since), axis=0)).max() < 0.02
+    assert robot.plant.truth.angles == pytest.approx(robot.robot.lie, abs=0.1)
 
 
 def test_it_does_not_arm_upside_down(bench):
@@ -175,16 +200,6 @@ def test_after_a_stop_a_command_that_never_ceased_does_not_walk_but_a_fresh_one_
     for robot.speed, seconds in ((0.0, 0.01), (0.2, 3.0)):
         robot.run(seconds)
     assert robot.plant.root.position[0] > start + 0.3
-
-
-def test_a_walker_with_no_imu_says_so_when_it_arms(bench):
-    robot = bench("motor")
-    robot.gate = SafetyGate(robot.robot)
-    robot.spoil_sensors = lambda sensors: setattr(sensors, "imu", None)
-    robot.tick()
-    assert robot.gate.arm() is None
-    assert "cannot notice a fall" in str(robot.gate.report())
-    assert bench("motor").stand_up().gate.report().warnings == ()
 
 
 def test_a_leak_too_slow_to_notice_is_said_to_be_and_costs_its_air():

@@ -20,6 +20,7 @@ class WatchedJoint(TypedDict):
     band: float  # A joint that stays within this is still.
     travel: float  # How far its target may move while it is still.
     reach: float  # How far its target may be from it at all.
+    jump: float  # A reading that moves this far in one tick may be false.
     patience: float  # For how long it may be stuck.
     far_time: float  # For how long it may be out of reach.
     credible: Annotated[Array, 2]  # The range of readings that can be true.
@@ -35,12 +36,13 @@ class WatchedJoint(TypedDict):
     angle: float
     step: float
     jitter: float
+    doubt: float  # For how much longer it must read near its target, since its reading jumped away from that.
     failure: int
 
 
-SOUND, STUCK, FAR, FROZEN = range(4)
+SOUND, STUCK, FAR, FROZEN, JUMPED = range(5)
 
-_FROZEN_TIME, _ON_A_STOP = 1.0, 0.03
+_FROZEN_TIME, _DOUBT_TIME, _ON_A_STOP = 1.0, 2.0, 0.03
 _JITTERY = 0.3
 """An encoder that never repeats a reading, and reverses at more than this share of its ticks, has noise of its own."""
 
@@ -58,6 +60,7 @@ class JointWatch:
             sag, lag = _compliance(robot)
             joints["travel"] = np.minimum(0.05 + sag / max(len(robot.legs), 1), 0.3)
             joints["reach"] = np.minimum(0.3 + sag + 4 * lag, 1.0)
+            joints["jump"] = joints["reach"] / 2
         else:
             joints["travel"], joints["reach"] = 0.15, 0.5
             # Any other chain may rightly be slow, bent by manual pressures, or held short of its posture. It has
@@ -65,6 +68,7 @@ class JointWatch:
             other = np.ones(count, bool)
             other[[joint for leg in robot.legs for joint in leg.joints if not settings.fixed_base]] = False
             joints["band"][other], joints["travel"][other], joints["reach"][other] = 0.0, 0.08, 0.25
+            joints["jump"] = np.where(other, np.inf, joints["reach"] / 2)  # A chain that folds is that quick.
             limits, clearance = (
                 robot.skeleton.joints[other],
                 _ON_A_STOP if settings.controller.guard else -np.inf,
@@ -82,9 +86,10 @@ class JointWatch:
 
     @property
     def distrusted(self) -> Mask:
-        """The joints whose encoders may be frozen."""
+        """The joints whose encoders may be frozen or false."""
         failure = self._joints["failure"]
-        return ((failure == STUCK) | (failure == FROZEN)) & (not self._all_dead)
+        is_false = (failure == JUMPED) | (self._joints["doubt"] > 0)
+        return is_false | ((failure == STUCK) | (failure == FROZEN)) & (not self._all_dead)
 
     @property
     def failed(self) -> bool:
@@ -103,9 +108,11 @@ class JointWatch:
         joints, joint, name = self._joints, self._joints[index], self._names[index]
         if joint["failure"] == FROZEN:
             return f"the encoder of {name} is frozen: its reading has stopped at {joint['angle']:.3f} rad"
+        if joint["failure"] == JUMPED:
+            return f"the encoder of {name} is wrong, or the joint has slipped: its reading jumped away from its target"
         if joint["failure"] == FAR:
             cause = (
-                "the motors have no power, or are overloaded"
+                "the motors have no power or are overloaded, or its encoder is reversed"
                 if self._motors
                 else "its muscles cannot hold it"
             )
@@ -173,6 +180,12 @@ def _compare(
         far = driven and abs(target - angle) > 0.9 * joint["reach"]
         far &= not joint["excused"][0] < angle < joint["excused"][1]
         joint["far_for"] = max(joint["far_for"] + (dt if far else -dt), 0.0)
+        if not status["in_charge"]:
+            joint["doubt"] = 0.0
+        elif abs(target - angle) < joint["jump"]:
+            joint["doubt"] = max(joint["doubt"] - dt, 0.0)
+        elif driven and abs(angle - joint["angle"]) > joint["jump"]:
+            joint["doubt"] = _DOUBT_TIME
         is_frozen = _has_frozen(joint, angle, dt)
 
         if joint["failure"] == SOUND and driven:
@@ -182,7 +195,10 @@ def _compare(
                 joint["failure"], found = FROZEN, index
             elif joint["far_for"] > joint["far_time"]:
                 joint["failure"], found = FAR, index
-        if joint["failure"] != SOUND:
+            if joint["failure"] != SOUND and joint["doubt"] > 0:
+                joint["failure"] = JUMPED
+        # A command is brought back to a joint that has stopped, but never to a reading that has jumped.
+        if joint["failure"] not in (SOUND, JUMPED):
             bounds[0, index], bounds[1, index] = angle - joint["travel"], angle + joint["travel"]
         elif none_moves:
             bounds[0, index] = min(joint["anchor_target"] - joint["travel"], target)

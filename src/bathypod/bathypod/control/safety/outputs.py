@@ -90,9 +90,8 @@ class Outputs:
             self.posture[:] = np.where(np.isnan(sensors.positions), self._robot.lie, sensors.positions)
             commands.pressures[:], self._bounds[:] = self.valves.last_known, [[-np.inf], [np.inf]]
         else:
-            self.posture[:] = np.fmin(
-                np.fmax(self.posture, sensors.positions - _SAG), sensors.positions + _SAG
-            )
+            angles = np.where(self.joints.distrusted, np.nan, sensors.positions)
+            self.posture[:] = np.fmin(np.fmax(self.posture, angles - _SAG), angles + _SAG)
         np.copyto(commands.pressures, self.valves.measured, where=np.abs(self.valves.measured) <= limits)
         if (
             not self.in_charge and not self.valves.pressurised

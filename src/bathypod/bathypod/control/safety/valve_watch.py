@@ -12,7 +12,7 @@ from bathypod.bus import Bus, Status
 from bathypod.compiled import bind, kernel
 from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import valve_table
+from bathypod.robot.valves import fillable, valve_table
 from bathypod.stages import Stage
 
 
@@ -50,7 +50,8 @@ class ValveWatch:
 
     def __init__(self, robot: Robot, bus: Bus) -> None:
         settings, valves, self._names = robot.settings, valve_table(robot), robot.valve_names
-        delay = settings.sensors.delay
+        delay, self._fillable = settings.sensors.delay, fillable(robot) if len(valves) else 0.0
+        self._is_rationed = bool(settings.valves.supply_flow or (settings.tether and settings.tether.bore))
         channels = self.channels = zeros(WatchedValve, len(valves))
         channels["rating"], channels["smooth"] = valves["rating"], np.nan
         if settings.bellows:
@@ -122,6 +123,9 @@ class ValveWatch:
         reading = f"{self.measured[index] / 1e3:z.0f} kPa for a command of {self._commands[index] / 1e3:.0f}"
         if channels["failure"][index] == OVER:
             return f"the valve of {name} is stuck: it reads {reading}"
+        if self._fillable < channels["lower"][index]:
+            most = f"{self._fillable / 1e3:.0f} kPa"
+            return f"the air supply is too weak at this depth: it can fill {name} only to {most}: it reads {reading}"
         sagging, in_use = (
             channels["sagging"].sum(),
             np.count_nonzero(channels["lower"] > channels["tolerance"]),
@@ -130,6 +134,8 @@ class ValveWatch:
             return f"the air supply is shut or too weak, unless {sagging} channels leak at once: {name} reads {reading}"
         if channels["failure"][index] == EMPTY:
             return f"{name} has burst, or gets no air: it reads {reading}"
+        if self._is_rationed:
+            return f"{name} leaks, or the air line or the compressor cannot keep up: it reads {reading}"
         return f"{name} leaks, or fills far more slowly than `valves` says: it reads {reading}"
 
 
