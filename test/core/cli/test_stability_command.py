@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +138,15 @@ def test_a_bad_option_gets_a_message(bathypod, options, message):
     outcome = bathypod("stability", "chain", *options)
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_a_muscle_that_cuts_through_a_link_is_named(bathypod):
+    file = Path(__file__).parent / "through_bone.yaml"
+    (problem,) = bathypod("stability", file, "--json").json["problems"]
+    assert "'back' cuts through 'lf_leg' and 'lf_foot'" in problem
+    assert (
+        bathypod(
+            "stability", file, "--angles=-0.1", "--set=muscles.back.path.0.at=[-0.06, 0, -0.3]", "--json"
+        ).json["problems"]
+        == []
+    )

@@ -1,5 +1,6 @@
 """`bathypod import`, and then `bathypod walk` on what it wrote."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -94,3 +95,11 @@ def test_placeholder_inertias_are_named(bathypod, tmp_path):
     assert "'lf_thigh'" in outcome.err
     assert "1000 kg m^2 on 40 g" in outcome.err
     assert "absurd" in (tmp_path / "r.yaml").read_text()
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_knee_that_a_rod_drives_is_named_as_a_closed_linkage(bathypod, tmp_path, is_declared):
+    text = (Path(__file__).parent / "rod_loop.urdf").read_text()
+    (urdf := tmp_path / "a.urdf").write_text(text if is_declared else re.sub("<gazebo>.*</gazebo>", "", text))
+    outcome = bathypod("import", urdf, "-o", tmp_path / "a.yaml")
+    assert (outcome.code, "closed linkage" in outcome.err, "lf_" in outcome.err) == (2, True, True)

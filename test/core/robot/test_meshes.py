@@ -134,3 +134,18 @@ def test_packages_are_found_around_the_urdf_and_on_the_package_path(assembly, tm
         (tmp_path / "robot.urdf").read_text().replace("<link", include + "<link")
     )
     assert load_robot(tmp_path / "robot.xacro").volume == pytest.approx(0.006)
+
+
+def test_assimps_unescaped_name_is_read_and_any_other_fault_is_named(assembly, tmp_path):
+    whole = brick().export(file_type="dae")
+
+    def load(content):
+        (tmp_path / f"{len(content)}.dae").write_bytes(content)
+        return assembly((f'mesh filename="{len(content)}.dae"',))
+
+    assert b"<node " in whole
+    assert load(whole.replace(b"<node ", b'<node sid="<STL_BINARY>" ')).volume == pytest.approx(0.006)
+    with pytest.raises(InputError, match=r"its XML is broken: .*line \d+"):
+        load(whole[:-40])
+    with pytest.raises(InputError, match="Git LFS pointer"):
+        load(b"version https://git-lfs.github.com/spec/v1\n")

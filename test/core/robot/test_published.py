@@ -9,6 +9,7 @@ import pytest
 
 from bathypod.errors import InputError
 from bathypod.robot.description import load_robot
+from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.kinematics import body_frames
 from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
@@ -48,6 +49,11 @@ def test_the_bundled_robots_need_no_note():
         assert load_robot(name).skeleton.notes == ()
 
 
+def test_a_tank_with_nothing_to_feed_is_refused():
+    with pytest.raises(InputError, match="tank: the robot has no muscles"):
+        load_robot("motor", ["valves.tank={volume: 12 L, pressure: 200 bar}"])
+
+
 def test_a_slightly_impossible_inertia_becomes_the_nearest_possible(bathypod, caplog):
     found = bathypod("drop", CASES / "camera_inertia.urdf", "--json").json
     assert found["wet_weight"] == pytest.approx(G * (20.1 - RHO * 0.006))
@@ -81,6 +87,36 @@ def test_uuv_simulators_tags_give_the_volume_and_where_it_acts():
     assert robot.skeleton.notes == ()
     assert drop(robot, 5, (1.0, 0, 0), 20).rpy[0] == pytest.approx(0, abs=0.2)  # It rights itself.
     assert load_robot(CASES / "rov_with_tags.urdf", ["links.frame.volume=9 L"]).volume == pytest.approx(0.009)
+
+
+@pytest.mark.parametrize(
+    ("tag", "centre"),
+    [
+        ("<center_of_buoyancy>0 0 0.05</center_of_buoyancy>", (0.05, 0, 0.03)),
+        ("", (0.05, 0, -0.02)),
+        ("<center_of_volume>0 0 0.05</center_of_volume>", (0, 0, 0.05)),
+    ],
+)
+def test_uuv_simulator_counts_from_the_centre_of_mass_and_gazebo_from_the_link(load, tag, centre):
+    tags = plugin(
+        "libuuv_underwater_object_ros_plugin.so", f'<link name="hull"><volume>0.0097</volume>{tag}</link>'
+    )
+    robot = load(link("hull").replace("<mass", '<origin xyz="0.05 0 -0.02"/><mass') + tags)
+    assert robot.hulls["displacement"] @ buoyancy_centres(robot.hulls) / 0.0097 == pytest.approx(centre)
+
+
+def test_uuv_simulators_damping_does_not_turn_a_body_whose_origin_is_elsewhere(load):
+    xml = link("hull").replace("<mass", '<origin xyz="0.3 0 0"/><mass')
+    robot = load(xml + FOSSEN.replace("<hydrodynamic_model>", "<volume>0.008</volume><hydrodynamic_model>"))
+    assert drop(robot, 9, duration=3).rpy == pytest.approx([0, 0, 0], abs=1e-6)
+
+
+@pytest.mark.parametrize("is_preserved", [False, True])
+def test_a_declared_volume_includes_the_links_that_gazebo_merges(load, is_preserved):
+    xml = link("hull") + limb("sonar", "").replace("revolute", "fixed")
+    xml += f'<gazebo reference="sonar"><preserveFixedJoint>{is_preserved}</preserveFixedJoint></gazebo>'
+    xml += plugin("libuuv_underwater_object_ros_plugin.so", '<link name="hull"><volume>0.02</volume></link>')
+    assert load(xml).volume == pytest.approx(0.028 if is_preserved else 0.02)
 
 
 FOSSEN = plugin(
@@ -190,6 +226,21 @@ def test_a_mimic_joint_is_fixed_where_its_leader_rests_and_refused_in_a_leg(load
     assert "joint 'tip': <mimic>" in skeleton.notes[0]
     with pytest.raises(InputError, match="joint 'tip': <mimic> is not supported in a leg"):
         load(xml, "feet=[tip]")
+
+
+@pytest.mark.parametrize(
+    "closure",
+    [
+        '<gazebo><joint name="pin" type="revolute"><parent>rod</parent><child>shank</child></joint></gazebo>',
+        '<loop_joint name="pin" type="continuous"><link1 link="rod"/><link2 link="shank"/></loop_joint>',
+        '<mujoco><equality><connect name="pin" body1="rod" body2="shank"/></equality></mujoco>',
+    ],
+)
+def test_a_closed_linkage_is_refused_in_a_leg_and_nowhere_else(load, closure):
+    xml = link("hull") + limb("thigh") + limb("rod", parent="thigh") + limb("shank", parent="thigh")
+    assert len(load(xml + limb("arm") + closure, "feet=[arm]").legs) == 1
+    with pytest.raises(InputError, match="'pin' joins 'rod' to 'shank' in a closed linkage"):
+        load(xml + closure, "feet=[shank]")
 
 
 def test_axes_turn_the_robot_under_a_new_root(load):

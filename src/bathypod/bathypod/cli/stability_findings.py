@@ -38,6 +38,10 @@ class Findings:
     chart: StabilityMap | None = None
     release: "Release | None" = None
 
+    @property
+    def problems(self) -> list[str]:
+        return self.statics.robot.obstructions(self.statics.angles)
+
     def by_channel(self, pressures: Array) -> dict[str, float]:
         """The pressures of the chain's own channels."""
         return {
@@ -48,6 +52,7 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         found, chain = self.assessment, self.statics.chain
         answer: dict[str, Any] = {
+            "problems": self.problems,
             "chain": chain.name,
             "joints": chain.joint_names,
             "angles": self.statics.angles[chain.joints],
@@ -124,6 +129,7 @@ def print_findings(findings: Findings) -> None:
 
 def _verdict(findings: Findings) -> Facts:
     found, chain = findings.assessment, findings.statics.chain
+    yield from (("problem", problem) for problem in findings.problems)
     if len(findings.margins) > 1:
         yield (
             "chains",

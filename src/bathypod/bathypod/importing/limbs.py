@@ -58,8 +58,13 @@ def _possible_legs(robot: Robot) -> list[Limb]:
         limbs = [_limb(robot, leg) for leg in robot.legs]
     else:
         limbs = [_limb(robot, _leg_ending_in(robot, b)) for b in range(1, len(parents)) if b not in parents]
-    limbs = [limb for limb in limbs if 2 <= len(limb.joints) <= MAX_LEG_JOINTS]
-    source = robot.settings.source
+    source, coupled = robot.settings.source, robot.skeleton.coupled
+    reasons = [coupled[limb.leg.foot] for limb in limbs if limb.leg.foot in coupled]
+    limbs = [
+        limb for limb in limbs if 2 <= len(limb.joints) <= MAX_LEG_JOINTS and limb.leg.foot not in coupled
+    ]
+    if reasons and len(limbs) < 4:
+        raise InputError(f"{source}: {reasons[0]}")
     if not (len(limbs) in GAITS if robot.legs else 4 <= len(limbs) <= _MAX_LIMBS):
         found = "".join(f", '{limb.leg.foot}'" for limb in limbs[:_MAX_LIMBS]).replace(",", ":", 1)
         raise InputError(
@@ -87,6 +92,12 @@ def find_legs(robot: Robot) -> list[Limb]:
         raise InputError(f"{source}: more than {len(sets[0][1])} limbs could be legs; {_NAME_THEM}")
     best = [sets[0][1][index] for index in in_rows(hip_places(robot, sets[0][1])) or ()]
     for limb in best:
+        shared = {joint for other in best if other is not limb for joint in other.leg.joints}
+        if not robot.legs and (before := set(limb.leg.joints) - set(limb.joints) - shared):
+            raise InputError(
+                f"{source}: a leg forks after joint '{robot.joint_names[max(before)]}', as a closed linkage does, "
+                "which is not supported; take out its rods, or fix the joints of the branch that has no foot"
+            )
         if np.linalg.norm(limb.leg.centre) + limb.leg.radius < 1e-3 * limb.length:
             raise InputError(
                 f"{source}: link '{limb.leg.foot}': nothing shows where this leg ends; "

@@ -15,6 +15,7 @@ from bathypod.robot.legs import Leg, leg_to
 from bathypod.robot.muscle_bodies import muscle_hulls, with_muscle_mass
 from bathypod.robot.musculature import Musculature, mount_muscles
 from bathypod.robot.names import find_joint, find_link
+from bathypod.robot.obstructions import obstructions
 from bathypod.robot.planar import planar_urdf
 from bathypod.robot.skeleton import Skeleton, parse_skeleton
 from bathypod.robot.urdf_text import read_urdf
@@ -77,6 +78,10 @@ class Robot:
         )
         return chain_of(name, joints, loads, weights, self.skeleton, self.muscles)
 
+    def obstructions(self, angles: Array) -> list[str]:
+        """Returns a sentence for each muscle that cuts through a link at these joint angles."""
+        return obstructions(self.skeleton, self.muscles, angles)
+
     def with_gait(self, **changes: object) -> "Robot":
         """The same robot with other gait settings, which are not checked."""
         gait = self.settings.gait.model_copy(update=changes)
@@ -86,10 +91,14 @@ class Robot:
 def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:
     """The robot of a YAML file, a bundled name or a bare URDF, with `KEY=VALUE` overrides.
 
-    Whatever was mended in its URDF, or left out, is logged as a warning.
+    Whatever was mended in its URDF, or left out, is logged as a warning. So is a muscle that cuts through a link.
     """
     robot = build_robot(load_settings(name, [overrides] if isinstance(overrides, str) else overrides))
-    for note in robot.skeleton.notes:
+    if robot.settings.valves.tank and not robot.valve_names:
+        raise robot.settings.error(
+            "valves.tank", "the robot has no muscles or bellows for it to feed; take it away"
+        )
+    for note in (*robot.skeleton.notes, *robot.obstructions(robot.stand)):
         logging.getLogger("bathypod").warning("note: %s", note)
     return robot
 
@@ -102,12 +111,9 @@ def build_robot(settings: Settings) -> Robot:
         settings, skeleton, "stand", np.clip(0.0, skeleton.joints["lower"], skeleton.joints["upper"])
     )
     muscles = mount_muscles(settings, skeleton, stand)
-    for link, joint in skeleton.mimicked.items():
+    for link, reason in skeleton.coupled.items():
         if muscles.names or link in settings.feet:
-            raise InputError(
-                f"{settings.source}: joint '{joint}': <mimic> is not supported in a leg, or with muscles; "
-                "make the joint fixed or independent"
-            )
+            raise InputError(f"{settings.source}: {reason}")
     hulls = build_hulls(settings, skeleton, stand)
     skeleton = with_muscle_mass(skeleton, muscles)
     if muscles.names and settings.water.density:
@@ -139,7 +145,7 @@ def build_skeleton(settings: Settings) -> Skeleton:
     weighed = weighed_urdf(settings, skeleton)
     if weighed == skeleton.urdf:
         return skeleton
-    found = {key: getattr(skeleton, key) for key in ("declared", "mimicked", "notes")}
+    found = {key: getattr(skeleton, key) for key in ("declared", "coupled", "notes")}
     return replace(parse_skeleton(weighed, str(path)), **found)
 
 

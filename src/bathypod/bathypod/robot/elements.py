@@ -56,6 +56,11 @@ def set_origin(element: Element, rotation: Array, position: Array) -> None:
     SubElement(element, "origin", xyz=xyz, rpy=rpy)
 
 
+def joint_end(joint: Element, role: str) -> str:
+    """Returns the name of a joint's parent or child link."""
+    return joint.findall(role)[0].attrib["link"]
+
+
 def inertia_of(inertial: Element) -> Array:
     tensor = inertial.find("inertia")
     return np.array([[numbers(tensor, key)[0] for key in row] for row in _KEYS])
@@ -138,7 +143,9 @@ def _check_tree(robot: Element) -> None:
             if name not in children:
                 raise InputError(f"joint '{joint.get('name')}': no link '{name}'; {suggest(name, links)}")
         if child not in roots:
-            raise InputError(f"link '{child}' has two parents, but the links must form a tree")
+            raise InputError(
+                f"link '{child}' has two parents, which makes a closed linkage; the links must form a tree"
+            )
         roots.remove(child)
         children[parent].append(child)
     reached = sorted(roots)[:1]

@@ -13,6 +13,8 @@ from bathypod.water.hull import Hull, link_hulls
 from bathypod.water.overlap import exposed_parts
 
 _UNMEASURED = LinkSettings()
+_OF_MASS = {"ballast", "dry_mass"}
+"""The keys of a link that say nothing of the water."""
 
 
 def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records[Hull]:
@@ -25,7 +27,7 @@ def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records
         on_link.setdefault(shape.link, []).append(index)
     for name, link in settings.links.items():
         find_link(settings, skeleton, f"links.{name}", name)
-        unshaped = {"ballast", "dry_mass"} | ({"volume"} if name in skeleton.declared else set())
+        unshaped = _OF_MASS | ({"volume"} if name in skeleton.declared else set())
         if name not in on_link and link.model_fields_set - unshaped:
             raise settings.error(f"links.{name}", "the link has no collision shape for the water to act on")
 
@@ -68,12 +70,17 @@ def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records
         if any(len(link.published(key)) == 6 for key in UNITS)
     }
     for name, declared in (in_six | dict(skeleton.declared)).items():
-        group, frame = on_link.get(name, []), skeleton.links[name]
-        own = hulls[group]
+        merged = [
+            name,
+            *(other for other in declared.fixed_links if not links[other].model_fields_set - _OF_MASS),
+        ]
+        group, frame = [index for each in merged for index in on_link.get(each, [])], skeleton.links[name]
+        own, to_link = hulls[group], (frame.rotation.T, -frame.position @ frame.rotation)
         extra = apply_declared(
-            declared, [skeleton.shapes[i] for i in group], own, links[name], settings.water
+            declared, [in_body[index].moved(*to_link) for index in group], own, links[name], settings.water
         )
-        extra["body"], extra["rotation"], extra["position"] = frame.body, frame.rotation, frame.position
+        extra["body"], extra["rotation"] = frame.body, frame.rotation
+        extra["position"] = frame.in_body(declared.origin)
         hulls[group] = own
         hulls = concatenate(hulls, extra)
     hulls.flags.writeable = False

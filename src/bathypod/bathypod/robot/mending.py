@@ -9,7 +9,7 @@ import pinocchio as pin
 
 from bathypod.errors import InputError
 from bathypod.records import Array
-from bathypod.robot.elements import blaming, listed, numbers, origin_of, set_origin
+from bathypod.robot.elements import blaming, joint_end, listed, numbers, origin_of, set_origin
 
 _ENDS = ("lower", "upper")
 
@@ -30,7 +30,7 @@ def mend_dialect(robot: Element) -> list[str]:
 def fix_mimics(robot: Element) -> tuple[dict[str, str], list[str]]:
     """Fix each joint that mimics another, where that one rests.
 
-    Returns the joint that was fixed above each link that has one, and a note.
+    Returns a note too, and for each link beyond such a joint, why it cannot be driven.
     """
     joints = {joint.attrib["name"]: joint for joint in robot.findall("joint")}
     followers = [j for j in joints.values() if j.find("mimic") is not None and j.get("type") != "fixed"]
@@ -56,18 +56,23 @@ def fix_mimics(robot: Element) -> tuple[dict[str, str], list[str]]:
         else:
             set_origin(joint, rotation @ pin.exp3(travel), position)
         joint.set("type", "fixed")
-    beyond = [(_end(joint, "child"), joint.attrib["name"]) for joint in followers]
+    beyond = [(joint_end(joint, "child"), joint.attrib["name"]) for joint in followers]
     for link, name in beyond:
-        beyond += [(_end(j, "child"), name) for j in joints.values() if _end(j, "parent") == link]
+        beyond += [(joint_end(j, "child"), name) for j in joints.values() if joint_end(j, "parent") == link]
     for joint in followers:
         joint.remove(joint.findall("mimic")[0])
     note = "<mimic> is not followed. Each is fixed where the joint that it mimics rests"
-    return dict(beyond), [f"{listed(followers)}: {note}"] if followers else []
+    reason = (
+        "joint '{}': <mimic> is not supported in a leg, or with muscles; make the joint fixed or independent"
+    )
+    return {link: reason.format(name) for link, name in beyond}, [
+        f"{listed(followers)}: {note}"
+    ] if followers else []
 
 
 def turn_upright(robot: Element, forward: Array, up: Array) -> None:
     """Hang the robot under a new root link, whose x and z are these axes of the old one."""
-    children = {_end(joint, "child") for joint in robot.findall("joint")}
+    children = {joint_end(joint, "child") for joint in robot.findall("joint")}
     root = next(link.attrib["name"] for link in robot.findall("link") if link.get("name") not in children)
     joint = add_fixed_link(robot, f"{root}_upright", child=root)[1]
     set_origin(joint, np.array([forward, np.cross(up, forward), up]), np.zeros(3))
@@ -81,10 +86,6 @@ def add_fixed_link(robot: Element, name: str, parent: str = "", child: str = "")
     SubElement(joint, "parent", link=parent or name)
     SubElement(joint, "child", link=child or name)
     return link, joint
-
-
-def _end(joint: Element, role: str) -> str:
-    return joint.findall(role)[0].attrib["link"]
 
 
 def _quaternion_to_rpy(origin: Element) -> None:

@@ -1,8 +1,11 @@
 """A mesh file as a shape: the solid itself, and the box, cylinder or ball that stands for it in the flow."""
 
+import io
 import math
+import re
 from functools import lru_cache
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import trimesh
@@ -75,6 +78,8 @@ FORMATS = (".stl", ".obj", ".dae", ".ply", ".off", ".glb")
 
 _WELD_DIGITS = 6
 """Vertices that agree to this many digits of the mesh's size are one."""
+_ASSIMP_NAME = re.compile(rb'(="[^"<>]*)<(\w+)>')
+"""Assimp names a node `<STL_BINARY>`, and its older releases write that into an attribute without escaping it."""
 
 
 def read_surface(path: Path) -> tuple[Array, bool]:
@@ -106,11 +111,19 @@ def read_surface(path: Path) -> tuple[Array, bool]:
 
 
 def _triangles(path: Path) -> Array:
+    content, kind = path.read_bytes(), path.suffix.lower()[1:]
+    if content.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: this is a Git LFS pointer, and not the mesh; run `git lfs pull`")
     try:
-        scene = trimesh.load_scene(path, process=False, skip_materials=True)
-        if path.suffix.lower() == ".dae":
+        if kind == "dae":
+            content = _ASSIMP_NAME.sub(rb"\1\2", content)
+            ElementTree.fromstring(content)
+        scene = trimesh.load_scene(io.BytesIO(content), kind, process=False, skip_materials=True)
+        if kind == "dae":
             scene = scene.scaled(trimesh.units.unit_conversion(scene.units or "meters", "meters"))
         triangles = np.array(scene.triangles, dtype=float)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}: its XML is broken: {error}; export it again") from None
     except Exception:  # Each format's reader raises its own types.
         triangles = np.zeros((0, 3, 3))
     if not (len(triangles) and np.isfinite(triangles).all() and np.ptp(triangles, axis=(0, 1)).any()):

@@ -20,6 +20,7 @@ from bathypod.robot.collisions import collision_shapes
 from bathypod.robot.elements import check_urdf, numbers
 from bathypod.robot.inertias import mend_inertias
 from bathypod.robot.kinematics import Body, body_frames
+from bathypod.robot.linkages import closed_linkages
 from bathypod.robot.mending import fix_mimics, mend_dialect, turn_upright
 from bathypod.robot.unused_tags import unused_tags
 from bathypod.robot.water_tags import take_water_tags
@@ -64,8 +65,8 @@ class Skeleton:
     shapes: tuple[Solid, ...]
     declared: Mapping[str, Declared] = field(default_factory=dict)
     """What Gazebo's tags say of the water, by link."""
-    mimicked: Mapping[str, str] = field(default_factory=dict)
-    """For each link that lies beyond a <mimic> joint, that joint. It has been fixed."""
+    coupled: Mapping[str, str] = field(default_factory=dict)
+    """For each link that a <mimic> joint or a closed linkage moves, why it cannot be driven."""
     notes: tuple[str, ...] = ()
     """What was mended in the URDF, or left out of it."""
 
@@ -112,17 +113,24 @@ def parse_skeleton(urdf: str, source: str, axes: Axes | None = None) -> Skeleton
         robot = ElementTree.fromstring(urdf)
         notes = mend_dialect(robot)
         check_urdf(robot)
+        looped = closed_linkages(robot)
         mimicked, fixed = fix_mimics(robot)
         if axes and axes != Axes():
             turn_upright(robot, *axes.vectors)
         shapes = collision_shapes(robot, Path(source).parent)
         notes += fixed + mend_inertias(robot, shapes, _size(_parse(robot, shapes)))
         skeleton = _parse(robot, shapes)
-        masses = {name: float(skeleton.bodies["mass"][link.body]) for name, link in skeleton.links.items()}
+        mass, centre = skeleton.bodies["mass"], skeleton.bodies["centre"]
+        masses = {
+            name: (mass.item(link.body), (centre[link.body] - link.position) @ link.rotation)
+            for name, link in skeleton.links.items()
+        }
         declared = take_water_tags(robot, masses)
     except (ValueError, ElementTree.ParseError) as error:
         raise InputError(f"{source}: {error}") from None
-    return replace(skeleton, declared=declared, mimicked=mimicked, notes=(*notes, *unused_tags(robot)))
+    return replace(
+        skeleton, declared=declared, coupled=mimicked | looped, notes=(*notes, *unused_tags(robot))
+    )
 
 
 def _size(skeleton: Skeleton) -> float:

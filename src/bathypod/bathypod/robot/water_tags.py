@@ -5,14 +5,14 @@ Each tag that is used is taken out of the tree, so that what is left can be name
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from bathypod.errors import InputError
 from bathypod.records import Array
-from bathypod.robot.elements import numbers_in
+from bathypod.robot.elements import joint_end, numbers_in
 from bathypod.water.declared import Declared
 
 WATER_PLUGIN = re.compile("buoyan|hydrodyn|underwater_?object", re.IGNORECASE)
@@ -21,47 +21,77 @@ _AXES = list(zip("xyzkmn", "UVWPQR", strict=True))
 """SNAME's letters for each force and its velocity."""
 
 
-def take_water_tags(robot: Element, masses: Mapping[str, float]) -> dict[str, Declared]:
-    """By link. `masses` are those of the links with all that is fixed to them, which Gazebo makes one body."""
+def take_water_tags(robot: Element, masses: Mapping[str, tuple[float, Array]]) -> dict[str, Declared]:
+    """Returns what is declared for each link.
+
+    `masses` holds the mass of each link with all that is fixed to it, and its centre in that link's frame.
+    """
     found: dict[str, Declared] = defaultdict(Declared)
     for plugin in robot.findall("gazebo/plugin"):
         if WATER_PLUGIN.search(plugin_name(plugin)):
             for link in plugin.findall("link"):
                 if (name := link.get("name", "").rpartition("::")[2]) in masses:
-                    _take_link(link, found[name], masses[name])
+                    _take_link(link, found[name], *masses[name])
             if (name := plugin.findtext("link_name", "").strip().rpartition("::")[2]) in masses:
                 _take_derivatives(plugin, found[name])
     for holder in robot.findall("gazebo") + robot.findall("link"):
         name = holder.get("reference") or holder.get("name", "")
         for tag in holder.findall(".//fluid_added_mass") if name in masses else ():
             found[name].added_mass = np.abs([_take(tag, 2 * axis)[0] for axis in "xyzpqr"])
-    return {
-        name: declared
-        for name, declared in found.items()
-        if any(v is not None for v in vars(declared).values())
+    found = {name: each for name, each in found.items() if not each.is_empty}
+    for name, declared in found.items():
+        declared.fixed_links = tuple(_merged_into(robot, name, found))
+    return found
+
+
+def _merged_into(robot: Element, link: str, declared: Container[str]) -> Iterator[str]:
+    """Gazebo merges a link into its parent across a fixed joint, unless a tag preserves that joint."""
+    preserved = {
+        tag.get("reference")
+        for tag in robot.findall("gazebo")
+        if _is_true(tag.findtext("preserveFixedJoint") or tag.findtext("disableFixedJointLumping"))
     }
+    for joint in robot.findall("joint[@type='fixed']"):
+        child = joint_end(joint, "child")
+        if (
+            joint_end(joint, "parent") == link
+            and joint.get("name") not in preserved
+            and child not in declared
+        ):
+            yield child
+            yield from _merged_into(robot, child, declared)
+
+
+def _is_true(text: str | None) -> bool:
+    return (text or "").strip().lower() in ("1", "true")
 
 
 def plugin_name(plugin: Element) -> str:
     return plugin.get("filename") or plugin.get("name", "")
 
 
-def _take_link(link: Element, declared: Declared, mass: float) -> None:
-    """Of UUV Simulator's underwater object, or of Gazebo Classic's buoyancy."""
+def _take_link(link: Element, declared: Declared, mass: float, centre_of_mass: Array) -> None:
+    """Reads a link of Gazebo Classic's buoyancy, or else of UUV Simulator's underwater object.
+
+    The first counts its centre from the link's origin. The second applies all its forces relative to the centre of
+    mass, which is also its centre of buoyancy unless it gives another.
+    """
     if link.find("volume") is not None:
         declared.volume = float(_take(link, "volume")[0])
         if declared.volume < 0:
             raise InputError(f"link '{link.get('name')}': its <volume> is negative")
-    for tag in ("center_of_buoyancy", "center_of_volume"):
-        if link.find(tag) is not None:
-            declared.centre = _take(link, tag, 3)
     for neutral in link.findall("neutrally_buoyant"):
         link.remove(neutral)
-        if (neutral.text or "").strip().lower() in ("1", "true"):
+        if _is_true(neutral.text):
             declared.neutral_mass = mass
+    if link.find("center_of_volume") is not None:
+        declared.centre = _take(link, "center_of_volume", 3)
+    elif not declared.is_empty or link.find("center_of_buoyancy") is not None:
+        declared.centre = centre_of_mass + _take(link, "center_of_buoyancy", 3)
     for model in link.findall("hydrodynamic_model"):
         if model.findtext("type", "").strip() == "fossen":
             model.remove(model.findall("type")[0])
+            declared.origin = centre_of_mass
             matrices = ("added_mass", "linear_damping", "quadratic_damping")
             _declare(declared, np.array([_take_diagonal(model, tag) for tag in matrices]))
 

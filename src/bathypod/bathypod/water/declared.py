@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,6 +26,15 @@ class Declared:
     added_mass: Array | None = None
     damping: Array | None = None
     """Six linear coefficients, and six quadratic ones."""
+    origin: Array = field(default_factory=lambda: np.zeros(3))
+    """The point at which the added mass and the damping act."""
+    fixed_links: tuple[str, ...] = ()
+    """The links that Gazebo merges into this one, and that these values therefore include."""
+
+    @property
+    def is_empty(self) -> bool:
+        values = self.volume, self.neutral_mass, self.centre, self.added_mass, self.damping
+        return all(value is None for value in values)
 
 
 def apply_declared(
@@ -35,7 +44,7 @@ def apply_declared(
     link: LinkSettings,
     water: WaterSettings,
 ) -> Records[Hull]:
-    """One more hull, at the link's origin, which takes over from those of its `shapes` whatever is declared.
+    """One more hull, at the declared origin, which takes over from those of its `shapes` whatever is declared.
 
     What the robot file gives for the `link` stands above that.
     """
@@ -76,7 +85,7 @@ def apply_declared(
         half = np.ptp([shape.bounds for shape in shapes], axis=(0, 1)) / 2
     hull["kind"], hull["soft"], hull["declared"] = BOX, True, True
     hull["half"] = hull["core_half"] = half
-    hull["core_centre"] = centre if declared.centre is None else declared.centre
+    hull["core_centre"] = (centre if declared.centre is None else declared.centre) - declared.origin
     hull["volume"], hull["reach"] = 8 * half.prod(), math.hypot(*(np.abs(hull["core_centre"]) + half))
     return extra
 
