@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
 from bathypod.settings.bundled import find_file
-from bathypod.settings.model import load_settings
+from bathypod.settings.model import FORMAT, load_settings
 
 HEADER = "Pa (kPa),Pb (kPa),Pc (kPa),x (mm),y (mm),z (mm),Fx (mN),Fy (mN)"
 COARSE = "--set", "bellows.sections=20"
@@ -162,6 +162,13 @@ def test_a_soft_actuator_is_recovered_through_a_turned_tracker_and_a_sensors_zer
     assert (tmp_path / "fit.png").exists()
 
 
+def test_a_score_names_columns_that_are_swapped(calibrate, actuator):
+    rows = measure(replace(actuator, sections=20), 20)
+    assert calibrate(rows, "--score", "--json").json["problems"] == []
+    (problem,) = calibrate(rows[:, [1, 0, *range(2, 8)]], "--score", "--json").json["problems"]
+    assert "in the order pb, pa, pc" in problem
+
+
 def test_a_linear_actuator_gets_none_of_the_extras(calibrate, truth):
     assert calibrate(measure(truth, force=5e-3), "--json").json["deviations"] == {}
 
@@ -186,8 +193,9 @@ def test_a_repeated_header_loses_no_row(bathypod, truth, tmp_path):
 @pytest.mark.parametrize("source", ["robot", "bellows"])
 def test_saving_over_a_robots_file_keeps_the_rest_of_it(bathypod, truth, tmp_path, source):
     mount = "  mount: {link: head}  # on the neck\n"
-    section = find_file("bellows").read_text().partition("\n")[2] + mount
+    section = "bellows:" + find_file("bellows").read_text().partition("\nbellows:")[2] + mount
     rest = re.sub(r"^bellows:.*\n(?: .*\n)*", "", find_file("muscle").read_text(), flags=re.MULTILINE)
+    rest = re.sub("format: .", f"format: {FORMAT}", rest)
     text = rest + section
     (robot := tmp_path / "robot.yaml").write_text(text)
     np.savetxt(tmp_path / "bench.csv", measure(truth, 30), "%.4f", ",", header=HEADER, comments="")

@@ -99,3 +99,20 @@ def test_a_workbook_gives_each_sheet_that_has_the_columns_as_it_is_shown(tmp_pat
     (tmp_path / "cut.xlsx").write_bytes((tmp_path / "bench.xlsx").read_bytes()[:2000])
     with pytest.raises(InputError, match="no whole"):
         read_tables(tmp_path / "cut.xlsx", COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("heading", "stamps"),
+    [
+        ("time", ("12:03:59.950", "12:04:00.2")),
+        ("Time (hh:mm:ss)", ("23:59:59,95", "00:00:00,20")),
+        ("time (UTC)", ("2026-05-31T23:59:59.950Z", "2026-06-01T00:00:00.200Z")),
+        ("time", ("5/31/2026 11:59:59.95 AM", "5/31/2026 12:00:00.20 PM")),
+        ("time", ("03:59.95", "04:00.20")),
+    ],
+)
+def test_times_of_day_are_read_as_seconds(tmp_path, heading, stamps):
+    (path := tmp_path / "log.csv").write_text(f"{heading};depth (m)\n{stamps[0]};0,5\n{stamps[1]};1,250\n")
+    columns = read_tables(path, [Column("time", "s"), Column("depth", "m")])[0].columns
+    assert columns["time"][1] - columns["time"][0] == pytest.approx(0.25)
+    assert columns["depth"].tolist() == [0.5, 1.25]

@@ -12,6 +12,7 @@ import yaml
 from bathypod.cli.options import AsJson, Force, Overrides, parse_list
 from bathypod.cli.output import claim_figure, claim_file, print_facts, print_json, save_figure, stderr
 from bathypod.errors import InputError
+from bathypod.files import allow_update
 
 if TYPE_CHECKING:
     from bathypod.fitting.bellows_bench import BellowsBench
@@ -66,7 +67,7 @@ def calibrate(
     if score:
         _score(model, bench, unread, plot, as_json)
         return
-    other = _other_file(claim_file(out, force), settings.source) if out else {}
+    other = _other_file(claim_file(out, force, updates=settings.source), settings.source) if out else {}
     with stderr.status("Fitting"):
         calibration = bellows_calibration.calibrate(model, bench)
     _draw(calibration.fit.model, calibration.bench, calibration.misses, plot)
@@ -100,22 +101,20 @@ def _draw(model: "BenchModel", bench: "BellowsBench", misses: np.ndarray, plot: 
 def _score(
     model: "BenchModel", bench: "BellowsBench", unread: list["LeftOut"], plot: Path | None, as_json: bool
 ) -> None:
-    from bathypod.fitting.bellows_calibration import rms
+    from bathypod.fitting.bellows_calibration import rms, scatter, score_problems
     from bathypod.fitting.left_out import place_name
 
     misses = model.misses(bench)
     if (buckled := np.isnan(misses[:, 0])).any():
         raise InputError(f"{place_name(bench.places[buckled][0])}: the model buckles under this load")
     _draw(model, bench, misses, plot)
-    errors, scatter = np.linalg.norm(misses, axis=1), rms(misses - misses.mean(axis=0))
-    moved = "Most of the error is one shift of all positions. If the tracker has moved, give --origin."
-    problems = [moved] * (2 * scatter < rms(misses))
+    errors, problems = np.linalg.norm(misses, axis=1), score_problems(model, bench, misses)
     if as_json:
         answer = {
             "problems": problems,
             "rms_error": rms(misses),
             "max_error": errors.max(),
-            "scatter": scatter,
+            "scatter": scatter(misses),
         }
         print_json(answer | {"rows": len(bench), "left_out": list(map(asdict, unread))})
         return
@@ -131,6 +130,7 @@ def _other_file(out: Path, source: Path) -> dict[str, Any]:
     """What `out` holds, if it is another file with more than a bellows in it."""
     from bathypod.settings.yaml_text import read_yaml
 
+    allow_update(out)
     with suppress(InputError):  # There is no such file, or it holds no settings.
         if (other := read_yaml(out)).keys() - {"bellows", "format"} and not out.samefile(source):
             return other
@@ -138,7 +138,7 @@ def _other_file(out: Path, source: Path) -> dict[str, Any]:
 
 
 def _answer(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> dict[str, Any]:
-    from bathypod.fitting.bellows_calibration import rms
+    from bathypod.fitting.bellows_calibration import scatter
     from bathypod.fitting.bellows_fit import EXTRAS
 
     fit, fitted = calibration.fit, [row.any() for row in calibration.fit.basis[6:]]
@@ -159,7 +159,7 @@ def _answer(calibration: "BellowsCalibration", unread: list["LeftOut"]) -> dict[
         "rms_error": calibration.rms_error,
         "held_out_rms_error": calibration.held_out_rms_error,
         "held_out_max_error": np.linalg.norm(calibration.held_out_misses, axis=1).max(),
-        "scatter": rms(calibration.held_out_misses - calibration.held_out_misses.mean(axis=0)),
+        "scatter": scatter(calibration.held_out_misses),
         "rows": len(calibration.bench),
         "held_out_rows": len(calibration.held_out_misses),
         "incomplete_rows": sum(len(rows.lines) for rows in unread),

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -151,7 +152,36 @@ def _wild_rows(model: BenchModel, bench: BellowsBench) -> Mask:
 
 
 def _explains(misses: Array, bench: BellowsBench) -> bool:
-    return rms(misses - misses.mean(axis=0)) < _MAX_UNEXPLAINED * bench.motion
+    return scatter(misses) < _MAX_UNEXPLAINED * bench.motion
+
+
+def score_problems(model: BenchModel, bench: BellowsBench, misses: Array) -> list[str]:
+    """Returns the likely causes of large misses by a model that was not fitted to this data."""
+    problems = []
+    if 2 * scatter(misses) < rms(misses):
+        problems.append(
+            "Most of the error is one shift of all positions. If the tracker has moved, give --origin."
+        )
+    if not _explains(misses, bench):
+        few = bench.rows(slice(None, None, 1 + len(bench) // _ROUGH_ROWS))
+        errors = {
+            ", ".join(names[index] for index in order): scatter(
+                np.nan_to_num(
+                    model.misses(replace(few, **{key: getattr(few, key)[:, order]})),
+                    nan=model.actuator.length,
+                )
+            )
+            for key, names in (("pressures", ("pa", "pb", "pc")), ("positions", "xyz"))
+            for order in map(list, permutations(range(3)))
+        }
+        best = min(errors, key=lambda order: errors[order])
+        cause = (
+            f"Columns seem to be swapped: read in the order {best}, they miss by {errors[best] / bench.motion:.0%}."
+            if 2 * errors[best] < scatter(misses)
+            else "Check the units and the tracker's axes, or calibrate it."
+        )
+        problems.append(f"It misses by {scatter(misses) / bench.motion:.0%} of the tip's motion. {cause}")
+    return problems
 
 
 def _refusal(misses: Array, bench: BellowsBench, wild: Mask) -> InputError:
@@ -191,6 +221,11 @@ def _pose_numbers(bench: BellowsBench) -> np.ndarray:
 
 def rms(misses: Array) -> float:
     return float(np.sqrt(np.mean(np.sum(misses**2, axis=1))))
+
+
+def scatter(misses: Array) -> float:
+    """Returns the RMS of the misses about their mean."""
+    return rms(misses - misses.mean(axis=0))
 
 
 def calibrated_keys(settings: BellowsSettings, calibration: BellowsCalibration) -> dict[str, Any]:

@@ -30,6 +30,12 @@ _NUMBER = {
 }
 _TERMINAL_STAMP = re.compile(r"^(?:[\d:.]{8,15} -?>|\[[\d:. -]{8,26}\]) ?", re.MULTILINE)
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
+_CLOCK = re.compile(
+    r"(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}[T ,]+)?(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:[.,:](\d+))?"
+    r" ?(?:([AP])M)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?",
+    re.IGNORECASE,
+)
+"""A time of day or a stopwatch's, with any date and zone."""
 _MAX_LINES_IN_A_ROW = 4
 
 
@@ -121,7 +127,15 @@ def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> Rows:
 
 def _tidy(cell: str) -> str:
     cell = " ".join(normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").split())
+    if ":" in cell and (clock := _CLOCK.fullmatch(cell)):
+        return _since_midnight(*clock.groups(""))
     return _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell) if cell.endswith((")", "-")) else cell
+
+
+def _since_midnight(hours: str, minutes: str, seconds: str, fraction: str, half: str) -> str:
+    """Returns a cell in whole microseconds, which has no decimal mark to differ from the file's."""
+    hour = int(hours or 0) % 12 + 12 * (half.upper() == "P") if half else int(hours or 0)
+    return f"{3600 * hour + 60 * int(minutes) + int(seconds)}{fraction:0<6.6} us"
 
 
 def _without_labview_headers(rows: Rows) -> Rows:

@@ -1,17 +1,18 @@
 """The one reader of bench files: named columns in SI units, and the name of each row that gave none."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from bathypod.errors import InputError
 from bathypod.fitting.cells import Rows, decimal_mark, is_number, read_sheets, to_number
-from bathypod.fitting.left_out import PLACE, LeftOut, Places, are_few
+from bathypod.fitting.left_out import PLACE, LeftOut, Places, are_few, place_name
 from bathypod.quantities import unit_factor
 from bathypod.records import Array
 
@@ -20,10 +21,13 @@ _READING = re.compile(
     r"(?:[^\W\d][^:=]*[:=] ?)?([-+]?[.,]?\d[\d.,'\u2019 ]*?(?:[eE][-+]?\d+)?) ?([^\W\d]\S*|%)?"
 )
 """A number, which may have a label before it and a unit after, as in `force: 1.5 N`."""
+_ABSOLUTE = re.compile(r"(?<=pa|ar|si)[ _,]*\(?a(?:bs(?:olute)?)?\)?$", re.IGNORECASE)
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _TEXT = "text, not numbers"
 _LONGEST_HEADING = 80
 _MAX_TITLE_LINES = 5000
+_ROWS_TO_TELL = 100
+_DAY = 86_400.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Column:
     required: bool = True
     metre: float | None = None
     """What a metre comes to, for a ratio that may also be given as a length."""
+    has_any_zero: bool = False
+    """Whether only its changes count, so that an absolute pressure serves as well as a gauge pressure."""
 
     def unit_in(self, heading: str) -> str | None:
         """The unit of `Force (N)`, `force [N]`, `force:N` or `force_N`; None for another column's heading."""
@@ -52,7 +58,7 @@ class Column:
         if written == "MN":
             raise InputError("is MN millinewtons? Write mN, or else give the force in N")
         try:
-            return unit_factor(written, self.unit)
+            return unit_factor(_ABSOLUTE.sub("", written) if self.has_any_zero else written, self.unit)
         except InputError:
             if self.metre is None:
                 raise
@@ -72,6 +78,21 @@ class Table:
     """By `Column.name`. An optional column that the file lacks is absent."""
     places: Places
     left_out: list[LeftOut]
+
+
+def rising_times(table: Table) -> Array:
+    """Returns the column `time`, which must rise from row to row but for a few repeats."""
+    steps = np.diff(times := table.columns["time"])
+    if (steps < 0).any():
+        raise InputError(
+            f"{place_name(table.places[1:][steps < 0][0])}: the time goes back; keep one run in a file"
+        )
+    if not are_few(steps == 0):
+        raise InputError(
+            f"{place_name(table.places[1:][steps == 0][0])}: many rows have the time of the row before; "
+            "save the times with more decimals"
+        )
+    return times
 
 
 @dataclass
@@ -135,9 +156,12 @@ def _read(
         if odd := sample.keys() ^ names:
             raise InputError(f"line {line}: only some headers have {min(odd)}; give them the same columns")
     unused["the numbers cannot be read"] = list(faults)
+    values = {name: np.array([sample[name] for sample in samples.values()]) for name in names}
+    for name in (column.name for column in columns if column.unit == "s"):  # A clock may pass midnight.
+        values[name][1:] += _DAY * np.cumsum(np.abs(np.diff(values[name]) + _DAY) < 60)
     return Table(
         source,
-        {name: np.array([sample[name] for sample in samples.values()]) for name in names},
+        values,
         np.array([(source, line) for line in samples], PLACE),
         [LeftOut(source, lines, reason) for reason, lines in unused.items() if lines],
     )
@@ -179,7 +203,7 @@ def _unwrapped(unit: str) -> str:
 
 def _below_title(rows: Rows, columns: Sequence[Column], headings: str) -> _Block:
     header = [heading.strip() for heading in headings.split(",")]
-    places = [place for place, _ in _locate(header, columns).values()]
+    places = [place for place, _ in _locate(header, columns, rows).values()]
     whole = [line for line, row in rows.items() if all(map(_READING.fullmatch, _cells(row, places)))]
     if not whole:
         raise _NoDataError(f"no row has numbers in the columns that '--columns {headings}' names")
@@ -188,8 +212,8 @@ def _below_title(rows: Rows, columns: Sequence[Column], headings: str) -> _Block
     return _Block(header + [""] * (width - len(header)), below)
 
 
-def _locate(header: list[str], columns: Sequence[Column]) -> dict[Column, tuple[int, float]]:
-    """Each column's place in a row, and the factor that makes it SI."""
+def _locate(header: list[str], columns: Sequence[Column], rows: Rows) -> dict[Column, tuple[int, float]]:
+    """Each column's place in a row, and the factor that makes it SI. That is NaN if its cells have their own."""
     places = {}
     for column in columns:
         units = {at: unit for at, cell in enumerate(header) if (unit := column.unit_in(cell)) is not None}
@@ -199,6 +223,9 @@ def _locate(header: list[str], columns: Sequence[Column]) -> dict[Column, tuple[
         if not units and column.required:
             raise InputError(f"--columns lacks {column.name}:{column.unit}")
         for place, unit in units.items():
+            if column.unit and _has_units(rows, place):
+                places[column] = place, math.nan
+                continue
             if column.unit and not unit:
                 raise InputError(f"'{header[place]}' needs its unit, as in '{header[place]} ({column.unit})'")
             try:
@@ -208,6 +235,12 @@ def _locate(header: list[str], columns: Sequence[Column]) -> dict[Column, tuple[
     return places
 
 
+def _has_units(rows: Rows, place: int) -> bool:
+    readings = (_READING.fullmatch(_cells(row, [place])[0]) for row in rows.values())
+    units = [reading[2] for reading in islice(filter(None, readings), _ROWS_TO_TELL)]
+    return 2 * sum(map(bool, units)) > len(units)
+
+
 def _samples(
     block: _Block, columns: Sequence[Column], usual_mark: str | None
 ) -> Iterator[tuple[int, dict[str, float] | str | InputError]]:
@@ -215,7 +248,7 @@ def _samples(
     if not any(sum(map(bool, map(_READING.fullmatch, row))) > 1 for row in block.rows.values()):
         yield from ((line, _TEXT) for line in block.rows)  # A title may look like a header.
         return
-    located = _locate(block.header, columns)
+    located = _locate(block.header, columns, block.rows)
     usual_mark = decimal_mark(_numbers(chain.from_iterable(block.rows.values()))) or usual_mark
     places = [place for place, _ in located.values()]
     marks = [
@@ -262,6 +295,8 @@ def _values(
         number, unit = match.groups() if (match := _READING.fullmatch(row[place])) else (row[place], None)
         try:
             values[column.name] = to_number(number, mark) * (column.factor(unit) if unit else factor)
+            if math.isnan(values[column.name]):
+                raise InputError(f"'{number}' lacks the unit that the other cells have")
         except InputError as error:
             return InputError(f"column {place + 1}: {error}")
     return values

@@ -17,7 +17,7 @@ from bathypod.air import conductance_of, flow
 from bathypod.compiled import allocating_kernel
 from bathypod.errors import InputError
 from bathypod.fitting.left_out import LeftOut, left_out
-from bathypod.fitting.table import Column, Table, read_tables
+from bathypod.fitting.table import Column, Table, read_tables, rising_times
 from bathypod.quantities import ATMOSPHERE
 from bathypod.records import Array
 from bathypod.settings.devices import Valve
@@ -161,13 +161,9 @@ def _fit(table: Table, supply: float) -> StepFit:
 
 
 def _one_step(table: Table) -> tuple[Array, Array, list[LeftOut]]:
-    times, pressures = table.columns["time"], table.columns["pressure"]
+    times, pressures = rising_times(table), table.columns["pressure"]
     if len(times) < 2 * _LEAST_SAMPLES or times[-1] <= times[0]:
         raise InputError(f"{table.source}: a step needs at least {2 * _LEAST_SAMPLES} rows, in rising time")
-    if (np.diff(times) < 0).any():
-        raise InputError(
-            f"{table.source}: the time goes back at line {table.places['line'][1:][np.diff(times) < 0][0]}"
-        )
     usual = median_filter(pressures, 5, mode="mirror")
     spread, wild = np.ptp(usual), np.abs(pressures - usual) > 0.3 * np.ptp(usual)
     wild[[0, -1]] &= np.abs(pressures - usual)[[0, -1]] > spread
