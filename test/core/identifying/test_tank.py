@@ -36,15 +36,16 @@ def noise(size, seed=0):
     return np.random.default_rng(seed).normal(0, 0.002, size)
 
 
-@pytest.mark.parametrize("log", ["depth", "pressure", "to the bottom", "rising", "spiked"])
+@pytest.mark.parametrize("log", ["depth", "pressure", "psia", "to the bottom", "rising", "spiked"])
 def test_drag_and_added_mass_come_back_from_a_noisy_log(bathypod, tmp_path, log):
     mass = 3.0 if log == "rising" else 8.0
     times, gone = sinking(mass)
     depths = 6 + (np.minimum(gone, 4.0) if log == "to the bottom" else gone) + noise(len(times))
     depths[[40, 200]] *= log != "spiked"
-    column = (
-        ("Pressure [mbar]", 1013 + depths * RHO * G / 100) if log == "pressure" else ("depth (m)", depths)
-    )
+    column = {
+        "pressure": ("Pressure [mbar]", 1013 + depths * RHO * G / 100),
+        "psia": ("pressure (psia)", 14.7 + depths * RHO * G / 6894.757),
+    }.get(log, ("depth (m)", depths))
     file = saved(tmp_path / "drop.csv", f"time (s),{column[0]}", 1.7e9 + times, column[1])
     out = tmp_path / "fitted.yaml"
     answer = bathypod(
@@ -60,11 +61,12 @@ def test_drag_and_added_mass_come_back_from_a_noisy_log(bathypod, tmp_path, log)
     assert fallen == pytest.approx(gone[283], rel=0.01)
 
 
-def test_the_intervals_cover_the_truth_about_as_often_as_they_claim():
-    (times, gone), speeds, covered = sinking(), np.linspace(0.1, 1, 10), []
+def test_the_intervals_cover_the_truth_even_where_a_linear_term_goes_unnoticed():
+    (times, gone), speeds, covered, widths = sinking(linear=0.6), np.linspace(0.1, 1, 10), [], []
     truth = {
         "drag.z": RHO / 2 * 0.6 * AREA,
         "added_mass.z": 0.7 * RHO * VOLUME,
+        "linear_drag.z": 0.6,
         "drag.x": 20.0,
         "linear_drag.x": 9.0,
     }
@@ -74,7 +76,9 @@ def test_the_intervals_cover_the_truth_about_as_often_as_they_claim():
             SPHERE, [Drop("a", times, gone + noise(len(times), seed))], [Tow("b", 0, speeds, forces)]
         )
         covered += [each.interval[0] < truth.get(each.name, 0) < each.interval[1] for each in found.estimates]
-    assert 0.88 < np.mean(covered) < 0.99
+        widths += [np.ptp(each.interval) / each.value for each in found.estimates if each.name == "drag.z"]
+    assert np.mean(covered) > 0.92
+    assert np.median(widths) < 0.12
 
 
 def test_a_log_that_starts_late_leaves_the_added_mass_alone():
@@ -82,6 +86,23 @@ def test_a_log_that_starts_late_leaves_the_added_mass_alone():
     found = fit_tank(SPHERE, [Drop("a", times, gone - gone[0] + noise(len(times)))], [])
     assert "added_mass.z" in found.undetermined
     assert found.changes["links.base_link.drag"][2] == pytest.approx(0.6, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("speeds", "offset", "gain"),
+    [
+        (np.arange(0, 1.7, 0.2), 3, 1),
+        (np.arange(0.2, 1.7, 0.2), 3, 1),
+        (np.arange(0.2, 1.7, 0.2), 40, -1),
+        (np.array([-1.2, -0.6, -0.3, 0.2, 0.5, 1.0]), -2, -1),
+    ],
+)
+def test_a_load_cells_offset_is_taken_off_and_named(bathypod, tmp_path, speeds, offset, gain):
+    forces = offset + gain * 10 * speeds * np.abs(speeds) + 5 * noise(len(speeds))
+    file = saved(tmp_path / "tow.csv", "speed (m/s),force (N)", speeds, forces)
+    answer = bathypod("identify", "sphere", "--tow", file, "-o", tmp_path / "a.yaml", "--json").json
+    assert answer["offsets"] == {str(file): pytest.approx(offset, abs=0.03)}
+    assert totals(load_robot(tmp_path / "a.yaml"))[:2, 0] == pytest.approx([10, 0], abs=0.05)
 
 
 def test_a_towed_robot_then_drags_as_it_was_measured(bathypod, tmp_path):
@@ -144,6 +165,7 @@ def test_published_coefficients_act_as_they_are(turning):
             "samples of the body",
         ),
         ("time (s),depth (m)", lambda times, gone: (times % 3, gone), "the time goes back"),
+        ("time (s),depth (m)", lambda times, gone: (times.round(1), gone), "more decimals"),
         ("time (s),level (m)", lambda times, gone: (times, gone), "depth"),
     ],
 )

@@ -67,16 +67,16 @@ def identify(
 
     if not (drop or tow or walk):
         raise InputError("give some measurements: --drop CSV, --tow CSV or --walk BAG")
-    claim_robot_file(output, force)
-    plot = claim_figure(plot or Path(f"{output.with_suffix('')}-residuals.png"), force)
     model = load_robot(robot, overrides or ())
+    claim_robot_file(output, force, updates=model.settings.source)
+    plot = claim_figure(plot or Path(f"{output.with_suffix('')}-residuals.png"), force)
     found, unused = (
         _from_tank(model, drop or [], tow or [], axis or ["x"], columns) if drop or tow else (Findings(), [])
     )
     if walk:
         with progress_bar("fitting", 1) as show:
             fitted = build_robot(model.settings.overridden(changes=found.changes))
-            pieces = [piece for bag in walk for piece in read_pieces(bag, fitted)]
+            pieces = [piece for bag in dict.fromkeys(walk) for piece in read_pieces(bag, fitted)]
             more = fit_runs(fitted, pieces, not found.changes, LocalWorkers(jobs), show)
             show(1)
         found.changes |= more.changes
@@ -136,6 +136,7 @@ def _answer(found: "Findings", unused: list["LeftOut"]) -> dict[str, Any]:
             for each in found.estimates
         },
         "undetermined": found.undetermined,
+        "offsets": found.offsets,
         "errors": errors,
         "changes": found.changes,
         "left_out": list(map(asdict, unused)),
@@ -146,6 +147,10 @@ def _facts(found: "Findings", unused: list["LeftOut"]) -> list[tuple[str, str]]:
     facts = [
         *(("problem", problem) for problem in found.problems),
         *(("left out", str(rows)) for rows in unused),
+        *(
+            ("offset", f"{force:.3g} N was taken off the forces in {source}")
+            for source, force in found.offsets.items()
+        ),
     ]
     for each in found.estimates:
         value = f"{each.value:.4g} {each.unit}".strip()

@@ -34,6 +34,8 @@ class Check:
     """RMS, of the file as it was."""
     held_out_error: float
     """RMS, on data that the fit did not see."""
+    level: float = 1.0
+    """For the feet's forces, their measured sum over the fitted model's."""
 
 
 @dataclass
@@ -43,5 +45,7 @@ class Findings:
     estimates: list[Estimate] = field(default_factory=list)
     undetermined: list[str] = field(default_factory=list)
     """These keep the file's values."""
+    offsets: dict[str, float] = field(default_factory=dict)
+    """The force, in N, that was taken off each tow's readings."""
     checks: list[Check] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)

@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -18,8 +17,9 @@ from bathypod.bus import MUSCLES, POSITIONS
 from bathypod.compiled import bind, kernel
 from bathypod.errors import ComputationError, InputError
 from bathypod.loop.problems import listed
+from bathypod.messages.imu import ImuMounts
 from bathypod.messages.reading import array_of, by_name
-from bathypod.messages.topics import COMMANDS
+from bathypod.messages.topics import COMMANDS, harmless
 from bathypod.recording.bag import Bag
 from bathypod.recording.report.run import JOINTS, RecordedRun
 from bathypod.records import Array, Indices
@@ -56,7 +56,7 @@ _SMOOTHING = 1.5, 6.0
 class Piece:
     """Each array has a row for each tick."""
 
-    start: float
+    bag: Path
     commands: Array
     """The joints' targets, or else the channels' pressures."""
     signals: dict[str, Array]
@@ -99,15 +99,11 @@ def read_pieces(path: Path, robot: Robot) -> list[Piece]:
         yaw = signals.pop("yaw", np.zeros(1)).item(0)
         pieces.append(
             Piece(
-                start, streams["commands"][1][held[1]], {n: signals[n] for n in SIGNALS if n in signals}, yaw
+                path, streams["commands"][1][held[1]], {n: signals[n] for n in SIGNALS if n in signals}, yaw
             )
         )
         start += COMPARED * CONTROL_PERIOD
     return pieces
-
-
-def _rpy(turn: Any) -> Array:
-    return np.array(roll_pitch_yaw(quaternion_rotation(turn.x, turn.y, turn.z, turn.w)))
 
 
 def _is_heard(times: Array, ticks: Array) -> bool:
@@ -122,7 +118,8 @@ def _streams(run: RecordedRun, robot: Robot) -> dict[str, tuple[Array, Array]]:
     last: dict[str, Array] = {}
     joints, channels, feet = robot.joint_names, robot.muscles.channel_names, [leg.foot for leg in robot.legs]
     is_free = not robot.settings.fixed_base
-    for time, role, topic, message in run.messages():
+    mounts = ImuMounts.of(robot.skeleton, f"{harmless(run.namespace)}/".lstrip("/"))
+    for time, role, topic, message in run.messages(raw_imu=True):
         found: dict[str, Array] = {}
         if role == JOINTS and topic == run.joints.measured:
             names = run.joints.names_in(topic, message)
@@ -142,11 +139,11 @@ def _streams(run: RecordedRun, robot: Robot) -> dict[str, tuple[Array, Array]]:
             found = {"active": np.array([float(message.state == "active")])}
         elif role == "feet/forces" and is_free:
             found = {"foot force": by_name(feet, message.names, message.newtons)}
-        elif role == "imu/data" and is_free and message.orientation_covariance[0] >= 0:
-            rpy = _rpy(message.orientation)
+        elif role == "imu/data" and is_free and (imu := mounts.at_root(message)):
+            rpy = np.array(roll_pitch_yaw(quaternion_rotation(*imu.orientation.tolist())))
             found = {"tilt": rpy[:2], "yaw": np.unwrap([last.get("yaw", rpy[2:]).item(), rpy[2]])[1:]}
         elif role == "velocity" and is_free:
-            found = {"velocity": array_of(message.twist.linear)}
+            found = {"velocity": mounts.velocity_at_root(message)}
         elif (
             role == "odom" and is_free and not any(message.twist.covariance)
         ):  # Any other is only an estimate.

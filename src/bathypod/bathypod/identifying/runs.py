@@ -1,18 +1,28 @@
-"""Fits the settings that a recorded walk or bench run can determine, by least squares on its replay."""
+"""Fits the settings that a recorded walk or bench run can determine, by least squares on its replay.
 
+A slope or a current pushes a walker much as its drag does, so each bag's own are fitted too, and are not saved.
+An IMU is never quite level, so only the changes of its tilt count, and the slope follows from the forces.
+"""
+
+import cmath
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.stats import t as student
 
-from bathypod.errors import InputError
+from bathypod.control.muscles.controller import MuscleController
+from bathypod.errors import BathypodError, InputError
 from bathypod.identifying.findings import Check, Estimate, Findings
 from bathypod.identifying.replay import LATEST, SIGNALS, Piece, compared, replay
 from bathypod.records import Array, Mask
-from bathypod.robot.description import Robot
+from bathypod.robot.description import Robot, build_robot
+from bathypod.robot.musculature import muscle_entries
 from bathypod.signals import CONTROL_PERIOD
 from bathypod.studies.variants import Variants, unit_at, value_at
 from bathypod.studies.workers import Workers, run_in_order
@@ -32,7 +42,10 @@ _BEST_MATCH = 0.01
 """No signal is trusted to better than this share of its own swing."""
 _CLUSTER = 100
 """Ticks. Misses that are further apart count as independent."""
-_POOR = 0.5
+_POOR, _OFF_WEIGHT = 0.5, 0.04
+_SITE = {"slope.x": (0.1, ""), "slope.y": (0.1, ""), "current.x": (0.2, "m/s"), "current.y": (0.2, "m/s")}
+"""What one unit of each adds, along the axes from which the IMU counts its yaw. A slope is a rise over a run."""
+_SITE_RANGE = 7.0
 
 
 @dataclass(frozen=True)
@@ -42,12 +55,18 @@ class _Unknown:
     step: float | None = None
     """What one unit of it adds, if it is not a logarithm."""
     most: float = math.inf
+    bag: Path | None = None
+    """The recording whose site it describes, if it is none of the robot's settings."""
 
     def value(self, x: float) -> float:
+        if self.bag and self.step:
+            return self.given + x * self.step
         return self.given * math.exp(x) if self.step is None else max(self.given + x * self.step, 0.0)
 
     @property
     def bounds(self) -> tuple[float, float]:
+        if self.bag:
+            return -_SITE_RANGE, _SITE_RANGE
         if self.step is None:
             return -_WIDEST, min(_WIDEST, math.log(self.most / self.given) - _STEP)
         return -self.given / self.step, (self.most - self.given) / self.step - _STEP
@@ -69,7 +88,13 @@ def _unknowns(robot: Robot, pieces: Sequence[Piece], fits_drag: bool) -> list[_U
         if np.any(torques)
         else 0.01 * robot.mass * settings.gravity or 0.01
     )
+    site = math.tan(settings.seabed.slope), 0.0, *settings.water.current[:2]
     return [
+        *(
+            _Unknown(key, given, step, bag=bag)
+            for bag in dict.fromkeys(piece.bag for piece in pieces if not settings.fixed_base)
+            for (key, (step, _)), given in zip(_SITE.items(), site, strict=True)
+        ),
         *(
             _Unknown(key, given, most=most)
             for key, most in limits.items()
@@ -104,10 +129,13 @@ def fit_runs(
     held = pieces[2::4]
     search = _Search(robot, [each for index, each in enumerate(pieces) if index % 4 != 2], fits_drag, workers)
     unknowns, found = search.unknowns, Findings()
-    x, free = np.zeros(len(unknowns)), np.array([each.key == _STRENGTH or not is_still for each in unknowns])
-    x, deviations, spread = search.descend(x, free, _ROUNDS, lambda done: on_progress(0.8 * done))
+    free = np.array([each.key == _STRENGTH or not is_still for each in unknowns])
+    is_site = free & [bool(each.bag) for each in unknowns]
+    x, deviations, spread = search.descend(
+        search.first_guess() * free, free, _ROUNDS, lambda done: on_progress(0.8 * done)
+    )
     # A value that the data denies is changed, however loosely the data gives another.
-    free = (deviations < _DETERMINED) | (np.abs(x) > 3 * deviations)
+    free = (deviations < _DETERMINED) | (np.abs(x) > 3 * deviations) | is_site
     x, moves = np.where(free, x, 0.0), free.copy()
     if free[-1]:  # The simulator delays by whole ticks.
         ticks = round(unknowns[-1].value(x[-1]) / CONTROL_PERIOD)
@@ -115,14 +143,15 @@ def fit_runs(
     x = search.descend(x, moves, _LAST_ROUNDS, lambda done: on_progress(0.8 + 0.2 * done))[0]
 
     for unknown, at, deviation, is_free in zip(unknowns, x.tolist(), deviations.tolist(), free, strict=True):
-        value, unit = unknown.value(at), unit_at(settings, unknown.key)
+        value, name = unknown.value(at), f"{unknown.key} in {unknown.bag}" if unknown.bag else unknown.key
+        unit = _SITE[unknown.key][1] if unknown.bag else unit_at(settings, unknown.key)
         if not is_free:
-            found.undetermined.append(unknown.key)
+            found.undetermined.append(name)
             continue
         interval = unknown.value(at - spread * deviation), unknown.value(at + spread * deviation)
         size = deviation * (unknown.step or value)
-        found.estimates.append(Estimate(unknown.key, unit, unknown.given, value, size, interval))
-        if unknown.step is None or not interval[0] <= unknown.given <= interval[1]:
+        found.estimates.append(Estimate(name, unit, unknown.given, value, size, interval))
+        if not unknown.bag and (unknown.step is None or not interval[0] <= unknown.given <= interval[1]):
             found.changes[unknown.key] = f"{value:.4g} {unit}" if unit else float(f"{value:.4g}")
     found.checks = _checks(search, held, x)
     found.problems = [
@@ -132,23 +161,53 @@ def fit_runs(
         if not (share := check.held_out_error / max(float(np.std(check.measured)), 0.02)) < _POOR
     ]
     found.problems += [
+        f"The feet bear {check.level:.0%} of what the file's wet weight puts on them, so the values are doubtful. "
+        "Weigh the robot in water, and check the feet's sensors."
+        for check in found.checks
+        if abs(check.level - 1) > _OFF_WEIGHT
+    ]
+    if _STRENGTH in found.changes:
+        found.problems += _give_strength_to_muscles(robot, found.changes)
+    found.problems += [
         "The joints hardly move, so at most the muscles' strength is found, and that only if the joints have little "
         "friction. Record 15 s or more in which they swing."
     ] * is_still
     return found
 
 
+def _give_strength_to_muscles(robot: Robot, changes: dict[str, Any]) -> list[str]:
+    """Moves the strength to the muscles' types, where the controller sees it too. Returns any problem."""
+    strength, changes[_STRENGTH] = changes[_STRENGTH], 1.0
+    for name in dict.fromkeys(muscle.type for _, muscle in muscle_entries(robot.settings)):
+        changes[f"muscle_types.{name}.strength"] = float(
+            f"{strength * robot.settings.muscle_types[name].strength:.4g}"
+        )
+    try:
+        MuscleController(build_robot(robot.settings.overridden(changes=changes)))
+    except BathypodError as error:
+        return [f"With the muscles as they were found, the controller refuses the robot: {error}"]
+    return []
+
+
 def _checks(search: "_Search", held: list[Piece], x: Array) -> list[Check]:
     """Each shows the column that swings most, in the pieces that were held out."""
-    before, after, checks = search.job(0 * x, held)(), search.job(x, held)(), []
+    before, after, checks = *search.replays([0 * x, x], held), list[Check]()
     for name in (name for name in SIGNALS if all(name in piece.signals for piece in held)):
         measured = np.concatenate([compared(name, piece.signals[name]) for piece in held])
         given, fitted = (np.concatenate([each[name] for each in run]) for run in (before, after))
+        given, fitted = (each - _offset(name, each - measured) for each in (given, fitted))
         errors = (float(np.sqrt(np.mean((measured - each) ** 2))) for each in (given, fitted))
         times, column = CONTROL_PERIOD * np.arange(len(measured), dtype=float), measured.std(axis=0).argmax()
+        level = float(measured.sum() / fitted.sum()) if name == "foot force" else 1.0
         shown = measured[:, column], fitted[:, column]
-        checks.append(Check(name, SIGNALS[name], times, "time in the held-out pieces (s)", *shown, *errors))
+        checks.append(
+            Check(name, SIGNALS[name], times, "time in the held-out pieces (s)", *shown, *errors, level)
+        )
     return checks
+
+
+def _offset(name: str, misses: Array) -> Array | float:
+    return misses.mean(axis=0) if name == "tilt" else 0.0
 
 
 class _Search:
@@ -162,10 +221,58 @@ class _Search:
             [{n: compared(n, piece.signals[n]) for n in self._names} for piece in pieces]
         )
 
-    def job(self, x: Array, pieces: list[Piece]) -> Callable[[], list[dict[str, Array]]]:
-        """On a seabed with no bumps, since it is not known where on them the robot was."""
-        values = {each.key: each.value(at) for each, at in zip(self.unknowns, x.tolist(), strict=True)}
-        changes = {each.key: values[each.key] for each, at in zip(self.unknowns[:-1], x, strict=False) if at}
+    def first_guess(self) -> Array:
+        """Returns the file's values, but for the slope that each bag's mean tilt shows."""
+        x = np.zeros(len(self.unknowns))
+        (run,) = self.replays([x], self._pieces)
+        for index, unknown in enumerate(self.unknowns):
+            if unknown.key.startswith("slope.") and "tilt" in self._names:
+                rises = []
+                for piece, replayed in zip(self._pieces, run, strict=True):
+                    roll, pitch = (compared("tilt", piece.signals["tilt"]) - replayed["tilt"]).mean(axis=0)
+                    rise = complex(-pitch, roll) * cmath.exp(1j * piece.yaw)
+                    rises += [rise] if piece.bag == unknown.bag and cmath.isfinite(rise) else []
+                mean = sum(rises) / max(len(rises), 1)
+                x[index] = (mean.real if unknown.key == "slope.x" else mean.imag) / _SITE[unknown.key][0]
+        return x
+
+    def replays(self, points: list[Array], pieces: list[Piece]) -> list[list[dict[str, Array]]]:
+        """Returns the replay of each piece, for each value of the unknowns. One bag's site does not touch another's."""
+        bags = {bag: list(own) for bag, own in groupby(pieces, lambda piece: piece.bag)}
+        wanted = [
+            [
+                (
+                    bag,
+                    tuple(
+                        at * (each.bag in (None, bag))
+                        for each, at in zip(self.unknowns, x.tolist(), strict=True)
+                    ),
+                )
+                for bag in bags
+            ]
+            for x in points
+        ]
+        jobs = list(dict.fromkeys(job for each in wanted for job in each))
+        runs = run_in_order(self._workers, (self._job(x, bags[bag]) for bag, x in jobs))
+        done = dict(zip(jobs, runs, strict=True))
+        return [[piece for job in each for piece in done[job]] for each in wanted]
+
+    def _job(self, x: Sequence[float], pieces: list[Piece]) -> Callable[[], list[dict[str, Array]]]:
+        """The seabed has no bumps, since it is not known where on them the robot was.
+
+        The simulator's seabed rises along x, so the robot and the current are turned to suit.
+        """
+        own = [
+            (each, at) for each, at in zip(self.unknowns, x, strict=True) if each.bag in (None, pieces[0].bag)
+        ]
+        values = {each.key: each.value(at) for each, at in own}
+        changes: dict[str, Any] = {each.key: values[each.key] for each, at in own[:-1] if at and not each.bag}
+        if "slope.x" in values:
+            rise, uphill = cmath.polar(complex(values["slope.x"], values["slope.y"]))
+            current = complex(values["current.x"], values["current.y"]) * cmath.exp(-1j * uphill)
+            changes["seabed.slope"] = min(math.atan(rise), 0.8)
+            changes["water.current"] = [current.real, current.imag, self._variants.base.water.current[2]]
+            pieces = [replace(piece, yaw=piece.yaw - uphill) for piece in pieces]
         robot = self._variants.robot(changes | {"seabed.roughness": 0.0, "sim.faults": []})
         return partial(replay, robot, pieces, values[_DELAY])
 
@@ -227,14 +334,14 @@ class _Search:
 
     def _misses(self, points: list[Array]) -> list[list[Array]]:
         """A piece that cannot be simulated misses by the whole of each signal."""
-        runs = run_in_order(self._workers, (self.job(x, self._pieces) for x in points))
-        return [
-            [
+        found = []
+        for run in self.replays(points, self._pieces):
+            misses = [
                 np.nan_to_num(fitted) - measured
                 for fitted, measured in zip(self._flat(run), self._measured, strict=True)
             ]
-            for run in runs
-        ]
+            found.append([each - _offset(name, each) for name, each in zip(self._names, misses, strict=True)])
+        return found
 
     def _flat(self, run: list[dict[str, Array]]) -> list[Array]:
         return [np.concatenate([piece[name] for piece in run]) for name in self._names]

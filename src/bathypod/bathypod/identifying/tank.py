@@ -26,6 +26,8 @@ DRAG, LINEAR, ADDED = range(3)
 
 _DETERMINED = 0.3
 """Of a value's standard deviation over it."""
+_NEGLIGIBLE = 1e-3
+"""An offset under this share of a tow's largest force is taken as rounding."""
 _FOLDS, _BLOCKS = 5, 15
 _POOR = 0.03, 0.1
 """Of the held-out error over the largest measurement, for a drop and for a tow."""
@@ -62,27 +64,51 @@ def distance_fallen(times: Array, weight: float, mass: float, linear: float, qua
     )
 
 
-def _fit_axis(fit: "_AxisFit", axis: str, found: Findings) -> dict[int, Estimate]:
-    """Linear drag is taken only if it stands well clear of zero, and the others only if they are determined."""
-    free = np.array([True, True, fit.has_drops])
-    while free.any():
+def _select(fit: "_AxisFit") -> tuple[Array, Mask, Array, Array]:
+    """Returns the best unknowns, which are free, their deviations, and the two ends of their 95 % intervals.
+
+    Linear drag and a load cell's offset are taken only if they stand well clear of zero, and the other coefficients
+    only if they are determined. An interval is widened by what a term that was not taken could still do to it.
+    """
+    free, offsets = fit.candidates(), fit.offsets()
+    widening = np.zeros((2, len(free)))
+    while free[:3].any():
         best = fit.solve(free)
-        deviations, spread = fit.deviations(best, free)
-        clear = (
-            0.55 if fit.has_drops else 0.9
-        ) / spread  # In a drop, one that is chance moves the others far.
-        unclear = free & ~(deviations < np.array([_DETERMINED, clear, _DETERMINED]) * best[:3])
-        if not unclear.any():
-            break
-        free[next(kind for kind in (LINEAR, ADDED, DRAG) if unclear[kind])] = False
-    else:
-        raise InputError(
-            f"{fit.records[0].source}: no drag can be told from it; check its units, and the file's mass and wet weight"
+        covariance, spread = fit.covariance(best, free)
+        deviations = np.sqrt(covariance.diagonal())
+        # In a drop, a linear term that is chance moves the others far.
+        allowed = np.full(len(free), (0.55 if fit.has_drops else 0.9) / spread)
+        allowed[[DRAG, ADDED]] = _DETERMINED
+        sizes = np.where(np.arange(len(free)) < 3, best, np.abs(best))
+        sizes[list(offsets)] *= sizes[list(offsets)] > _NEGLIGIBLE * np.array(list(offsets.values()))
+        doubts = deviations / np.maximum(allowed * sizes, 1e-100)
+        optional = sorted([LINEAR, *offsets], key=lambda index: -doubts[index])
+        unclear = next(
+            (index for index in (*optional, ADDED, DRAG) if free[index] and doubts[index] >= 1), None
         )
+        margins = np.outer((-spread, spread), deviations)
+        if unclear is None:
+            return best, free, np.ptp(margins + widening, axis=0) / (2 * spread), best + margins + widening
+        free[unclear] = False
+        if unclear in optional:
+            ends = best[unclear] + margins[:, unclear]
+            ends = np.maximum(ends, 0.0) - fit.given[LINEAR] if unclear == LINEAR else ends
+            shifts = np.outer([0.0, *ends], covariance[unclear] / (covariance[unclear, unclear] + 1e-300))
+            widening += [shifts.min(axis=0), shifts.max(axis=0)]
+    raise InputError(
+        f"{fit.records[0].source}: no drag can be told from it; check its units, and the file's mass and wet weight"
+    )
+
+
+def _fit_axis(fit: "_AxisFit", axis: str, found: Findings) -> dict[int, Estimate]:
+    best, free, deviations, ends = _select(fit)
+    for record, offset in zip(fit.records, best[4::2], strict=True):
+        if isinstance(record, Tow) and (record.zero or offset):
+            found.offsets[record.source] = record.zero + float(offset)
     for record, fitted, before, blind in zip(
         fit.records,
         fit.predict(best),
-        fit.predict(fit.solve(~np.ones(3, bool))),
+        fit.predict(fit.solve(free & fit.of_drops())),
         fit.blind(best, free),
         strict=True,
     ):
@@ -104,12 +130,9 @@ def _fit_axis(fit: "_AxisFit", axis: str, found: Findings) -> dict[int, Estimate
             fit.given.item(kind),
             best.item(kind),
             deviations.item(kind),
-            (
-                best.item(kind) - spread * deviations.item(kind),
-                best.item(kind) + spread * deviations.item(kind),
-            ),
+            (ends.item(0, kind) if kind == ADDED else max(ends.item(0, kind), 0.0), ends.item(1, kind)),
         )
-        for kind in np.flatnonzero(free).tolist()
+        for kind in np.flatnonzero(free[:3]).tolist()
     }
 
 
@@ -119,7 +142,11 @@ def _series(record: Drop | Tow) -> tuple[Array, Array]:
 
 @dataclass
 class _AxisFit:
-    """The unknowns are the three coefficients, and then each record's moment of release and its depth there."""
+    """The unknowns are the three coefficients, and then two for each record.
+
+    Those of a drop are its moment of release and its depth there. A tow has no use for the first, and the second is its
+    load cell's offset.
+    """
 
     robot: Robot
     records: Sequence[Drop | Tow]
@@ -134,10 +161,10 @@ class _AxisFit:
         quadratic, linear, added = unknowns[:3]
         weight, mass = abs(self.robot.wet_weight), self.robot.mass + added
         return [
-            depth + distance_fallen(each.times - release, weight, mass, linear, max(quadratic, 1e-9))
+            offset + distance_fallen(each.times - release, weight, mass, linear, max(quadratic, 1e-9))
             if isinstance(each, Drop)
-            else each.speeds * (linear + quadratic * each.speeds)
-            for each, (release, depth) in zip(self.records, unknowns[3:].reshape(-1, 2), strict=True)
+            else each.speeds * (linear + quadratic * each.speeds) + offset * each.signs
+            for each, (release, offset) in zip(self.records, unknowns[3:].reshape(-1, 2), strict=True)
         ]
 
     def misses(self, unknowns: Array) -> list[Array]:
@@ -149,39 +176,38 @@ class _AxisFit:
 
     def solve(self, free: Mask, start: Array | None = None) -> Array:
         """Each record counts by its own scatter, which a first round finds."""
-        best, chosen = (self._guess() if start is None else start).copy(), self._chosen(free)
-        best[:3] = np.where(free, best[:3], self.given)
+        best = np.where(
+            free, self._guess() if start is None else start, np.r_[self.given, np.zeros(len(free) - 3)]
+        )
         lower = np.r_[0.0, 0.0, -self.robot.mass / 2, np.full(len(best) - 3, -np.inf)]
         noises = np.array([np.abs(_series(each)[1]).max() / 100 for each in self.records])
-        for _ in range(2 if chosen.any() else 0):
+        for _ in range(2 if free.any() else 0):
 
             def errors(values: Array, noises: Array = noises) -> Array:
-                best[chosen] = values
+                best[free] = values
                 return np.concatenate(
                     [each / noise for each, noise in zip(self.misses(best), noises, strict=True)]
                 )
 
-            best[chosen] = least_squares(
-                errors, best[chosen], bounds=(lower[chosen], np.inf), x_scale="jac"
-            ).x
+            best[free] = least_squares(errors, best[free], bounds=(lower[free], np.inf), x_scale="jac").x
             noises = np.array([math.sqrt(np.mean(each**2)) for each in self.misses(best)]) + 1e-7 * noises
         return best
 
-    def deviations(self, best: Array, free: Mask) -> tuple[Array, float]:
-        """Of the coefficients; and how many of those make a 95 % interval.
+    def covariance(self, best: Array, free: Mask) -> tuple[Array, float]:
+        """Returns that of the unknowns, and how many standard deviations make a 95 % interval.
 
         Misses that follow each other count for fewer samples, and a tow's may grow with its force.
         """
-        chosen, misses = self._chosen(free), self.misses(best)
+        misses = self.misses(best)
         steps = 1e-6 * (np.abs(best) + 1e-3) * np.eye(len(best))
         slopes = np.column_stack(
             [
                 (np.concatenate(self.misses(best + step)) - np.concatenate(misses)) / step.sum()
-                for step in steps[chosen]
+                for step in steps[free]
             ]
         )
         noises = np.concatenate([np.full(len(each), math.sqrt(np.mean(each**2)) + 1e-12) for each in misses])
-        slopes, spare = slopes / noises[:, None], len(noises) - chosen.sum()
+        slopes, spare = slopes / noises[:, None], len(noises) - free.sum()
         sizes = np.linalg.norm(slopes, axis=0) + 1e-300
         inverse = np.linalg.inv(
             (slopes / sizes).T @ (slopes / sizes) + 1e-12 * np.eye(len(sizes))
@@ -195,10 +221,9 @@ class _AxisFit:
                 variances.append(np.full(len(each), (1 + lagged) / (1 - lagged)) / (1 - lever.mean()))
             else:
                 variances.append(relative / (1 - lever) ** 2)
-        covariance = inverse @ (slopes.T * np.concatenate(variances)) @ slopes @ inverse
-        deviations = np.full(len(best), np.inf)
-        deviations[chosen] = np.sqrt(covariance.diagonal())
-        return deviations[:3], float(student.ppf(0.975, max(spare, 1)))
+        covariance, pulls = np.zeros((len(best), len(best))), slopes @ inverse
+        covariance[np.ix_(free, free)] = pulls.T * np.concatenate(variances) @ pulls
+        return covariance, float(student.ppf(0.975, max(spare, 1)))
 
     def blind(self, best: Array, free: Mask) -> list[Array]:
         """Each part of each record, as a fit to the other parts predicts it."""
@@ -210,8 +235,23 @@ class _AxisFit:
                 whole[block == fold] = part[block == fold]
         return found
 
-    def _chosen(self, free: Mask) -> Mask:
-        return np.r_[free, np.repeat([isinstance(each, Drop) for each in self.records], 2)]
+    def of_drops(self) -> Mask:
+        """Returns which unknowns are the drops' own."""
+        return np.r_[[False] * 3, np.repeat([isinstance(each, Drop) for each in self.records], 2)]
+
+    def offsets(self) -> dict[int, float]:
+        """Returns the index of each offset that its tow has enough speeds to show, with that tow's largest force."""
+        return {
+            4 + 2 * number: float(np.abs(each.forces).max())
+            for number, each in enumerate(self.records)
+            if isinstance(each, Tow) and len(np.unique(each.speeds * each.signs)) > 3
+        }
+
+    def candidates(self) -> Mask:
+        """Returns which unknowns the records may determine."""
+        free = self.of_drops()
+        free[[DRAG, LINEAR, *self.offsets()]], free[ADDED] = True, self.has_drops
+        return free
 
     def _guess(self) -> Array:
         """From each drop's last speed and where that line starts, or from the fastest tow."""
@@ -219,7 +259,7 @@ class _AxisFit:
         for each in self.records:
             if isinstance(each, Tow):
                 starts += [0.0, 0.0]
-                quadratic = quadratic or each.forces[-1] / each.speeds[-1] ** 2
+                quadratic = quadratic or np.abs(each.forces).max() / each.speeds[-1] ** 2
                 continue
             late = each.travel > 0.6 * each.travel.max()
             speed, offset = np.polyfit(each.times[late], each.travel[late], 1)

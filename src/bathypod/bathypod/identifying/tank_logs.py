@@ -9,16 +9,18 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from bathypod.errors import InputError
-from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_name
-from bathypod.fitting.table import Column, Table, read_tables
+from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out
+from bathypod.fitting.table import Column, Table, read_tables, rising_times
 from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.views.extent import standing_extent
 
 _DROP = (
-    Column("time", "s", ("t", "timestamp", "seconds")),
+    Column("time", "s", ("t", "timestamp", "seconds", "date time", "elapsed", "elapsed time")),
     Column("depth", "m", required=False),
-    Column("pressure", "Pa", ("p", "ambient pressure"), required=False),
+    Column(
+        "pressure", "Pa", ("p", "ambient pressure", "absolute pressure"), required=False, has_any_zero=True
+    ),
     Column("z", "m", ("height", "altitude"), required=False),
 )
 _TOW = (
@@ -46,6 +48,11 @@ class Tow:
     axis: int
     speeds: Array
     forces: Array
+    """The forces that resist it, less the `zero`."""
+    zero: float = 0.0
+    """What the load cell read at rest."""
+    signs: Array | float = 1.0
+    """The sign with which an offset of the load cell shows in each force."""
 
 
 def read_drops(path: Path, robot: Robot, headings: str | None) -> tuple[list[Drop], list[LeftOut]]:
@@ -54,11 +61,7 @@ def read_drops(path: Path, robot: Robot, headings: str | None) -> tuple[list[Dro
     with suppress(OSError), path.open("rb") as file:
         headings = headings or _OUR_HEADINGS.get(file.read(22))
     for table in read_tables(path, _DROP, headings):
-        times, travel = table.columns["time"], np.sign(robot.wet_weight) * _depths(table, robot)
-        if len(back := np.flatnonzero(np.diff(times) < 0)):
-            raise InputError(
-                f"{place_name(table.places[back[0] + 1])}: the time goes back; keep one drop in a file"
-            )
+        times, travel = rising_times(table), np.sign(robot.wet_weight) * _depths(table, robot)
         smooth = median_filter(travel, 5, mode="nearest")
         noise = 1.48 * np.median(np.abs(np.diff(travel, 2))) / math.sqrt(6) if len(travel) > 2 else 0.0
         wild = np.abs(travel - smooth) > 8 * noise + 3 * np.quantile(
@@ -101,18 +104,22 @@ def _depths(table: Table, robot: Robot) -> Array:
 
 
 def read_tows(path: Path, axis: int, headings: str | None) -> tuple[list[Tow], list[LeftOut]]:
-    """Either way along the axis counts alike."""
+    """Reads a tow from each sheet. Either way along the axis counts alike, and rows at rest give the zero."""
     tows, unused = [], []
     for table in read_tables(path, _TOW, headings):
-        speeds, forces = (
-            np.abs(table.columns["speed"]),
-            table.columns["force"] * np.sign(table.columns["speed"]),
-        )
-        if len(np.unique(speeds[speeds > 0])) < _LEAST_SPEEDS:
+        speeds, readings = table.columns["speed"], table.columns["force"]
+        zero = float(np.median(readings[speeds == 0])) if (speeds == 0).any() else 0.0
+        order = np.argsort(np.abs(speeds))[(speeds == 0).sum() :]
+        speeds, readings = speeds[order], readings[order] - zero
+        if len(np.unique(np.abs(speeds))) < _LEAST_SPEEDS:
             raise InputError(f"{table.source}: it needs at least {_LEAST_SPEEDS} different speeds")
         # A load cell may count either way, or give only the size.
-        forces = forces if abs(forces.sum()) > np.abs(forces).sum() / 2 else table.columns["force"]
-        order = np.argsort(speeds)[(speeds == 0).sum() :]
-        tows.append(Tow(table.source, axis, speeds[order], np.sign(forces.sum()) * forces[order]))
+        slopes = [
+            (np.polyfit(ways * speeds**2, readings, 1), ways)
+            for ways in (np.sign(speeds), np.sign(speeds) ** 2)
+        ]
+        line, ways = min(slopes, key=lambda each: np.std(np.polyval(each[0], each[1] * speeds**2) - readings))
+        signs = np.copysign(1.0, line[0]) * ways
+        tows.append(Tow(table.source, axis, np.abs(speeds), signs * readings, zero, signs))
         unused += table.left_out
     return tows, unused

@@ -47,7 +47,7 @@ class Muscle(TypedDict):
     rest_length: float
     max_stretch: float
     max_pressure: float
-    strength: float  # Scales its force: 0.9 is a muscle 10 % weaker than its type.
+    strength: float  # Scales its force: 0.9 is a muscle 10 % weaker than its law.
     braid_area: float  # pi D^2 / (4 sin^2 theta), of Schulte's law.
     braid_cosine_squared: float
     elastic: Array3  # The tube's force, by powers of the strain.
@@ -60,7 +60,7 @@ class Muscle(TypedDict):
 def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
     """A muscle of this type, not yet routed."""
     muscle = zeros(Muscle)[0]
-    muscle["rest_length"], muscle["strength"] = rest_length, 1.0
+    muscle["rest_length"], muscle["strength"] = rest_length, kind.strength
     muscle["max_stretch"], muscle["max_pressure"] = kind.max_stretch, kind.max_pressure
     muscle["braid_area"] = math.pi / 4 * (kind.diameter / math.sin(kind.braid_angle)) ** 2
     muscle["braid_cosine_squared"] = math.cos(kind.braid_angle) ** 2

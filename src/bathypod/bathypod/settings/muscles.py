@@ -55,6 +55,8 @@ class MuscleType(Section):
     """Schulte's law: the tube's force per unit of strain."""
     elastic_quadratic: Force = Field(0.0, ge=0, le=1e9)
     """Schulte's law: the tube's force per unit of strain squared."""
+    strength: Number = Field(1.0, gt=0, le=10)
+    """Multiplies the law's force. `bathypod identify` measures it."""
     mass_per_length: Annotated[float, in_unit("kg/m")] | None = Field(None, ge=0, le=100)
     """Of the tube and its braid. By default, that of a rubber wall of 0.3 diameters, up to 2.2 mm. In a planar
     `chain` the default is none, since `link_mass` counts the muscles."""
