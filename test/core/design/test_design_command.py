@@ -36,8 +36,10 @@ def is_inside(robot, frames, points):
 
 def test_a_urdf_gets_muscles_that_can_be_built_and_that_walk(bathypod, tmp_path):
     out, parts = tmp_path / "servo.yaml", tmp_path / "servo-parts"
-    answer = bathypod("design", "servo", "--set", "design.bracket=15 mm", "-o", out, "-j", 1, "--json").json
+    sets = "--set=design.bracket=15 mm", "--set=gait.trot.lift=0.13", "--set=gait.righting=0.5"
+    answer = bathypod("design", "servo", *sets, "-o", out, "-j", 1, "--json").json
     robot = load_robot(out)
+    assert (robot.settings.gait.trot.lift, robot.settings.gait.righting) == (0.13, 0.5)
     result = walk(robot, 0.12, series=True)
     assert (result.problems, result.speed) == ([], pytest.approx(0.12, rel=0.15))
     assert min(answer["reserves"].values()) > 1.5

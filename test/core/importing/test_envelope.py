@@ -82,3 +82,10 @@ def test_a_slow_robot_that_creeps_keeps_its_gait_and_is_said_to():
     measured = measure_gait(slow, "trot")
     assert (measured["refused"], "15 mm/s" in summary_of(measured)) == (None, True)
     assert "15 mm/s" not in summary_of(measure_gait(load_robot("motor"), "trot"))
+
+
+def test_calibrate_gait_keeps_a_limit_that_the_user_sets(bathypod, tmp_path):
+    out, limit = tmp_path / "a.yaml", "--set=gait.trot.envelope={forward: 0.11}"
+    assert bathypod("calibrate-gait", "motor", "--gait=trot", limit, "-o", out).code == 0
+    envelope = load_robot(out).settings.gait.trot.envelope
+    assert (envelope.forward, envelope.backward > 0.05) == (0.11, True)

@@ -8,6 +8,7 @@ import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides
 from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
+from bathypod.cli.overridden import overridden_keys
 from bathypod.errors import ComputationError, InputError, suggest
 
 
@@ -20,7 +21,7 @@ def calibrate_gait(
     as_json: AsJson = False,
 ) -> None:
     """Measure the commands that a robot can follow in each gait, in simulation, and write its file with them."""
-    from bathypod.loop.envelope import USUAL_WALKS, file_changes, measure_gait, summary_of
+    from bathypod.loop.envelope import USUAL_WALKS, file_changes, measure_gait, summary_of, with_given_limits
     from bathypod.loop.walk import USUAL_DURATION, check_walk
     from bathypod.robot.description import load_robot
     from bathypod.settings.gait import GAITS
@@ -36,9 +37,10 @@ def calibrate_gait(
     measured, walks = {}, count(1)
     with progress_bar("calibrating", 1) as show:
         for name in names:
-            measured[name] = measure_gait(
+            found = measure_gait(
                 model, name, lambda: show(1 - 0.2 ** (next(walks) / USUAL_WALKS / len(names)))
             )
+            measured[name] = with_given_limits(found, model.settings, name, overridden_keys(overrides or ()))
             if name == model.settings.gait.name and (reason := measured[name]["refused"]):
                 raise ComputationError(f"the robot cannot {name} well, so nothing was written. {reason}")
         show(1)

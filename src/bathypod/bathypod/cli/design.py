@@ -1,6 +1,7 @@
 """`bathypod design`."""
 
 import json
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bathypod.cli.options import PLOT_FORMATS, AsJson, Force, Overrides, PlotFormat, quantity_option
+from bathypod.cli.options import AsJson, Force, Overrides, PlotFormat, quantity_option
 from bathypod.cli.output import (
     claim_robot_file,
     print_facts,
@@ -20,16 +21,18 @@ from bathypod.cli.output import (
     save_figure,
     stderr,
 )
+from bathypod.cli.overridden import dotted_keys, overridden_keys
 from bathypod.cli.workers import Jobs
 from bathypod.errors import ComputationError, InputError
-from bathypod.files import scratch_folder, write_table, write_text
+from bathypod.files import note_input, scratch_folder, write_table, write_text
 from bathypod.settings.bundled import find_file
 
 if TYPE_CHECKING:
     from bathypod.robot.description import Robot
 
-_RESULTS = tuple(f"{plot}.{kind}" for plot in ("layout", "joints-*") for kind in PLOT_FORMATS)
 _JOINTS_A_PAGE = 6
+_REPLACED = re.compile(r"motors|gait\.\w+\.(envelope|refused|calibration)")
+"""The keys of a file that hold only for its motors."""
 
 
 def design(
@@ -65,9 +68,10 @@ def design(
     if output is None and (out is None or muscle):
         raise InputError("give -o FILE for a robot with motors, or only --out DIR for one with muscles")
     if output:
+        note_input(find_file(robot))
         claim_robot_file(output, force)
     folder = out or Path(f"{Path(output or '').with_suffix('')}-parts")
-    with results_folder(folder, force, _RESULTS) as draft, progress_bar("designing", 1) as show:
+    with results_folder(folder, force, "design") as draft, progress_bar("designing", 1) as show:
         notes: tuple[str, ...] = ()
         if output:
             sets = [*(overrides or ()), *_muscle_choice(muscle or [])]
@@ -111,8 +115,8 @@ def _write_design(
     from bathypod.design.designer import design_muscles
     from bathypod.importing.importer import import_robot
     from bathypod.importing.robot_file import comment, robot_file
-    from bathypod.robot.description import load_robot
-    from bathypod.settings.model import URDF_SUFFIXES
+    from bathypod.robot.description import build_robot
+    from bathypod.settings.model import URDF_SUFFIXES, load_settings, read_document
     from bathypod.settings.rewrite import rewrite
     from bathypod.studies.workers import LocalWorkers
 
@@ -122,6 +126,8 @@ def _write_design(
         show(0.1 + 0.8 * share)
 
     notes: list[str] = []
+    kept = overridden_keys(sets)
+    own = {key for key in dotted_keys(read_document(source)) if not _REPLACED.match(key)} | kept
     with scratch_folder(output.resolve().parent) as scratch:
         if source.suffix.lower() in URDF_SUFFIXES:
             stderr.print("importing it, with motors")
@@ -130,11 +136,29 @@ def _write_design(
                 raise ComputationError(f"the robot does not walk even on motors: {imported.failure}")
             source, sets, notes = scratch / f"{source.stem}.yaml", [], list(imported.notes)
             write_text(source, robot_file(imported, source, []))
-        found = design_muscles(load_robot(source, sets), speed, LocalWorkers(jobs), say)
+        robot = build_robot(load_settings(source, sets))
+        found = design_muscles(robot, speed, LocalWorkers(jobs), say, kept)
+        found_notes = (
+            *found.notes,
+            *_changed(robot, found.robot, [key for key in found.changes if key in own]),
+        )
         heading = f"Written by `bathypod design`, for {found.speed:.3g} m/s. It was tried only in simulation."
-        header = "".join(map(comment, [heading, *notes, *found.notes]))
+        header = "".join(map(comment, [heading, *notes, *found_notes]))
         rewrite(source, output, found.changes, sets, header=header)
-    return found.speed, found.notes
+    return found.speed, found_notes
+
+
+def _changed(before: "Robot", after: "Robot", keys: list[str]) -> list[str]:
+    """Returns a note on those of the user's values that the design has replaced."""
+    from bathypod.studies.variants import value_at
+
+    values = [(key, value_at(before.settings, key), value_at(after.settings, key)) for key in keys]
+    changed = [
+        f"{key} from {old:g} to {new:g}" if isinstance(old, float) and isinstance(new, float) else key
+        for key, old, new in values
+        if old != new
+    ]
+    return [f"It changed {', '.join(changed)}."] if changed else []
 
 
 def _review(robot: "Robot", speed: float, folder: Path, plot_format: str) -> dict[str, Any]:
@@ -183,7 +207,7 @@ def _review(robot: "Robot", speed: float, folder: Path, plot_format: str) -> dic
     flows = "speed", "air_per_metre", "mean_flow", "peak_flow", "range", "endurance"
     anchors = "link", "at", "bracket"
     return {key: getattr(walked, key, None) for key in flows} | {
-        "problems": walked.problems if walked else [],
+        "problems": [*robot.obstructions(robot.stand), *(walked.problems if walked else ())],
         "supply": least_supply(robot),
         "wet_weight": robot.wet_weight,
         "muscles": [

@@ -10,7 +10,7 @@ import typer
 from bathypod.cli.options import AsJson, Force, Overrides
 from bathypod.cli.output import claim_robot_file, print_facts, print_json, progress_bar, stderr
 from bathypod.errors import ComputationError
-from bathypod.files import write_text
+from bathypod.files import note_input, write_text
 from bathypod.settings.bundled import find_file
 
 _USUAL_WALKS = 90
@@ -34,11 +34,12 @@ def import_robot(
     from bathypod.importing.report import facts, findings
     from bathypod.importing.robot_file import robot_file
 
+    note_input(source := find_file(urdf, ("examples",)))
     claim_robot_file(output, force)
     walks = count(1)
     with progress_bar("importing", 1) as show:
         imported = run(
-            find_file(urdf, ("examples",)),
+            source,
             overrides or (),
             lambda: show(1 - 0.2 ** (next(walks) / _USUAL_WALKS)),
             stderr.print,

@@ -1,6 +1,6 @@
 """From a robot that walks on motors to one that walks on muscles."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from bathypod.design.trials import Changes, built, sound_tunings
 from bathypod.errors import ComputationError, suggest
 from bathypod.importing.limbs import Limb, find_legs
 from bathypod.importing.lying import lying_pose
-from bathypod.loop.envelope import check_own_gait, file_changes, measure_gait
+from bathypod.loop.envelope import CREEPS, check_own_gait, file_changes, measure_gait, with_given_limits
 from bathypod.loop.walk import USUAL_DURATION, check_walk
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
@@ -48,9 +48,16 @@ class Design:
 
 
 def design_muscles(
-    robot: Robot, speed: float, workers: Workers, say: Callable[[str, float], None] = lambda *_: None
+    robot: Robot,
+    speed: float,
+    workers: Workers,
+    say: Callable[[str, float], None] = lambda *_: None,
+    kept: Container[str] = (),
 ) -> Design:
-    """`say` is told each stage, and the share that is done. It raises ComputationError if nothing fits."""
+    """Raises ComputationError if nothing fits.
+
+    `say` is told each stage, and the share that is done. Values whose dotted keys are `kept` stay as they are.
+    """
     limbs, types = _check(robot)
     settings, name = robot.settings, robot.settings.gait.name
     top = GaitGenerator(robot).envelope.item(0)
@@ -59,13 +66,13 @@ def design_muscles(
     base = _chains(robot, limbs) | _idle_joints(robot, limbs)
     if not settings.lie:
         base["lie"] = _pose(robot, lying_pose(robot, limbs))
-    robot, needs = _thrifty_stride(settings, base, speed, top)
+    robot, needs = _thrifty_stride(settings, base, speed, top, kept)
 
     failures: list[str] = []
     found: list[tuple[float, Changes, list[str]]] = []
     hopeless = None
     for fold, plenty in _ATTEMPTS:
-        if fold == hopeless or (found and fold < 1):
+        if fold == hopeless or (fold < 1 and (found or "lie" in kept)):
             continue
         folded = replace(robot, lie=robot.stand + fold * (robot.lie - robot.stand))
         say(f"placing the muscles, attempt {len(failures) + 1}", 0.1)
@@ -73,9 +80,9 @@ def design_muscles(
         layouts, failure = _layouts(plans, workers, lambda done: say("", 0.1 + 0.5 * done))
         hopeless = None if layouts else fold  # More to spare would fit still less.
         say("trying them in simulation" * bool(layouts), 0.6)
-        shared = base | _stride_of(robot) | {"lie": _pose(robot, folded.lie)}
+        shared = base | _stride_of(robot) | ({"lie": _pose(robot, folded.lie)} if fold < 1 else {})
         drafts = [shared | _muscles(plans, layout, types) for layout in layouts]
-        sound, failure = sound_tunings(settings, drafts, speed, workers) if drafts else ([], failure)
+        sound, failure = sound_tunings(settings, drafts, speed, workers, kept) if drafts else ([], failure)
         say("measuring its envelope" * bool(sound), 0.8)
         envelopes = run_in_order(workers, (partial(_envelope, settings, changes) for changes in sound))
         partly = [
@@ -89,11 +96,12 @@ def design_muscles(
                 )
                 continue
             untried = {gait: {"refused": _UNTRIED} for gait in GAITS[len(limbs)]}
+            limited = with_given_limits(measured, settings, name, kept)
             found.append(
                 (
                     min(measured["envelope"]["forward"], speed),
-                    changes | file_changes(untried | {name: measured}),
-                    partly,
+                    changes | file_changes(untried | {name: limited}),
+                    [*partly, f"On these muscles {CREEPS}."] if "creeps" in measured else partly,
                 )
             )
         if any(made == speed for made, _, _ in found):
@@ -175,7 +183,9 @@ def _stride_of(robot: Robot) -> Changes:
     return {f"gait.{gait.name}.{key}": getattr(gait.pattern(gait.name), key) for key in ("tempo", "lift")}
 
 
-def _thrifty_stride(settings: Settings, base: Changes, speed: float, top: float) -> tuple[Robot, Needs]:
+def _thrifty_stride(
+    settings: Settings, base: Changes, speed: float, top: float, kept: Container[str]
+) -> tuple[Robot, Needs]:
     """Each step takes air, so it takes longer, slower and lower ones if it walks well so."""
     name, pattern = settings.gait.name, settings.gait.pattern(settings.gait.name)
     slower = max(min(_HEADROOM * speed / top, 1.0), _LEAST_TEMPO)
@@ -183,6 +193,7 @@ def _thrifty_stride(settings: Settings, base: Changes, speed: float, top: float)
         f"gait.{name}.tempo": round(slower * pattern.tempo, 2),
         f"gait.{name}.lift": min(pattern.lift, _LIFT),
     }
+    stride = {key: value for key, value in stride.items() if key not in kept}
     robot = built(settings, base | stride)
     measured = measure_gait(robot, name)
     if (

@@ -1,6 +1,6 @@
 """Tunes drafts of a design by walking them, and keeps those that pass every trial."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import Any
 
@@ -38,16 +38,22 @@ def built(settings: Settings, changes: Changes) -> Robot:
 
 
 def sound_tunings(
-    settings: Settings, drafts: Sequence[Changes], speed: float, workers: Workers
+    settings: Settings, drafts: Sequence[Changes], speed: float, workers: Workers, kept: Container[str]
 ) -> tuple[list[Changes], str]:
     """The few that take the least air, in order; and why one failed."""
     name, jobs = settings.gait.name, []
+    tempo, free = f"gait.{name}.tempo", file_changes({name: {"envelope": {"forward": 1e3}}})
     for draft in drafts:
+        tunings: list[tuple[float, Changes]] = []
         for stiffness, quicker, righting in _TUNINGS:
-            tempo = round(min(quicker * draft[f"gait.{name}.tempo"], 5), 2)
-            stride = {f"gait.{name}.tempo": tempo, "gait.righting": righting}
-            free = file_changes({name: {"envelope": {"forward": 1e3}}})
-            jobs.append(partial(_tuned, settings, draft | free | stride, stiffness, speed))
+            stride = {tempo: round(min(quicker * draft[tempo], 5), 2), "gait.righting": righting}
+            tuning = stiffness, {key: value for key, value in stride.items() if key not in kept}
+            if tuning not in tunings:
+                tunings.append(tuning)
+        jobs += [
+            partial(_tuned, settings, draft | free | stride, stiffness, speed)
+            for stiffness, stride in tunings
+        ]
     tried = run_in_order(workers, jobs)
     sound: list[Changes] = []
     failure = next((fault for _, _, fault in tried if fault), "")

@@ -1,7 +1,7 @@
 """Measures the commands that a robot can follow in a gait, by walking it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import cache
 from typing import Any
 
@@ -133,6 +133,21 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
         return found
     found = shrunk(lenient, _SLOW)
     return found | {"creeps": True} if found["envelope"] else found
+
+
+def with_given_limits(
+    measured: dict[str, Any], settings: Settings, name: GaitName, kept: Container[str]
+) -> dict[str, Any]:
+    """Returns a gait's measurement, with the settings' own limit or refusal wherever its dotted key is `kept`."""
+    pattern = settings.gait.pattern(name)
+    limits = {
+        way: own
+        if f"gait.{name}.envelope.{way}" in kept and (own := getattr(pattern.envelope, way)) is not None
+        else limit
+        for way, limit in measured["envelope"].items()
+    }
+    refused = pattern.refused if f"gait.{name}.refused" in kept else None
+    return measured | {"envelope": limits, "refused": refused or measured["refused"]}
 
 
 def summary_of(measured: dict[str, Any]) -> str:
