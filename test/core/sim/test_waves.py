@@ -265,6 +265,11 @@ def test_a_surge_that_is_too_strong_is_a_problem():
     assert "no reserve left against sliding" in result.problems[0]
 
 
+def test_a_robot_that_a_steep_wave_throws_over_has_fallen_and_its_run_has_not_failed():
+    sea = waves(2, 6, 4, "water.waves.direction=180 deg", "water.current=[-0.6, 0, 0]")
+    assert walk(load_robot("motor", sea), 0.15, duration=20).fell
+
+
 def test_regulators_that_measure_against_the_air_pass_the_waves_on():
     def swings(reference):
         simulator = Simulator(

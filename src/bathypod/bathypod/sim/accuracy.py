@@ -37,7 +37,7 @@ class StepHistory(TypedDict):
     change: float  # The size of its change in velocity.
     energy: float
     surplus: float
-    peak: float  # The greatest kinetic energy while that built up.
+    peak: float  # The greatest kinetic energy, with what a flow can lend, while that built up.
 
 
 def history_record(robot: Robot) -> Records[StepHistory]:
@@ -120,7 +120,8 @@ def energy_is_sound(
     moving = before + potential - history["energy"] if history["substep"] else 0.0
     history["energy"] = after + potential
     history["surplus"] = max(history["surplus"] + moving + work - dt * supply, 0.0)
-    history["peak"] = max(history["peak"], after) if history["surplus"] else after
-    # A current also lends energy through added mass, and takes it back as the body turns.
-    slack = history["mass"] * (_SLACK**2 + 4 * dot(current, current))
-    return history["surplus"] <= _SHARE * history["peak"] + slack
+    # A flow also lends energy through added mass, and takes it back as the body turns.
+    # A wave's flow may have passed by then.
+    at_stake = after + 4 / _SHARE * history["mass"] * dot(current, current)
+    history["peak"] = max(history["peak"], at_stake) if history["surplus"] else at_stake
+    return history["surplus"] <= _SHARE * history["peak"] + history["mass"] * _SLACK**2
