@@ -35,7 +35,8 @@ _CREEP = 0.15
 _LEAST_PROGRESS, _FIRST_PROGRESS = 0.08, 0.5
 """Shares of the planned rate: under which it gives up, and with which it is credited as it sets out."""
 _PATIENCE_CYCLES, _PATIENCE_HEIGHTS = 12.0, 2.0
-"""Its progress is averaged over this many strides, or the time to walk this many times its height if that is more."""
+"""Its progress is averaged over this many strides, or the time to walk this many times its height if that is more.
+It may fall short for a third as long, since a wave can throw it back for a moment."""
 _GREATEST_JUMP = 1.0
 """Seconds of walking. A localiser's correction counts for no more."""
 
@@ -65,6 +66,7 @@ class Progress(TypedDict):
     time: float  # Of the last tick.
     left: float  # The route's at that tick, or NaN.
     rate: float  # The mean at which that dwindles.
+    short_for: float  # For how long that has been too little.
     gave_up: int  # Why, or 0.
 
 
@@ -170,7 +172,7 @@ def _navigate(routes: Records[Route], progresses: Records[Progress], points: Arr
         command = _command(route, points, x, y, yaw, status["turn_owed"])
     goes_on = before == (route["phase"], route["next"]) and not math.isnan(yaw)
     _note_progress(progress, route, route["left"] if goes_on else math.nan, bus.sensors.body[0]["time"])
-    if estimate["disoriented"] or progress["rate"] < _LEAST_PROGRESS:
+    if estimate["disoriented"] or progress["short_for"] > route["patience"] / 3:
         progress["gave_up"] = DISORIENTED if estimate["disoriented"] else STALLED
         route["phase"], command = NONE, ZERO
     store(status["command"], fit(route["envelope"], command)[0])
@@ -186,6 +188,9 @@ def _note_progress(progress: Progress, route: Route, left: float, time: float) -
     elif not math.isnan(gained):
         gained = clamp(gained, -_GREATEST_JUMP, _GREATEST_JUMP)
         progress["rate"] += (gained - dt * progress["rate"]) / route["patience"]
+        progress["short_for"] += dt
+    if progress["rate"] > _LEAST_PROGRESS:
+        progress["short_for"] = 0.0
 
 
 @kernel

@@ -16,6 +16,7 @@ from bathypod.bus import BodySensors, Bus, Estimate, build_bus
 from bathypod.compiled import bind, kernel
 from bathypod.control.gait.matsuoka import stride_period
 from bathypod.control.height import AWASH, Height, climb, feel_surge, sound, swing
+from bathypod.control.rate_check import RateCheck, rate_is_wrong
 from bathypod.control.sensor_checks import (
     ACCELEROMETER,
     CONTRADICTED,
@@ -25,6 +26,7 @@ from bathypod.control.sensor_checks import (
     IMPOSSIBLE,
     LOG,
     ORIENTATION,
+    RATES,
     SILENT,
     SOUND,
     STUCK,
@@ -157,6 +159,8 @@ class TrackedFoot(TypedDict):
 class Filter(NamedTuple):
     state: Records[FilterState]
     verdicts: Records[Verdict]
+    rate_checks: Records[RateCheck]
+    """The muscle controller makes the same checks, and acts on them. Motors have no use for the rates."""
     feet: Records[TrackedFoot]
     bodies: Records[Body]
     frames: Records[Frame]
@@ -199,7 +203,8 @@ class Odometry:
         )
         self._filter = Filter(
             self._start.copy(),
-            zeros(Verdict, DEPTH + 1),
+            zeros(Verdict, RATES + 1),
+            zeros(RateCheck, len(robot.stand) if robot.muscles.names else 0),
             feet,
             bodies,
             frames,
@@ -216,7 +221,7 @@ class Odometry:
         """Start again from the origin."""
         state, feet, estimate = self._filter.state, self._filter.feet, self._bus.estimate
         state[:], feet["usual"], feet["half_smoothed"], feet["velocity"] = self._start, 0.0, 0.0, 0.0
-        verdicts = self._filter.verdicts
+        verdicts, self._filter.rate_checks[:] = self._filter.verdicts, 0
         verdicts[:], verdicts["flaw"], verdicts["expected"][LOG] = (
             0,
             SILENT,
@@ -281,6 +286,11 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
             0.0 if is_first else (angle - filter.angles[joint]) / dt,
             angle,
         )
+    flaw = SOUND
+    for joint, check in enumerate(filter.rate_checks):
+        if rate_is_wrong(check, bus.sensors.positions[joint], bus.sensors.velocities[joint], dt):
+            flaw, filter.verdicts[RATES]["expected"] = CONTRADICTED, True
+    judge(filter.verdicts[RATES], flaw, body["time"], dt)
     clearance = _move_feet(filter, rotation, vector(estimate["spin"]) if state["has_imu"] else ZERO, dt)
     _follow_feet(state, filter.feet, rotation, clearance, dt)
     state["feet_turn"] += estimate["spin"][2] if state["has_imu"] else state["turn"]

@@ -27,7 +27,7 @@ from bathypod.vectors import (
     subtract,
 )
 
-LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH = range(5)
+LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH, RATES = range(6)
 SOUND, SILENT, STUCK, IMPOSSIBLE, CONTRADICTED, DISPUTED = range(6)
 
 _NAMES = (
@@ -36,12 +36,13 @@ _NAMES = (
     ("the gyro", "imu/data", "it goes by the IMU's orientation alone"),
     ("the accelerometer", "imu/data", "it cannot feel its feet slip"),
     ("the depth sensor", "ambient_pressure", "its height is by its legs"),
+    ("a joint's rate", "joint_states", "its muscles go by its angle"),
 )
 _FLAWS = {
     SILENT: "is silent",
     STUCK: "repeats one reading, or gives zeros, while the robot moves",
     IMPOSSIBLE: "gives readings that cannot be true",
-    CONTRADICTED: "is contradicted by the legs",
+    CONTRADICTED: "is contradicted by the encoders",
     DISPUTED: "disagrees with the gyro, and nothing shows which is right",
 }
 
