@@ -9,7 +9,9 @@ from scipy.spatial.transform import Rotation
 from bathypod import InputError, Simulator, Velocity, load_robot
 from bathypod.control.navigator import NONE, THERE
 from bathypod.control.pilot import Pilot
+from bathypod.control.rate_check import RateCheck, rate_is_wrong
 from bathypod.loop.control_loop import ControlLoop
+from bathypod.records import zeros
 
 GOAL = np.array([2.0, 1.0])
 
@@ -160,3 +162,20 @@ def test_the_simulator_spoils_only_the_readings_that_a_fault_names():
 def test_a_fault_in_a_sensor_that_is_not_there_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
         Simulator(load_robot("motor", [f"sim.faults=[{{kind: stuck_sensor{keys}}}]"]))
+
+
+@pytest.mark.parametrize(
+    ("factor", "lag", "is_wrong"), [(1, 0.04, False), (0, 0, True), (-1, 0, True), (57.3, 0, True)]
+)
+def test_a_joints_rate_is_held_against_its_angle(factor, lag, is_wrong):
+    checks, random = zeros(RateCheck), np.random.default_rng(0)
+    verdicts = [
+        rate_is_wrong(
+            checks[0],
+            0.2 * math.sin(8 * time) + random.normal(0, 0.01),
+            factor * 1.6 * math.cos(8 * (time - lag)),
+            0.01,
+        )
+        for time in np.arange(0, 5, 0.01)
+    ]
+    assert set(verdicts[50:]) == {is_wrong}
