@@ -179,11 +179,18 @@ def test_a_controllers_pressures_are_met_if_safe_and_cut_if_they_would_buckle():
         (MOTOR, Commands(np.zeros(3)), r"positions has the shape \(3,\), and the robot has 8 joints"),
         (MOTOR, np.zeros(8), "expected Commands"),
         (MUSCLE, Commands(torques=np.zeros(11)), "has 0 motors"),
+        (MOTOR, Commands([None] * 8), r"test_api.py, line \d+: Commands.positions takes numbers, not None"),
+        (MOTOR, Commands(torques=["1"] * 8), "takes numbers, not '1'"),
     ],
 )
 def test_commands_that_do_not_fit_are_refused(robot, answer, message):
     with pytest.raises(InputError, match=message):
         walk(robot, duration=4, controller=Scripted(lambda _: answer))
+
+
+def test_a_controller_that_calls_exit_is_an_error_that_names_its_line():
+    with pytest.raises(api.ComputationError, match=r"SystemExit at test_api.py, line \d+"):
+        walk(MOTOR, duration=1, controller=Scripted(lambda _: sys.exit(0)))
 
 
 def test_a_plugin_runs_in_walk_and_in_a_sweep_as_it_does_from_python(bathypod, tmp_path):

@@ -8,7 +8,8 @@ QUICKLY = ["--runs=20", "--jobs=1", "--set=sim.dt=5ms", *ONLY_THE_TROT]
 
 def test_a_tuned_file_is_faster_and_meets_its_commands(bathypod, tmp_path):
     path = tmp_path / "fast.yaml"
-    answer = bathypod("tune", "motor", "-o", path, *QUICKLY, "--json").json
+    answer = bathypod("tune", "motor", "-o", path, *QUICKLY, "--set=gait.trot.lift=0.13", "--json").json
+    assert load_settings(path).gait.trot.lift == 0.13
     top = answer["after"]["speed"]
     assert top > max(0.5, answer["before"]["speed"])
     assert answer["after"]["torque_use"] < 1

@@ -52,7 +52,7 @@ def test_the_range_is_that_of_the_long_run_though_the_robot_grows_lighter():
         (["valves.tank={volume: 40 L, pressure: 300 bar}"], "it will float first"),
         (
             ["valves.tank={volume: 30 L, pressure: 300 bar}"],
-            "without that air it goes wrong",
+            "as that is used it goes wrong",
         ),
         (["valves.tank={volume: 12 L, pressure: 200 bar}", "seabed.slope=8 deg"], "reaches the surface"),
     ],

@@ -1,13 +1,14 @@
 """`bathypod tune`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
+from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.overridden import overridden_keys
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
 from bathypod.errors import InputError, suggest
 from bathypod.settings.bundled import DEFAULT_SPEED
@@ -41,7 +42,7 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search for a faster or thriftier gait, check it, and write the robot's file with it."""
-    from bathypod.loop.envelope import check_own_gait, file_changes
+    from bathypod.loop.envelope import check_own_gait, file_changes, with_given_limits
     from bathypod.settings.model import load_settings
     from bathypod.settings.rewrite import rewrite
     from bathypod.studies.tuning.knobs import choose_knobs
@@ -52,16 +53,25 @@ def tune(
     overrides = [*(overrides or ()), *([f"gait.name={gait}"] if gait else [])]
     variants = Variants(load_settings(robot, overrides))
     check_own_gait(variants.base)
-    knobs = choose_knobs(variants, goal, vary or ())
+    varied = {key.strip() for each in vary or () for key in each.partition("=")[0].split(",")}
+    kept = overridden_keys(overrides) - varied
+    knobs = [knob for knob in choose_knobs(variants, goal, vary or ()) if kept.isdisjoint(knob.keys)]
+    if not knobs:
+        raise InputError("--set gives every value that would be searched; name others with --vary")
     with chosen_workers(jobs, scheduler) as workers:
         tuner = Tuner(variants, goal, workers)
         claim_file(output, force, updates=variants.path)
         with progress_bar("searching, then checking", 1.25 * runs) as show:
             tuned = tuner.tune(knobs, runs, seed, show)
             show(1.25 * runs)
+    limited = {
+        name: with_given_limits(each, variants.base, name, kept) for name, each in tuned.envelopes.items()
+    }
+    tuned = replace(tuned, envelopes=limited)
     changes = tuned.changes | file_changes(tuned.envelopes)
     if variants.base.gait.drive is not None:
         changes["gait.drive"] = None
+        stderr.print("note: gait.drive was taken out, since with it the robot would not follow a command")
     rewrite(variants.path, output, changes, overrides, note=f"tuned for {goal.name}")
     if as_json:
         print_json(_answer(goal, tuned, variants.base.gait.name))

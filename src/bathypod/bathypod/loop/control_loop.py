@@ -145,7 +145,7 @@ class ControlLoop:
         return [
             f"The safety gate did not notice the {fault.kind} from {fault.start:g} s: its readings hardly changed."
             for fault in self.robot.settings.sim.faults
-            if fault.start + _NOTICE_TIME <= self.simulator.time
+            if fault.start + _NOTICE_TIME <= self.simulator.time and not self.pilot.problems()
         ]
 
     def actuator_problems(self) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 from bathypod.air import DENSITY
@@ -11,8 +12,9 @@ from bathypod.robot.valves import usable_air
 
 _SLIGHT = 0.03
 """A share of its wet weight that it can lose and walk as before."""
-_MOST_CHANGE = 1.5
-"""Between a full tank and an empty one. Past it, the mean of the two may be 10 % from that of the whole way."""
+_SMALL_CHANGE, _MOST_CHANGE = 1.15, 1.4
+"""Ratios between a full tank's pace and an empty one's. Past the first, a half-full one is tried too. Up to the
+second, the mean is within 10 % even if the whole change comes at one weight, as when a reflex lets go."""
 _MOST_DESCENT = 15.0
 """Metres. Each adds about 1 % to the air that it takes."""
 
@@ -42,6 +44,7 @@ def find_endurance(
 ) -> Endurance:
     """From the run with a `full` tank, and the same run repeated with a robot that is as light as it will become."""
     air, paces = usable_air(robot), [full]
+    left = DENSITY * max(air - full.used, 0.0)
     weight = robot.settings.gravity * DENSITY * air
     lighter = f"the tank's air weighs {weight:.3g} N and the robot {robot.wet_weight:.3g} N in water"
     if weight >= robot.wet_weight:
@@ -49,17 +52,22 @@ def find_endurance(
     if DENSITY * air >= robot.skeleton.bodies["mass"][0]:
         return _withheld("the tank's air has more mass than the trunk; put the full tank in the URDF")
     if weight > _SLIGHT * robot.wet_weight:
-        empty = repeat_with(_lightened(robot, DENSITY * max(air - full.used, 0.0)))
-        if change := _change(full, empty):
-            return _withheld(f"{lighter}, and without that air {change}; add ballast")
-        paces += [empty] if empty else []
-    times = [max(air - max(full.spent, 0.0), 0.0) / pace.flow for pace in paces if pace.flow]
+        empty = repeat_with(_lightened(robot, left))
+        between = empty and not _trouble(full, empty) and _change(full, empty) > _SMALL_CHANGE
+        others = [empty, *(2 * [repeat_with(_lightened(robot, left / 2))] if between else [])]
+        if trouble := next(filter(None, (_trouble(full, each) for each in others)), None):
+            return _withheld(f"{lighter}, and as that is used {trouble}; add ballast")
+        paces += filter(None, others)  # The middle one counts twice, by the trapezoidal rule.
+    air = max(air - max(full.spent, 0.0), 0.0)
     if not full.speed:
-        return Endurance(min(times))
-    ahead = sum(time * pace.speed for time, pace in zip(times, paces, strict=True)) / len(paces)
+        return Endurance(air / max(pace.flow for pace in paces))
+    time, ahead = (
+        air / fmean(pace.flow for pace in paces),
+        air / fmean(pace.flow / pace.speed for pace in paces),
+    )
     if goes_straight and (obstacle := _in_the_way(robot, ahead)):
         return _withheld(f"as it walks now it would go {abs(ahead):.0f} m, but {obstacle}")
-    return Endurance(sum(times) / len(times), abs(ahead))
+    return Endurance(time, abs(ahead))
 
 
 def _withheld(cause: str) -> Endurance:
@@ -73,18 +81,23 @@ def _lightened(robot: Robot, mass: float) -> Robot:
     return replace(robot, skeleton=replace(robot.skeleton, bodies=bodies))
 
 
-def _change(full: Pace, empty: Pace | None) -> str | None:
-    """How the light robot differs too much for a mean. Standing takes so little air that its ratios are noise."""
-    if empty is None:
+def _trouble(full: Pace, light: Pace | None) -> str | None:
+    """How the light robot differs too much for a mean."""
+    if light is None:
         return "it falls or is stopped"
-    if len(empty.problems) > len(full.problems):
-        return f'it goes wrong ("{" ".join(empty.problems)}")'
+    if len(light.problems) > len(full.problems):
+        return f'it goes wrong ("{" ".join(light.problems)}")'
+    if _change(full, light) > _MOST_CHANGE:
+        return f"it makes {light.speed / full.speed:.0%} of its speed on {light.flow / full.flow:.0%} of its flow"
+    return None
+
+
+def _change(full: Pace, light: Pace) -> float:
+    """The larger ratio, of their air for a second or for a metre. Standing takes so little that this is noise."""
     if not full.speed:
-        return None
-    flow, speed = empty.flow / full.flow, empty.speed / full.speed
-    if max(flow, speed) < _MOST_CHANGE * min(flow, speed) and 1 / _MOST_CHANGE < flow < _MOST_CHANGE:
-        return None
-    return f"it makes {speed:.0%} of its speed on {flow:.0%} of its flow"
+        return 1.0
+    flow, speed = light.flow / full.flow, light.speed / full.speed
+    return max(flow, 1 / flow, flow / speed, speed / flow) if min(flow, speed) > 0 else math.inf
 
 
 def _in_the_way(robot: Robot, ahead: float) -> str | None:

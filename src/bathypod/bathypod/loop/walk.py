@@ -32,7 +32,7 @@ from bathypod.sim.truth import greatest_tension
 USUAL_DURATION = 30.0
 _USUAL_WAVES = {"regular": 8, "jonswap": 50}
 _STAY = 5.0
-"""Seconds for which it holds a goal, in a run that has no duration."""
+"""Seconds for which it holds a goal, or stands after giving one up, in a run that has no duration."""
 _AFTERMATH = 2.0
 """Seconds that it runs on after a safe stop or a fall, to see what the robot and the gate then do."""
 _LASTING = 0.25
@@ -136,7 +136,7 @@ def walk(
     Or `goto` has points (x, y) to walk through, at `speed` if that is given, and by default until it is there.
     A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
     `readers` is given it piece by piece. `on_progress` is told the share that is done, now and then.
-    To find a tank's `endurance` and range, it may walk a second time, as light as the empty tank would leave it.
+    To find a tank's `endurance` and range, it may walk again, as light as the empty tank would leave it.
     """
     command = walk_command(robot, speed, turn, sideways, goto)
     check_walk(robot, usual_duration(robot) if duration is None else duration)
@@ -194,7 +194,9 @@ def _run(
         if not (command or arrival) and loop.gate.is_active:
             on_the_way.append(loop.pilot.report().shortfalls)
         if loop.pilot.navigator.phase == THERE and not arrival:
-            arrival, end_time = loop.odometer.read(), simulator.time + _STAY if stays else end_time
+            arrival = loop.odometer.read()
+        if stays and (arrival or loop.pilot.gave_up):
+            stays, end_time = False, simulator.time + _STAY
     end, place = loop.odometer.read(), simulator.root.position[:2]
     odometry_error = math.dist(place, loop.pilot.place[:2])
     goal_error = None if command else math.dist(place, goto[-1])
@@ -220,7 +222,7 @@ def _run(
     stood = sway is not None and np.isfinite(loop.sea_log.reserves).all()
     sliding, tipping = loop.sea_log.reserves.tolist() if stood else (None, None)
     found = [*fall, *loop.gate_problems(flow or 1e-3 * end.air / end.time)]
-    found += _wave_problems(loop, end.time if steady else math.inf)
+    found += loop.pilot.problems() + _wave_problems(loop, end.time if steady else math.inf)
     if sliding is not None and tipping is not None:
         found += problems.lost_footing(sliding, tipping, math.hypot(*place), _conditions(loop, walks=False))
     if steady and command:
