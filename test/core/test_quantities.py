@@ -56,7 +56,17 @@ DIN, ANR = 1.2931 / 1.2046, 1.1888 / 1.2046
         ("1 kHz", "Hz", 1000),
         *(
             (f"60 {ours}", "m^3/s", 1e-3)
-            for ours in ("l/min", "slm", "SLPM", "std L/min", "ltr/min", "dm³/min")
+            for ours in (
+                "l/min.",
+                "l·min⁻¹",
+                "ls/min",
+                "normal litres/min",
+                "slm",
+                "SLPM",
+                "std L/min",
+                "ltr/min",
+                "dm³/min",
+            )
         ),
         *(
             (f"60 {din}", "m^3/s", 1e-3 * DIN)
@@ -65,7 +75,7 @@ DIN, ANR = 1.2931 / 1.2046, 1.1888 / 1.2046
         *((f"3.6 {din}", "m^3/s", 1e-3 * DIN) for din in ("Nm3/h", "Nm³/h", "Nm^3/hr", "m3n/h", "m³(n)/h")),
         *(
             (f"60 {iso}", "m^3/s", 1e-3 * ANR)
-            for iso in ("L/min (ANR)", "l/min(ANR)", "dm3/min ANR", "L(ANR)/min")
+            for iso in ("L/min (ANR)", "l/min(ANR)", "dm3/min ANR", "L(ANR)/min", "l/min FAD")
         ),
         *((f"60 {small}", "m^3/s", 1e-6) for small in ("sccm", "ml/min", "cc/min")),
         ("3600 SCFH", "m^3/s", 0.3048**3),

@@ -37,6 +37,7 @@ _SPELLINGS = {name.lower(): name for name in _ANY_CASE.split()} | {
     **dict.fromkeys(("lpm", "slpm", "slm"), "L/min"),
     **dict.fromkeys(("ccm", "sccm"), "mL/min"),
     **dict.fromkeys(("lt", "ltr", "sl"), "L"),
+    "scf": "cubic_foot",
     "lph": "L/hour",
     "lps": "L/s",
     "mn": "min",
@@ -57,10 +58,10 @@ _VOLUME = r"(?:m?l|[cd]?m(?:\^?3|³))"
 _STATES_OF_AIR = {
     # DIN 1343 counts air at 0 degrees C and one atmosphere: Nl, Nm3, ln.
     rf"^n[ ._]?(?={_VOLUME})|(?<=[l3³])_?(?:n(?=/)| ?\(n\))|(?<=/min) ?\(n\)$": 293.15 / 273.15,
-    # ISO 8778 counts it at 20 degrees C and 1 bar.
-    r" ?[(\[]?\bANR\b[)\]]?": 1e5 / ATMOSPHERE,
-    # Makers' "standard" air is at about 20 degrees C and one atmosphere, as ours is.
-    rf"^s(?:td\.? ?)?(?={_VOLUME}/)": 1.0,
+    # Makers' "standard" air is at about 20 degrees C and one atmosphere, as the "normal litres" that we print are.
+    rf"^s(?:td\.? ?|tandard )?(?={_VOLUME}/)|(?<=^l)s(?=/)|^normal (?=litres)": 1.0,
+    # ISO 8778's ANR and a compressor's free air delivery count it at 20 degrees C and 1 bar.
+    r" ?[(\[]?\b(?:ANR|FAD)\b[)\]]?": 1e5 / ATMOSPHERE,
 }
 """The marks with which data sheets say at what state a flow of air is counted, and our normal volumes for each."""
 
@@ -103,10 +104,10 @@ def unit_factor(written: str, unit: str) -> float:
         raise InputError("mPa is millipascals; did you mean MPa?")
     if (reference := _REFERENCE.search(written)) and not reference[1]:
         raise InputError(f"'{written}' is an absolute pressure; give it over that of the water or air around")
-    text, state = _REFERENCE.sub("", written), 1.0
+    text, state = _REFERENCE.sub("", written).removesuffix(".").replace("⁻¹", "-1"), 1.0
     for mark, volumes in _STATES_OF_AIR.items() if unit.startswith("m^3/s") else ():
         text, found = re.subn(mark, "", text, count=1, flags=re.IGNORECASE)
-        state *= volumes if found else 1.0
+        state = volumes if found else state
     text = re.sub(r" ?[-.·⋅•∙×] ?(?=[^\W\d])", "*", text)  # noqa: RUF001
     text = re.sub(r"(?<=[^\W\d])(-?[1-4])(?![\dO])", r"^\1", text)
     respelled = re.sub("[A-Za-z]+", lambda name: _SPELLINGS.get(name[0].lower(), name[0]), text)
