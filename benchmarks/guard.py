@@ -1,7 +1,8 @@
-"""The buckling guard in closed loop, on seeded random chains: `guard.py [COUNT [FIRST_SEED]]`.
+"""The buckling guard in closed loop, on seeded random chains: `guard.py [COUNT [FIRST_SEED [MAX_STRETCH]]]`.
 
 Each runs as `bathypod bench` runs it, with default settings for the controller. Whether its target can be
-reached is found apart from the controller, by SLSQP on the simulated muscles' true strength.
+reached is found apart from the controller, by SLSQP on the simulated muscles' true strength. By default the muscles
+may stretch without limit, so that the chains go as far as their strength and their margin let them.
 """
 
 import re
@@ -16,11 +17,14 @@ from scipy.optimize import minimize
 
 from bathypod.errors import ComputationError, InputError
 from bathypod.loop.bench import OFF_TARGET, SWINGING, bench
+from bathypod.muscle.laws import is_overstretched
 from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.model import settings_from
 from bathypod.stability.statics import Statics
 
 DURATION = 30.0
+ARRIVED, STRAYED = 0.01, 0.25
+"""Radians: from a target in reach at the end, and from the moving target on the way."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,18 @@ class Trial:
     error: float = 0.0
     swing: float = 0.0
     fault: str | None = None
-    deflection: float = 0.0
+    stray: float = 0.0
+    says_so: bool = False
+    """Whether it said that it gave up the posture."""
+    overstretch: float = 0.0
+    """The most by which a muscle passed its `max_stretch`, as a share of its length."""
 
     @property
     def passed(self) -> bool:
-        return (
-            self.fault is None and self.swing < SWINGING and not (self.reachable and self.error > OFF_TARGET)
-        )
+        """It settles without straying, and either arrives or says that it will not."""
+        is_placed = self.error < ARRIVED if self.reachable else self.error < OFF_TARGET or self.says_so
+        is_calm = self.swing < SWINGING and self.stray < STRAYED
+        return not (self.refusal or self.fault) and is_placed and is_calm
 
 
 def random_chain(random: np.random.Generator) -> dict:
@@ -108,6 +117,9 @@ def is_reachable(robot: Robot, manual: list, target: np.ndarray, floor: float) -
     true = replace(robot, muscles=replace(robot.muscles, records=muscles))
     statics, ratings = Statics(true, robot.chains["chain"], target), robot.muscles.max_pressures
     scale = np.abs(statics.at(ratings).hessian).max()
+    for muscle in statics.muscles if target is not robot.stand else ():
+        if is_overstretched(muscle.record, muscle.length + 2 * ARRIVED * np.abs(muscle.moment_arms).sum()):
+            return False
 
     def best(bounds: np.ndarray) -> float:
         def attempt(start: float) -> float:
@@ -130,16 +142,24 @@ def is_reachable(robot: Robot, manual: list, target: np.ndarray, floor: float) -
     return best(free) > 2 * floor and (not manual or best(fixed) > -np.inf)
 
 
-def setup(seed: int) -> tuple[Robot, list, np.ndarray | None]:
+def setup(seed: int, max_stretch: float = 1.0) -> tuple[Robot, list, np.ndarray | None]:
     random = np.random.default_rng(seed)
-    robot = build_robot(settings_from(random_chain(random), Path(f"seed{seed}.yaml")))
+    document = random_chain(random)
+    document["muscle_types"]["m"]["max_stretch"] = max_stretch
+    robot = build_robot(settings_from(document, Path(f"seed{seed}.yaml")))
     return robot, *random_request(random, robot)
 
 
-def trial(seed: int, duration: float = DURATION) -> Trial:
-    robot, manual, posture = setup(seed)
+def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0) -> Trial:
+    robot, manual, posture = setup(seed, max_stretch)
+    strays = [0.0]
+
+    def watch(tick, simulator) -> None:
+        if tick.allocation:
+            strays.append(np.abs(simulator.truth.angles - tick.allocation.targets).max())
+
     try:
-        result = bench(robot, manual, posture, duration)
+        result = bench(robot, manual, posture, duration, series=True, observers=[watch])
     except InputError as error:
         return Trial(seed, refusal=re.sub(r"[-\d.e]*\d", "#", str(error).split(": ")[2]))
     except ComputationError as error:
@@ -147,37 +167,36 @@ def trial(seed: int, duration: float = DURATION) -> Trial:
     if posture is None and not manual:
         manual = list(zip(robot.muscles.channel_names, robot.muscles.pressures, strict=True))
     target = robot.stand if posture is None else posture
-    error = np.abs(result.final_angles - target).max()
-    reachable = is_reachable(robot, manual, target, result.floors["chain"])
+    lengths = result.series.group("muscle_length") / robot.muscles.records["rest_length"]
     return Trial(
         seed,
-        None,
-        reachable,
-        float(error),
-        result.final_swing,
-        result.fault,
-        result.largest_deflection or 0.0,
+        reachable=bool(is_reachable(robot, manual, target, result.floors["chain"])),
+        error=float(np.abs(result.final_angles - target).max()),
+        swing=result.final_swing,
+        fault=result.fault,
+        stray=float(max(strays)),
+        says_so="posture" in result.gave_up,
+        overstretch=max(float(lengths.max()) - 1 - max_stretch, 0.0),
     )
 
 
-def main(count: int = 200, first: int = 0) -> None:
-    trials = Parallel(-1)(delayed(trial)(seed) for seed in range(first, first + count))
+def main(count: int = 200, first: int = 0, max_stretch: float = 1.0) -> None:
+    trials = Parallel(-1)(delayed(trial)(seed, DURATION, max_stretch) for seed in range(first, first + count))
     for reason, times in Counter(each.refusal for each in trials if each.refusal).items():
         print(f"{times} refused: {reason}")
     accepted = [each for each in trials if not each.refusal]
     errors = [each.error for each in accepted if each.reachable]
     print(
-        f"{len(accepted)} accepted; the widest swing at the end is {max(t.swing for t in accepted):.4f} rad"
+        f"{len(accepted)} accepted; {len(errors)} had a target in reach, and end within {max(errors):.4f} rad of it"
     )
-    print(f"{len(errors)} had a reachable target; the furthest from it ends {max(errors):.4f} rad away")
-    strayed = [each for each in accepted if each.deflection > 0.5]
-    print(
-        f"{len(strayed)} strayed over 0.5 rad on the way, {sum(t.reachable for t in strayed)} to such a target"
-    )
+    print(f"the widest swing at the end is {max(each.swing for each in accepted):.4f} rad")
+    print(f"the furthest that one strayed on the way is {max(each.stray for each in accepted):.3f} rad")
+    stretched = [each.overstretch for each in accepted if each.overstretch]
+    print(f"{len(stretched)} overstretched a muscle, by up to {max(stretched, default=0):.2%} of its length")
     for each in accepted:
         if not each.passed:
             print("failed:", each)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *map(float, sys.argv[3:]))

@@ -152,6 +152,6 @@ def test_a_bench_chain_follows_postures_and_vents_slow_valves_without_buckling()
     assert min(margins) > -1e-6
 
     loop.pressures.muscles.set_manual([])
-    loop.pilot.gait.set_posture({"joint1": 0.1, "joint3": -0.15})
+    loop.pilot.gait.set_posture({"joint1": 0.04, "joint3": -0.06})
     assert loop.gate.arm() is None
-    assert run(5).sensors.positions == pytest.approx([0.1, 0, -0.15], abs=0.005)
+    assert run(5).sensors.positions == pytest.approx([0.04, 0, -0.06], abs=0.002)

@@ -161,7 +161,8 @@ def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[s
             cause = "the guard is off, so it may have buckled"
         elif "posture" in gave_up:
             cause = (
-                "the guard stops short of a posture that the muscles cannot hold, or manual pressures bend it"
+                "the guard stops short of a posture that the muscles cannot hold or stretch to, "
+                "or manual pressures bend it"
             )
         elif "torque" in gave_up:
             cause = "the muscles are too weak"

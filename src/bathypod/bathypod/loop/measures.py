@@ -212,14 +212,14 @@ class Strain:
         ):
             if not math.isnan(least):
                 self.least_margins[name] = min(least, self.least_margins.get(name, math.inf))
+        longest = series.group("muscle_length").max(axis=0, initial=0.0)
+        self._stretch = np.maximum(self._stretch, longest / robot.muscles.records["rest_length"] - 1)
         series = series if working.all() else series.at(working)
         air = np.r_[self._air, series["air"]]
         peak = (air[_PEAK_TICKS:] - air[:-_PEAK_TICKS]).max(initial=0.0) / (
             1e3 * _PEAK_TICKS * CONTROL_PERIOD
         )
         self.peak_flow, self._air = max(self.peak_flow, float(peak)), air[-_PEAK_TICKS:]
-        longest = series.group("muscle_length").max(axis=0, initial=0.0)
-        self._stretch = np.maximum(self._stretch, longest / robot.muscles.records["rest_length"] - 1)
         self._open += series.group("saturated").sum(axis=0)
         self._at_effort += (np.abs(series.group("torque")) >= robot.skeleton.joints["effort"]).sum(axis=0)
         self._ticks += working.sum()

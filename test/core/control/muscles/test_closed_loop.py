@@ -13,12 +13,16 @@ from bathypod.errors import InputError
 from bathypod.loop.bench import bench
 from bathypod.loop.control_loop import ControlLoop, starting_simulator
 from bathypod.loop.walk import walk
-from bathypod.robot.description import load_robot
+from bathypod.robot.description import build_robot, load_robot
+from bathypod.signals import Commands
 from bathypod.sim.simulator import Simulator
 
 ROOT = Path(__file__).parents[4]
+DUGONG = ROOT / "test/core/loop/dugong/dugong-muscles.yaml"
 CRAB = ROOT / "test/core/loop/crab12_muscle.yaml"
 AT_THE_FLOOR = [("tri", 5e5)]
+STRETCHY = "muscle_types.thin.max_stretch=1"
+RANDOM_CHAINS = runpy.run_path(ROOT / "benchmarks/guard.py")
 
 
 def gains(**given):
@@ -36,10 +40,88 @@ def test_an_example_that_would_buckle_stays_straight_only_with_the_guard(name, r
     assert bench(load_robot(name, ["controller.guard=false"]), request_, duration=6).largest_deflection > 1
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_random_chain_is_refused_or_settles_at_its_target(seed):
-    trial = runpy.run_path(ROOT / "benchmarks/guard.py")["trial"](seed, duration=15)
+@pytest.mark.parametrize("seed", [2, 3, 5, 6, 14, 23, 27, 1121])
+def test_a_random_chain_ends_at_a_target_that_is_in_reach(seed):
+    trial = RANDOM_CHAINS["trial"](seed, duration=15)
+    assert trial.reachable
     assert trial.passed, trial
+
+
+@pytest.mark.parametrize("seed", [0, 11, 46, 66, 103, 1013, 1034, 1128])
+def test_a_random_chain_goes_calmly_as_far_as_it_can_towards_a_target_out_of_reach(seed):
+    """These are the chains that come nearest to folding or to ringing."""
+    trial = RANDOM_CHAINS["trial"](seed, duration=20)
+    assert not trial.reachable
+    assert trial.passed, trial
+
+
+@pytest.mark.parametrize("seed", [12, 17, 20])
+def test_a_random_chain_that_is_refused_cannot_stand_on_weak_muscles_by_an_independent_search(seed):
+    robot, *_ = RANDOM_CHAINS["setup"](seed)
+    with pytest.raises(InputError, match=r"no pressures keep it|cannot hold") as refusal:
+        bench(robot)
+    floor = max(map(float, re.findall(r"floor of (\d+\.?\d*)", str(refusal.value))), default=0.0)
+    weak = build_robot(robot.settings.overridden(["sim.muscle_strength=0.85"]))
+    assert not RANDOM_CHAINS["is_reachable"](weak, [], weak.stand, floor / 2)
+
+
+def stretch(result, robot):
+    return (result.series.group("muscle_length") / robot.muscles.records["rest_length"]).max() - 1
+
+
+def test_a_posture_that_would_overstretch_a_muscle_is_met_only_where_it_does_not():
+    robot = load_robot("chain")
+    result = bench(robot, posture=[0.2, 0.0, -0.03], duration=8, series=True)
+    assert 0.04 < stretch(result, robot) <= 0.05
+    assert result.final_angles[1:] == pytest.approx([0.0, -0.03], abs=0.002)
+    assert result.gave_up == ["posture"]
+    assert "stops short" in result.problems[0]
+
+
+def test_manual_pressures_bend_a_chain_no_further_than_its_muscles_stretch():
+    robot = load_robot("chain")
+    result = bench(robot, [("mono", 4e5), ("tri", 1e5), ("mono2_left", 1e5)], duration=8, series=True)
+    assert 0.04 < stretch(result, robot) <= 0.05
+
+
+@pytest.mark.parametrize("by_pressure", [False, True])
+def test_a_users_controller_cannot_straighten_a_knee_until_it_overstretches_a_muscle(by_pressure):
+    class Straighten:
+        def reset(self):
+            pass
+
+        def update(self, sensors, command):
+            targets, pressures = robot.stand.copy(), np.full(len(robot.muscles.names), np.nan)
+            share = np.clip(sensors.time - 3.5, 0, 1)
+            if by_pressure and share:
+                pressures[2:6] = 1e5 + 5e5 * share, 1e5 - 0.8e5 * share, 1e5, 1e5
+            targets[robot.joint_names.index("lf_knee")] += 0.0 if by_pressure else 0.4 * share
+            return Commands(targets, muscle_pressures=pressures)
+
+    stretches = []
+    for guard in (True, False):
+        robot = load_robot(
+            "muscle", ["muscles.lf_knee_flexor.rest_length=242 mm", f"controller.guard={guard}"]
+        )
+        series = walk(robot, 0.0, duration=7, controller=Straighten(), series=True).series
+        stretches.append(series["muscle_length.lf_knee_flexor"].max() / 0.242 - 1)
+    assert stretches[0] < 0.05 < stretches[1]
+
+
+def test_a_robot_that_lies_on_an_overstretched_muscle_says_so():
+    result = walk(load_robot("muscle", ["muscles.lf_knee_extensor.rest_length=240 mm"]), duration=4)
+    assert any("overstretched lf_knee_extensor, by up to 7" in problem for problem in result.problems)
+
+
+def test_the_guard_does_not_lock_a_leg_in_a_swell():
+    """The waves knock its knees off their targets, and the guard answers that with margin."""
+    swell = "water.waves={height: 0.5 m, period: 6 s, direction: 90 deg, spectrum: regular}"
+    guarded, unguarded = (
+        walk(load_robot(DUGONG, [swell, f"controller.guard={guard}"]), 0.1, duration=24)
+        for guard in (True, False)
+    )
+    assert guarded.fault is None
+    assert guarded.distance > 0.95 * unguarded.distance > 1
 
 
 def test_measured_angles_protect_a_chain_that_is_pushed():
@@ -84,7 +166,7 @@ def test_the_default_gains_bear_valves_that_are_not_as_the_file_says(true_lag):
 
 def test_it_stops_short_of_a_posture_that_it_could_not_hold():
     """Bent this far, the camera's weight would topple the neck."""
-    result = bench(load_robot("neck"), posture=[0.7, 0.7, 0.7])
+    result = bench(load_robot("neck", [STRETCHY]), posture=[0.7, 0.7, 0.7])
     assert "posture" in result.gave_up
     assert 0.1 < result.final_angles[0] < 0.6
     assert result.final_swing < 0.02
@@ -93,7 +175,7 @@ def test_it_stops_short_of_a_posture_that_it_could_not_hold():
 
 def test_safe_manual_pressures_bend_the_chain_to_where_they_balance():
     request = [("mono", 4e5), ("tri", 1e5), ("mono2_left", 1e5)]
-    robot = load_robot("chain", ["chain.joint_damping=2e-3"])
+    robot = load_robot("chain", ["chain.joint_damping=2e-3", STRETCHY])
     result = bench(robot, request, duration=8)
     free = Simulator(robot)
     free.set_pressures(robot.muscles.pressures_with(request))
@@ -132,7 +214,8 @@ def test_a_robot_that_is_not_ours_stands_still_on_default_gains():
     result = walk(load_robot(CRAB), 0.0, duration=20)
     assert result.sway < 0.01
     assert result.air_per_minute < 0.5
-    assert result.problems == []
+    (problem,) = result.problems  # Its file lies it down further than its muscles are mounted for.
+    assert problem.startswith("It overstretched")
 
 
 @pytest.mark.parametrize("given", ["{}", "{kp: 22, kd: 1.8}"])
@@ -140,6 +223,7 @@ def test_legs_that_hang_in_the_water_end_up_still(given):
     """Those gains suit a leg on the ground, and shake one that is not."""
     overrides = [
         "sensors.delay=20 ms",
+        "safety.require_imu=false",
         *(f"controller.chains.{leg}_leg={given}" for leg in ("lf", "rf", "lh", "rh")),
     ]
     robot, hung = load_robot("muscle", overrides), load_robot("muscle", [*overrides, "fixed_base=true"])

@@ -142,7 +142,7 @@ def test_a_safe_request_is_met_and_an_unsafe_one_says_what_it_gave_up():
 
 
 def test_torque_comes_before_stiffness():
-    robot, bent = load_robot("chain", [QUICK]), np.array([0.15, -0.1, 0.1])
+    robot, bent = load_robot("chain", [QUICK, "muscle_types.thin.max_stretch=1"]), np.array([0.15, -0.1, 0.1])
     controller, statics = MuscleController(robot), Statics(robot, robot.chains["chain"], bent)
     controller.set_manual([])
     diagonals, pressures, angles = [], np.zeros(8), np.zeros(3)
@@ -154,6 +154,20 @@ def test_torque_comes_before_stiffness():
         assert found.chains[0].gave_up == ([] if factor < 10 else ["stiffness"])
         diagonals.append(np.diag(statics.at(found.pressures).hessian).mean())
     assert diagonals[0] < diagonals[1] < diagonals[2]
+
+
+def test_with_no_readings_it_vents_as_slowly_as_the_files_valves_call_for():
+    robot = load_robot("chain", ["valves.channels.tri.vent_lag=1.5"])
+    controller, statics = MuscleController(robot), Statics(robot, robot.chains["chain"], robot.stand)
+    pressures = settle(controller, np.zeros(3), np.zeros(8), 150)[-1].pressures
+    lags, margins = np.r_[np.full(6, 0.04), 1.5, 1.5], []
+    for tick in range(150, 4000):
+        commands = controller.vent(Sensors(tick * 0.01, np.zeros(3)), np.zeros(3))
+        pressures = commands + (pressures - commands) * np.exp(-0.01 / lags)
+        margins += [statics.at(pressures).margin] if tick % 10 == 0 else []
+    assert controller.vented
+    assert pressures.max() < 5e3
+    assert min(margins) > -0.005
 
 
 def test_muscles_on_one_valve_get_one_pressure():

@@ -1,16 +1,14 @@
 """The pressures for a torque and a stiffness that keep a group of chains from buckling.
 
-The floor on the margin comes first, then torque, then the reserve of margin, then manual pressures, then
-stiffness, then air. The safe pressures are not a convex set, so each quadratic program's answer is checked
-against the true margin, and cut off if it fails.
+The safe pressures are not a convex set, so each quadratic program's answer is checked against the true margin,
+and cut off if it fails. What gives way first is set by a `Ranking`.
 
-Torque outranks a manual pressure because a chain at its floor is so soft that the least torque would fold it.
-Manual pressures that are meant to bend a chain move its targets instead.
-
-x is each channel's pressure over its rating, and then one slack. A cut asks v' H v of one direction v to reach
-the aim, less the slack. The least eigenvalue reaches it once the cuts include its own eigenvector.
+x is each channel's pressure over its rating, and then two slacks: what is missed of the reserve of margin, and of
+the floor. A cut asks v' H v of one direction v to reach the aim, less the slacks. The least eigenvalue reaches it
+once the cuts include its own eigenvector.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +25,33 @@ from bathypod.stability.model import ChainModel, derivatives, margin_at, pull, p
 from bathypod.vectors import clamp, copy, fill
 
 MAX_ROUNDS = 12
+_SLACKS = 2
+_FIRST, _SECOND, _THIRD = 1e10, 3e6, 3e5
+"""These weights are far enough apart to act as an order of rank. Stiffness and then air come after them all."""
+_STIFFNESS_WEIGHT, _CHANGE_WEIGHT, _PRESSURE_WEIGHT = 30.0, 1.0, 0.05
+
+
+class Ranking(NamedTuple):
+    """The weight of missing each goal."""
+
+    torque: float
+    manual: float
+    reserve: float
+    floor: float
+    """The floor is a constraint if this is infinite, and then comes first."""
+
+
+POSTURE = Ranking(torque=_FIRST, manual=_THIRD, reserve=_SECOND, floor=math.inf)
+"""For a chain whose targets wait for it. A chain at its floor is so soft that the least torque would fold it, so
+torque outranks manual pressures. Those that are meant to bend the chain move its targets instead."""
+RECOVERY = POSTURE._replace(floor=_SECOND)
+"""For a chain that must be brought back, however stable it is where it lies."""
+LEG = Ranking(torque=_FIRST, manual=_THIRD, reserve=_THIRD / 10, floor=_SECOND)
+"""A leg's targets do not wait. Margin that was bought with torque would be margin at a pose where the leg will not
+be, and would hold the leg away from its target. A leg is knocked at every step, so its reserve is taken only where
+that is cheap: filling a muscle for a sliver of margin would leave the valves behind."""
+MANUAL = Ranking(torque=_THIRD, manual=_FIRST, reserve=LEG.reserve, floor=math.inf)
+"""For manual pressures on a chain whose targets cannot be moved."""
 
 
 class Program(NamedTuple):
@@ -39,7 +64,7 @@ class Program(NamedTuple):
     scales: Array
     """The size of each of the `wanted`."""
     weights: Array
-    """Of missing the manual pressures, and of missing the torques."""
+    """The fields of a `Ranking`."""
     manual: Array
     """A pressure for each channel, or NaN."""
     previous: Array
@@ -50,6 +75,10 @@ class Program(NamedTuple):
     """The torques and the stiffnesses there."""
     rates: Array
     """Their derivatives by x."""
+    step_weight: Array
+    """One number: the cost of a first step. It grows while first steps overshoot, and fades when they do not."""
+    nearest: Array
+    """Of the points so far that are over the floor, the nearest to the torques. Its miss and the floor follow it."""
     answer: Array
     """The x that solved it."""
     directions: Array
@@ -63,25 +92,27 @@ class Program(NamedTuple):
 
 def build_program(model: ChainModel, shortest: Array) -> Program:
     size, channels = len(model.passive_gradient), len(model.ratings)
-    cuts = size + MAX_ROUNDS
+    cuts, unknowns = size + MAX_ROUNDS, channels + _SLACKS
     return Program(
         shortest,
         wanted=np.zeros((2, size)),
         scales=np.ones((2, size)),
-        weights=np.ones(2),
+        weights=np.array(RECOVERY),
         manual=np.full(channels, np.nan),
         previous=np.zeros(channels),
         smoothed=np.zeros(channels),
         point=np.zeros(channels),
         values=np.zeros((2, size)),
         rates=np.zeros((2, size, channels)),
-        answer=np.zeros(channels + 1),
+        step_weight=np.zeros(1),
+        nearest=np.zeros(channels + 2),
+        answer=np.zeros(unknowns),
         directions=np.zeros((cuts, size)),
-        cost=np.zeros((channels + 1, channels + 1)),
-        linear=np.zeros(channels + 1),
-        cuts=np.zeros((cuts, channels + 1)),
-        lower=np.zeros(channels + 1 + cuts),
-        upper=np.r_[np.ones(channels + 1), np.full(cuts, 1e30)],
+        cost=np.zeros((unknowns, unknowns)),
+        linear=np.zeros(unknowns),
+        cuts=np.zeros((cuts, unknowns)),
+        lower=np.zeros(unknowns + cuts),
+        upper=np.r_[np.ones(unknowns), np.full(cuts, 1e30)],
     )
 
 
@@ -115,16 +146,15 @@ class Solution:
 class Allocator:
     """It works at the posture that its `model` was last measured at, from the shared torques to the goals."""
 
-    def __init__(
-        self, model: ChainModel, shortest: Array, shared: SharedArrays, pretension: float, manual_first: bool
-    ) -> None:
-        """Where the targets cannot be moved, manual pressures must rank above torque: they are `manual_first`."""
-        self._manual_first = manual_first
+    def __init__(self, model: ChainModel, shortest: Array, shared: SharedArrays, pretension: float) -> None:
         self.model, self.program = model, build_program(model, shortest)
         program, channels = self.program, len(model.ratings)
         self._is_linear = bool(model.muscles["linear_in_pressure"].all()) and len(model.muscles) == channels
-        self._begin = bind(begin, model, program, shared, float(pretension), then=(True, 0.0, 0.0))
+        self._begin = bind(begin, model, program, shared, float(pretension), then=(0.0, 0.0))
+        self._ranking = RECOVERY
         self._accept = bind(accept, model, program, then=(0,))
+        self._take_nearest = bind(take_nearest, model, program)
+        self._lacking_torque = bind(lacking_torque, model, program)
         self._evaluate = bind(evaluate, model, program, then=(0,))
         self._linearise = bind(linearise, model, program, then=(0, 0.0))
         self._finish = bind(finish, model, program, shared.goals, then=(0.0,))
@@ -135,8 +165,8 @@ class Allocator:
                 program.cost,
                 program.linear,
                 program.cuts[:count],
-                program.upper[: channels + 1 + count],
-                program.lower[: channels + 1 + count],
+                program.upper[: channels + _SLACKS + count],
+                program.lower[: channels + _SLACKS + count],
             )
             for count in range(len(program.cuts))
         }
@@ -158,19 +188,27 @@ class Allocator:
 
     def try_manual(self) -> tuple[float, Array]:
         """The margin that the manual pressures would leave, and the torques that they would force on the joints."""
-        margin = self._descend(self._begin(True, NO_FLOOR, 0.0), NO_FLOOR, exact=False)
+        margin = self._solve(MANUAL, NO_FLOOR, 0.0, exact=False)
         return margin, self.program.values[0] - self.program.wanted[0]
 
     def allocate(
-        self, floor: float, reserve: float, has_manual: bool, torque_first: bool, blend: float = 1.0
+        self,
+        ranking: Ranking,
+        floor: float,
+        reserve: float = 0.0,
+        has_manual: bool = False,
+        blend: float = 1.0,
     ) -> Solution:
-        """The margin is under `floor` only if no pressures were found that reach it, or if `torque_first`.
+        """The margin is under `floor` only if the `ranking` lets it, or no pressures were found that reach it.
 
         The goals move by the share `blend` of the way to the answer.
         """
-        aim, exact = floor + reserve, self._is_linear and not has_manual
-        if torque_first or (self._solve(aim, reserve, exact) < floor and not self._recover(floor)):
-            self._solve(aim, _ANY_SLACK * self._margin_scale, exact)
+        exact = self._is_linear and not has_manual
+        margin = self._solve(ranking, floor, reserve, exact)
+        if ranking.floor == math.inf:
+            is_safe = margin >= floor or self._recover(floor)
+            if not is_safe or (ranking.torque == _FIRST and self._lacking_torque()):
+                self._solve(ranking._replace(floor=_SECOND), floor, reserve, exact)
         return Solution(*self._finish(blend))
 
     def damp(self) -> None:
@@ -180,20 +218,26 @@ class Allocator:
         if status > 0:
             self._add_damping()
 
-    def _solve(self, aim: float, give: float, exact: bool) -> float:
-        return self._descend(self._begin(self._manual_first, _overshot(aim), give), aim, exact)
+    def _solve(self, ranking: Ranking, floor: float, reserve: float, exact: bool) -> float:
+        if ranking is not self._ranking:
+            self.program.weights[:] = self._ranking = ranking
+        return self._descend(self._begin(floor, reserve), floor + reserve, exact)
 
     def _descend(self, cuts: int, aim: float, exact: bool) -> float:
-        """From a program that is written already. With an `exact` one, only new cuts call for another round."""
+        """From a program that is written already. With an `exact` one, only new cuts call for another round.
+
+        At the edge of what the muscles can do, the answers may never settle. The last would then differ from tick to
+        tick and shake the chain, so it takes the one over the floor that is nearest to the torques.
+        """
         for round_ in range(1, MAX_ROUNDS):
             self.program.answer[:], _, status, _ = daqp.solve(*self._programs[cuts])
             if status < 0:
                 return -np.inf
             margin, slack, moved = self._accept(round_)
             if margin + slack >= aim and (exact or moved < _SETTLED):
-                break
-            cuts = self._linearise(round_, _overshot(aim))
-        return margin
+                return margin
+            cuts = self._linearise(round_, aim)
+        return self._take_nearest()
 
     def _recover(self, floor: float) -> bool:
         """Start again from safe pressures. If that fails too, go from those towards its answer while it is safe."""
@@ -206,12 +250,13 @@ class Allocator:
         program.point[:], program.upper[len(safe)] = safe, 0.0
         np.minimum(program.lower[: len(safe)], safe / model.ratings, out=program.lower[: len(safe)])
         self._evaluate(0)
-        if self._descend(self._linearise(0, _overshot(floor)), floor, exact=False) < floor:
+        if self._descend(self._linearise(0, floor), floor, exact=False) < floor:
             unsafe = program.point.copy()
             for _ in range(12):
                 middle = (safe + unsafe) / 2
                 safe, unsafe = (middle, unsafe) if margin_at(model, middle) >= floor else (safe, middle)
             program.point[:] = safe
+            self._evaluate(0)
         return True
 
     def _strongest(self, starts: list[Array] | Array) -> Array:
@@ -225,9 +270,9 @@ class Allocator:
         cost = np.diag(np.r_[np.full(channels, _CLIMB_DAMPING), 1e-3])
         for round_ in range(MAX_ROUNDS):
             count, x = self._linearise(round_, 0.0), best / model.ratings
-            cuts = np.c_[program.cuts[:count, :-1] / self._margin_scale, -np.ones(count)]
+            cuts = np.c_[program.cuts[:count, :channels] / self._margin_scale, -np.ones(count)]
             lower = np.r_[
-                (x - reach).clip(0), -1e30, program.lower[channels + 1 :][:count] / self._margin_scale
+                (x - reach).clip(0), -1e30, program.lower[channels + _SLACKS :][:count] / self._margin_scale
             ]
             upper = np.r_[(x + reach).clip(max=1), np.full(1 + count, 1e30)]
             answer, _, status, _ = daqp.solve(cost, -np.r_[_CLIMB_DAMPING * x, 1.0], cuts, upper, lower)
@@ -242,36 +287,27 @@ class Allocator:
         return best
 
 
-def _overshot(aim: float) -> float:
-    """The cuts ask for a little more than the aim, so that they reach it in a few rounds."""
-    return aim + 0.02 * abs(aim)
-
-
+_TORQUE, _MANUAL, _RESERVE, _FLOOR = range(len(Ranking._fields))
 _HALVINGS = 6
+_LONG_STEP = 0.05
+_SAME_TORQUE = 1e-3
+"""Misses under this share of the scale count as equal, so that the later answer is kept."""
 _DAMPING_WEIGHT = 1e4
 
 
 @kernel
 def begin(
-    model: ChainModel,
-    program: Program,
-    shared: SharedArrays,
-    pretension: float,
-    manual_first: bool,
-    aim: float,
-    give: float,
+    model: ChainModel, program: Program, shared: SharedArrays, pretension: float, floor: float, reserve: float
 ) -> int:
-    """Write the first program. The margin may fall short of the `aim` by `give`. Returns the number of cuts.
-
-    With `manual_first`, the manual pressures rank above the torques.
-    """
+    """Write the first program, which aims at the `floor` plus the `reserve`. Returns the number of cuts."""
     for joint, place in enumerate(model.joints):
         program.wanted[0, joint] = shared.torques[place]
-    program.weights[0], program.weights[1] = (FIRST, SECOND) if manual_first else (SECOND, FIRST)
-    _bound_pressures(model, program, shared, pretension, manual_first)
-    program.upper[len(model.ratings)] = give / margin_scale(program)
-    evaluate(model, program, 0)
-    return linearise(model, program, 0, aim)
+    _bound_pressures(model, program, shared, pretension, program.weights[_MANUAL] > program.weights[_TORQUE])
+    program.upper[len(model.ratings)] = reserve / margin_scale(program)
+    program.upper[len(model.ratings) + 1] = _ANY_SLACK if program.weights[_FLOOR] < np.inf else 0.0
+    program.nearest[-2], program.nearest[-1] = np.inf, floor
+    _note_nearest(model, program, evaluate(model, program, 0))
+    return linearise(model, program, 0, floor + reserve)
 
 
 @kernel
@@ -282,7 +318,33 @@ def accept(model: ChainModel, program: Program, round_: int) -> tuple[float, flo
         x = clamp(program.answer[channel], 0.0, program.upper[channel])
         moved = max(moved, abs(x - program.point[channel] / model.ratings[channel]))
         program.point[channel] = x * model.ratings[channel]
-    return evaluate(model, program, round_), program.answer[-1] * margin_scale(program), moved
+    slack = (program.answer[-2] + program.answer[-1]) * margin_scale(program)
+    margin = evaluate(model, program, round_)
+    _note_nearest(model, program, margin)
+    if round_ == 1 and program.weights[_TORQUE] > program.weights[_MANUAL]:
+        overshot = moved > _LONG_STEP and margin + slack < program.nearest[-1] / 2
+        program.step_weight[0] = (
+            min(4 * program.step_weight[0] + 1, _THIRD) if overshot else 0.99 * program.step_weight[0]
+        )
+    return margin, slack, moved
+
+
+@kernel
+def _note_nearest(model: ChainModel, program: Program, margin: float) -> None:
+    miss = _SAME_TORQUE
+    for joint in range(len(model.passive_gradient)):
+        miss = max(miss, abs(program.wanted[0, joint] - program.values[0, joint]) / program.scales[0, joint])
+    if margin >= program.nearest[-1] and miss <= program.nearest[-2]:
+        copy(program.point, program.nearest)
+        program.nearest[-2] = miss
+
+
+@kernel
+def take_nearest(model: ChainModel, program: Program) -> float:
+    """Move `point` to the `nearest`, if there is one and torque outranks the manual pressures. Returns its margin."""
+    if program.nearest[-2] < np.inf and program.weights[_TORQUE] > program.weights[_MANUAL]:
+        copy(program.nearest[:-2], program.point)
+    return evaluate(model, program, 0)
 
 
 @kernel
@@ -298,19 +360,27 @@ def finish(
         program.previous[channel] = program.point[channel]
         program.smoothed[channel] += blend * (program.point[channel] - program.smoothed[channel])
         goals[model.channels[channel]] = program.smoothed[channel]
-    manual = torque = stiffness = 0.0
+    manual = stiffness = 0.0
     for channel in range(len(model.ratings)):
         miss = abs(program.manual[channel] - program.point[channel])
         if miss > 0.005 * model.ratings[channel]:
             manual = max(manual, miss)
     for joint in range(len(model.passive_gradient)):
-        miss = abs(program.wanted[0, joint] - program.values[0, joint])
-        if miss > 0.005 * program.scales[0, joint]:
-            torque = max(torque, miss)
         miss = program.wanted[1, joint] - program.values[1, joint]
         if miss > 0.1 * program.wanted[1, joint]:
             stiffness = max(stiffness, miss)
-    return margin, manual, torque, stiffness
+    return margin, manual, lacking_torque(model, program), stiffness
+
+
+@kernel
+def lacking_torque(model: ChainModel, program: Program) -> float:
+    """The most that any joint lacks at the `point` that was last evaluated, if that matters."""
+    lacking = 0.0
+    for joint in range(len(model.passive_gradient)):
+        miss = abs(program.wanted[0, joint] - program.values[0, joint])
+        if miss > 0.005 * program.scales[0, joint]:
+            lacking = max(lacking, miss)
+    return lacking
 
 
 @kernel
@@ -320,17 +390,14 @@ def write_damping(model: ChainModel, program: Program, torques: Array) -> None:
     It also restores the torque that smoothing took. Damping changes at every tick, and in the allocation itself it
     could move the pressures by any amount where those are near their bounds, and so set the chain ringing.
     """
-    channels = len(model.ratings)
+    channels, gradient = len(model.ratings), model.scratch[1, 0]
+    derivatives(model, program.smoothed, gradient, model.scratch[0])
     fill(program.cost, 0.0)
-    for row in range(channels + 1):
+    for row in range(channels + _SLACKS):
         program.cost[row, row], program.linear[row] = 1.0, 0.0
     for joint, place in enumerate(model.joints):
         rates, weight = program.rates[0, joint], _DAMPING_WEIGHT / program.scales[0, joint] ** 2
-        torque = torques[place]
-        for channel in range(channels):
-            torque += (
-                rates[channel] * (program.point[channel] - program.smoothed[channel]) / model.ratings[channel]
-            )
+        torque = torques[place] + program.values[0, joint] + gradient[joint]
         for row in range(channels):
             program.linear[row] -= weight * rates[row] * torque
             for column in range(channels):
@@ -402,10 +469,6 @@ def _taut_pressure(muscle: Muscle, length: float, rating: float) -> float:
     return max(taut - force / slope, slack) if slope > 0 else taut
 
 
-# Far enough apart to act as an order of rank. The floor, being a constraint, comes before them all.
-FIRST, SECOND = 1e10, 3e5
-"""For the torques and the manual pressures, in either order. The slack ranks between them."""
-_SLACK_WEIGHT, _STIFFNESS_WEIGHT, _CHANGE_WEIGHT, _PRESSURE_WEIGHT = 3e6, 30.0, 1.0, 0.05
 _MOST_STIFFNESS_MISS = 0.3
 """As a share of its scale. A miss counts for no more, or a stiffness far out of reach would outweigh the torque."""
 
@@ -415,13 +478,14 @@ def linearise(model: ChainModel, program: Program, round_: int, aim: float) -> i
     """Write the program about the `point` that was last evaluated. Returns the number of cuts."""
     size, channels = len(model.passive_gradient), len(model.ratings)
     count = size + round_
-    cuts, lower, rates = program.cuts[:count], program.lower[channels + 1 :], program.rates
+    aim += 0.02 * abs(aim)  # The cuts ask for a little more, so that they reach the aim in a few rounds.
+    cuts, lower, rates = program.cuts[:count], program.lower[channels + _SLACKS :], program.rates
     fill(cuts, 0.0)
     fill(rates, 0.0)
     fill(program.cost, 0.0)
     for cut in range(count):
         lower[cut] = aim - _form(model.passive_hessian, program.directions[cut], 0, size)
-        cuts[cut, channels] = margin_scale(program)
+        cuts[cut, channels] = cuts[cut, channels + 1] = margin_scale(program)
     for index in range(len(model.muscles)):
         muscle, span = model.muscles[index], model.spans[index]
         arms, bends = model.moment_arms[index], model.curvatures[span["offset"] :]
@@ -445,9 +509,13 @@ def linearise(model: ChainModel, program: Program, round_: int, aim: float) -> i
         program.cost[channel, channel] += rating * enclosed_volume(muscle, model.lengths[index], pressure)
     _weigh_pressures(model, program)
     _weigh_steps(model, program, round_)
-    program.cost[channels, channels] = program.linear[channels] = _SLACK_WEIGHT
+    for slack, weight in ((channels, program.weights[_RESERVE]), (channels + 1, program.weights[_FLOOR])):
+        program.cost[slack, slack] = min(weight, _SECOND)
+        program.linear[slack] = (
+            _SECOND if weight >= _SECOND else 0.0
+        )  # A lighter goal may be missed by a little.
     for joint in range(size):
-        _weigh_goal(model, program, 0, joint, program.weights[1])
+        _weigh_goal(model, program, 0, joint, program.weights[_TORQUE])
         _weigh_goal(model, program, 1, joint, _STIFFNESS_WEIGHT)
     return count
 
@@ -463,8 +531,8 @@ def _weigh_pressures(model: ChainModel, program: Program) -> None:
         program.cost[channel, channel] = air * (_CHANGE_WEIGHT + _PRESSURE_WEIGHT)
         program.linear[channel] = -air * _CHANGE_WEIGHT * program.previous[channel] / rating
         if np.isfinite(program.manual[channel]):
-            program.cost[channel, channel] += program.weights[0]
-            program.linear[channel] -= program.weights[0] * program.manual[channel] / rating
+            program.cost[channel, channel] += program.weights[_MANUAL]
+            program.linear[channel] -= program.weights[_MANUAL] * program.manual[channel] / rating
 
 
 @inlined
@@ -478,9 +546,10 @@ def _weigh_steps(model: ChainModel, program: Program, round_: int) -> None:
         miss = abs(program.manual[channel] - program.point[channel]) / model.ratings[channel]
         if miss > 1e-3:
             weight = max(weight, 4 * miss)
+    weight = _THIRD * weight + program.step_weight[0]
     for channel in range(len(model.ratings)):
-        program.cost[channel, channel] += SECOND * weight
-        program.linear[channel] -= SECOND * weight * program.point[channel] / model.ratings[channel]
+        program.cost[channel, channel] += weight
+        program.linear[channel] -= weight * program.point[channel] / model.ratings[channel]
 
 
 @inlined

@@ -5,9 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from bathypod.compiled import bind, kernel
-from bathypod.control.muscles.allocator import NO_FLOOR, Allocator, Solution
+from bathypod.control.muscles.allocator import (
+    LEG,
+    MANUAL,
+    NO_FLOOR,
+    POSTURE,
+    RECOVERY,
+    Allocator,
+    Ranking,
+    Solution,
+)
 from bathypod.control.muscles.feedback import feed_back
-from bathypod.control.muscles.governor import Governor, keep_holdable
+from bathypod.control.muscles.governor import Governor, keep_holdable, limit_stretch, stretch_limits
 from bathypod.control.muscles.path_guard import approach, guard_path, harmless_moves
 from bathypod.control.muscles.tracking import NEAR, Servo, SharedArrays
 from bathypod.control.muscles.tuning import tune
@@ -36,6 +45,8 @@ _HOLDABLE = 0.85
 """The share of its spare margin that a leg must keep at a target, so that it may overshoot that."""
 _GOAL_FILTER = 0.2
 """Seconds. The allocation can flip between answers of one torque, which sets quick modes ringing. So it is smoothed."""
+_SETTLING = 0.1
+"""Seconds of the ramp in which the allocation, which starts from any old answer, is not yet smoothed."""
 _LEAST_FED = 0.8
 """A muscle keeps this share of its pressure, in case its joint does not move as it is told."""
 _PATIENCE = 30
@@ -103,7 +114,7 @@ class GroupControl:
         settings, self._shared, chain = robot.settings, shared, robot.joined(chains)
         self.name, self._guarded = chain.name, settings.controller.guard
         self._vented_pressure = settings.monitor.vented_pressure
-        self.ticks_short = 0
+        self.ticks_short, self._settled = 0, min(_SETTLING / settings.controller.ramp_time, 1.0)
         walks = bool(servos["walks"][chain.joints].any())
         model, seen = self._model, self._seen = [
             chain_model(robot, chain, play=_PLAY, walks=not settings.fixed_base) for _ in range(2)
@@ -112,9 +123,12 @@ class GroupControl:
         shortest = np.zeros(len(model.muscles))
         self._measure = bind(_measure_both, model, seen, shortest, shared, walks)
         self._measure()
-        self.allocator = Allocator(
-            model, shortest, shared, settings.controller.pretension, not self._governed
+        self._longest, self._stops_short = stretch_limits(model, walks), False
+        self._limit_targets, self._limit_goals = (
+            bind(limit_stretch, model, self._longest, servos, shared, each)
+            for each in (shared.targets, servos["goal"])
         )
+        self.allocator = Allocator(model, shortest, shared, settings.controller.pretension)
         best = self.best = margin_at(model, self.allocator.safest)
 
         given = [settings.controller.chains.get(each.name, ChainControl()) for each in chains]
@@ -147,6 +161,7 @@ class GroupControl:
         least, safest = self.floor + _HOLDABLE * (best - self.floor), self.allocator.safest
         self._keep_holdable = bind(keep_holdable, model, safest, least, robot.stand, shared, shared.targets)
         valves, ambient = valve_table(robot)[model.channels], ATMOSPHERE + settings.seabed_pressure
+        self._deadbands = valves["deadband"]
         self._feed_motion = bind(_feed_motion, model, valves, ambient, servos, shared) if walks else None
         self._approach = bind(
             approach,
@@ -180,7 +195,7 @@ class GroupControl:
             )
         if settings.fixed_base:
             self._shared.torques[model.joints] = _SPARE_STRENGTH * model.passive_gradient
-            held = self.allocator.allocate(_HEADROOM * self.floor, 0.0, has_manual=False, torque_first=True)
+            held = self.allocator.allocate(RECOVERY, _HEADROOM * self.floor)
             self._shared.torques[model.joints] = 0.0
             if held.torque_shortfall or held.margin < self.floor:
                 raise settings.error(
@@ -194,15 +209,20 @@ class GroupControl:
         """In the standing pose: at the file's stiffness, and at the safest pressures."""
         allocator, hessians = self.allocator, np.zeros((2, *self._model.passive_hessian.shape))
         for _ in range(3):
-            allocator.allocate(_HEADROOM * self.floor, 0.0, has_manual=False, torque_first=True)
+            allocator.allocate(RECOVERY, _HEADROOM * self.floor)
         for pressures, hessian in zip((allocator.program.previous, allocator.safest), hessians, strict=True):
             derivatives(self._model, pressures, np.zeros(len(hessian)), hessian)
         return hessians
 
-    def keep_holdable(self) -> None:
-        """For a leg's targets that may be anything. Any other chain has its governor."""
-        if self._guarded and not self._governed:
-            self._keep_holdable()
+    def limit_targets(self, moving_itself: bool, distrusted: bool) -> None:
+        """Keep the targets within the muscles' stretch, and `distrusted` ones where they could be held.
+
+        A chain that does not walk has its governor for that, but for while the gate moves it.
+        """
+        self._stops_short = False
+        if self._guarded and (moving_itself or not self._governed):
+            self._stops_short = distrusted and not moving_itself and self._keep_holdable()
+            self._stops_short |= self._limit_targets()
 
     def set_stiffness(self, factor: float) -> None:
         self.allocator.program.wanted[1] = self._wanted = factor * self.stiffness
@@ -219,11 +239,15 @@ class GroupControl:
         # A chain that has strayed is brought back, however stable it is where it lies.
         if has_manual and self._governed and not (moving_itself or astray):
             self._governor.follow_manual(floor)
-        is_calm = self._governed and eased >= 1 and not (pushed or astray or crippled or moving_itself)
+        is_calm = (
+            self._governed and eased >= self._settled and not (pushed or astray or crippled or moving_itself)
+        )
         blend = dt / (dt + _GOAL_FILTER) if is_calm else 1.0
         if self._feed_motion:  # A leg that is soft, to save air, must be firm to get up and to lie down.
             allocator.program.wanted[1] = self._firm if moving_itself else self._wanted
-        outcome = allocator.allocate(floor, reserve, has_manual, astray or crippled, blend)
+        outcome = allocator.allocate(
+            self._ranking(has_manual, astray, crippled), floor, reserve, has_manual, blend
+        )
         if self._damps or is_calm:
             allocator.damp()
         if self._feed_motion and not (has_manual or crippled):
@@ -235,9 +259,18 @@ class GroupControl:
         short = self._approach(
             eased, least, eased >= 1 and not moving_itself and self.ticks_short < _PATIENCE
         )
+        if self._governed and not moving_itself:
+            self._limit_goals()
         held_back = self._has_posture and self._governor.step(0.0 if short else eased * dt, outcome.margin)
         self.ticks_short = self.ticks_short + 1 if short else 0
-        self._last = outcome, short, held_back
+        self._last = outcome, short, held_back or self._stops_short
+
+    def _ranking(self, has_manual: bool, astray: bool, crippled: bool) -> Ranking:
+        if self._governed or crippled:
+            return RECOVERY if astray or crippled else POSTURE
+        if has_manual and not (self._guarded and (self._seen.lengths > self._longest).any()):
+            return MANUAL
+        return LEG
 
     @property
     def allocation(self) -> ChainAllocation:
@@ -245,7 +278,10 @@ class GroupControl:
         return ChainAllocation(self.name, self.floor, *self._last)
 
     def vent(self, share: float) -> None:
-        """Lower by `share` of their ratings the channels that take no margin with them, or else all."""
+        """Lower by `share` of their ratings the channels that take no margin with them, or else all.
+
+        Where the guard finds no way on, though every valve has followed, all go down in proportion.
+        """
         self._measure()
         model, shared = self._seen, self._shared
         last, measured = shared.commands[model.channels], shared.measured[model.channels]
@@ -258,6 +294,10 @@ class GroupControl:
         goal = goal if furthest <= share else last + (goal - last) * share / furthest
         floor = min(margin_at(model, empty), 0.0) - 1e-9 * self.floor if self._guarded else NO_FLOOR
         guard_path(model, measured, last, goal, floor, False, command)
+        is_blocked = (last - command).sum() < 0.1 * (last - goal).sum()
+        if is_blocked and (measured - last <= self._vented_pressure + self._deadbands).all():
+            # Where force is linear in pressure the margin is concave, so on the way to zero it is least at one end.
+            command = last * max(1 - share / (last / model.ratings).max(), 0.0)
         shared.commands[model.channels] = command
 
 

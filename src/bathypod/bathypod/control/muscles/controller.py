@@ -12,7 +12,12 @@ import numpy as np
 
 from bathypod.bus import MUSCLES, Bus, build_bus
 from bathypod.compiled import bind
-from bathypod.control.muscles.chain_control import ChainAllocation, GroupControl, check_chains, grouped_chains
+from bathypod.control.muscles.chain_control import (
+    ChainAllocation,
+    GroupControl,
+    check_chains,
+    grouped_chains,
+)
 from bathypod.control.muscles.tracking import Servo, foot_records, standing_arrays, take_in
 from bathypod.errors import InputError, suggest
 from bathypod.records import Array, Records, zeros
@@ -54,7 +59,8 @@ class MuscleController:
         ]
         self._bus, weight = bus or build_bus(robot), max(robot.wet_weight, 0.0)
         lead = _usual_lead(robot) if self._settings.lead is None else self._settings.lead
-        constants = robot.skeleton.bodies, robot.muscles.max_pressures, weight, lead
+        lags = slowest_lags(robot, "vent")[: len(shared.commands)]
+        constants = robot.skeleton.bodies, robot.muscles.max_pressures, lags, weight, lead
         self._read = bind(
             take_in, self._servos, self._feet, *constants, self._bus.sensors, shared, then=(0.0, True)
         )
@@ -198,8 +204,8 @@ class MuscleController:
         last, self._time = self._time, self._bus.sensors.values.item(0)
         dt = 0.0 if last is None else min(max(self._time - last, 1e-4), 5 * CONTROL_PERIOD)
         self._shared.targets[:] = self._bus.requests.positions
-        for group in self.groups if self._distrusts_targets else ():
-            group.keep_holdable()
+        for group in self.groups:
+            group.limit_targets(not governed, self._distrusts_targets)
         self._read(dt, governed)
         return dt
 
@@ -214,6 +220,13 @@ class MuscleController:
             manual[:] = np.minimum(np.maximum(goal, last - step), last + step)
         if self._direct is not None:
             np.copyto(manual, self._direct, where=np.isfinite(self._direct))
+
+
+def slowest_lags(robot: Robot, way: str) -> Array:
+    """The lag of each valve as it goes this `way`, "fill" or "vent", if it is twice as slow as the file says."""
+    valves = valve_table(robot)
+    lateness = valves[f"{way}_response"] + valves["delay"] + robot.settings.sensors.delay
+    return 2 * lateness + 1.5 * valves[f"{way}_time"] + 0.03
 
 
 def _usual_lead(robot: Robot) -> float:

@@ -31,6 +31,10 @@ class FeedbackState(TypedDict):
     smoothing: float  # The time over which the error is smoothed for the integral.
     bend_loss: float  # With steady_loss: the reserve of margin.
     steady_loss: float
+    unproven: (
+        float  # For how much longer a loaded chain must keep to its targets, before it is trusted to move.
+    )
+    waited: float
 
 
 SWING, RATE, INTEGRAL, PULL = range(4)
@@ -44,6 +48,13 @@ _LEAST_SMOOTHING, _SMOOTHING_PHASE = 0.25, 2.0
 """The error is smoothed over this many seconds, or this many radians of the slowest mode if that is longer."""
 _INTEGRAL_RATE = 0.25
 """The share of an error that the integral removes in one smoothing time."""
+_TRAILING = 0.6
+"""Seconds by which a joint may trail a moving target while its muscles fill. The integral ignores that much, since it
+would otherwise wind up, and drive the joint past its target to where a muscle goes slack."""
+_MODEL_ERROR = 0.1
+"""The share of a load that the integral may have to take up. Until it has, the chain is kept as stiff as that needs."""
+_PROOF, _LONGEST_PROOF = 1.5, 12
+"""A loaded chain moves once it has held still for the first in seconds, or after the second in smoothing times."""
 _MOST_UNANSWERED = 0.05
 """Radians. The integral bends a chain no further than this while a reading never changes: it may be frozen."""
 _PULL = 0.7
@@ -112,12 +123,15 @@ def feed_back(
     derivatives(working, pressures, working.scratch[1, 0], working.scratch[0])
     find_gains(feedback, working.scratch)
 
-    blend, furthest = dt / (dt + loop["smoothing"]), 0.0
+    blend, furthest, unproven = dt / (dt + loop["smoothing"]), 0.0, 0.0
     astray = shakes = unanswered = False
     for place in working.joints:
         servo = servos[place]
         servo["slow_error"] += blend * (servo["error"] - servo["slow_error"])
-        servo["slower_error"] += blend * (servo["slow_error"] - servo["slower_error"])
+        servo["slow_rate"] += blend * (servo["target_rate"] - servo["slow_rate"])
+        trailing = 0.0 if servo["walks"] else _TRAILING * servo["slow_rate"]
+        excused = clamp(servo["slow_error"], min(trailing, 0.0), max(trailing, 0.0))
+        servo["slower_error"] += blend * (servo["slow_error"] - excused - servo["slower_error"])
         astray |= servo["stray"] != 0
         unanswered |= servo["unanswered"] * _INTEGRAL_RATE / loop["smoothing"] > _MOST_UNANSWERED
         furthest = max(furthest, abs(servo["error"]) - (_FOOTFALL if servo["walks"] else 0.0))
@@ -146,6 +160,17 @@ def feed_back(
         kp, kd = (servo["calm_kp"], servo["calm_kd"]) if shakes else (servo["kp"], servo["kd"])
         shared.torques[place] += kp * servo["error"] + kd * servo["best_rate"] + servo["integral"]
         shared.damping[place] = damping
+        if dt == 0 and servo["feedback"] and not servo["walks"]:
+            unproven = max(
+                unproven, _MODEL_ERROR * abs(working.passive_gradient[row]) / PUSHED - loop["floor"]
+            )
+    if dt == 0:
+        loop["bend_loss"], loop["steady_loss"] = unproven, 0.0
+        loop["unproven"], loop["waited"] = _PROOF if unproven > 0 else 0.0, 0.0
+    if loop["unproven"] > 0:
+        loop["waited"] += dt
+        is_close = furthest < PUSHED / 2 or loop["waited"] > _LONGEST_PROOF * loop["smoothing"]
+        loop["unproven"] = loop["unproven"] - dt if is_close else max(loop["unproven"], loop["smoothing"])
     pushed = (furthest - PUSHED) / (_FULLY_PUSHED - PUSHED)
     reserve = _reserve(loop, max(unbent - actual, pushed * loop["best"]), promised - unbent, waiting, dt)
     return loop["best"] if crippled else min(reserve, loop["best"]), furthest > 2 * PUSHED, astray, crippled
@@ -158,8 +183,6 @@ def _reserve(loop: FeedbackState, bent: float, undelivered: float, waiting: bool
     The first part rises quickly and fades slowly, so that it cannot swing with the chain. It also grows while the
     commands are `waiting` for a safe way, which gives them room.
     """
-    if dt == 0:
-        loop["bend_loss"] = loop["steady_loss"] = 0.0
     held, step = loop["bend_loss"], loop["floor"] * dt
     least = held + 2 * step if waiting else held * (1 - dt / _RELEASE)
     loop["bend_loss"] = min(clamp(bent, least, held + 40 * step), loop["best"])

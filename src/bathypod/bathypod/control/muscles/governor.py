@@ -1,5 +1,6 @@
 """Moves a chain's targets towards the posture that was asked for, as far and as fast as its muscles can hold it."""
 
+import math
 from typing import TypedDict
 
 import numpy as np
@@ -21,6 +22,7 @@ class GovernorState(TypedDict):
     reach: float  # How far from `stand` the targets may go for this request.
     at_rest: float  # For how long it has been still at its targets.
     upset: bool
+    unsafe_for: float  # How long the targets have spent where no pressures reach the floor.
     suspect: float  # For how much longer another upset would be blamed on the posture.
     retrying: bool  # Whether it has given way once for this request, and now goes slowly.
 
@@ -29,11 +31,15 @@ _MOST_SAG = 0.02
 """Radians. The targets go no further once the torque that is lacking would bend a joint this far."""
 _LINEAR, _LEAST_BEND = 0.1, 1e-3
 """Radians: over the first a chain is taken to be linear, and less than the second is rounding."""
-_HALVINGS = 8
+_HALVINGS, _SWEEPS = 8, 20
+_OVERSHOOT, _LEG_OVERSHOOT = 0.01, 0.05
+"""Radians by which each joint may pass its target before a muscle is overstretched."""
 _PROVEN = 1.0
 """A posture that has been held for this many seconds is not to blame for a later upset."""
 _SUSPECT = 10.0
 """Unless that comes within this many seconds of the last."""
+_HUNTING = 0.2
+"""Seconds. Where a muscle goes slack the margin drops at a stroke, and the targets would hunt across that edge."""
 _SECOND_TRY = 0.05
 """The share of the usual speed. The integral then keeps up with the error of the muscle model."""
 
@@ -97,7 +103,9 @@ def _step(
     has_spare = margin - loops[0]["bend_loss"] > 4 * floor
     if state["reach"] < np.inf and state["at_rest"] >= _PROVEN and has_spare and not state["retrying"]:
         state["reach"], state["at_rest"], state["retrying"] = np.inf, 0.0, True
+    state["unsafe_for"] += dt if margin < floor else 0.0
     share, distance, held_back = _share_in_reach(state, joints, servos, error), 0.0, False
+    dt = 0.0 if loops[0]["unproven"] > 0 else dt
     for place in joints:
         servo = servos[place]
         goal = servo["stand"] + (share if pace > 0 else 0.0) * (servo["goal"] - servo["stand"])
@@ -135,7 +143,9 @@ def _share_in_reach(state: GovernorState, joints: Indices, servos: Records[Servo
         furthest = max(furthest, abs(servo["goal"] - servo["stand"]))
     if asked != state["asked"]:
         state["asked"], state["reach"], state["at_rest"] = asked, np.inf, 0.0
-        state["retrying"] = False
+        state["retrying"], state["unsafe_for"] = False, 0.0
+    if state["unsafe_for"] > _HUNTING and bent > _LINEAR:
+        state["reach"], state["unsafe_for"] = min(state["reach"], 0.9 * bent), 0.0
     is_to_blame = state["at_rest"] < _PROVEN or state["suspect"] > 0
     if error > NEAR and bent > _LINEAR and not state["upset"] and is_to_blame:
         state["reach"] = min(state["reach"], 0.7 * bent)
@@ -148,10 +158,11 @@ def _share_in_reach(state: GovernorState, joints: Indices, servos: Records[Servo
 @kernel
 def keep_holdable(
     model: ChainModel, pressures: Array, least: float, stand: Array, shared: SharedArrays, targets: Array
-) -> None:
+) -> bool:
     """Draw a leg's `targets` towards `stand`, until these `pressures` would leave it the margin `least` there.
 
     A leg must move too quickly for the governor, and no pressures hold one that is nearly straight under its load.
+    Returns whether it moved them.
     """
     angles, safe, unsafe, share = shared.working_angles, 0.0, 1.0, 1.0
     for _ in range(_HALVINGS):
@@ -161,7 +172,47 @@ def keep_holdable(
         measure(model, angles, shared.working_frames, UP)
         safe, unsafe = (share, unsafe) if margin_at(model, pressures) >= least else (safe, share)
         if safe == 1:
-            return
+            return False
         share = (safe + unsafe) / 2
     for joint in model.joints:
         targets[joint] = stand[joint] + safe * (targets[joint] - stand[joint])
+    return True
+
+
+def stretch_limits(model: ChainModel, walks: bool) -> Array:
+    """The length that each muscle may have at a target, which leaves room to overshoot that.
+
+    The `model` is measured in the standing pose, which is always allowed.
+    """
+    rated = model.muscles["rest_length"] * (1 + model.muscles["max_stretch"])
+    return np.maximum(
+        rated - (_LEG_OVERSHOOT if walks else _OVERSHOOT) * np.abs(model.moment_arms).sum(axis=1),
+        model.lengths,
+    )
+
+
+@kernel
+def limit_stretch(
+    model: ChainModel, longest: Array, servos: Records[Servo], shared: SharedArrays, targets: Array
+) -> bool:
+    """Move the `targets` to the nearest at which no muscle is over its `longest`, and say whether they moved.
+
+    It projects them onto each muscle's limit in turn. The lengths are linear about the working posture, and so
+    become exact as the chain arrives.
+    """
+    for sweep in range(_SWEEPS):
+        is_within = True
+        for index, arms in enumerate(model.moment_arms):
+            excess, squares = model.lengths[index] - longest[index], 0.0
+            for column, joint in enumerate(model.joints):
+                target = clamp(targets[joint], servos[joint]["lower"], servos[joint]["upper"])
+                excess += arms[column] * (target - shared.working_angles[joint])
+                squares += arms[column] ** 2
+            if excess > _LEAST_BEND * math.sqrt(squares) > 0:
+                is_within = False
+                for column, joint in enumerate(model.joints):
+                    target = clamp(targets[joint], servos[joint]["lower"], servos[joint]["upper"])
+                    targets[joint] = target - arms[column] * excess / squares
+        if is_within:
+            return sweep > 0
+    return True

@@ -10,6 +10,7 @@ import numpy as np
 
 from bathypod.bus import SensorArrays
 from bathypod.compiled import kernel
+from bathypod.control.rate_check import RateCheck, rate_is_wrong
 from bathypod.records import Array, Array3, Records, from_rows
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
@@ -93,13 +94,13 @@ class Servo(TypedDict):
     error_rate: float
     stray: float
     slow_error: float
+    slow_rate: float  # Of the target, smoothed as the error is.
     slower_error: float
     integral: float
     shaking: float
+    rate_check: RateCheck
 
 
-_BLIND_LAG = 0.3
-"""With no measured pressure, a valve is taken to be this slow."""
 RATE_FILTER = 0.005
 """Seconds. Rates are differences, so they are smoothed."""
 NEAR = 0.2
@@ -112,6 +113,7 @@ def take_in(
     feet: Records[Foot],
     bodies: Records[Body],
     ratings: Array,
+    lags: Array,
     weight: float,
     lead: float,
     sensors: SensorArrays,
@@ -119,10 +121,13 @@ def take_in(
     dt: float,
     governed: bool,
 ) -> None:
-    """Share this tick's pressures and postures, and the torques that carry the robot. A `dt` of zero restarts."""
+    """Share this tick's pressures and postures, and the torques that carry the robot. A `dt` of zero restarts.
+
+    A pressure that is not measured is taken to follow its commands with the slowest of its valve's likely `lags`.
+    """
     for channel, rating in enumerate(ratings):
         reading, last = sensors.pressures[channel], shared.measured[channel]
-        guess = last + (shared.commands[channel] - last) * dt / _BLIND_LAG
+        guess = last + (shared.commands[channel] - last) * dt / (dt + lags[channel])
         shared.measured[channel] = max(reading if np.isfinite(reading) else guess, 0.0)
         if dt == 0:
             shared.start[channel] = shared.commands[channel] = min(shared.measured[channel], rating)
@@ -160,7 +165,7 @@ def track(
         error = target - measured[joint] if sensed else 0.0
         if dt == 0:
             servo["target_rate"] = servo["error_rate"] = servo["slower_error"] = servo["integral"] = 0.0
-            servo["slow_error"], servo["shaking"] = error, 0.0
+            servo["slow_error"], servo["slow_rate"], servo["shaking"] = error, 0.0, 0.0
         else:
             # The governor chooses its steps at the posture ahead, so they must not move that at once.
             share = blend if servo["walks"] else dt / (dt + 2 * lead + RATE_FILTER)
@@ -168,7 +173,8 @@ def track(
             servo["error_rate"] += blend * ((error - servo["error"]) / dt - servo["error_rate"])
         servo["unanswered"] = servo["unanswered"] + abs(error) * dt if error == servo["error"] else 0.0
         servo["target"], servo["error"] = target, error
-        has_rate = sensed and np.isfinite(rates[joint])
+        is_wrong = rate_is_wrong(servo["rate_check"], measured[joint], rates[joint], dt)
+        has_rate = sensed and np.isfinite(rates[joint]) and not is_wrong
         servo["best_rate"] = servo["target_rate"] - rates[joint] if has_rate else servo["error_rate"]
         servo["stray"] = (
             servo["slow_error"] - clamp(servo["slow_error"], -NEAR, NEAR)
