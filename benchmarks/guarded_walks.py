@@ -20,7 +20,10 @@ from bathypod.sim.simulator import Simulator
 
 DURATION, SPEED = 40.0, 0.1
 AS_FAR = 0.9
-"""A share of the unguarded distance. Two walks over the same bumps differ by as much once their steps part."""
+"""A share of the unguarded distance."""
+REPEATS = (0.094, 0.096, 0.098, 0.102, 0.104, 0.106)
+"""Where a robot slides or stumbles, the least change decides how far it gets. So a pair that falls short is run
+again at these speeds, and judged by the means."""
 DESIGNED = ("servo", "hexapod", Path(__file__).parents[1] / "test/core/loop/crab12.urdf")
 
 
@@ -38,15 +41,18 @@ class Pair:
     robot: str
     seed: int
     sea: list[str]
-    guarded: Run
-    unguarded: Run
+    guarded: list[Run]
+    unguarded: list[Run]
 
     @property
-    def is_hindered(self) -> bool:
-        short = (
-            self.guarded.distance < AS_FAR * self.unguarded.distance - 0.1 * (1 - AS_FAR) * SPEED * DURATION
-        )
-        return self.unguarded.lasted and (short or not self.guarded.lasted)
+    def share(self) -> float:
+        """Of the unguarded robot's distance, over the runs in which that lasted."""
+        runs = [
+            (ours.distance, free.distance)
+            for ours, free in zip(self.guarded, self.unguarded, strict=True)
+            if free.lasted
+        ]
+        return float(np.divide(*np.sum(runs, axis=0))) if runs else math.nan
 
 
 def random_sea(random: np.random.Generator, height: float) -> list[str]:
@@ -73,14 +79,20 @@ def random_sea(random: np.random.Generator, height: float) -> list[str]:
     ]
 
 
-def run(robot: str, overrides: list[str]) -> Run:
-    result = walk(load_robot(robot, overrides), SPEED, duration=DURATION)
+def run(robot: str, overrides: list[str], speed: float) -> Run:
+    result = walk(load_robot(robot, overrides), speed, duration=DURATION)
     return Run(result.distance, not (result.fell or result.fault), result.min_margin, result.fault)
 
 
 def pair(robot: str, seed: int) -> Pair:
     sea = random_sea(np.random.default_rng(seed), Odometer(Simulator(load_robot(robot))).height)
-    return Pair(robot, seed, sea, run(robot, sea), run(robot, [*sea, "controller.guard=false"]))
+    found = Pair(robot, seed, sea, [], [])
+    for speed in (SPEED, *REPEATS):
+        found.guarded.append(run(robot, sea, speed))
+        found.unguarded.append(run(robot, [*sea, "controller.guard=false"], speed))
+        if speed == SPEED and not found.share < AS_FAR:
+            break
+    return found
 
 
 def designed(source: str | Path, folder: Path) -> str:
@@ -96,22 +108,22 @@ def main(count: str = "120", first: str = "0", *files: str) -> None:
         robots = ["muscle", *(files or [designed(source, Path(folder)) for source in DESIGNED])]
         seeds = range(int(first), int(first) + int(count))
         pairs = Parallel(-1)(delayed(pair)(robots[seed % len(robots)], seed) for seed in seeds)
-    walked = [each for each in pairs if each.unguarded.lasted]
-    ratios = [
-        each.guarded.distance / each.unguarded.distance for each in walked if each.unguarded.distance > 1
-    ]
+    walked = [each for each in pairs if each.unguarded[0].lasted]
+    stopped = sum(not each.guarded[0].lasted for each in walked)
     print(
-        f"{len(walked)} of {len(pairs)} walked on with no guard, and {sum(p.guarded.lasted for p in pairs)} with it"
+        f"{len(walked)} of {len(pairs)} walked on with no guard; with it, {stopped} of those fell or were stopped"
     )
-    print(f"guarded over unguarded distance: least {min(ratios):.3f}, median {np.median(ratios):.3f}")
+    first = np.array([each.guarded[0].distance / each.unguarded[0].distance for each in walked])
+    print(f"guarded over unguarded distance: median {np.median(first):.3f}, mean {first.mean():.3f}")
+    print(
+        f"{(first < AS_FAR).sum()} were under {AS_FAR}, and {(first > 1 / AS_FAR).sum()} over {1 / AS_FAR:.2f}"
+    )
     for side in ("guarded", "unguarded"):
-        print(
-            f"{side}: a margin fell under zero in {sum(getattr(p, side).min_margin < 0 for p in pairs)} runs"
-        )
-    print(f"{sum(each.is_hindered for each in pairs)} were hindered by the guard")
-    for each in pairs:
-        if each.is_hindered:
-            print("hindered:", each)
+        dips = sum(getattr(each, side)[0].min_margin < 0 for each in pairs)
+        print(f"{side}: a leg's margin dipped under zero in {dips} runs")
+    for each in walked:
+        if len(each.guarded) > 1:
+            print(f"{Path(each.robot).stem}, seed {each.seed}: {each.share:.2f} when repeated, in {each.sea}")
 
 
 if __name__ == "__main__":

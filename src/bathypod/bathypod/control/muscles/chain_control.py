@@ -245,15 +245,16 @@ class GroupControl:
         blend = dt / (dt + _GOAL_FILTER) if is_calm else 1.0
         if self._feed_motion:  # A leg that is soft, to save air, must be firm to get up and to lie down.
             allocator.program.wanted[1] = self._firm if moving_itself else self._wanted
-        outcome = allocator.allocate(
-            self._ranking(has_manual, astray, crippled), floor, reserve, has_manual, blend
-        )
+        ranking = self._ranking(has_manual, astray, crippled)
+        outcome = allocator.allocate(ranking, floor, reserve, has_manual, blend)
         if self._damps or is_calm:
             allocator.damp()
         if self._feed_motion and not (has_manual or crippled):
             self._feed_motion()
         # The way to a goal that is itself under the floor must stay open.
         least = min(self.floor, outcome.margin - (_HEADROOM - 1) * self.floor) if self._guarded else NO_FLOOR
+        if ranking is LEG and eased >= 1 and not moving_itself:
+            least = min(least, 0.0)  # A leg that waited to keep its floor would miss its step.
         # A leg that lies on the ground is judged as if it bore its load, and so may find no safe way up at all.
         least = NO_FLOOR if self._feed_motion and moving_itself and self.ticks_short > _STRANDED else least
         short = self._approach(

@@ -62,9 +62,8 @@ _PULL = 0.7
 _SHAKING, _SHAKING_TIME = 2.0, 0.5
 """A leg whose error moves at this many rad/s, on average over these seconds, has its calm gains until a restart."""
 PUSHED, _FULLY_PUSHED = 0.05, 0.5
-"""Radians off target. Between these, the reserve grows from nothing to the best margin."""
-_FOOTFALL = 0.1
-"""Radians that any step may knock a leg off its target."""
+"""Radians off target. Between these, the reserve grows from nothing to the best margin. A leg is pushed at every
+step, and walks worse for being stiff, so its reserve is only the margin that it has truly lost."""
 _RELEASE = 3.0
 """Seconds in which the reserve of margin fades, once the chain is back."""
 
@@ -134,7 +133,7 @@ def feed_back(
         servo["slower_error"] += blend * (servo["slow_error"] - excused - servo["slower_error"])
         astray |= servo["stray"] != 0
         unanswered |= servo["unanswered"] * _INTEGRAL_RATE / loop["smoothing"] > _MOST_UNANSWERED
-        furthest = max(furthest, abs(servo["error"]) - (_FOOTFALL if servo["walks"] else 0.0))
+        furthest = max(furthest, 0.0 if servo["walks"] else abs(servo["error"]))
         if servo["shaking"] < _SHAKING:
             servo["shaking"] += (abs(servo["best_rate"]) - servo["shaking"]) * dt / _SHAKING_TIME
         shakes |= servo["shaking"] >= _SHAKING
