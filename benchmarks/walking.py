@@ -22,6 +22,9 @@ SEAS = {
     "15 degrees down": ([["seabed.slope=-15 deg"]], 0.0),
     "0.3 m/s against it": ([["water.current=[-0.3, 0, 0]"]], 0.0),
     "0.3 m/s across it": ([["water.current=[0, 0.3, 0]"]], 0.0),
+    "0.5 m/s across it": ([["water.current=[0, 0.5, 0]"]], 0.0),
+    "up a beach and out of the water": ([["water.depth=1", "seabed.slope=8 deg"]], 0.0),
+    "a swell of 1 m and 14 s": ([["water.waves={height: 1 m, period: 14 s, spectrum: regular}"]], 0.0),
     "60 ms of delay": ([["sensors.delay=60 ms"]], 0.0),
     "3 m of 4 mm hose": ([["valves.hose.length=3 m"]], 0.0),
     "3 cm of bumps, ten seeds": (BUMPS, 0.0),
@@ -31,11 +34,16 @@ SEAS = {
 
 
 def run(name, overrides, turn):
-    """Its speed, its odometry's error over the distance and over the stated deviation, its air and its problems."""
-    last = [None]
-    observers = [lambda tick, _: last.__setitem__(0, tick.motion)]
+    """Its speed, its odometry's error over the distance, its worst over the stated deviations, its air and problems."""
+    last = {}
+    observers = [lambda tick, simulator: last.update(motion=tick.motion, truth=simulator.truth)]
     result = bathypod.walk(bathypod.load_robot(name, overrides), 0.2, turn, observers=observers)
-    shares = result.odometry_error / np.array([abs(result.distance), last[0].pose_deviation[0]])
+    deviation, height_error = (
+        last["motion"].pose_deviation,
+        last["motion"].position[2] - last["truth"].body["position"][0, 2],
+    )
+    score = max(result.odometry_error / deviation[0], abs(height_error) / deviation[2])
+    shares = result.odometry_error / abs(result.distance), score
     return result.speed or 0.0, *shares, result.air_per_metre or math.nan, len(result.problems)
 
 
