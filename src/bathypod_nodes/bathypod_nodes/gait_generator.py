@@ -32,7 +32,7 @@ class GaitNode(RobotNode):
             self.listen("cmd_vel", self._steer)
         self.listen("gait", lambda message: self._pilot.gait.change_gait(message.data.strip()))
         self.listen("posture", self._pose)
-        self._gate = GateState(self)
+        self._gate, self._warned = GateState(self), set[str]()
         localiser = self.parameter("localiser", False, "Whether another node gives odom and its transform.")
         self._estimate = "odom" if self.on_hardware and not localiser else "odom/estimate"
         self._goals = (
@@ -88,7 +88,11 @@ class GaitNode(RobotNode):
         out, time = self.write.orders(inputs.stamp, TARGETS, targets), inputs.sensors.time
         if pilot.odometry and self.write.estimate_is_due(time):
             out += self.write.odometry(inputs.stamp, self._estimate, pilot.odometry.motion)
-            out += self.write.pilot(inputs.stamp, time, self.get_fully_qualified_name(), pilot.report())
+            report = pilot.report()
+            out += self.write.pilot(inputs.stamp, time, self.get_fully_qualified_name(), report)
+            for warning in set(report.warnings.values()) - self._warned:
+                self.get_logger().warning(warning)
+            self._warned = set(report.warnings.values())
         return out
 
 

@@ -94,13 +94,17 @@ class Goals:
             for each in node.get_subscriptions_info_by_topic(node.resolve_topic_name("goal_pose"))
         ):
             return  # Nav2 has it, and will send cmd_vel.
-        pilot.navigator.cancel()
-        if node.frame_prefix + frame in (self._root, self._odom) and node.frame_prefix:
-            raise InputError(f"this robot's frame is called '{node.frame_prefix}{frame}'")
         if not poses:
+            pilot.navigator.cancel()
             return
-        heading = roll_pitch_yaw(_rotation(poses[-1].orientation))[2]
-        pilot.go_to(np.array([(pose.position.x, pose.position.y) for pose in poses]), heading)
+        try:
+            if node.frame_prefix + frame in (self._root, self._odom) and node.frame_prefix:
+                raise InputError(f"this robot's frame is called '{node.frame_prefix}{frame}'")
+            heading = roll_pitch_yaw(_rotation(poses[-1].orientation))[2]
+            pilot.go_to(np.array([(pose.position.x, pose.position.y) for pose in poses]), heading)
+        except InputError:  # Only then, since the record of its progress must outlast a new plan.
+            pilot.navigator.cancel()
+            raise
         self._frame, self._found_at, self._stamp = "", time.monotonic(), -math.inf
         if frame == self._root:
             pilot.navigator.place(relative((0.0, 0.0, 0.0), pilot.place))

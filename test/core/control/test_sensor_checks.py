@@ -179,3 +179,12 @@ def test_a_joints_rate_is_held_against_its_angle(factor, lag, is_wrong):
         for time in np.arange(0, 5, 0.01)
     ]
     assert set(verdicts[50:]) == {is_wrong}
+
+
+def test_muscles_do_without_rates_that_are_reversed():
+    loop = ControlLoop(faulty("reversed", "joint_rates", name="muscle"))
+    loop.pilot.command(Velocity(0.2), lasting=True)
+    loop.run_until(12)
+    (problem,) = loop.pilot.problems()
+    assert "joint's rate" in problem
+    assert loop.simulator.root.position[0] > 1.4

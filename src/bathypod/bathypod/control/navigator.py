@@ -23,7 +23,7 @@ from bathypod.vectors import ZERO, Vector, clamp, store, wrap_angle
 MAX_POINTS = 10_000
 _FURTHEST = 1e7
 NONE, GOING, TURNING, THERE = range(4)
-STALLED, DISORIENTED = 1, 2
+STALLED, UNSETTLED, DISORIENTED = 1, 2, 3
 
 _CRUISE, _TURNING, _TOLERANCE = 0.6, 0.5, 0.1
 """Shares of the envelope's speed and turn, and of the hips' height. A full skid in a current bends a soft leg far."""
@@ -37,6 +37,8 @@ _LEAST_PROGRESS, _FIRST_PROGRESS = 0.08, 0.5
 _PATIENCE_CYCLES, _PATIENCE_HEIGHTS = 12.0, 2.0
 """Its progress is averaged over this many strides, or the time to walk this many times its height if that is more.
 It may fall short for a third as long, since a wave can throw it back for a moment."""
+_TURNS_TO_SETTLE = 1.5
+"""Close to the goal it has the time for this many whole turns, besides twice its patience."""
 _GREATEST_JUMP = 1.0
 """Seconds of walking. A localiser's correction counts for no more."""
 
@@ -55,9 +57,7 @@ class Route(TypedDict):
     settling: float  # Seconds.
     acceleration: float
     patience: float  # Seconds.
-    left: (
-        float  # The seconds that it needs to face the next point and walk there, or to take the last heading.
-    )
+    left: float  # The seconds that it needs to face the next point and walk there. NaN close to the last.
 
 
 class Progress(TypedDict):
@@ -67,6 +67,7 @@ class Progress(TypedDict):
     left: float  # The route's at that tick, or NaN.
     rate: float  # The mean at which that dwindles.
     short_for: float  # For how long that has been too little.
+    near_for: float  # For how long it has been close to the last point, and not at it.
     gave_up: int  # Why, or 0.
 
 
@@ -84,9 +85,10 @@ class Navigator:
 
     @property
     def gave_up(self) -> str | None:
-        """Why it stands short of its last goal, until it is given another or is cancelled."""
+        """Why it stands short of its last goal, until it is given another or forgets."""
         return {
             STALLED: "it gets no nearer, so it is held back, a sensor is wrong, or its feet have no grip",
+            UNSETTLED: "it has come near, but cannot settle on the spot; a wider gait.goal_tolerance would let it",
             DISORIENTED: "it cannot trust its heading",
         }.get(self._progress["gave_up"].item())
 
@@ -120,9 +122,12 @@ class Navigator:
             kept += [point] * (math.dist(point, kept[-1]) > height / 2)
         speed = min(speed or settings.cruise or _CRUISE * envelope[0], envelope[0])
         tolerance, settling = settings.goal_tolerance or _TOLERANCE * height, _SETTLING_CYCLES * gait.period
+        last = self._points[route["count"] - 1].copy()
         self._points[: len(kept)] = kept[::-1]
         if self.phase == NONE:
             self._progress["rate"] = _FIRST_PROGRESS
+        if self.phase == NONE or math.dist(kept[0], last) > tolerance:
+            self._progress["near_for"] = 0.0
         self._progress["left"], self._progress["gave_up"] = math.nan, 0
         self._routes[0] = (
             GOING,
@@ -148,6 +153,10 @@ class Navigator:
         self._routes["frame"] = odometry or math.nan
 
     def cancel(self) -> None:
+        self._routes["phase"] = NONE
+
+    def forget(self) -> None:
+        """Cancel the goal, or the record of having given one up."""
         self._routes["phase"], self._progress["gave_up"] = NONE, 0
 
 
@@ -164,33 +173,40 @@ def _navigate(routes: Records[Route], progresses: Records[Progress], points: Arr
         route["phase"] = NONE
     if route["phase"] == NONE or not status["active"]:
         return False
-    frame, command, before = route["frame"], ZERO, (route["phase"], route["next"])
+    frame, command, before = route["frame"], ZERO, route["next"]
     x, y = _turned(estimate["position"][0], estimate["position"][1], frame[2])
     x, y, yaw = x + frame[0], y + frame[1], estimate["yaw"] + frame[2]
     if not math.isnan(yaw):
         # The gait already makes up what it owes. Asking for that again would set the robot weaving.
         command = _command(route, points, x, y, yaw, status["turn_owed"])
-    goes_on = before == (route["phase"], route["next"]) and not math.isnan(yaw)
-    _note_progress(progress, route, route["left"] if goes_on else math.nan, bus.sensors.body[0]["time"])
-    if estimate["disoriented"] or progress["short_for"] > route["patience"] / 3:
-        progress["gave_up"] = DISORIENTED if estimate["disoriented"] else STALLED
+    _note_progress(progress, route, not math.isnan(yaw), before == route["next"], bus.sensors.body[0]["time"])
+    if estimate["disoriented"]:
+        progress["gave_up"] = DISORIENTED
+    if progress["gave_up"]:
         route["phase"], command = NONE, ZERO
     store(status["command"], fit(route["envelope"], command)[0])
     return False
 
 
 @kernel
-def _note_progress(progress: Progress, route: Route, left: float, time: float) -> None:
-    gained, dt = progress["left"] - left, time - progress["time"]
-    progress["left"], progress["time"] = left, time
+def _note_progress(progress: Progress, route: Route, is_placed: bool, goes_on: bool, time: float) -> None:
+    """Close to the goal a robot may have to shunt and turn, so there it is only given a time limit."""
+    left, dt = route["left"] if is_placed else math.nan, min(time - progress["time"], _GREATEST_JUMP)
+    gained, progress["left"], progress["time"] = progress["left"] - left, left, time
     if route["phase"] == THERE:
-        progress["rate"] = _FIRST_PROGRESS
-    elif not math.isnan(gained):
+        progress["rate"], progress["near_for"] = _FIRST_PROGRESS, 0.0
+    elif is_placed and math.isnan(left):
+        progress["near_for"] += dt
+    elif goes_on and not math.isnan(gained):
         gained = clamp(gained, -_GREATEST_JUMP, _GREATEST_JUMP)
         progress["rate"] += (gained - dt * progress["rate"]) / route["patience"]
         progress["short_for"] += dt
     if progress["rate"] > _LEAST_PROGRESS:
         progress["short_for"] = 0.0
+    if progress["short_for"] > route["patience"] / 3:
+        progress["gave_up"] = STALLED
+    if progress["near_for"] > 2 * route["patience"] + _TURNS_TO_SETTLE * math.tau / route["envelope"][3]:
+        progress["gave_up"] = UNSETTLED
 
 
 @kernel
@@ -202,13 +218,14 @@ def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: 
         route["next"] == route["count"] - 1,
     )
     distance = math.hypot(goal_x - x, goal_y - y)
+    is_near = is_last and distance < route["lookahead"]
+    route["left"] = math.nan if is_near else distance / route["speed"]
     off_heading = 0.0 if math.isnan(route["heading"]) else wrap_angle(route["heading"] - yaw)
     if route["phase"] != GOING and distance > 2 * tolerance:
         route["phase"], start[0] = GOING, math.nan
     if route["phase"] != GOING:
         leeway = _HEADING_TOLERANCE * (3 if route["phase"] == THERE else 1)
         route["phase"] = TURNING if abs(off_heading) > leeway else THERE
-        route["left"] = abs(off_heading) / route["envelope"][3]
         if route["phase"] == THERE:
             return ZERO
         ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
@@ -237,8 +254,8 @@ def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: 
         route["speed"],
         min(distance / route["settling"], math.sqrt(route["acceleration"] * distance / 2)),
     )
-    route["left"], speed = distance / speed, clamp(braking, _CREEP * speed, speed) if is_last else speed
-    if is_last and distance < route["lookahead"] and route["envelope"][2] > 0:
+    speed = clamp(braking, _CREEP * speed, speed) if is_last else speed
+    if is_near and route["envelope"][2] > 0:
         ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
         return speed * ahead / (distance + 1e-9), speed * left / (distance + 1e-9), _turn(route, off_heading)
     ahead = clamp(remaining, tolerance, route["lookahead"]) if is_last else route["lookahead"]

@@ -72,7 +72,7 @@ class Pilot:
     def reset(self) -> None:
         """Start again, standing and with no command."""
         self.gait.reset()
-        self.navigator.cancel()
+        self.navigator.forget()
         if self.odometry:
             self.odometry.reset()
         self._order[0] = ZERO, math.inf, self._robot.settings.gait.command_timeout, False, False, math.nan
@@ -91,7 +91,7 @@ class Pilot:
 
         It takes the place of any goal.
         """
-        self.navigator.cancel()
+        self.navigator.forget()
         order = self._order[0]
         order["halted"] &= velocity != Velocity() and order["age"] < order["timeout"]
         twist = velocity.forward, velocity.sideways, velocity.turn
