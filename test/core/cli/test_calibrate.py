@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
 from bathypod.settings.bundled import find_file
-from bathypod.settings.model import FORMAT, load_settings
+from bathypod.settings.migration import FORMAT
+from bathypod.settings.model import load_settings
 
 HEADER = "Pa (kPa),Pb (kPa),Pc (kPa),x (mm),y (mm),z (mm),Fx (mN),Fy (mN)"
 COARSE = "--set", "bellows.sections=20"

@@ -10,6 +10,7 @@ from bathypod.signals import Commands, Velocity
 NOISE = [
     f"sensors.{each}" for each in ("angle_noise=0.003", "pressure_noise=2 kPa", "orientation_noise=0.005")
 ]
+SITE = ["seabed.slope=2deg", "water.current=[-0.1, 0.05, 0]"]
 HIDDEN = {
     "sim.muscle_strength": 0.88,
     "seabed.k_pz": 2000,
@@ -26,15 +27,20 @@ def record(folder, robot, duration):
     return folder
 
 
-def test_five_hidden_changes_are_found_and_predict_a_walk_at_another_speed(bathypod, tmp_path):
+def test_five_hidden_changes_are_found_on_a_slope_in_a_current_and_predict_another_walk(bathypod, tmp_path):
     changes = [f"{key}={value}" for key, value in HIDDEN.items()]
-    bag, out = record(tmp_path / "bag", load_robot("muscle", NOISE + changes), 16), tmp_path / "fitted.yaml"
+    bag, out = (
+        record(tmp_path / "bag", load_robot("muscle", NOISE + SITE + changes), 16),
+        tmp_path / "fitted.yaml",
+    )
     answer = bathypod("identify", "muscle", "--walk", bag, "-o", out, "-j", 1, "--json").json
     assert answer["problems"] == []
     assert {key: answer["estimates"][key]["value"] for key in HIDDEN} == pytest.approx(HIDDEN, rel=0.1)
+    site = [answer["estimates"][f"{key} in {bag}"]["value"] for key in ("slope.x", "current.x", "current.y")]
+    assert site == pytest.approx([np.radians(2), -0.1, 0.05], rel=0.2)
 
     robots = load_robot("muscle", changes), load_robot(out), load_robot("muscle")
-    assert robots[1].settings.sim.muscle_strength == 1
+    assert (robots[1].settings.sim.muscle_strength, robots[1].settings.has_sea) == (1, False)
     assert robots[1].muscles.records["strength"] == pytest.approx(0.88, rel=0.02)
     types = [f"muscle_types.{name}.strength=0.88" for name in robots[0].settings.muscle_types]
     robots = load_robot("muscle", [*changes[1:], *types]), *robots[1:]
@@ -42,18 +48,6 @@ def test_five_hidden_changes_are_found_and_predict_a_walk_at_another_speed(bathy
     for group in ("angle", "pressure"):
         after, before = (np.std(each.group(group) - truth.group(group)) for each in (fitted, given))
         assert after / before < 1 / 3
-
-
-def test_a_slope_and_a_current_are_not_taken_for_drag(bathypod, tmp_path):
-    site = ["seabed.slope=2deg", "water.current=[-0.15, 0.1, 0]"]
-    bag, out = record(tmp_path / "bag", load_robot("motor", site), 16), tmp_path / "fitted.yaml"
-    found = bathypod("identify", "motor", "--walk", bag, "-o", out, "-j", 1, "--json").json["estimates"]
-    assert found[f"slope.x in {bag}"]["value"] == pytest.approx(np.radians(2), abs=0.005)
-    assert [found[f"current.{axis} in {bag}"]["value"] for axis in "xy"] == pytest.approx(
-        [-0.15, 0.1], abs=0.03
-    )
-    saved = load_robot(out).settings
-    assert (saved.water.drag_scale, saved.has_sea) == (pytest.approx(1, abs=0.1), False)
 
 
 def test_a_short_bag_or_another_robots_is_refused(bathypod, tmp_path):

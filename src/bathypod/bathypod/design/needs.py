@@ -46,7 +46,15 @@ def find_needs(robot: Robot, speed: float) -> Needs:
     for move in moves:
         command = command_at(gait.envelope, *move)
         duration = 2 * (start + _STRIDES * gait.period)
-        result = walk(robot, command.forward, command.turn, duration, sideways=command.sideways, series=True)
+        result = walk(
+            robot,
+            command.forward,
+            command.turn,
+            duration,
+            sideways=command.sideways,
+            series=True,
+            endurance=False,
+        )
         if result.speed is None or not result.series:
             raise ComputationError(
                 f"the robot does not walk, so its needs are not known. {result.problems[0]}"

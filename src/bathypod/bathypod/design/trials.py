@@ -80,12 +80,12 @@ def _tuned(
                     "stiffness": written(stiffness * group.best, "N*m/rad"),
                 }
         robot = built(settings, changes)
-        result = walk(robot, speed)
+        result = walk(robot, speed, endurance=False)
         is_slow = abs((result.speed or 0.0) / speed - 1) > _SPEED_ERROR
         if result.problems or is_slow:
             fault = next(iter(result.problems), f"It made {result.speed or 0:.3f} m/s of {speed:.3g}.")
             return draft, (True, np.inf), f"On the best muscles: {fault}"
-        brisk = walk(robot, _BRISK * speed)
+        brisk = walk(robot, _BRISK * speed, endurance=False)
     except BathypodError as error:
         return draft, (True, np.inf), f"On the best muscles, {error}"
     lags = bool(brisk.problems) or (brisk.speed or 0.0) < (1 - _SPEED_ERROR) * _BRISK * speed
@@ -95,7 +95,7 @@ def _tuned(
 def _off_strength(settings: Settings, changes: Changes, speed: float, strength: float) -> str:
     """A floor is there to be used up by such an error."""
     robot = built(settings, changes | {"sim.muscle_strength": strength})
-    result, chains = walk(robot, speed), robot.settings.controller.chains
+    result, chains = walk(robot, speed, endurance=False), robot.settings.controller.chains
     is_stable = all(
         margin > _LEFT_OF_FLOOR * (chains[name].floor or 0.0) for name, margin in result.min_margins.items()
     )
@@ -105,7 +105,9 @@ def _off_strength(settings: Settings, changes: Changes, speed: float, strength: 
 
 def _turn(settings: Settings, changes: Changes, speed: float) -> str:
     robot = built(settings, changes)
-    return next(iter(walk(robot, speed / 2, 0.3 * GaitGenerator(robot).envelope[3]).problems), "")
+    return next(
+        iter(walk(robot, speed / 2, 0.3 * GaitGenerator(robot).envelope[3], endurance=False).problems), ""
+    )
 
 
 def _lie_and_rise(settings: Settings, changes: Changes) -> str:

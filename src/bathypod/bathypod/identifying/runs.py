@@ -43,9 +43,9 @@ _BEST_MATCH = 0.01
 _CLUSTER = 100
 """Ticks. Misses that are further apart count as independent."""
 _POOR, _OFF_WEIGHT = 0.5, 0.04
-_SITE = {"slope.x": (0.1, ""), "slope.y": (0.1, ""), "current.x": (0.2, "m/s"), "current.y": (0.2, "m/s")}
-"""What one unit of each adds, along the axes from which the IMU counts its yaw. A slope is a rise over a run."""
-_SITE_RANGE = 7.0
+_SITE = {"slope.x": (0.3, ""), "slope.y": (0.3, ""), "current.x": (0.6, "m/s"), "current.y": (0.6, "m/s")}
+"""What one unit of each adds, along the axes from which the IMU counts its yaw. A slope is a rise over a run.
+Smaller units would lose their derivatives in the footfalls' noise."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _Unknown:
     @property
     def bounds(self) -> tuple[float, float]:
         if self.bag:
-            return -_SITE_RANGE, _SITE_RANGE
+            return -_WIDEST, _WIDEST
         if self.step is None:
             return -_WIDEST, min(_WIDEST, math.log(self.most / self.given) - _STEP)
         return -self.given / self.step, (self.most - self.given) / self.step - _STEP
@@ -325,9 +325,10 @@ class _Search:
             costs = [np.sum(weighed(each) ** 2) for each in tried]
             best = int(np.argmin(costs))
             on_progress((done + 1) / rounds)
+            is_settled = (np.abs(trials[best] - x) < deviations / 2).all()
             if costs[best] < errors @ errors:
                 x, misses = trials[best], tried[best]
-            stalls = stalls + 1 if costs[best] > 0.995 * (errors @ errors) else 0
+            stalls = stalls + 1 if is_settled or costs[best] > 0.995 * (errors @ errors) else 0
             if stalls == 2:
                 break
         return x, deviations, float(student.ppf(0.975, max(clusters - 1, 1)))

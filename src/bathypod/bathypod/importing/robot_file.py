@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from bathypod.importing.importer import Imported
-from bathypod.settings.model import FORMAT, Settings
+from bathypod.settings.migration import FORMAT
+from bathypod.settings.model import Settings
 
 _WIDTH = 110
 _COMMENTS = {

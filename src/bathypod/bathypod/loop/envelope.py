@@ -83,7 +83,9 @@ def measure_gait(robot: Robot, name: GaitName, on_walk: Callable[[], None] = lam
     def trial(command: Velocity) -> WalkResult | None:
         on_walk()
         try:
-            return walk(free, command.forward, command.turn, duration, sideways=command.sideways)
+            return walk(
+                free, command.forward, command.turn, duration, sideways=command.sideways, endurance=False
+            )
         except ComputationError:
             return None
 
