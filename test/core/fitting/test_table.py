@@ -112,7 +112,7 @@ def test_a_workbook_gives_each_sheet_that_has_the_columns_as_it_is_shown(tmp_pat
     ],
 )
 def test_times_of_day_are_read_as_seconds(tmp_path, heading, stamps):
-    (path := tmp_path / "log.csv").write_text(f"{heading};depth (m)\n{stamps[0]};0,5\n{stamps[1]};1,250\n")
+    (path := tmp_path / "log.csv").write_text(f"{heading};depth (m)\n{stamps[0]};0,5 m\n{stamps[1]};1,250\n")
     columns = read_tables(path, [Column("time", "s"), Column("depth", "m")])[0].columns
     assert columns["time"][1] - columns["time"][0] == pytest.approx(0.25)
     assert columns["depth"].tolist() == [0.5, 1.25]

@@ -180,9 +180,11 @@ def _split_at_headers(rows: Rows, columns: Sequence[Column]) -> list[_Block]:
             nearest, most = row, len(found)
         if all(column in found for column in columns if column.required):
             blocks.append(_Block(row))
-        elif is_text and not block.rows and _lacks_units(block.header, columns):
-            pairs = zip_longest(block.header, (unit.strip("[]") for unit in row), fillvalue="")
-            block.header = [f"{name} [{_unwrapped(unit)}]" if unit else name for name, unit in pairs]
+        elif not (block.rows or any(map(_READING.fullmatch, row))) and _lacks_units(block.header, columns):
+            pairs = zip_longest(block.header, (_unwrapped(unit.strip("[]")) for unit in row), fillvalue="")
+            block.header = [
+                f"{name} [{unit}]" if unit and f"({unit})" not in name else name for name, unit in pairs
+            ]
         else:
             block.rows[line] = row
     if len(blocks) > 1:
