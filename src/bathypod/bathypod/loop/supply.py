@@ -32,7 +32,7 @@ class SupplyLog:
         at_work, self._active_ticks = (active > _SETTLING_TICKS) & (series["gate.active"] > 0), active[-1]
         self._working = max(self._working, inside[at_work].max(initial=0.0))
         feed = np.minimum(series["supply_pressure"] + ATMOSPHERE, self._supply)
-        starved = ((series.group("saturated") > 0) & (inside > _NEARLY * feed[:, None])).any(axis=1)
+        starved = (series.group("saturated") * (inside > _NEARLY * feed[:, None])).sum(axis=1) > 0
         if starved.any():
             self._starved_at = series["time"][starved][-1]
             self._starved_at_work |= starved[at_work].any()
