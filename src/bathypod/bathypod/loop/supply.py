@@ -67,9 +67,10 @@ class SupplyLog:
 
     def _too_weak(self) -> str:
         settings, supply = self._robot.settings, self._supply - ATMOSPHERE
-        least = least_supply(self._robot) + self._ambient - ATMOSPHERE - settings.seabed_pressure
+        water = self._ambient - ATMOSPHERE
+        least = least_supply(self._robot) + water - settings.seabed_pressure
+        against = f"against the water's {water / 1e5:.2g} bar, " if settings.seabed_pressure else ""
         return (
-            f"The air supply is too weak: against the water's {(self._ambient - ATMOSPHERE) / 1e5:.3g} bar, its "
-            f"{supply / 1e5:.3g} bar fill a muscle only to {max(self._supply - self._ambient, 0) / 1e5:.2g}. "
-            f"At this depth, set valves.supply to {math.ceil(least / 1e5)} bar or more."
+            f"The air supply is too weak: {against}its {supply / 1e5:.3g} bar fill a muscle only to "
+            f"{max(supply - water, 0) / 1e5:.2g}. Set valves.supply to {math.ceil(least / 1e5)} bar or more."
         )
