@@ -37,7 +37,9 @@ class BagScreen:
     def __init__(self, node: Node) -> None:
         self._node, self._inside = node, f"{node.get_namespace()}/"
         self._topics: list[_ScreenedTopic] = []
-        self._played_at = self._looked_at = -math.inf
+        self._played_at = self._looked_at = self._searched_at = -math.inf
+        self._players: set[tuple[str, str]] = set()
+        self._is_played_on = False
 
     def screen(self, subscription: Subscription) -> None:
         """Topics outside the robot's namespace, such as /tf, are everyone's and are left alone."""
@@ -53,17 +55,19 @@ class BagScreen:
         """That a bag plays in the namespace, on any topic: a joystick's could reach the robot through its teleop."""
         now = time.monotonic()
         if now - self._looked_at > _LOOK_AGAIN:
-            self._looked_at = now
-            if self._is_played_on():
+            self._looked_at, players = now, _players(self._node)
+            if players != self._players or now - self._searched_at > _TRUSTED:
+                self._players, self._searched_at = players, now
+                self._is_played_on = bool(players) and self._search()
+            if self._is_played_on:
                 self._played_at = now
         played_at = max([self._played_at, *(topic.played_at for topic in self._topics)])
         return f"a bag is playing under {self._inside}" if now - played_at < _AFTERMATH else None
 
-    def _is_played_on(self) -> bool:
-        """It asks by topic, since a player may share its name with another node."""
-        players = _players(self._node)
-        return bool(players) and any(
-            _sender(found, players) is _Sender.PLAYER
+    def _search(self) -> bool:
+        """Whether a player publishes inside. It asks by topic, since a player may share its name with another node."""
+        return any(
+            _sender(found, self._players) is _Sender.PLAYER
             for topic, _ in self._node.get_topic_names_and_types()
             if topic.startswith(self._inside)
             for found in self._node.get_publishers_info_by_topic(topic)
@@ -110,6 +114,8 @@ class _ScreenedTopic:
     def _judge(self) -> bool | None:
         """Whether the waiting messages are live, or None if that cannot be told yet."""
         now, matched = time.monotonic(), self._subscription.get_publisher_count()
+        if now - self.played_at < _LOOK_AGAIN:  # Asking for each message would cost the node its ticks.
+            return False
         if matched == self._matched and now - self._live_at < _LOOK_AGAIN and now - self._named_at < _TRUSTED:
             self._live_at = now
             return True

@@ -66,7 +66,8 @@ class SafetySettings(Section):
     """How long an input may be silent before the gate stops the robot. Raise it only on a computer that cannot
     keep up, since stops then come later."""
     max_lost: Number = Field(0.2, gt=0, le=1)
-    """The share of the ticks, or of a sensor's messages, that may be lost. At 1 only the timeout counts."""
+    """The share of the ticks, or of a sensor's messages, that may be lost. The gate arms only with at most half
+    that share of its ticks lost."""
     overpressure: Number = Field(1.1, ge=1, le=2)
     """A measured pressure above this many times its rating stops the robot."""
     max_tilt: Angle = Field(1.0, ge=0.1, le=3.2)
@@ -76,6 +77,6 @@ class SafetySettings(Section):
     rise_time: Duration = Field(2.0, ge=0.1, le=60)
     """The time for standing up, and for lying down."""
     vent_timeout: Duration = Field(10.0, ge=0.1, le=600)
-    """How long after four `controller.ramp_time` the gate waits for a channel to empty."""
+    """How much longer than its ramps and its valves could take the gate waits for a channel to empty."""
     deadman: Duration | None = Field(None, ge=0.05, le=60)
     """If given, the robot runs only while `true` comes on the `deadman` topic at least this often."""

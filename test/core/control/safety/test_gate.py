@@ -172,6 +172,20 @@ def test_a_gate_that_was_itself_held_up_does_not_carry_on(bench):
     assert "safety_gate itself" in robot.gate.fault
 
 
+def test_it_runs_on_with_a_seventh_of_its_ticks_lost_but_arms_only_well_clear_of_a_stop(bench):
+    robot = bench("motor").stand_up()
+    for _ in range(60):
+        robot.plant.advance(robot.commands[-1])
+        robot.run(0.06)
+    assert robot.gate.state is State.ACTIVE
+    robot.gate.estop()
+    robot.tick()
+    robot.gate.clear()
+    assert "of the ticks are lost" in robot.gate.arm()
+    robot.run(0.5)
+    assert robot.gate.arm() is None
+
+
 def test_requests_are_kept_within_ratings_ranges_and_speeds(bench):
     rig = bench("chain").stand_up()
     rig.spoil_requests = put("muscle_pressures", [9e9, -1e5], slice(2))

@@ -97,6 +97,18 @@ def test_venting_keeps_the_margin_where_opening_every_valve_does_not(bench, blin
     assert margins[True] > -0.005
 
 
+@pytest.mark.parametrize(("name", "setting"), [("muscle", "water.density=0"), ("chain", "valves.vent_lag=2")])
+def test_sound_valves_vent_a_robot_that_is_too_heavy_for_its_legs_and_however_slow_they_are(
+    bench, name, setting
+):
+    robot = bench(name, setting)
+    robot.gate.arm()
+    robot.run(5.0)
+    robot.gate.disarm()
+    robot.run_until(State.DISARMED, limit=shutdown_limit(robot.robot))
+    assert robot.pressures.max() < 5e3
+
+
 def test_a_stuck_valve_is_named_and_what_steadies_its_chain_stays_full(bench):
     rig = bench("chain", "safety.vent_timeout=0.5").stand_up()
     rig.spoil_commands = lambda commands: Commands(muscle_pressures=np.r_[commands.muscle_pressures[:7], 3e5])

@@ -29,6 +29,8 @@ FALLEN = "it has fallen over"
 
 _PAST_LIMIT = 0.5
 """An angle this many radians outside its joint's limits is no measurement."""
+_ARMING_SHARE = 0.5
+"""It arms with at most this share of the losses that would stop it, so that one late tick does not stop it at once."""
 _FALLEN_TICKS, _LOW_AIR_TICKS = 4, 10
 _REQUESTS = ("joint_targets", "muscles/pressure_requests", "bellows/pressure_requests")
 SOUND, STOOD_STILL, LOST_TICKS, BAD_ANGLE, NO_IMU, TILTED, BAD_PRESSURE, BAD_REQUEST, NO_REQUEST = range(9)
@@ -128,7 +130,7 @@ class Checks:
         if finding == STOOD_STILL:
             return f"safety_gate itself stood still for {state['gap']:.2f} s"
         if finding == LOST_TICKS:
-            return f"over {state['max_lost']:.0%} of the ticks are lost: the computer or its network cannot keep up"
+            return f"{state['lost']:.0%} of the ticks are lost: the computer or its network cannot keep up"
         if outside or finding == SOUND:
             return outside
         if finding == BAD_ANGLE and math.isfinite(angle := sensors.positions[index]):
@@ -190,7 +192,8 @@ def _check(
     ):
         asked = asked if asked[0] else (finding, index)
     state["finding"], state["culprit"] = sensed if sensed[0] else asked
-    if state["gap"] > state["timeout"] or state["lost"] > state["max_lost"]:
+    most_lost = state["max_lost"] * (1.0 if status["driving"] else _ARMING_SHARE)
+    if state["gap"] > state["timeout"] or state["lost"] > most_lost:
         state["finding"] = STOOD_STILL if state["gap"] > state["timeout"] else LOST_TICKS
     status["alarm"] |= state["finding"] != SOUND
     return False

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bathypod.bus import Bus, build_bus
+from bathypod.control.muscles.controller import slowest_lags
 from bathypod.control.safety.checks import Checks, assumed_valves
 from bathypod.control.safety.outputs import Outputs
 from bathypod.records import Array
@@ -44,8 +45,12 @@ STOPPED = (State.HOLDING, State.LOWERING, State.VENTING)
 
 
 def venting_limit(robot: Robot) -> float:
-    """The seconds after which the gate gives up on a channel that does not vent."""
-    return 4 * robot.settings.controller.ramp_time + robot.settings.safety.vent_timeout
+    """The seconds after which the gate gives up on a channel that does not vent.
+
+    Venting has two stages, and each waits about five lags for the slowest valve.
+    """
+    usual = 4 * robot.settings.controller.ramp_time + 10 * float(slowest_lags(robot, "vent").max(initial=0.0))
+    return usual + robot.settings.safety.vent_timeout
 
 
 def shutdown_limit(robot: Robot) -> float:

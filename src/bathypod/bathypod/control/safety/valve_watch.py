@@ -10,6 +10,7 @@ import numpy as np
 
 from bathypod.bus import Bus, Status
 from bathypod.compiled import bind, kernel
+from bathypod.control.muscles.controller import slowest_lags
 from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import fillable, valve_table
@@ -57,9 +58,7 @@ class ValveWatch:
         if settings.bellows:
             channels["least"][-3:] = settings.bellows.min_pressure
         channels["tolerance"] = 2 * settings.monitor.vented_pressure + valves["deadband"]
-        for way in ("fill", "vent"):
-            lateness = valves[f"{way}_response"] + valves["delay"] + delay
-            channels[f"{way}_lag"] = 2 * lateness + 1.5 * valves[f"{way}_time"] + 0.03
+        channels["fill_lag"], channels["vent_lag"] = slowest_lags(robot, "fill"), slowest_lags(robot, "vent")
         ramp = valves["rating"] / settings.controller.ramp_time
         channels["lead"] = channels["tolerance"] + ramp * (
             1.5 * valves["fill_response"] + valves["delay"] + delay + 0.03
@@ -109,7 +108,7 @@ class ValveWatch:
 
     def failure(self) -> str | None:
         """The cause, if a channel has failed at this tick."""
-        return None if self._found[0] < 0 else self._cause(self._found[0])
+        return None if self._found[0] < 0 else f"{self._cause(self._found[0])}; or its sensor has failed"
 
     def fullest(self) -> str:
         """The cause, when venting has taken too long."""
