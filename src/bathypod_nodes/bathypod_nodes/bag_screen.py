@@ -140,11 +140,10 @@ class _ScreenedTopic:
         return True
 
     def _identify(self) -> dict[bytes, _Sender]:
-        """Each publisher by its id. A node that is leaving loses its name and its events first, so a verdict stands."""
+        """Each publisher by its id. A node that is leaving loses its name first, and then stays what it was."""
         publishers, senders = self._node.get_publishers_info_by_topic(self._subscription.topic_name), {}
         players = _players(self._node)
         for found in publishers:
             gid, sender = bytes(found.endpoint_gid), _sender(found, players)
-            was = self._senders.get(gid, _Sender.UNNAMED)
-            senders[gid] = was if was is _Sender.PLAYER or sender is _Sender.UNNAMED else sender
+            senders[gid] = self._senders.get(gid, sender) if sender is _Sender.UNNAMED else sender
         return senders
