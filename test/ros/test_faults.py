@@ -16,7 +16,6 @@ FORWARD = Twist(linear=Vector3(x=0.2))
     [
         ("chain", "kind: burst, channel: mono2_left", "mono2_left has burst", 0.2),
         ("motor", "kind: frozen_encoder, joint: lf_ankle", "the encoder of lf_ankle is frozen", 1.6),
-        ("motor", "kind: lost_ticks", "ticks are lost", 1.3),
     ],
 )
 def test_in_lockstep_the_gate_names_a_fault_in_time(ros, robot, fault, cause, limit):

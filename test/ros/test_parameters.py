@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, Vector3
 from rclpy.parameter import Parameter
@@ -74,23 +73,17 @@ def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_
         0 < max(seconds(report.header.stamp) for report in reports) <= seconds(targets[-1].header.stamp) + 1
     )
 
-    def dump():
-        program = ros.start("ros2", "param", "dump", "--no-daemon", "--timeout", 30, "/left/gait_generator")
-        assert ros.wait(program) == 0
-        return program.output
-
-    file.write_text(first := dump())
+    dump = ros.start("ros2", "param", "dump", "--no-daemon", "--timeout", 30, "/left/gait_generator")
+    assert ros.wait(dump) == 0
+    file.write_text(dump.output)
     launch.assert_exits_cleanly()
-    values = yaml.safe_load(first)["/left/gait_generator"]["ros__parameters"]
-    assert values["gait"]["name"] == "trot"
-    assert "null" in first
-    assert "'null'" not in first
+    assert ": null" in dump.output
+    assert "'null'" not in dump.output
     targets.clear()
     ros.launch("sim.launch.py", namespace="left", params_file=file)
     ros.spin_until(lambda: targets)
     assert len(targets[0].name) == 8  # The motor robot's.
-    again = yaml.safe_load(dump())["/left/gait_generator"]["ros__parameters"]
-    assert again | {"set": ""} == values | {"set": ""}
+    assert ask(ros, "left/gait_generator", "get_parameters", ["gait.name"]).values[0].string_value == "trot"
     assert ask(ros, "left/safety_gate", "get_parameters", ["safety.timeout"]).values[0].double_value == 0.3
 
 

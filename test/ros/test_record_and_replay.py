@@ -139,7 +139,8 @@ def test_a_real_rig_is_recorded_under_names_that_cannot_reach_it(ros, tmp_path):
     states.clear()
     ros.spin_until(lambda: len(states) >= 2)
     ros.spin_for(0.5)
-    launch.assert_exits_cleanly()
+    assert launch.interrupt() == 1  # Its last readings showed air.
+    assert "Traceback" not in launch.output
     names = Bag(tmp_path / "run").topics
     assert {
         "/rig/bellows/pressures",

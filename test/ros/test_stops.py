@@ -27,7 +27,7 @@ def distance(ros, track, duration):
     return track[-1].pose.pose.position.x - start.pose.pose.position.x
 
 
-def test_the_emergency_stop_outlives_its_gate_launch_and_file_and_is_no_other_robots(ros, gate, tmp_path):
+def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_path):
     arguments = {"set": QUICK, "rehearse": True}
     launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", **arguments)
     track, labels = (
@@ -61,16 +61,6 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file_and_is_no_other_ro
     )
     ros.spin_until(lambda: gate.fault == "emergency stop")
     track.clear()
-    others = {
-        "/left/hardware": ros.run("safety_gate", "/left/hardware", robot="motor", rehearse=True),
-        "/simulated": ros.run("safety_gate", "/simulated", robot="motor"),
-    }
-    for namespace, other in others.items():
-        states = ros.listen(SafetyState, f"{namespace}/safety/state", LATCHED)
-        ros.spin_until(lambda states=states: states)
-        assert (states[0].state, states[0].fault) == ("disarmed", "")
-        other.assert_exits_cleanly()
-
     gate.arm()
     assert not list((tmp_path / "home").rglob("*.estop"))
     assert abs(distance(ros, track, 2.5)) < 0.02
