@@ -139,3 +139,13 @@ def test_copies_of_the_odometry_and_the_gait_go_on_to_the_same_bits():
     assert found[0][0][0] > 0.02
     assert np.array_equal(found[0][0], found[1][0])
     assert np.array_equal(found[0][1].positions, found[1][1].positions)
+
+
+def test_a_robot_that_is_lowered_by_a_crane_follows_its_depth():
+    robot = load_robot("motor")
+    odometry, sensors = Odometry(robot), Simulator(robot).sense()
+    for time in np.arange(0, 70, 0.05):
+        pressure = sensors.ambient_pressure + 1025 * 9.81 * np.clip(time - 20, 0, 10)
+        motion = odometry.update(replace(sensors, time=time, ambient_pressure=pressure))
+    assert odometry.set_aside(ever=True) == []
+    assert motion.position[2] == pytest.approx(0.8 - 10, abs=min(2 * motion.pose_deviation[2], 1.5))

@@ -19,6 +19,8 @@ _SURGE_TIMES = 3.0, 60.0
 """Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
 _RIPPLE, _SETTLING, _TIDE = 0.01, 0.05, 1e-4
 """Standard deviations: of calm water's head and of the feet's sinking in, in m, and of the tide's rate in m/s."""
+_HIGHEST_CREST = 1.0
+"""Metres of head. A greater swing is the robot's own, as when it is lowered."""
 _WAVES_LEFT = 0.6
 """Waves of up to 20 s leave less than this share of the surge in the `offset`."""
 
@@ -46,7 +48,7 @@ def climb(height: Height, rise: float, error: float, dt: float) -> None:
 
 
 @kernel
-def swing(height: Height, water: float) -> float:
+def _swing(height: Height, water: float) -> float:
     """How far this depth of `water` over the ground puts the surface from its recent level."""
     return 0.0 if math.isnan(height["level"]) else height["climbed"] + water - height["level"]
 
@@ -54,7 +56,7 @@ def swing(height: Height, water: float) -> float:
 @kernel
 def feel_surge(height: Height, water: float, is_up: bool, dt: float) -> None:
     """While the robot is not up, its belly and not its feet may be on the ground."""
-    now, squared = swing(height, water), height["surge"] ** 2
+    now, squared = _swing(height, water), height["surge"] ** 2
     height["level"] = height["climbed"] + water - (1 - blend(dt, _LEVEL_TIME)) * now
     now = now * now if is_up else 0.0
     height["surge"] = math.sqrt(squared + blend(dt, _SURGE_TIMES[int(now < squared)]) * (now - squared))
@@ -68,13 +70,14 @@ def sound(height: Height, water: float, dt: float) -> None:
         height["surface_variance"] = height["ground_variance"]
         height["ground_variance"] += _SETTLING**2
     surprise = height["surface"] - height["ground"] - water
-    noise = _WAVE_TIME * (_RIPPLE**2 + height["surge"] ** 2 + swing(height, water) ** 2)
+    noise = _WAVE_TIME * (_RIPPLE**2 + height["surge"] ** 2 + _swing(height, water) ** 2)
     height["age"] += dt
     height["offset"] += blend(dt, _OFFSET_TIME) * (surprise - height["offset"])
     unseen = max(abs(height["offset"]) - _WAVES_LEFT * height["surge"], 0.0)  # As when it sinks off a ledge.
     height["ground_variance"] = max(height["ground_variance"], height["covariance"] + unseen**2)
     # The first readings may have been under a crest, which shows only later.
-    height["surface_variance"] = max(height["surface_variance"], noise / (height["age"] + _WAVE_TIME))
+    crest = min(noise, _WAVE_TIME * _HIGHEST_CREST**2)
+    height["surface_variance"] = max(height["surface_variance"], crest / (height["age"] + _WAVE_TIME))
     ground, surface = (
         height["ground_variance"] - height["covariance"],
         height["covariance"] - height["surface_variance"],

@@ -15,7 +15,7 @@ import numpy as np
 from bathypod.bus import BodySensors, Bus, Estimate, build_bus
 from bathypod.compiled import bind, kernel
 from bathypod.control.gait.matsuoka import stride_period
-from bathypod.control.height import AWASH, Height, climb, feel_surge, sound, swing
+from bathypod.control.height import AWASH, Height, climb, feel_surge, sound
 from bathypod.control.rate_check import RateCheck, rate_is_wrong
 from bathypod.control.sensor_checks import (
     ACCELEROMETER,
@@ -83,10 +83,10 @@ _DOUBT = 0.6
 """The weight of the velocity so far, where a planted foot has 1."""
 _STEPPING = 0.02
 """It steps while its feet stray from their recent places by this share of its height."""
-_MOST_LIFT = 0.4
-"""No walker keeps up a vertical acceleration of this share of gravity."""
+_MOST_LIFT, _MOST_SHOCK = 0.4, 20.0
+"""Multiples of gravity. No walker keeps up a vertical acceleration of the first, or ever meets the second."""
 _SURE_CLIMB, _GREATEST_JUMP = 0.4, 1.0
-"""The share of its height that a depth sensor must notice, and the metres by which it may jump in calm water."""
+"""The share of its height that a depth sensor must notice, and the metres by which its reading may jump."""
 
 # Standard deviations, which benchmarks/walking.py checks.
 _LEG_ERROR, _LOG_ERROR, _STEP_ERROR = 0.04, 0.005, 0.01
@@ -132,6 +132,7 @@ class FilterState(TypedDict):
     excursion: float  # Of the feet from their recent places.
     stepping: bool
     vertical: Height
+    head: float  # By the depth sensor's last sound reading, or NaN.
     climbed_then: float  # When the depth sensor last had news.
     lift: float  # The accelerometer's mean beyond gravity, as a share of that.
     mismatch: Mismatch  # Of the legs.
@@ -195,6 +196,7 @@ class Odometry:
             water_weight=settings.water.density * settings.gravity,
             log_noise=settings.sensors.velocity_noise,
             time=math.nan,
+            head=math.nan,
             up=(0.0, 0.0, 1.0),
         )
         self._start["vertical"]["surface"] = self._start["vertical"]["level"] = math.nan
@@ -404,7 +406,11 @@ def _feel(state: FilterState, verdict: Verdict, body: BodySensors, rotation: Mat
         state["lift"] += blend(dt, state["period"]) * (
             clamp(acceleration[2] / gravity - 1, -1.0, 1.0) - state["lift"]
         )
-        flaw = flaw or (IMPOSSIBLE if abs(state["lift"]) > _MOST_LIFT else SOUND)
+        flaw = flaw or (
+            IMPOSSIBLE
+            if abs(state["lift"]) > _MOST_LIFT or norm(acceleration) > _MOST_SHOCK * gravity
+            else SOUND
+        )
     is_felt = judge(verdict, flaw, body["time"], dt) and state["has_imu"]
     return acceleration if is_felt else (math.nan, math.nan, math.nan)
 
@@ -420,22 +426,26 @@ def _legs_error(state: FilterState) -> float:
 def _read_depth(
     state: FilterState, verdict: Verdict, reading: Array, clearance: float, is_up: bool, dt: float
 ) -> None:
-    """A coarse sensor repeats itself on level ground, so a repeat is only no news, until the legs have climbed far."""
+    """A coarse sensor repeats itself on level ground, so a repeat is doubted only as the legs climb."""
     vertical, head = state["vertical"], (reading[0] - ATMOSPHERE) / state["water_weight"]
     flaw, water = hear(verdict, reading, dt), head + clearance
-    is_news, is_wet = flaw == SOUND, head > AWASH + vertical["surge"]
+    is_wet = head > AWASH + vertical["surge"]
     if verdict["same_for"] == 0 or not is_wet:
         state["climbed_then"] = vertical["climbed"]
-    if flaw == STUCK and abs(vertical["climbed"] - state["climbed_then"]) < _SURE_CLIMB * state["height"]:
+    unnoticed = abs(vertical["climbed"] - state["climbed_then"]) / (_SURE_CLIMB * state["height"])
+    if flaw == STUCK and unnoticed < 1:
         flaw = SOUND
-    if reading[0] < ATMOSPHERE / 2 or abs(swing(vertical, water)) > _GREATEST_JUMP + 4 * vertical["surge"]:
+    if reading[0] < ATMOSPHERE / 2 or abs(head - state["head"]) > _GREATEST_JUMP:
         flaw = IMPOSSIBLE
     if judge(verdict, flaw, state["time"], dt):
+        state["head"] = head
         feel_surge(vertical, water, is_up, dt)
-        if is_news and is_wet:
+        if is_wet and unnoticed < 0.1:
             sound(vertical, water, dt)
     elif flaw != IMPOSSIBLE:  # By the time that it is back, the robot may be far deeper.
-        vertical["level"], vertical["surge"] = math.nan, 0.0 if is_named(verdict) else vertical["surge"]
+        state["head"] = math.nan
+    if is_named(verdict):
+        vertical["level"], vertical["surge"] = math.nan, 0.0
 
 
 @kernel
