@@ -127,7 +127,7 @@ def _write_design(
 
     notes: list[str] = []
     kept = overridden_keys(sets)
-    own = {key for key in dotted_keys(read_document(source)) if not _REPLACED.match(key)} | kept
+    own = {key for key in (*dotted_keys(read_document(source)), *kept) if not _REPLACED.match(key)}
     with scratch_folder(output.resolve().parent) as scratch:
         if source.suffix.lower() in URDF_SUFFIXES:
             stderr.print("importing it, with motors")

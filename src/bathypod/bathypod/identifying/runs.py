@@ -196,12 +196,21 @@ def _checks(search: "_Search", held: list[Piece], x: Array) -> list[Check]:
         measured = np.concatenate([compared(name, piece.signals[name]) for piece in held])
         given, fitted = (np.concatenate([each[name] for each in run]) for run in (before, after))
         given, fitted = (each - _offset(name, each - measured) for each in (given, fitted))
-        errors = (float(np.sqrt(np.mean((measured - each) ** 2))) for each in (given, fitted))
+        errors = [float(np.sqrt(np.mean((measured - each) ** 2))) for each in (given, fitted)]
         times, column = CONTROL_PERIOD * np.arange(len(measured), dtype=float), measured.std(axis=0).argmax()
         level = float(measured.sum() / fitted.sum()) if name == "foot force" else 1.0
         shown = measured[:, column], fitted[:, column]
         checks.append(
-            Check(name, SIGNALS[name], times, "time in the held-out pieces (s)", *shown, *errors, level)
+            Check(
+                name,
+                SIGNALS[name],
+                times,
+                "time in the held-out pieces (s)",
+                *shown,
+                errors[0],
+                errors[1],
+                level,
+            )
         )
     return checks
 

@@ -32,7 +32,7 @@ def closed_linkages(robot: Element) -> dict[str, str]:
             link = joint_end(above[link], "parent")
         return {joint for joint in joints if joint.get("type") != "fixed"}
 
-    links, found = [link.attrib["name"] for link in robot.findall("link")], {}
+    links, found = [link.attrib["name"] for link in robot.findall("link")], dict[str, str]()
     for closure in (each for path in _CLOSURES for each in robot.findall(path)):
         if len(ends := [name for name in _ends(closure) if name in links]) == 2:
             loop = moved_by(ends[0]) ^ moved_by(ends[1])
