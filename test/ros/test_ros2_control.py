@@ -194,7 +194,7 @@ def own_manager(ros, folder, settings, *controllers, joints=NAMES):
     )
     file.write_text(yaml.safe_dump(settings))
     here = "--ros-args", "-r", "__ns:=/hardware"
-    manager = ros.start(f"{programs}/ros2_control_node", *here, "--params-file", file)
+    manager = ros.start(f"{programs}/ros2_control_node", *here, "--params-file", file, priority=10)
     assert ros.wait(ros.start(f"{programs}/spawner", *controllers, "--param-file", file, *here)) == 0
     return manager
 

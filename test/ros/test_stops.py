@@ -42,7 +42,7 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
     launch.child("recorder").kill()
     assert gate.wait_for_report("nothing is being recorded").level == DiagnosticStatus.WARN
     assert "active; the recorder is silent" in ros.call("hardware/arm").message
-    assert "nothing is being recorded" in launch.output
+    ros.spin_until(lambda: "nothing is being recorded" in launch.output, timeout=5)
 
     button.publish(Bool(data=True))
     ros.spin_until(lambda: labels and labels[-1].markers[0].text == "holding\nemergency stop")

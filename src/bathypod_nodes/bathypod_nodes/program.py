@@ -15,9 +15,14 @@ _NICENESS = -10
 
 
 def prepare_for_ticks() -> None:
-    """Keep other programs, where the system allows that, and Python's garbage collector from delaying this one."""
+    """Keep other programs and Python's garbage collector from delaying this one."""
     gc.freeze()  # A full collection would otherwise walk every object of every library.
-    for thread in Path("/proc/self/task").iterdir():
+    take_priority(os.getpid())
+
+
+def take_priority(process: int) -> None:
+    """For all its threads, if the system allows that."""
+    for thread in Path(f"/proc/{process}/task").iterdir():
         with suppress(PermissionError, ProcessLookupError):
             niceness = min(_NICENESS, os.getpriority(os.PRIO_PROCESS, int(thread.name)))
             os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)

@@ -22,6 +22,7 @@ from bathypod.control.hardware.ros2_control import (
 from bathypod.errors import ComputationError, InputError
 from bathypod.messages.topics import hidden
 from bathypod_nodes.gate_state import DriverNode
+from bathypod_nodes.program import take_priority
 from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, run
 
 _DESCRIPTION = hidden("robot_description")
@@ -45,6 +46,7 @@ class Ros2ControlNode(DriverNode):
         self._manager = _start(
             "ros2_control_node", *here, "--params-file", file, "-r", f"robot_description:={_DESCRIPTION}"
         )
+        take_priority(self._manager.pid)
         self._spawner = _start("spawner", BROADCASTER, controller.name, "--param-file", file, *here)
         self.create_timer(0.2, self._watch, clock=STEADY_CLOCK)
 
@@ -74,7 +76,7 @@ def _start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
     except PackageNotFoundError:
         raise InputError("ros2_control is not installed; rosdep installs it") from None
     command = ["setpriv", "--pdeathsig", "INT", "env", "--block-signal=TERM,HUP", str(path), *arguments]
-    return subprocess.Popen(command, start_new_session=True, restore_signals=False)
+    return subprocess.Popen(command, process_group=0, restore_signals=False)
 
 
 def main() -> None:
