@@ -112,6 +112,14 @@ def test_a_doppler_log_is_turned_to_the_roots_axes_and_loses_what_its_lever_arm_
     assert merger.read(0.0).velocity == pytest.approx(velocity, abs=1e-6)
 
 
+def test_the_lever_arm_does_not_hide_that_a_log_repeats_itself_or_gives_zeros(skeleton):
+    mounts = ImuMounts.of(skeleton)
+    first = mounts.velocity_at_root(log_reading("under", np.ones(3)))
+    mounts.at_root(reading("under"))
+    assert np.array_equal(mounts.velocity_at_root(log_reading("under", np.ones(3))), first)
+    assert not mounts.velocity_at_root(log_reading("under", np.zeros(3))).any()
+
+
 @pytest.mark.parametrize("frame", ["dvl_link", "odom", "lf_leg"])
 def test_a_doppler_log_in_a_frame_that_is_unknown_or_moves_is_refused(skeleton, frame):
     with pytest.raises(InputError, match=f"velocity is in the frame '{frame}'"):

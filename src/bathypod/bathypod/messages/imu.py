@@ -59,6 +59,8 @@ class ImuMounts:
         self._mounts: dict[str, _Mount] = {}
         self._spin: AnyVector = ZERO
         """The root's, by the IMU's last message."""
+        self._logged = ZERO, np.zeros(3)
+        """The Doppler log's last reading, and the root's velocity by that."""
 
     @classmethod
     def of(cls, skeleton: "Skeleton", prefix: str = "") -> "ImuMounts":
@@ -94,10 +96,15 @@ class ImuMounts:
         return imu
 
     def velocity_at_root(self, message: Any) -> Array:
-        """A log at r from the root measures v + w x r, in its own axes. This is v, in the root's."""
-        link, measured = self._link("velocity", message.header.frame_id), message.twist.linear
-        turning = np.cross(self._spin, self._places[link])
-        return self._links[link] @ (measured.x, measured.y, measured.z) - turning
+        """A log at r from the root measures v + w x r, in its own axes. This is v, in the root's.
+
+        Zeros stay zeros and a repeat stays a repeat, since the odometry knows a failed log by those.
+        """
+        link, linear = self._link("velocity", message.header.frame_id), message.twist.linear
+        if (measured := (linear.x, linear.y, linear.z)) != self._logged[0]:
+            turning = np.cross(self._spin, self._places[link]) if any(measured) else ZERO
+            self._logged = measured, self._links[link] @ measured - turning
+        return self._logged[1]
 
     def _find(self, frame: str) -> _Mount:
         axes = self._links[self._link("imu/data", frame)]
