@@ -47,6 +47,8 @@ _GOAL_FILTER = 0.2
 """Seconds. The allocation can flip between answers of one torque, which sets quick modes ringing. So it is smoothed."""
 _SETTLING = 0.1
 """Seconds of the ramp in which the allocation, which starts from any old answer, is not yet smoothed."""
+_NEAR_STRETCH = 0.3
+"""The share of its usual speed at which a chain makes for the end of a muscle's stretch, so as not to overshoot."""
 _LEAST_FED = 0.8
 """A muscle keeps this share of its pressure, in case its joint does not move as it is told."""
 _PATIENCE = 30
@@ -260,9 +262,10 @@ class GroupControl:
         short = self._approach(
             eased, least, eased >= 1 and not moving_itself and self.ticks_short < _PATIENCE
         )
-        if self._governed and not moving_itself:
-            self._limit_goals()
-        held_back = self._has_posture and self._governor.step(0.0 if short else eased * dt, outcome.margin)
+        pace = _NEAR_STRETCH if self._governed and not moving_itself and self._limit_goals() else 1.0
+        held_back = self._has_posture and self._governor.step(
+            0.0 if short else pace * eased * dt, outcome.margin
+        )
         self.ticks_short = self.ticks_short + 1 if short else 0
         self._last = outcome, short, held_back or self._stops_short
 
