@@ -150,7 +150,7 @@ def test_no_bag_moves_a_modbus_rig_and_none_of_its_orders_waits_for_the_next_arm
     disguise = "--remap", "__node:=safety_gate", "__ns:=/hardware", "events/read_split:=/other"
     for options in ([], ["--topics", "/hardware/muscles/manual_pressures", *disguise]):
         player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop", *options)
-        ros.spin_until(lambda: gate.fault.startswith("a bag is playing"))
+        ros.spin_until(lambda: gate.fault.startswith("a bag is playing"), timeout=30)
         assert all(rig.is_at(3e5, tri=2e5) for _ in range(20))
         ros.stop_player(player)
         gate.arm()

@@ -99,7 +99,7 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
 
     start = time.time()
     player = ros.start("ros2", "bag", "play", "--loop", bag, "--remap", "__node:=player")
-    ros.spin_until(lambda: gate.fault.startswith("a bag is playing"))
+    ros.spin_until(lambda: gate.fault.startswith("a bag is playing"), timeout=30)
     ros.spin_for(1.0)
     assert ros.call("hardware/estop").success
     ros.spin_for(0.5)
