@@ -215,7 +215,7 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
 
     launch.child("safety_gate").send_signal(signal.SIGSTOP)
     gate.wait_for_report("safety_gate is silent")
-    ros.spin_for(0.05)  # Its last heartbeat came a little before its last tick.
+    ros.spin_for(0.1)  # Its last heartbeat came a little before its last tick.
     launch.child("safety_gate").send_signal(signal.SIGCONT)
     gate.wait_for("holding")
     assert volts[-1].data[3] > 1.5
