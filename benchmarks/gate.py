@@ -17,8 +17,8 @@ from bathypod.stability.assessment import assess_chain
 
 NOISE = "sensors={delay: 10 ms, angle_noise: 0.002, rate_noise: 0.02, pressure_noise: 2 kPa, orientation_noise: 0.005}"
 FAULTS = {
-    "muscle": ["burst", "leak", "shut_supply", "frozen_encoder", "capsize", "lost_ticks"],
-    "motor": ["frozen_encoder", "dead_motors", "limp_motors", "capsize", "lost_ticks"],
+    "muscle": ["burst", "leak", "shut_supply", "frozen_encoder", "zeroed_sensor", "capsize", "lost_ticks"],
+    "motor": ["frozen_encoder", "zeroed_sensor", "dead_motors", "limp_motors", "capsize", "lost_ticks"],
 }
 
 
@@ -28,6 +28,8 @@ def time_to_stop(name: str, kind: str, seed: int) -> float:
     start, tilted = round(random.uniform(6, 7.5), 2), []
     joint = robot.joint_names[random.choice([joint for leg in robot.legs for joint in leg.joints])]
     fault = f"kind: {kind}, start: {start}" + (f", joint: {joint}" if kind == "frozen_encoder" else "")
+    if kind == "zeroed_sensor":
+        fault += f", sensor: encoders, joint: {joint}"
     if kind in ("burst", "leak"):
         fault += f", channel: {random.choice(robot.muscles.channel_names)}"
 
