@@ -16,7 +16,7 @@ from bathypod.control.navigator import GOING, TURNING
 from bathypod.loop.control_loop import ControlLoop
 from bathypod.settings.events import SENSOR_FAULTS, SensorName
 
-GOAL, STARTS, LONGEST, AFTERWARDS = np.array([3.0, 1.5]), (0, 12), 120, 6
+GOAL, STARTS, LONGEST, AFTERWARDS = np.array([3.0, 1.5]), (0, 12), 120, 12
 MOST_ASTRAY, MOST_MISSED = 1.5, 0.4
 """Metres: from the straight way to the goal, and from the goal at the end."""
 SEA = ["seabed.slope=5 deg", "seabed.roughness=1 cm"]
