@@ -16,7 +16,7 @@ from bathypod.air import (
 )
 from bathypod.errors import InputError
 from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Indices, Records, zeros
+from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.devices import USUAL_NOMINAL_FLOW, Valve
@@ -118,6 +118,13 @@ def valve_table(robot: Robot) -> Records[ValveSpec]:
         _describe(valve, each, supply)
         _find_responses(valve, supply, ambient)
     return valves
+
+
+def slowest_lags(robot: Robot, way: str) -> Array:
+    """The lag of each valve as it goes this `way`, "fill" or "vent", if it is twice as slow as the file says."""
+    valves = valve_table(robot)
+    lateness = valves[f"{way}_response"] + valves["delay"] + robot.settings.sensors.delay
+    return 2 * lateness + 1.5 * valves[f"{way}_time"] + 0.03
 
 
 def _ratings(robot: Robot) -> list[float]:

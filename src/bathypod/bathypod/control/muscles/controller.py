@@ -22,7 +22,7 @@ from bathypod.control.muscles.tracking import Servo, foot_records, standing_arra
 from bathypod.errors import InputError, suggest
 from bathypod.records import Array, Records, zeros
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import valve_table
+from bathypod.robot.valves import slowest_lags, valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.signals import CONTROL_PERIOD, Sensors
 
@@ -220,13 +220,6 @@ class MuscleController:
             manual[:] = np.minimum(np.maximum(goal, last - step), last + step)
         if self._direct is not None:
             np.copyto(manual, self._direct, where=np.isfinite(self._direct))
-
-
-def slowest_lags(robot: Robot, way: str) -> Array:
-    """The lag of each valve as it goes this `way`, "fill" or "vent", if it is twice as slow as the file says."""
-    valves = valve_table(robot)
-    lateness = valves[f"{way}_response"] + valves["delay"] + robot.settings.sensors.delay
-    return 2 * lateness + 1.5 * valves[f"{way}_time"] + 0.03
 
 
 def _usual_lead(robot: Robot) -> float:

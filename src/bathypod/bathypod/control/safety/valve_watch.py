@@ -10,10 +10,9 @@ import numpy as np
 
 from bathypod.bus import Bus, Status
 from bathypod.compiled import bind, kernel
-from bathypod.control.muscles.controller import slowest_lags
 from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import fillable, valve_table
+from bathypod.robot.valves import fillable, slowest_lags, valve_table
 from bathypod.stages import Stage
 
 
