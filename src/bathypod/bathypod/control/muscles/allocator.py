@@ -38,7 +38,7 @@ class Ranking(NamedTuple):
     manual: float
     reserve: float
     floor: float
-    """The floor is a constraint if this is infinite, and then comes first."""
+    """If this is infinite the floor is a constraint, which is relaxed only where it would cost first-ranked torque."""
 
 
 POSTURE = Ranking(torque=_FIRST, manual=_THIRD, reserve=_SECOND, floor=math.inf)

@@ -31,9 +31,7 @@ class FeedbackState(TypedDict):
     smoothing: float  # The time over which the error is smoothed for the integral.
     bend_loss: float  # With steady_loss: the reserve of margin.
     steady_loss: float
-    unproven: (
-        float  # For how much longer a loaded chain must keep to its targets, before it is trusted to move.
-    )
+    unproven: float  # For how much longer a loaded chain must hold still before it may move.
     waited: float
 
 
