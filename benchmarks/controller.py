@@ -5,10 +5,10 @@ import time
 import numpy as np
 
 from bathypod.control.muscles.controller import MuscleController
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.control_loop import Tick
 from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot, load_robot
-from bathypod.signals import CONTROL_PERIOD
 
 SECONDS = 60.0
 

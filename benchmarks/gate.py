@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.loop.bench import bench
 from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot

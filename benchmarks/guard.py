@@ -15,7 +15,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.optimize import minimize
 
-from bathypod.errors import ComputationError, InputError
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.loop.bench import OFF_TARGET, SWINGING, bench
 from bathypod.muscle.laws import is_overstretched
 from bathypod.robot.description import Robot, build_robot

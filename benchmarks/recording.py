@@ -12,13 +12,13 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import walk
 from bathypod.messages.topics import CONSTANTS, full_name
 from bathypod.recording.bag import Bag
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.recording.writer import BagWriter
 from bathypod.robot.description import load_robot
-from bathypod.signals import Velocity
 
 MINUTE = 60
 PEAK_MEMORY = """

@@ -14,10 +14,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.trace import Trace
 from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot, load_robot
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.studies.journal import Journal
 from bathypod.studies.study import Study
 from bathypod.studies.sweep import sweep

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from bathypod.base.errors import InputError
 from bathypod.control.sensor_merger import SensorMerger
-from bathypod.errors import InputError
+from bathypod.devices.signals import Imu, Sensors
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.reading import take_sensor
 from bathypod.messages.writing import Writer
 from bathypod.recording.definitions import BagTypes
 from bathypod.robot.description import load_robot
 from bathypod.robot.skeleton import parse_skeleton
-from bathypod.signals import Imu, Sensors
 
 MOTOR = load_robot("motor")
 WRITER = Writer(BagTypes(), MOTOR)

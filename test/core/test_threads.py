@@ -6,7 +6,7 @@ import sys
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bathypod.memo import remembered
+from bathypod.base.memo import remembered
 
 
 def threads():

@@ -12,10 +12,10 @@ import numpy as np
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.devices.signals import Commands
 from bathypod.loop.control_loop import starting_simulator
-from bathypod.quantities import ATMOSPHERE
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands
 
 
 class Rig:

@@ -7,10 +7,10 @@ from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, Vector3, Vector3
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
+from bathypod.base.vectors import quaternion_rotation
 from bathypod.loop.walk import walk
 from bathypod.messages.reading import array_of, seconds
 from bathypod.robot.description import load_robot
-from bathypod.vectors import quaternion_rotation
 from bathypod_msgs.msg import Allocation, Pressures, Stability
 
 RATES = {

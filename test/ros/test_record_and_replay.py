@@ -8,6 +8,7 @@ from rosbag2_interfaces.srv import Pause
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import walk
 from bathypod.messages.reading import nanoseconds, seconds
 from bathypod.messages.topics import CONTROL_ORDERS, USER_ORDERS
@@ -15,7 +16,6 @@ from bathypod.recording.bag import Bag
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
-from bathypod.signals import Velocity
 from bathypod_msgs.msg import Pressures, SafetyState, Stability
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

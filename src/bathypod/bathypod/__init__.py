@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from bathypod.base.errors import BathypodError, ComputationError, InputError
     from bathypod.control.gait.generator import GaitGenerator
     from bathypod.control.odometry import Motion, Odometry
-    from bathypod.errors import BathypodError, ComputationError, InputError
+    from bathypod.devices.signals import Commands, Controller, Imu, Sensors, Velocity
     from bathypod.loop.bench import BenchResult, bench
     from bathypod.loop.walk import WalkResult, walk
     from bathypod.robot.description import Robot, load_robot
-    from bathypod.signals import Commands, Controller, Imu, Sensors, Velocity
     from bathypod.sim.drop import DropResult, drop
     from bathypod.sim.series import Series
     from bathypod.sim.simulator import RootState, SavedState, Simulator
@@ -31,12 +31,12 @@ _MODULES = {
     "loop.bench": ("bench", "BenchResult"),
     "sim.drop": ("drop", "DropResult"),
     "sim.series": ("Series",),
-    "signals": ("Controller", "Sensors", "Imu", "Velocity", "Commands"),
+    "devices.signals": ("Controller", "Sensors", "Imu", "Velocity", "Commands"),
     "control.gait.generator": ("GaitGenerator",),
     "control.odometry": ("Odometry", "Motion"),
     "sim.simulator": ("Simulator", "RootState", "SavedState"),
     "stability.assessment": ("assess_chain", "Assessment"),
-    "errors": ("BathypodError", "InputError", "ComputationError"),
+    "base.errors": ("BathypodError", "InputError", "ComputationError"),
 }
 __all__ = [
     "Assessment", "BathypodError", "BenchResult", "Commands", "ComputationError", "Controller", "DropResult",

@@ -2,9 +2,9 @@
 
 from std_msgs.msg import Float64MultiArray
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.messages.topics import hidden
-from bathypod.records import Array
 from bathypod_nodes.regulator_node import RegulatorNode
 from bathypod_nodes.robot_node import RELIABLE, run
 

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu
 from tf2_ros import Buffer, TransformException, TransformListener
 
+from bathypod.base.records import Array
 from bathypod.messages.imu import sensor_orientation
 from bathypod.messages.reading import array_of, seconds
-from bathypod.records import Array
 from bathypod.robot.names import find_link
 from bathypod.settings.bellows import BASE_FRAME, BellowsSettings
 from bathypod_nodes.robot_node import RobotNode

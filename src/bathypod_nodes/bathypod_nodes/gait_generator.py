@@ -6,13 +6,13 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from sensor_msgs.msg import JointState
 
+from bathypod.base.errors import InputError
 from bathypod.control.navigator import NONE
 from bathypod.control.pilot import Pilot
-from bathypod.errors import InputError
+from bathypod.devices.signals import Velocity
 from bathypod.messages.topics import SIMULATED, TARGETS
 from bathypod.messages.writing import Outbox
 from bathypod.settings.model import Settings
-from bathypod.signals import Velocity
 from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.goals import Goals
 from bathypod_nodes.robot_node import RELIABLE, RobotNode, run

@@ -3,9 +3,9 @@
 import math
 import time
 
+from bathypod.base.errors import InputError
 from bathypod.control.monitor import Level
 from bathypod.control.safety.gate import DRIVING, STOPPED, State
-from bathypod.errors import InputError
 from bathypod_msgs.msg import SafetyState
 from bathypod_nodes.heartbeat import Pulse
 from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode

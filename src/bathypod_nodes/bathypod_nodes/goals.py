@@ -11,11 +11,11 @@ from geometry_msgs.msg import Pose, Quaternion
 from nav_msgs.msg import Path
 from rclpy.time import Time
 
+from bathypod.base.errors import InputError
+from bathypod.base.vectors import Matrix, quaternion_rotation, roll_pitch_yaw
 from bathypod.control.navigator import NONE, relative
 from bathypod.control.pilot import Pilot
-from bathypod.errors import InputError
 from bathypod.messages.reading import seconds
-from bathypod.vectors import Matrix, quaternion_rotation, roll_pitch_yaw
 from bathypod.views.markers.pieces import WORLD
 from bathypod_nodes.robot_node import RobotNode
 

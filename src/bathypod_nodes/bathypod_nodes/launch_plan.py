@@ -8,10 +8,10 @@ import shlex
 import sys
 from contextlib import redirect_stdout
 
+from bathypod.base.errors import BathypodError
 from bathypod.control.hardware.channel_map import ChannelMap
 from bathypod.control.hardware.ros2_control import control_description, needed_packages
 from bathypod.control.safety.gate import shutdown_limit
-from bathypod.errors import BathypodError
 from bathypod.loop.control_loop import ControlLoop, controller_names, is_controlled, starting_simulator
 from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.robot.description import Robot, load_robot

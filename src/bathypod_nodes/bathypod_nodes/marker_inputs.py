@@ -12,11 +12,11 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
-from bathypod import signals
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
+from bathypod.base.vectors import quaternion_rotation
+from bathypod.devices import signals
 from bathypod.messages.reading import array_of, seconds
-from bathypod.records import Array
-from bathypod.vectors import quaternion_rotation
 from bathypod.views.markers.chains import ChainReport
 from bathypod.views.markers.latest import Latest, named_numbers
 from bathypod_msgs.msg import Stability

@@ -9,8 +9,8 @@ from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 from pymodbus.pdu import ModbusPDU
 
+from bathypod.base.records import Array
 from bathypod.control.hardware.channel_map import KEY, to_registers
-from bathypod.records import Array
 from bathypod_nodes.regulator_node import RegulatorNode
 from bathypod_nodes.robot_node import run
 

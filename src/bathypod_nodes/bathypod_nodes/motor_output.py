@@ -7,10 +7,10 @@ from typing import Any
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.control.hardware.ros2_control import Handover, joint_order, motor_controller
-from bathypod.errors import InputError
 from bathypod.messages.topics import hidden
-from bathypod.records import Array
 from bathypod_nodes.robot_node import RELIABLE, STEADY_CLOCK, RobotNode
 
 _ASKING_PERIOD = 0.2

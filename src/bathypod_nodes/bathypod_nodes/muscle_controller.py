@@ -6,9 +6,9 @@ import numpy as np
 from geometry_msgs.msg import Vector3Stamped
 from sensor_msgs.msg import JointState
 
+from bathypod.base.errors import InputError
 from bathypod.control.pilot import Pilot
 from bathypod.control.pressures import PressureControl
-from bathypod.errors import InputError
 from bathypod.loop.control_loop import controller_names
 from bathypod.messages.reading import array_of, read_orders
 from bathypod.messages.topics import REQUESTS, TARGETS

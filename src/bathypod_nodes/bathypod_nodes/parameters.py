@@ -6,7 +6,7 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from bathypod.errors import BathypodError
+from bathypod.base.errors import BathypodError
 from bathypod.settings.model import Settings
 from bathypod.settings.parameters import as_overrides, flat_settings
 

@@ -13,7 +13,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
-from bathypod.errors import ComputationError, InputError
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.messages.reading import nanoseconds
 from bathypod.messages.topics import STAMPED_CMD_VEL, TYPES, UNRECORDED, full_name, harmless, is_latched
 from bathypod.recording.provenance import provenance_of

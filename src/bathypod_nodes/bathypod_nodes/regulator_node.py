@@ -9,14 +9,14 @@ from typing import Any
 from sensor_msgs.msg import FluidPressure
 from std_msgs.msg import Header
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.control.hardware.regulator_bank import RegulatorBank
 from bathypod.control.monitor import Level
 from bathypod.control.safety.gate import DRIVING
-from bathypod.errors import InputError
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.messages.reading import read_orders, seconds
 from bathypod.messages.topics import COMMANDS, present
-from bathypod.records import Array
-from bathypod.signals import CONTROL_PERIOD
 from bathypod_nodes.gate_state import DriverNode
 from bathypod_nodes.robot_node import NEWEST, STEADY_CLOCK
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from bathypod.errors import BathypodError
+from bathypod.base.errors import BathypodError
 from bathypod.recording.replay_plan import plan_replay
 
 

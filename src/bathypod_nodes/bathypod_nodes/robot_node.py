@@ -22,8 +22,8 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 from rosidl_runtime_py.utilities import get_message
 
+from bathypod.base.errors import BathypodError, InputError
 from bathypod.control.monitor import Level
-from bathypod.errors import BathypodError, InputError
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.topics import (
     COMMANDS,

@@ -12,6 +12,7 @@ import yaml
 from ament_index_python.packages import PackageNotFoundError, get_package_prefix
 from std_msgs.msg import String
 
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.control.hardware.ros2_control import (
     BROADCASTER,
     KEY,
@@ -19,7 +20,6 @@ from bathypod.control.hardware.ros2_control import (
     controller_settings,
     motor_controller,
 )
-from bathypod.errors import ComputationError, InputError
 from bathypod.messages.topics import hidden
 from bathypod_nodes.gate_state import DriverNode
 from bathypod_nodes.program import take_priority

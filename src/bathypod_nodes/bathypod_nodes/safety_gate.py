@@ -11,14 +11,14 @@ from pathlib import Path
 from builtin_interfaces.msg import Time
 from std_srvs.srv import Trigger
 
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.control.safety.gate import GateReport, SafetyGate, State
 from bathypod.control.safety.latch import StoredLatch
-from bathypod.errors import ComputationError, InputError
+from bathypod.devices.signals import Commands
 from bathypod.loop.control_loop import controller_names
 from bathypod.messages.reading import read_orders
 from bathypod.messages.topics import COMMANDS, REQUESTS
 from bathypod.messages.writing import Outbox
-from bathypod.signals import Commands
 from bathypod_msgs.msg import SafetyState
 from bathypod_nodes.heartbeat import RECORDER_TIMEOUT, Pulse, start_heartbeat
 from bathypod_nodes.motor_output import MotorOutput

@@ -12,11 +12,11 @@ from rosgraph_msgs.msg import Clock
 
 from bathypod.control.monitor import Level
 from bathypod.control.safety.gate import State
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.control_loop import controller_names, is_controlled, starting_simulator
 from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.messages.reading import nanoseconds, read_orders
 from bathypod.messages.topics import COMMANDS, REQUESTS, SIMULATED, present
-from bathypod.signals import CONTROL_PERIOD
 from bathypod_msgs.msg import Pressures, SafetyState
 from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode, run

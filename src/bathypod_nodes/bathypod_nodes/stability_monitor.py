@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Header
 
+from bathypod.base.errors import InputError
 from bathypod.control.monitor import StabilityMonitor, warm_up
 from bathypod.control.samples import Samples
-from bathypod.errors import InputError
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.messages.reading import seconds
-from bathypod.signals import CONTROL_PERIOD
 from bathypod_msgs.msg import Pressures
 from bathypod_nodes.heartbeat import start_heartbeat
 from bathypod_nodes.robot_node import LOSSLESS, STEADY_CLOCK, RobotNode, run

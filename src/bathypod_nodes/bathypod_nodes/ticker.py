@@ -10,12 +10,12 @@ from typing import Any
 from builtin_interfaces.msg import Time
 from rclpy.subscription import Subscription
 
+from bathypod.base.errors import InputError
 from bathypod.control.sensor_merger import SensorMerger
-from bathypod.errors import InputError
+from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.messages.reading import nanoseconds, seconds, take_sensor
 from bathypod.messages.topics import present
 from bathypod.messages.writing import Outbox
-from bathypod.signals import CONTROL_PERIOD, Sensors
 from bathypod_nodes.robot_node import NEWEST, RELIABLE, RobotNode
 
 _UPSTREAM_PATIENCE = 2.5 * CONTROL_PERIOD

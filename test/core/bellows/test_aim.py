@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from bathypod.base.errors import InputError
 from bathypod.bellows.aim import aim
 from bathypod.bellows.solver import solve
 from bathypod.bellows.workspace import map_workspace
-from bathypod.errors import InputError
 
 
 def angle(first, second):

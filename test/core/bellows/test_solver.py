@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
-from bathypod.errors import ComputationError, InputError
 
 REFERENCE = json.loads((Path(__file__).parent / "reference.json").read_text())
 LOAD = np.array([2e-3, -1e-3, -5e-3, 1e-4, -5e-5, 2e-5, 4e5, 1e5, 2e5])

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from bathypod.base.errors import InputError
 from bathypod.control.monitor import Level, StabilityMonitor
-from bathypod.errors import InputError
 from bathypod.robot.description import load_robot
 
 JOINTS = ["joint1", "joint2", "joint3"]

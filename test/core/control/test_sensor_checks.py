@@ -7,11 +7,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from bathypod import InputError, Simulator, Velocity, load_robot
+from bathypod.base.records import zeros
 from bathypod.control.navigator import NONE, THERE
 from bathypod.control.pilot import Pilot
 from bathypod.control.rate_check import RateCheck, rate_is_wrong
 from bathypod.loop.control_loop import ControlLoop
-from bathypod.records import zeros
 
 GOAL = np.array([2.0, 1.0])
 

@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
+from bathypod.base.errors import InputError
 from bathypod.control.safety.gate import SafetyGate, State
 from bathypod.control.samples import Samples, lost_share
 from bathypod.control.sensor_merger import WHOLE, SensorMerger
-from bathypod.errors import InputError
+from bathypod.devices.signals import Commands, Imu
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands, Imu
 
 NAMES = ["hip", "knee", "neck"]
 

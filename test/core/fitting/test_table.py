@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.fitting.table import Column, read_tables
 
 COLUMNS = [Column("force", "N", ("load",)), Column("pressure", "Pa"), Column("length", "m", required=False)]

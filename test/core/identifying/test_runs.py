@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from bathypod.devices.signals import Commands, Velocity
 from bathypod.loop.bench import bench
 from bathypod.loop.walk import walk
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands, Velocity
 
 NOISE = [
     f"sensors.{each}" for each in ("angle_noise=0.003", "pressure_noise=2 kPa", "orientation_noise=0.005")

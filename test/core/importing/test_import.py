@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bathypod.devices.signals import Commands
 from bathypod.importing.balance import balance
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands
 from bathypod.sim.simulator import Simulator
 
 

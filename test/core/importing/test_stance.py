@@ -4,7 +4,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.importing.balance import balance
 from bathypod.importing.draft import Draft
 from bathypod.importing.facing import find_axes

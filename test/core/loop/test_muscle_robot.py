@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from bathypod.base.vectors import quaternion_rotation
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
 from bathypod.control.bellows_estimator import BellowsEstimator
@@ -12,7 +13,6 @@ from bathypod.loop.walk import walk
 from bathypod.muscle.laws import is_overstretched
 from bathypod.robot.description import load_robot
 from bathypod.stability.statics import Statics
-from bathypod.vectors import quaternion_rotation
 
 MUSCLE = load_robot("muscle")
 LEGS = [joint for leg in MUSCLE.legs for joint in leg.joints]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
-from bathypod.signals import Velocity
 
 HERE = Path(__file__).parent
 

@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
+from bathypod.devices.signals import Velocity
 from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.envelope import measure_gait
 from bathypod.loop.trace import Trace
 from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
-from bathypod.signals import Velocity
 from bathypod.sim.simulator import Simulator
 
 MOTOR = load_robot("motor")

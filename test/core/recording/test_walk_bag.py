@@ -9,7 +9,8 @@ from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from bathypod import __version__
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import walk
 from bathypod.messages.topics import CONTROL_ORDERS
 from bathypod.recording.bag import Bag
@@ -18,7 +19,6 @@ from bathypod.recording.replay_plan import plan_replay
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames
-from bathypod.signals import Velocity
 
 FORMAT_1 = Path(__file__).with_name("format1.mcap")
 """0.06 s of the muscle robot, as 0.1.0 wrote it. Never write it again."""

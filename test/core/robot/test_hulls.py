@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.hulls import buoyancy_centres
 from bathypod.sim.drop import drop
 

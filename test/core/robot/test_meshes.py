@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from trimesh.creation import box, cylinder, icosphere
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.description import load_robot
 from bathypod.robot.hulls import buoyancy_centres
 from bathypod.sim.drop import drop

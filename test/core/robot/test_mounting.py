@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.description import load_robot
 
 ROUTED = "muscles=[{name: m, type: thin, path: [{link: link0}, {link: %s, at: [0.01, 0.01, 0]}]}]"

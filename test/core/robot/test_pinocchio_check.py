@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from bathypod.errors import ComputationError
+from bathypod.base.errors import ComputationError
 from bathypod.robot.pinocchio_check import check_pinocchio
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.description import load_robot
 from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.kinematics import body_frames

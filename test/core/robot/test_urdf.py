@@ -1,6 +1,6 @@
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.description import load_robot
 
 URDF = """<robot name="arm">

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.recording.provenance import provenance_of
 from bathypod.robot.description import load_robot
 from bathypod.settings.model import load_settings

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from bathypod.base.errors import InputError
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
-from bathypod.errors import InputError
 from bathypod.settings.model import load_settings, settings_from
 
 

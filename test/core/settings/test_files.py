@@ -1,6 +1,6 @@
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.settings.model import load_settings
 from bathypod.settings.rewrite import rewrite
 

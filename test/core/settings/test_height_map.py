@@ -7,7 +7,7 @@ import rasterio.shutil
 from PIL import Image, TiffImagePlugin
 from rasterio import Affine
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.loop.walk import walk
 from bathypod.recording.bag import Bag
 from bathypod.robot.description import load_robot

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.recording.provenance import provenance_of, read_provenance
 from bathypod.settings.model import load_settings
 from bathypod.settings.rewrite import rewrite

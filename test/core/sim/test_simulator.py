@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from bathypod.errors import ComputationError, InputError
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.devices.signals import Commands
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands
 from bathypod.sim.simulator import Simulator
 
 WEIGHT_TORQUE = 9.81 * 0.5

@@ -5,7 +5,7 @@ import pytest
 from moorpy.Catenary import catenary
 from scipy.optimize import brentq
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.sim.drop import drop

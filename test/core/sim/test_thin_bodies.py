@@ -8,7 +8,7 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
-from bathypod.errors import ComputationError
+from bathypod.base.errors import ComputationError
 from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 from bathypod.water.drag import drag

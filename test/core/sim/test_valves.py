@@ -7,10 +7,10 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from bathypod import InputError, walk
-from bathypod.air import stored_air
+from bathypod.devices.signals import Commands
+from bathypod.fluid.air import stored_air
 from bathypod.muscle.laws import enclosed_volume
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands
 from bathypod.sim.simulator import Simulator
 
 NORMAL, NO_HOSE = 101_325, "valves.hose.length=0"

@@ -6,7 +6,7 @@ import raschii
 from scipy.integrate import solve_ivp
 from scipy.signal import welch
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames

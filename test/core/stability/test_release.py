@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from bathypod.signals import Commands
+from bathypod.devices.signals import Commands
 from bathypod.sim.release import release
 from bathypod.sim.simulator import Simulator
 from bathypod.stability.assessment import assess

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bathypod.devices.signals import Velocity
 from bathypod.robot.description import build_robot, load_robot
 from bathypod.settings.bundled import find_file
 from bathypod.settings.model import load_settings
-from bathypod.signals import Velocity
 from bathypod.studies.gait_quality import STEADY, irregularity
 from bathypod.studies.runs import Experiment
 from bathypod.studies.settling import settle

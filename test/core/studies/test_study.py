@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.settings.bundled import bundled_folder
 from bathypod.studies.study import Study
 from bathypod.views.study_maps import IRREGULAR, SOUND, Landscape

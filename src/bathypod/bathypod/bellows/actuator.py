@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from bathypod.base.records import Array
+from bathypod.base.vectors import Vector
 from bathypod.bellows.sweep import SolverState, Springs, empty_state, sweep
-from bathypod.records import Array
 from bathypod.settings.bellows import LEAST_STIFFNESS, BellowsSettings
 from bathypod.settings.model import Settings
-from bathypod.vectors import Vector
 
 TWIST_OVER_BENDING = 400.0
 _ROOT_DIRECTIONS = np.array([[0.0, 1.0, 0.0], [-math.sqrt(0.75), -0.5, 0.0], [math.sqrt(0.75), -0.5, 0.0]])

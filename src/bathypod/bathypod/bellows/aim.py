@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.compiled import allocating_kernel
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO, Vector, clamp, cross, dot, norm, scale, subtract, vector
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.elimination import eliminate
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve, unit_vector
 from bathypod.bellows.sweep import SolverState
-from bathypod.compiled import allocating_kernel
-from bathypod.errors import ComputationError, InputError
-from bathypod.records import Array
-from bathypod.vectors import ZERO, Vector, clamp, cross, dot, norm, scale, subtract, vector
 
 _REACHED = 2e-5
 """In radians, and in lengths of the actuator."""

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array
 from bathypod.bellows.shape import Shape
-from bathypod.errors import ComputationError
-from bathypod.records import Array
 
 _RESOLVED = 0.05
 """An axial force is resolved if its noise is under the force that deflects the tip this many lengths."""

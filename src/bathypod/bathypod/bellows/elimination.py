@@ -1,7 +1,7 @@
 """Gaussian elimination for systems so small that a call to LAPACK would cost more than their solution."""
 
-from bathypod.compiled import kernel
-from bathypod.records import Array
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array
 
 
 @kernel

@@ -12,6 +12,9 @@ import math
 
 import numpy as np
 
+from bathypod.base.compiled import allocating_kernel, kernel
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO, Vector, add, cross, dot, norm, scale, subtract, vector
 from bathypod.bellows.elimination import eliminate, is_positive_definite
 from bathypod.bellows.sweep import (
     BEND_X,
@@ -25,9 +28,6 @@ from bathypod.bellows.sweep import (
     node_weight,
     sweep,
 )
-from bathypod.compiled import allocating_kernel, kernel
-from bathypod.records import Array
-from bathypod.vectors import ZERO, Vector, add, cross, dot, norm, scale, subtract, vector
 
 SETTLED, DIVERGED, UNSTABLE, CRUSHED, TAUT = range(5)
 

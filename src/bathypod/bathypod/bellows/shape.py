@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.records import Array
+from bathypod.base.vectors import matrix, roll_pitch_yaw
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.sweep import SolverState
-from bathypod.records import Array
-from bathypod.vectors import matrix, roll_pitch_yaw
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO
 from bathypod.bellows import newton
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.sweep import SolverState, empty_state
-from bathypod.errors import ComputationError, InputError
-from bathypod.records import Array
-from bathypod.vectors import ZERO
 
 Three: TypeAlias = Sequence[float] | Array
 

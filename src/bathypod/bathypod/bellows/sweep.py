@@ -24,9 +24,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array
-from bathypod.vectors import (
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array
+from bathypod.base.vectors import (
     ZERO,
     Vector,
     add,

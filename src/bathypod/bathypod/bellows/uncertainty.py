@@ -7,8 +7,8 @@ covariances, factors can be subtracted, which cancels the sources that two poses
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.bellows.shape import Shape
-from bathypod.records import Array
 from bathypod.settings.bellows import EstimatorSettings
 
 PRESSURE_SOURCES = 3

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve
-from bathypod.errors import ComputationError
-from bathypod.records import Array
-from bathypod.vectors import ZERO
 
 
 @dataclass(frozen=True, eq=False)

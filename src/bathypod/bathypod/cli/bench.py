@@ -43,10 +43,10 @@ def bench(
 ) -> None:
     """Run a bolted-down rig under its controllers, in simulation."""
     from bathypod.cli.stability_inputs import read_named_pressures
+    from bathypod.devices.signals import Velocity
     from bathypod.loop.bench import bench as simulate
     from bathypod.loop.bench import check_bench
     from bathypod.robot.description import load_robot
-    from bathypod.signals import Velocity
 
     robot = load_robot(
         file, with_options(overrides, {"controller.guard": guard, "controller.plugin": controller})

@@ -9,10 +9,10 @@ import numpy as np
 import typer
 import yaml
 
+from bathypod.base.errors import InputError
+from bathypod.base.files import allow_update
 from bathypod.cli.options import AsJson, Force, Overrides, parse_list
 from bathypod.cli.output import claim_figure, claim_file, print_facts, print_json, save_figure, stderr
-from bathypod.errors import InputError
-from bathypod.files import allow_update
 
 if TYPE_CHECKING:
     from bathypod.fitting.bellows_bench import BellowsBench

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from bathypod.base.errors import ComputationError, InputError, suggest
 from bathypod.cli.options import AsJson, Force, Overrides
 from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
 from bathypod.cli.overridden import overridden_keys
-from bathypod.errors import ComputationError, InputError, suggest
 
 
 def calibrate_gait(

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.files import note_input, scratch_folder, write_table, write_text
 from bathypod.cli.options import AsJson, Force, Overrides, PlotFormat, quantity_option
 from bathypod.cli.output import (
     claim_robot_file,
@@ -23,8 +25,6 @@ from bathypod.cli.output import (
 )
 from bathypod.cli.overridden import dotted_keys, overridden_keys
 from bathypod.cli.workers import Jobs
-from bathypod.errors import ComputationError, InputError
-from bathypod.files import note_input, scratch_folder, write_table, write_text
 from bathypod.settings.bundled import find_file
 
 if TYPE_CHECKING:

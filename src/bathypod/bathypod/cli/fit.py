@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from bathypod.base.errors import InputError
 from bathypod.cli.options import AsJson, Force, parse_list, quantity_option
 from bathypod.cli.output import claim_figure, print_json, save_figure, stderr
-from bathypod.errors import InputError
 
 
 def fit(

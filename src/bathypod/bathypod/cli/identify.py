@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bathypod.base.errors import InputError
 from bathypod.cli.options import AsJson, Force, Overrides
 from bathypod.cli.output import (
     claim_figure,
@@ -18,7 +19,6 @@ from bathypod.cli.output import (
     stderr,
 )
 from bathypod.cli.workers import Jobs
-from bathypod.errors import InputError
 
 if TYPE_CHECKING:
     from bathypod.fitting.left_out import LeftOut

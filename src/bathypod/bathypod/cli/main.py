@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from bathypod import __version__
+from bathypod.base.errors import BathypodError, InputError
+from bathypod.base.files import protected_inputs
 from bathypod.cli.bellows import bellows
 from bathypod.cli.bench import bench
 from bathypod.cli.calibrate import calibrate
@@ -21,8 +23,6 @@ from bathypod.cli.stability import stability
 from bathypod.cli.sweep import sweep
 from bathypod.cli.tune import tune
 from bathypod.cli.walk import walk
-from bathypod.errors import BathypodError, InputError
-from bathypod.files import protected_inputs
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from bathypod.errors import InputError
-from bathypod.quantities import LEAST_BARE_PRESSURE, parse_quantity
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import LEAST_BARE_PRESSURE, parse_quantity
 
 Overrides = Annotated[
     list[str] | None,

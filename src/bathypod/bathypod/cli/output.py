@@ -13,8 +13,15 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from bathypod.errors import InputError
-from bathypod.files import allow_update, check_writable, note_output, refuse_input, scratch_folder, whole_file
+from bathypod.base.errors import InputError
+from bathypod.base.files import (
+    allow_update,
+    check_writable,
+    note_output,
+    refuse_input,
+    scratch_folder,
+    whole_file,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

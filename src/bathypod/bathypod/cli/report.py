@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bathypod.base.errors import InputError
+from bathypod.base.files import write_text
 from bathypod.cli.options import AsJson, Force, quantity_option
 from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
-from bathypod.errors import InputError
-from bathypod.files import write_text
 
 if TYPE_CHECKING:
     from bathypod.recording.report.comparison import Difference

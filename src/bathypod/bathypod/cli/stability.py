@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bathypod.base.errors import InputError
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
 from bathypod.cli.output import claim_figure, print_json, progress_bar, save_figure
-from bathypod.errors import InputError
 
 if TYPE_CHECKING:
     from bathypod.cli.stability_findings import Findings

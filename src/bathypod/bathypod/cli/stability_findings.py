@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.table import Table
 
+from bathypod.base.records import Array
 from bathypod.cli.output import print_facts, stdout
-from bathypod.records import Array
 from bathypod.stability.assessment import Assessment, MuscleShare, Verdict, assess, margin_shares
 from bathypod.stability.friction import FrictionBand, friction_band
 from bathypod.stability.statics import Statics

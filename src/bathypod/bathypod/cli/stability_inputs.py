@@ -3,14 +3,14 @@
 import math
 from dataclasses import replace
 
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Array
+from bathypod.base.vectors import dot
 from bathypod.cli.options import parse_list
-from bathypod.errors import InputError, suggest
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import point_on
 from bathypod.stability.statics import Statics
 from bathypod.stability.tolerance import Tolerances
-from bathypod.vectors import dot
 
 
 def read_pressures(robot: Robot, assignments: list[str]) -> Array:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bathypod.base.errors import ComputationError
 from bathypod.cli.options import (
     AsJson,
     ControllerName,
@@ -16,7 +17,6 @@ from bathypod.cli.options import (
 )
 from bathypod.cli.output import Ledger, claim_folder, print_facts, print_json, progress_bar, set_aside, stderr
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
-from bathypod.errors import ComputationError
 
 if TYPE_CHECKING:
     from bathypod.studies.findings import StudyResults

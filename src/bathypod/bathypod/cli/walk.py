@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bathypod.base.files import write_text
 from bathypod.cli.options import (
     AsJson,
     ControllerName,
@@ -28,14 +29,13 @@ from bathypod.cli.output import (
     results_folder,
     stderr,
 )
-from bathypod.files import write_text
 from bathypod.settings.bundled import DEFAULT_ROBOT
 
 if TYPE_CHECKING:
+    from bathypod.devices.signals import Velocity
     from bathypod.loop.trace import Trace
     from bathypod.loop.walk import WalkResult
     from bathypod.robot.description import Robot
-    from bathypod.signals import Velocity
 
 Guard = Annotated[
     bool | None, typer.Option(help="Without the guard, a chain may buckle.", show_default=False)

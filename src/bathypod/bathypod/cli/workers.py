@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bathypod.base.errors import InputError
 from bathypod.cli.output import stderr
-from bathypod.errors import InputError
 
 if TYPE_CHECKING:
     from bathypod.studies.workers import Workers

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO, axis_rotation
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.contact import Contact, ContactProblem
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve
 from bathypod.bellows.uncertainty import PRESSURE_SOURCES, PoseErrors
 from bathypod.control.samples import Sample, Samples
-from bathypod.errors import ComputationError
-from bathypod.records import Array
 from bathypod.settings.bellows import CHANNELS, BellowsSettings
-from bathypod.vectors import ZERO, axis_rotation
 
 _FULL_SWING = 1.0
 """Seconds in which a pressure that is not being read might cross its whole range."""

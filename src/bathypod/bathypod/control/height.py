@@ -8,7 +8,7 @@ the two.
 import math
 from typing import TypedDict
 
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
 from bathypod.control.smoothing import blend
 
 AWASH = 0.35

@@ -7,16 +7,16 @@ from enum import IntEnum
 
 import numpy as np
 
+from bathypod.base.records import Array
+from bathypod.base.vectors import Vector, quaternion_rotation
 from bathypod.control.samples import Samples
-from bathypod.records import Array
+from bathypod.devices.signals import Sensors
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
-from bathypod.signals import Sensors
 from bathypod.stability.assessment import Assessment, Verdict, assess
 from bathypod.stability.model import UP
 from bathypod.stability.statics import Statics
-from bathypod.vectors import Vector, quaternion_rotation
 
 _WARN_SHARE = 0.05
 _KEPT = 256

@@ -9,16 +9,16 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.bus import Bus
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Array3, Array4, Records, zeros
+from bathypod.base.stages import Stage
+from bathypod.base.vectors import ZERO, Vector, clamp, store, wrap_angle
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.gait.leg_tables import leg_tables
 from bathypod.control.gait.steering import fit
-from bathypod.errors import InputError
-from bathypod.records import Array, Array3, Array4, Records, zeros
+from bathypod.devices.bus import Bus
 from bathypod.robot.description import Robot
-from bathypod.stages import Stage
-from bathypod.vectors import ZERO, Vector, clamp, store, wrap_angle
 
 MAX_POINTS = 10_000
 _FURTHEST = 1e7

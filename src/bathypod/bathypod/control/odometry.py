@@ -12,8 +12,29 @@ from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
 
-from bathypod.bus import BodySensors, Bus, Estimate, build_bus
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.copying import working_copy
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Array3, Records, from_settings, zeros
+from bathypod.base.stages import Stage, run_once
+from bathypod.base.vectors import (
+    ZERO,
+    Matrix,
+    Vector,
+    add,
+    add_scaled,
+    clamp,
+    copy,
+    cross,
+    norm,
+    quaternion_rotation,
+    roll_pitch_yaw,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector,
+)
 from bathypod.control.gait.matsuoka import stride_period
 from bathypod.control.height import AWASH, Height, climb, feel_surge, sound
 from bathypod.control.rate_check import RateCheck, rate_is_wrong
@@ -45,31 +66,10 @@ from bathypod.control.sensor_checks import (
 )
 from bathypod.control.slip import Mismatch, Slide, compare, feel_slide, slip_speed
 from bathypod.control.smoothing import blend, follow
-from bathypod.copying import working_copy
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Array3, Records, from_settings, zeros
+from bathypod.devices.bus import BodySensors, Bus, Estimate, build_bus
+from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
-from bathypod.signals import CONTROL_PERIOD, Sensors
-from bathypod.stages import Stage, run_once
-from bathypod.vectors import (
-    ZERO,
-    Matrix,
-    Vector,
-    add,
-    add_scaled,
-    clamp,
-    copy,
-    cross,
-    norm,
-    quaternion_rotation,
-    roll_pitch_yaw,
-    rotate,
-    scale,
-    store,
-    subtract,
-    vector,
-)
 
 _SMOOTHING, _FOLLOWING, _AVERAGING = 0.013, 0.03, 2.0
 """Times, in strides: for the feet's velocities, for the body's to follow them, and for the slope."""

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.bus import POSITIONS, TORQUES, Bus, build_bus, check_commands
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.errors import BathypodError, ComputationError, InputError
+from bathypod.base.files import note_input
+from bathypod.base.records import Array, Array3, Records, zeros
+from bathypod.base.stages import Stage, run_once
+from bathypod.base.vectors import ZERO, Vector, store, vector
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.navigator import NONE, THERE, Navigator
 from bathypod.control.odometry import Odometry
 from bathypod.control.posture import PostureFollower
-from bathypod.errors import BathypodError, ComputationError, InputError
-from bathypod.files import note_input
-from bathypod.records import Array, Array3, Records, zeros
+from bathypod.devices.bus import POSITIONS, TORQUES, Bus, build_bus, check_commands
+from bathypod.devices.signals import CONTROL_PERIOD, Commands, Controller, Sensors, Velocity
 from bathypod.robot.description import Robot
-from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors, Velocity
-from bathypod.stages import Stage, run_once
-from bathypod.vectors import ZERO, Vector, store, vector
 
 GOAL_PAUSE = 5.0
 """Seconds. A planner repeats itself far more slowly than `cmd_vel` does."""

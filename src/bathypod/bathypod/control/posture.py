@@ -4,16 +4,16 @@ import math
 from collections.abc import Mapping
 from typing import Self, TypedDict
 
-from bathypod.bus import POSITIONS, Bus, build_bus
-from bathypod.compiled import bind, kernel
-from bathypod.copying import working_copy
-from bathypod.errors import InputError
-from bathypod.records import Array, Records, zeros
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.copying import working_copy
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Records, zeros
+from bathypod.base.stages import Stage, run_once
+from bathypod.base.vectors import approach
+from bathypod.devices.bus import POSITIONS, Bus, build_bus
+from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GaitSettings
-from bathypod.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
-from bathypod.stages import Stage, run_once
-from bathypod.vectors import approach
 
 
 class Timer(TypedDict):

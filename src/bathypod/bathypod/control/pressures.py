@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.bellows.actuator import Actuator, bellows_section
 from bathypod.bellows.aim import Aim, aim
 from bathypod.bellows.solver import Three
-from bathypod.bus import BELLOWS, MUSCLES, Bus, build_bus
 from bathypod.control.muscles.controller import MuscleController
-from bathypod.records import Array
+from bathypod.devices.bus import BELLOWS, MUSCLES, Bus, build_bus
+from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.robot.description import Robot
 from bathypod.settings.model import Settings
-from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
 
 
 class PressureControl:

@@ -3,7 +3,7 @@
 import math
 from typing import TypedDict
 
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
 from bathypod.control.smoothing import blend
 
 _QUICK, _SLOW = 0.1, 0.5

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.errors import InputError
-from bathypod.records import Array
-from bathypod.signals import CONTROL_PERIOD
+from bathypod.base.compiled import kernel
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
+from bathypod.devices.signals import CONTROL_PERIOD
 
 _LARGEST = 1e9
 """No measurement is this large in SI units, so such a value counts as not finite."""

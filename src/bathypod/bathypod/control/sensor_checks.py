@@ -9,12 +9,9 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.bus import BodySensors
-from bathypod.compiled import kernel
-from bathypod.control.slip import Mismatch, compare
-from bathypod.control.smoothing import blend, follow
-from bathypod.records import Array, Array3, Array4, Records
-from bathypod.vectors import (
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Array3, Array4, Records
+from bathypod.base.vectors import (
     ZERO,
     AnyVector,
     Vector,
@@ -26,6 +23,9 @@ from bathypod.vectors import (
     store,
     subtract,
 )
+from bathypod.control.slip import Mismatch, compare
+from bathypod.control.smoothing import blend, follow
+from bathypod.devices.bus import BodySensors
 
 LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH, RATES = range(6)
 SOUND, SILENT, STUCK, IMPOSSIBLE, CONTRADICTED, DISPUTED = range(6)

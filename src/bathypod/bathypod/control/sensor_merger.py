@@ -7,9 +7,9 @@ import numpy as np
 
 from bathypod.control.safety.checks import measured_joints
 from bathypod.control.samples import Samples
+from bathypod.devices.signals import Imu, Sensors
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
-from bathypod.signals import Imu, Sensors
 
 WHOLE = ("",)
 """The one name of a measurement that has no parts."""

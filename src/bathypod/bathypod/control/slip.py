@@ -7,10 +7,10 @@ on until it is felt to stop.
 
 from typing import TypedDict
 
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array3
+from bathypod.base.vectors import ZERO, AnyVector, Vector, add, add_scaled, norm, store, subtract
 from bathypod.control.smoothing import blend, follow
-from bathypod.records import Array3
-from bathypod.vectors import ZERO, AnyVector, Vector, add, add_scaled, norm, store, subtract
 
 _SLOW, _QUICK, _AVERAGING = 0.8, 0.08, 1.5
 """Times, in strides: the two ends of the band in which velocities are compared, and for the mean square."""

@@ -1,8 +1,8 @@
 """First-order low-pass filters, for kernels."""
 
-from bathypod.compiled import inlined
-from bathypod.records import Array
-from bathypod.vectors import AnyVector, add_scaled, store, subtract
+from bathypod.base.compiled import inlined
+from bathypod.base.records import Array
+from bathypod.base.vectors import AnyVector, add_scaled, store, subtract
 
 
 @inlined

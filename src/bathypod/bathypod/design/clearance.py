@@ -5,11 +5,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Array3, Array3x3, Records, from_rows
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Array3, Array3x3, Records, from_rows
+from bathypod.base.vectors import AnyVector, Vector, add_scaled, clamp, dot, matrix, norm, subtract, unrotate
 from bathypod.robot.kinematics import Frame, body_frames
 from bathypod.robot.skeleton import Skeleton
-from bathypod.vectors import AnyVector, Vector, add_scaled, clamp, dot, matrix, norm, subtract, unrotate
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE
 
 

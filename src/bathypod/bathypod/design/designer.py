@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError, suggest
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.design import catalogue
 from bathypod.design.layout import LegPlan, Placed, described, lay_out, mirror_twins
 from bathypod.design.needs import Needs, find_needs
 from bathypod.design.placement import SHORTFALLS
 from bathypod.design.trials import Changes, built, sound_tunings
-from bathypod.errors import ComputationError, suggest
 from bathypod.importing.limbs import Limb, find_legs
 from bathypod.importing.lying import lying_pose
 from bathypod.loop.envelope import CREEPS, check_own_gait, file_changes, measure_gait, with_given_limits

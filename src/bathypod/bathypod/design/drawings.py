@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
+from bathypod.base.records import Array
 from bathypod.design.parts import MusclePart
 from bathypod.design.review import JointReview
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.views.solids import hull_quads

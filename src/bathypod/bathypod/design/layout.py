@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, from_rows, from_settings, stacked, zeros
 from bathypod.design.catalogue import hose_bore
 from bathypod.design.clearance import body_shapes, bracket_length, placed_shapes
 from bathypod.design.needs import Needs
@@ -18,8 +20,6 @@ from bathypod.design.placement import Limits, Neighbour, Pair, Pose, Problem, Si
 from bathypod.importing.limbs import Limb
 from bathypod.importing.room import depths_below
 from bathypod.muscle.laws import Muscle, muscle_record
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, from_rows, from_settings, stacked, zeros
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.routing import build_routes

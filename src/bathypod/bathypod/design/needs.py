@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.errors import ComputationError
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.envelope import command_at
 from bathypod.loop.walk import WalkResult, walk
-from bathypod.records import Array
 from bathypod.robot.description import Robot
-from bathypod.signals import CONTROL_PERIOD
 
 _STRIDES, _SAMPLES = 10, 16
 """Of each half of a walk, and the samples of its last stride."""

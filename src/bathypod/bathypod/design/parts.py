@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.air import conductance_of
+from bathypod.base.records import Array
 from bathypod.design.clearance import body_shapes, bracket_foot
-from bathypod.records import Array
+from bathypod.fluid.air import conductance_of
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.musculature import muscle_entries

@@ -13,7 +13,10 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from scipy.optimize import differential_evolution
 
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Array3, Indices, Records, zeros
+from bathypod.base.vectors import Vector, add_scaled, clamp, fill, norm, store, subtract, vector
 from bathypod.design.clearance import Shape, bracket_length, clearance, line_distance
 from bathypod.muscle.laws import (
     Muscle,
@@ -23,11 +26,8 @@ from bathypod.muscle.laws import (
     tension,
     tension_slopes,
 )
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Array3, Indices, Records, zeros
 from bathypod.robot.kinematics import Frame, point_on
 from bathypod.robot.routing import Routes, add_length_hessian, add_moment_arms
-from bathypod.vectors import Vector, add_scaled, clamp, fill, norm, store, subtract, vector
 
 TORQUE, STIFFNESS, STROKE, ARM, LENGTH, BRACKET, ROOM = range(7)
 """What a pair can fall short of."""

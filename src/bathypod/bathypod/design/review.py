@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linprog
 
+from bathypod.base.records import Array
 from bathypod.design.needs import Needs
 from bathypod.muscle.laws import tension
-from bathypod.records import Array
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.stability.statics import Statics

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.errors import BathypodError
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.safety.gate import State, shutdown_limit
 from bathypod.design.placement import WEAKEST
-from bathypod.errors import BathypodError
 from bathypod.importing.scaling import written
 from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.envelope import file_changes

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.bellows.actuator import Actuator
-from bathypod.errors import InputError
 from bathypod.fitting.left_out import LeftOut, Places, are_few, left_out, place_name
 from bathypod.fitting.table import Column, read_tables
-from bathypod.records import Array
 
 _PRESSURES = [
     Column(

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Mask
 from bathypod.bellows.actuator import Actuator
-from bathypod.errors import InputError
 from bathypod.fitting.bellows_bench import BellowsBench
 from bathypod.fitting.bellows_fit import (
     DETERMINED,
@@ -22,7 +23,6 @@ from bathypod.fitting.bellows_fit import (
     rough_fit,
 )
 from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_name
-from bathypod.records import Array, Mask
 from bathypod.settings.bellows import BellowsSettings
 
 STIFFNESS_NAMES = tuple(f"{kind}_stiffness.{name}" for kind in ("axial", "bending") for name in "abc")

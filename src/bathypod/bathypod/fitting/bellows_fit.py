@@ -15,12 +15,12 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array, Mask
+from bathypod.base.vectors import ZERO
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
-from bathypod.errors import ComputationError
 from bathypod.fitting.bellows_bench import BellowsBench
-from bathypod.records import Array, Mask
-from bathypod.vectors import ZERO
 
 EXTRAS = "axial_stiffening", "bending_stiffening", "wet_weight", "tip_length", "pressure_zero"
 DETERMINED = 0.1

@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile
 
 from ftfy import guess_bytes
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.settings.yaml_text import read_bytes
 
 MAX_FILE_BYTES = 16 * 1024 * 1024

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bathypod.records import Mask
+from bathypod.base.records import Mask
 
 PLACE = np.dtype([("source", object), ("line", int)])
 Places = NDArray[np.void]

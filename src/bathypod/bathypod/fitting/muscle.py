@@ -9,11 +9,11 @@ import yaml
 from scipy.optimize import approx_fprime, least_squares
 from scipy.stats import rankdata
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Mask
 from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_name
 from bathypod.fitting.muscle_bench import MuscleBench
 from bathypod.muscle.laws import goes_slack, least_force, muscle_record, tensions
-from bathypod.records import Array, Mask
 from bathypod.settings.muscles import NEUTRAL_BRAID_ANGLE, Law, MuscleType
 from bathypod.settings.validation import validate
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.fitting.left_out import LeftOut, Places, are_few, left_out, place_name
 from bathypod.fitting.table import Column, read_tables
-from bathypod.records import Array
 
 _REVERSAL = 0.25
 """The share of its range by which the pressure must turn back to count, unlike a valve's overshoot."""

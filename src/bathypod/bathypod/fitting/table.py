@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import unit_factor
+from bathypod.base.records import Array
 from bathypod.fitting.cells import Rows, decimal_mark, is_number, read_sheets, to_number
 from bathypod.fitting.left_out import PLACE, LeftOut, Places, are_few, place_name
-from bathypod.quantities import unit_factor
-from bathypod.records import Array
 
 _HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]]|(?:[:/,]| in )\s*(.+))")
 _READING = re.compile(

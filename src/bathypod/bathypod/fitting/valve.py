@@ -13,13 +13,13 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.optimize import least_squares
 
-from bathypod.air import conductance_of, flow
-from bathypod.compiled import allocating_kernel
-from bathypod.errors import InputError
+from bathypod.base.compiled import allocating_kernel
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array
 from bathypod.fitting.left_out import LeftOut, left_out
 from bathypod.fitting.table import Column, Table, read_tables, rising_times
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array
+from bathypod.fluid.air import conductance_of, flow
 from bathypod.settings.devices import Valve
 
 _COLUMNS = (

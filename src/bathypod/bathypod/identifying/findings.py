@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 
 
 @dataclass(frozen=True)

@@ -13,22 +13,22 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from bathypod.bus import MUSCLES, POSITIONS
-from bathypod.compiled import bind, kernel
-from bathypod.errors import ComputationError, InputError
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.records import Array, Indices
+from bathypod.base.stages import Stage, repeater
+from bathypod.base.vectors import copy, quaternion_rotation, roll_pitch_yaw
+from bathypod.devices.bus import MUSCLES, POSITIONS
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.problems import listed
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.reading import array_of, by_name
 from bathypod.messages.topics import COMMANDS, harmless
 from bathypod.recording.bag import Bag
 from bathypod.recording.report.run import JOINTS, RecordedRun
-from bathypod.records import Array, Indices
 from bathypod.robot.description import Robot
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Recorder, Series
 from bathypod.sim.simulator import Simulator
-from bathypod.stages import Stage, repeater
-from bathypod.vectors import copy, quaternion_rotation, roll_pitch_yaw
 
 SIGNALS = {
     "angle": "rad",

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 from scipy.stats import t as student
 
+from bathypod.base.errors import BathypodError, InputError
+from bathypod.base.records import Array, Mask
 from bathypod.control.muscles.controller import MuscleController
-from bathypod.errors import BathypodError, InputError
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.identifying.findings import Check, Estimate, Findings
 from bathypod.identifying.replay import LATEST, SIGNALS, Piece, compared, replay
-from bathypod.records import Array, Mask
 from bathypod.robot.description import Robot, build_robot
 from bathypod.robot.musculature import muscle_entries
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.studies.variants import Variants, unit_at, value_at
 from bathypod.studies.workers import Workers, run_in_order
 

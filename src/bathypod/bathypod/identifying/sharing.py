@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO
 from bathypod.robot.description import Robot, build_robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.settings.world import UNITS, LinkSettings
-from bathypod.vectors import ZERO
 from bathypod.water.coefficients import coefficients
 from bathypod.water.drag import drag
 from bathypod.water.hull import link_hulls

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.stats import t as student
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Mask
 from bathypod.identifying.findings import Check, Estimate, Findings
 from bathypod.identifying.sharing import KEYS, link_changes, totals
 from bathypod.identifying.tank_logs import Drop, Tow
-from bathypod.records import Array, Mask
 from bathypod.robot.description import Robot
 from bathypod.settings.world import UNITS
 

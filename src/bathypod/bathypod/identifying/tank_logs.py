@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import median_filter
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out
 from bathypod.fitting.table import Column, Table, read_tables, rising_times
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.views.extent import standing_extent
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.records import Array, Indices, Records
+from bathypod.base.records import Array, Indices, Records
 from bathypod.robot.description import Robot
 from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.kinematics import Frame, body_frames, point_on

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.importing.balance import balance
 from bathypod.importing.draft import Draft
 from bathypod.importing.scaling import written
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.importing.limbs import Limb, hip_places, likely_legs
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.settings.axes import DIRECTIONS

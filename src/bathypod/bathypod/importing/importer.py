@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.importing.balance import Balance, balance
 from bathypod.importing.ballast import AFLOAT, BALLASTED_GRIPS, add_ballast, grip
 from bathypod.importing.draft import Draft
@@ -19,7 +20,6 @@ from bathypod.importing.scaling import written
 from bathypod.importing.stance import standing_poses
 from bathypod.importing.walking import Attempt, make_walk, with_gait_measured
 from bathypod.loop.envelope import CREEPS
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GAITS
 from bathypod.settings.model import URDF_SUFFIXES

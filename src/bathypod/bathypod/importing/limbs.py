@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pinocchio as pin
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.control.gait.leg_tables import MAX_LEG_JOINTS
-from bathypod.errors import InputError
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.legs import Leg, in_rows, leg_to

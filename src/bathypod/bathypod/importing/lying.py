@@ -7,10 +7,10 @@ from typing import cast
 import numpy as np
 from scipy.optimize import least_squares
 
+from bathypod.base.records import Array
 from bathypod.importing.limbs import Limb, LimbKinematics
 from bathypod.importing.room import depths_below
 from bathypod.loop.control_loop import ControlLoop
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.sim.contact import contact_points
 from bathypod.sim.series import Series

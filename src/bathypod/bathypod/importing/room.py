@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Records
 from bathypod.control.gait.leg_tables import leg_tables, look_up
-from bathypod.errors import InputError
 from bathypod.importing.balance import balance
-from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.sea.model import build_sea

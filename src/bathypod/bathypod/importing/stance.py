@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
+from bathypod.base.records import Array
 from bathypod.importing.limbs import Limb, LimbKinematics, hip_places
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 

@@ -7,8 +7,9 @@ from typing import cast
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.errors import ComputationError
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.importing.draft import Draft
 from bathypod.importing.limbs import Limb
 from bathypod.importing.scaling import Stride, scaled_sections, scales, written
@@ -17,7 +18,6 @@ from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.settings.gait import GaitName
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series
 
 STRIDES = 20

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.control.safety.gate import State
-from bathypod.errors import InputError
+from bathypod.devices.signals import Controller
 from bathypod.loop.control_loop import Observer, Tick, check_duration
 from bathypod.loop.problems import listed
 from bathypod.loop.scenario import start_loop
-from bathypod.records import Array
 from bathypod.robot.description import Robot
-from bathypod.signals import Controller
 from bathypod.sim.series import Reader, Series
 from bathypod.sim.simulator import Simulator
 

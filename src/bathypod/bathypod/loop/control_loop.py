@@ -6,28 +6,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.bus import POSITIONS, Bus, Status
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.errors import InputError, OffMapError
+from bathypod.base.records import Array, Records
+from bathypod.base.stages import Stage, repeater
 from bathypod.control.muscles.chain_control import MAX_GROUP_JOINTS
 from bathypod.control.muscles.controller import Allocation
 from bathypod.control.odometry import Motion
 from bathypod.control.pilot import Pilot, PilotReport
 from bathypod.control.pressures import PressureControl
 from bathypod.control.safety.gate import GateReport, SafetyGate
-from bathypod.errors import InputError, OffMapError
+from bathypod.devices.bus import POSITIONS, Bus, Status
+from bathypod.devices.signals import CONTROL_PERIOD, Commands, Controller, Sensors
 from bathypod.loop import problems
 from bathypod.loop.measures import Odometer, SeaLog, Strain, Track, margin_stages
 from bathypod.loop.supply import SupplyLog
-from bathypod.records import Array, Records
 from bathypod.robot.description import Robot
-from bathypod.signals import CONTROL_PERIOD, Commands, Controller, Sensors
 from bathypod.sim.fluid import wave_problems
 from bathypod.sim.release import NUDGE
 from bathypod.sim.series import Reader, Recorder
 from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import BodyTruth
 from bathypod.stability.statics import Statics
-from bathypod.stages import Stage, repeater
 
 _NOTICE_TIME = 2.0
 

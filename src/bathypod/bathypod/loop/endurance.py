@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-from bathypod.air import DENSITY
+from bathypod.fluid.air import DENSITY
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import usable_air
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.errors import ComputationError
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import WalkResult, walk
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import Envelope, GaitName
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import ABSENT
-from bathypod.signals import Velocity
 
 TOLERANCE = 0.15
 """Of any command inside the envelope, as `miss` has it."""

@@ -6,21 +6,21 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.bus import Status
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Array3, Records, from_settings
+from bathypod.base.stages import Stage
+from bathypod.base.vectors import dot, norm, quaternion_rotation
+from bathypod.devices.bus import Status
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.problems import listed
-from bathypod.records import Array, Array3, Records, from_settings
 from bathypod.robot.routing import crossed_joints
 from bathypod.sea.model import Sea
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.contact import ContactPoint
 from bathypod.sim.footing import follow_seabed
 from bathypod.sim.series import Series
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import Truth
 from bathypod.stability.model import UP, ChainModel, chain_model, margin_at, measure
-from bathypod.stages import Stage
-from bathypod.vectors import dot, norm, quaternion_rotation
 
 _FALLEN_TILT = 1.0
 """From the normal of the seabed under its feet, in radians."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.errors import InputError, suggest
 from bathypod.control.monitor import Level, StabilityMonitor
-from bathypod.errors import InputError, suggest
+from bathypod.devices.signals import Controller
 from bathypod.loop.control_loop import ControlLoop, Observer, Tick
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
-from bathypod.signals import Controller
 from bathypod.sim.series import Reader
 from bathypod.sim.simulator import Simulator
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bathypod.air import hose_flow, hose_friction
-from bathypod.quantities import ATMOSPHERE
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.fluid.air import hose_flow, hose_friction
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import least_supply, supply_pressure
 from bathypod.sim.series import Series

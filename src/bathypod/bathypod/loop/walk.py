@@ -9,12 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from bathypod.air import DENSITY
+from bathypod.base.errors import InputError
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.gait.steering import fit
 from bathypod.control.navigator import THERE
 from bathypod.control.safety.checks import FALLEN
-from bathypod.errors import InputError
+from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
+from bathypod.fluid.air import DENSITY
 from bathypod.loop import problems
 from bathypod.loop.control_loop import ControlLoop, Observer, check_duration, starting_simulator
 from bathypod.loop.endurance import Pace, find_endurance
@@ -24,7 +25,6 @@ from bathypod.robot.description import Robot
 from bathypod.robot.valves import fillable
 from bathypod.sea.waves import RAMP_PERIODS
 from bathypod.settings.bundled import DEFAULT_SPEED
-from bathypod.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.sim.series import MAX_KEPT, Reader, Series
 from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import greatest_tension

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bathypod.errors import InputError
-from bathypod.quantities import GRAVITY
-from bathypod.records import Array
-from bathypod.signals import Imu
-from bathypod.vectors import ZERO, AnyVector, quaternion_rotation
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import GRAVITY
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO, AnyVector, quaternion_rotation
+from bathypod.devices.signals import Imu
 
 if TYPE_CHECKING:
     from bathypod.robot.skeleton import Skeleton

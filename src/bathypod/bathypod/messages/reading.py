@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array
 from bathypod.control.sensor_merger import WHOLE, SensorMerger
-from bathypod.errors import InputError
+from bathypod.devices.signals import Commands
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.topics import Orders
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
-from bathypod.signals import Commands
 
 
 def nanoseconds(stamp: Any) -> int:

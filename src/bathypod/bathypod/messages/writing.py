@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pinocchio as pin
 
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array
+from bathypod.base.vectors import quaternion_rotation
 from bathypod.control.monitor import ChainStatus, Level
+from bathypod.devices.signals import Commands, Imu, Sensors
 from bathypod.messages.topics import present
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS, TIP_FRAME
-from bathypod.signals import Commands, Imu, Sensors
-from bathypod.vectors import quaternion_rotation
 
 if TYPE_CHECKING:
     from bathypod.control.bellows_estimator import Tip

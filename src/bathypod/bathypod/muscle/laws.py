@@ -16,10 +16,10 @@ from typing import Annotated, NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import allocating_kernel, inlined, kernel
-from bathypod.records import Array, Array3, zeros
+from bathypod.base.compiled import allocating_kernel, inlined, kernel
+from bathypod.base.records import Array, Array3, zeros
+from bathypod.base.vectors import ZERO, Vector, add, scale
 from bathypod.settings.muscles import MAX_TABLE_ROWS, MuscleType
-from bathypod.vectors import ZERO, Vector, add, scale
 
 
 class Law(NamedTuple):

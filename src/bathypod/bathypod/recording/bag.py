@@ -9,7 +9,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import TypesysError, get_types_from_msg
 from zstandard import ZstdError
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
 from bathypod.messages.topics import STAMPED_CMD_VEL, TYPES, full_name
 from bathypod.messages.writing import Message
 from bathypod.recording.definitions import all_types, standard_types

@@ -13,8 +13,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bathypod import __version__
-from bathypod.errors import InputError
-from bathypod.files import whole_file, write_text
+from bathypod.base.errors import InputError
+from bathypod.base.files import whole_file, write_text
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import apply_changes, entry_at, replaced
 from bathypod.settings.rasters import write_geotiff

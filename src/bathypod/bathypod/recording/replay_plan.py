@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from bathypod.errors import InputError
-from bathypod.files import whole_file, write_text
+from bathypod.base.errors import InputError
+from bathypod.base.files import whole_file, write_text
+from bathypod.base.quantities import parse_quantity
 from bathypod.messages.topics import FINDINGS, ODOMETRY, SENSORS, TYPES, full_name, harmless, is_latched
-from bathypod.quantities import parse_quantity
 from bathypod.recording.bag import Bag
 from bathypod.recording.definitions import BagTypes, all_types
 from bathypod.recording.storage import expanded, storage_of

@@ -8,6 +8,7 @@ from tempfile import mkdtemp
 
 from bathypod.control.bellows_estimator import BellowsEstimator
 from bathypod.control.monitor import StabilityMonitor
+from bathypod.devices.signals import Velocity
 from bathypod.loop.control_loop import Observer, Tick
 from bathypod.messages.topics import COMMANDS, REQUESTS, TYPES, full_name
 from bathypod.messages.writing import Outbox, Writer
@@ -15,7 +16,6 @@ from bathypod.recording.definitions import BagTypes, all_types
 from bathypod.recording.provenance import provenance_of
 from bathypod.recording.writer import BagWriter
 from bathypod.robot.description import Robot
-from bathypod.signals import Velocity
 from bathypod.sim.simulator import Simulator
 
 _FRAME_PERIOD = 0.02

@@ -6,7 +6,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.records import Array3, Indices, Mask, Records, from_rows, zeros
+from bathypod.base.records import Array3, Indices, Mask, Records, from_rows, zeros
+from bathypod.base.vectors import ZERO
 from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_joint, locate
@@ -15,7 +16,6 @@ from bathypod.robot.routing import crossed_joints
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.chain import LoadSettings, NamedChain
 from bathypod.settings.model import Settings
-from bathypod.vectors import ZERO
 from bathypod.water.hull import Hull
 
 

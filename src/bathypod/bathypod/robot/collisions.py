@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.elements import blaming, numbers, origin_of
 from bathypod.robot.packages import find_resource
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Solid

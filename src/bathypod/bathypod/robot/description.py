@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Records, concatenate
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Records, concatenate
 from bathypod.robot.chains import Chain, Spring, build_chains, chain_of, joint_springs, weight_loads
 from bathypod.robot.hulls import build_hulls
 from bathypod.robot.legs import Leg, leg_to

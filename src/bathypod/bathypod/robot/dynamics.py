@@ -11,11 +11,9 @@ from typing import Annotated, TypeAlias, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Array3, Records, zeros
-from bathypod.robot.description import Robot
-from bathypod.robot.kinematics import Body, Frame, MotionSubspace, body_frames, point_on
-from bathypod.vectors import (
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Array3, Records, zeros
+from bathypod.base.vectors import (
     ZERO,
     AnyVector,
     Matrix,
@@ -35,6 +33,8 @@ from bathypod.vectors import (
     unrotate,
     vector,
 )
+from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import Body, Frame, MotionSubspace, body_frames, point_on
 from bathypod.water.hull import Hull
 
 Inertia: TypeAlias = tuple[Matrix, Matrix, Matrix]

@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 import pinocchio as pin
 
-from bathypod.errors import InputError, suggest
-from bathypod.records import Array
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Array
 from bathypod.settings.chain import MAX_JOINTS
 
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bathypod.records import Array, Records, concatenate, zeros
+from bathypod.base.records import Array, Records, concatenate, zeros
 from bathypod.robot.kinematics import body_frames
 from bathypod.robot.names import find_link
 from bathypod.robot.skeleton import Skeleton

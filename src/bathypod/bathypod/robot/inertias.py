@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.robot.elements import blaming, inertia_of, listed, numbers, origin_of, set_inertia
 from bathypod.water.shapes import Solid
 

@@ -4,9 +4,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Array3, Array3x3, Records, zeros
-from bathypod.vectors import (
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Array3, Array3x3, Records, zeros
+from bathypod.base.vectors import (
     AnyVector,
     Vector,
     add,

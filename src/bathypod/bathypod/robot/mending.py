@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 import pinocchio as pin
 
-from bathypod.errors import InputError
-from bathypod.records import Array
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.robot.elements import blaming, joint_end, listed, numbers, origin_of, set_origin
 
 _ENDS = ("lower", "upper")

@@ -13,8 +13,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull, QhullError
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Indices
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Indices
 from bathypod.water.mesh import Mesh, enclosed_bulk, signed_volumes
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, UNIT_VOLUME, Solid, half_extents
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bathypod.records import Array, Indices, Records, zeros
+from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.robot.kinematics import body_frames
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.routing import path_points

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Array, Indices, Records, from_rows
 from bathypod.muscle.laws import Muscle, enclosed_volume, goes_slack, muscle_record
-from bathypod.records import Array, Indices, Records, from_rows
 from bathypod.robot.kinematics import Frame, body_frames
 from bathypod.robot.names import locate
 from bathypod.robot.planar import pair_muscles

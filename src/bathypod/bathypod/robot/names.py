@@ -1,7 +1,7 @@
 """The links, joints and points that a file names, or an error that blames the key."""
 
-from bathypod.errors import suggest
-from bathypod.records import Array
+from bathypod.base.errors import suggest
+from bathypod.base.records import Array
 from bathypod.robot.skeleton import LinkFrame, Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.muscles import LinkPoint

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.robot.kinematics import body_frames
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.routing import path_points

@@ -8,7 +8,7 @@ from itertools import chain, product
 from pathlib import Path
 from urllib.parse import unquote
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 
 _ADVICE = "put the package's folder, or the one that holds it, in ROS_PACKAGE_PATH"
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from bathypod.errors import ComputationError
+from bathypod.base.errors import ComputationError
 
 
 def check_pinocchio() -> None:

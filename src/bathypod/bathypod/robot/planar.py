@@ -7,7 +7,7 @@ stretches the left muscles, as in Ishikawa et al.'s eq. 10.
 import math
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.settings.chain import LoadSettings, PairSettings, PlanarChain
 from bathypod.settings.model import Settings
 from bathypod.settings.muscles import LinkPoint, Mounting, MuscleSettings

@@ -15,12 +15,12 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined
+from bathypod.base.compiled import inlined
+from bathypod.base.records import Array, Array3, Indices, Records, from_rows
+from bathypod.base.vectors import Vector, cross, dot, norm, scale, subtract
 from bathypod.muscle.laws import Muscle
-from bathypod.records import Array, Array3, Indices, Records, from_rows
 from bathypod.robot.kinematics import Frame, point_on, point_rate
 from bathypod.robot.skeleton import Skeleton
-from bathypod.vectors import Vector, cross, dot, norm, scale, subtract
 
 
 class Segment(TypedDict):

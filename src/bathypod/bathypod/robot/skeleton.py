@@ -14,8 +14,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pinocchio as pin
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Records, zeros
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Records, zeros
+from bathypod.base.vectors import AnyVector
 from bathypod.robot.collisions import collision_shapes
 from bathypod.robot.elements import check_urdf, numbers
 from bathypod.robot.inertias import mend_inertias
@@ -25,7 +26,6 @@ from bathypod.robot.mending import fix_mimics, mend_dialect, turn_upright
 from bathypod.robot.unused_tags import unused_tags
 from bathypod.robot.water_tags import take_water_tags
 from bathypod.settings.axes import Axes
-from bathypod.vectors import AnyVector
 from bathypod.water.declared import Declared
 from bathypod.water.shapes import Solid
 

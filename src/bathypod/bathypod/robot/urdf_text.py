@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
-from bathypod.errors import ComputationError, InputError
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.robot import xacro_process
 from bathypod.settings.yaml_text import read_bytes
 

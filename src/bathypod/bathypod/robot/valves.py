@@ -5,7 +5,10 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.air import (
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Indices, Records, zeros
+from bathypod.fluid.air import (
     SPEED_OF_SOUND,
     conductance_of,
     flow,
@@ -14,9 +17,6 @@ from bathypod.air import (
     stored_air,
     stored_pressure,
 )
-from bathypod.errors import InputError
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.devices import USUAL_NOMINAL_FLOW, Valve

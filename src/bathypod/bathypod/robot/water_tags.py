@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.robot.elements import joint_end, numbers_in
 from bathypod.water.declared import Declared
 

@@ -15,7 +15,7 @@ from typing import Any
 import xacro
 from xacro import substitution_args
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
 from bathypod.robot.packages import find_package
 
 MAX_ELEMENTS = 20_000

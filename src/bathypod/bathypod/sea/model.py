@@ -9,13 +9,13 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Array3, Mask, Records, from_settings, zeros
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Array3, Mask, Records, from_settings, zeros
+from bathypod.base.vectors import Vector, add, add_scaled, clamp, dot, norm, scale, store, vector
 from bathypod.sea.waves import RAMP_PERIODS, Wave, WaveMotion, skew, wave_motion, wave_table
 from bathypod.settings.height_map import NO_MAP
 from bathypod.settings.model import Settings
-from bathypod.vectors import Vector, add, add_scaled, clamp, dot, norm, scale, store, vector
 
 _BUMPS = 12
 _SAMPLE_PHASE = 0.04

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 
 _STEPS, _ITERATIONS = 12, 30
 _MOST_HARMONICS = 300

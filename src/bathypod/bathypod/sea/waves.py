@@ -11,9 +11,9 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.errors import InputError
-from bathypod.records import Array, Records, zeros
+from bathypod.base.compiled import kernel
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Records, zeros
 from bathypod.sea.steady import steady_wave
 from bathypod.settings.model import Settings
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.settings.section import KeyedError, Section
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]

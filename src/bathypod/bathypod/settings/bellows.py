@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bathypod.quantities import (
+from bathypod.base.quantities import (
     ActuatorPressure,
     Angle,
     Duration,

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
 
 DEFAULT_ROBOT = "muscle"
 DEFAULT_SPEED = 0.2

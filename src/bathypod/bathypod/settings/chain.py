@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bathypod.quantities import Angle, AngularDamping, AngularStiffness, Force, Length, Mass, Number, Torque
+from bathypod.base.quantities import (
+    Angle,
+    AngularDamping,
+    AngularStiffness,
+    Force,
+    Length,
+    Mass,
+    Number,
+    Torque,
+)
 from bathypod.settings.muscles import GaugePressure, LinkPoint, Mounting, Name
 from bathypod.settings.section import KeyedError, Section
 

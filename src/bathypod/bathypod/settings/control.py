@@ -4,7 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from bathypod.quantities import Angle, AngularDamping, AngularStiffness, Duration, Number, Pressure, in_unit
+from bathypod.base.quantities import (
+    Angle,
+    AngularDamping,
+    AngularStiffness,
+    Duration,
+    Number,
+    Pressure,
+    in_unit,
+)
 from bathypod.settings.section import Section
 from bathypod.settings.yaml_text import as_typed
 

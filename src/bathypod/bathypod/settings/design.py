@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from bathypod.quantities import Length, Number
+from bathypod.base.quantities import Length, Number
 from bathypod.settings.muscles import Names
 from bathypod.settings.section import KeyedError, Section
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bathypod.quantities import (
+from bathypod.base.quantities import (
     ActuatorPressure,
     Angle,
     AngularDamping,

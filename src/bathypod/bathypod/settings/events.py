@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from bathypod.quantities import Duration, Length, Number, Torque
+from bathypod.base.quantities import Duration, Length, Number, Torque
 from bathypod.settings.muscles import GaugePressure
 from bathypod.settings.section import KeyedError, Section
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from bathypod.quantities import (
+from bathypod.base.quantities import (
     Acceleration,
     Angle,
     AngularSpeed,

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from bathypod.errors import InputError
-from bathypod.quantities import ATMOSPHERE, Number, Pressure, parse_quantity
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import ATMOSPHERE, Number, Pressure, parse_quantity
 from bathypod.settings.section import KeyedError, Section
 
 Reference = Literal["water", "air", "vacuum"]

@@ -12,10 +12,10 @@ import numpy as np
 from ftfy import guess_bytes
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
-from bathypod.errors import InputError
-from bathypod.files import note_input
-from bathypod.quantities import Length
-from bathypod.records import Array, Mask
+from bathypod.base.errors import InputError
+from bathypod.base.files import note_input
+from bathypod.base.quantities import Length
+from bathypod.base.records import Array, Mask
 from bathypod.settings.projection import ReferenceSystem, around, reference_system
 from bathypod.settings.rasters import read_ascii_grid, read_prj, read_raster
 from bathypod.settings.section import Section

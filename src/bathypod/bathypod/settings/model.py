@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from bathypod.errors import InputError
-from bathypod.quantities import GRAVITY, Acceleration, Angle, Torque
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import GRAVITY, Acceleration, Angle, Torque
 from bathypod.settings.axes import Axes
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from bathypod.quantities import (
+from bathypod.base.quantities import (
     LEAST_BARE_PRESSURE,
     ActuatorPressure,
     Angle,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
 from bathypod.settings.yaml_text import parse_yaml
 
 ABSENT: Any = ...

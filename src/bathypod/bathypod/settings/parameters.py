@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.settings.devices import Valve
 from bathypod.settings.model import load_settings
 

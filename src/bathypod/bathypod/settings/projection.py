@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.settings.rasters import gdal, upright
 from bathypod.settings.survey import Meaning, Survey, meaning_of
 

@@ -11,8 +11,8 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.files import note_input
+from bathypod.base.errors import InputError
+from bathypod.base.files import note_input
 from bathypod.settings.survey import Grid, Survey, SurveyFile, check_size, is_gap, meaning_of
 
 # GDAL's other formats include some that name further files or servers to read, which a bag must not do.

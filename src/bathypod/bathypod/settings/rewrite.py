@@ -13,8 +13,8 @@ from ftfy import guess_bytes
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from bathypod.errors import InputError
-from bathypod.files import write_text
+from bathypod.base.errors import InputError
+from bathypod.base.files import write_text
 from bathypod.settings.height_map import map_path
 from bathypod.settings.migration import upgrades
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document

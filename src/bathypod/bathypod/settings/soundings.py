@@ -9,8 +9,8 @@ from typing import TextIO
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Mask
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Mask
 from bathypod.settings.survey import MAX_CELLS, Survey, SurveyFile, check_size, is_gap, meaning_of, metres_in
 from bathypod.settings.survey_columns import Layout, find_layout, split
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bathypod.quantities import AngularSpeed, Duration, Speed
+from bathypod.base.quantities import AngularSpeed, Duration, Speed
 from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 from bathypod.settings.section import KeyedError, Section
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Mask
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Mask
 
 MAX_CELLS = 4096 * 4096
 DEGREES = "EPSG:4326"

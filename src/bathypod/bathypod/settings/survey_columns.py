@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.settings.survey import meaning_of, metres_in, words_of
 
 _SEPARATORS = ";", "\t", "|", ",", " "

@@ -6,8 +6,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from bathypod.errors import InputError, suggest
-from bathypod.quantities import DoubtfulPressureError
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.quantities import DoubtfulPressureError
 from bathypod.settings.section import KeyedError
 
 Model = TypeVar("Model", bound=BaseModel)

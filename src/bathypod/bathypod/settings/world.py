@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from bathypod.errors import InputError
-from bathypod.quantities import (
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import (
     GRAVITY,
     Angle,
     Damping,

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_ALIASED_BYTES = 1024 * 1024

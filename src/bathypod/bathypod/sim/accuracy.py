@@ -12,12 +12,12 @@ potential, inertial forces do no work, and drag only takes. Whatever those last 
 import math
 from typing import TypedDict
 
-from bathypod.compiled import fused, kernel
-from bathypod.records import Array, Records, from_settings
+from bathypod.base.compiled import fused, kernel
+from bathypod.base.records import Array, Records, from_settings
+from bathypod.base.vectors import dot
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof
 from bathypod.sim.impulses import whiten
-from bathypod.vectors import dot
 
 MAX_SUBSTEPS = 5000
 

@@ -13,13 +13,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Array3, Array3x3, Records, from_rows
-from bathypod.robot.description import Robot
-from bathypod.robot.dynamics import Motion, velocity_at
-from bathypod.robot.kinematics import Frame, point_on
-from bathypod.sea.model import Ground, Sea, seabed, smooth_seabed
-from bathypod.vectors import (
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Array3, Array3x3, Records, from_rows
+from bathypod.base.vectors import (
     ZERO,
     AnyVector,
     Matrix,
@@ -37,6 +33,10 @@ from bathypod.vectors import (
     subtract,
     unrotate,
 )
+from bathypod.robot.description import Robot
+from bathypod.robot.dynamics import Motion, velocity_at
+from bathypod.robot.kinematics import Frame, point_on
+from bathypod.sea.model import Ground, Sea, seabed, smooth_seabed
 from bathypod.water.mesh import Mesh
 from bathypod.water.shapes import BOX, CYLINDER, Solid
 

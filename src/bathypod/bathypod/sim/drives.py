@@ -8,8 +8,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.compiled import inlined
-from bathypod.records import Array, Records, zeros
+from bathypod.base.compiled import inlined
+from bathypod.base.records import Array, Records, zeros
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof
 from bathypod.robot.names import find_joint

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bathypod.errors import InputError, OffMapError
-from bathypod.records import Array
+from bathypod.base.errors import InputError, OffMapError
+from bathypod.base.records import Array
+from bathypod.base.stages import run_once
+from bathypod.base.vectors import ZERO, AnyVector, wrap_angle
 from bathypod.robot.description import Robot
 from bathypod.sim.fluid import wave_problems
 from bathypod.sim.series import Reader, Recorder, Series
 from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import greatest_tension
-from bathypod.stages import run_once
-from bathypod.vectors import ZERO, AnyVector, wrap_angle
 
 CLEARANCE = 0.5
 """How far above the seabed the lowest point starts, unless a height is given."""

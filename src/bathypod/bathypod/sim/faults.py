@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bathypod.air import HOLE_RATIO, flow, hole_conductance
-from bathypod.bus import SensorArrays, build_bus
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Indices
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Indices
+from bathypod.base.vectors import quaternion_rotation
+from bathypod.devices.bus import SensorArrays, build_bus
+from bathypod.fluid.air import HOLE_RATIO, flow, hole_conductance
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
 from bathypod.robot.valves import find_valves
 from bathypod.settings.events import Fault, SensorName
 from bathypod.sim.scene import Scene
-from bathypod.vectors import quaternion_rotation
 
 _BURST = 30.0
 """How many times more easily air leaves a burst channel than its valve lets air in."""

@@ -2,15 +2,9 @@
 
 import math
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Records
-from bathypod.robot.description import Robot
-from bathypod.robot.dynamics import Dof, Motion, along, push, velocity_at
-from bathypod.robot.kinematics import Body, Frame, point_on, point_rate
-from bathypod.sea.model import FlowSample, Sea, follow_waves, water_met
-from bathypod.sea.waves import wavelength
-from bathypod.sim.accuracy import StepHistory
-from bathypod.vectors import (
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import (
     ZERO,
     Matrix,
     Vector,
@@ -28,6 +22,12 @@ from bathypod.vectors import (
     unrotate,
     vector,
 )
+from bathypod.robot.description import Robot
+from bathypod.robot.dynamics import Dof, Motion, along, push, velocity_at
+from bathypod.robot.kinematics import Body, Frame, point_on, point_rate
+from bathypod.sea.model import FlowSample, Sea, follow_waves, water_met
+from bathypod.sea.waves import wavelength
+from bathypod.sim.accuracy import StepHistory
 from bathypod.water.buoyancy import submerged_part
 from bathypod.water.drag import drag
 from bathypod.water.hull import Hull

@@ -4,12 +4,9 @@ import math
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.records import Array, Records
-from bathypod.robot.kinematics import Frame, point_on
-from bathypod.sea.model import Sea, seabed, smooth_seabed
-from bathypod.sim.contact import ContactPoint, GroundContact
-from bathypod.vectors import (
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import (
     ZERO,
     AnyVector,
     Vector,
@@ -23,6 +20,9 @@ from bathypod.vectors import (
     subtract,
     unrotate,
 )
+from bathypod.robot.kinematics import Frame, point_on
+from bathypod.sea.model import Sea, seabed, smooth_seabed
+from bathypod.sim.contact import ContactPoint, GroundContact
 
 _UNEVEN = 0.05
 """How far under a plane the seabed may lie, as a share of the feet's spread, and still be part of it."""

@@ -10,13 +10,9 @@ and its ancestors. Its diagonal is stored as its reciprocal.
 import math
 from typing import TypedDict
 
-from bathypod.compiled import fused, inlined, kernel
-from bathypod.records import Array, Records
-from bathypod.robot.dynamics import Dof
-from bathypod.robot.kinematics import point_rate
-from bathypod.robot.skeleton import Joint
-from bathypod.sim.contact import GroundContact, contact_impulse
-from bathypod.vectors import (
+from bathypod.base.compiled import fused, inlined, kernel
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import (
     ZERO,
     Vector,
     add,
@@ -34,6 +30,10 @@ from bathypod.vectors import (
     subtract,
     vector,
 )
+from bathypod.robot.dynamics import Dof
+from bathypod.robot.kinematics import point_rate
+from bathypod.robot.skeleton import Joint
+from bathypod.sim.contact import GroundContact, contact_impulse
 
 
 class JointLimit(TypedDict):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.compiled import inlined
-from bathypod.errors import InputError
+from bathypod.base.compiled import inlined
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.muscle.laws import Muscle, air_stiffness, stiffest, tension
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.chains import PointLoad, Spring, chain_of
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, mass_matrix

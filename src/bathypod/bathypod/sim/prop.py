@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.sim.drives import RIGID
 from bathypod.sim.scene import Scene
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from scipy.linalg import eigh
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.sim.simulator import Simulator
 from bathypod.stability.modes import mode_shape
 from bathypod.stability.statics import Statics

@@ -5,13 +5,13 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.records import Array, Array3, Array4, Records, zeros
+from bathypod.base.records import Array, Array3, Array4, Records, zeros
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, Motion, add_masses, dof_records
 from bathypod.robot.kinematics import Body, Frame
 from bathypod.robot.skeleton import Joint
 from bathypod.sea.model import FlowSample, Sea, build_sea
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.accuracy import StepHistory, history_record
 from bathypod.sim.contact import ContactPoint, GroundContact, contact_points
 from bathypod.sim.drives import Drive, drive_records

@@ -5,14 +5,14 @@ from collections import deque
 
 import numpy as np
 
-from bathypod.bus import SensorArrays, build_bus
-from bathypod.compiled import kernel
-from bathypod.records import Array, Records
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import add, copy, quaternion_rotation, store, unrotate
+from bathypod.devices.bus import SensorArrays, build_bus
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.truth import Truth
 from bathypod.sim.valves import Supply, missed_pressure
-from bathypod.vectors import add, copy, quaternion_rotation, store, unrotate
 
 
 @kernel

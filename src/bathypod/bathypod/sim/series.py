@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bathypod.compiled import bind, kernel
-from bathypod.errors import InputError
-from bathypod.records import Array, Indices
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Indices
+from bathypod.base.stages import Stage
+from bathypod.base.vectors import copy
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import BODY_COLUMNS, truth_groups
-from bathypod.stages import Stage
-from bathypod.vectors import copy
 
 MAX_KEPT = 3600.0
 """Seconds."""

@@ -11,15 +11,25 @@ from typing import Self
 import numpy as np
 import pinocchio as pin
 
-from bathypod.bus import BELLOWS, MUSCLES, POSITIONS, TORQUES, CommandArrays, build_bus, check_commands
-from bathypod.compiled import bind, kernel
-from bathypod.copying import working_copy
-from bathypod.errors import ComputationError, InputError, OffMapError, suggest
-from bathypod.records import Array, Records
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.copying import working_copy
+from bathypod.base.errors import ComputationError, InputError, OffMapError, suggest
+from bathypod.base.records import Array, Records
+from bathypod.base.stages import Stage, run_once
+from bathypod.base.vectors import ZERO, AnyVector
+from bathypod.devices.bus import (
+    BELLOWS,
+    MUSCLES,
+    POSITIONS,
+    TORQUES,
+    CommandArrays,
+    build_bus,
+    check_commands,
+)
+from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import point_on
 from bathypod.settings.height_map import NO_MAP
-from bathypod.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.sim.accuracy import start_afresh
 from bathypod.sim.contact import ground_depths
 from bathypod.sim.drives import Drive
@@ -33,8 +43,6 @@ from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, place, take_step
 from bathypod.sim.tether import lay_tether
 from bathypod.sim.truth import build_truth, observe
 from bathypod.sim.valves import Air
-from bathypod.stages import Stage, run_once
-from bathypod.vectors import ZERO, AnyVector
 
 MAX_DURATION = 86_400.0
 """Of one run, in simulated seconds."""

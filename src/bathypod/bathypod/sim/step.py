@@ -2,8 +2,21 @@
 
 import math
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Records
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import (
+    Vector,
+    add,
+    cross,
+    dot,
+    norm,
+    quaternion_rotation,
+    scale,
+    store,
+    store_matrix,
+    vector,
+)
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.dynamics import (
     Dof,
     Motion,
@@ -16,7 +29,6 @@ from bathypod.robot.dynamics import (
 )
 from bathypod.robot.kinematics import Body, Frame, place_bodies, point_on, point_rate
 from bathypod.sea.model import Sea, ambient_pressure, is_surveyed
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.accuracy import MAX_SUBSTEPS, accurate_substep, energy_is_sound, next_substep, size
 from bathypod.sim.contact import GroundContact, find_contacts, move_anchors
 from bathypod.sim.drives import finish_motors, load_dofs, saturate_motors, start_motors
@@ -25,18 +37,6 @@ from bathypod.sim.impulses import factorise, find_limits, solve_impulses, unwhit
 from bathypod.sim.muscles import apply_muscles
 from bathypod.sim.scene import Clock, Push, Root, Scene
 from bathypod.sim.tether import Tether, swing_tether
-from bathypod.vectors import (
-    Vector,
-    add,
-    cross,
-    dot,
-    norm,
-    quaternion_rotation,
-    scale,
-    store,
-    store_matrix,
-    vector,
-)
 
 MASSLESS, DIVERGED, GAINED_ENERGY, OFF_MAP = range(4)
 

@@ -12,15 +12,27 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import brentq
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array, Array3, Records, from_settings, zeros
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Array3, Records, from_settings, zeros
+from bathypod.base.vectors import (
+    ZERO,
+    Vector,
+    add,
+    add_scaled,
+    clamp,
+    dot,
+    norm,
+    scale,
+    store,
+    subtract,
+    vector,
+)
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import mass_matrix
 from bathypod.robot.kinematics import body_frames, point_on, point_rate
 from bathypod.robot.names import find_link
 from bathypod.sea.model import FlowSample, Sea, follow_waves, seabed, seabed_heights, smooth_seabed, water_met
 from bathypod.settings.model import Settings
-from bathypod.vectors import ZERO, Vector, add, add_scaled, clamp, dot, norm, scale, store, subtract, vector
 
 _SEGMENTS, _USUAL_LENGTH = 40, 30.0
 """A line of over this many metres has more segments."""

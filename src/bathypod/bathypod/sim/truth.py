@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
-from bathypod.air import DENSITY
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Array3, Array4, Records, split_row
+from bathypod.base.vectors import copy, quaternion_rotation, roll_pitch_yaw, store, vector, wrap_angle
+from bathypod.fluid.air import DENSITY
 from bathypod.muscle.laws import enclosed_volume, tension
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Array3, Array4, Records, split_row
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import add_masses
 from bathypod.robot.kinematics import Frame
@@ -17,7 +18,6 @@ from bathypod.sim.footing import find_reserves
 from bathypod.sim.scene import Scene
 from bathypod.sim.step import place
 from bathypod.sim.valves import store_pressure
-from bathypod.vectors import copy, quaternion_rotation, roll_pitch_yaw, store, vector, wrap_angle
 
 BODY_COLUMNS = (
     *("time", "x", "y", "z", "roll", "pitch", "yaw", "vx", "vy", "vz", "wx", "wy", "wz"),

@@ -10,14 +10,14 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
-from bathypod.compiled import inlined, kernel
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Records, from_settings, zeros
+from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.fluid.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
 from bathypod.muscle.laws import Muscle, enclosed_volume
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Records, from_settings, zeros
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import ValveSpec, measures_against_air, supply_pressure, valve_table
-from bathypod.signals import CONTROL_PERIOD
 
 _NUDGE = 100.0
 """Pa, for finding how a slack muscle swells."""

@@ -6,9 +6,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Array
 from bathypod.muscle.laws import contraction, is_overstretched, tension
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.stability.minors import Minors, leading_minors
 from bathypod.stability.modes import Mode, leading_mode

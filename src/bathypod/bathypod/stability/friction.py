@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.stability.statics import Statics
 
 _FURTHEST = np.pi

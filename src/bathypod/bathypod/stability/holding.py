@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from bathypod.errors import ComputationError
-from bathypod.records import Array, Indices
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array, Indices
 from bathypod.stability.samples import by_channel, sample_channel
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import Range, acting_channels, stable_ranges

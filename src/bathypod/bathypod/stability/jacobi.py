@@ -2,8 +2,8 @@
 
 import math
 
-from bathypod.compiled import inlined, kernel
-from bathypod.records import Array
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array
 
 
 @kernel

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.records import Array
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.records import Array, Indices, Records, concatenate
+from bathypod.base.vectors import (
+    AnyVector,
+    Vector,
+    add,
+    copy,
+    cross,
+    dot,
+    fill,
+    matrix,
+    rotate,
+    scale,
+    vector,
+)
 from bathypod.muscle.laws import Muscle, tension, tension_slopes
-from bathypod.records import Array, Indices, Records, concatenate
 from bathypod.robot.chains import Chain, MuscleSpan, PointLoad, Spring
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, point_on, point_rate
 from bathypod.robot.routing import Routes, add_length_hessian, add_moment_arms
 from bathypod.stability.jacobi import diagonalise
-from bathypod.vectors import AnyVector, Vector, add, copy, cross, dot, fill, matrix, rotate, scale, vector
 
 UP: Vector = (0.0, 0.0, 1.0)
 

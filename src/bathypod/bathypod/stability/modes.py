@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dsygvx
 
-from bathypod.errors import ComputationError
-from bathypod.records import Array
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array
 
 
 @dataclass(frozen=True)

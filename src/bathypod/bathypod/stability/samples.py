@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bathypod.base.records import Array, Records, from_rows
 from bathypod.muscle.laws import Muscle, tension, tensions
-from bathypod.records import Array, Records, from_rows
 from bathypod.stability.statics import MuscleGeometry, Statics
 
 _BISECTIONS = 24

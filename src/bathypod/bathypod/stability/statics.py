@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from bathypod.base.records import Array, Indices
+from bathypod.base.vectors import Vector
 from bathypod.muscle.laws import Muscle
-from bathypod.records import Array, Indices
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import mass_matrix
 from bathypod.robot.kinematics import body_frames
 from bathypod.stability.model import UP, chain_model, derivatives, measure
-from bathypod.vectors import Vector
 
 _ROUNDING = 1e-12
 

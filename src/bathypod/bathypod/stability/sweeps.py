@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Indices
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Indices
 from bathypod.stability.samples import narrow, pressure_samples
 from bathypod.stability.statics import Statics
 

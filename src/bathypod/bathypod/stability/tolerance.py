@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.muscle.laws import tension
-from bathypod.records import Array
 from bathypod.stability.samples import by_channel, sample_channel
 from bathypod.stability.statics import MuscleGeometry, Statics
 

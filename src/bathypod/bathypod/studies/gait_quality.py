@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from bathypod.base.records import Array
 from bathypod.control.gait.leg_tables import leg_tables
 from bathypod.control.gait.matsuoka import stride_period
-from bathypod.records import Array
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series, joined
 
 STEADY = 0.02

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.settings.study import MAX_RUNS, Span
 from bathypod.settings.validation import validate
 from bathypod.studies.variants import Changes

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.studies.runs import Outcome
 
 JOURNAL_NAME = "journal.sqlite"

@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from bathypod.errors import BathypodError
+from bathypod.base.errors import BathypodError
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import WalkResult, walk
 from bathypod.robot.description import Robot
 from bathypod.settings.study import ExperimentName
-from bathypod.signals import Velocity
 from bathypod.studies.gait_quality import GaitQuality, QualityMeter
 from bathypod.studies.settling import SettlingResult, settle
 

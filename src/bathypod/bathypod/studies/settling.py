@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.stages import run_once
 from bathypod.loop.measures import Odometer
 from bathypod.robot.description import Robot
 from bathypod.sim.simulator import Simulator
-from bathypod.stages import run_once
 
 _BAND = 0.02
 _AT_REST = 0.002

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bathypod.compiled import source_hash
+from bathypod.base.compiled import source_hash
+from bathypod.base.errors import BathypodError, InputError, suggest
 from bathypod.control.pilot import Pilot
-from bathypod.errors import BathypodError, InputError, suggest
+from bathypod.devices.signals import Velocity
 from bathypod.loop.walk import check_walk, walk
 from bathypod.settings.bundled import find_file
 from bathypod.settings.height_map import NO_MAP
@@ -19,7 +20,6 @@ from bathypod.settings.model import Settings, load_settings, read_document
 from bathypod.settings.study import CommandSettings, StudySettings
 from bathypod.settings.validation import validate
 from bathypod.settings.yaml_text import read_yaml
-from bathypod.signals import Velocity
 from bathypod.studies.grid import build_grid
 from bathypod.studies.journal import CODE
 from bathypod.studies.runs import Experiment, Outcome, failure, measure_names

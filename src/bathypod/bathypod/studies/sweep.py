@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bathypod.files import cell, write_table
+from bathypod.base.files import cell, write_table
 from bathypod.studies.journal import Journal
 from bathypod.studies.runs import Outcome
 from bathypod.studies.study import Study

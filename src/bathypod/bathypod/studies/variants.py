@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bathypod.errors import ComputationError
+from bathypod.base.errors import ComputationError
 from bathypod.robot.description import Robot, build_robot, urdf_path
 from bathypod.settings.model import Settings
 from bathypod.settings.parameters import unit_of

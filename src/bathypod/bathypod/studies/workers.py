@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from joblib import Parallel, delayed
 
-from bathypod.errors import ComputationError
+from bathypod.base.errors import ComputationError
 
 Answer = TypeVar("Answer")
 Jobs = Iterable[tuple[int, Callable[[], Answer]]]

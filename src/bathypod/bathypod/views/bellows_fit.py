@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 
 
 def misses_figure(pressures: Array, positions: Array, misses: Array) -> Figure:

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
+from bathypod.base.records import Array
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.shape import Shape
-from bathypod.records import Array
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73")
 MM = 1e3

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.widgets import Slider
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.vectors import ZERO
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import Three, solve
-from bathypod.errors import ComputationError
-from bathypod.vectors import ZERO
 from bathypod.views.bellows_shape import COLOURS, MM, draw_shape
 
 _RANGE = 3.0

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.lines import Line2D
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.robot.routing import path_points
 from bathypod.stability.assessment import Assessment, MuscleShare
 from bathypod.stability.statics import Statics

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bathypod.records import Array, Records
+from bathypod.base.records import Array, Records
 from bathypod.robot.chains import Chain
 from bathypod.robot.kinematics import Body, Frame, point_on
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio as pin
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.robot.skeleton import LinkFrame

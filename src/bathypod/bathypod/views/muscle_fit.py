@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from bathypod.base.records import Array, Mask
 from bathypod.muscle.laws import Muscle, contraction, tensions
-from bathypod.records import Array, Mask
 
 _MAX_CURVES = 8
 _MAX_POINTS = 8000

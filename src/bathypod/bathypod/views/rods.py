@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from matplotlib import colormaps
 
+from bathypod.base.records import Array, Records
 from bathypod.bellows.shape import Shape
 from bathypod.muscle.laws import Muscle, enclosed_volume, free_contraction
-from bathypod.records import Array, Records
 from bathypod.robot.kinematics import Frame
 from bathypod.robot.musculature import Musculature
 from bathypod.settings.bellows import CHANNELS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.robot.description import Robot
 from bathypod.sea.model import build_sea, is_surveyed, seabed_heights, smooth_seabed, water
 

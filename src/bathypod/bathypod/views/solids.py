@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.water.hull import Hull
 from bathypod.water.shapes import BOX, CYLINDER
 

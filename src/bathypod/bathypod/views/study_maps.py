@@ -15,8 +15,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from bathypod.files import whole_file
-from bathypod.records import Array
+from bathypod.base.files import whole_file
+from bathypod.base.records import Array
 
 SOUND, IRREGULAR, FELL, FAILED = range(4)
 

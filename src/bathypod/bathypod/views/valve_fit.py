@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 
 
 def steps_figure(steps: Sequence[tuple[str, Array, Array, Array]]) -> Figure:

@@ -10,17 +10,17 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.files import whole_file
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import quaternion_rotation
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
-from bathypod.errors import ComputationError
-from bathypod.files import whole_file
-from bathypod.records import Array, Records
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Frame, body_frames
 from bathypod.sea.model import seabed_heights
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.sim.series import Series
-from bathypod.vectors import quaternion_rotation
 from bathypod.views.extent import probe_mount, standing_extent
 from bathypod.views.rods import Rods, bellows_rods, muscle_rods, muscle_scale
 from bathypod.views.scenery import CURRENT, SAND, TETHER, Scenery

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from bathypod.files import whole_file
+from bathypod.base.files import whole_file
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import Robot
 from bathypod.sea.model import build_sea, seabed_heights

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from bathypod.compiled import inlined, kernel
-from bathypod.vectors import ZERO, Vector, add, clamp, cross, dot, scale, subtract, vector
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.vectors import ZERO, Vector, add, clamp, cross, dot, scale, subtract, vector
 from bathypod.water.hull import Hull
 from bathypod.water.shapes import BOX, CYLINDER
 

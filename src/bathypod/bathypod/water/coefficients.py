@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.water.shapes import CYLINDER, SPHERE, Solid
 
 _SPHERE_DRAG = 0.45

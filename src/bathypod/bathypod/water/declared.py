@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bathypod.records import Array, Records, zeros
+from bathypod.base.records import Array, Records, zeros
 from bathypod.settings.world import LinkSettings, WaterSettings
 from bathypod.water.hull import Hull
 from bathypod.water.shapes import BOX, Solid

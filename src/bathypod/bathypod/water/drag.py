@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bathypod.compiled import fused, inlined, kernel
-from bathypod.records import Array
-from bathypod.vectors import ZERO, Vector, norm, vector
+from bathypod.base.compiled import fused, inlined, kernel
+from bathypod.base.records import Array
+from bathypod.base.vectors import ZERO, Vector, norm, vector
 from bathypod.water.hull import Hull
 from bathypod.water.shapes import BOX, CYLINDER
 

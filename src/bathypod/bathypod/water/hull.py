@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 
 import numpy as np
 
-from bathypod.records import Array, Array3, Array3x3, Records, zeros
+from bathypod.base.records import Array, Array3, Array3x3, Records, zeros
 from bathypod.settings.world import LinkSettings, WaterSettings
 from bathypod.water.coefficients import coefficients
 from bathypod.water.mesh import Bulk

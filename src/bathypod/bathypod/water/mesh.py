@@ -5,8 +5,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.records import Array, Indices
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Indices
 
 SAMPLES = 2**15
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from bathypod.records import Array, Mask
+from bathypod.base.records import Array, Mask
 from bathypod.water.mesh import Bulk, Mesh, even_points
 
 BOX, CYLINDER, SPHERE = range(3)

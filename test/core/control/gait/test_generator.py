@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
+from bathypod.base.errors import InputError
 from bathypod.control.gait.leg_tables import leg_tables, look_up
 from bathypod.control.pilot import Pilot
-from bathypod.errors import InputError
+from bathypod.devices.signals import Sensors, Velocity
 from bathypod.robot.description import load_robot
-from bathypod.signals import Sensors, Velocity
 
 MOTOR = load_robot("motor")
 

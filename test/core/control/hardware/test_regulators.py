@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pytest
 
+from bathypod.base.errors import InputError
 from bathypod.control.hardware.channel_map import ChannelMap, to_registers
 from bathypod.control.hardware.regulator_bank import RegulatorBank
-from bathypod.errors import InputError
+from bathypod.devices.signals import Commands
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands
 
 A, B, C = "bellows_a", "bellows_b", "bellows_c"
 VOLTS = {"scale": "2 bar/V", "range": [0, 10]}

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import yaml
 
+from bathypod.base.errors import InputError
 from bathypod.control.hardware.ros2_control import (
     Handover,
     control_description,
     joint_order,
     motor_controller,
 )
-from bathypod.errors import InputError
 from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import find_file
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bathypod.base.errors import InputError
 from bathypod.control.muscles import tuning
 from bathypod.control.muscles.tuning import Gains, LinearChain, growth_rate
-from bathypod.errors import InputError
+from bathypod.devices.signals import Commands
 from bathypod.loop.bench import bench
 from bathypod.loop.control_loop import ControlLoop, starting_simulator
 from bathypod.loop.walk import walk
 from bathypod.robot.description import build_robot, load_robot
-from bathypod.signals import Commands
 from bathypod.sim.simulator import Simulator
 
 ROOT = Path(__file__).parents[4]

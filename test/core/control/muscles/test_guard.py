@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from bathypod.base.errors import InputError
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.muscles.path_guard import box_margin
-from bathypod.errors import InputError
+from bathypod.devices.signals import Sensors
 from bathypod.robot.description import load_robot
-from bathypod.signals import Sensors
 from bathypod.stability.model import (
     UP,
     chain_model,

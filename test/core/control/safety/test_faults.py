@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from bathypod.control.safety.gate import SafetyGate, State
+from bathypod.devices.signals import Commands
 from bathypod.loop.bench import bench as run_bench
 from bathypod.loop.walk import walk
 from bathypod.muscle.laws import enclosed_volume
 from bathypod.robot.description import load_robot
-from bathypod.signals import Commands
 from bathypod.stability.statics import Statics
 
 NOISE = "sensors={delay: 10 ms, angle_noise: 0.002, rate_noise: 0.02, pressure_noise: 2 kPa, orientation_noise: 0.005}"

@@ -5,7 +5,7 @@ import pytest
 
 from bathypod.control.safety.gate import SafetyGate, State
 from bathypod.control.safety.latch import StoredLatch
-from bathypod.signals import Commands
+from bathypod.devices.signals import Commands
 
 
 def put(field, value, index=0):

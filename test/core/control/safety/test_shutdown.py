@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bathypod.control.safety.gate import State, shutdown_limit
-from bathypod.signals import Commands
+from bathypod.devices.signals import Commands
 
 SLOW_LONG_PAIR = "valves.channels.tri.vent_lag=0.3"
 

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from bathypod.bus import Bus
-from bathypod.compiled import bind
+from bathypod.base.compiled import bind
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Array, zeros
+from bathypod.base.stages import Stage
 from bathypod.control.gait.leg_tables import leg_tables
 from bathypod.control.gait.matsuoka import Oscillator, delays, limit_cycle, read_phasors, stride_period
 from bathypod.control.gait.steering import foot_demand
 from bathypod.control.gait.stride import Gait, GaitState, Stepper, advance_gait, full_speed, swing_phase
 from bathypod.control.odometry import Odometry
 from bathypod.control.posture import PostureFollower
-from bathypod.errors import InputError, suggest
-from bathypod.records import Array, zeros
+from bathypod.devices.bus import Bus
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import GAITS, Envelope, GaitName, GaitSettings
-from bathypod.stages import Stage
 
 _USABLE_REACH = 0.8
 """A foot overshoots each end of its stance, and the reflexes move it too."""

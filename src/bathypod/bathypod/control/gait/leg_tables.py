@@ -8,15 +8,15 @@ from typing import Annotated, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.memo import remembered
-from bathypod.records import Array, Array3, Indices, Mask, Records, zeros
+from bathypod.base.compiled import kernel
+from bathypod.base.memo import remembered
+from bathypod.base.records import Array, Array3, Indices, Mask, Records, zeros
+from bathypod.base.vectors import Vector, add, clamp, copy, dot, scale, solve, subtract
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
 from bathypod.robot.legs import Leg, in_rows
 from bathypod.robot.skeleton import Joint
 from bathypod.settings.gait import GAITS
-from bathypod.vectors import Vector, add, clamp, copy, dot, scale, solve, subtract
 
 MAX_LEG_JOINTS = 4
 _ENTRIES, _HOME, _SPACING = (49, 13, 27), (24, 6, 6), (0.025, 0.075, 0.025)

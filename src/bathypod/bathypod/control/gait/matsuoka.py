@@ -13,9 +13,9 @@ from typing import Annotated, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import kernel
-from bathypod.errors import InputError
-from bathypod.records import Array, Array4, Records, from_rows
+from bathypod.base.compiled import kernel
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Array4, Records, from_rows
 from bathypod.settings.gait import GaitName, GaitSettings
 
 _DIAL = 128

@@ -6,10 +6,10 @@ Lengths are shares of the hips' height. The gains were searched for over a dozen
 import math
 from typing import TypedDict
 
-from bathypod.bus import Estimate
-from bathypod.compiled import kernel
-from bathypod.records import Array3
-from bathypod.vectors import Vector, approach, clamp
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array3
+from bathypod.base.vectors import Vector, approach, clamp
+from bathypod.devices.bus import Estimate
 
 _SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
 _LEAN_CYCLES = 10.0, 2.0

@@ -6,11 +6,21 @@ A twist is forward (m/s), sideways (m/s) and turn (rad/s). It is only ever scale
 import math
 from typing import TypedDict
 
-from bathypod.bus import Estimate
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Array3, Array4, Records
+from bathypod.base.vectors import (
+    AnyVector,
+    Vector,
+    add,
+    add_scaled,
+    clamp,
+    scale,
+    store,
+    subtract,
+    wrap_angle,
+)
 from bathypod.control.gait.leg_tables import LegTable
-from bathypod.records import Array, Array3, Array4, Records
-from bathypod.vectors import AnyVector, Vector, add, add_scaled, clamp, scale, store, subtract, wrap_angle
+from bathypod.devices.bus import Estimate
 
 
 class Steering(TypedDict):

@@ -9,8 +9,9 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.bus import Bus
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Array3, Records
+from bathypod.base.vectors import ZERO, Vector, add, add_scaled, approach, clamp, copy, scale, store
 from bathypod.control.gait.leg_tables import LegTable, look_up
 from bathypod.control.gait.matsuoka import Neurons, Oscillator, advance_network, cycle_phase
 from bathypod.control.gait.reflexes import (
@@ -24,8 +25,7 @@ from bathypod.control.gait.reflexes import (
 )
 from bathypod.control.gait.steering import Steering, foot_velocity, is_zero, steer
 from bathypod.control.posture import Timer
-from bathypod.records import Array, Array3, Records
-from bathypod.vectors import ZERO, Vector, add, add_scaled, approach, clamp, copy, scale, store
+from bathypod.devices.bus import Bus
 
 
 class Pattern(TypedDict):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import GRAVITY
+from bathypod.base.records import Array
 from bathypod.control.hardware.wiring import places_in
-from bathypod.errors import InputError
-from bathypod.quantities import GRAVITY
-from bathypod.records import Array
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.hardware import Regulators, Signal

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.control.hardware.channel_map import ChannelMap
-from bathypod.errors import InputError
-from bathypod.records import Array
+from bathypod.devices.signals import Commands, Sensors
 from bathypod.robot.description import Robot
-from bathypod.signals import Commands, Sensors
 
 _LARGEST_STEP = 0.1
 """The share of its rating by which a first command may differ from its channel's reading."""

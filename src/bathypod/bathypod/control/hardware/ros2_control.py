@@ -9,14 +9,14 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 import yaml
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Indices
 from bathypod.control.hardware.wiring import places_in
-from bathypod.errors import InputError
-from bathypod.records import Array, Indices
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.hardware import Ros2Control
-from bathypod.signals import CONTROL_PERIOD
 
 KEY = "hardware.ros2_control"
 BROADCASTER = "joint_state_broadcaster"

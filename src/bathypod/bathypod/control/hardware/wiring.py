@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bathypod.errors import InputError, suggest
-from bathypod.records import Indices
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Indices
 
 
 def places_in(order: Sequence[str | None], names: Sequence[str]) -> Indices:

@@ -15,14 +15,14 @@ from typing import NamedTuple
 import daqp
 import numpy as np
 
-from bathypod.compiled import bind, inlined, kernel
+from bathypod.base.compiled import bind, inlined, kernel
+from bathypod.base.memo import remembered
+from bathypod.base.records import Array
+from bathypod.base.vectors import clamp, copy, fill
 from bathypod.control.muscles.tracking import SharedArrays
-from bathypod.memo import remembered
 from bathypod.muscle.laws import Muscle, enclosed_volume, tension, tension_slopes
-from bathypod.records import Array
 from bathypod.stability.jacobi import diagonalise
 from bathypod.stability.model import ChainModel, derivatives, margin_at, pull, pull_slopes
-from bathypod.vectors import clamp, copy, fill
 
 MAX_ROUNDS = 12
 _SLACKS = 2

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import clamp
 from bathypod.control.muscles.allocator import (
     LEG,
     MANUAL,
@@ -21,15 +24,12 @@ from bathypod.control.muscles.path_guard import approach, guard_path, harmless_m
 from bathypod.control.muscles.tracking import NEAR, Servo, SharedArrays
 from bathypod.control.muscles.tuning import tune
 from bathypod.muscle.laws import volume_slope
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Records
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
 from bathypod.robot.valves import ValveSpec, valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.stability.model import ChainModel, chain_model, derivatives, margin_at, measure
-from bathypod.vectors import clamp
 
 MAX_GROUP_JOINTS = 16
 

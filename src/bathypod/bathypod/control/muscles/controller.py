@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.bus import MUSCLES, Bus, build_bus
-from bathypod.compiled import bind
+from bathypod.base.compiled import bind
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.records import Array, Records, zeros
 from bathypod.control.muscles.chain_control import (
     ChainAllocation,
     GroupControl,
@@ -19,12 +20,11 @@ from bathypod.control.muscles.chain_control import (
     grouped_chains,
 )
 from bathypod.control.muscles.tracking import Servo, foot_records, standing_arrays, take_in
-from bathypod.errors import InputError, suggest
-from bathypod.records import Array, Records, zeros
+from bathypod.devices.bus import MUSCLES, Bus, build_bus
+from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import slowest_lags, valve_table
 from bathypod.settings.control import ChainControl
-from bathypod.signals import CONTROL_PERIOD, Sensors
 
 _GIVEN_WAY = 0.4
 """Radians from its target."""

@@ -12,14 +12,14 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Records, zeros
+from bathypod.base.vectors import clamp, fill
 from bathypod.control.muscles.allocator import Program
 from bathypod.control.muscles.tracking import RATE_FILTER, Servo, SharedArrays
-from bathypod.records import Array, Records, zeros
-from bathypod.signals import CONTROL_PERIOD
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.stability.jacobi import diagonalise
 from bathypod.stability.model import ChainModel, derivatives, margin_at
-from bathypod.vectors import clamp, fill
 
 
 class FeedbackState(TypedDict):

@@ -5,14 +5,14 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Indices, Records, zeros
+from bathypod.base.vectors import clamp
 from bathypod.control.muscles.allocator import Allocator, Program
 from bathypod.control.muscles.feedback import PUSHED, Feedback, FeedbackState, stiffness_of
 from bathypod.control.muscles.tracking import NEAR, Servo, SharedArrays
-from bathypod.records import Array, Indices, Records, zeros
 from bathypod.robot.kinematics import place_bodies
 from bathypod.stability.model import UP, ChainModel, margin_at, measure
-from bathypod.vectors import clamp
 
 
 class GovernorState(TypedDict):

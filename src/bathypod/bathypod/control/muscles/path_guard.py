@@ -6,11 +6,11 @@ the pressures may visit any point of the box between the two, and the margin mus
 
 import numpy as np
 
-from bathypod.compiled import allocating_kernel, kernel
-from bathypod.records import Array, Mask
+from bathypod.base.compiled import allocating_kernel, kernel
+from bathypod.base.records import Array, Mask
+from bathypod.base.vectors import copy, fill
 from bathypod.stability.jacobi import diagonalise
 from bathypod.stability.model import ChainModel, add_muscle, margin_at, pull
-from bathypod.vectors import copy, fill
 
 _HALVINGS = 10
 _SAMPLES = 4

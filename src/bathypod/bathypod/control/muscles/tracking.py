@@ -8,14 +8,14 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.bus import SensorArrays
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Array3, Records, from_rows
+from bathypod.base.vectors import Vector, clamp, dot, fill, quaternion_rotation, store, vector
 from bathypod.control.rate_check import RateCheck, rate_is_wrong
-from bathypod.records import Array, Array3, Records, from_rows
+from bathypod.devices.bus import SensorArrays
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
 from bathypod.stability.model import UP
-from bathypod.vectors import Vector, clamp, dot, fill, quaternion_rotation, store, vector
 
 
 class SharedArrays(NamedTuple):

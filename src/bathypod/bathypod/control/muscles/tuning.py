@@ -14,19 +14,19 @@ from itertools import product
 import numpy as np
 from scipy.linalg import eigh, expm
 
+from bathypod.base.memo import remembered
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Mask, Records
 from bathypod.control.muscles.feedback import INTEGRAL, RATE, SWING, Feedback, build_feedback, find_gains
 from bathypod.control.muscles.tracking import RATE_FILTER, Servo
-from bathypod.memo import remembered
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.muscle.laws import air_stiffness
-from bathypod.quantities import ATMOSPHERE
-from bathypod.records import Array, Mask, Records
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import mass_matrix
 from bathypod.robot.kinematics import point_on, point_rate
 from bathypod.robot.valves import valve_table
 from bathypod.settings.control import ChainControl
-from bathypod.signals import CONTROL_PERIOD
 from bathypod.stability.statics import Statics
 
 _KEYS = ("kp", "kd", "ki")

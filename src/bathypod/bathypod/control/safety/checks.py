@@ -6,7 +6,12 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.bus import (
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Array3, Indices, Records, from_settings
+from bathypod.base.stages import Stage
+from bathypod.base.vectors import clamp, copy
+from bathypod.control.samples import lost_share
+from bathypod.devices.bus import (
     BELLOWS,
     MUSCLES,
     POSITIONS,
@@ -16,14 +21,9 @@ from bathypod.bus import (
     SensorArrays,
     command_arrays,
 )
-from bathypod.compiled import bind, kernel
-from bathypod.control.samples import lost_share
-from bathypod.records import Array, Array3, Indices, Records, from_settings
+from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import tank_reserve, valve_settings, valve_table
-from bathypod.signals import CONTROL_PERIOD, Sensors
-from bathypod.stages import Stage
-from bathypod.vectors import clamp, copy
 
 FALLEN = "it has fallen over"
 

@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.bus import Bus, build_bus
+from bathypod.base.records import Array
+from bathypod.base.stages import Stage, run_once
 from bathypod.control.safety.checks import Checks, assumed_valves
 from bathypod.control.safety.outputs import Outputs
-from bathypod.records import Array
+from bathypod.devices.bus import Bus, build_bus
+from bathypod.devices.signals import Commands, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import slowest_lags
-from bathypod.signals import Commands, Sensors
-from bathypod.stages import Stage, run_once
 
 ESTOP = "emergency stop"
 

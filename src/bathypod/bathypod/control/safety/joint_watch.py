@@ -4,15 +4,15 @@ from typing import Annotated, TypedDict
 
 import numpy as np
 
-from bathypod.bus import Bus, Status
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Indices, Mask, Records, zeros
+from bathypod.base.stages import Stage
 from bathypod.control.safety.checks import credible_angles, measured_joints
-from bathypod.records import Array, Indices, Mask, Records, zeros
+from bathypod.devices.bus import Bus, Status
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.names import find_joint
 from bathypod.settings.devices import MotorGains
-from bathypod.stages import Stage
 
 
 class WatchedJoint(TypedDict):

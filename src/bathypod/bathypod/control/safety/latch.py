@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bathypod.errors import InputError
-from bathypod.files import check_writable, write_text
+from bathypod.base.errors import InputError
+from bathypod.base.files import check_writable, write_text
 
 _REHEARSAL = ".rehearsal.estop"
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from bathypod.bus import POSITIONS, TORQUES, Bus, CommandArrays
-from bathypod.compiled import bind, kernel
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Records
+from bathypod.base.vectors import clamp, copy
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.safety.joint_watch import JointWatch
 from bathypod.control.safety.valve_watch import ValveWatch, WatchedValve, hold_back
-from bathypod.records import Array, Records
+from bathypod.devices.bus import POSITIONS, TORQUES, Bus, CommandArrays
+from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.skeleton import Joint
-from bathypod.signals import CONTROL_PERIOD, Sensors
-from bathypod.vectors import clamp, copy
 
 _SAG = 0.2
 """A joint that is further than this many radians from its target is not being held there."""

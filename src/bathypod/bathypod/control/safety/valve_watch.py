@@ -8,12 +8,12 @@ from typing import TypedDict
 
 import numpy as np
 
-from bathypod.bus import Bus, Status
-from bathypod.compiled import bind, kernel
-from bathypod.records import Array, Indices, Records, zeros
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Indices, Records, zeros
+from bathypod.base.stages import Stage
+from bathypod.devices.bus import Bus, Status
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import fillable, slowest_lags, valve_table
-from bathypod.stages import Stage
 
 
 class WatchedValve(TypedDict):

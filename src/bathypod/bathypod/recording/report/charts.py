@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from bathypod.base.records import Array, Indices
 from bathypod.recording.report.series import Outline
-from bathypod.records import Array, Indices
 
 WIDTH, HEIGHT = 1000, 400
 """Of the plotting area, in the SVG's units."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.recording.report.digest import Digest
 from bathypod.recording.report.signals import Quantity
-from bathypod.records import Array
 
 PHASES = np.linspace(0, 1, 51)
 

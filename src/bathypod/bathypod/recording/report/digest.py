@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.messages.writing import Message
 from bathypod.recording.report import events
 from bathypod.recording.report.events import Event, Events

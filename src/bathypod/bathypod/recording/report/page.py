@@ -10,6 +10,7 @@ import numpy as np
 import yaml
 
 from bathypod import __version__
+from bathypod.base.records import Array
 from bathypod.recording.report import charts
 from bathypod.recording.report.charts import Chart, Curve
 from bathypod.recording.report.comparison import PHASES, Difference
@@ -18,7 +19,6 @@ from bathypod.recording.report.figures import figures
 from bathypod.recording.report.problems import problems
 from bathypod.recording.report.series import Outline, ThinnedSeries
 from bathypod.recording.report.signals import Quantity
-from bathypod.records import Array
 from bathypod.settings.rasters import read_geotiff
 
 MOST_CHARTS = 60

@@ -4,12 +4,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
+from bathypod.base.vectors import quaternion_rotation
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.topics import harmless
 from bathypod.messages.writing import Message
 from bathypod.recording.bag import Bag
-from bathypod.vectors import quaternion_rotation
 
 
 class RootImu:

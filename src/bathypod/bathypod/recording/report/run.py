@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from pydantic import BaseModel, ValidationError
 
-from bathypod.errors import InputError, suggest
+from bathypod.base.errors import InputError, suggest
 from bathypod.messages.topics import TYPES, full_name
 from bathypod.messages.writing import Message
 from bathypod.recording.bag import Bag

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 
 BINS = 800
 _BATCH = 512

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from bathypod.files import whole_file
+from bathypod.base.files import whole_file
 from bathypod.recording.report.signals import Quantity
 
 _OPEN_ROWS = 2000

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array
 from bathypod.control.muscles.chain_control import GroupControl
 from bathypod.control.muscles.controller import MuscleController
-from bathypod.errors import InputError
-from bathypod.records import Array
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.studies.tuning.goal import Goal

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from cmaes import CMA
 
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.errors import ComputationError, InputError
+from bathypod.devices.signals import Velocity
 from bathypod.loop.envelope import file_changes, measure_gait
 from bathypod.loop.walk import check_walk
 from bathypod.settings.gait import GAITS, Envelope, GaitName
 from bathypod.settings.overrides import ABSENT
-from bathypod.signals import Velocity
 from bathypod.studies.gait_quality import STEADY
 from bathypod.studies.runs import Experiment, Outcome, failure
 from bathypod.studies.tuning.goal import Goal, Limits

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.records import Array
 from bathypod.control.samples import Samples
-from bathypod.records import Array
 
 STALE_AFTER = 1.0
 """Seconds."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 from bathypod.robot.description import Robot, urdf_path
 from bathypod.robot.packages import find_resource
 

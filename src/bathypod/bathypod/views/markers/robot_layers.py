@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError
+from bathypod.base.records import Array, Indices
+from bathypod.base.vectors import ZERO
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
-from bathypod.errors import ComputationError
-from bathypod.records import Array, Indices
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS
-from bathypod.vectors import ZERO
 from bathypod.views.extent import bench_frame, probe_mount, standing_extent
 from bathypod.views.markers.chains import TEXT_HEIGHT, chain_pieces
 from bathypod.views.markers.latest import Latest

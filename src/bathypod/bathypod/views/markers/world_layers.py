@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 from bathypod.robot.description import Robot
 from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.sea.waves import wavelength

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from bathypod.compiled import inlined
-from bathypod.quantities import ATMOSPHERE
+from bathypod.base.compiled import inlined
+from bathypod.base.quantities import ATMOSPHERE
 
 DENSITY = 1.204
 """kg for each normal cubic metre."""

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from bathypod.compiled import Bound, bind, kernel
-from bathypod.records import Indices
+from bathypod.base.compiled import Bound, bind, kernel
+from bathypod.base.records import Indices
 
 
 class Stage(NamedTuple):

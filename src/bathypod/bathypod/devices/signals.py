@@ -6,7 +6,7 @@ Joints are in the order of `robot.joint_names`, and channels in that of `robot.m
 from dataclasses import dataclass
 from typing import Protocol
 
-from bathypod.records import Array
+from bathypod.base.records import Array
 
 CONTROL_PERIOD = 0.01
 """Seconds from one tick to the next."""

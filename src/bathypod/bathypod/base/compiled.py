@@ -32,7 +32,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _IMPORT = re.compile(r"^from (bathypod[\w.]*) import (\([^)]*\)|.*)|^import (bathypod[\w.]*)", re.MULTILINE)
 _ENTRY_POINTS: dict[object, tuple[Any, Any, int, int]] = {}
-_SOURCE_ROOT = Path(__file__).parent.parent
+_SOURCE_ROOT = Path(__file__).parents[2]
 
 
 def kernel(function: Function) -> Function:

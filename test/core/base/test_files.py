@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import trimesh
 
+from bathypod.base.errors import InputError
+from bathypod.base.files import protected_inputs, write_text
 from bathypod.cli.output import claim_file, results_folder
-from bathypod.errors import InputError
-from bathypod.files import protected_inputs, write_text
 
 
 @contextmanager

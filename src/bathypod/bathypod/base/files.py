@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 
 
 @dataclass

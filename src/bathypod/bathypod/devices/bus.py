@@ -5,10 +5,10 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.errors import InputError
-from bathypod.records import Array, Array3, Array4, Mask, Records, split_row, zeros
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Array3, Array4, Mask, Records, split_row, zeros
+from bathypod.devices.signals import Commands, Imu, Sensors
 from bathypod.robot.description import Robot
-from bathypod.signals import Commands, Imu, Sensors
 
 POSITIONS, TORQUES, MUSCLES, BELLOWS = range(4)
 """The kinds of command."""

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from bathypod.errors import InputError
-from bathypod.quantities import parse_quantity
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import parse_quantity
 
 POUND = 0.45359237 * 9.80665
 DIN, ANR = 1.2931 / 1.2046, 1.1888 / 1.2046

@@ -5,8 +5,8 @@ import types
 import numpy as np
 import pytest
 
-from bathypod.compiled import bind, kernel, source_hash
-from bathypod.stages import Stage, repeater
+from bathypod.base.compiled import bind, kernel, source_hash
+from bathypod.base.stages import Stage, repeater
 
 
 def test_the_source_hash_changes_with_what_a_module_imports_however_indirectly(tmp_path):
@@ -27,7 +27,7 @@ def test_the_source_hash_changes_with_what_a_module_imports_however_indirectly(t
 
 MODULE = """
 from typing import NamedTuple
-from bathypod.compiled import kernel
+from bathypod.base.compiled import kernel
 
 GRAVITY = 10.0
 
@@ -60,7 +60,7 @@ def load(body):
 def test_a_kernel_is_compiled_again_only_if_what_it_uses_has_changed(
     tmp_path, monkeypatch, old, new, answer, is_cached
 ):
-    monkeypatch.setattr("bathypod.compiled._cache_folder", lambda _: str(tmp_path))
+    monkeypatch.setattr("bathypod.base.compiled._cache_folder", lambda _: str(tmp_path))
     for source in (MODULE, MODULE.replace(old, new)):
         module = types.ModuleType("edited")
         monkeypatch.setitem(sys.modules, "edited", module)
@@ -76,7 +76,7 @@ def double(number):
 @pytest.mark.parametrize("ending", ["nbi", "nbc"])
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_a_cache_file_that_was_cut_short_is_compiled_and_saved_again(tmp_path, monkeypatch, ending, share):
-    monkeypatch.setattr("bathypod.compiled._cache_folder", lambda _: str(tmp_path))
+    monkeypatch.setattr("bathypod.base.compiled._cache_folder", lambda _: str(tmp_path))
     kernel(double)(1.0)
     (file,) = tmp_path.glob(f"*.{ending}")
     os.truncate(file, int(share * file.stat().st_size))
@@ -95,7 +95,7 @@ def test_bound_kernels_and_stages_work_on_the_callers_arrays_and_return_to_pytho
     tmp_path, monkeypatch
 ):
     """They rest on inner parts of Numba, so this is the test that an upgrade would fail."""
-    monkeypatch.setattr("bathypod.compiled._cache_folder", lambda _: str(tmp_path))
+    monkeypatch.setattr("bathypod.base.compiled._cache_folder", lambda _: str(tmp_path))
     for _ in ("compiled", "from the cache"):
         add, (fast, slow), seen = kernel(add_into), np.zeros((2, 1)), []
         gains = np.array([(2.0,)], [("gain", float)])

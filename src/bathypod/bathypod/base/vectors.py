@@ -6,8 +6,8 @@ Each function reads tuples or arrays and returns tuples. A matrix is a tuple of 
 import math
 from typing import TypeAlias
 
-from bathypod.compiled import fused, inlined
-from bathypod.records import Array
+from bathypod.base.compiled import fused, inlined
+from bathypod.base.records import Array
 
 Vector: TypeAlias = tuple[float, float, float]
 Matrix: TypeAlias = tuple[Vector, Vector, Vector]

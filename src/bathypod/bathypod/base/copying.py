@@ -16,7 +16,7 @@ from numba.core.dispatcher import Dispatcher
 from numpy.lib.array_utils import byte_bounds
 from pydantic import BaseModel
 
-from bathypod.compiled import Bound, bind
+from bathypod.base.compiled import Bound, bind
 
 Thing = TypeVar("Thing")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
 
-from bathypod.errors import InputError
+from bathypod.base.errors import InputError
 
 if TYPE_CHECKING:
     import pint

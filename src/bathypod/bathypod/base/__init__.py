@@ -1,0 +1,1 @@
+"""What every other layer stands on: vectors, quantities, kernels, files and errors."""

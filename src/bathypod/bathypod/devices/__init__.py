@@ -1,0 +1,1 @@
+"""The sensors and valves, each declared once, and the arrays that carry their signals."""

@@ -1,0 +1,1 @@
+"""The fluids that fill the muscles."""
