@@ -6,8 +6,8 @@ import numpy as np
 
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.experiments.walk import walk
 from bathypod.loop.control_loop import Tick
-from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot, load_robot
 
 SECONDS = 60.0

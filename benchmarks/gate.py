@@ -9,8 +9,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from bathypod.base.errors import InputError
-from bathypod.loop.bench import bench
-from bathypod.loop.walk import walk
+from bathypod.experiments.bench import bench
+from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.settings.events import Fault
 from bathypod.stability.assessment import assess_chain

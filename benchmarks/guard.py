@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from scipy.optimize import minimize
 
 from bathypod.base.errors import ComputationError, InputError
-from bathypod.loop.bench import OFF_TARGET, SWINGING, bench
+from bathypod.experiments.bench import OFF_TARGET, SWINGING, bench
 from bathypod.muscle.laws import is_overstretched
 from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.model import settings_from

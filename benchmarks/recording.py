@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.messages.topics import CONSTANTS, full_name
 from bathypod.recording.bag import Bag
 from bathypod.recording.walk_bag import walk_bag

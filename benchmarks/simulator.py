@@ -15,8 +15,8 @@ import mujoco
 import numpy as np
 
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.experiments.walk import walk
 from bathypod.loop.trace import Trace
-from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot, load_robot
 from bathypod.studies.journal import Journal
 from bathypod.studies.study import Study

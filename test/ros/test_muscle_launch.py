@@ -8,7 +8,7 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
 from bathypod.base.vectors import quaternion_rotation
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.messages.reading import array_of, seconds
 from bathypod.robot.description import load_robot
 from bathypod_msgs.msg import Allocation, Pressures, Stability

@@ -9,7 +9,7 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.messages.reading import nanoseconds, seconds
 from bathypod.messages.topics import CONTROL_ORDERS, USER_ORDERS
 from bathypod.recording.bag import Bag

@@ -21,7 +21,7 @@ from std_msgs.msg import Float64MultiArray, String
 from test.ros.conftest import QUICK
 
 from bathypod.control.hardware.ros2_control import CONTROLLERS, controller_settings
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.messages.reading import by_name, seconds
 from bathypod.recording.bag import Bag
 from bathypod.robot.description import load_robot

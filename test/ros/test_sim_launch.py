@@ -10,7 +10,7 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 from tf2_msgs.msg import TFMessage
 
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.messages.reading import seconds
 from bathypod.robot.description import load_robot
 

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from bathypod.control.gait.generator import GaitGenerator
     from bathypod.control.odometry import Motion, Odometry
     from bathypod.devices.signals import Commands, Controller, Imu, Sensors, Velocity
-    from bathypod.loop.bench import BenchResult, bench
-    from bathypod.loop.walk import WalkResult, walk
+    from bathypod.experiments.bench import BenchResult, bench
+    from bathypod.experiments.walk import WalkResult, walk
     from bathypod.robot.description import Robot, load_robot
     from bathypod.sim.drop import DropResult, drop
     from bathypod.sim.series import Series
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 # Each is imported on first use, so that the command and the nodes load only what they need.
 _MODULES = {
     "robot.description": ("load_robot", "Robot"),
-    "loop.walk": ("walk", "WalkResult"),
-    "loop.bench": ("bench", "BenchResult"),
+    "experiments.walk": ("walk", "WalkResult"),
+    "experiments.bench": ("bench", "BenchResult"),
     "sim.drop": ("drop", "DropResult"),
     "sim.series": ("Series",),
     "devices.signals": ("Controller", "Sensors", "Imu", "Velocity", "Commands"),

@@ -6,7 +6,7 @@ import pytest
 from bathypod.design.designer import Design
 from bathypod.design.review import review_joints
 from bathypod.design.trials import built
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.muscle.laws import tension
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from bathypod.devices.signals import Commands, Velocity
-from bathypod.loop.bench import bench
-from bathypod.loop.walk import walk
+from bathypod.experiments.bench import bench
+from bathypod.experiments.walk import walk
 from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 

@@ -8,8 +8,8 @@ from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
 from bathypod.control.bellows_estimator import BellowsEstimator
 from bathypod.control.safety.gate import State
+from bathypod.experiments.walk import walk
 from bathypod.loop.control_loop import ControlLoop
-from bathypod.loop.walk import walk
 from bathypod.muscle.laws import is_overstretched
 from bathypod.robot.description import load_robot
 from bathypod.stability.statics import Statics

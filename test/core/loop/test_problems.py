@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
 
 HERE = Path(__file__).parent

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from bathypod.devices.signals import Velocity
+from bathypod.experiments.walk import walk
 from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.envelope import measure_gait
 from bathypod.loop.trace import Trace
-from bathypod.loop.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
 

@@ -2,8 +2,8 @@ import pytest
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from bathypod.devices.signals import Velocity
+from bathypod.experiments.walk import walk
 from bathypod.loop.trace import Trace
-from bathypod.loop.walk import walk
 from bathypod.recording.bag import Bag
 from bathypod.recording.definitions import BagTypes, all_types
 from bathypod.recording.walk_bag import walk_bag

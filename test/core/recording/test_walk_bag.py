@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from bathypod import __version__
 from bathypod.base.errors import InputError
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.messages.topics import CONTROL_ORDERS
 from bathypod.recording.bag import Bag
 from bathypod.recording.provenance import provenance_of, read_provenance

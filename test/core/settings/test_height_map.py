@@ -8,7 +8,7 @@ from PIL import Image, TiffImagePlugin
 from rasterio import Affine
 
 from bathypod.base.errors import InputError
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.recording.bag import Bag
 from bathypod.robot.description import load_robot
 from bathypod.sea.model import build_sea, is_surveyed, seabed

@@ -6,7 +6,7 @@ from moorpy.Catenary import catenary
 from scipy.optimize import brentq
 
 from bathypod.base.errors import InputError
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator

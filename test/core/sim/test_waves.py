@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 from scipy.signal import welch
 
 from bathypod.base.errors import InputError
-from bathypod.loop.walk import walk
+from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.sea.model import ambient_pressure, build_sea, water

@@ -19,7 +19,7 @@ from bathypod.cli.output import answer_of, progress_bar
 from bathypod.cli.walk import Guard, Out, print_result, saving
 
 if TYPE_CHECKING:
-    from bathypod.loop.bench import BenchResult
+    from bathypod.experiments.bench import BenchResult
 
 
 def bench(
@@ -44,8 +44,8 @@ def bench(
     """Run a bolted-down rig under its controllers, in simulation."""
     from bathypod.cli.stability_inputs import read_named_pressures
     from bathypod.devices.signals import Velocity
-    from bathypod.loop.bench import bench as simulate
-    from bathypod.loop.bench import check_bench
+    from bathypod.experiments.bench import bench as simulate
+    from bathypod.experiments.bench import check_bench
     from bathypod.robot.description import load_robot
 
     robot = load_robot(

@@ -21,8 +21,8 @@ def calibrate_gait(
     as_json: AsJson = False,
 ) -> None:
     """Measure the commands that a robot can follow in each gait, in simulation, and write its file with them."""
+    from bathypod.experiments.walk import USUAL_DURATION, check_walk
     from bathypod.loop.envelope import USUAL_WALKS, file_changes, measure_gait, summary_of, with_given_limits
-    from bathypod.loop.walk import USUAL_DURATION, check_walk
     from bathypod.robot.description import load_robot
     from bathypod.settings.gait import GAITS
     from bathypod.settings.rewrite import rewrite

@@ -167,7 +167,7 @@ def _review(robot: "Robot", speed: float, folder: Path, plot_format: str) -> dic
     from bathypod.design.needs import find_needs
     from bathypod.design.parts import muscle_parts, valve_parts
     from bathypod.design.review import review_joints
-    from bathypod.loop.walk import walk
+    from bathypod.experiments.walk import walk
     from bathypod.robot.valves import least_supply
 
     walked = walk(robot, speed) if robot.legs and not robot.settings.fixed_base else None

@@ -33,8 +33,8 @@ from bathypod.settings.bundled import DEFAULT_ROBOT
 
 if TYPE_CHECKING:
     from bathypod.devices.signals import Velocity
+    from bathypod.experiments.walk import WalkResult
     from bathypod.loop.trace import Trace
-    from bathypod.loop.walk import WalkResult
     from bathypod.robot.description import Robot
 
 Guard = Annotated[
@@ -81,8 +81,8 @@ def walk(
     as_json: AsJson = False,
 ) -> None:
     """Walk a robot over the seabed in simulation."""
-    from bathypod.loop.walk import USUAL_DURATION, check_walk, walk_command
-    from bathypod.loop.walk import walk as simulate
+    from bathypod.experiments.walk import USUAL_DURATION, check_walk, walk_command
+    from bathypod.experiments.walk import walk as simulate
     from bathypod.robot.description import load_robot
 
     options = {"gait.name": gait, "sim.dt": dt, "scenario": scenario, "controller.guard": guard}

@@ -14,10 +14,10 @@ from bathypod.design.layout import LegPlan, Placed, described, lay_out, mirror_t
 from bathypod.design.needs import Needs, find_needs
 from bathypod.design.placement import SHORTFALLS
 from bathypod.design.trials import Changes, built, sound_tunings
+from bathypod.experiments.walk import USUAL_DURATION, check_walk
 from bathypod.importing.limbs import Limb, find_legs
 from bathypod.importing.lying import lying_pose
 from bathypod.loop.envelope import CREEPS, check_own_gait, file_changes, measure_gait, with_given_limits
-from bathypod.loop.walk import USUAL_DURATION, check_walk
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
 from bathypod.settings.gait import GAITS

@@ -9,8 +9,8 @@ from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.experiments.walk import WalkResult, walk
 from bathypod.loop.envelope import command_at
-from bathypod.loop.walk import WalkResult, walk
 from bathypod.robot.description import Robot
 
 _STRIDES, _SAMPLES = 10, 16

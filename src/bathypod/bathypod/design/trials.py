@@ -11,10 +11,10 @@ from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.safety.gate import State, shutdown_limit
 from bathypod.design.placement import WEAKEST
+from bathypod.experiments.walk import walk
 from bathypod.importing.scaling import written
 from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.envelope import file_changes
-from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.model import Settings
 from bathypod.studies.workers import Workers, run_in_order

@@ -12,8 +12,8 @@ from bathypod.base.copying import working_copy
 from bathypod.base.errors import InputError
 from bathypod.base.vectors import quaternion_rotation
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
+from bathypod.experiments.walk import check_walk
 from bathypod.loop.control_loop import ControlLoop
-from bathypod.loop.walk import check_walk
 from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 from bathypod.settings.model import Settings

@@ -10,11 +10,11 @@ import numpy as np
 from bathypod.base.errors import ComputationError
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.experiments.walk import walk
 from bathypod.importing.draft import Draft
 from bathypod.importing.limbs import Limb
 from bathypod.importing.scaling import Stride, scaled_sections, scales, written
 from bathypod.loop.envelope import measure_gait
-from bathypod.loop.walk import walk
 from bathypod.robot.description import Robot
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.settings.gait import GaitName

@@ -11,7 +11,7 @@ from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import WalkResult, walk
+from bathypod.experiments.walk import WalkResult, walk
 from bathypod.robot.description import Robot
 from bathypod.settings.gait import Envelope, GaitName
 from bathypod.settings.model import Settings

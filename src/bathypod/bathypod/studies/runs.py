@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from bathypod.base.errors import BathypodError
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import WalkResult, walk
+from bathypod.experiments.walk import WalkResult, walk
 from bathypod.robot.description import Robot
 from bathypod.settings.study import ExperimentName
 from bathypod.studies.gait_quality import GaitQuality, QualityMeter

@@ -12,7 +12,7 @@ from bathypod.base.compiled import source_hash
 from bathypod.base.errors import BathypodError, InputError, suggest
 from bathypod.control.pilot import Pilot
 from bathypod.devices.signals import Velocity
-from bathypod.loop.walk import check_walk, walk
+from bathypod.experiments.walk import check_walk, walk
 from bathypod.settings.bundled import find_file
 from bathypod.settings.height_map import NO_MAP
 from bathypod.settings.migration import upgraded_study

@@ -11,9 +11,9 @@ from bathypod.base.errors import InputError
 from bathypod.control.muscles import tuning
 from bathypod.control.muscles.tuning import Gains, LinearChain, growth_rate
 from bathypod.devices.signals import Commands
-from bathypod.loop.bench import bench
+from bathypod.experiments.bench import bench
+from bathypod.experiments.walk import walk
 from bathypod.loop.control_loop import ControlLoop, starting_simulator
-from bathypod.loop.walk import walk
 from bathypod.robot.description import build_robot, load_robot
 from bathypod.sim.simulator import Simulator
 

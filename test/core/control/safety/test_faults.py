@@ -5,8 +5,8 @@ import pytest
 
 from bathypod.control.safety.gate import SafetyGate, State
 from bathypod.devices.signals import Commands
-from bathypod.loop.bench import bench as run_bench
-from bathypod.loop.walk import walk
+from bathypod.experiments.bench import bench as run_bench
+from bathypod.experiments.walk import walk
 from bathypod.muscle.laws import enclosed_volume
 from bathypod.robot.description import load_robot
 from bathypod.stability.statics import Statics

@@ -13,8 +13,8 @@ from cmaes import CMA
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.devices.signals import Velocity
+from bathypod.experiments.walk import check_walk
 from bathypod.loop.envelope import file_changes, measure_gait
-from bathypod.loop.walk import check_walk
 from bathypod.settings.gait import GAITS, Envelope, GaitName
 from bathypod.settings.overrides import ABSENT
 from bathypod.studies.gait_quality import STEADY

@@ -15,10 +15,10 @@ from bathypod.control.gait.steering import fit
 from bathypod.control.navigator import THERE
 from bathypod.control.safety.checks import FALLEN
 from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
+from bathypod.experiments.endurance import Pace, find_endurance
 from bathypod.fluid.air import DENSITY
 from bathypod.loop import problems
 from bathypod.loop.control_loop import ControlLoop, Observer, check_duration, starting_simulator
-from bathypod.loop.endurance import Pace, find_endurance
 from bathypod.loop.measures import Mileage
 from bathypod.loop.scenario import ScenarioResult, start_loop
 from bathypod.robot.description import Robot

@@ -1,0 +1,1 @@
+"""Whole runs of a simulated robot: each is measured, judged and, if that is asked for, saved."""
