@@ -1,7 +1,7 @@
 """Everything that is known of a robot before it moves."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from bathypod.robot.weights import weighed_urdf
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.model import Settings, load_settings
+from bathypod.settings.overrides import Overrides, override_texts
 from bathypod.water.hull import Hull
 
 _BENCH = '<robot name="bellows"><link name="base_link"/></robot>'
@@ -88,19 +89,36 @@ class Robot:
         return replace(self, settings=self.settings.model_copy(update={"gait": gait}))
 
 
-def load_robot(name: str | Path, overrides: Iterable[str] = ()) -> Robot:
-    """The robot of a YAML file, a bundled name or a bare URDF, with `KEY=VALUE` overrides.
+def load_robot(name: str | Path, overrides: Overrides = ()) -> Robot:
+    """Returns the robot of a YAML file, a bundled name or a bare URDF, with overrides by dotted key.
 
     Whatever was mended in its URDF, or left out, is logged as a warning. So is a muscle that cuts through a link.
     """
-    robot = build_robot(load_settings(name, [overrides] if isinstance(overrides, str) else overrides))
+    return _checked(build_robot(load_settings(name, overrides)))
+
+
+def as_robot(robot: Robot | str | Path, overrides: Overrides = ()) -> Robot:
+    """Returns what `load_robot` does, and also takes a `Robot`, whose warnings it does not repeat."""
+    if not isinstance(robot, Robot):
+        return load_robot(robot, overrides)
+    if not (texts := override_texts(overrides)):
+        return robot
+    return _checked(build_robot(robot.settings.overridden(texts)), _notes(robot))
+
+
+def _checked(robot: Robot, said: Sequence[str] = ()) -> Robot:
     if robot.settings.valves.tank and not robot.valve_names:
         raise robot.settings.error(
             "valves.tank", "the robot has no muscles or bellows for it to feed; take it away"
         )
-    for note in (*robot.skeleton.notes, *robot.obstructions(robot.stand)):
-        logging.getLogger("bathypod").warning("note: %s", note)
+    for note in _notes(robot):
+        if note not in said:
+            logging.getLogger("bathypod").warning("note: %s", note)
     return robot
+
+
+def _notes(robot: Robot) -> list[str]:
+    return [*robot.skeleton.notes, *robot.obstructions(robot.stand)]
 
 
 def build_robot(settings: Settings) -> Robot:

@@ -17,6 +17,8 @@ def bundled_folder(name: str) -> Path:
 
 def find_file(name: str | Path, kinds: tuple[str, ...] = ("robots", "examples")) -> Path:
     """The user's file at `name`, or else the bundled one of that name in these folders of `config`."""
+    if not isinstance(name, str | Path):
+        raise InputError(f"expected a file or a bundled name, but got {name!r:.40}")
     path = Path(name).expanduser()
     if path.is_file():
         return path

@@ -1,7 +1,7 @@
 """A whole file. Robots, chains and bellows share this one format, and each gives the sections it needs."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from bathypod.settings.hardware import HardwareSettings
 from bathypod.settings.height_map import Site, load_site
 from bathypod.settings.migration import FORMAT, upgrades
 from bathypod.settings.muscles import MuscleSettings, MuscleType
-from bathypod.settings.overrides import apply_changes, apply_overrides
+from bathypod.settings.overrides import Overrides, apply_changes, apply_overrides, override_texts
 from bathypod.settings.section import KeyedError, Section
 from bathypod.settings.validation import validate
 from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, TetherSettings, WaterSettings
@@ -168,18 +168,20 @@ class Settings(Section):
             water.waves.height or any(water.current) or seabed.slope or seabed.height_map or self.tether
         )
 
-    def overridden(self, overrides: Iterable[str] = (), changes: Mapping[str, Any] = {}) -> "Settings":
-        """The same with `KEY=VALUE` overrides, or with `changes` by dotted key, whose floats are in SI units."""
+    def overridden(self, overrides: Overrides = (), changes: Mapping[str, Any] = {}) -> "Settings":
+        """The same with overrides, or with `changes` by dotted key, whose floats are in SI units."""
         plugin = [f"controller.plugin={json.dumps(self.controller.plugin)}"] if self.controller.plugin else []
-        return settings_from(apply_changes(self.document, changes), self.source, [*plugin, *overrides])
+        return settings_from(
+            apply_changes(self.document, changes), self.source, plugin + override_texts(overrides)
+        )
 
     def error(self, key: str, problem: str) -> InputError:
         """An error that blames one key of the file."""
         return InputError(f"{self.source}: {key}: {problem}")
 
 
-def load_settings(name: str | Path, overrides: Iterable[str] = ()) -> Settings:
-    """The settings of a YAML file, a bundled name or a bare URDF, with `KEY=VALUE` overrides."""
+def load_settings(name: str | Path, overrides: Overrides = ()) -> Settings:
+    """The settings of a YAML file, a bundled name or a bare URDF, with overrides."""
     path = find_file(name)
     return settings_from(read_document(path), path, overrides)
 
@@ -190,10 +192,10 @@ def read_document(path: Path) -> dict[str, Any]:
     return apply_changes(document, upgrades(document))
 
 
-def settings_from(document: dict[str, Any], source: Path, overrides: Iterable[str] = ()) -> Settings:
+def settings_from(document: dict[str, Any], source: Path, overrides: Overrides = ()) -> Settings:
     """The settings in a document of the present format, whose relative paths start beside `source`."""
-    overrides = list(overrides)
-    label = f"{source} with --set" if overrides else str(source)
+    overrides = override_texts(overrides)
+    label = f"{source} with overrides" if overrides else str(source)
     if _without_plugin(document) != document:
         raise InputError(
             f"{source}: controller.plugin: a file may not name code to run; "

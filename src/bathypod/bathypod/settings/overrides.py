@@ -1,24 +1,74 @@
-"""`--set a.b=VALUE`."""
+"""Changes to a file's settings by dotted key, from `--set a.b=VALUE` or from Python."""
 
-from collections.abc import Iterable, Mapping
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from bathypod.base.errors import InputError, suggest
 from bathypod.settings.yaml_text import parse_yaml
+
+Overrides: TypeAlias = Mapping[str, Any] | Iterable[str] | None
+"""Values by dotted key, as in `{"water.depth": 30}`, or texts such as `"water.depth=30 m"`.
+
+A value is read as if it were typed in the file. A nested dict changes only the keys that it holds.
+"""
 
 ABSENT: Any = ...
 """As the value of a change, it takes the key away."""
 
 
-def apply_overrides(document: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    """A copy of `document` with each `KEY=VALUE` set. A list's item goes by its name or its index."""
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {override}: expected KEY=VALUE, such as water.depth=30")
-        source = f"--set {override}"
-        document = replaced(document, key.strip().split("."), parse_yaml(text, source), source)
+def override_texts(overrides: Overrides) -> list[str]:
+    """Returns any form of overrides as a list of `KEY=VALUE` texts, to which more may be added."""
+    if isinstance(overrides, Mapping):
+        return [text for key, value in overrides.items() for text in _texts(str(key), value)]
+    if overrides is None:
+        return []
+    texts = (
+        list(overrides) if isinstance(overrides, Iterable) and not isinstance(overrides, str) else [overrides]
+    )
+    for text in texts:
+        if not isinstance(text, str) or "=" not in text or not text.partition("=")[0].strip():
+            raise InputError(f"override {text!r:.80}: expected KEY=VALUE, such as water.depth=30")
+    return texts
+
+
+def _texts(key: str, value: Any) -> Iterator[str]:
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic):
+            return item.tolist()
+        if isinstance(item, os.PathLike):
+            return os.fspath(item)
+        if isinstance(item, Mapping | Sequence) and not isinstance(item, bytes):
+            return dict(item) if isinstance(item, Mapping) else list(item)
+        raise TypeError(f"expected a number, a text, a path, a list or a dict, but got {item!r:.40}")
+
+    if isinstance(value, Mapping) and value:
+        for name, entry in value.items():
+            yield from _texts(key + "." + str(name).replace(".", r"\."), entry)
+        return
+    if "=" in key or not key.strip():
+        raise InputError(f"override {key!r}: expected a dotted key, such as water.depth")
+    try:
+        yield f"{key}={json.dumps(value, ensure_ascii=False, default=plain)}"
+    except (TypeError, ValueError) as error:
+        raise InputError(f"override {key}: {error}") from None
+
+
+def apply_overrides(document: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """Returns a copy of `document` with each override set.
+
+    A list's item goes by its name or its index. A dot that is part of a name has a backslash before it.
+    """
+    for override in override_texts(overrides):
+        key, _, text = override.partition("=")
+        path = [part.replace(r"\.", ".") for part in re.split(r"(?<!\\)\.", key.strip())]
+        source = f"override {override}"
+        document = replaced(document, path, parse_yaml(text, source), source)
     return document
 
 

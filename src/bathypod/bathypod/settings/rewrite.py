@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -18,7 +18,7 @@ from bathypod.base.files import write_text
 from bathypod.settings.height_map import map_path
 from bathypod.settings.migration import upgrades
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document
-from bathypod.settings.overrides import ABSENT, apply_changes, apply_overrides, entry_at, replaced
+from bathypod.settings.overrides import ABSENT, Overrides, apply_changes, apply_overrides, entry_at, replaced
 from bathypod.settings.validation import explicit_pressures
 from bathypod.settings.yaml_text import parse_yaml
 
@@ -32,11 +32,11 @@ def rewrite(
     source: Path,
     target: Path,
     changes: Mapping[str, Any],
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     note: str = "",
     header: str = "",
 ) -> None:
-    """Save `source` as `target` in the present format, with `--set` overrides and then `changes`, by dotted key.
+    """Save `source` as `target` in the present format, with `overrides` and then `changes`, by dotted key.
 
     A `note` replaces the comment beside each changed value, which spoke of the old one. A `header` of comment
     lines replaces any that one of our commands wrote.
