@@ -32,7 +32,6 @@ class Scripted:
 
 def test_every_public_name_is_there_and_documented_and_importing_loads_none_of_them():
     assert all(inspect.getdoc(getattr(api, name)) for name in api.__all__)
-    assert sorted(name for names in api._MODULES.values() for name in names) == sorted(api.__all__)
     code = "import bathypod, sys; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 

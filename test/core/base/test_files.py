@@ -10,7 +10,7 @@ import trimesh
 
 from bathypod.base.errors import InputError
 from bathypod.base.files import protected_inputs, write_text
-from bathypod.cli.output import claim_file, results_folder
+from bathypod.base.outputs import claim_file, results_folder
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def save(folder, command, files):
         fill(draft, files)
 
 
-def test_new_results_replace_what_the_command_wrote_and_nothing_else(tmp_path, capsys):
+def test_new_results_replace_what_the_command_wrote_and_nothing_else(tmp_path, caplog):
     save(tmp_path, "design", {"joints-1.png": "old", "joints-2.png": "old", "parts.csv": "old"})
     save(tmp_path, "walk", {"path.png": "walk"})
     fill(tmp_path, {"joints-photo.png": "mine", "layout.png": "mine", "parts.csv": "with prices"})
@@ -82,7 +82,7 @@ def test_new_results_replace_what_the_command_wrote_and_nothing_else(tmp_path, c
         **{"joints-1.png": "new", "layout.png": "new", "parts.csv": "new", "path.png": "walk"},
         **{"joints-photo.png": "mine", "layout.kept-1.png": "mine", "parts.kept-1.csv": "with prices"},
     }
-    assert "kept as parts.kept-1.csv" in capsys.readouterr().err
+    assert "kept as parts.kept-1.csv" in caplog.text
 
 
 @pytest.mark.parametrize(("before", "after"), [(OLD, OLD), ({}, {"bag": "new"})])

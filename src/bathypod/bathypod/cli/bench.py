@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bathypod.base.results import answer_of
 from bathypod.cli.options import (
     AsJson,
     ControllerName,
@@ -15,7 +16,7 @@ from bathypod.cli.options import (
     quantity_option,
     with_options,
 )
-from bathypod.cli.output import answer_of, progress_bar
+from bathypod.cli.output import progress_bar
 from bathypod.cli.walk import Guard, Out, print_result, saving
 
 if TYPE_CHECKING:

@@ -11,8 +11,9 @@ import yaml
 
 from bathypod.base.errors import InputError
 from bathypod.base.files import allow_update
+from bathypod.base.outputs import claim_figure, claim_file, save_figure
 from bathypod.cli.options import AsJson, Force, Overrides, parse_list
-from bathypod.cli.output import claim_figure, claim_file, print_facts, print_json, save_figure, stderr
+from bathypod.cli.output import print_facts, print_json, stderr
 
 if TYPE_CHECKING:
     from bathypod.fitting.bellows_bench import BellowsBench

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from bathypod.base.errors import ComputationError, InputError, suggest
+from bathypod.base.outputs import claim_file
 from bathypod.cli.options import AsJson, Force, Overrides
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar
+from bathypod.cli.output import print_facts, print_json, progress_bar
 from bathypod.cli.overridden import overridden_keys
 
 

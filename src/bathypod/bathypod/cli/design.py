@@ -13,16 +13,9 @@ import typer
 
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.files import note_input, scratch_folder, write_table, write_text
+from bathypod.base.outputs import claim_robot_file, results_folder, save_figure
 from bathypod.cli.options import AsJson, Force, Overrides, PlotFormat, quantity_option
-from bathypod.cli.output import (
-    claim_robot_file,
-    print_facts,
-    print_json,
-    progress_bar,
-    results_folder,
-    save_figure,
-    stderr,
-)
+from bathypod.cli.output import print_facts, print_json, progress_bar, stderr
 from bathypod.cli.overridden import dotted_keys, overridden_keys
 from bathypod.cli.workers import Jobs
 from bathypod.settings.bundled import find_file

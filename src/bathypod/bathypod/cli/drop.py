@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from bathypod.base.results import answer_of
 from bathypod.cli.options import AsJson, Csv, Force, Overrides, parse_list, quantity_option
-from bathypod.cli.output import answer_of, csv_readers, print_facts, print_json
+from bathypod.cli.output import csv_readers, print_facts, print_json
 
 
 def drop(

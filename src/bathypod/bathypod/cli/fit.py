@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from bathypod.base.errors import InputError
+from bathypod.base.outputs import claim_figure, save_figure
 from bathypod.cli.options import AsJson, Force, parse_list, quantity_option
-from bathypod.cli.output import claim_figure, print_json, save_figure, stderr
+from bathypod.cli.output import print_json, stderr
 
 
 def fit(

@@ -8,16 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bathypod.base.errors import InputError
+from bathypod.base.outputs import claim_figure, claim_robot_file, save_figure
 from bathypod.cli.options import AsJson, Force, Overrides
-from bathypod.cli.output import (
-    claim_figure,
-    claim_robot_file,
-    print_facts,
-    print_json,
-    progress_bar,
-    save_figure,
-    stderr,
-)
+from bathypod.cli.output import print_facts, print_json, progress_bar, stderr
 from bathypod.cli.workers import Jobs
 
 if TYPE_CHECKING:

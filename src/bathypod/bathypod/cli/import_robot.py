@@ -9,8 +9,9 @@ import typer
 
 from bathypod.base.errors import ComputationError
 from bathypod.base.files import note_input, write_text
+from bathypod.base.outputs import claim_robot_file
 from bathypod.cli.options import AsJson, Force, Overrides
-from bathypod.cli.output import claim_robot_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import print_facts, print_json, progress_bar, stderr
 from bathypod.settings.bundled import find_file
 
 _USUAL_WALKS = 90

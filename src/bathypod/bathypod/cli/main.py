@@ -17,7 +17,7 @@ from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
 from bathypod.cli.identify import identify
 from bathypod.cli.import_robot import import_robot
-from bathypod.cli.output import stderr
+from bathypod.cli.output import shown_notes, stderr
 from bathypod.cli.report import report
 from bathypod.cli.stability import stability
 from bathypod.cli.sweep import sweep
@@ -60,7 +60,7 @@ def _bathypod(
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        with protected_inputs():
+        with protected_inputs(), shown_notes():
             app(arguments, prog_name="bathypod")
     except BathypodError as error:
         stderr.print(f"error: {error}")

@@ -10,8 +10,9 @@ import typer
 
 from bathypod.base.errors import InputError
 from bathypod.base.files import write_text
+from bathypod.base.outputs import claim_file
 from bathypod.cli.options import AsJson, Force, quantity_option
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import print_facts, print_json, progress_bar, stderr
 
 if TYPE_CHECKING:
     from bathypod.recording.report.comparison import Difference

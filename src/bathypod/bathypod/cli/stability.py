@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bathypod.base.errors import InputError
+from bathypod.base.outputs import claim_figure, save_figure
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
-from bathypod.cli.output import claim_figure, print_json, progress_bar, save_figure
+from bathypod.cli.output import print_json, progress_bar
 
 if TYPE_CHECKING:
     from bathypod.cli.stability_findings import Findings

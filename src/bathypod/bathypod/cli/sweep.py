@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bathypod.base.errors import ComputationError
+from bathypod.base.outputs import Ledger, claim_folder, set_aside
 from bathypod.cli.options import (
     AsJson,
     ControllerName,
@@ -15,7 +16,7 @@ from bathypod.cli.options import (
     PlotFormat,
     with_options,
 )
-from bathypod.cli.output import Ledger, claim_folder, print_facts, print_json, progress_bar, set_aside, stderr
+from bathypod.cli.output import print_facts, print_json, progress_bar, stderr
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bathypod.base.errors import InputError, suggest
+from bathypod.base.outputs import claim_file
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
-from bathypod.cli.output import claim_file, print_facts, print_json, progress_bar, stderr
+from bathypod.cli.output import print_facts, print_json, progress_bar, stderr
 from bathypod.cli.overridden import overridden_keys
 from bathypod.cli.workers import Jobs, Scheduler, chosen_workers
 from bathypod.settings.bundled import DEFAULT_SPEED

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bathypod.base.files import write_text
+from bathypod.base.outputs import results_folder
+from bathypod.base.results import answer_of
 from bathypod.cli.options import (
     AsJson,
     ControllerName,
@@ -20,15 +22,7 @@ from bathypod.cli.options import (
     quantity_option,
     with_options,
 )
-from bathypod.cli.output import (
-    answer_of,
-    csv_readers,
-    print_facts,
-    print_json,
-    progress_bar,
-    results_folder,
-    stderr,
-)
+from bathypod.cli.output import csv_readers, print_facts, print_json, progress_bar, stderr
 from bathypod.settings.bundled import DEFAULT_ROBOT
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """Releases a body or a robot from rest, with its joints held."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class DropResult:
     max_tension: float | None
     """The greatest anywhere along its tether."""
     problems: list[str]
-    series: Series | None = None
+    series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
 
 
