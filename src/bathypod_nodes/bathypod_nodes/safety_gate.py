@@ -12,6 +12,7 @@ from builtin_interfaces.msg import Time
 from std_srvs.srv import Trigger
 
 from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.problems import Problem
 from bathypod.control.safety.gate import GateReport, SafetyGate, State
 from bathypod.control.safety.latch import StoredLatch
 from bathypod.devices.signals import Commands
@@ -111,7 +112,8 @@ class SafetyGateNode(RobotNode):
         if self._button.is_pressed:
             return "the topic estop still says true; release it first"
         self._store(False)
-        return self._gate.clear()
+        self._gate.clear()
+        return None
 
     def _store(self, latched: bool) -> None:
         """A disk that fails must not keep the gate from holding the robot."""
@@ -140,7 +142,7 @@ class SafetyGateNode(RobotNode):
         if message not in self._sent:
             self._rival_at = time.monotonic()
 
-    def _problem(self, now: float, requests: Commands) -> str | None:
+    def _problem(self, now: float, requests: Commands) -> Problem | None:
         """What only ROS can know. A cause comes before what would follow from it."""
         problems = [
             self.bags.problem() if self.bags else None,
@@ -151,7 +153,7 @@ class SafetyGateNode(RobotNode):
             *(f"{pulse.name} is silent" for pulse in self._pulses if pulse.silent),
             self._deadman.problem(now) if self._deadman else None,
         ]
-        return next(filter(None, problems), None)
+        return next((Problem("outside", each) for each in problems if each), None)
 
     def _status(self) -> GateReport:
         report = self._gate.report()

@@ -13,7 +13,6 @@ from bathypod.base.errors import InputError
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.gait.steering import fit
 from bathypod.control.navigator import THERE
-from bathypod.control.safety.checks import FALLEN
 from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.experiments.endurance import Pace, find_endurance
 from bathypod.fluid.air import DENSITY
@@ -241,7 +240,7 @@ def _run(
     result = WalkResult(
         duration=end.time,
         dt=simulator.dt,
-        fell=bool(fall) or FALLEN in (gate.fault or gate.problem or ""),
+        fell=bool(fall) or gate.report().fell,
         speed=covered / span if steady else None,
         sideways_speed=(last.sideways - halfway.sideways) / span if steady else None,
         yaw_rate=(last.heading - halfway.heading) / span if steady else None,

@@ -7,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Array3, Indices, Records, from_settings
 from bathypod.base.stages import Stage
 from bathypod.base.vectors import clamp, copy
@@ -24,8 +25,6 @@ from bathypod.devices.bus import (
 from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import tank_reserve, valve_settings, valve_table
-
-FALLEN = "it has fallen over"
 
 _PAST_LIMIT = 0.5
 """An angle this many radians outside its joint's limits is no measurement."""
@@ -70,15 +69,16 @@ def credible_angles(robot: Robot) -> Array:
     )
 
 
-def assumed_valves(robot: Robot) -> str | None:
+def assumed_valves(robot: Robot) -> Problem | None:
     """Why a real rig must not arm, if its file leaves the lags of a valve to the simulator's defaults."""
     for name, valve in zip(robot.valve_names, valve_settings(robot), strict=True):
         if missing := [
             f"valves.{lag}" for lag in ("fill_lag", "vent_lag") if lag not in valve.model_fields_set
         ]:
-            return (
+            return Problem(
+                "assumed_valves",
                 f"the robot's file gives no {' or '.join(missing)} for {name}, and the guard and the gate rest on "
-                "them; take them from the data sheet, or measure them with `bathypod fit`"
+                "them; take them from the data sheet, or measure them with `bathypod fit`",
             )
     return None
 
@@ -123,47 +123,55 @@ class Checks:
         credible = (self._angles[0] < angles) & (angles < self._angles[1])
         return replace(sensors, positions=np.where(credible, angles, np.nan))
 
-    def problem(self, outside: str | None) -> str | None:
+    def problem(self, outside: Problem | None) -> Problem | None:
         """What is wrong at this tick. One from `outside` comes before what may follow from it."""
         state, sensors = self.state[0], self._sensors
         finding, index = state["finding"], state["culprit"]
         if finding == STOOD_STILL:
-            return f"safety_gate itself stood still for {state['gap']:.2f} s"
+            return Problem("gate_stalled", f"safety_gate itself stood still for {state['gap']:.2f} s")
         if finding == LOST_TICKS:
-            return f"{state['lost']:.0%} of the ticks are lost: the computer or its network cannot keep up"
+            cause = "the computer or its network cannot keep up"
+            return Problem("lost_ticks", f"{state['lost']:.0%} of the ticks are lost: {cause}")
         if outside or finding == SOUND:
             return outside
-        if finding == BAD_ANGLE and math.isfinite(angle := sensors.positions[index]):
-            return f"joint_states puts {self._robot.joint_names[index]} at {angle:.3g} rad, far outside its limits"
         if finding == BAD_ANGLE:
-            return f"joint_states has no finite position for {self._robot.joint_names[index]}"
+            name, angle = self._robot.joint_names[index], sensors.positions[index]
+            if math.isfinite(angle):
+                return Problem(
+                    "unsound_sensor", f"joint_states puts {name} at {angle:.3g} rad, far outside its limits"
+                )
+            return Problem("stale_sensor", f"joint_states has no finite position for {name}")
         if finding == NO_IMU and self.misses_falls:
-            return (
+            return Problem(
+                "no_imu",
                 "imu/data has not been heard, so it could not notice a fall; "
-                "if the robot has no IMU, set safety.require_imu to false in its file"
+                "if the robot has no IMU, set safety.require_imu to false in its file",
             )
         if finding == NO_IMU:
-            return "imu/data is stale or not finite"
+            return Problem("stale_sensor", "imu/data is stale or not finite")
         if finding == TILTED:
-            return f"{FALLEN}: it is tilted {math.acos(state['cosine']):.2f} rad from upright"
+            tilt = math.acos(state["cosine"])
+            return Problem("fell", f"it has fallen over: it is tilted {tilt:.2f} rad from upright")
         if finding == NO_TANK:
-            return "tank_pressure is stale or not finite"
+            return Problem("stale_sensor", "tank_pressure is stale or not finite")
         if finding == LOW_AIR:
-            return f"the tank is down to its reserve of {state['reserve'] / 1e5:.3g} bar"
+            return Problem("low_air", f"the tank is down to its reserve of {state['reserve'] / 1e5:.3g} bar")
         if finding == BAD_PRESSURE:
             return self._pressure_problem(index)
-        flaw = "is stale" if finding == NO_REQUEST else "has a value that is missing or not finite"
-        return f"{_REQUESTS[index]} {flaw}"
+        if finding == NO_REQUEST:
+            return Problem("stale_request", f"{_REQUESTS[index]} is stale")
+        return Problem("unsound_request", f"{_REQUESTS[index]} has a value that is missing or not finite")
 
-    def _pressure_problem(self, index: int) -> str:
+    def _pressure_problem(self, index: int) -> Problem:
         name, pressure = self._robot.valve_names[index], self._sensors.pressures[index]
         is_muscle = index < self._sensors.channels
         if math.isfinite(pressure):
-            return f"{'over' if pressure > 0 else 'under'}-pressure: {pressure / 1e3:.0f} kPa in {name}"
+            side = "over" if pressure > 0 else "under"
+            return Problem(f"{side}_pressure", f"{side}-pressure: {pressure / 1e3:.0f} kPa in {name}")
         topic, sensors = "muscles/pressures" if is_muscle else "bellows/pressures", self._sensors.read()
         if (sensors.muscle_pressures if is_muscle else sensors.bellows_pressures) is None:
-            return f"{topic} is stale"
-        return f"{topic} has no finite value for {name}"
+            return Problem("stale_sensor", f"{topic} is stale")
+        return Problem("stale_sensor", f"{topic} has no finite value for {name}")
 
 
 @kernel

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array
 from bathypod.base.stages import Stage, run_once
 from bathypod.control.safety.checks import Checks, assumed_valves
@@ -23,7 +24,7 @@ from bathypod.devices.signals import Commands, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import slowest_lags
 
-ESTOP = "emergency stop"
+ESTOP = Problem("emergency_stop", "emergency stop")
 
 _THERE = 0.01
 """A robot that is within this many radians of a pose need not move to it."""
@@ -62,10 +63,16 @@ def shutdown_limit(robot: Robot) -> float:
 
 class GateReport(NamedTuple):
     state: State
-    fault: str | None
-    problem: str | None
+    fault: Problem | None
+    problem: Problem | None
     warnings: tuple[str, ...]
     """What the user must know, though it is no reason to stop."""
+
+    @property
+    def fell(self) -> bool:
+        """Whether a fall stopped the robot, or keeps it from arming."""
+        cause = self.fault or self.problem
+        return cause is not None and cause.code == "fell"
 
     @property
     def news(self) -> object:
@@ -78,7 +85,7 @@ class GateReport(NamedTuple):
 
 
 class SafetyGate:
-    """`arm`, `disarm`, `estop` and `clear` return why they refuse, or None."""
+    """Passes the controllers' requests on while all is sound. `arm` and `disarm` return why they refuse, or None."""
 
     def __init__(
         self, robot: Robot, arms_itself: bool = False, bus: Bus | None = None, real: bool = False
@@ -97,14 +104,14 @@ class SafetyGate:
             outputs.joints.stage,
             Stage(outputs.forward, self._attend),
         ]
-        self.fault: str | None = None
+        self.fault: Problem | None = None
         """Why it stopped. It stands until `clear`."""
-        self.problem: str | None = "no sensor has been heard"
+        self.problem: Problem | None = Problem("stale_sensor", "no sensor has been heard")
         """What is wrong with its inputs now."""
         self.active_at: float | None = None
         self.stopped_at: float | None = None
         """By the sensors' time: when it was first active, and when it first had a fault."""
-        self._outside: str | None = None
+        self._outside: Problem | None = None
         self._enter(State.DISARMED if outputs.valves.heard else State.WAITING)
 
     @property
@@ -133,14 +140,14 @@ class SafetyGate:
         left = "the robot may still hold air" if self._robot.valve_names else "the robot has not lain down"
         return f"{left}. The gate is {self.report()}"
 
-    def arm(self) -> str | None:
+    def arm(self) -> Problem | None:
         """Take over the robot as it is measured, and bring it to its targets."""
         if self.fault:
-            return f"{self.fault}; call reset first"
+            return Problem("latched", f"{self.fault}; call reset first")
         if self.state in DRIVING:
             return None
         if self.state in (State.LOWERING, State.VENTING):
-            return f"it is {self.state}; wait until it is disarmed"
+            return Problem("shutting_down", f"it is {self.state}; wait until it is disarmed")
         if self.problem:
             return self.problem
         self._outputs.forget_failures()
@@ -149,30 +156,30 @@ class SafetyGate:
         self._enter(State.PRESSURISING)
         return None
 
-    def disarm(self) -> str | None:
+    def disarm(self) -> Problem | None:
         """Lie down and vent. This needs no other node, and does without the sensors that are lost."""
-        if self.fault == ESTOP and self.state is not State.DISARMED:
-            return "the emergency stop holds it still; call reset first"
+        if self.fault and self.fault.code == ESTOP.code and self.state is not State.DISARMED:
+            return Problem("latched", "the emergency stop holds it still; call reset first")
         self._arms_itself = False
         if self.state is State.WAITING:
-            return "it has not heard the pressures, and so does not know where to vent from"
+            return Problem(
+                "no_pressures", "it has not heard the pressures, and so does not know where to vent from"
+            )
         if self.state in (State.ACTIVE, State.HOLDING):
             self._outputs.take_over(self._checks.trusted())
         if self.state not in (State.DISARMED, State.LOWERING, State.VENTING):
             self._enter(State.LOWERING)
         return None
 
-    def estop(self) -> str | None:
+    def estop(self) -> None:
         """Freeze the commands until `clear`."""
         self._stop(ESTOP)
-        return None
 
-    def clear(self) -> str | None:
+    def clear(self) -> None:
         """Release the latch. The robot still holds until it is armed or disarmed."""
         self.fault = None
-        return None
 
-    def update(self, sensors: Sensors, requests: Commands, problem: str | None = None) -> Commands:
+    def update(self, sensors: Sensors, requests: Commands, problem: Problem | None = None) -> Commands:
         """One tick, which must come even when no sensor does.
 
         A request is None if none has come since the last tick. A `problem` is one that the caller has found.
@@ -246,7 +253,7 @@ class SafetyGate:
         self._outputs.pose(sensors, self._start + share * (goal - self._start), dt)
         return progress >= 1
 
-    def _stop(self, fault: str) -> None:
+    def _stop(self, fault: Problem) -> None:
         self.fault = fault
         if self._outputs.in_charge:
             self._enter(State.HOLDING)

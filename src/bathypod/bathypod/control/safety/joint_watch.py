@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Indices, Mask, Records, zeros
 from bathypod.base.stages import Stage
 from bathypod.control.safety.checks import credible_angles, measured_joints
@@ -100,35 +101,39 @@ class JointWatch:
         for key in ("failure", "far_for", "jitter"):
             self._joints[key] = 0
 
-    def failure(self) -> str | None:
+    def failure(self) -> Problem | None:
         """The cause, if a joint has failed at this tick."""
         return None if self._found[0] < 0 else self._cause(self._found[0])
 
-    def _cause(self, index: int) -> str:
+    def _cause(self, index: int) -> Problem:
         joints, joint, name = self._joints, self._joints[index], self._names[index]
         if joint["failure"] == FROZEN:
-            return f"the encoder of {name} is frozen: its reading has stopped at {joint['angle']:.3f} rad"
+            sign = f"its reading has stopped at {joint['angle']:.3f} rad"
+            return Problem("frozen_encoder", f"the encoder of {name} is frozen: {sign}")
         if joint["failure"] == JUMPED:
-            return f"the encoder of {name} is wrong, or the joint has slipped: its reading jumped away from its target"
+            sign = "its reading jumped away from its target"
+            return Problem(
+                "encoder_jumped", f"the encoder of {name} is wrong, or the joint has slipped: {sign}"
+            )
         if joint["failure"] == FAR:
+            error = abs(self._targets[index] - joint["angle"])
             cause = (
                 "the motors have no power or are overloaded, or its encoder is reversed"
                 if self._motors
                 else "its muscles cannot hold it"
             )
-            return (
-                f"{name} stays {abs(self._targets[index] - joint['angle']):.2f} rad from its target: {cause}"
-            )
-        moved = f"while its target moved {joint['most'] - joint['least']:.2f} rad"
+            return Problem("tracking_error", f"{name} stays {error:.2f} rad from its target: {cause}")
         # One encoder that has frozen repeats its reading exactly, while other joints may stick for a moment.
         enough = len(joints) / 2 + 0.5 if joint["same_for"] > joint["patience"] else min(2, len(joints))
         if self._motors and np.count_nonzero(joints["stuck_for"]) >= enough:
             self._all_dead, joints["failure"], self.bounds[:] = True, STUCK, self._angles
-            return (
+            return Problem(
+                "dead_motors",
                 f"the motors do not follow: {name} and others stood still while their targets moved. "
-                "Their controller is absent or inactive, or their encoders are frozen"
+                "Their controller is absent or inactive, or their encoders are frozen",
             )
-        return f"the encoder of {name} is frozen, or the joint is jammed: it stood still {moved}"
+        sign = f"it stood still while its target moved {joint['most'] - joint['least']:.2f} rad"
+        return Problem("stuck_joint", f"the encoder of {name} is frozen, or the joint is jammed: {sign}")
 
 
 def _compliance(robot: Robot) -> tuple[Array, Array]:

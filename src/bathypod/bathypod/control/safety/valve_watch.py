@@ -9,6 +9,7 @@ from typing import TypedDict
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.base.stages import Stage
 from bathypod.devices.bus import Bus, Status
@@ -105,36 +106,44 @@ class ValveWatch:
         for key in ("failure", "empty_for", "short_for", "over_for"):
             self.channels[key] = 0
 
-    def failure(self) -> str | None:
+    def failure(self) -> Problem | None:
         """The cause, if a channel has failed at this tick."""
-        return None if self._found[0] < 0 else f"{self._cause(self._found[0])}; or its sensor has failed"
+        if (index := self._found[0]) < 0:
+            return None
+        code, cause = self._diagnose(index)
+        reading = f"{self.measured[index] / 1e3:z.0f} kPa for a command of {self._commands[index] / 1e3:.0f}"
+        return Problem(code, f"{cause} reads {reading}; or its sensor has failed")
 
-    def fullest(self) -> str:
+    def fullest(self) -> Problem:
         """The cause, when venting has taken too long."""
         left = np.nan_to_num(np.abs(self.measured - self._commands))
         if not left.any():
-            return "it could not be vented"
-        return f"{self._names[left.argmax()]} does not vent: it reads {left.max() / 1e3:.0f} kPa over its command"
+            return Problem("not_vented", "it could not be vented")
+        name, excess = self._names[left.argmax()], left.max() / 1e3
+        return Problem("not_vented", f"{name} does not vent: it reads {excess:.0f} kPa over its command")
 
-    def _cause(self, index: int) -> str:
+    def _diagnose(self, index: int) -> tuple[str, str]:
+        """The code of a channel's failure, and the start of its sentence."""
         channels, name = self.channels, self._names[index]
-        reading = f"{self.measured[index] / 1e3:z.0f} kPa for a command of {self._commands[index] / 1e3:.0f}"
         if channels["failure"][index] == OVER:
-            return f"the valve of {name} is stuck: it reads {reading}"
+            return "stuck_valve", f"the valve of {name} is stuck: it"
         if self._fillable < channels["lower"][index]:
             most = f"{self._fillable / 1e3:.0f} kPa"
-            return f"the air supply is too weak at this depth: it can fill {name} only to {most}: it reads {reading}"
-        sagging, in_use = (
-            channels["sagging"].sum(),
-            np.count_nonzero(channels["lower"] > channels["tolerance"]),
-        )
-        if sagging >= max(2, in_use // 5):
-            return f"the air supply is shut or too weak, unless {sagging} channels leak at once: {name} reads {reading}"
+            return (
+                "weak_supply",
+                f"the air supply is too weak at this depth: it can fill {name} only to {most}: it",
+            )
+        sagging = channels["sagging"].sum()
+        if sagging >= max(2, np.count_nonzero(channels["lower"] > channels["tolerance"]) // 5):
+            return (
+                "no_supply",
+                f"the air supply is shut or too weak, unless {sagging} channels leak at once: {name}",
+            )
         if channels["failure"][index] == EMPTY:
-            return f"{name} has burst, or gets no air: it reads {reading}"
+            return "burst", f"{name} has burst, or gets no air: it"
         if self._is_rationed:
-            return f"{name} leaks, or the air line or the compressor cannot keep up: it reads {reading}"
-        return f"{name} leaks, or fills far more slowly than `valves` says: it reads {reading}"
+            return "leak", f"{name} leaks, or the air line or the compressor cannot keep up: it"
+        return "leak", f"{name} leaks, or fills far more slowly than `valves` says: it"
 
 
 @kernel
