@@ -56,8 +56,8 @@ def bench(
     angles = None if posture is None else parse_list(posture, "rad", "--posture")
     check_bench(robot, angles, duration)
     with saving(robot, Velocity(), out, csv, force) as (folder, trace, taps):
-        with taps as watchers, progress_bar("running", duration) as show:
-            result = simulate(robot, pressures, angles, duration, on_progress=show, **watchers)
+        with taps as watchers, progress_bar("running", 1) as show:
+            result = simulate(robot, pressures, angles, duration, progress=show, **watchers)
         print_result(answer_of(result), as_json, _summary(result), folder)
         if folder is not None:
             from bathypod.views.walk_plots import save_plots

@@ -89,7 +89,7 @@ def walk(
     with saving(model, command or points, out, csv, force) as (folder, trace, taps):
         with taps as watchers, progress_bar("walking", 1) as show:
             result = simulate(
-                model, speed, turn, duration, sideways=sideways, goto=points, on_progress=show, **watchers
+                model, speed, turn, duration, sideways=sideways, goto=points, progress=show, **watchers
             )
         print_result(answer_of(result), as_json, _summary(model, command, result), folder)
         if folder is not None:

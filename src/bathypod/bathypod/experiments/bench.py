@@ -2,19 +2,23 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from bathypod.base.errors import InputError
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array
+from bathypod.base.results import Progress
 from bathypod.control.safety.gate import State
 from bathypod.devices.signals import Controller
+from bathypod.experiments.run import Run
 from bathypod.loop.control_loop import Observer, Tick, check_duration
 from bathypod.loop.problems import listed
-from bathypod.loop.scenario import start_loop
-from bathypod.robot.description import Robot
+from bathypod.robot.description import Robot, as_robot
+from bathypod.settings.overrides import Overrides
 from bathypod.sim.series import Reader, Series
 from bathypod.sim.simulator import Simulator
 
@@ -47,29 +51,31 @@ class BenchResult:
     floors: dict[str, float]
     gave_up: list[str]
     """What the controller was giving up at the end."""
-    problems: list[str]
+    problems: list[Problem]
     """What went wrong, in sentences. A good run has none."""
     series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
 
 
 def bench(
-    robot: Robot,
+    robot: Robot | str | Path,
     pressures: Mapping[str, float] | Sequence[tuple[str, float]] = (),
     posture: Sequence[float] | Array | None = None,
     duration: float = 20.0,
     *,
+    overrides: Overrides = None,
     controller: Controller | None = None,
     series: bool = False,
     readers: Sequence[Reader] = (),
     observers: Sequence[Observer] = (),
-    on_progress: Callable[[float], None] = lambda _: None,
+    progress: Progress | None = None,
 ) -> BenchResult:
     """Run a bolted-down rig in simulation, as `bathypod bench` does.
 
     `pressures` (Pa) by channel, muscle, pair or group, and a `posture` ((joints,) rad), replace the file's
     pressures. The rest is as for `walk`.
     """
+    robot = as_robot(robot, overrides)
     check_bench(robot, posture, duration)
     manual = list(pressures.items() if isinstance(pressures, Mapping) else pressures)
     recent, losses, largest = deque[Array](maxlen=_LAST_TICKS), deque[set[str]](maxlen=_LAST_TICKS // 10), 0.0
@@ -83,14 +89,16 @@ def bench(
         if loop.gate.active_at is not None and held is not None:
             largest = max(largest, np.abs(recent[-1] - held).max(initial=0.0))
 
-    loop, _ = start_loop(robot, controller, [*observers, watch], readers, duration if series else 0.0, manual)
+    run = Run(robot, controller, [*observers, watch], readers, duration if series else 0.0, manual=manual)
+    loop = run.loop
     target, gate = robot.stand if posture is None else np.array(posture, float), loop.gate
     loop.pilot.gait.set_posture(dict(zip(robot.joint_names, target, strict=True)))
     if loop.pressures.muscles and (manual or posture is not None):
         loop.pressures.muscles.set_manual(manual)
     for stop in (*range(1, math.ceil(duration)), duration):
         loop.run_until(stop)
-        on_progress(stop)
+        if progress:
+            progress(stop / duration)
     history, angles = loop.recorder.finish(), loop.simulator.truth.angles
     if loop.pilot.controller:
         target = loop.simulator.bus.requests.positions if loop.pilot.asked.positions is not None else angles
@@ -102,7 +110,7 @@ def bench(
         for what, ticks in Counter(what for each in losses for what in each).items()
         if ticks > len(losses) / 2
     )
-    problems = loop.gate_problems()
+    problems = run.gate_problems()
     if gate.is_active and not loop.pilot.controller:
         problems += _posture_problems(robot, angles - target, swing, gave_up)
     return BenchResult(
@@ -118,11 +126,11 @@ def bench(
         final_pressures=dict(
             zip(robot.muscles.channel_names, loop.simulator.truth.pressures.tolist(), strict=False)
         ),
-        min_margin=min(loop.strain.least_margins.values(), default=None),
-        min_margins=loop.strain.least_margins,
+        min_margin=min(run.actuators.least_margins.values(), default=None),
+        min_margins=run.actuators.least_margins,
         floors=loop.floors,
         gave_up=gave_up,
-        problems=problems + loop.actuator_problems(),
+        problems=problems + run.actuator_problems(),
         series=history,
     )
 
@@ -151,7 +159,7 @@ def check_bench(robot: Robot, posture: Sequence[float] | Array | None, duration:
             raise InputError(f"the posture's {angle:g} is outside the limits of {name}, {limits}")
 
 
-def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[str]) -> list[str]:
+def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[str]) -> list[Problem]:
     found = []
     if off := [
         name for name, error in zip(robot.joint_names, errors, strict=True) if abs(error) > OFF_TARGET
@@ -166,10 +174,11 @@ def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[s
             )
         elif "torque" in gave_up:
             cause = "the muscles are too weak"
-        found.append(
-            f"It ends up to {np.abs(errors).max():.3f} rad from its target, at {listed(off)}: {cause}."
-        )
+        text = f"It ends up to {np.abs(errors).max():.3f} rad from its target, at {listed(off)}: {cause}."
+        found.append(Problem("off_target", text))
     if swing > SWINGING:
         cause = "it needs longer to settle, or has too little damping at a frequency that the valves cannot follow"
-        found.append(f"It still moves by {swing:.3f} rad in the last seconds: {cause}.")
+        found.append(
+            Problem("still_swinging", f"It still moves by {swing:.3f} rad in the last seconds: {cause}.")
+        )
     return found

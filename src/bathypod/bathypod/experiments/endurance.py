@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+from bathypod.base.problems import Problem
 from bathypod.fluid.air import DENSITY
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import usable_air
@@ -29,13 +30,13 @@ class Pace(NamedTuple):
     """The air that standing up took, over that flow."""
     used: float
     """All the air of the run."""
-    problems: list[str]
+    problems: list[Problem]
 
 
 class Endurance(NamedTuple):
     time: float | None = None
     distance: float | None = None
-    problem: str | None = None
+    problem: Problem | None = None
     """Why both are withheld."""
 
 
@@ -71,7 +72,7 @@ def find_endurance(
 
 
 def _withheld(cause: str) -> Endurance:
-    return Endurance(problem=f"No range or endurance is given: {cause}.")
+    return Endurance(problem=Problem("no_endurance", f"No range or endurance is given: {cause}."))
 
 
 def _lightened(robot: Robot, mass: float) -> Robot:

@@ -1,6 +1,5 @@
 """The one loop: a simulated robot, its controller, the guard, the gate and the measures, wired as the nodes are."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -18,18 +17,13 @@ from bathypod.control.pressures import PressureControl
 from bathypod.control.safety.gate import GateReport, SafetyGate
 from bathypod.devices.bus import POSITIONS, Bus, Status
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Controller, Sensors
-from bathypod.loop import problems
-from bathypod.loop.measures import Odometer, SeaLog, Strain, Track, margin_stages
-from bathypod.loop.supply import SupplyLog
+from bathypod.loop.measures import Odometer, Track, margin_stages
 from bathypod.robot.description import Robot
-from bathypod.sim.fluid import wave_problems
 from bathypod.sim.release import NUDGE
 from bathypod.sim.series import Reader, Recorder
 from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import BodyTruth
 from bathypod.stability.statics import Statics
-
-_NOTICE_TIME = 2.0
 
 
 @dataclass(slots=True)
@@ -75,8 +69,7 @@ class ControlLoop:
         self.pilot = Pilot(robot, controller, bus)
         self.pressures = PressureControl(robot, bus, follows_controller=self.pilot.controller is not None)
         self.gate = SafetyGate(robot, arms_itself=True, bus=bus)
-        self.odometer, self.strain, self.sea_log = Odometer(simulator), Strain(simulator), SeaLog()
-        self._supply_log = SupplyLog(robot)
+        self.odometer = Odometer(simulator)
         self.off_map: str | None = None
         """Where it left its height map. It then runs no further."""
         chains = list(robot.chains) if robot.muscles.names else []
@@ -85,11 +78,10 @@ class ControlLoop:
         noted = np.full(sum(map(len, more.values())), np.nan)
         self.margins = noted[len(noted) - 1 - len(chains) : -1]
         """Each chain's true margin, from when the robot has stood up."""
-        logs = [self.strain.read, self.sea_log.read, *([self._supply_log.read] if robot.valve_names else [])]
-        self.recorder = Recorder(simulator, keep, [*readers, *logs], more, noted)
+        self.recorder = Recorder(simulator, keep, readers, more, noted)
 
         self._until = np.zeros(2)
-        stages = [
+        self._control = [
             *simulator.sensing(),
             *self.pilot.stages,
             *([Stage(python=self._find_pressures)] if robot.valve_names else []),
@@ -98,12 +90,15 @@ class ControlLoop:
             *(margin_stages(simulator, self.margins) if chains else []),
             Stage(bind(_note, bus, noted, bus.estimate["position"][0, : len(odometry)])),
             self.recorder.stage,
-            *simulator.advancing(),
-            *self.odometer.stages,
         ]
-        self._run = repeater(
-            stages, bind(_is_over, self._until, simulator.truth.body, bus.status, self.odometer.track)
-        )
+        self._motion = [*simulator.advancing(), *self.odometer.stages]
+        self._is_over = bind(_is_over, self._until, simulator.truth.body, bus.status, self.odometer.track)
+        self.watch()
+
+    def watch(self, *stages: Stage) -> None:
+        """Run these too at every tick, once the commands are known and before the plant moves on."""
+        self._control += stages
+        self._run = repeater([*self._control, *self._motion], self._is_over)
 
     def run_until(self, time: float, or_trouble: bool = False) -> None:
         """At least one tick. Trouble is a fall, a stop by the gate, or the edge of the map."""
@@ -126,31 +121,6 @@ class ControlLoop:
             if muscles
             else {}
         )
-
-    def gate_problems(self, flow: float = 0.0) -> list[str]:
-        """What the gate did, after any want of air that may have caused it. `flow` is the run's mean, if it has one."""
-        trouble_at = min(self.gate.stopped_at or math.inf, self.odometer.fell_at or math.inf)
-        return self._supply_log.problems(flow, trouble_at) + self._gate_findings()
-
-    def _gate_findings(self) -> list[str]:
-        gate = self.gate
-        if self.off_map and not gate.fault:
-            return [self.off_map]
-        if gate.fault and gate.stopped_at is not None:
-            return [problems.safe_stop(gate.stopped_at, gate.fault)]
-        if gate.active_at is None and gate.problem:
-            return [f"The safety gate did not arm: {gate.problem}."]
-        if gate.active_at is None:
-            return [f"It was still {gate.state} at the end: run it for longer."]
-        return [
-            f"The safety gate did not notice the {fault.kind} from {fault.start:g} s: its readings hardly changed."
-            for fault in self.robot.settings.sim.faults
-            if fault.start + _NOTICE_TIME <= self.simulator.time and not self.pilot.problems()
-        ]
-
-    def actuator_problems(self) -> list[str]:
-        found = problems.low_margins(self.strain.least_margins, self.floors) + self.strain.problems()
-        return found + wave_problems(self.robot)
 
     def _find_pressures(self) -> None:
         self.pressures.tick(self.gate.is_active, self.pilot.asked)

@@ -1,7 +1,6 @@
 """What is measured of a run, from the simulator's truth and in constant memory."""
 
 import math
-from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
@@ -11,29 +10,23 @@ from bathypod.base.records import Array, Array3, Records, from_settings
 from bathypod.base.stages import Stage
 from bathypod.base.vectors import dot, norm, quaternion_rotation
 from bathypod.devices.bus import Status
-from bathypod.devices.signals import CONTROL_PERIOD
-from bathypod.loop.problems import listed
-from bathypod.robot.routing import crossed_joints
+from bathypod.loop.mileage import Mileage
 from bathypod.sea.model import Sea
+from bathypod.settings.control import SafetySettings
 from bathypod.sim.contact import ContactPoint
 from bathypod.sim.footing import follow_seabed
-from bathypod.sim.series import Series
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import Truth
 from bathypod.stability.model import UP, ChainModel, chain_model, margin_at, measure
 
-_FALLEN_TILT = 1.0
-"""From the normal of the seabed under its feet, in radians."""
+_FALLEN_TILT: float = SafetySettings.model_fields["max_tilt"].default
+"""It has fallen once it leans from the seabed's normal by as much as the gate allows by default."""
 _FALLEN_HEIGHT = 0.4
 """Of the root link above that seabed, as a share of its standing height."""
 _FALLEN_TICKS = 100
 """For how long the body may bear more of the weight than the feet. Less is a scrape."""
 _RISEN = 0.85
 """The share of its standing height that a robot which starts lying down must reach."""
-_OFTEN = 0.25
-"""A share of the time."""
-_ON_A_STOP = 0.02
-_PEAK_TICKS, _SETTLING_TICKS = 10, 150
 
 
 class Track(TypedDict):
@@ -47,21 +40,6 @@ class Track(TypedDict):
     upright: float  # The least cosine of its tilt.
     grounded: int
     fell_at: float  # Or 0.
-
-
-@dataclass(frozen=True)
-class Mileage:
-    time: float
-    distance: float
-    """Along the heading, and over a slope along that."""
-    sideways: float
-    """How far it has slid to the left of its own heading."""
-    tilt: float
-    """The most so far, from the normal of the seabed under its feet."""
-    heading: float
-    """Counting whole turns."""
-    work: float
-    air: float
 
 
 class Odometer:
@@ -100,17 +78,8 @@ class Odometer:
 
     def read(self) -> Mileage:
         track, body = self.track[0], self._truth.body[0]
-        tilt = math.acos(max(track["upright"], -1.0))
-        numbers = (
-            body["time"],
-            track["distance"],
-            track["sideways"],
-            tilt,
-            body["rpy"][2],
-            body["work"],
-            body["air"],
-        )
-        return Mileage(*map(float, numbers))
+        totals = body["time"], track["distance"], track["sideways"], body["rpy"][2], body["work"], body["air"]
+        return Mileage._make([*map(float, totals), math.acos(max(track["upright"], -1.0))])
 
 
 @kernel
@@ -169,113 +138,3 @@ def _find_margin(
         measure(model, truth.angles, truth.frames, UP)
         margin[0] = margin_at(model, pressures)
     return False
-
-
-class SeaLog:
-    """Reads a run's history for what the sea did."""
-
-    def __init__(self) -> None:
-        self.reserves = np.full(2, np.inf)
-        """The least against sliding and against tipping, once it has stood for a moment."""
-        self.surface, self.heights = np.zeros(2), np.array([np.inf, -np.inf])
-        """The lowest and the highest, of the surface and of the root link."""
-        self._standing = 0
-
-    def read(self, series: Series) -> None:
-        if not series.groups["reserve"]:
-            return
-        standing = self._standing + np.cumsum(series["gate.active"] > 0)
-        settled, self._standing = (
-            series.at((standing > _SETTLING_TICKS) & (series["gate.active"] > 0)),
-            standing[-1],
-        )
-        self.reserves = np.minimum(self.reserves, settled.group("reserve").min(axis=0, initial=np.inf))
-        for ends, values in ((self.surface, series["sea.surface"]), (self.heights, series["z"])):
-            ends[:] = min(ends[0], values.min()), max(ends[1], values.max())
-
-
-class Strain:
-    """Reads a run's history for the least margins, and for actuators that are pushed to their limits."""
-
-    def __init__(self, simulator: Simulator) -> None:
-        robot, self._robot, self._truth = simulator.robot, simulator.robot, simulator.truth
-        self._stretch, self._open = np.zeros(len(robot.muscles.names)), np.zeros(len(robot.valve_names))
-        self._at_effort, self._ticks = np.zeros(len(robot.joint_names)), 0
-        self.least_margins: dict[str, float] = {}
-        self.peak_flow, self._air = 0.0, np.zeros(0)
-        """In normal m^3/s, over a tenth of a second while it is active."""
-
-    def read(self, series: Series) -> None:
-        robot, working = self._robot, series["gate.active"] > 0
-        for name, least in zip(
-            series.groups["margin"], np.fmin.reduce(series.group("margin")).tolist(), strict=True
-        ):
-            if not math.isnan(least):
-                self.least_margins[name] = min(least, self.least_margins.get(name, math.inf))
-        longest = series.group("muscle_length").max(axis=0, initial=0.0)
-        self._stretch = np.maximum(self._stretch, longest / robot.muscles.records["rest_length"] - 1)
-        series = series if working.all() else series.at(working)
-        air = np.r_[self._air, series["air"]]
-        peak = (air[_PEAK_TICKS:] - air[:-_PEAK_TICKS]).max(initial=0.0) / (
-            1e3 * _PEAK_TICKS * CONTROL_PERIOD
-        )
-        self.peak_flow, self._air = max(self.peak_flow, float(peak)), air[-_PEAK_TICKS:]
-        self._open += series.group("saturated").sum(axis=0)
-        self._at_effort += (np.abs(series.group("torque")) >= robot.skeleton.joints["effort"]).sum(axis=0)
-        self._ticks += working.sum()
-
-    def problems(self) -> list[str]:
-        robot, found = self._robot, []
-        limits = robot.muscles.records["max_stretch"]
-        if names := _named(robot.muscles.names, self._stretch > limits + 1e-6):
-            worst = np.argmax(self._stretch - limits)
-            found.append(
-                f"It overstretched {listed(names)}, by up to {self._stretch[worst]:.1%} of the rest length where "
-                f"{limits[worst]:.1%} is allowed: the joints go further than the muscles are mounted for."
-            )
-        if names := _named(robot.valve_names, self._open > _OFTEN * self._ticks):
-            found.append(
-                f"The valves of {listed(names)} were saturated, wide open for up to "
-                f"{self._open.max() / self._ticks:.0%} of the time: they have failed, or they or the supply "
-                "are too small for this."
-            )
-        if robot.settings.motors and (
-            names := _named(robot.joint_names, self._at_effort > _OFTEN * self._ticks)
-        ):
-            found.append(
-                f"The motors of {listed(names)} were at their effort limit for up to "
-                f"{self._at_effort.max() / self._ticks:.0%} of the time: they are too weak for this."
-            )
-        return found
-
-    def why_down(self, targets: Array) -> str:
-        """What keeps its joints from these targets, at this moment."""
-        robot, truth = self._robot, self._truth
-        angles, limits, muscles = truth.angles, robot.skeleton.joints, robot.muscles
-        off = np.abs(angles - targets) > max(0.1, np.abs(angles - targets).max() / 2)
-        if not off.any():
-            return "its joints are at their targets, so the `stand` pose does not hold it up"
-        stopped = off & (np.minimum(angles - limits["lower"], limits["upper"] - angles) < _ON_A_STOP)
-        where = (
-            "on their stops"
-            if stopped.any()
-            else f"up to {np.abs(angles - targets).max():.2f} rad from their targets"
-        )
-        off = stopped if stopped.any() else off
-        full = truth.pressures[: len(muscles.max_pressures)] > 0.97 * muscles.max_pressures
-        spent = [
-            full[each["channel"]] and off[crossed_joints(each, muscles.routes)].any()
-            for each in muscles.records
-        ]
-        cause = (
-            "the motors are too weak or too soft"
-            if robot.settings.motors
-            else "the muscles are too weak there"
-        )
-        if any(spent):
-            cause = f"{listed(_named(muscles.names, np.array(spent)))} are at their rating, and too weak in that pose"
-        return f"{listed(_named(robot.joint_names, off))} are {where}, and {cause}"
-
-
-def _named(names: tuple[str, ...], chosen: np.ndarray) -> list[str]:
-    return [name for name, is_chosen in zip(names, chosen, strict=True) if is_chosen]

@@ -1,17 +1,14 @@
 """Plays a file's scenario in the simulator, and watches what the nudged chain does."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bathypod.base.errors import InputError, suggest
 from bathypod.control.monitor import Level, StabilityMonitor
-from bathypod.devices.signals import Controller
-from bathypod.loop.control_loop import ControlLoop, Observer, Tick
+from bathypod.loop.control_loop import Tick
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
-from bathypod.sim.series import Reader
 from bathypod.sim.simulator import Simulator
 
 
@@ -80,25 +77,3 @@ class ScenarioPlayer:
     @property
     def result(self) -> ScenarioResult:
         return ScenarioResult(self._chain.name, self._largest, self._final, self._at_warning, self._gave_up)
-
-
-def start_loop(
-    robot: Robot,
-    controller: Controller | None,
-    observers: Sequence[Observer],
-    readers: Sequence[Reader],
-    keep: float,
-    manual: Sequence[tuple[str, float]] = (),
-    plant: Simulator | None = None,
-) -> tuple[ControlLoop, ScenarioPlayer | None]:
-    """A loop that plays the file's scenario, if there is one. Its pressures come on top of the `manual` ones."""
-    player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
-
-    def play(tick: Tick, simulator: Simulator) -> None:
-        assert player
-        player.watch(tick, simulator)
-        if (asked := player.play(simulator)) is not None and loop.pressures.muscles:
-            loop.pressures.muscles.set_manual([*manual, *asked.items()])
-
-    loop = ControlLoop(robot, controller, [*observers, play] if player else observers, readers, keep, plant)
-    return loop, player

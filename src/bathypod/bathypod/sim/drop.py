@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from bathypod.base.errors import InputError, OffMapError
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array
 from bathypod.base.stages import run_once
 from bathypod.base.vectors import ZERO, AnyVector, wrap_angle
-from bathypod.robot.description import Robot
+from bathypod.robot.description import Robot, as_robot
+from bathypod.settings.overrides import Overrides
 from bathypod.sim.fluid import wave_problems
 from bathypod.sim.series import Reader, Recorder, Series
 from bathypod.sim.simulator import MAX_DURATION, Simulator
@@ -36,17 +39,18 @@ class DropResult:
     """What was mended in the URDF, or left out of it."""
     max_tension: float | None
     """The greatest anywhere along its tether."""
-    problems: list[str]
+    problems: list[Problem]
     series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
 
 
 def drop(
-    robot: Robot,
+    robot: Robot | str | Path,
     height: float | None = None,
     rpy: AnyVector = ZERO,
     duration: float = 10.0,
     *,
+    overrides: Overrides = None,
     series: bool = False,
     readers: Sequence[Reader] = (),
 ) -> DropResult:
@@ -55,6 +59,7 @@ def drop(
     `height` (m) is the root link's, and by default its lowest point starts 0.5 m above the seabed.
     `rpy` is in rad and `duration` in s. `series` and `readers` are as for `walk`.
     """
+    robot = as_robot(robot, overrides)
     if not 0 < duration <= MAX_DURATION:
         raise InputError(f"the duration must be above 0 and at most {MAX_DURATION:g} s, not {duration:g}")
     if robot.settings.fixed_base:
@@ -84,7 +89,7 @@ def drop(
             simulator.step(min(remaining, simulator.steps_per_tick))
         run_once([recorder.stage])
     except OffMapError as error:
-        problems.append(str(error))
+        problems.append(Problem("left_map", str(error)))
     acceleration = _initial_acceleration(robot, height, rpy)
     root = simulator.root
     return DropResult(

@@ -3,6 +3,7 @@
 import math
 
 from bathypod.base.compiled import inlined, kernel
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Records
 from bathypod.base.vectors import (
     ZERO,
@@ -36,15 +37,16 @@ _CROSSING = 0.1
 """The share of a hull's height that may cross the surface in one substep."""
 
 
-def wave_problems(robot: Robot) -> list[str]:
+def wave_problems(robot: Robot) -> list[Problem]:
     """A shape that is over a fifth of a wavelength across would scatter the waves."""
     size, settings = 2 * robot.hulls["half"].max(initial=0.0), robot.settings
     if not settings.water.waves.height or size <= (length := wavelength(settings)) / 5:
         return []
-    return [
+    text = (
         f"It has a shape of {size:.2g} m, which is too large for the wave theory: that holds up to a fifth of the "
         f"wavelength of {length:.2g} m. The waves' forces on it are not to be trusted."
-    ]
+    )
+    return [Problem("too_large_for_waves", text)]
 
 
 @inlined

@@ -1,10 +1,10 @@
 """What went wrong in a recorded run, and what a reader must know before trusting its figures."""
 
-import math
-
 import numpy as np
 
+from bathypod.devices.signals import Velocity
 from bathypod.loop import problems as judge
+from bathypod.loop.mileage import Means, Mileage
 from bathypod.recording.report.digest import Digest
 from bathypod.recording.report.series import BINS
 from bathypod.recording.report.signals import Quantity
@@ -37,17 +37,19 @@ def _of_the_robot(digest: Digest) -> list[str]:
     speed, turn = (_steady_command(digest, quantity) for quantity in (Quantity.SPEED, Quantity.TURN))
     if speed is None or turn is None or digest.last_inactive > halfway - _SETTLING:
         return []
-    found = []
-    if math.isfinite(made := digest.late_mean(Quantity.SPEED, "measured", "log")):
-        found += judge.missed_speed(made, speed)
-    span = digest.last - halfway
-    if math.isfinite(yaw_rate := digest.late_mean(Quantity.TURN, "measured")):
-        found += judge.missed_turn(yaw_rate, turn, yaw_rate * span)
-    if math.isfinite(sideways := digest.late_mean(Quantity.SPEED, "sideways")):
-        if "sideways command" not in series[Quantity.SPEED]:
-            found += judge.drift(sideways * span, made * span, _USUAL_HEIGHT, yaw_rate * span)
-        elif across := _steady_command(digest, Quantity.SPEED, "sideways command"):
-            found += judge.missed_speed(sideways, across, way=" sideways")
+    made = Means(
+        digest.late_mean(Quantity.SPEED, "measured", "log"),
+        digest.late_mean(Quantity.SPEED, "sideways"),
+        digest.late_mean(Quantity.TURN, "measured"),
+        0.0,
+        0.0,
+    )
+    span, across = digest.last - halfway, _steady_command(digest, Quantity.SPEED, "sideways command")
+    command = Velocity(speed, turn, across or 0.0)
+    path = Mileage(span, made.speed * span, made.sideways_speed * span, made.yaw_rate * span, 0, 0, 0)
+    found: list[str] = [*judge.missed_command(made, command, path.heading)]
+    if "sideways command" not in series[Quantity.SPEED]:
+        found += judge.unsteady_gait(path, command, _USUAL_HEIGHT)
     for tilt in series[Quantity.TILT].values():
         outline, level = tilt.outline(), tilt.mean(halfway)
         swings = np.maximum(outline.high - level, level - outline.low)[outline.time >= halfway]

@@ -1,0 +1,182 @@
+"""Readers of a run's history, which keep in constant memory what its verdict needs."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+import numpy as np
+
+from bathypod.base.problems import Problem
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Mask
+from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.fluid.air import hose_flow, hose_friction
+from bathypod.loop.problems import listed
+from bathypod.robot.description import Robot
+from bathypod.robot.valves import least_supply, supply_pressure
+from bathypod.sim.series import Series
+
+_SETTLING_TICKS = 150
+"""It has settled this long after standing up, which rocks it and takes more pressure than walking does."""
+_PEAK_TICKS = 10
+"""A peak flow is the mean over this many ticks."""
+_OFTEN = 0.25
+"""An actuator that is at its limit for this share of the time is too small."""
+_NEARLY = 0.97
+"""A valve that is wide open at this share of its feed's absolute pressure waits for the supply, not for its bore."""
+_BEFORE_TROUBLE = 1.0
+"""A want of air within this many seconds before a fall or a stop is taken for its cause."""
+
+
+def named(names: Sequence[str], chosen: Iterable[object]) -> str:
+    """List the names that a mask picks."""
+    return listed(list(compress(names, chosen)))
+
+
+class _Log:
+    _active_ticks = 0
+
+    def _settled(self, piece: Series) -> Mask:
+        """Pick the ticks at which the gate is active and the robot has settled. Call it once for each piece."""
+        active = piece["gate.active"] > 0
+        counts = self._active_ticks + np.cumsum(active)
+        self._active_ticks = counts[-1]
+        return active & (counts > _SETTLING_TICKS)
+
+
+class SeaLog(_Log):
+    """Keeps what the sea did to the robot."""
+
+    def __init__(self) -> None:
+        self.reserves = np.full(2, np.inf)
+        """The least against sliding and against tipping, once it has settled."""
+        self.surface, self.heights = np.zeros(2), np.array([np.inf, -np.inf])
+        """The lowest and the highest, of the surface and of the root link."""
+
+    def read(self, piece: Series) -> None:
+        if not piece.groups["reserve"]:
+            return
+        reserves = piece.group("reserve")[self._settled(piece)]
+        self.reserves = np.minimum(self.reserves, reserves.min(axis=0, initial=np.inf))
+        for ends, values in ((self.surface, piece["sea.surface"]), (self.heights, piece["z"])):
+            ends[:] = min(ends[0], values.min()), max(ends[1], values.max())
+
+
+class ActuatorLog:
+    """Keeps the least margins and the peak flow, and finds actuators that are pushed to their limits."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self._ticks, self._air = robot, 0, np.zeros(0)
+        self._stretch, self._open = np.zeros(len(robot.muscles.names)), np.zeros(len(robot.valve_names))
+        self._at_effort = np.zeros(len(robot.joint_names))
+        self.least_margins: dict[str, float] = {}
+        self.peak_flow = 0.0
+        """It is in normal m^3/s, and counts while the gate is active."""
+
+    def read(self, piece: Series) -> None:
+        robot, active = self._robot, piece["gate.active"] > 0
+        note_least(self.least_margins, piece, "margin")
+        longest = piece.group("muscle_length").max(axis=0, initial=0.0)
+        self._stretch = np.maximum(self._stretch, longest / robot.muscles.records["rest_length"] - 1)
+        piece = piece if active.all() else piece.at(active)
+        air = np.r_[self._air, piece["air"]]
+        burst = (air[_PEAK_TICKS:] - air[:-_PEAK_TICKS]).max(initial=0.0)
+        self.peak_flow = max(self.peak_flow, float(1e-3 * burst / (_PEAK_TICKS * CONTROL_PERIOD)))
+        self._air = air[-_PEAK_TICKS:]
+        self._open += piece.group("saturated").sum(axis=0)
+        self._at_effort += (np.abs(piece.group("torque")) >= robot.skeleton.joints["effort"]).sum(axis=0)
+        self._ticks += active.sum()
+
+    def problems(self) -> list[Problem]:
+        robot, found = self._robot, []
+        limits = robot.muscles.records["max_stretch"]
+        if (overstretched := self._stretch > limits + 1e-6).any():
+            worst = np.argmax(self._stretch - limits)
+            text = (
+                f"It overstretched {named(robot.muscles.names, overstretched)}, by up to "
+                f"{self._stretch[worst]:.1%} of the rest length where {limits[worst]:.1%} is allowed: "
+                "the joints go further than the muscles are mounted for."
+            )
+            found.append(Problem("overstretched", text))
+        if (saturated := self._open > _OFTEN * self._ticks).any():
+            text = (
+                f"The valves of {named(robot.valve_names, saturated)} were saturated, wide open for up to "
+                f"{self._open.max() / self._ticks:.0%} of the time: they have failed, or they or the supply "
+                "are too small for this."
+            )
+            found.append(Problem("valves_saturated", text))
+        if robot.settings.motors and (weak := self._at_effort > _OFTEN * self._ticks).any():
+            text = (
+                f"The motors of {named(robot.joint_names, weak)} were at their effort limit for up to "
+                f"{self._at_effort.max() / self._ticks:.0%} of the time: they are too weak for this."
+            )
+            found.append(Problem("motors_saturated", text))
+        return found
+
+
+def note_least(least: dict[str, float], piece: Series, group: str) -> None:
+    """Lower each entry of `least` to the least known value of that column in the group."""
+    values = np.fmin.reduce(piece.group(group), initial=np.inf).tolist()
+    for name, value in zip(piece.groups[group], values, strict=True):
+        if value < least.get(name, math.inf):
+            least[name] = value
+
+
+class SupplyLog(_Log):
+    """Judges whether the air supply is enough, since muscles that it starves look as if they leaked."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self._supply = robot, supply_pressure(robot) + ATMOSPHERE
+        self._working = self._ambient = 0.0
+        self._starved_at, self._starved_at_work, self._drained = -math.inf, False, False
+
+    def read(self, piece: Series) -> None:
+        inside, at_work = piece.group("pressure") + piece["ambient_pressure"][:, None], self._settled(piece)
+        self._working = max(self._working, inside[at_work].max(initial=0.0))
+        feed = np.minimum(piece["supply_pressure"] + ATMOSPHERE, self._supply)
+        starved = (piece.group("saturated") * (inside > _NEARLY * feed[:, None])).any(axis=1)
+        if starved.any():
+            self._starved_at = piece["time"][starved][-1]
+            self._starved_at_work |= starved[at_work].any()
+            self._ambient = piece["ambient_pressure"][starved].max()
+            self._drained |= feed[starved].min() < _NEARLY * self._supply
+
+    def problems(self, flow: float, trouble_at: float) -> list[Problem]:
+        """`flow` is the mean that the run took, and `trouble_at` the time of its fall or its stop, or infinite."""
+        settings, takes = self._robot.settings, f"takes {60_000 * flow:.3g} normal litres/min"
+        starved = self._starved_at_work or self._starved_at > trouble_at - _BEFORE_TROUBLE
+        if starved and not self._drained:
+            return [self._too_weak()]
+        if flow > (most := settings.valves.supply_flow or math.inf):
+            text = (
+                f"It {takes}, but the compressor gives {60_000 * most:.3g}. "
+                "Once the receiver is spent, the muscles fall short."
+            )
+            return [Problem("small_compressor", text)]
+        if (tether := settings.tether) and tether.bore:
+            squares = max(self._supply**2 - (self._working / _NEARLY) ** 2, 0.0)
+            if flow > (most := hose_flow(*hose_friction(tether.length, tether.bore), squares)):
+                text = (
+                    f"The tether's air line is too thin: the robot {takes}, and {tether.length:g} m of "
+                    f"{1e3 * tether.bore:g} mm bring {60_000 * most:.3g} at the pressure that it needs. "
+                    "Once the line is spent, the muscles fall short. Widen it, or raise valves.supply."
+                )
+                return [Problem("thin_air_line", text)]
+        if starved and not (settings.valves.tank or settings.sim.faults):
+            source = "The compressor" if settings.valves.supply_flow else "The tether's air line"
+            text = (
+                f"{source} could not refill the receiver in time, so the muscles fell short: enlarge either."
+            )
+            return [Problem("slow_refill", text)]
+        return []
+
+    def _too_weak(self) -> Problem:
+        settings, supply = self._robot.settings, self._supply - ATMOSPHERE
+        water = self._ambient - ATMOSPHERE
+        least = least_supply(self._robot) + water - settings.seabed_pressure
+        against = f"against the water's {water / 1e5:.2g} bar, " if settings.seabed_pressure else ""
+        return Problem(
+            "weak_supply",
+            f"The air supply is too weak: {against}its {supply / 1e5:.3g} bar fill a muscle only to "
+            f"{max(supply - water, 0) / 1e5:.2g}. Set valves.supply to {math.ceil(least / 1e5)} bar or more.",
+        )
