@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from bathypod.base.arguments import parse_list as parse_list
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import LEAST_BARE_PRESSURE, parse_quantity
 
@@ -27,7 +28,7 @@ PlotFormat = Annotated[Literal["png", "pdf", "svg"], typer.Option(help="Of the p
 
 
 def with_options(overrides: list[str] | None, options: Mapping[str, object]) -> list[str]:
-    """`--set`, and then each option that was given, by the setting that it stands for."""
+    """Return the overrides of `--set`, and then one for each option that was given and stands for a setting."""
     return [
         *(overrides or ()),
         *(f"{key}={json.dumps(value)}" for key, value in options.items() if value is not None),
@@ -35,7 +36,7 @@ def with_options(overrides: list[str] | None, options: Mapping[str, object]) -> 
 
 
 def quantity_option(*names: str, unit: str, help: str, **options: Any) -> Any:
-    """An option that takes a bare number in `unit`, or a quantity."""
+    """Declare an option that takes a bare number in `unit`, or a quantity."""
 
     def parse(value: object) -> float:
         try:
@@ -44,14 +45,3 @@ def quantity_option(*names: str, unit: str, help: str, **options: Any) -> Any:
             raise typer.BadParameter(str(error)) from None
 
     return typer.Option(*names, parser=parse, metavar=unit.upper() or "NUMBER", help=help, **options)
-
-
-def parse_list(text: str, unit: str, option: str, count: int | None = None) -> list[float]:
-    """The quantities in an option's comma-separated list."""
-    parts = text.split(",")
-    if count is not None and len(parts) != count:
-        raise InputError(f"{option}: expected {count} values separated by commas, but got {len(parts)}")
-    try:
-        return [parse_quantity(part, unit, LEAST_BARE_PRESSURE) for part in parts]
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None

@@ -1,0 +1,60 @@
+"""Reads the numbers that a public function is given, from Python or as the text of its command's options."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar, cast
+
+from bathypod.base.errors import InputError
+from bathypod.base.quantities import LEAST_BARE_PRESSURE, parse_quantity
+
+Quantities: TypeAlias = str | Iterable[float | str]
+"""Numbers in SI units, texts such as `"2 bar"`, or one text that has commas between them."""
+NamedPressures: TypeAlias = Mapping[str, float] | Iterable[str] | None
+"""Pressures by the name of a channel, muscle, pair or group: a dict, or texts such as `"tri=4 bar"`."""
+
+_Number = TypeVar("_Number", bound=float | None)
+
+
+def checked(
+    given: _Number, unit: str, option: str, is_valid: Callable[[float], bool], wanted: str
+) -> _Number:
+    """Return a number in SI units, or None for None. One that is not valid is told that it must be `wanted`."""
+    if given is None:
+        return given
+    if not is_valid(number := parse_list([given], unit, option)[0]):
+        raise InputError(f"{option} must be {wanted}")
+    return cast(_Number, number)
+
+
+def parse_list(given: Quantities, unit: str, option: str, count: int | None = None) -> list[float]:
+    """Return finite numbers in SI units, of which there must be `count` if that is given."""
+    parts: list[Any] = (
+        given.split(",")
+        if isinstance(given, str)
+        else list(given)
+        if isinstance(given, Iterable)
+        else [given]
+    )
+    if count is not None and len(parts) != count:
+        raise InputError(f"{option}: expected {count} values separated by commas, but got {len(parts)}")
+    try:  # NumPy's numbers become Python's.
+        return [
+            parse_quantity(part.tolist() if hasattr(part, "tolist") else part, unit, LEAST_BARE_PRESSURE)
+            for part in parts
+        ]
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def parse_pressures(given: NamedPressures) -> list[tuple[str, float]]:
+    """Return each name with its pressure in Pa, in the order given, since a later one overrides an earlier."""
+    if isinstance(given, Mapping):
+        return [(name, parse_list([value], "Pa", f"--pressure {name}")[0]) for name, value in given.items()]
+    pressures = []
+    for text in [given] if isinstance(given, str) else () if given is None else given:
+        name, equals, value = str(text).rpartition("=")
+        if not equals:
+            raise InputError(f"--pressure {text}: expected NAME=PRESSURE, such as tri=0.4MPa")
+        if "," in value:
+            raise InputError(f"--pressure {text}: give one pressure, written with a decimal point")
+        pressures.append((name.strip(), parse_list(value, "Pa", f"--pressure {text}")[0]))
+    return pressures
