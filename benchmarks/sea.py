@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import bathypod
-from bathypod.settings.rasters import write_geotiff
-from bathypod.settings.survey import Survey
+from bathypod.settings.survey.grid import Survey
+from bathypod.settings.survey.rasters import write_geotiff
 
 TARGET = 2.5
 WAVES = "water.waves={height: 0.4, period: 6, spectrum: jonswap}"

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from bathypod.base.errors import ComputationError
-from bathypod.robot.pinocchio_check import check_pinocchio
+from bathypod.robot import check_pinocchio
 
 
 def test_a_pinocchio_in_a_ros_install_is_named_before_it_can_crash(tmp_path, monkeypatch):

@@ -12,8 +12,8 @@ from bathypod.experiments.walk import walk
 from bathypod.recording.bag import Bag
 from bathypod.robot.description import load_robot
 from bathypod.sea.model import build_sea, is_surveyed, seabed
-from bathypod.settings import soundings
 from bathypod.settings.model import load_settings
+from bathypod.settings.survey import soundings
 
 EAST, NORTH = 512_000.0, 6_104_000.0
 X, Y = np.meshgrid(np.arange(0, 12, 0.5), np.arange(8, 0, -0.5))

@@ -15,7 +15,7 @@ from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_na
 from bathypod.fitting.muscle_bench import MuscleBench
 from bathypod.muscle.laws import goes_slack, least_force, muscle_record, tensions
 from bathypod.settings.muscles import NEUTRAL_BRAID_ANGLE, Law, MuscleType
-from bathypod.settings.validation import validate
+from bathypod.settings.section import validate
 
 _BRAID_ANGLES = (math.radians(15), math.radians(45))
 _USUAL_BRAID_ANGLE = math.radians(20)

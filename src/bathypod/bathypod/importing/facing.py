@@ -9,7 +9,7 @@ from bathypod.base.records import Array
 from bathypod.importing.limbs import Limb, hip_places, likely_legs
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
-from bathypod.settings.axes import DIRECTIONS
+from bathypod.settings.model import DIRECTIONS
 
 _FRONT = re.compile("front|fore|(?<![a-z])(f[lr]|[lr]f)(?![a-z])", re.IGNORECASE)
 _USUAL_FORWARD = ("x", "-y", "z")

@@ -17,8 +17,8 @@ from bathypod.base.errors import InputError
 from bathypod.base.files import whole_file, write_text
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import apply_changes, entry_at, replaced
-from bathypod.settings.rasters import write_geotiff
-from bathypod.settings.validation import explicit_pressures
+from bathypod.settings.section import explicit_pressures
+from bathypod.settings.survey.rasters import write_geotiff
 
 FORMAT = 1
 
@@ -85,7 +85,7 @@ class Provenance(BaseModel):
 
 def provenance_of(settings: Settings, lockstep: bool) -> Provenance:
     from bathypod.robot.description import urdf_path  # Pinocchio, which reading a bag never needs.
-    from bathypod.robot.urdf_text import read_urdf
+    from bathypod.robot.urdf.text import read_urdf
 
     path = urdf_path(settings) if settings.urdf and not settings.chain else None
     urdf = read_urdf(path, settings.xacro_args) if path else None
@@ -124,7 +124,7 @@ def read_provenance(text: str) -> Provenance:
 
 def _meshes(urdf: str, folder: Path) -> dict[str, bytes]:
     """One that is missing can only be for show, since the robot has loaded."""
-    from bathypod.robot.packages import find_resource
+    from bathypod.robot.urdf.packages import find_resource
 
     found = {}
     for name in dict.fromkeys(mesh.get("filename", "") for mesh in ElementTree.fromstring(urdf).iter("mesh")):

@@ -12,13 +12,17 @@ from bathypod.base.records import Array, Records, concatenate
 from bathypod.robot.chains import Chain, Spring, build_chains, chain_of, joint_springs, weight_loads
 from bathypod.robot.hulls import build_hulls
 from bathypod.robot.legs import Leg, leg_to
-from bathypod.robot.muscle_bodies import muscle_hulls, with_muscle_mass
-from bathypod.robot.musculature import Musculature, mount_muscles
+from bathypod.robot.musculature import (
+    Musculature,
+    mount_muscles,
+    muscle_hulls,
+    obstructions,
+    with_muscle_mass,
+)
 from bathypod.robot.names import find_joint, find_link
-from bathypod.robot.obstructions import obstructions
 from bathypod.robot.planar import planar_urdf
 from bathypod.robot.skeleton import Skeleton, parse_skeleton
-from bathypod.robot.urdf_text import read_urdf
+from bathypod.robot.urdf.text import read_urdf
 from bathypod.robot.weights import weighed_urdf
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.bundled import bundled_folder

@@ -8,9 +8,8 @@ from bathypod.robot.names import find_link
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.world import UNITS, LinkSettings
-from bathypod.water.declared import Declared, apply_declared, displacement
-from bathypod.water.hull import Hull, link_hulls
-from bathypod.water.overlap import exposed_parts
+from bathypod.water.hull import Declared, Hull, apply_declared, displacement, link_hulls
+from bathypod.water.shapes import exposed_parts
 
 _UNMEASURED = LinkSettings()
 _OF_MASS = {"ballast", "dry_mass"}

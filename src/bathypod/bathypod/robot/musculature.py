@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from bathypod.base.errors import InputError, suggest
-from bathypod.base.records import Array, Indices, Records, from_rows
+from bathypod.base.records import Array, Indices, Records, from_rows, zeros
 from bathypod.muscle.laws import Muscle, enclosed_volume, goes_slack, muscle_record
 from bathypod.robot.kinematics import Frame, body_frames
 from bathypod.robot.names import locate
@@ -17,6 +18,9 @@ from bathypod.robot.routing import Routes, build_routes, crossed_joints, muscle_
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.muscles import MAX_MUSCLES, MuscleSettings, MuscleType
+from bathypod.settings.world import WaterSettings
+from bathypod.water.hull import Hull
+from bathypod.water.shapes import SPHERE
 
 _RUBBER, _ALUMINIUM = 1150.0, 2700.0
 """kg/m^3."""
@@ -187,3 +191,84 @@ def _members(settings: Settings, entries: Entries) -> dict[str, Indices]:
                 problem = f"'{name}' already stands for other muscles; choose another name"
                 raise settings.error(f"{entries[indices[0]][0]}.{field}", problem)
     return {name: np.array(indices) for name, indices in members.items()}
+
+
+_DRAG = 1.0
+"""Of a cylinder that is ten to forty diameters long, across it."""
+
+
+def muscle_ends(muscles: Musculature) -> tuple[Indices, Array]:
+    """Each one's two bodies, (muscles, 2), and its ends in their frames, (muscles, 2, 3)."""
+    first, last = (
+        muscles.routes.segments[at]
+        for at in (muscles.records["first_segment"], muscles.records["end_segment"] - 1)
+    )
+    return np.c_[first["start_body"], last["end_body"]], np.stack([first["start"], last["end"]], axis=1)
+
+
+def with_muscle_mass(skeleton: Skeleton, muscles: Musculature) -> Skeleton:
+    bodies, (ends, points) = skeleton.bodies.copy(), muscle_ends(muscles)
+    for index in np.unique(ends[muscles.masses > 0]):
+        body, own = bodies[index], ends == index
+        masses = np.r_[body["mass"], np.broadcast_to(muscles.masses[:, None] / 2, ends.shape)[own]]
+        centres = np.vstack([body["centre"], points[own]])
+        body["mass"], body["centre"] = masses.sum(), masses @ centres / masses.sum()
+        spread = (centres - body["centre"]).T * masses @ (centres - body["centre"])
+        body["inertia"] += spread.trace() * np.eye(3) - spread
+    bodies.flags.writeable = False
+    return replace(skeleton, bodies=bodies)
+
+
+def muscle_hulls(
+    skeleton: Skeleton, muscles: Musculature, posture: Array, water: WaterSettings
+) -> Records[Hull]:
+    """One ball for each body that muscles end on, in the bodies' order. It touches nothing.
+
+    Drag and added mass are those of cylinders that lie as the muscles do at `posture`, which nothing shelters.
+    """
+    frames, (ends, points) = body_frames(skeleton.bodies, posture), muscle_ends(muscles)
+    paths = [path_points(muscle, muscles.routes, frames) for muscle in muscles.records]
+    lengths = np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
+    directions = np.array([[path[1] - path[0], path[-1] - path[-2]] for path in paths])
+    directions /= np.linalg.norm(directions, axis=2, keepdims=True)
+    volumes, hulls = muscles.volumes + muscles.solid_volumes, zeros(Hull, len(np.unique(ends)))
+    areas = np.sqrt(4 / math.pi * volumes * lengths)
+    for hull, body in zip(hulls, np.unique(ends), strict=True):
+        own, _ = at = np.nonzero(ends == body)
+        across = np.sqrt(np.maximum(1 - (directions[at] @ frames[body]["rotation"]) ** 2, 0.0))
+        hull["body"], hull["kind"], hull["rotation"], hull["soft"] = body, SPHERE, np.eye(3), True
+        hull["volume"] = hull["displacement"] = volumes[own].sum() / 2
+        hull["half"][:] = hull["core_half"][:] = hull["reach"] = math.cbrt(hull["volume"] * 3 / (4 * math.pi))
+        hull["position"] = volumes[own] @ points[at] / volumes[own].sum()
+        hull["drag"] = water.drag_scale * water.density / 2 * _DRAG * (areas[own] / 2) @ across**3
+        hull["added_mass"] = water.added_mass_scale * water.density * (volumes[own] / 2) @ across**2
+    return hulls
+
+
+_SAMPLES = 200
+"""The number of points that are tried between two anchors or eyelets."""
+
+
+def obstructions(skeleton: Skeleton, muscles: Musculature, angles: Array) -> list[str]:
+    """Returns a sentence for each muscle whose centre line enters a link and leaves it again.
+
+    A shape that holds an anchor or an eyelet is taken to be hollow there, as a drawn hull around a frame is.
+    """
+    frames, cut = body_frames(skeleton.bodies, np.array(angles)), dict[str, dict[str, None]]()
+    spans = [
+        (name, np.linspace(start, end, _SAMPLES))
+        for name, record in zip(muscles.names, muscles.records, strict=True)
+        for start, end in pairwise(path_points(record, muscles.routes, frames))
+    ]
+    points = np.reshape([line for _, line in spans], (-1, 3))
+    for shape in skeleton.shapes if spans else ():
+        frame = frames[skeleton.links[shape.link].body]
+        placed = skeleton.in_body(shape).moved(frame["rotation"], frame["position"])
+        inside = placed.contains((points - placed.position) @ placed.rotation).reshape(-1, _SAMPLES)
+        is_cut = inside.any(axis=1) & ~inside[:, :2].any(axis=1) & ~inside[:, -2:].any(axis=1)
+        for span in np.flatnonzero(is_cut):
+            cut.setdefault(spans[span][0], {})[f"'{shape.link}'"] = None
+    return [
+        f"Muscle '{muscle}' cuts through {' and '.join(links)}; move its anchors, or add an eyelet."
+        for muscle, links in cut.items()
+    ]

@@ -17,16 +17,15 @@ import pinocchio as pin
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Records, zeros
 from bathypod.base.vectors import AnyVector
-from bathypod.robot.collisions import collision_shapes
-from bathypod.robot.elements import check_urdf, numbers
-from bathypod.robot.inertias import mend_inertias
 from bathypod.robot.kinematics import Body, body_frames
-from bathypod.robot.linkages import closed_linkages
-from bathypod.robot.mending import fix_mimics, mend_dialect, turn_upright
-from bathypod.robot.unused_tags import unused_tags
-from bathypod.robot.water_tags import take_water_tags
-from bathypod.settings.axes import Axes
-from bathypod.water.declared import Declared
+from bathypod.robot.urdf.collisions import collision_shapes
+from bathypod.robot.urdf.couplings import closed_linkages
+from bathypod.robot.urdf.elements import check_urdf, numbers
+from bathypod.robot.urdf.inertias import mend_inertias
+from bathypod.robot.urdf.mending import fix_mimics, mend_dialect, turn_upright
+from bathypod.robot.urdf.tags import take_water_tags, unused_tags
+from bathypod.settings.model import Axes
+from bathypod.water.hull import Declared
 from bathypod.water.shapes import Solid
 
 

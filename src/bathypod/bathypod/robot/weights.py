@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from bathypod.robot.elements import inertia_of, numbers, set_inertia
-from bathypod.robot.mending import add_fixed_link
 from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.skeleton import Skeleton
+from bathypod.robot.urdf.elements import inertia_of, numbers, set_inertia
+from bathypod.robot.urdf.mending import add_fixed_link
 from bathypod.settings.model import Settings
 from bathypod.settings.world import Ballast
 

@@ -14,8 +14,8 @@ from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Array3, Mask, Records, from_settings, zeros
 from bathypod.base.vectors import Vector, add, add_scaled, clamp, dot, norm, scale, store, vector
 from bathypod.sea.waves import RAMP_PERIODS, Wave, WaveMotion, skew, wave_motion, wave_table
-from bathypod.settings.height_map import NO_MAP
 from bathypod.settings.model import Settings
+from bathypod.settings.survey.site import NO_MAP
 
 _BUMPS = 12
 _SAMPLE_PHASE = 0.04

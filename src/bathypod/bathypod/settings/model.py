@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import GRAVITY, Acceleration, Angle, Torque
-from bathypod.settings.axes import Axes
+from bathypod.base.records import Array
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
@@ -19,14 +20,37 @@ from bathypod.settings.devices import MotorSettings, SensorSettings, ValveSettin
 from bathypod.settings.events import Scenario
 from bathypod.settings.gait import GAITS, GaitSettings
 from bathypod.settings.hardware import HardwareSettings
-from bathypod.settings.height_map import Site, load_site
 from bathypod.settings.migration import FORMAT, upgrades
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import Overrides, apply_changes, apply_overrides, override_texts
-from bathypod.settings.section import KeyedError, Section
-from bathypod.settings.validation import validate
+from bathypod.settings.section import KeyedError, Section, validate
+from bathypod.settings.survey.site import Site, load_site
 from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, TetherSettings, WaterSettings
 from bathypod.settings.yaml_text import read_yaml
+
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+
+DIRECTIONS: dict[str, Array] = dict(
+    zip(("x", "y", "z", "-x", "-y", "-z"), np.r_[np.eye(3), -np.eye(3)], strict=True)
+)
+
+
+class Axes(Section):
+    forward: Axis = "x"
+    """The root link's axis that points forward."""
+    up: Axis = "z"
+    """The one that points up."""
+
+    @property
+    def vectors(self) -> tuple[Array, Array]:
+        return DIRECTIONS[self.forward], DIRECTIONS[self.up]
+
+    @model_validator(mode="after")
+    def _square(self) -> Self:
+        if self.forward[-1] == self.up[-1]:
+            raise KeyedError("forward", f"cannot be along {self.up}, which is up")
+        return self
+
 
 URDF_SUFFIXES = (".urdf", ".xacro", ".xml", ".sdf")
 """SDF is among them so that it is refused by name."""

@@ -15,11 +15,11 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from bathypod.base.errors import InputError
 from bathypod.base.files import write_text
-from bathypod.settings.height_map import map_path
 from bathypod.settings.migration import upgrades
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document
 from bathypod.settings.overrides import ABSENT, Overrides, apply_changes, apply_overrides, entry_at, replaced
-from bathypod.settings.validation import explicit_pressures
+from bathypod.settings.section import explicit_pressures
+from bathypod.settings.survey.site import map_path
 from bathypod.settings.yaml_text import parse_yaml
 
 _SECTION = re.compile(r"^(\n?(?:#.*\n)*)((\w+):.*\n(?:(?:[ \t]*\n|#.*\n)*[ -]+\S.*\n)*)", re.MULTILINE)

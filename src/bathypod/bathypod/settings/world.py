@@ -23,8 +23,8 @@ from bathypod.base.quantities import (
     parse_quantity,
 )
 from bathypod.settings.events import Fault
-from bathypod.settings.height_map import HeightMapSettings
 from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.survey.site import HeightMapSettings
 
 Coefficient = Annotated[Number, Field(ge=0, le=100)]
 Values = tuple[float | str, ...]

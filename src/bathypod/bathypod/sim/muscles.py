@@ -15,7 +15,7 @@ from bathypod.robot.chains import PointLoad, Spring, chain_of
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, mass_matrix
 from bathypod.robot.kinematics import Body, Frame, body_frames
-from bathypod.robot.muscle_bodies import muscle_ends
+from bathypod.robot.musculature import muscle_ends
 from bathypod.robot.routing import Routes, add_moment_arms, muscle_length
 from bathypod.sim.valves import Air, build_air, move_air
 from bathypod.stability.model import UP, add_load_gradient, chain_model, measure, spring_torque

@@ -29,7 +29,7 @@ from bathypod.devices.bus import (
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import point_on
-from bathypod.settings.height_map import NO_MAP
+from bathypod.settings.survey.site import NO_MAP
 from bathypod.sim.accuracy import start_afresh
 from bathypod.sim.contact import ground_depths
 from bathypod.sim.drives import Drive

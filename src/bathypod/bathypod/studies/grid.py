@@ -10,8 +10,8 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from bathypod.base.errors import InputError
+from bathypod.settings.section import validate
 from bathypod.settings.study import MAX_RUNS, Span
-from bathypod.settings.validation import validate
 from bathypod.studies.variants import Changes
 
 Reader = Callable[[Changes, str], Any]

@@ -14,11 +14,11 @@ from bathypod.control.pilot import Pilot
 from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import check_walk, walk
 from bathypod.settings.bundled import find_file
-from bathypod.settings.height_map import NO_MAP
 from bathypod.settings.migration import upgraded_study
 from bathypod.settings.model import Settings, load_settings, read_document
+from bathypod.settings.section import validate
 from bathypod.settings.study import CommandSettings, StudySettings
-from bathypod.settings.validation import validate
+from bathypod.settings.survey.site import NO_MAP
 from bathypod.settings.yaml_text import read_yaml
 from bathypod.studies.grid import build_grid
 from bathypod.studies.journal import CODE

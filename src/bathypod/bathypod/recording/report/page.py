@@ -19,7 +19,7 @@ from bathypod.recording.report.figures import figures
 from bathypod.recording.report.problems import problems
 from bathypod.recording.report.series import Outline, ThinnedSeries
 from bathypod.recording.report.signals import Quantity
-from bathypod.settings.rasters import read_geotiff
+from bathypod.settings.survey.rasters import read_geotiff
 
 MOST_CHARTS = 60
 """In one section."""

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from bathypod.base.errors import InputError
 from bathypod.robot.description import Robot, urdf_path
-from bathypod.robot.packages import find_resource
+from bathypod.robot.urdf.packages import find_resource
 
 
 def drawable_urdf(robot: Robot) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from bathypod.base.errors import ComputationError, InputError
-from bathypod.robot import xacro_process
+from bathypod.robot.urdf import xacro_process
 from bathypod.settings.yaml_text import read_bytes
 
 MAX_URDF_BYTES = 4 * 1024 * 1024

@@ -9,8 +9,8 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.settings.rasters import gdal, upright
-from bathypod.settings.survey import Meaning, Survey, meaning_of
+from bathypod.settings.survey.grid import Meaning, Survey, meaning_of
+from bathypod.settings.survey.rasters import gdal, upright
 
 _TRUE_SCALE = 2e-3
 """A projection that is this close to the ground's scale, as UTM is within its zone, is taken as it is."""

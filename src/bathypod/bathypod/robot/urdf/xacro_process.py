@@ -16,7 +16,7 @@ import xacro
 from xacro import substitution_args
 
 from bathypod.base.errors import InputError, suggest
-from bathypod.robot.packages import find_package
+from bathypod.robot.urdf.packages import find_package
 
 MAX_ELEMENTS = 20_000
 MAX_MEMORY = 512 * 2**20

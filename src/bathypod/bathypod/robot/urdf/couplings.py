@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from bathypod.robot.elements import joint_end
+from bathypod.robot.urdf.elements import joint_end
 
 _CLOSURES = (
     "gazebo/joint",

@@ -16,11 +16,11 @@ from bathypod.base.errors import InputError
 from bathypod.base.files import note_input
 from bathypod.base.quantities import Length
 from bathypod.base.records import Array, Mask
-from bathypod.settings.projection import ReferenceSystem, around, reference_system
-from bathypod.settings.rasters import read_ascii_grid, read_prj, read_raster
 from bathypod.settings.section import Section
-from bathypod.settings.soundings import read_soundings
-from bathypod.settings.survey import DEGREES, Survey, SurveyFile, metres_in
+from bathypod.settings.survey.grid import DEGREES, Survey, SurveyFile, metres_in
+from bathypod.settings.survey.projection import ReferenceSystem, around, reference_system
+from bathypod.settings.survey.rasters import read_ascii_grid, read_prj, read_raster
+from bathypod.settings.survey.soundings import read_soundings
 
 MAX_BYTES = 400_000_000
 

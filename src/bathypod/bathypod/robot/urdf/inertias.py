@@ -8,7 +8,7 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.robot.elements import blaming, inertia_of, listed, numbers, origin_of, set_inertia
+from bathypod.robot.urdf.elements import blaming, inertia_of, listed, numbers, origin_of, set_inertia
 from bathypod.water.shapes import Solid
 
 _ROUNDING, _SMALL = 0.005, 0.3

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from bathypod.base.errors import InputError
-from bathypod.robot.elements import blaming, numbers, origin_of
-from bathypod.robot.packages import find_resource
+from bathypod.robot.urdf.elements import blaming, numbers, origin_of
+from bathypod.robot.urdf.packages import find_resource
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Solid
 
 MAX_SHAPES = 1000
@@ -56,7 +56,7 @@ def _mesh(geometry: Element, folder: Path, robot_mass: float) -> Solid:
     if not scale.all():
         raise InputError(f"the mesh '{name}' has a scale of zero")
     path = find_resource(name, folder)
-    from bathypod.robot.meshes import mesh_shape  # Most of a second, which primitives never need.
+    from bathypod.robot.urdf.meshes import mesh_shape  # Most of a second, which primitives never need.
 
     shape = mesh_shape(path, scale)
     size = 2 * shape.half.max()

@@ -13,7 +13,7 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.files import note_input
-from bathypod.settings.survey import Grid, Survey, SurveyFile, check_size, is_gap, meaning_of
+from bathypod.settings.survey.grid import Grid, Survey, SurveyFile, check_size, is_gap, meaning_of
 
 # GDAL's other formats include some that name further files or servers to read, which a bag must not do.
 _DRIVERS = ["GTiff", "BAG", "AAIGrid", "netCDF", "HFA", "EHdr", "GSAG", "GSBG", "GS7BG"]

@@ -9,7 +9,7 @@ import pinocchio as pin
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.robot.elements import blaming, joint_end, listed, numbers, origin_of, set_origin
+from bathypod.robot.urdf.elements import blaming, joint_end, listed, numbers, origin_of, set_origin
 
 _ENDS = ("lower", "upper")
 
