@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 
 import bathypod
 from bathypod.control.navigator import GOING, TURNING
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.settings.events import SENSOR_FAULTS, SensorName
 
 GOAL, STARTS, LONGEST, AFTERWARDS = np.array([3.0, 1.5]), (0, 12), 120, 12
@@ -44,7 +44,7 @@ def run(name, sensor, part, has_log, kind, start):
         fault,
         *([TANK] if sensor == "tank_pressure" else []),
     ]
-    loop, astray, until = ControlLoop(bathypod.load_robot(name, changes)), 0.0, LONGEST
+    loop, astray, until = SimulatedLoop(bathypod.load_robot(name, changes)), 0.0, LONGEST
     loop.pilot.go_to(GOAL[None])
     place = np.zeros(2)
     while (time := loop.simulator.time) < until:

@@ -14,7 +14,7 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.devices.signals import Commands
-from bathypod.loop.control_loop import starting_simulator
+from bathypod.loop.simulated import starting_simulator
 from bathypod.robot.description import load_robot
 
 

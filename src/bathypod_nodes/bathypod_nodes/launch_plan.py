@@ -12,8 +12,9 @@ from bathypod.base.errors import BathypodError
 from bathypod.control.hardware.channel_map import ChannelMap
 from bathypod.control.hardware.ros2_control import control_description, needed_packages
 from bathypod.control.safety.gate import shutdown_limit
-from bathypod.loop.control_loop import ControlLoop, controller_names, is_controlled, starting_simulator
+from bathypod.loop.control_loop import controller_names, is_controlled
 from bathypod.loop.scenario import ScenarioPlayer
+from bathypod.loop.simulated import SimulatedLoop, starting_simulator
 from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.settings.parameters import changed_parameters
@@ -41,7 +42,7 @@ def main() -> None:
         robot = load_robot(file, overrides)
         # Building the loop finds what else is wrong with the file, and compiles what the nodes would each compile.
         with redirect_stdout(sys.stderr):
-            (ControlLoop(robot).simulator if is_controlled(robot) else starting_simulator(robot)).step()
+            (SimulatedLoop(robot).simulator if is_controlled(robot) else starting_simulator(robot)).step()
         if robot.settings.scenario:
             ScenarioPlayer(robot, robot.settings.scenario)
         packages, drivers = needed_packages(robot), driver_names(robot)

@@ -13,8 +13,9 @@ from rosgraph_msgs.msg import Clock
 from bathypod.control.monitor import Level
 from bathypod.control.safety.gate import State
 from bathypod.devices.signals import CONTROL_PERIOD
-from bathypod.loop.control_loop import controller_names, is_controlled, starting_simulator
+from bathypod.loop.control_loop import controller_names, is_controlled
 from bathypod.loop.scenario import ScenarioPlayer
+from bathypod.loop.simulated import starting_simulator
 from bathypod.messages.reading import nanoseconds, read_orders
 from bathypod.messages.topics import COMMANDS, REQUESTS, SIMULATED, present
 from bathypod_msgs.msg import Pressures, SafetyState

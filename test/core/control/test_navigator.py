@@ -5,7 +5,7 @@ import pytest
 
 from bathypod import InputError, Velocity, load_robot, walk
 from bathypod.control.navigator import NONE, THERE, relative
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 
 SQUARE = [(4, 0), (4, 4), (0, 4), (0, 0)]
 MOTOR = load_robot("motor", ["sensors.velocity=true"])
@@ -30,7 +30,7 @@ def test_it_follows_a_planners_dense_path_round_a_bend():
 
 
 def test_it_takes_the_goals_heading_and_comes_back_when_it_finds_itself_elsewhere():
-    loop = ControlLoop(MOTOR)
+    loop = SimulatedLoop(MOTOR)
     loop.pilot.go_to(np.array([(1.0, 0.5)]), heading=-1.0)
     loop.run_until(40)
     assert loop.pilot.navigator.phase == THERE
@@ -50,7 +50,7 @@ def test_it_backs_up_to_a_goal_just_behind_it():
     "interrupt", [lambda loop: loop.pilot.command(Velocity()), lambda loop: loop.gate.estop()]
 )
 def test_a_command_or_a_stop_drops_the_goal(interrupt):
-    loop = ControlLoop(MOTOR)
+    loop = SimulatedLoop(MOTOR)
     loop.pilot.go_to(np.array([(10.0, 0.0)]))
     loop.run_until(5)
     interrupt(loop)
@@ -76,7 +76,7 @@ def test_bad_goals_are_refused(options):
 
 
 def test_a_goal_that_keeps_coming_through_a_stop_is_ignored_until_it_pauses():
-    loop, goal = ControlLoop(MOTOR), np.array([(10.0, 0.0)])
+    loop, goal = SimulatedLoop(MOTOR), np.array([(10.0, 0.0)])
     loop.run_until(1)
     loop.pilot.go_to(goal)
     loop.pilot.halt()
@@ -111,7 +111,7 @@ def test_a_robot_that_gets_no_nearer_gives_up_even_if_a_planner_repeats_the_goal
     robot = load_robot(
         "motor", ["sensors.velocity=true", "seabed.friction=0.1", "water.current=[-0.5, 0, 0]"]
     )
-    loop, goal = ControlLoop(robot), np.array([(5.0, 0.0)])
+    loop, goal = SimulatedLoop(robot), np.array([(5.0, 0.0)])
     while not loop.pilot.gave_up and loop.simulator.time < 40:
         loop.pilot.go_to(goal)
         loop.run_until(loop.simulator.time + 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bathypod import GaitGenerator, Odometry, Simulator, Velocity, load_robot, walk
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 
 NOISE = "sensors={angle_noise: 0.002, rate_noise: 0.02, orientation_noise: 0.005, velocity_noise: 0.02}"
 
@@ -44,7 +44,7 @@ def swell(height, period):
 
 def scores(name, changes, speed, duration):
     """The error over the stated deviation, seen from above and in height, at each second from the fifth."""
-    loop, found = ControlLoop(load_robot(name, changes)), []
+    loop, found = SimulatedLoop(load_robot(name, changes)), []
     loop.pilot.command(Velocity(speed), lasting=True)
     for time in range(5, duration):
         loop.run_until(time)
@@ -120,7 +120,7 @@ def test_a_robot_that_stands_stays_where_it_is_whatever_the_noise():
 
 
 def test_lying_down_and_getting_up_again_does_not_move_the_estimate():
-    loop = ControlLoop(load_robot("muscle"))
+    loop = SimulatedLoop(load_robot("muscle"))
     for order in (loop.gate.disarm, loop.gate.arm) * 2:
         loop.run_until(loop.simulator.time + 8)
         order()

@@ -11,7 +11,7 @@ from bathypod.base.records import zeros
 from bathypod.control.navigator import NONE, THERE
 from bathypod.control.pilot import Pilot
 from bathypod.control.rate_check import RateCheck, rate_is_wrong
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 
 GOAL = np.array([2.0, 1.0])
 
@@ -22,7 +22,7 @@ def faulty(kind, sensor, start=0, name="motor", changes=()):
 
 
 def set_out(robot, duration=22):
-    loop = ControlLoop(robot)
+    loop = SimulatedLoop(robot)
     loop.pilot.go_to(GOAL[None])
     loop.run_until(duration)
     return loop
@@ -128,7 +128,7 @@ def test_slow_late_and_coarse_sensors_and_one_wild_orientation_raise_no_alarm():
 
 
 def test_a_log_that_shows_the_robot_dragged_is_believed():
-    loop = ControlLoop(load_robot("muscle", ["sensors.velocity=true", "water.current=[-0.6, 0, 0]"]))
+    loop = SimulatedLoop(load_robot("muscle", ["sensors.velocity=true", "water.current=[-0.6, 0, 0]"]))
     loop.pilot.command(Velocity(0.2), lasting=True)
     loop.run_until(14)
     assert loop.pilot.problems() == []
@@ -182,7 +182,7 @@ def test_a_joints_rate_is_held_against_its_angle(factor, lag, is_wrong):
 
 
 def test_muscles_do_without_rates_that_are_reversed():
-    loop = ControlLoop(faulty("reversed", "joint_rates", name="muscle"))
+    loop = SimulatedLoop(faulty("reversed", "joint_rates", name="muscle"))
     loop.pilot.command(Velocity(0.2), lasting=True)
     loop.run_until(12)
     (problem,) = loop.pilot.problems()

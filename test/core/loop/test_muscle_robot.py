@@ -9,7 +9,7 @@ from bathypod.bellows.solver import solve
 from bathypod.control.bellows_estimator import BellowsEstimator
 from bathypod.control.safety.gate import State
 from bathypod.experiments.walk import walk
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.muscle.laws import is_overstretched
 from bathypod.robot.description import load_robot
 from bathypod.stability.statics import Statics
@@ -28,7 +28,7 @@ class Run:
     """A loop that calls `watch` with the simulator at each tick."""
 
     def __init__(self, robot, watch=lambda _: None):
-        self.loop = ControlLoop(robot, observers=[self._observe])
+        self.loop = SimulatedLoop(robot, observers=[self._observe])
         self._watch = watch
 
     def _observe(self, tick, simulator):

@@ -7,8 +7,8 @@ import pytest
 
 from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import walk
-from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.envelope import measure_gait
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
@@ -67,7 +67,7 @@ def test_each_gait_keeps_its_phases_and_its_speed(gait, speed):
 
 
 def test_it_changes_between_all_gaits_on_the_move_without_a_jerk():
-    loop = ControlLoop(MOTOR, keep=130)
+    loop = SimulatedLoop(MOTOR, keep=130)
     loop.pilot.command(Velocity(0.2), lasting=True)
     for gait in "trot walk pace bound trot pace walk bound pace trot bound walk trot".split():  # noqa: SIM905
         loop.pilot.gait.change_gait(gait)
@@ -201,7 +201,7 @@ def test_a_robot_that_sets_off_on_a_steep_slope_does_not_take_that_for_tipping(s
 
 
 def test_a_robot_that_is_lain_down_on_its_belly_has_not_fallen():
-    loop = ControlLoop(load_robot("motor"))
+    loop = SimulatedLoop(load_robot("motor"))
     loop.run_until(3)
     loop.gate.disarm()
     loop.run_until(10)

@@ -15,10 +15,9 @@ from bathypod.base.records import Array, Array3, Array4, Records, zeros
 from bathypod.base.stages import Stage
 from bathypod.base.vectors import ZERO, Vector, clamp, store, wrap_angle
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.control.gait.leg_tables import leg_tables
 from bathypod.control.gait.steering import fit
 from bathypod.devices.bus import Bus
-from bathypod.robot.description import Robot
+from bathypod.settings.gait import GaitSettings
 
 MAX_POINTS = 10_000
 _FURTHEST = 1e7
@@ -101,52 +100,37 @@ class Navigator:
         return self._routes["tolerance"].item()
 
     def follow(
-        self, robot: Robot, gait: GaitGenerator, points: Array, heading: float, speed: float | None
+        self, settings: GaitSettings, gait: GaitGenerator, points: Array, heading: float, speed: float | None
     ) -> float:
         """Go through these (n, 2) points. Returns the seconds that it would take if nothing went wrong, or more."""
         if not (0 < len(points) <= MAX_POINTS and (np.abs(points) < _FURTHEST).all()):
             raise InputError(
                 f"a path takes from 1 to {MAX_POINTS} points, each finite and within {_FURTHEST / 1e3:g} km"
             )
-        settings, route, height, envelope = (
-            robot.settings.gait,
-            self._routes[0],
-            leg_tables(robot).height,
-            gait.envelope,
-        )
+        route, height, envelope = self._routes[0], gait.height, gait.envelope
         if not envelope[3]:
             raise InputError(f"it cannot turn in the {gait.name}, so it cannot go to a goal")
         envelope[3] *= _TURNING
         kept = [points[-1]]
         for point in points[-2::-1]:  # A planner's points are close together, and zigzag along its grid.
-            kept += [point] * (math.dist(point, kept[-1]) > height / 2)
+            if math.dist(point, kept[-1]) > height / 2:
+                kept.append(point)
         speed = min(speed or settings.cruise or _CRUISE * envelope[0], envelope[0])
         tolerance, settling = settings.goal_tolerance or _TOLERANCE * height, _SETTLING_CYCLES * gait.period
-        last = self._points[route["count"] - 1].copy()
-        self._points[: len(kept)] = kept[::-1]
         if self.phase == NONE:
             self._progress["rate"] = _FIRST_PROGRESS
-        if self.phase == NONE or math.dist(kept[0], last) > tolerance:
+        if self.phase == NONE or math.dist(kept[0], self._points[route["count"] - 1]) > tolerance:
             self._progress["near_for"] = 0.0
         self._progress["left"], self._progress["gave_up"] = math.nan, 0
-        self._routes[0] = (
-            GOING,
-            len(kept),
-            0,
-            math.nan,
-            heading,
-            0.0,
-            envelope,
-            speed,
-            tolerance,
-            max(height, speed * settling * 2),
-            settling,
-            settings.acceleration,
-            max(_PATIENCE_CYCLES * gait.period, _PATIENCE_HEIGHTS * height / speed),
-            math.nan,
-        )
+        self._points[: len(kept)], self._routes[:] = kept[::-1], 0
+        route["phase"], route["count"], route["heading"] = GOING, len(kept), heading
+        route["start"][:] = route["left"] = math.nan
+        route["envelope"], route["speed"], route["acceleration"] = envelope, speed, settings.acceleration
+        route["tolerance"], route["settling"] = tolerance, settling
+        route["lookahead"] = max(height, speed * settling * 2)
+        route["patience"] = max(_PATIENCE_CYCLES * gait.period, _PATIENCE_HEIGHTS * height / speed)
         length = np.linalg.norm(np.diff([*kept, (0.0, 0.0)], axis=0), axis=1).sum()
-        return float(length / route["speed"] + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
+        return float(length / speed + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
 
     def place(self, odometry: Vector | None) -> None:
         """Give the x, y and yaw of the odometry's frame in that of the points. While that is None, it stands."""

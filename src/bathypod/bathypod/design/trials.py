@@ -13,8 +13,8 @@ from bathypod.control.safety.gate import State, shutdown_limit
 from bathypod.design.placement import WEAKEST
 from bathypod.experiments.walk import walk
 from bathypod.importing.scaling import written
-from bathypod.loop.control_loop import ControlLoop
 from bathypod.loop.envelope import file_changes
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.model import Settings
 from bathypod.studies.workers import Workers, run_in_order
@@ -112,7 +112,7 @@ def _turn(settings: Settings, changes: Changes, speed: float) -> str:
 
 def _lie_and_rise(settings: Settings, changes: Changes) -> str:
     robot = built(settings, changes)
-    loop, pause = ControlLoop(robot), 2 * (settings.safety.rise_time + settings.controller.ramp_time)
+    loop, pause = SimulatedLoop(robot), 2 * (settings.safety.rise_time + settings.controller.ramp_time)
     for order, state, time in (
         (loop.gate.arm, State.ACTIVE, pause),
         (loop.gate.disarm, State.DISARMED, shutdown_limit(robot)),

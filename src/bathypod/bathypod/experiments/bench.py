@@ -15,8 +15,9 @@ from bathypod.base.results import Progress
 from bathypod.control.safety.gate import State
 from bathypod.devices.signals import Controller
 from bathypod.experiments.run import Run
-from bathypod.loop.control_loop import Observer, Tick, check_duration
+from bathypod.loop.control_loop import Tick
 from bathypod.loop.problems import listed
+from bathypod.loop.simulated import Observer, check_duration
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
 from bathypod.sim.series import Reader, Series

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from bathypod.base.problems import Problem
 from bathypod.devices.signals import Controller
 from bathypod.loop import problems
-from bathypod.loop.control_loop import ControlLoop, Observer, Tick
+from bathypod.loop.control_loop import Tick
 from bathypod.loop.logs import ActuatorLog, SupplyLog
 from bathypod.loop.scenario import ScenarioPlayer
+from bathypod.loop.simulated import Observer, SimulatedLoop
 from bathypod.robot.description import Robot
 from bathypod.sim.fluid import wave_problems
 from bathypod.sim.series import Reader
@@ -29,13 +30,13 @@ class Run:
         plant: Simulator | None = None,
         manual: Sequence[tuple[str, float]] = (),
     ) -> None:
-        """Take what a `ControlLoop` takes. A scenario's pressures come on top of the `manual` ones."""
+        """Take what a `SimulatedLoop` takes. A scenario's pressures come on top of the `manual` ones."""
         self.robot, self._manual = robot, manual
         self.player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
         self.actuators, self._supply = ActuatorLog(robot), SupplyLog(robot)
         readers = [*readers, self.actuators.read, *([self._supply.read] if robot.valve_names else [])]
         observers = [*observers, self._play] if self.player else observers
-        self.loop = ControlLoop(robot, controller, observers, readers, keep, plant)
+        self.loop = SimulatedLoop(robot, controller, observers, readers, keep, plant)
 
     def gate_problems(self, flow: float = 0.0) -> list[Problem]:
         """Say what the gate did, after any want of air that may have caused it. `flow` is the run's mean."""

@@ -27,8 +27,7 @@ def walk_problems(run: WalkRun) -> list[Problem]:
     """Return the problems with the gravest first."""
     loop, command, end = run.loop, run.course.command, run.end
     found = _fall(run) + run.gate_problems(run.flow or 1e-3 * end.air / end.time)
-    found += [Problem(getattr(each, "code", "pilot"), each) for each in loop.pilot.problems()]
-    found += _wave_problems(run)
+    found += loop.pilot.problems() + _wave_problems(run)
     if run.reserves:
         found += problems.lost_footing(*run.reserves, math.hypot(*run.place), _conditions(run, walks=False))
     found += _gait_problems(run, command, run.means) if run.means and command else _sentences(run.shortfalls)
@@ -90,17 +89,14 @@ def _gait_problems(run: WalkRun, command: Velocity, means: Means) -> list[Proble
         text = f"It needs {start:.2g} s to get going, so the means of so short a run are not its steady ones."
         return [Problem("too_short", text), *found]
     shortfalls = dict(run.shortfalls)
-    cause = "; ".join(filter(None, [shortfalls.pop("stride", ""), conditions])) or cause
+    cause = "; ".join(filter(None, [shortfalls.pop("full_stride", ""), conditions])) or cause
     forward = forward if gait.drive is None else means.speed  # A fixed drive takes no notice of the speed.
     missed = problems.missed_command(means, Velocity(forward, turn, sideways), run.end.heading, cause)
     return _sentences(shortfalls) + missed + found
 
 
-def _sentences(shortfalls: dict[str, str]) -> list[Problem]:
-    return [
-        Problem(getattr(text, "code", "shortfall"), f"{text[0].upper()}{text[1:]}.")
-        for text in shortfalls.values()
-    ]
+def _sentences(shortfalls: dict[str, Problem]) -> list[Problem]:
+    return [Problem(text.code, f"{text[0].upper()}{text[1:]}.") for text in shortfalls.values()]
 
 
 def _wave_problems(run: WalkRun) -> list[Problem]:

@@ -14,8 +14,8 @@ from bathypod.devices.signals import Controller, Velocity
 from bathypod.experiments.endurance import Pace, find_endurance
 from bathypod.experiments.verdict import walk_problems
 from bathypod.experiments.walk_run import USUAL_DURATION, Course, WalkRun, usual_duration
-from bathypod.loop.control_loop import Observer, check_duration, starting_simulator
 from bathypod.loop.scenario import ScenarioResult
+from bathypod.loop.simulated import Observer, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.settings.overrides import Overrides

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array
 from bathypod.base.results import Progress
 from bathypod.control.navigator import THERE
 from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.experiments.run import Run
-from bathypod.loop.control_loop import Observer
 from bathypod.loop.logs import SeaLog
 from bathypod.loop.mileage import Means, Mileage
+from bathypod.loop.simulated import Observer
 from bathypod.robot.description import Robot
 from bathypod.sim.series import MAX_KEPT, Reader, Series
 from bathypod.sim.simulator import MAX_DURATION, Simulator
@@ -101,7 +102,7 @@ class WalkRun(Run):
         sliding, tipping = self.sea.reserves.tolist()
         return (sliding, tipping) if self.sway is not None and math.isfinite(sliding + tipping) else None
 
-    def _follow(self, command: Velocity, progress: Progress | None) -> dict[str, str]:
+    def _follow(self, command: Velocity, progress: Progress | None) -> dict[str, Problem]:
         """Walk at a command, and measure the second half. Returns the gait's shortfalls at the end."""
         self.loop.pilot.command(command, lasting=True)
         while self._advance(self._end_time / 2, progress):
@@ -112,7 +113,7 @@ class WalkRun(Run):
             pass
         return self.loop.pilot.report().shortfalls
 
-    def _reach_goals(self, progress: Progress | None) -> dict[str, str]:
+    def _reach_goals(self, progress: Progress | None) -> dict[str, Problem]:
         """Walk through the goals. Returns the gait's shortfalls that lasted, or that kept it from arriving."""
         loop, course, reports = self.loop, self.course, []
         needed = loop.pilot.go_to(np.array(course.goals, float), speed=course.speed)

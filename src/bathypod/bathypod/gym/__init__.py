@@ -13,7 +13,7 @@ from bathypod.base.errors import InputError
 from bathypod.base.vectors import quaternion_rotation
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
 from bathypod.experiments.walk import check_walk
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 from bathypod.settings.model import Settings
@@ -103,7 +103,7 @@ class WalkEnv(gymnasium.Env[Values, Values]):
                     {"water.current": list(self._variants.base.water.current), **drawn}
                 )
                 self._policy, self._action = _Held(self.robot), np.zeros(len(self._joints))
-                loop = self._loop = ControlLoop(self.robot, self._policy)
+                loop = self._loop = SimulatedLoop(self.robot, self._policy)
                 break
             except InputError:  # A draw can pass a limit, as when its waves would break.
                 if not left:

@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from bathypod.base.records import Array
 from bathypod.importing.limbs import Limb, LimbKinematics
 from bathypod.importing.room import depths_below
-from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.robot.description import Robot
 from bathypod.sim.contact import contact_points
 from bathypod.sim.series import Series
@@ -30,7 +30,7 @@ def lying_pose(robot: Robot, limbs: Sequence[Limb]) -> Array:
 
 
 def _rises_again(robot: Robot, pose: Array) -> bool:
-    loop = ControlLoop(replace(robot, lie=pose), keep=9 * robot.settings.safety.rise_time)
+    loop = SimulatedLoop(replace(robot, lie=pose), keep=9 * robot.settings.safety.rise_time)
     for turn, order in enumerate((loop.gate.arm, loop.gate.disarm, loop.gate.arm), start=1):
         order()
         loop.run_until(3 * turn * robot.settings.safety.rise_time)

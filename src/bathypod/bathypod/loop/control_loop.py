@@ -1,12 +1,12 @@
-"""The one loop: a simulated robot, its controller, the guard, the gate and the measures, wired as the nodes are."""
+"""The one loop: a plant, its controller, the guard and the gate, wired as the nodes are."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
-from bathypod.base.errors import InputError, OffMapError
 from bathypod.base.records import Array, Records
 from bathypod.base.stages import Stage, repeater
 from bathypod.control.muscles.chain_control import MAX_GROUP_JOINTS
@@ -15,15 +15,25 @@ from bathypod.control.odometry import Motion
 from bathypod.control.pilot import Pilot, PilotReport
 from bathypod.control.pressures import PressureControl
 from bathypod.control.safety.gate import GateReport, SafetyGate
-from bathypod.devices.bus import POSITIONS, Bus, Status
+from bathypod.devices.bus import Bus, CommandArrays, Status
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Controller, Sensors
-from bathypod.loop.measures import Odometer, Track, margin_stages
 from bathypod.robot.description import Robot
-from bathypod.sim.release import NUDGE
-from bathypod.sim.series import Reader, Recorder
-from bathypod.sim.simulator import MAX_DURATION, Simulator
-from bathypod.sim.truth import BodyTruth
-from bathypod.stability.statics import Statics
+
+
+class Plant(Protocol):
+    """A robot, simulated or real, as the loop meets it."""
+
+    bus: Bus
+    clock: Array
+    """(1,) s: the time of its present tick."""
+    is_real: bool
+    """Whether its commands reach hardware. The gate then waits to be armed, and assumes nothing of the valves."""
+
+    def sensing(self) -> list[Stage]:
+        """Return the stages that fill the bus's sensors."""
+
+    def advancing(self) -> list[Stage]:
+        """Return the stages that take the bus's commands, and bring the plant and its clock to the next tick."""
 
 
 @dataclass(slots=True)
@@ -38,131 +48,81 @@ class Tick:
     gate: GateReport
     allocation: Allocation | None
     motion: Motion | None
-    """By the odometry."""
+    """The odometry's estimate."""
     pilot: PilotReport
 
 
-Observer = Callable[[Tick, Simulator], None]
-"""Called at every tick, while the simulator is still at that tick."""
-
-
 class ControlLoop:
-    def __init__(
-        self,
-        robot: Robot,
-        controller: Controller | None = None,
-        observers: Sequence[Observer] = (),
-        readers: Sequence[Reader] = (),
-        keep: float = 0.0,
-        plant: Simulator | None = None,
-    ) -> None:
-        """The gate arms itself. It keeps its history if told for how many seconds it will `keep` it.
+    """At each tick it senses, runs the pilot, the guard and the gate, and advances the plant."""
 
-        A `plant` of your own may differ from the `robot` that the controllers believe in.
-        """
+    def __init__(
+        self, robot: Robot, plant: Plant, controller: Controller | CommandArrays | None = None
+    ) -> None:
+        """The controllers believe in `robot`, from which the `plant` may differ."""
         if robot.legs and not (robot.settings.motors or robot.muscles.names):
             raise robot.settings.error(
                 "motors", "is missing and there are no muscles, so nothing drives the joints"
             )
-        simulator = self.simulator = plant or starting_simulator(robot)
-        self.robot, bus, self._observers = robot, simulator.bus, list(observers)
+        self.robot, self.plant, bus = robot, plant, plant.bus
         self.pilot = Pilot(robot, controller, bus)
         self.pressures = PressureControl(robot, bus, follows_controller=self.pilot.controller is not None)
-        self.gate = SafetyGate(robot, arms_itself=True, bus=bus)
-        self.odometer = Odometer(simulator)
-        self.off_map: str | None = None
-        """Where it left its height map. It then runs no further."""
-        chains = list(robot.chains) if robot.muscles.names else []
-        odometry = ["x", "y", "z"] * bool(self.pilot.odometry)
-        more = {"target": robot.joint_names, "odometry": odometry, "margin": chains, "gate": ["active"]}
-        noted = np.full(sum(map(len, more.values())), np.nan)
-        self.margins = noted[len(noted) - 1 - len(chains) : -1]
-        """Each chain's true margin, from when the robot has stood up."""
-        self.recorder = Recorder(simulator, keep, readers, more, noted)
-
-        self._until = np.zeros(2)
-        self._control = [
-            *simulator.sensing(),
-            *self.pilot.stages,
-            *([Stage(python=self._find_pressures)] if robot.valve_names else []),
-            *self.gate.stages,
-            *([Stage(python=self._show)] if observers else []),
-            *(margin_stages(simulator, self.margins) if chains else []),
-            Stage(bind(_note, bus, noted, bus.estimate["position"][0, : len(odometry)])),
-            self.recorder.stage,
-        ]
-        self._motion = [*simulator.advancing(), *self.odometer.stages]
-        self._is_over = bind(_is_over, self._until, simulator.truth.body, bus.status, self.odometer.track)
-        self.watch()
+        self.gate = SafetyGate(robot, arms_itself=not plant.is_real, bus=bus, real=plant.is_real)
+        guard = [Stage(python=self._find_pressures)] if robot.valve_names else []
+        self._control = [*self.pilot.stages, *guard, *self.gate.stages]
+        self._until, self._trouble = np.zeros(2), np.zeros(1)
+        self._measures: Sequence[Stage] = ()
+        self._run: Callable[[], None] | None = None
 
     def watch(self, *stages: Stage) -> None:
         """Run these too at every tick, once the commands are known and before the plant moves on."""
-        self._control += stages
-        self._run = repeater([*self._control, *self._motion], self._is_over)
+        self._control, self._run = [*self._control, *stages], None
+
+    def measure(self, stages: Sequence[Stage], trouble: Array) -> None:
+        """Run these each time that the plant has moved on. They report trouble by making `trouble`, (1,), positive."""
+        self._measures, self._trouble, self._run = stages, trouble, None
+
+    def stages(self) -> list[Stage]:
+        """Return the stages of one tick."""
+        return [*self.plant.sensing(), *self._control, *self.plant.advancing(), *self._measures]
 
     def run_until(self, time: float, or_trouble: bool = False) -> None:
-        """At least one tick. Trouble is a fall, a stop by the gate, or the edge of the map."""
+        """Run at least one tick, and on to this time of the plant's. Trouble is a stop by the gate, or a measure's."""
+        if self._run is None:
+            signals = self._until, self.plant.clock, self.plant.bus.status, self._trouble
+            self._run = repeater(self.stages(), bind(_is_over, *signals))
         self._until[:] = time - CONTROL_PERIOD / 2, or_trouble
-        try:
-            self._run()
-        except OffMapError as error:
-            self.off_map = str(error)
+        self._run()
 
     @property
     def in_trouble(self) -> bool:
-        return self.odometer.fell_at is not None or self.gate.stopped_at is not None or bool(self.off_map)
+        """Whether the gate has ever had a fault, or a measure reports trouble."""
+        return self.gate.stopped_at is not None or self._trouble.item() > 0
 
     @property
     def floors(self) -> dict[str, float]:
-        """Of each chain, if it is guarded."""
+        """The least margin that the guard keeps in each chain, in N m/rad."""
         muscles = self.pressures.muscles if self.robot.settings.controller.guard else None
-        return (
-            {name: group.floor for group in muscles.groups for name in group.name.split("+")}
-            if muscles
-            else {}
-        )
+        groups = muscles.groups if muscles else ()
+        return {name: group.floor for group in groups for name in group.name.split("+")}
+
+    def tick(self) -> Tick:
+        """Return a copy of the latest tick's signals."""
+        bus, muscles, odometry = self.plant.bus, self.pressures.muscles, self.pilot.odometry
+        signals = bus.sensors.read(), bus.requests.read(), bus.commands.read()
+        allocation, motion = muscles.allocation if muscles else None, odometry.motion if odometry else None
+        return Tick(*signals, self.gate.report(), allocation, motion, self.pilot.report())
 
     def _find_pressures(self) -> None:
         self.pressures.tick(self.gate.is_active, self.pilot.asked)
 
-    def _show(self) -> None:
-        bus, muscles = self.simulator.bus, self.pressures.muscles
-        allocation = muscles.allocation if muscles else None
-        signals = bus.sensors.read(), bus.requests.read(), bus.commands.read()
-        motion = self.pilot.odometry.motion if self.pilot.odometry else None
-        tick = Tick(*signals, self.gate.report(), allocation, motion, self.pilot.report())
-        for observe in self._observers:
-            observe(tick, self.simulator)
-
 
 @kernel
-def _note(bus: Bus, noted: Array, position: Array) -> bool:
-    for joint, target in enumerate(bus.requests.positions):
-        noted[joint] = target if bus.requests.given[POSITIONS] else np.nan
-    for axis, place in enumerate(position):
-        noted[len(bus.requests.positions) + axis] = place
-    noted[-1] = bus.status[0]["active"]
-    return False
-
-
-@kernel
-def _is_over(
-    until: Array, bodies: Records[BodyTruth], statuses: Records[Status], tracks: Records[Track]
-) -> bool:
-    return bodies[0]["time"] > until[0] or (
-        until[1] > 0 and (statuses[0]["stopped"] or tracks[0]["fell_at"] > 0)
-    )
-
-
-def check_duration(duration: float) -> None:
-    if not 2 * CONTROL_PERIOD <= duration <= MAX_DURATION:
-        raise InputError(
-            f"the duration must be from {2 * CONTROL_PERIOD:g} to {MAX_DURATION:g} s, not {duration:g}"
-        )
+def _is_over(until: Array, clock: Array, statuses: Records[Status], trouble: Array) -> bool:
+    return clock[0] > until[0] or (until[1] > 0 and (statuses[0]["stopped"] or trouble[0] > 0))
 
 
 def controller_names(robot: Robot) -> list[str]:
-    """The nodes that a robot needs, besides the simulator or its drivers."""
+    """Name the nodes that a robot needs, besides the simulator or its drivers."""
     settings = robot.settings
     controlled = is_controlled(robot)
     needed = {
@@ -176,30 +136,11 @@ def controller_names(robot: Robot) -> list[str]:
 
 
 def is_controlled(robot: Robot) -> bool:
-    """A chain that is too long for the controller can still be simulated and monitored, at its file's pressures."""
+    """Say whether there is anything to control.
+
+    A chain that is too long for the controller can still be simulated and monitored, at its file's pressures.
+    """
     too_long = any(len(chain.joints) > MAX_GROUP_JOINTS for chain in robot.chains.values())
     return not too_long and bool(
         robot.legs or robot.settings.motors or robot.muscles.names or robot.settings.bellows
     )
-
-
-def starting_simulator(robot: Robot) -> Simulator:
-    """As a controlled robot is found when it is switched on: with muscles, lying down and vented.
-
-    A bench rig is nudged, since one that is exactly straight would stand even if it should buckle. It is
-    propped up if it would fall before its muscles fill.
-    """
-    simulator, on_a_bench = Simulator(robot), robot.settings.fixed_base and robot.muscles.names
-    vented = robot.muscles.names and is_controlled(robot)
-    angles = (robot.lie if vented else robot.stand).copy()
-    angles[-1:] += NUDGE if on_a_bench else 0.0
-    simulator.place(rpy=simulator.root.rpy, angles=angles)
-    simulator.set_pressures(0.0 if vented else robot.muscles.pressures)
-    if on_a_bench and is_controlled(robot) and not robot.settings.motors:
-        limp = [
-            Statics(robot, chain, robot.lie).at(0 * robot.muscles.pressures)
-            for chain in robot.chains.values()
-        ]
-        if any(each.margin < 0 or not each.balanced for each in limp):
-            simulator.prop_up()
-    return simulator

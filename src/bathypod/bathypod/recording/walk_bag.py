@@ -9,7 +9,8 @@ from tempfile import mkdtemp
 from bathypod.control.bellows_estimator import BellowsEstimator
 from bathypod.control.monitor import StabilityMonitor
 from bathypod.devices.signals import Velocity
-from bathypod.loop.control_loop import Observer, Tick
+from bathypod.loop.control_loop import Tick
+from bathypod.loop.simulated import Observer
 from bathypod.messages.topics import COMMANDS, REQUESTS, TYPES, full_name
 from bathypod.messages.writing import Outbox, Writer
 from bathypod.recording.definitions import BagTypes, all_types

@@ -103,7 +103,7 @@ class BoundSettings(PatternSettings):
     lag: Lag = 0.17
 
 
-class WaveSettings(PatternSettings):
+class WaveGaitSettings(PatternSettings):
     """A foot has little of the cycle for its swing, so the cycle is slow."""
 
     tempo: Tempo = 0.7
@@ -147,7 +147,7 @@ class GaitSettings(Section):
     """Six legs: every other one moves together."""
     tetrapod: PatternSettings = PatternSettings()
     """The same for eight."""
-    wave: WaveSettings = WaveSettings()
+    wave: WaveGaitSettings = WaveGaitSettings()
     """Six or eight legs move one after another, from back to front."""
 
     acceleration: Acceleration = Field(0.2, gt=0)

@@ -76,11 +76,14 @@ class SavedState:
 class Simulator:
     """The bare physics, with no controller, guard or gate. It starts at rest, standing and just touching the seabed."""
 
+    is_real = False
+
     def __init__(self, robot: Robot, rigid: bool = False, height: float | None = None) -> None:
         """With `rigid`, every joint is locked where it stands. With a `height`, its root link starts there."""
         settings, scene = robot.settings, build_scene(robot, rigid)
         self.robot, self.scene, self.sea, self._rigid = robot, scene, scene.sea, rigid
         self.bus, self.truth = build_bus(robot), build_truth(robot, scene)
+        self.clock = self.truth.body["time"]
         self.dt, self.steps_per_tick = scene.clock["dt"].item(), scene.clock["steps_per_tick"].item()
         self._observe = bind(observe, scene, self.truth)
         self._stepping = [Stage(bind(take_steps, scene), self._fail), Stage(self._observe)]
@@ -112,7 +115,7 @@ class Simulator:
     @property
     def time(self) -> float:
         """s, since the start."""
-        return self.truth.values.item(0)
+        return self.clock.item()
 
     @property
     def root(self) -> RootState:

@@ -13,7 +13,7 @@ from bathypod.control.muscles.tuning import Gains, LinearChain, growth_rate
 from bathypod.devices.signals import Commands
 from bathypod.experiments.bench import bench
 from bathypod.experiments.walk import walk
-from bathypod.loop.control_loop import ControlLoop, starting_simulator
+from bathypod.loop.simulated import SimulatedLoop, starting_simulator
 from bathypod.robot.description import build_robot, load_robot
 from bathypod.sim.simulator import Simulator
 
@@ -155,7 +155,7 @@ def test_the_default_gains_bear_valves_that_are_not_as_the_file_says(true_lag):
             "chain", ["chain.link_mass=100 g", f"valves={{fill_lag: {true_lag}, vent_lag: {true_lag}}}"]
         )
     )
-    loop = ControlLoop(robot, keep=15, plant=simulator)
+    loop = SimulatedLoop(robot, keep=15, plant=simulator)
     loop.pressures.muscles.set_manual(AT_THE_FLOOR)
     loop.pilot.gait.set_posture({"joint2": 0.05})
     loop.run_until(15)
@@ -229,7 +229,7 @@ def test_legs_that_hang_in_the_water_end_up_still(given):
     robot, hung = load_robot("muscle", overrides), load_robot("muscle", [*overrides, "fixed_base=true"])
     simulator = Simulator(hung)
     simulator.place(2.0, angles=robot.lie)
-    loop = ControlLoop(robot, keep=8, plant=simulator)
+    loop = SimulatedLoop(robot, keep=8, plant=simulator)
     loop.run_until(8)
     angles = loop.recorder.finish().group("angle")
     assert loop.gate.state == "active"

@@ -7,7 +7,7 @@ from bathypod.control.pilot import Pilot
 from bathypod.control.pressures import PressureControl
 from bathypod.control.safety.gate import STOPPED, SafetyGate, State
 from bathypod.devices.signals import CONTROL_PERIOD, Velocity
-from bathypod.loop.control_loop import starting_simulator
+from bathypod.loop.simulated import starting_simulator
 from bathypod.robot.description import load_robot
 from bathypod.stability.assessment import assess
 from bathypod.stability.statics import Statics

@@ -6,6 +6,7 @@ import numpy as np
 
 from bathypod.base.compiled import bind
 from bathypod.base.errors import InputError, suggest
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, zeros
 from bathypod.base.stages import Stage
 from bathypod.control.gait.leg_tables import leg_tables
@@ -24,8 +25,10 @@ _RIGHTING_ON_MUSCLES = 0.4
 """Their legs are springy and answer late, so a full reflex shakes them."""
 _UNMEASURED = np.array([0.85, 0.85, 0.6, 0.5])
 """The shares of its feet's full speed that a robot with no measured envelope is taken to make, each way."""
-_KEEPS_UP = 0.9
+_FITS, _KEEPS_UP = 0.995, 0.9
+"""A shortfall is reported under these shares of the command. The first would print as 100 %."""
 _DEEPEST_CROUCH = 0.25
+"""As a share of the hips' height."""
 
 
 class GaitGenerator(PostureFollower):
@@ -76,6 +79,11 @@ class GaitGenerator(PostureFollower):
         return self._tables.feet
 
     @property
+    def height(self) -> float:
+        """The height of its hips above its soles when it stands, in m."""
+        return self._tables.height
+
+    @property
     def period(self) -> float:
         """s, of the chosen gait's oscillators when they are left to themselves."""
         return stride_period(self._settings, self.name)
@@ -93,30 +101,30 @@ class GaitGenerator(PostureFollower):
         return np.array([speeds[0], speeds[0], speeds[1], 1 / turning])
 
     @property
-    def shortfalls(self) -> dict[str, str]:
-        """Each way in which it is not following its command, with a phrase for the user."""
+    def shortfalls(self) -> list[Problem]:
+        """Each way in which it is not following its command, as a phrase for the user."""
         steering, (forward, sideways, turn) = self._state["steering"], self._bus.status[0]["command"].tolist()
         ahead, back, across, about = steering["envelope"].tolist()
-        asked = {
-            "step sideways": sideways and not across,
-            "go backward": forward < 0 and not back,
-            "turn": turn and not about,
+        lacks = {
+            ("no_sidestep", "step sideways"): sideways and not across,
+            ("no_reverse", "go backward"): forward < 0 and not back,
+            ("no_turn", "turn"): turn and not about,
         }
         found = {
-            what: f"it cannot {what}, so that part of the command is left out"
-            for what, lost in asked.items()
-            if lost
+            code: f"it cannot {what}, so that part of the command is left out"
+            for (code, what), is_asked in lacks.items()
+            if is_asked
         }
-        if steering["fitted"] < 0.995 and self._settings.drive is None:
-            found["envelope"] = (
+        if steering["fitted"] < _FITS and self._settings.drive is None:
+            found["outside_envelope"] = (
                 f"the command is scaled to {steering['fitted']:.0%}, to fit the {self.name}'s envelope of "
                 f"{ahead:.3g} m/s forward, {back:.3g} backward, {across:.3g} sideways or {about:.3g} rad/s"
             )
         if steering["afforded"] < _KEEPS_UP:
-            found["stride"] = (
+            found["full_stride"] = (
                 f"its feet are at full stride, and keep up only {steering['afforded']:.0%} of the command"
             )
-        return found
+        return [Problem(*each) for each in found.items()]
 
     def retune(self, settings: GaitSettings) -> None:
         """Take other settings while it walks. The feet move over to their new path within a stride."""
