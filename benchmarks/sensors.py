@@ -6,18 +6,18 @@ without saying why.
 
 import sys
 from itertools import product
-from typing import get_args
 
 import numpy as np
 from joblib import Parallel, delayed
 
 import bathypod
 from bathypod.control.navigator import GOING, TURNING
+from bathypod.devices.signals import SENSORS
 from bathypod.loop.simulated import SimulatedLoop
-from bathypod.settings.events import SENSOR_FAULTS, SensorName
+from bathypod.settings.events import SENSOR_FAULTS
 
 GOAL, STARTS, LONGEST, AFTERWARDS = np.array([3.0, 1.5]), (0, 12), 120, 12
-MOST_ASTRAY, MOST_MISSED = 1.5, 0.4
+MOST_OFF_COURSE, MOST_MISSED = 1.5, 0.4
 """Metres: from the straight way to the goal, and from the goal at the end."""
 SEA = ["seabed.slope=5 deg", "seabed.roughness=1 cm"]
 NOISE = "sensors={angle_noise: 0.001, rate_noise: 0.01, orientation_noise: 0.002, velocity_noise: 0.01}"
@@ -27,8 +27,8 @@ TANK = "valves.tank={volume: 3 L, pressure: 200 bar}"
 def cases(name):
     """Each is a sensor, the part of it that fails, and whether the robot has a Doppler log."""
     robot = bathypod.load_robot(name)
-    for sensor in get_args(SensorName):
-        if robot.muscles.names or sensor not in ("pressures", "tank_pressure"):
+    for sensor in dict.fromkeys(fault for each in SENSORS.values() for fault in each.faults):
+        if robot.muscles.names or sensor not in ("pressures", "air", "tank_pressure"):
             yield from ((sensor, "", has_log) for has_log in (True, False)[: 1 + (sensor != "doppler_log")])
     yield from (("encoders", f", joint: {joint}", False) for joint in robot.joint_names)
     yield from (("pressures", f", channel: {channel}", False) for channel in robot.muscles.channel_names[:3])
@@ -44,18 +44,20 @@ def run(name, sensor, part, has_log, kind, start):
         fault,
         *([TANK] if sensor == "tank_pressure" else []),
     ]
-    loop, astray, until = SimulatedLoop(bathypod.load_robot(name, changes)), 0.0, LONGEST
+    loop, off_course, until = SimulatedLoop(bathypod.load_robot(name, changes)), 0.0, LONGEST
     loop.pilot.go_to(GOAL[None])
     place = np.zeros(2)
     while (time := loop.simulator.time) < until:
         loop.run_until(time + 1)
         before, place = place, loop.simulator.root.position[:2]
-        astray = max(astray, np.linalg.norm(place - np.clip(place @ GOAL / (GOAL @ GOAL), 0, 1) * GOAL))
+        off_course = max(
+            off_course, np.linalg.norm(place - np.clip(place @ GOAL / (GOAL @ GOAL), 0, 1) * GOAL)
+        )
         if loop.pilot.navigator.phase not in (GOING, TURNING) or (time > 10 and not loop.gate.is_active):
             until = min(until, time + AFTERWARDS)
     said = [*loop.pilot.problems(), loop.gate.fault or loop.gate.problem]
     return (
-        astray,
+        off_course,
         np.linalg.norm(place - GOAL),
         np.linalg.norm(place - before) < 0.05,
         list(filter(None, said)),
@@ -73,14 +75,18 @@ def main(wanted):
     ]
     furthest, arrived, failed = 0.0, 0, 0
     results = Parallel(-1, return_as="generator")(delayed(run)(*each) for each in runs)
-    for (name, sensor, part, has_log, kind, start), (astray, missed, stands, said) in zip(
+    for (name, sensor, part, has_log, kind, start), (off_course, missed, stands, said) in zip(
         runs, results, strict=True
     ):
-        fails = astray > MOST_ASTRAY or not stands or (missed > MOST_MISSED and not said)
-        furthest, arrived, failed = max(furthest, astray), arrived + (missed <= MOST_MISSED), failed + fails
+        fails = off_course > MOST_OFF_COURSE or not stands or (missed > MOST_MISSED and not said)
+        furthest, arrived, failed = (
+            max(furthest, off_course),
+            arrived + (missed <= MOST_MISSED),
+            failed + fails,
+        )
         print(
             f"{'FAILS ' if fails else ''}{name}{' with a log' if has_log else ''}, {kind} {sensor}{part} at {start} s: "
-            f"strays {astray:.2f} m, misses by {missed:.2f} m.",
+            f"strays {off_course:.2f} m, misses by {missed:.2f} m.",
             *said,
             flush=True,
         )

@@ -7,10 +7,11 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sensor_msgs.msg import JointState
 
 from bathypod.base.errors import InputError
+from bathypod.control import odometry
 from bathypod.control.navigator import NONE
 from bathypod.control.pilot import Pilot
 from bathypod.devices.signals import Velocity
-from bathypod.messages.topics import SIMULATED, TARGETS
+from bathypod.messages.topics import TARGETS, sensor_topics
 from bathypod.messages.writing import Outbox
 from bathypod.settings.model import Settings
 from bathypod_nodes.gate_state import GateState
@@ -39,11 +40,7 @@ class GaitNode(RobotNode):
             Goals(self, self._pilot, localiser and self.on_hardware) if self._pilot.odometry else None
         )
         self.advertise(*[self._estimate, "/tf"] * bool(self._goals))
-        sensors = (
-            SIMULATED
-            if self._pilot.controller
-            else ("imu/data", "velocity", *["ambient_pressure"] * bool(self._goals))
-        )
+        sensors = sensor_topics() if self._pilot.controller else sensor_topics(odometry.READS)
         start_ticker(self, sensors, (), self._tick, self._pilot.reset)
 
     def retune(self, settings: Settings) -> None:

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosidl_runtime_py.utilities import get_message
 
-from bathypod.messages.topics import SENSORS, USER_ORDERS, full_name, is_latched
+from bathypod.messages.topics import MEASUREMENTS, USER_ORDERS, full_name, is_latched
 from bathypod_nodes.robot_node import RobotNode
 
 _DEPTH = 2000
@@ -63,6 +63,6 @@ def _qos(topic: str, lockstep: bool) -> QoSProfile:
     """Best effort matches a driver of either kind."""
     if is_latched(full_name("", topic)):
         return QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    if not lockstep and (topic in SENSORS or topic in USER_ORDERS):
+    if not lockstep and (topic in MEASUREMENTS or topic in USER_ORDERS):
         return QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
     return QoSProfile(depth=_DEPTH)

@@ -15,10 +15,10 @@ from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.problems import Problem
 from bathypod.control.safety.gate import GateReport, SafetyGate, State
 from bathypod.control.safety.latch import StoredLatch
-from bathypod.devices.signals import Commands
+from bathypod.devices.signals import DEMANDED, Commands
 from bathypod.loop.control_loop import controller_names
 from bathypod.messages.reading import read_orders
-from bathypod.messages.topics import COMMANDS, REQUESTS
+from bathypod.messages.topics import COMMANDS, REQUESTS, sensor_topics
 from bathypod.messages.writing import Outbox
 from bathypod_msgs.msg import SafetyState
 from bathypod_nodes.heartbeat import RECORDER_TIMEOUT, Pulse, start_heartbeat
@@ -65,7 +65,7 @@ class SafetyGateNode(RobotNode):
         self._deadman = Deadman(self, period) if (period := self.settings.safety.deadman) else None
         self._ticker = start_ticker(
             self,
-            ("imu/data", "muscles/pressures", "bellows/pressures", "tank_pressure"),
+            sensor_topics(DEMANDED),
             REQUESTS,
             self._tick,
             self._restart,

@@ -17,7 +17,7 @@ from bathypod.loop.control_loop import controller_names, is_controlled
 from bathypod.loop.scenario import ScenarioPlayer
 from bathypod.loop.simulated import starting_simulator
 from bathypod.messages.reading import nanoseconds, read_orders
-from bathypod.messages.topics import COMMANDS, REQUESTS, SIMULATED, present
+from bathypod.messages.topics import COMMANDS, REQUESTS, SENSORS_ON, present
 from bathypod_msgs.msg import Pressures, SafetyState
 from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode, run
@@ -40,7 +40,7 @@ class SimulatorNode(RobotNode):
         self._silence: SilenceFinder | None = None
         self._truth = "odom/truth" if self.on_hardware else "odom"  # A rehearsal has a real robot's odom.
         # Two simulators cannot share one clock, so one in a namespace keeps its own.
-        self.advertise("joint_states", *SIMULATED, self._truth, "sea", "/tf", *["clock"] * self.lockstep)
+        self.advertise(*SENSORS_ON, self._truth, "sea", "/tf", *["clock"] * self.lockstep)
         for topic in self._inputs:
             self.listen(topic, partial(self._on_command, topic))
         self._has_heard_gate = self._is_commanded = False
@@ -107,13 +107,13 @@ class SimulatorNode(RobotNode):
             )
 
     def _publish_tick(self) -> None:
-        self._sensors = self.write.without_gaps(self._plant.sense()) if self.lockstep else self._plant.sense()
+        self._sensors = self._plant.sense()
         self._stamp = self.write.stamp(self._plant.time) if self.lockstep else self.stamp()
         self._awaited, self._sent = set(self._inputs), time.monotonic()
         if self.lockstep:
             self.send([("clock", Clock(clock=self._stamp))])
         if self.lockstep or self._losses.random() >= self.settings.sensors.dropout:
-            self.send(self.write.sensors(self._stamp, self._sensors))
+            self.send(self.write.sensors(self._stamp, self._sensors, with_gaps=not self.lockstep))
         self.send(self.write.odometry(self._stamp, self._truth, self._plant.root))
         self.send(self.write.sea(self._stamp, self._plant))
         if self._silence:
@@ -125,7 +125,7 @@ class SimulatorNode(RobotNode):
         waited = time.monotonic() - self._sent
         if not (self._waits and self._awaited) or waited < _RESEND_AFTER:
             return
-        self.send(self.write.sensors(self._stamp, self._sensors))
+        self.send(self.write.sensors(self._stamp, self._sensors, with_gaps=not self.lockstep))
         if waited > _COMPLAIN_AFTER / 3 and self._silence is None:
             self._silence = SilenceFinder(self)
         if waited > _COMPLAIN_AFTER and self._silence:

@@ -6,8 +6,8 @@ import pytest
 from bathypod.base.errors import InputError
 from bathypod.control.safety.gate import SafetyGate, State
 from bathypod.control.samples import Samples, lost_share
-from bathypod.control.sensor_merger import WHOLE, SensorMerger
-from bathypod.devices.signals import Commands, Imu
+from bathypod.control.sensor_merger import SensorMerger
+from bathypod.devices.signals import Commands
 from bathypod.robot.description import load_robot
 
 NAMES = ["hip", "knee", "neck"]
@@ -72,7 +72,6 @@ def test_a_rig_without_encoders_needs_only_its_pressures():
 def test_from_the_last_sound_message_to_the_safe_stop_takes_under_a_fifth_of_a_second(rate, failure, cause):
     robot = load_robot("motor")
     merger, gate = SensorMerger(robot), SafetyGate(robot, arms_itself=True)
-    level = Imu(np.array([0.0, 0.0, 0.0, 1.0]), np.zeros(3), np.zeros(3))
     for millisecond in range(1, 1000):
         now, sound = millisecond / 1000, millisecond <= 500
         if millisecond % (1000 // rate) == 0:
@@ -80,7 +79,7 @@ def test_from_the_last_sound_message_to_the_safe_stop_takes_under_a_fifth_of_a_s
                 stamp = min(millisecond, 500) if failure == "frozen" else millisecond
                 merger.samples["positions"].take(stamp, robot.joint_names, robot.stand, now)
             if sound or failure != "imu":
-                merger.samples["imu"].take(millisecond, WHOLE, [level], now)
+                merger.samples["orientation"].take(millisecond, "xyzw", [0.0, 0.0, 0.0, 1.0], now)
         if millisecond % 10 == 7:
             gate.update(merger.read(now), Commands(robot.stand.copy()), merger.staleness(now))
         if gate.state is State.HOLDING:

@@ -26,6 +26,8 @@ _WAVES_LEFT = 0.6
 
 
 class Height(TypedDict):
+    """This is the filter's state, in metres over the ground at the start."""
+
     ground: float
     surface: float  # NaN until the pressure has been under water.
     ground_variance: float
@@ -40,7 +42,7 @@ class Height(TypedDict):
 
 @kernel
 def climb(height: Height, rise: float, error: float, dt: float) -> None:
-    """The legs' `error` is much the same at each step, so it adds to the deviation and not to the variance."""
+    """Predicts by the legs. Their `error` is much the same at each step, so deviations add, and not variances."""
     height["ground"] += rise
     height["climbed"] += rise
     height["ground_variance"] = (math.sqrt(height["ground_variance"]) + error) ** 2
@@ -49,13 +51,13 @@ def climb(height: Height, rise: float, error: float, dt: float) -> None:
 
 @kernel
 def _swing(height: Height, water: float) -> float:
-    """How far this depth of `water` over the ground puts the surface from its recent level."""
+    """Returns how far this depth of `water` over the ground puts the surface from its recent level."""
     return 0.0 if math.isnan(height["level"]) else height["climbed"] + water - height["level"]
 
 
 @kernel
-def feel_surge(height: Height, water: float, is_up: bool, dt: float) -> None:
-    """While the robot is not up, its belly and not its feet may be on the ground."""
+def track_surge(height: Height, water: float, is_up: bool, dt: float) -> None:
+    """Follows the surface's swing. None counts while the robot is not up, as it may lie on its belly."""
     now, squared = _swing(height, water), height["surge"] ** 2
     height["level"] = height["climbed"] + water - (1 - blend(dt, _LEVEL_TIME)) * now
     now = now * now if is_up else 0.0
@@ -63,8 +65,8 @@ def feel_surge(height: Height, water: float, is_up: bool, dt: float) -> None:
 
 
 @kernel
-def sound(height: Height, water: float, dt: float) -> None:
-    """Correct the ground and the surface by the depth of `water` between them."""
+def correct_by_depth(height: Height, water: float, dt: float) -> None:
+    """Corrects the ground and the surface by the depth of `water` between them."""
     if math.isnan(height["surface"]):
         height["surface"], height["covariance"] = height["ground"] + water, height["ground_variance"]
         height["surface_variance"] = height["ground_variance"]
@@ -78,10 +80,8 @@ def sound(height: Height, water: float, dt: float) -> None:
     # The first readings may have been under a crest, which shows only later.
     crest = min(noise, _WAVE_TIME * _HIGHEST_CREST**2)
     height["surface_variance"] = max(height["surface_variance"], crest / (height["age"] + _WAVE_TIME))
-    ground, surface = (
-        height["ground_variance"] - height["covariance"],
-        height["covariance"] - height["surface_variance"],
-    )
+    ground = height["ground_variance"] - height["covariance"]
+    surface = height["covariance"] - height["surface_variance"]
     spread = ground - surface + noise / dt
     height["ground"] += ground / spread * surprise
     height["surface"] += surface / spread * surprise

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
 
-from bathypod.base.compiled import bind, kernel
+from bathypod.base.compiled import bind, inlined, kernel
 from bathypod.base.copying import working_copy
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Array3, Records, from_settings, zeros
@@ -35,41 +35,20 @@ from bathypod.base.vectors import (
     subtract,
     vector,
 )
+from bathypod.control import sensor_checks as checks
 from bathypod.control.gait.matsuoka import stride_period
-from bathypod.control.height import AWASH, Height, climb, feel_surge, sound
+from bathypod.control.height import AWASH, Height, climb, correct_by_depth, track_surge
 from bathypod.control.rate_check import RateCheck, rate_is_wrong
-from bathypod.control.sensor_checks import (
-    ACCELEROMETER,
-    CONTRADICTED,
-    DEPTH,
-    DISPUTED,
-    GYRO,
-    IMPOSSIBLE,
-    LOG,
-    ORIENTATION,
-    RATES,
-    SILENT,
-    SOUND,
-    STUCK,
-    Finding,
-    LogCheck,
-    TurnCheck,
-    Verdict,
-    Witnesses,
-    check_log,
-    check_turning,
-    findings,
-    forget_turning,
-    hear,
-    is_named,
-    judge,
-)
-from bathypod.control.slip import Mismatch, Slide, compare, feel_slide, slip_speed
+from bathypod.control.sensor_checks import SOUND, Health, note_flaw
+from bathypod.control.slip import Mismatch, Slide, compare, slip_speed, track_slide
 from bathypod.control.smoothing import blend, follow
 from bathypod.devices.bus import BodySensors, Bus, Estimate, build_bus
 from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
+
+READS = ("positions", "velocities", "orientation", "velocity", "ambient_pressure")
+"""The sensors to whose topics a node that runs the odometry must listen."""
 
 _SMOOTHING, _FOLLOWING, _AVERAGING = 0.013, 0.03, 2.0
 """Times, in strides: for the feet's velocities, for the body's to follow them, and for the slope."""
@@ -101,7 +80,7 @@ _MISLED, _UNDOING_ERROR = 0.1, 0.3
 
 @dataclass(frozen=True)
 class Motion:
-    """The estimate for the root link. Its frame `odom` has the IMU's axes, and starts on the ground under the robot."""
+    """This is the root link's estimated motion. `odom` has the IMU's axes, and starts on the ground under it."""
 
     position: Array
     """(3,) m."""
@@ -118,11 +97,15 @@ class Motion:
 
 
 class FilterState(TypedDict):
+    """The odometry keeps its constants, and all that it remembers from tick to tick, here."""
+
     period: float
     height: float
     gravity: float
     water_weight: float  # Pa for each metre of depth.
     log_noise: float
+    angle_error: float  # Of the IMU, with its noise.
+    spin_error: float
     time: float  # Of the last tick, or NaN.
     velocity: Array3  # By the legs alone.
     turn: float  # The same.
@@ -138,8 +121,8 @@ class FilterState(TypedDict):
     mismatch: Mismatch  # Of the legs.
     slide: Slide
     slip: float  # m/s, by both of those.
-    log_check: LogCheck
-    turn_check: TurnCheck
+    log_check: checks.LogCheck
+    turn_check: checks.TurnCheck
     has_imu: bool
     has_log: bool
     drift: float  # The deviation of the position that grows with the distance.
@@ -148,6 +131,8 @@ class FilterState(TypedDict):
 
 
 class TrackedFoot(TypedDict):
+    """This follows one foot by the encoders."""
+
     body: int
     centre: Array3
     radius: float
@@ -158,8 +143,10 @@ class TrackedFoot(TypedDict):
 
 
 class Filter(NamedTuple):
+    """The odometry's kernel works on these arrays."""
+
     state: Records[FilterState]
-    verdicts: Records[Verdict]
+    healths: Records[Health]
     rate_checks: Records[RateCheck]
     """The muscle controller makes the same checks, and acts on them. Motors have no use for the rates."""
     feet: Records[TrackedFoot]
@@ -175,12 +162,9 @@ class Odometry:
 
     def __init__(self, robot: Robot, bus: Bus | None = None) -> None:
         """Given a loop's `bus`, its `stages` work on that with no call to `update`."""
-        settings, bodies, self._robot = robot.settings, robot.skeleton.bodies, robot
-        self._bus, frames, feet = (
-            bus or build_bus(robot),
-            body_frames(bodies, robot.stand),
-            zeros(TrackedFoot, len(robot.legs)),
-        )
+        settings, noise, bodies = robot.settings, robot.settings.sensors, robot.skeleton.bodies
+        self._bus, self._has_log = bus or build_bus(robot), noise.velocity
+        frames, feet = body_frames(bodies, robot.stand), zeros(TrackedFoot, len(robot.legs))
         for foot, leg in zip(feet, robot.legs, strict=True):
             foot["body"], foot["centre"], foot["radius"] = leg.body, leg.centre, leg.radius
         lengths = [
@@ -194,25 +178,22 @@ class Odometry:
             height=np.mean(lengths),
             gravity=settings.gravity,
             water_weight=settings.water.density * settings.gravity,
-            log_noise=settings.sensors.velocity_noise,
+            log_noise=noise.velocity_noise,
+            angle_error=math.hypot(_IMU_ERROR, noise.orientation_noise),
+            spin_error=math.hypot(_IMU_ERROR, noise.rate_noise),
             time=math.nan,
             head=math.nan,
             up=(0.0, 0.0, 1.0),
         )
         self._start["vertical"]["surface"] = self._start["vertical"]["level"] = math.nan
-        self._start["turn_check"]["leeway"] = (
-            6 * settings.sensors.orientation_noise + settings.sensors.rate_noise
-        )
-        self._filter = Filter(
+        self._start["turn_check"]["leeway"] = 6 * noise.orientation_noise + noise.rate_noise
+        rate_checks = zeros(RateCheck, len(robot.stand) if robot.muscles.names else 0)
+        state, healths, joints = (
             self._start.copy(),
-            zeros(Verdict, RATES + 1),
-            zeros(RateCheck, len(robot.stand) if robot.muscles.names else 0),
-            feet,
-            bodies,
-            frames,
-            robot.stand.copy(),
-            0 * robot.stand,
+            zeros(Health, checks.RATES + 1),
+            np.array([robot.stand, 0 * robot.stand]),
         )
+        self._filter = Filter(state, healths, rate_checks, feet, bodies, frames, *joints)
         self.stages = [Stage(bind(_estimate, self._filter, self._bus))]
         self.reset()
 
@@ -220,91 +201,85 @@ class Odometry:
         return working_copy(self, Robot)
 
     def reset(self) -> None:
-        """Start again from the origin."""
+        """Starts again from the origin."""
         state, feet, estimate = self._filter.state, self._filter.feet, self._bus.estimate
         state[:], feet["usual"], feet["half_smoothed"], feet["velocity"] = self._start, 0.0, 0.0, 0.0
-        verdicts, self._filter.rate_checks[:] = self._filter.verdicts, 0
-        verdicts[:], verdicts["flaw"], verdicts["expected"][LOG] = (
-            0,
-            SILENT,
-            self._robot.settings.sensors.velocity,
-        )
+        healths, self._filter.rate_checks[:] = self._filter.healths, 0
+        healths[:], healths["flaw"], healths["expected"][checks.LOG] = 0, checks.SILENT, self._has_log
         estimate[:], estimate["orientation"] = 0, (0.0, 0.0, 0.0, 1.0)
 
     def update(self, sensors: Sensors) -> Motion:
-        """Call it at every tick."""
+        """Takes one tick's measurements, and returns the new estimate. Call it at every tick."""
         self._bus.sensors.load(sensors)
         self._bus.status["active"] = True
         run_once(self.stages)
         return self.motion
 
-    def set_aside(self, ever: bool = False) -> list[Finding]:
-        """The sensors that it does without now, or has `ever` done without, each with a `phrase` that says why."""
-        return findings(self._filter.verdicts, ever)
+    def set_aside(self, ever: bool = False) -> list[checks.SetAside]:
+        """Returns the sensors that it does without now, or has `ever` done without."""
+        return checks.set_aside(self._filter.healths, ever)
 
     @property
     def motion(self) -> Motion:
-        """At the last tick."""
-        state, estimate, noise = (
-            self._filter.state[0],
-            self._bus.estimate.copy()[0],
-            self._robot.settings.sensors,
-        )
-        drift = state["drift"] + (0.0 if state["has_log"] else state["slide"]["pending"])
-        across = math.hypot(drift, math.sqrt(state["wander"]), 0.01 * state["height"])
-        height = math.hypot(0.02 * state["height"], math.sqrt(state["vertical"]["ground_variance"]))
-        angle, speed = math.hypot(_IMU_ERROR, noise.orientation_noise), norm(estimate["velocity"])
-        tilt, rate = (
-            (angle, math.hypot(_IMU_ERROR, noise.rate_noise)) if state["has_imu"] else (_UNMEASURED_TILT, 0.2)
-        )
-        velocity = 0.001 + (
-            math.hypot(state["log_noise"], _LOG_ERROR * speed)
-            if state["has_log"]
-            else max(0.15 * state["feet_speed"], state["slip"])
-        )
-        return Motion(
-            estimate["position"],
-            estimate["orientation"],
-            estimate["velocity"],
-            np.array(quaternion_rotation(*estimate["orientation"])) @ estimate["spin"],
-            np.array([across, across, height, tilt, tilt, math.hypot(angle, state["yaw_drift"])]),
-            np.repeat([velocity, rate], 3),
-        )
+        """This is the estimate of the last tick."""
+        estimate = self._bus.estimate.copy()[0]
+        spin = np.array(quaternion_rotation(*estimate["orientation"])) @ estimate["spin"]
+        deviations = estimate["pose_deviation"], estimate["twist_deviation"]
+        return Motion(estimate["position"], estimate["orientation"], estimate["velocity"], spin, *deviations)
 
 
 @kernel
 def _estimate(filter: Filter, bus: Bus) -> bool:
+    """Advances the estimate to this tick's sensors."""
     state, body, estimate = filter.state[0], bus.sensors.body[0], bus.estimate[0]
     dt, state["time"], is_up = body["time"] - state["time"], body["time"], bus.status[0]["active"]
     if dt == 0:
         return False
     is_first, dt = np.isnan(dt), dt if dt > 0 else CONTROL_PERIOD
     if not is_up:  # An IMU may still be finding north, and one that was blamed gets another chance.
-        forget_turning(state["turn_check"])
-    rotation = _orient(state, filter.verdicts, body, estimate, dt)
-    for joint, angle in enumerate(bus.sensors.positions):
-        angle = angle if np.isfinite(angle) else filter.angles[joint]
-        filter.rates[joint], filter.angles[joint] = (
-            0.0 if is_first else (angle - filter.angles[joint]) / dt,
-            angle,
-        )
-    flaw = SOUND
-    for joint, check in enumerate(filter.rate_checks):
-        if rate_is_wrong(check, bus.sensors.positions[joint], bus.sensors.velocities[joint], dt):
-            flaw, filter.verdicts[RATES]["expected"] = CONTRADICTED, True
-    judge(filter.verdicts[RATES], flaw, body["time"], dt)
+        checks.forget_turning(state["turn_check"])
+    rotation = _orient(state, filter.healths, body, estimate, dt)
+    _read_joints(filter, bus.sensors.positions, bus.sensors.velocities, is_first, dt)
     clearance = _move_feet(filter, rotation, vector(estimate["spin"]) if state["has_imu"] else ZERO, dt)
     _follow_feet(state, filter.feet, rotation, clearance, dt)
     state["feet_turn"] += estimate["spin"][2] if state["has_imu"] else state["turn"]
     if not is_up:  # As it lies down or gets up, the feet slide and the body stays.
         store(state["velocity"], ZERO)
         state["turn"], state["excursion"], state["stepping"] = 0.0, 0.0, False
-    velocity = _choose_velocity(state, filter.verdicts, body, estimate, rotation, dt)
+    velocity = _choose_velocity(state, filter.healths, body, estimate, rotation, dt)
+    _travel(state, estimate, velocity, rotation, dt)
+    _read_depth(
+        state, filter.healths[checks.DEPTH], bus.sensors.body["ambient_pressure"], clearance, is_up, dt
+    )
+    estimate["position"][2] = state["vertical"]["ground"] + clearance
+    estimate["surge"] = state["vertical"]["surge"]
+    _find_deviations(state, estimate)
+    return False
+
+
+@inlined
+def _read_joints(filter: Filter, angles: Array, rates: Array, is_first: bool, dt: float) -> None:
+    """Takes each joint's rate from the change of its angle, and holds the measured `rates` against that."""
+    for joint, angle in enumerate(angles):
+        angle = angle if np.isfinite(angle) else filter.angles[joint]
+        filter.rates[joint] = 0.0 if is_first else (angle - filter.angles[joint]) / dt
+        filter.angles[joint] = angle
+    flaw, health = SOUND, filter.healths[checks.RATES]
+    for joint, check in enumerate(filter.rate_checks):
+        if rate_is_wrong(check, angles[joint], rates[joint], dt):
+            flaw, health["expected"] = checks.CONTRADICTED, True
+    note_flaw(health, flaw, filter.state[0]["time"], dt)
+
+
+@kernel
+def _travel(state: FilterState, estimate: Estimate, velocity: Vector, rotation: Matrix, dt: float) -> None:
+    """Moves the estimate at this velocity, and lets its errors grow."""
     store(estimate["velocity"], velocity)
     store(estimate["position"], add_scaled(estimate["position"], dt, velocity))
-
     speed, up = math.hypot(velocity[0], velocity[1]), state["up"]
-    error = _LOG_ERROR * speed if state["has_log"] else _legs_error(state)
+    by_legs = _LEG_ERROR * math.hypot(state["velocity"][0], state["velocity"][1])
+    by_legs = max(by_legs + _STEP_ERROR * state["feet_speed"], state["slip"])
+    error = _LOG_ERROR * speed if state["has_log"] else by_legs
     state["drift"] += dt * (error + speed * state["yaw_drift"])
     state["wander"] += (dt * state["log_noise"]) ** 2 * state["has_log"]
 
@@ -314,33 +289,41 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
     slope, unknown = math.hypot(rise[0], rise[1]), _SLOPE_ERROR if state["has_imu"] else _UNMEASURED_TILT
     climbed = dt * (rise[0] * velocity[0] + rise[1] * velocity[1])
     climb(state["vertical"], climbed, dt * (speed * (unknown + _LEAN_ERROR * slope) + error * slope), dt)
-    _read_depth(state, filter.verdicts[DEPTH], bus.sensors.body["ambient_pressure"], clearance, is_up, dt)
-    estimate["position"][2], estimate["surge"] = (
-        state["vertical"]["ground"] + clearance,
-        state["vertical"]["surge"],
-    )
 
     cosine, sine = math.cos(estimate["yaw"]), math.sin(estimate["yaw"])
     forward = (cosine * velocity[0] + sine * velocity[1]) * math.hypot(1.0, rise[0] * cosine + rise[1] * sine)
     store(estimate["speed"], (forward, cosine * velocity[1] - sine * velocity[0], 0.0))
-    return False
+
+
+@kernel
+def _find_deviations(state: FilterState, estimate: Estimate) -> None:
+    """Independent errors add in their squares."""
+    drift = state["drift"] + (0.0 if state["has_log"] else state["slide"]["pending"])
+    across = math.sqrt(drift**2 + state["wander"] + (0.01 * state["height"]) ** 2)
+    height = math.sqrt((0.02 * state["height"]) ** 2 + state["vertical"]["ground_variance"])
+    tilt, spin = (state["angle_error"], state["spin_error"]) if state["has_imu"] else (_UNMEASURED_TILT, 0.2)
+    by_log = math.sqrt(state["log_noise"] ** 2 + (_LOG_ERROR * norm(estimate["velocity"])) ** 2)
+    speed = 0.001 + (by_log if state["has_log"] else max(0.15 * state["feet_speed"], state["slip"]))
+    pose, twist = estimate["pose_deviation"], estimate["twist_deviation"]
+    store(pose, (across, across, height))
+    store(pose[3:], (tilt, tilt, math.sqrt(state["angle_error"] ** 2 + state["yaw_drift"] ** 2)))
+    store(twist, (speed, speed, speed))
+    store(twist[3:], (spin, spin, spin))
 
 
 @kernel
 def _orient(
-    state: FilterState, verdicts: Records[Verdict], body: BodySensors, estimate: Estimate, dt: float
+    state: FilterState, healths: Records[Health], body: BodySensors, estimate: Estimate, dt: float
 ) -> Matrix:
-    """Without an orientation it turns as its gyro says. With neither it is level, and turns as its legs say."""
+    """Returns the root's rotation. With no orientation it is level, and turns as its gyro or else its legs say."""
     q, spin, time = estimate["orientation"], estimate["spin"], body["time"]
-    flaw, gyro_flaw = check_turning(
-        state["turn_check"], verdicts, body, state["feet_turn"], dt * state["stepping"], dt
+    flaw, gyro_flaw = checks.check_turning(
+        state["turn_check"], healths, body, state["feet_turn"], dt * state["stepping"], dt
     )
-    had_orientation = verdicts[ORIENTATION]["flaw"] == SOUND and verdicts[ORIENTATION]["expected"]
-    state["has_imu"], has_gyro = (
-        judge(verdicts[ORIENTATION], flaw, time, dt),
-        judge(verdicts[GYRO], gyro_flaw, time, dt) and flaw != DISPUTED,
-    )
-    estimate["disoriented"] = is_named(verdicts[ORIENTATION])
+    had_orientation = healths[checks.ORIENTATION]["flaw"] == SOUND and healths[checks.ORIENTATION]["expected"]
+    state["has_imu"] = note_flaw(healths[checks.ORIENTATION], flaw, time, dt)
+    has_gyro = note_flaw(healths[checks.GYRO], gyro_flaw, time, dt) and flaw != checks.DISPUTED
+    estimate["disoriented"] = checks.is_reported(healths[checks.ORIENTATION])
     store(spin, vector(body["angular_velocity"]) if has_gyro else ZERO)
     if state["has_imu"]:
         copy(body["orientation"], q)
@@ -353,7 +336,7 @@ def _orient(
         store(spin, (0.0, 0.0, rate))
         by_legs = _TURN_ERROR * abs(rate) + _STEP_ERROR * state["feet_speed"] / state["height"]
         state["yaw_drift"] += dt * (_IMU_ERROR if has_gyro else by_legs)
-        state["yaw_drift"] += _MISLED * (had_orientation and flaw != SILENT)
+        state["yaw_drift"] += _MISLED * (had_orientation and flaw != checks.SILENT)
     rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
     estimate["roll"], estimate["pitch"], estimate["yaw"] = roll_pitch_yaw(rotation)
     return rotation
@@ -362,34 +345,35 @@ def _orient(
 @kernel
 def _choose_velocity(
     state: FilterState,
-    verdicts: Records[Verdict],
+    healths: Records[Health],
     body: BodySensors,
     estimate: Estimate,
     rotation: Matrix,
     dt: float,
 ) -> Vector:
-    """The Doppler log's, or else that of the legs. How far a log misled it before it was set aside is taken back."""
+    """Returns the Doppler log's, or else the legs'. How far a log misled it before it was set aside is taken back."""
     legs, period, check = vector(state["velocity"]), state["period"], state["log_check"]
-    acceleration = _feel(state, verdicts[ACCELEROMETER], body, rotation, dt)
+    acceleration = _check_accelerometer(state, healths[checks.ACCELEROMETER], body, rotation, dt)
     if math.isfinite(norm(acceleration)):
         compare(state["mismatch"], legs, acceleration, dt, period)
-        slid = feel_slide(state["slide"], acceleration, legs, state["stepping"], dt)
+        slid = track_slide(state["slide"], acceleration, legs, state["stepping"], dt)
         state["drift"] += slid * (not state["has_log"])
     else:
         state["mismatch"]["squared"] = 0.0
         store(state["slide"]["velocity"], ZERO)
         state["slide"]["pending"] = 0.0
     logged, jerks = rotate(rotation, body["velocity"]), math.sqrt(state["mismatch"]["squared"])
-    state["slip"] = slip_speed(jerks, state["slide"], state["height"] / period)
-    others = Witnesses(
-        legs, acceleration, jerks, state["stepping"], state["feet_speed"], state["height"] / period, period
-    )
-    if verdicts[ORIENTATION]["flaw"] > SILENT:  # The legs are no judge while it is wrong about its tilt.
+    pace = state["height"] / period
+    state["slip"] = slip_speed(jerks, state["slide"], pace)
+    others = checks.Evidence(legs, acceleration, jerks, state["stepping"], state["feet_speed"], pace, period)
+    if (
+        healths[checks.ORIENTATION]["flaw"] > checks.SILENT
+    ):  # The legs are no judge while it is wrong about its tilt.
         store(check["gap"], ZERO)
         check["trial"] = 0.0
-    flaw = check_log(check, verdicts[LOG], body["velocity"], logged, others, dt)
-    state["has_log"] = judge(verdicts[LOG], flaw, body["time"], dt)
-    if flaw in (STUCK, CONTRADICTED):
+    flaw = checks.check_log(check, healths[checks.LOG], body["velocity"], logged, others, dt)
+    state["has_log"] = note_flaw(healths[checks.LOG], flaw, body["time"], dt)
+    if flaw in (checks.STUCK, checks.CONTRADICTED):
         undone = scale(blend(dt, period), check["excess"])
         store(check["excess"], subtract(check["excess"], undone))
         store(estimate["position"], subtract(estimate["position"], undone))
@@ -398,59 +382,50 @@ def _choose_velocity(
 
 
 @kernel
-def _feel(state: FilterState, verdict: Verdict, body: BodySensors, rotation: Matrix, dt: float) -> Vector:
-    """The acceleration in the world's axes, with gravity, or NaN. Its mean must be that of gravity."""
-    flaw = hear(verdict, body["linear_acceleration"], dt * state["stepping"])
+def _check_accelerometer(
+    state: FilterState, health: Health, body: BodySensors, rotation: Matrix, dt: float
+) -> Vector:
+    """Returns the acceleration in the world's axes, with gravity, or NaN. Its mean must be that of gravity."""
+    flaw = checks.own_flaw(health, body["linear_acceleration"], dt * state["stepping"])
     acceleration, gravity = rotate(rotation, body["linear_acceleration"]), state["gravity"]
-    if flaw != SILENT and state["has_imu"]:
-        state["lift"] += blend(dt, state["period"]) * (
-            clamp(acceleration[2] / gravity - 1, -1.0, 1.0) - state["lift"]
-        )
-        flaw = flaw or (
-            IMPOSSIBLE
-            if abs(state["lift"]) > _MOST_LIFT or norm(acceleration) > _MOST_SHOCK * gravity
-            else SOUND
-        )
-    is_felt = judge(verdict, flaw, body["time"], dt) and state["has_imu"]
-    return acceleration if is_felt else (math.nan, math.nan, math.nan)
-
-
-@kernel
-def _legs_error(state: FilterState) -> float:
-    """m/s, of the mean velocity that they give."""
-    usual = _LEG_ERROR * math.hypot(state["velocity"][0], state["velocity"][1])
-    return max(usual + _STEP_ERROR * state["feet_speed"], state["slip"])
+    if flaw != checks.SILENT and state["has_imu"]:
+        lift = clamp(acceleration[2] / gravity - 1, -1.0, 1.0)
+        state["lift"] += blend(dt, state["period"]) * (lift - state["lift"])
+        if not flaw and (abs(state["lift"]) > _MOST_LIFT or norm(acceleration) > _MOST_SHOCK * gravity):
+            flaw = checks.IMPOSSIBLE
+    has_acceleration = note_flaw(health, flaw, body["time"], dt) and state["has_imu"]
+    return acceleration if has_acceleration else (math.nan, math.nan, math.nan)
 
 
 @kernel
 def _read_depth(
-    state: FilterState, verdict: Verdict, reading: Array, clearance: float, is_up: bool, dt: float
+    state: FilterState, health: Health, reading: Array, clearance: float, is_up: bool, dt: float
 ) -> None:
-    """A coarse sensor repeats itself on level ground, so a repeat is doubted only as the legs climb."""
+    """Corrects the height. A coarse sensor repeats itself on level ground, so that is doubted only in a climb."""
     vertical, head = state["vertical"], (reading[0] - ATMOSPHERE) / state["water_weight"]
-    flaw, water = hear(verdict, reading, dt), head + clearance
+    flaw, water = checks.own_flaw(health, reading, dt), head + clearance
     is_wet = head > AWASH + vertical["surge"]
-    if verdict["same_for"] == 0 or not is_wet:
+    if health["same_for"] == 0 or not is_wet:
         state["climbed_then"] = vertical["climbed"]
     unnoticed = abs(vertical["climbed"] - state["climbed_then"]) / (_SURE_CLIMB * state["height"])
-    if flaw == STUCK and unnoticed < 1:
+    if flaw == checks.STUCK and unnoticed < 1:
         flaw = SOUND
     if reading[0] < ATMOSPHERE / 2 or abs(head - state["head"]) > _GREATEST_JUMP:
-        flaw = IMPOSSIBLE
-    if judge(verdict, flaw, state["time"], dt):
+        flaw = checks.IMPOSSIBLE
+    if note_flaw(health, flaw, state["time"], dt):
         state["head"] = head
-        feel_surge(vertical, water, is_up, dt)
+        track_surge(vertical, water, is_up, dt)
         if is_wet and unnoticed < 0.1:
-            sound(vertical, water, dt)
-    elif flaw != IMPOSSIBLE:  # By the time that it is back, the robot may be far deeper.
+            correct_by_depth(vertical, water, dt)
+    elif flaw != checks.IMPOSSIBLE:  # By the time that it is back, the robot may be far deeper.
         state["head"] = math.nan
-    if is_named(verdict):
+    if checks.is_reported(health):
         vertical["level"], vertical["surge"] = math.nan, 0.0
 
 
 @kernel
 def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> float:
-    """Find each sole's place and velocity. Returns the root's height over the lowest, along its own z."""
+    """Finds each sole's place and velocity. Returns the root's height over the lowest, along its own z."""
     state, frames, clearance, speed = filter.state[0], filter.frames, -np.inf, 0.0
     place_bodies(filter.bodies, filter.angles, frames)
     smoothing, excursion = _SMOOTHING * state["period"], 0.0
@@ -478,14 +453,9 @@ def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> flo
 def _follow_feet(
     state: FilterState, feet: Records[TrackedFoot], rotation: Matrix, clearance: float, dt: float
 ) -> None:
-    usual, slip, twist, total, spread = (
-        state["feet_speed"] + 0.01 * state["height"] / state["period"],
-        ZERO,
-        0.0,
-        _DOUBT,
-        0.0,
-    )
-    leverage = 0.0
+    """Draws the body's velocity and turn towards those at which the planted feet would be at rest."""
+    usual = state["feet_speed"] + 0.01 * state["height"] / state["period"]
+    slip, twist, total, spread, leverage = ZERO, 0.0, _DOUBT, 0.0, 0.0
     for foot in feet:
         place = rotate(rotation, foot["sole"])
         x, y, z = add(add(foot["velocity"], state["velocity"]), cross((0.0, 0.0, state["turn"]), place))

@@ -13,6 +13,8 @@ _LEAST_MOTION, _MOST_GAP = 0.015, 0.7
 
 
 class RateCheck(TypedDict):
+    """This holds one joint's recent motion, by its angle and by its rate."""
+
     angle: float  # At the last tick, if it `is_heard`.
     is_heard: bool
     moved: float  # Lately, by the angle.
@@ -26,7 +28,7 @@ class RateCheck(TypedDict):
 
 @kernel
 def rate_is_wrong(check: RateCheck, angle: float, rate: float, dt: float) -> bool:
-    """A verdict stands while the joint is still, so a frozen encoder is not taken for a wrong rate."""
+    """Judges the rate. The verdict stands while the joint is still, so a frozen encoder is not taken for it."""
     was_heard, check["is_heard"] = check["is_heard"], math.isfinite(angle + rate)
     step, check["angle"] = angle - check["angle"], angle
     if not (was_heard and check["is_heard"] and dt > 0):

@@ -26,18 +26,20 @@ from bathypod.base.vectors import (
 from bathypod.control.slip import Mismatch, compare
 from bathypod.control.smoothing import blend, follow
 from bathypod.devices.bus import BodySensors
+from bathypod.devices.signals import SENSORS
 
 LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH, RATES = range(6)
 SOUND, SILENT, STUCK, IMPOSSIBLE, CONTRADICTED, DISPUTED = range(6)
 
-_NAMES = (
+_JUDGED = (
     ("the Doppler log", "velocity", "it goes by its legs"),
-    ("the IMU's orientation", "imu/data", "its heading drifts, and the safety gate may miss a fall"),
-    ("the gyro", "imu/data", "it goes by the IMU's orientation alone"),
-    ("the accelerometer", "imu/data", "it cannot feel its feet slip"),
+    ("the IMU's orientation", "orientation", "its heading drifts, and the safety gate may miss a fall"),
+    ("the gyro", "angular_velocity", "it goes by the IMU's orientation alone"),
+    ("the accelerometer", "linear_acceleration", "it cannot feel its feet slip"),
     ("the depth sensor", "ambient_pressure", "its height is by its legs"),
-    ("a joint's rate", "joint_states", "its muscles go by its angle"),
+    ("a joint's rate", "velocities", "its muscles go by its angle"),
 )
+"""For each of those: what a sentence calls it, its name among the `SENSORS`, and what follows from its loss."""
 _FLAWS = {
     SILENT: "is silent",
     STUCK: "repeats one reading, or gives zeros, while the robot moves",
@@ -46,9 +48,9 @@ _FLAWS = {
     DISPUTED: "disagrees with the gyro, and nothing shows which is right",
 }
 
-_STUCK_TIME, _NAMING_TIME, _GLITCH_TIME = 1.0, 1.0, 0.3
+_STUCK_TIME, _REPORT_TIME, _GLITCH_TIME = 1.0, 1.0, 0.3
 """Seconds: for which a reading may repeat, a sensor may be set aside unsaid, and an IMU may disagree with itself."""
-_WILDEST = 2.0
+_MOST_GAP = 2.0
 """m/s. No walker is carried along so much faster than its legs go."""
 _LOG_SHARE, _LOG_LEEWAY, _LOG_STRIDES, _TRIAL_STRIDES = 0.3, 0.05, 1.5, 3.0
 """Over one and a half strides, a log may differ from the legs by this share of their speed, and by this share of the
@@ -63,10 +65,12 @@ _FASTEST_SPIN = 3.0
 """rad/s. A gyro that says more gains no more leeway by it."""
 
 
-class Verdict(TypedDict):
+class Health(TypedDict):
+    """This tells what is wrong with one sensor, and for how long it has been."""
+
     flaw: int
     flawed_for: float
-    first_flaw: int  # That lasted long enough to be named.
+    first_flaw: int  # That lasted long enough to be reported.
     first_at: float
     expected: bool  # Whether silence is a flaw.
     last: Array4
@@ -74,6 +78,8 @@ class Verdict(TypedDict):
 
 
 class LogCheck(TypedDict):
+    """This compares the Doppler log with the legs."""
+
     mismatch: Mismatch
     gap: Array3  # The mean of its velocity less that of the legs.
     legs: Array3  # The mean of the latter.
@@ -82,6 +88,8 @@ class LogCheck(TypedDict):
 
 
 class TurnCheck(TypedDict):
+    """This compares the orientation with the gyro."""
+
     leeway: float
     by_orientation: Array3  # How far the body has lately turned about its own axes.
     by_gyro: Array3
@@ -91,69 +99,75 @@ class TurnCheck(TypedDict):
     flaw: int
 
 
-class Finding(NamedTuple):
+class SetAside(NamedTuple):
+    """A `sensor` was set aside at this `time`, for the reason that the `phrase` gives."""
+
     sensor: str
     phrase: str
     time: float
 
 
-def findings(verdicts: Records[Verdict], ever: bool) -> list[Finding]:
-    """Of the sensors that are set aside now, or that `ever` were."""
-    flaws = verdicts["first_flaw"] if ever else verdicts["flaw"] * (verdicts["flawed_for"] > _NAMING_TIME)
+def set_aside(healths: Records[Health], ever: bool) -> list[SetAside]:
+    """Returns the sensors that are set aside now, or that `ever` were."""
+    flaws = healths["first_flaw"] if ever else healths["flaw"] * (healths["flawed_for"] > _REPORT_TIME)
     return [
-        Finding(name, f"{name} ({topic}) {_FLAWS[flaw]}, so it is set aside: {outcome}", time)
-        for (name, topic, outcome), flaw, time in zip(
-            _NAMES, flaws.tolist(), verdicts["first_at"].tolist(), strict=True
+        SetAside(
+            called,
+            f"{called} ({SENSORS[name].topic.name}) {_FLAWS[flaw]}, so it is set aside: {outcome}",
+            time,
+        )
+        for (called, name, outcome), flaw, time in zip(
+            _JUDGED, flaws.tolist(), healths["first_at"].tolist(), strict=True
         )
         if flaw
     ]
 
 
 @kernel
-def hear(verdict: Verdict, reading: Array, moved: float) -> int:
-    """The flaw that a reading shows by itself. The robot has `moved` for this many seconds since the last."""
+def own_flaw(health: Health, reading: Array, moved: float) -> int:
+    """Returns the flaw that a reading shows by itself. The robot has `moved` for this many seconds since the last."""
     is_same = True
     for index, value in enumerate(reading):
         if not np.isfinite(value):
             return SILENT
-        is_same &= value == verdict["last"][index]
-    copy(reading, verdict["last"])
-    verdict["expected"], verdict["same_for"] = True, verdict["same_for"] + moved if is_same else 0.0
-    return STUCK if verdict["same_for"] > _STUCK_TIME else SOUND
+        is_same &= value == health["last"][index]
+    copy(reading, health["last"])
+    health["expected"], health["same_for"] = True, health["same_for"] + moved if is_same else 0.0
+    return STUCK if health["same_for"] > _STUCK_TIME else SOUND
 
 
 @kernel
-def judge(verdict: Verdict, flaw: int, time: float, dt: float) -> bool:
-    """Returns whether to use the sensor at this tick."""
-    verdict["flaw"] = flaw
-    verdict["flawed_for"] = verdict["flawed_for"] + dt if flaw and verdict["expected"] else 0.0
-    if verdict["flawed_for"] > _NAMING_TIME and not verdict["first_flaw"]:
-        verdict["first_flaw"], verdict["first_at"] = flaw, time - verdict["flawed_for"]
+def note_flaw(health: Health, flaw: int, time: float, dt: float) -> bool:
+    """Keeps this tick's flaw, and returns whether to use the sensor at this tick."""
+    health["flaw"] = flaw
+    health["flawed_for"] = health["flawed_for"] + dt if flaw and health["expected"] else 0.0
+    if health["flawed_for"] > _REPORT_TIME and not health["first_flaw"]:
+        health["first_flaw"], health["first_at"] = flaw, time - health["flawed_for"]
     return flaw == SOUND
 
 
 @kernel
-def is_named(verdict: Verdict) -> bool:
-    return verdict["flawed_for"] > _NAMING_TIME
+def is_reported(health: Health) -> bool:
+    """Says whether a flaw has lasted long enough for the user to be told."""
+    return health["flawed_for"] > _REPORT_TIME
 
 
 @kernel
 def check_turning(
-    check: TurnCheck, verdicts: Records[Verdict], body: BodySensors, by_legs: float, moved: float, dt: float
+    check: TurnCheck, healths: Records[Health], body: BodySensors, by_legs: float, moved: float, dt: float
 ) -> tuple[int, int]:
-    """The flaws of the orientation and of the gyro. `by_legs` is the rate at which the feet turn the body."""
-    before, now, spin = verdicts[ORIENTATION]["last"], body["orientation"], body["angular_velocity"]
+    """Returns the flaws of the orientation and of the gyro. `by_legs` is the rate at which the feet turn the body."""
+    before, now, spin = healths[ORIENTATION]["last"], body["orientation"], body["angular_velocity"]
     # Twice the vector part of the quaternion that takes the one to the other.
     half = subtract(add_scaled(scale(before[3], now), -now[3], before), cross(before, now))
     cosine = before[0] * now[0] + before[1] * now[1] + before[2] * now[2] + before[3] * now[3]
-    turned, was_sound = scale(math.copysign(2.0, cosine), half), verdicts[ORIENTATION]["flaw"] != STUCK
-    flaws = hear(verdicts[ORIENTATION], now, moved), hear(verdicts[GYRO], spin, moved)
+    turned, was_sound = scale(math.copysign(2.0, cosine), half), healths[ORIENTATION]["flaw"] != STUCK
+    flaws = own_flaw(healths[ORIENTATION], now, moved), own_flaw(healths[GYRO], spin, moved)
     if check["differed_for"] <= _GLITCH_TIME:
-        is_heard = flaws == (SOUND, SOUND) and was_sound and verdicts[ORIENTATION]["flaw"] != SILENT
+        is_heard = flaws == (SOUND, SOUND) and was_sound and healths[ORIENTATION]["flaw"] != SILENT
         kept = 1 - blend(dt, _TURN_TIME)
-        store(
-            check["by_orientation"], add_scaled(turned, kept, check["by_orientation"]) if is_heard else ZERO
-        )
+        by_orientation = add_scaled(turned, kept, check["by_orientation"])
+        store(check["by_orientation"], by_orientation if is_heard else ZERO)
         store(check["by_gyro"], add_scaled(scale(dt, spin), kept, check["by_gyro"]) if is_heard else ZERO)
         check["by_legs"] = kept * check["by_legs"] + dt * by_legs if is_heard else 0.0
         leeway = _TURN_LEEWAY + check["leeway"] + _SKEW * min(norm(spin), _FASTEST_SPIN)
@@ -161,19 +175,18 @@ def check_turning(
             check["differed_for"] = 0.0
             return flaws
         check["differed_for"] += dt
-        _blame(check, verdicts)
+        _blame(check, healths)
     if check["blamed"] == GYRO:
         return flaws[0], flaws[1] or check["flaw"]
     return flaws[0] or check["flaw"], flaws[1]
 
 
 @kernel
-def _blame(check: TurnCheck, verdicts: Records[Verdict]) -> None:
-    orientation, gyro = (
-        abs(check["by_orientation"][2] - check["by_legs"]),
-        abs(check["by_gyro"][2] - check["by_legs"]),
-    )
-    repeats = verdicts[ORIENTATION]["same_for"], verdicts[GYRO]["same_for"]
+def _blame(check: TurnCheck, healths: Records[Health]) -> None:
+    """Blames the one that repeats itself, or else the one that is further from the legs."""
+    orientation = abs(check["by_orientation"][2] - check["by_legs"])
+    gyro = abs(check["by_gyro"][2] - check["by_legs"])
+    repeats = healths[ORIENTATION]["same_for"], healths[GYRO]["same_for"]
     if max(repeats) > _GLITCH_TIME:
         check["blamed"], check["flaw"] = ORIENTATION if repeats[0] > _GLITCH_TIME else GYRO, STUCK
     elif abs(orientation - gyro) > _TURN_LEEWAY / 3:
@@ -184,13 +197,14 @@ def _blame(check: TurnCheck, verdicts: Records[Verdict]) -> None:
 
 @kernel
 def forget_turning(check: TurnCheck) -> None:
+    """Starts the comparison again, with neither sensor blamed."""
     store(check["by_orientation"], ZERO)
     store(check["by_gyro"], ZERO)
     check["by_legs"] = check["differed_for"] = 0.0
 
 
-class Witnesses(NamedTuple):
-    """What a Doppler log is held against, in the world's axes."""
+class Evidence(NamedTuple):
+    """A Doppler log is held against this, in the world's axes."""
 
     legs: Vector
     acceleration: Vector
@@ -206,24 +220,24 @@ class Witnesses(NamedTuple):
 
 @kernel
 def check_log(
-    check: LogCheck, verdict: Verdict, reading: Array, velocity: AnyVector, others: Witnesses, dt: float
+    check: LogCheck, health: Health, reading: Array, velocity: AnyVector, others: Evidence, dt: float
 ) -> int:
-    """The flaw of a `reading`, which is this `velocity` in the world's axes."""
+    """Returns the flaw of a `reading`, which is this `velocity` in the world's axes."""
     moves = others.stepping or norm(reading) > _LOG_LEEWAY * others.pace
-    flaw, (x, y, z) = hear(verdict, reading, dt * moves), subtract(velocity, others.legs)
+    flaw, (x, y, z) = own_flaw(health, reading, dt * moves), subtract(velocity, others.legs)
     if flaw == SILENT:
         return flaw
-    if norm((x, y, z)) > _WILDEST:
+    if norm((x, y, z)) > _MOST_GAP:
         return IMPOSSIBLE
-    if flaw or (norm(reading) == 0 and (moves or verdict["flaw"] == STUCK)):
+    if flaw or (norm(reading) == 0 and (moves or health["flaw"] == STUCK)):
         return STUCK
-    is_felt = math.isfinite(norm(others.acceleration))
-    if is_felt:
+    has_acceleration = math.isfinite(norm(others.acceleration))
+    if has_acceleration:
         compare(check["mismatch"], velocity, others.acceleration, dt, others.period)
     follow(check["gap"], (x, y, 0.0), dt, _LOG_STRIDES * others.period)
     follow(check["legs"], others.legs, dt, _LOG_STRIDES * others.period)
     leeway = _LOG_SHARE * norm(check["legs"]) + _LOG_LEEWAY * others.pace + _SKID_SHARE * others.feet_speed
-    legs_slip = is_felt and check["mismatch"]["squared"] < others.jerks**2
+    legs_slip = has_acceleration and check["mismatch"]["squared"] < others.jerks**2
     if not others.stepping:  # Its legs can say nothing against a slide.
         store(check["gap"], ZERO)
     doubt = norm(check["gap"]) / (leeway + _SLIP_SPREAD * others.jerks * legs_slip)
@@ -233,7 +247,7 @@ def check_log(
         check["trial"] = max(check["trial"] - dt, 0.0)
     if check["trial"]:
         return CONTRADICTED
-    if doubt > 0.3 or verdict["same_for"]:
+    if doubt > 0.3 or health["same_for"]:
         store(check["excess"], add_scaled(check["excess"], dt, (x, y, 0.0)))
     else:
         store(check["excess"], scale(_LOG_STRIDES * others.period * (not legs_slip), check["gap"]))

@@ -25,7 +25,7 @@ _FIRM, _SLIP_PER_JERK = 0.012, 1.5
 
 
 class Mismatch(TypedDict):
-    """Between a measured velocity and the accelerometer's, in the band of the strides."""
+    """This compares a measured velocity with the accelerometer's, in the band of the strides."""
 
     last: Array3  # Of the measured.
     difference: Array3  # Without its mean, but with what a bias leaves.
@@ -35,6 +35,8 @@ class Mismatch(TypedDict):
 
 
 class Slide(TypedDict):
+    """This follows a robot that slides as it stands."""
+
     velocity: Array3
     gained: Array3  # Since the acceleration was last settled.
     waited: float
@@ -47,21 +49,19 @@ class Slide(TypedDict):
 
 @kernel
 def compare(mismatch: Mismatch, velocity: AnyVector, acceleration: Vector, dt: float, period: float) -> None:
-    """Seen from above."""
+    """Takes one more tick into the `mismatch`, in the horizontal plane."""
     x, y, _ = add_scaled(subtract(mismatch["last"], velocity), dt, acceleration)
     store(mismatch["last"], velocity)
-    store(
-        mismatch["difference"], add_scaled((x, y, 0.0), 1 - blend(dt, _SLOW * period), mismatch["difference"])
-    )
+    kept = 1 - blend(dt, _SLOW * period)
+    store(mismatch["difference"], add_scaled((x, y, 0.0), kept, mismatch["difference"]))
     follow(mismatch["bias"], mismatch["difference"], dt, _SLOW * period)
     follow(mismatch["smooth"], subtract(mismatch["difference"], mismatch["bias"]), dt, _QUICK * period)
-    mismatch["squared"] += blend(dt, _AVERAGING * period) * (
-        norm(mismatch["smooth"]) ** 2 - mismatch["squared"]
-    )
+    squared = norm(mismatch["smooth"]) ** 2
+    mismatch["squared"] += blend(dt, _AVERAGING * period) * (squared - mismatch["squared"])
 
 
 @kernel
-def feel_slide(slide: Slide, acceleration: Vector, by_legs: AnyVector, walks: bool, dt: float) -> float:
+def track_slide(slide: Slide, acceleration: Vector, by_legs: AnyVector, walks: bool, dt: float) -> float:
     """Returns how far it has just been found to have slid. What is left when all has settled is the bias."""
     acceleration = acceleration[0], acceleration[1], 0.0
     follow(slide["recent"], acceleration, dt, _RECENT)
@@ -90,5 +90,5 @@ def feel_slide(slide: Slide, acceleration: Vector, by_legs: AnyVector, walks: bo
 
 @kernel
 def slip_speed(jerks: float, slide: Slide, pace: float) -> float:
-    """In m/s, from the RMS of the legs' `Mismatch`. The `pace` is the robot's height in each stride."""
+    """Returns the slip in m/s, from the RMS of the legs' `Mismatch`. The `pace` is one robot's height a stride."""
     return _SLIP_PER_JERK * max(jerks - _FIRM * pace, 0.0) + norm(slide["velocity"])

@@ -1,20 +1,31 @@
-"""One tick's signals as arrays that stay in place, so that kernels can pass them on without Python."""
+"""One tick's signals as arrays that stay in place, so that kernels can pass them on without Python.
+
+The bus has the same Numba type whatever sensors are declared, so a new one recompiles no kernel that takes it.
+A kernel that wants the new reading is given `sensors.reading(name)` as an argument of its own.
+"""
 
 import math
-from typing import NamedTuple, TypedDict
+from itertools import accumulate
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from bathypod.base.errors import InputError
-from bathypod.base.records import Array, Array3, Array4, Mask, Records, split_row, zeros
-from bathypod.devices.signals import Commands, Imu, Sensors
-from bathypod.robot.description import Robot
+from bathypod.base.records import Array, Array3, Array4, Indices, Mask, Records, split_row, zeros
+from bathypod.devices.declaration import SCALAR, Equipped, declared_in
+from bathypod.devices.signals import SENSORS, Commands, Imu, Sensors
 
 POSITIONS, TORQUES, MUSCLES, BELLOWS = range(4)
 """The kinds of command."""
 
+_ORDER = {name: index for index, name in enumerate(SENSORS)}
+_IMU_FIELDS = tuple(declared_in(Imu))
+_FORMS = [(name, sensor.shape is SCALAR, sensor.optional) for name, sensor in SENSORS.items()]
+
 
 class BodySensors(TypedDict):
+    """These readings head the row, so that kernels can take them by name."""
+
     time: float
     orientation: Array4
     angular_velocity: Array3
@@ -26,64 +37,52 @@ class BodySensors(TypedDict):
 
 
 class SensorArrays(NamedTuple):
-    """`Sensors`, with NaN for what is not measured. All are views of `values`."""
+    """This holds `Sensors` as one row of `values` and views of it, with NaN for what is not measured."""
 
     values: Array
+    spans: Indices
+    """Where each of the `SENSORS` starts and ends in the row."""
     body: Records[BodySensors]
     positions: Array
     velocities: Array
-    efforts: Array
-    foot_forces: Array
     pressures: Array
     """Of the muscles' channels, and then of the bellows."""
-    channels: int
+
+    def places(self, name: str) -> Indices:
+        """Returns where in the row this sensor's values are."""
+        return np.arange(*self.spans[_ORDER[name]])
+
+    def reading(self, name: str) -> Array:
+        """Returns a view of this sensor's values. It is empty if they belong to parts that the robot does not sense."""
+        return self.values[slice(*self.spans[_ORDER[name]])]
 
     def load(self, sensors: Sensors) -> None:
-        values, imu = self.values, sensors.imu
-        values.fill(math.nan)
-        values[0], self.positions[:] = sensors.time, sensors.positions
-        if imu:
-            values[1:5], values[5:8], values[8:11] = (
-                imu.orientation,
-                imu.angular_velocity,
-                imu.linear_acceleration,
-            )
-        for place, given in (
-            (values[11:14], sensors.velocity),
-            (values[14:15], sensors.ambient_pressure),
-            (values[15:16], sensors.air),
-            (values[16:17], sensors.tank_pressure),
-            (self.velocities, sensors.velocities),
-            (self.efforts, sensors.efforts),
-            (self.foot_forces, sensors.foot_forces),
-            (self.pressures[: self.channels], sensors.muscle_pressures),
-            (self.pressures[self.channels :], sensors.bellows_pressures),
-        ):
-            if given is not None:
-                place[:] = given
+        """Takes these measurements in place of the last."""
+        self.values.fill(math.nan)
+        self.values[0] = sensors.time
+        for sensor, (start, end) in zip(SENSORS.values(), self.spans.tolist(), strict=True):
+            if (given := sensor.value_in(sensors)) is not None:
+                try:
+                    self.values[start:end] = given
+                except (TypeError, ValueError):
+                    raise InputError(
+                        f"the sensors' {sensor.name} must be {end - start} numbers for this robot"
+                    ) from None
 
     def read(self) -> Sensors:
-        """A copy."""
-        head = self.values[:17].copy()
-        time, turned, *_, ambient, air, tank = head.tolist()
-        return Sensors(
-            time,
-            self.positions.copy(),
-            _measured(self.velocities),
-            _measured(self.efforts),
-            None if math.isnan(turned) else Imu(head[1:5], head[5:8], head[8:11]),
-            None if math.isnan(ambient) else ambient,
-            _measured(head[11:14]),
-            _measured(self.foot_forces),
-            _measured(self.pressures[: self.channels]),
-            _measured(self.pressures[self.channels :]),
-            None if math.isnan(air) else air,
-            None if math.isnan(tank) else tank,
-        )
+        """Returns a copy of the measurements."""
+        row, numbers = self.values.copy(), self.values.tolist()
+        found: dict[str, Any] = {
+            name: numbers[start] if is_scalar else row[start:end]
+            for (name, is_scalar, optional), (start, end) in zip(_FORMS, self.spans.tolist(), strict=True)
+            if not (optional and all(map(math.isnan, numbers[start:end])))
+        }
+        imu = Imu(*map(found.pop, _IMU_FIELDS))
+        return Sensors(numbers[0], imu=None if math.isnan(imu.orientation[0]) else imu, **found)
 
 
 class CommandArrays(NamedTuple):
-    """`Commands`. An array counts only if its kind is `given`."""
+    """This holds `Commands` in place. An array counts only if its kind is `given`."""
 
     given: Mask
     positions: Array
@@ -94,6 +93,7 @@ class CommandArrays(NamedTuple):
     """The last two together."""
 
     def load(self, commands: Commands) -> None:
+        """Takes these commands, and marks the kinds that they leave out."""
         kinds = commands.positions, commands.torques, commands.muscle_pressures, commands.bellows_pressures
         for kind, values in enumerate(kinds):
             self.given[kind] = values is not None
@@ -101,7 +101,7 @@ class CommandArrays(NamedTuple):
                 self[1 + kind][:] = values
 
     def read(self) -> Commands:
-        """A copy."""
+        """Returns a copy of the commands that are given."""
         positions, torques, muscles, bellows = (
             values.copy() if given else None
             for given, values in zip(self.given.tolist(), self[1:5], strict=True)
@@ -110,7 +110,7 @@ class CommandArrays(NamedTuple):
 
 
 class Status(TypedDict):
-    """What the safety gate is doing, and the operator's command as far as that counts now."""
+    """This tells what the safety gate is doing, and the operator's command as far as that counts now."""
 
     active: bool
     driving: bool  # On its way up, or active.
@@ -126,7 +126,7 @@ class Status(TypedDict):
 
 
 class Estimate(TypedDict):
-    """Of the root link's motion, by the odometry."""
+    """The odometry keeps its estimate of the root link's motion here."""
 
     position: Array3
     orientation: Array4
@@ -138,9 +138,13 @@ class Estimate(TypedDict):
     speed: Array3  # Along its heading and the slope, and to the left of that.
     surge: float  # The RMS swing of the water's pressure, as a height of water.
     disoriented: bool  # Whether the IMU's orientation has been set aside.
+    pose_deviation: Annotated[Array, 6]  # As `Motion` has them.
+    twist_deviation: Annotated[Array, 6]
 
 
 class Bus(NamedTuple):
+    """The stages of a tick share these arrays."""
+
     sensors: SensorArrays
     requests: CommandArrays
     """From the controllers to the gate."""
@@ -150,61 +154,63 @@ class Bus(NamedTuple):
     estimate: Records[Estimate]
 
 
-def build_bus(robot: Robot) -> Bus:
-    joints, channels = len(robot.joint_names), len(robot.muscles.channel_names)
-    feet = 0 if robot.settings.fixed_base else len(robot.legs)
-    row = split_row(BodySensors, joints, joints, joints, feet, len(robot.valve_names))
-    row[0].fill(math.nan)
+def build_bus(robot: Equipped) -> Bus:
+    """Returns a bus on which nothing is measured or commanded yet."""
     return Bus(
-        SensorArrays._make((*row, channels)),
-        command_arrays(robot),
-        command_arrays(robot),
-        zeros(Status),
-        zeros(Estimate),
+        sensor_arrays(robot), command_arrays(robot), command_arrays(robot), zeros(Status), zeros(Estimate)
     )
 
 
-def command_arrays(robot: Robot) -> CommandArrays:
+def sensor_arrays(robot: Equipped) -> SensorArrays:
+    """Lays out the row: `BodySensors` first, and then every other sensor in the order of its declaration."""
+    sizes = {"time": 1} | {name: len(sensor.parts(robot)) for name, sensor in SENSORS.items()}
+    head = BodySensors.__annotations__
+    rest = [name for name in sizes if name not in head]
+    values, body, *_ = split_row(BodySensors, *(sizes[name] for name in rest))
+    values.fill(math.nan)
+    ends = dict(zip([*head, *rest], accumulate(sizes[name] for name in (*head, *rest)), strict=True))
+    spans = np.array([(ends[name] - sizes[name], ends[name]) for name in SENSORS])
+
+    def view(first: str, last: str = "") -> Array:
+        return values[ends[first] - sizes[first] : ends[last or first]]
+
+    pressures = view("muscle_pressures", "bellows_pressures")
+    return SensorArrays(values, spans, body, view("positions"), view("velocities"), pressures)
+
+
+def command_arrays(robot: Equipped) -> CommandArrays:
+    """Returns arrays that hold the standing pose, no torque and no pressure, none of which is given."""
     pressures, channels = np.zeros(len(robot.valve_names)), len(robot.muscles.channel_names)
-    return CommandArrays(
-        np.zeros(4, bool),
-        robot.stand.copy(),
-        0 * robot.stand,
-        pressures[:channels],
-        pressures[channels:],
-        pressures,
-    )
+    joints = robot.stand.copy(), np.zeros(len(robot.stand))
+    return CommandArrays(np.zeros(4, bool), *joints, pressures[:channels], pressures[channels:], pressures)
 
 
-def check_commands(robot: Robot, commands: Commands) -> None:
-    """Refuse what a user's code gives that does not fit the robot."""
+def check_commands(robot: Equipped, commands: Commands) -> None:
+    """Refuses what a user's code gives that does not fit the robot."""
     if not isinstance(commands, Commands):
         raise InputError(
             f"expected Commands, such as Commands(positions=...), but got {type(commands).__name__}"
         )
-    joints, channels = len(robot.joint_names), len(robot.muscles.channel_names)
-    sizes = {
-        "positions": (joints, "joints"),
-        "torques": (joints if robot.settings.motors else 0, "motors"),
-        "muscle_pressures": (channels, "channels"),
-        "bellows_pressures": (3 if robot.settings.bellows else 0, "bellows"),
-    }
-    for field, (size, what) in sizes.items():
-        if isinstance(values := getattr(commands, field), dict):
-            raise InputError(
-                f"Commands.{field} takes an array, in the order of the robot's {what}, not a dict"
-            )
-        if values is None:
-            continue
-        array = values if isinstance(values, np.ndarray) else np.array(values, object)
-        if array.shape != (size,):
-            raise InputError(f"Commands.{field} has the shape {array.shape}, and the robot has {size} {what}")
-        for value in () if array.dtype.kind in "fiu" else array.tolist():
-            if isinstance(value, str | bytes | complex) or not (
-                hasattr(value, "__float__") and np.ndim(value) == 0
-            ):
-                raise InputError(f"Commands.{field} takes numbers, not {value!r:.40}")
+    if commands.positions is not None:
+        _check_array("positions", commands.positions, len(robot.stand), "joints")
+    if commands.torques is not None:
+        _check_array("torques", commands.torques, len(robot.stand) if robot.settings.motors else 0, "motors")
+    if commands.muscle_pressures is not None:
+        _check_array("muscle_pressures", commands.muscle_pressures, len(robot.muscles.pressures), "channels")
+    if commands.bellows_pressures is not None:
+        _check_array(
+            "bellows_pressures", commands.bellows_pressures, 3 if robot.settings.bellows else 0, "bellows"
+        )
 
 
-def _measured(values: Array) -> Array | None:
-    return values.copy() if not all(map(math.isnan, values.flat)) else None
+def _check_array(field: str, values: object, size: int, parts: str) -> None:
+    if isinstance(values, dict):
+        raise InputError(f"Commands.{field} takes an array, in the order of the robot's {parts}, not a dict")
+    array = values if isinstance(values, np.ndarray) else np.array(values, object)
+    if array.shape != (size,):
+        raise InputError(f"Commands.{field} has the shape {array.shape}, and the robot has {size} {parts}")
+    for value in () if array.dtype.kind in "fiu" else array.tolist():
+        if isinstance(value, str | bytes | complex) or not (
+            hasattr(value, "__float__") and np.ndim(value) == 0
+        ):
+            raise InputError(f"Commands.{field} takes numbers, not {value!r:.40}")

@@ -28,16 +28,21 @@ _SMOOTHING = 0.02
 """Each sample's share in the mean of the accelerometer, so that no single jolt turns that over."""
 
 
-def sensor_orientation(message: Any) -> Array | None:
-    """Of a sensor_msgs/Imu's own frame, with z up. None if it has none, which a covariance of -1 marks."""
+def has_orientation(message: Any) -> bool:
+    """Says whether a sensor_msgs/Imu has one. A covariance of -1 marks that it has none, and so do zeros."""
     turn = message.orientation
-    orientation = np.array([turn.x, turn.y, turn.z, turn.w])
-    size = math.hypot(turn.x, turn.y, turn.z, turn.w)
-    if message.orientation_covariance[0] < 0 or not 0.5 < size < 1.5:
-        return None
     return (
-        orientation / size @ _NED_TO_ENU if message.header.frame_id.endswith("_ned") else orientation / size
+        not message.orientation_covariance[0] < 0 and 0.5 < math.hypot(turn.x, turn.y, turn.z, turn.w) < 1.5
     )
+
+
+def sensor_orientation(message: Any) -> Array | None:
+    """Returns the orientation of a sensor_msgs/Imu's own frame in a world with z up, if it has one."""
+    if not has_orientation(message):
+        return None
+    turn = message.orientation
+    unit = np.array(parts := (turn.x, turn.y, turn.z, turn.w)) / math.hypot(*parts)
+    return unit @ _NED_TO_ENU if message.header.frame_id.endswith("_ned") else unit
 
 
 @dataclass
@@ -51,6 +56,8 @@ class _Mount:
 
 
 class ImuMounts:
+    """This knows how the IMU and the Doppler log are mounted, by the frames that their messages name."""
+
     def __init__(
         self, root: str, fixed_links: Mapping[str, Array], prefix: str = "", places: Mapping[str, Array] = {}
     ) -> None:
@@ -64,11 +71,12 @@ class ImuMounts:
 
     @classmethod
     def of(cls, skeleton: "Skeleton", prefix: str = "") -> "ImuMounts":
+        """Returns the mounts that a robot's URDF gives."""
         fixed = {name: link.rotation for name, link in skeleton.links.items() if link.body == 0}
         return cls(skeleton.root_link, fixed, prefix, {name: skeleton.links[name].position for name in fixed})
 
     def at_root(self, message: Any) -> Imu | None:
-        """The acceleration is turned to the root's axes, but is still that of the place where the sensor sits."""
+        """Returns an IMU's reading in the root's axes. The acceleration is still that of the sensor's own place."""
         if (orientation := sensor_orientation(message)) is None:
             return None
         frame, spin, force = message.header.frame_id, message.angular_velocity, message.linear_acceleration
@@ -96,7 +104,7 @@ class ImuMounts:
         return imu
 
     def velocity_at_root(self, message: Any) -> Array:
-        """A log at r from the root measures v + w x r, in its own axes. This is v, in the root's.
+        """A log at r from the root measures v + w x r, in its own axes. This returns v, in the root's.
 
         Zeros stay zeros and a repeat stays a repeat, since the odometry knows a failed log by those.
         """

@@ -2,66 +2,80 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from bathypod.base.errors import InputError
-from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array
-from bathypod.control.sensor_merger import WHOLE, SensorMerger
-from bathypod.devices.signals import Commands
-from bathypod.messages.imu import ImuMounts
-from bathypod.messages.topics import Orders
+from bathypod.control.sensor_merger import SensorMerger
+from bathypod.devices.declaration import SCALAR, Sensor
+from bathypod.devices.signals import IMU_DATA, Commands
+from bathypod.messages.imu import ImuMounts, has_orientation
+from bathypod.messages.topics import SENSORS_ON, Orders
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import CHANNELS
 
 
 def nanoseconds(stamp: Any) -> int:
+    """Returns the time of a stamp, exactly."""
     return stamp.sec * 10**9 + stamp.nanosec
 
 
 def seconds(stamp: Any) -> float:
+    """Returns the time of a stamp."""
     return stamp.sec + stamp.nanosec / 1e9
 
 
 def array_of(vector: Any) -> Array:
+    """Returns the x, y and z of a vector or a point."""
     return np.array([vector.x, vector.y, vector.z])
 
 
+def reading_in(message: Any, sensor: Sensor) -> tuple[Sequence[str], Sequence[float]]:
+    """Returns the names and the values that a message holds for a sensor, in the axes of the message's own frame."""
+    held = attrgetter(sensor.path)(message)
+    if sensor.shape.has:
+        names, values = getattr(message, sensor.topic.names), held
+    else:
+        names = sensor.shape.axes
+        values = [held] if sensor.shape is SCALAR else [getattr(held, axis) for axis in names]
+    return names, [value - sensor.offset for value in values] if sensor.offset else values
+
+
+def readings(mounts: ImuMounts, topic: str, message: Any) -> list[tuple[Sensor, Sequence[str], Any]]:
+    """Returns each sensor in a message, with the names and the values of its reading at the root link."""
+    first, *others = sensors = SENSORS_ON[topic]
+    if topic == IMU_DATA.name:
+        imu = mounts.at_root(message)
+        return [
+            (
+                each,
+                each.shape.axes,
+                getattr(imu, each.name).tolist() if imu else [math.nan] * len(each.shape.axes),
+            )
+            for each in sensors
+        ]
+    if first.name == "velocity":
+        return [(first, first.shape.axes, mounts.velocity_at_root(message))]
+    extras = [(each, *reading_in(message, each)) for each in others]
+    return [(first, *reading_in(message, first)), *(each for each in extras if len(each[1]) == len(each[2]))]
+
+
 def take_sensor(merger: SensorMerger, mounts: ImuMounts, topic: str, message: Any, now: float) -> None:
-    samples, stamp = merger.samples, seconds(message.header.stamp) or None
-    match topic:
-        case "joint_states":
-            samples["positions"].take(stamp, message.name, message.position, now)
-            for field, values in (("velocities", message.velocity), ("efforts", message.effort)):
-                if len(values) == len(message.name):
-                    samples[field].take(stamp, message.name, values, now)
-        case "imu/data":
-            samples["imu"].take(stamp, WHOLE, [(imu := mounts.at_root(message)) or math.nan], now)
-            if not imu and math.isfinite(message.orientation.w):
-                raise InputError(
-                    "imu/data gives no orientation: it needs a filter, such as imu_filter_madgwick, "
-                    "between the driver and imu/data"
-                )
-        case "ambient_pressure":
-            samples["ambient_pressure"].take(stamp, WHOLE, [message.fluid_pressure], now)
-        case "tank_pressure":
-            samples["tank_pressure"].take(stamp, WHOLE, [message.fluid_pressure - ATMOSPHERE], now)
-        case "velocity":
-            samples["velocity"].take(stamp, "xyz", mounts.velocity_at_root(message), now)
-        case "feet/forces":
-            samples["foot_forces"].take(stamp, message.names, message.newtons, now)
-        case "muscles/pressures":
-            samples["muscle_pressures"].take(stamp, message.names, message.pascals, now)
-        case "bellows/pressures":
-            samples["bellows_pressures"].take(stamp, message.names, message.pascals, now)
-        case "muscles/air":
-            samples["air"].take(stamp, WHOLE, [message.normal_litres], now)
+    """Gives the merger a message that has come at the time `now`. One that cannot be read raises an InputError."""
+    for sensor, names, values in readings(mounts, topic, message):
+        merger.samples[sensor.name].take(seconds(message.header.stamp) or None, names, values, now)
+    if topic == IMU_DATA.name and math.isfinite(message.orientation.w) and not has_orientation(message):
+        raise InputError(
+            "imu/data gives no orientation: it needs a filter, such as imu_filter_madgwick, "
+            "between the driver and imu/data"
+        )
 
 
 def read_orders(robot: Robot, topics: Orders, messages: Mapping[str, Any]) -> Commands:
-    """From whichever of these topics have a message. A name that one leaves out is NaN."""
+    """Returns the commands on whichever of these topics have a message. A name that one leaves out is NaN."""
     commands, joints = Commands(), robot.joint_names
     if (message := messages.get(topics.joints)) is not None:
         has_torques = len(message.effort) and robot.settings.motors and robot.settings.controller.plugin
@@ -77,5 +91,6 @@ def read_orders(robot: Robot, topics: Orders, messages: Mapping[str, Any]) -> Co
 
 
 def by_name(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -> Array:
+    """Returns the value of each name that is `wanted`, or NaN."""
     given = dict(zip(names, values, strict=False))
     return np.array([given.get(name, math.nan) for name in wanted], dtype=float)

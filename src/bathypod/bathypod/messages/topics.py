@@ -1,13 +1,16 @@
 """The robot's topics, with their types. A name with no leading slash is in its namespace."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
+
+from bathypod.devices.signals import JOINT_STATES, SENSORS
 
 if TYPE_CHECKING:
     from bathypod.robot.description import Robot
 
 
 class Orders(NamedTuple):
-    """The three topics that carry one `Commands`."""
+    """These three topics carry one `Commands`."""
 
     joints: str
     muscles: str
@@ -21,20 +24,14 @@ REQUESTS = Orders("joint_targets", "muscles/pressure_requests", "bellows/pressur
 COMMANDS = Orders("joint_commands", "muscles/pressure_commands", "bellows/pressure_commands")
 """To the actuators."""
 
-SENSORS = {
-    "joint_states": "sensor_msgs/msg/JointState",
-    "imu/data": "sensor_msgs/msg/Imu",
-    "ambient_pressure": "sensor_msgs/msg/FluidPressure",
-    "tank_pressure": "sensor_msgs/msg/FluidPressure",
-    "velocity": "geometry_msgs/msg/TwistStamped",
-    "feet/forces": "bathypod_msgs/msg/FootForces",
-    "muscles/pressures": "bathypod_msgs/msg/Pressures",
-    "muscles/air": "bathypod_msgs/msg/Air",
-    "bellows/pressures": "bathypod_msgs/msg/Pressures",
-    "bellows/measured_tip": "geometry_msgs/msg/PointStamped",
+SENSORS_ON = {
+    topic.name: [sensor for sensor in SENSORS.values() if sensor.topic == topic]
+    for topic in (sensor.topic for sensor in SENSORS.values())
 }
-SIMULATED = [topic for topic in SENSORS if topic not in ("joint_states", "bellows/measured_tip")]
-"""What else the simulator senses, and a user's controller is given."""
+"""The sensors whose readings each topic carries. A message must have the first."""
+MEASUREMENTS = {name: first.topic.message_type for name, (first, *_) in SENSORS_ON.items()} | {
+    "bellows/measured_tip": "geometry_msgs/msg/PointStamped"
+}
 ODOMETRY = dict.fromkeys(("odom", "odom/estimate", "odom/truth"), "nav_msgs/msg/Odometry")
 """`odom` goes with odom to base_link on /tf. The estimate and the truth have their own names when they are not that."""
 USER_ORDERS = {
@@ -68,7 +65,7 @@ CONSTANTS = {
     "robot_description": "std_msgs/msg/String",
     "/tf_static": "tf2_msgs/msg/TFMessage",
 }
-TYPES = SENSORS | ODOMETRY | USER_ORDERS | CONTROL_ORDERS | FINDINGS | CONSTANTS
+TYPES = MEASUREMENTS | ODOMETRY | USER_ORDERS | CONTROL_ORDERS | FINDINGS | CONSTANTS
 """All that a recording holds."""
 UNRECORDED = {
     "clock": "rosgraph_msgs/msg/Clock",
@@ -86,37 +83,42 @@ HARDWARE = "hardware"
 """The namespace that keeps a real robot apart from simulations and bags."""
 
 
+def sensor_topics(sensors: Iterable[str] = SENSORS) -> list[str]:
+    """Returns the topics of these sensors, or of all, besides joint_states, which every controller hears."""
+    topics = dict.fromkeys(SENSORS[name].topic for name in sensors)
+    return [topic.name for topic in topics if topic != JOINT_STATES]
+
+
 def present(robot: "Robot", *topics: str) -> list[str]:
-    """Those of these topics that the robot has a use for."""
+    """Returns those of these topics that the robot has a use for."""
     settings = robot.settings
     needs = {
         "muscles": robot.muscles.names,
         "bellows": settings.bellows,
-        "imu": not settings.fixed_base,
-        "feet": robot.legs and not settings.fixed_base,
         "sea": settings.has_sea,
-        "tank_pressure": settings.valves.tank,
-        "velocity": settings.sensors.velocity,
         "joint_targets": robot.joint_names,
         "joint_commands": settings.motors,
     }
-    return [topic for topic in topics if needs.get(topic.partition("/")[0], True)]
+    fitted = {topic: sensors[0].fitted.test(robot) for topic, sensors in SENSORS_ON.items()}
+    return [topic for topic in topics if fitted.get(topic, needs.get(topic.partition("/")[0], True))]
 
 
 def full_name(namespace: str, topic: str) -> str:
+    """Returns a topic's absolute name."""
     return topic if topic.startswith("/") else "/" + f"{namespace}/{topic}".strip("/")
 
 
 def is_latched(name: str) -> bool:
+    """Says whether the topic of this absolute name keeps its last message for late subscribers."""
     return name.endswith(tuple(full_name("", topic) for topic in (*CONSTANTS, "safety/state")))
 
 
 def harmless(namespace: str) -> str:
-    """A real robot listens only under `hardware/`, so nothing is ever stored or played there."""
+    """Returns a namespace without `hardware/`, where a real robot listens, and nothing may be stored or played."""
     return "/".join(part for part in namespace.split("/") if part and part != HARDWARE)
 
 
 def hidden(topic: str) -> str:
-    """The name under which a topic drives real actuators. `ros2 bag record -a` leaves such names out."""
+    """Returns the name under which a topic drives real actuators. `ros2 bag record -a` leaves such names out."""
     folder, slash, name = topic.rpartition("/")
     return f"{folder}{slash}_{name}"

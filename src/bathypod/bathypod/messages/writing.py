@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pinocchio as pin
 
-from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array
 from bathypod.base.vectors import quaternion_rotation
 from bathypod.control.monitor import ChainStatus, Level
-from bathypod.devices.signals import Commands, Imu, Sensors
-from bathypod.messages.topics import present
+from bathypod.devices.declaration import QUATERNION, SCALAR, Sensor
+from bathypod.devices.signals import JOINT_STATES, Commands, Sensors
+from bathypod.messages.topics import SENSORS_ON, Orders
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS, TIP_FRAME
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from bathypod.control.odometry import Motion
     from bathypod.control.pilot import PilotReport
     from bathypod.control.safety.gate import GateReport
-    from bathypod.messages.topics import Orders
     from bathypod.sim.simulator import RootState, Simulator
 
 Message = Any
@@ -56,51 +55,28 @@ class Writer:
         sec, nanosec = divmod(round(time * 1e9), 10**9)
         return self.types.Time(sec=sec, nanosec=nanosec)
 
-    def sensors(self, stamp: Message, sensors: Sensors) -> Outbox:
-        """joint_states goes last, as it starts the controllers' tick."""
-        types, header = self.types, self.types.Header(stamp=stamp, frame_id=self._root)
-        out: Outbox = []
-        if (ambient := sensors.ambient_pressure) is not None:
-            out.append(("ambient_pressure", types.FluidPressure(header=header, fluid_pressure=ambient)))
-        if imu := sensors.imu:
-            parts = {"angular_velocity": imu.angular_velocity, "linear_acceleration": imu.linear_acceleration}
-            vectors = {key: self._vector(values) for key, values in parts.items()}
-            out.append(
-                (
-                    "imu/data",
-                    types.Imu(header=header, orientation=self._quaternion(imu.orientation), **vectors),
-                )
-            )
-        if sensors.tank_pressure is not None:
-            absolute = sensors.tank_pressure + ATMOSPHERE
-            out.append(("tank_pressure", types.FluidPressure(header=header, fluid_pressure=absolute)))
-        if sensors.velocity is not None:
-            twist = types.Twist(linear=self._vector(sensors.velocity))
-            out.append(("velocity", types.TwistStamped(header=header, twist=twist)))
-        if sensors.foot_forces is not None:
-            feet, newtons = [leg.foot for leg in self._robot.legs], sensors.foot_forces.tolist()
-            out.append(("feet/forces", types.FootForces(header=header, names=feet, newtons=newtons)))
-        if sensors.muscle_pressures is not None:
-            out.append(("muscles/air", types.Air(header=header, normal_litres=sensors.air)))
-        out += self.pressures(header, ("muscles/pressures", "bellows/pressures"), sensors)
-        arrays = {"position": sensors.positions, "velocity": sensors.velocities, "effort": sensors.efforts}
-        return [*out, ("joint_states", self._joint_state(stamp, arrays))]
+    def sensors(self, stamp: Message, sensors: Sensors, with_gaps: bool = True) -> Outbox:
+        """Returns each sensor's message. joint_states goes last, as it starts the controllers' tick.
 
-    def without_gaps(self, sensors: Sensors) -> Sensors:
-        """Give each silent sensor NaN in place of None, for controllers that wait for every topic."""
-        robot, nan = self._robot, np.full(4, math.nan)
-        blanks: dict[str, tuple[str, Any]] = {
-            "imu/data": ("imu", Imu(nan, nan[:3], nan[:3])),
-            "ambient_pressure": ("ambient_pressure", math.nan),
-            "tank_pressure": ("tank_pressure", math.nan),
-            "velocity": ("velocity", nan[:3]),
-            "muscles/pressures": ("muscle_pressures", robot.muscles.max_pressures * math.nan),
-            "bellows/pressures": ("bellows_pressures", nan[:3]),
-        }
-        needed = (blanks[topic] for topic in present(robot, *blanks))
-        return replace(
-            sensors, **{field: blank for field, blank in needed if getattr(sensors, field) is None}
-        )
+        A silent sensor sends nothing `with_gaps`, and otherwise NaN, for controllers that wait for every topic.
+        """
+        out: Outbox = []
+        for topic, carried in SENSORS_ON.items():
+            values = [sensor.value_in(sensors) for sensor in carried]
+            if values[0] is None and not with_gaps and carried[0].fitted.test(self._robot):
+                values = [np.full(len(sensor.parts(self._robot)), math.nan) for sensor in carried]
+            if values[0] is not None:
+                out.append((topic, self.reading(stamp, topic, values)))
+        return sorted(out, key=lambda each: each[0] == JOINT_STATES.name)
+
+    def reading(self, stamp: Message, topic: str, values: Sequence[Array | float | None]) -> Message:
+        """Returns a topic's message, from the `values` of each of the `SENSORS_ON` it."""
+        first, *_ = carried = SENSORS_ON[topic]
+        fields = dict(self._field(*each) for each in zip(carried, values, strict=True) if each[1] is not None)
+        if first.topic.names:
+            fields[first.topic.names] = list(first.parts(self._robot))
+        header = self.types.Header(stamp=stamp, frame_id="" if first.topic == JOINT_STATES else self._root)
+        return getattr(self.types, first.topic.message_type.rpartition("/")[2])(header=header, **fields)
 
     def pressures(self, header: Message, topics: Sequence[str], signals: Sensors | Commands) -> Outbox:
         """On a topic for the muscles and one for the bellows."""
@@ -113,7 +89,7 @@ class Writer:
             if values is not None
         ]
 
-    def orders(self, stamp: Message, topics: "Orders", commands: Commands) -> Outbox:
+    def orders(self, stamp: Message, topics: Orders, commands: Commands) -> Outbox:
         out = self.pressures(self.types.Header(stamp=stamp), topics[1:], commands)
         if self._robot.joint_names and not (commands.positions is None and commands.torques is None):
             arrays = {"position": commands.positions, "effort": commands.torques}
@@ -273,7 +249,12 @@ class Writer:
             return []
         level = Level.ERROR if gate.fault else Level.WARN if gate.problem or gate.warnings else Level.OK
         return self.gate_state(stamp, gate) + self.diagnostic(
-            stamp, level, node, str(gate), problem_now=gate.problem or "none"
+            stamp,
+            level,
+            node,
+            str(gate),
+            problem_now=gate.problem or "none",
+            fault_code=gate.fault.code if gate.fault else "none",
         )
 
     def diagnostic(self, stamp: Message, level: Level, name: str, text: str, **values: object) -> Outbox:
@@ -283,6 +264,18 @@ class Writer:
             level=bytes([level]), name=name, message=text, hardware_id=robot, values=pairs
         )
         return [("/diagnostics", types.DiagnosticArray(header=types.Header(stamp=stamp), status=[status]))]
+
+    def _field(self, sensor: Sensor, value: Any) -> tuple[str, Any]:
+        """Returns a reading as a message's field. A field that holds others is named for its type, as `twist` is."""
+        values = np.ravel(value + sensor.offset if sensor.offset else value)
+        if sensor.shape.has or sensor.shape is SCALAR:
+            held = values.tolist() if sensor.shape.has else values.item()
+        else:
+            held = self._quaternion(values) if sensor.shape is QUATERNION else self._vector(values)
+        *outer, name = sensor.path.split(".")
+        for holder in reversed(outer):
+            name, held = holder, getattr(self.types, holder.title())(**{name: held})
+        return name, held
 
     def _chain(self, status: ChainStatus) -> Message:
         numbers: dict[str, object] = {"margin": math.nan}

@@ -9,7 +9,7 @@ import yaml
 from bathypod.base.errors import InputError
 from bathypod.base.files import whole_file, write_text
 from bathypod.base.quantities import parse_quantity
-from bathypod.messages.topics import FINDINGS, ODOMETRY, SENSORS, TYPES, full_name, harmless, is_latched
+from bathypod.messages.topics import FINDINGS, MEASUREMENTS, ODOMETRY, TYPES, full_name, harmless, is_latched
 from bathypod.recording.bag import Bag
 from bathypod.recording.definitions import BagTypes, all_types
 from bathypod.recording.storage import expanded, storage_of
@@ -49,10 +49,10 @@ def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: s
         raise InputError(f"start should be from 0 to the bag's {duration:.2f} s, not {start}")
     topics = {
         f"replay/{topic}" if topic in _MONITORS_TARGETS else topic: full_name(recorded, topic)
-        for topic in (*SENSORS, *ODOMETRY, *FINDINGS, *_MONITORS_TARGETS)
+        for topic in (*MEASUREMENTS, *ODOMETRY, *FINDINGS, *_MONITORS_TARGETS)
         if bag.find(recorded, topic)
     }
-    if not topics.keys() & (SENSORS | ODOMETRY):
+    if not topics.keys() & (MEASUREMENTS | ODOMETRY):
         raise InputError(
             f"{path}: it has no sensor's topic, such as joint_states; if it has several, give a namespace"
         )

@@ -32,20 +32,6 @@ class Scenario(Section):
 
 
 SENSOR_FAULTS = ("stuck_sensor", "zeroed_sensor", "reversed_sensor", "silent_sensor")
-SensorName = Literal[
-    "doppler_log",
-    "imu",
-    "orientation",
-    "gyro",
-    "accelerometer",
-    "depth",
-    "encoders",
-    "joint_rates",
-    "pressures",
-    "tank_pressure",
-]
-_PART_KEYS = {"encoders": "joint", "joint_rates": "joint", "pressures": "channel"}
-"""The key that picks one of a sensor's parts."""
 _KEYS = {
     "leak": ("channel", "time"),
     "burst": ("channel",),
@@ -77,8 +63,8 @@ class Fault(Section):
     """From the start of the run."""
     duration: Duration | None = Field(None, gt=0)
     """By default it lasts to the end."""
-    sensor: SensorName | None = None
-    """The one that is stuck, zeroed, reversed or silent. `imu` is the next three together."""
+    sensor: str | None = None
+    """The one that is stuck, zeroed, reversed or silent, as [the table of sensors](sensors.md) names it."""
     channel: str | None = None
     """The channel, muscle, pair, group or bellows that leaks, bursts or sticks, or whose `pressures` fail."""
     joint: str | None = None
@@ -96,10 +82,9 @@ class Fault(Section):
         for key in ("sensor", "channel", "joint", "time", "share"):
             if key in needed and getattr(self, key) is None:
                 raise KeyedError(key, f"is missing; {self.kind} needs it")
-            if key not in (*needed, _PART_KEYS.get(self.sensor or "")) and key in self.model_fields_set:
-                raise KeyedError(
-                    key, f"{self.kind if key == 'sensor' else self.sensor or self.kind} has no use for it"
-                )
+            picks_a_part = self.sensor and key in ("channel", "joint")
+            if key in self.model_fields_set and not (key in needed or picks_a_part):
+                raise KeyedError(key, f"{self.kind} has no use for it")
         if self.diameter and self.kind != "leak":
             raise KeyedError("diameter", f"{self.kind} has no use for it")
         return self

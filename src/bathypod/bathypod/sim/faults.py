@@ -1,17 +1,18 @@
 """Plays a file's `sim.faults` on the simulated robot."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from bathypod.base.errors import suggest
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Indices
 from bathypod.base.vectors import quaternion_rotation
-from bathypod.devices.bus import SensorArrays, build_bus
+from bathypod.devices.bus import SensorArrays, sensor_arrays
+from bathypod.devices.signals import SENSORS
 from bathypod.fluid.air import HOLE_RATIO, flow, hole_conductance
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
 from bathypod.robot.valves import find_valves
-from bathypod.settings.events import Fault, SensorName
+from bathypod.settings.events import Fault
 from bathypod.sim.scene import Scene
 
 _BURST = 30.0
@@ -24,21 +25,21 @@ _FACTORS = {"zeroed_sensor": 0.0, "reversed_sensor": -1.0, "silent_sensor": np.n
 
 
 class Faults:
+    """This plays the faults on a scene's valves, motors and body, and on the sensors' readings."""
+
     def __init__(self, robot: Robot, scene: Scene, seed: int, rigid: bool) -> None:
         faults = () if rigid else robot.settings.sim.faults
         self._faults = [(each, _places(robot, f"sim.faults.{i}", each)) for i, each in enumerate(faults)]
         self.any = bool(faults)
-        self._sound_valves, self._sound_efforts = (
-            scene.muscles.air.channels["spec"].copy(),
-            scene.drives["effort"].copy(),
-        )
+        self._sound_valves = scene.muscles.air.channels["spec"].copy()
+        self._sound_efforts = scene.drives["effort"].copy()
         self._ambient = ATMOSPHERE + robot.settings.seabed_pressure
         self._stuck: dict[int, Array] = {}
         self._capsized: set[int] = set()
         self._random = np.random.default_rng(seed)
 
     def play(self, scene: Scene, time: float) -> bool:
-        """Put the scene in the condition that it has at this time. Says whether that moved the robot."""
+        """Puts the scene in the condition that it has at this time. Returns whether that moved the robot."""
         channels, moved = scene.muscles.air.channels, False
         valves, channels["spec"], channels["leak"] = channels["spec"], self._sound_valves, 0.0
         scene.drives["dead"] = False
@@ -68,19 +69,20 @@ class Faults:
         return moved
 
     def _draining(self, time: Array | float) -> Array:
-        """The conductance of the holes that would lose all of a quarter of each channel's rating in this time."""
+        """Returns the conductance of the holes that would lose a quarter of each channel's rating in this time."""
         quarters = self._sound_valves["rating"] / 4
         flows = [flow(1.0, HOLE_RATIO, quarter + self._ambient, self._ambient) for quarter in quarters]
         return self._sound_valves["volume"] * quarters / (ATMOSPHERE * time * np.array(flows))
 
     def loses_tick(self, time: float) -> bool:
+        """Draws whether the tick at this time is lost."""
         return any(
             fault.kind == "lost_ticks" and fault.is_on(time) and self._random.random() < fault.share
             for fault, _ in self._faults
         )
 
     def spoil(self, sensors: SensorArrays) -> None:
-        """A zeroed orientation is level and faces along x, and a reversed one has turned the other way."""
+        """Spoils the readings. A zeroed orientation is level, facing x; a reversed one turns the other way."""
         values, turn = sensors.values, sensors.body["orientation"][0]
         for index, (fault, places) in enumerate(self._faults):
             if not fault.is_on(values.item(0)):
@@ -94,7 +96,7 @@ class Faults:
 
 
 def _roll(scene: Scene, at_once: bool) -> bool:
-    """About its own x axis, lifting it over its feet as a wave would. Says whether it is on its back."""
+    """Rolls the robot about its own x axis, as a wave would. Returns whether it is on its back."""
     orientation = scene.root["orientation"][0]
     if at_once:
         x, y, z, w = orientation
@@ -107,7 +109,7 @@ def _roll(scene: Scene, at_once: bool) -> bool:
 
 
 def _places(robot: Robot, key: str, fault: Fault) -> Indices:
-    """The valves that it strikes, or the readings among the values of `SensorArrays`."""
+    """Returns the valves that a fault strikes, or the readings among the values of `SensorArrays`."""
     settings = robot.settings
     lacks = {
         "shut_supply": None if robot.valve_names else "valves",
@@ -119,10 +121,8 @@ def _places(robot: Robot, key: str, fault: Fault) -> Indices:
         raise settings.error(
             f"{key}.kind", f"{fault.kind} cannot happen to a robot with no {lacks[fault.kind]}"
         )
-    sensor = "encoders" if fault.kind == "frozen_encoder" else fault.sensor
-    places = _readings(robot, sensor) if sensor else np.arange(len(robot.valve_names))
-    if sensor and not len(places):
-        raise settings.error(f"{key}.sensor", f"this robot has no {sensor}")
+    is_sensed = fault.sensor or fault.kind == "frozen_encoder"
+    places = _readings(robot, key, fault) if is_sensed else np.arange(len(robot.valve_names))
     if fault.channel is not None:
         return places[find_valves(robot, f"{key}.channel", fault.channel)]
     if fault.joint is not None:
@@ -130,25 +130,15 @@ def _places(robot: Robot, key: str, fault: Fault) -> Indices:
     return places
 
 
-def _readings(robot: Robot, sensor: SensorName) -> Indices:
-    """Where a sensor's readings are among the values of `SensorArrays`, if the robot has it."""
-    settings, row = robot.settings, build_bus(robot).sensors
-    row.values[:] = np.arange(len(row.values))
-    body, is_free = row.body, not settings.fixed_base
-    imu: list[ArrayLike] = [
-        body[part][0] if is_free else []
-        for part in ("orientation", "angular_velocity", "linear_acceleration")
-    ]
-    places = {
-        "doppler_log": body["velocity"][0] if settings.sensors.velocity else [],
-        "imu": np.concatenate(imu),
-        "orientation": imu[0],
-        "gyro": imu[1],
-        "accelerometer": imu[2],
-        "depth": body["ambient_pressure"],
-        "encoders": row.positions,
-        "joint_rates": row.velocities,
-        "pressures": row.pressures,
-        "tank_pressure": body["tank_pressure"] if settings.valves.tank else [],
-    }
-    return np.array(places[sensor], int)
+def _readings(robot: Robot, key: str, fault: Fault) -> Indices:
+    """Returns where the readings that a fault spoils are among the values of `SensorArrays`."""
+    name, row, error = fault.sensor or "encoders", sensor_arrays(robot), robot.settings.error
+    if not (sensors := [sensor for sensor in SENSORS.values() if name in sensor.faults]):
+        known = dict.fromkeys(each for sensor in SENSORS.values() for each in sensor.faults)
+        raise error(f"{key}.sensor", f"there is no sensor '{name}'; {suggest(name, known)}")
+    for part in ("channel", "joint"):
+        if getattr(fault, part) is not None and part != sensors[0].shape.fault_key:
+            raise error(f"{key}.{part}", f"{name} has no use for it")
+    if not (places := [row.places(sensor.name) for sensor in sensors if sensor.columns(robot)]):
+        raise error(f"{key}.sensor", f"this robot has no {name}")
+    return np.concatenate(places)

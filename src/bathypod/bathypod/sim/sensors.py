@@ -1,76 +1,101 @@
-"""What the simulated robot's sensors read."""
+"""What the simulated robot's sensors read: the columns of the truth that they declare, made noisy and late."""
 
 import math
-from collections import deque
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bathypod.base.compiled import kernel
-from bathypod.base.records import Array, Records
-from bathypod.base.vectors import add, copy, quaternion_rotation, store, unrotate
-from bathypod.devices.bus import SensorArrays, build_bus
-from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.records import Array, Indices, Records
+from bathypod.base.stages import Stage
+from bathypod.base.vectors import copy
+from bathypod.devices.bus import SensorArrays
+from bathypod.devices.declaration import QUATERNION
+from bathypod.devices.signals import CONTROL_PERIOD, SENSORS
 from bathypod.robot.description import Robot
-from bathypod.sim.truth import Truth
+from bathypod.sim.truth import Truth, column_names, truth_groups
 from bathypod.sim.valves import Supply, missed_pressure
+
+_DRAWN_AHEAD = 200
+"""Ticks. Their noise is drawn at once, so that the loop seldom comes back to Python for it."""
+
+
+class _Errors(NamedTuple):
+    deviations: Array
+    draws: Array
+    """A row of standard normal numbers for each tick."""
+    pipeline: Array
+    """A ring of the readings that are still on their way."""
+    ticks: Indices
+    """How many have been read."""
+
+
+class SimulatedSensors:
+    """Its `stages` fill the bus's sensors. What the robot does not measure stays NaN."""
+
+    def __init__(self, robot: Robot, truth: Truth, supply: Records[Supply], sensors: SensorArrays) -> None:
+        settings, size = robot.settings.sensors, len(sensors.values)
+        columns = {name: index for index, name in enumerate(column_names(truth_groups(robot)))}
+        sources, deviations = [(0, columns["time"])], np.zeros(size)
+        for name, sensor in SENSORS.items():
+            sources += zip(
+                sensors.places(name), map(columns.__getitem__, sensor.columns(robot)), strict=False
+            )
+            if sensor.noise:  # A quaternion's parts move by half of a small angle.
+                share = 0.5 if sensor.shape is QUATERNION else 1.0
+                deviations[sensors.places(name)] = share * getattr(settings, sensor.noise)
+        self.stages = [Stage(bind(_read, truth.values, np.array(sources), supply, sensors))]
+        has_errors = deviations.any() or settings.delay
+        draws = np.zeros((_DRAWN_AHEAD if has_errors else 0, size))
+        pipeline = np.zeros((1 + math.ceil(settings.delay / CONTROL_PERIOD - 1e-9), size))
+        self._errors = _Errors(deviations, draws, pipeline, np.zeros(1, int))
+        if has_errors:
+            self.stages.append(Stage(bind(_add_errors, self._errors, sensors), self._draw))
+        self.reset(settings.seed)
+
+    def reset(self, seed: int) -> None:
+        """Forgets the readings that are on their way, and starts the noise of this seed."""
+        self._random, self._errors.ticks[0] = np.random.default_rng(seed), 0
+        self._draw()
+
+    def save(self) -> Any:
+        """Returns what `restore` needs."""
+        return deepcopy((self._random, self._errors))
+
+    def restore(self, saved: Any) -> None:
+        """Goes on with the noise and the delayed readings that were saved."""
+        self._random, errors = deepcopy(saved)
+        for array, values in zip(self._errors, errors, strict=True):
+            array[:] = values
+
+    def _draw(self) -> None:
+        self._random.standard_normal(out=self._errors.draws)
 
 
 @kernel
-def read_sensors(
-    truth: Truth,
-    supplies: Records[Supply],
-    gravity: float,
-    has_imu: bool,
-    has_velocity: bool,
-    has_tank: bool,
-    sensors: SensorArrays,
-) -> bool:
-    """Without error. What the robot does not measure stays NaN."""
-    true, read = truth.body[0], sensors.body[0]
-    q = true["orientation"]
-    rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
-    read["time"], read["ambient_pressure"] = true["time"], true["ambient_pressure"]
-    if has_imu:
-        copy(q, read["orientation"])
-        store(read["angular_velocity"], unrotate(rotation, true["spin"]))
-        store(read["linear_acceleration"], unrotate(rotation, add(true["acceleration"], (0.0, 0.0, gravity))))
-    if has_velocity:
-        store(read["velocity"], unrotate(rotation, true["velocity"]))
-    if len(truth.pressures):
-        read["air"] = true["air"]
-    if has_tank:
-        read["tank_pressure"] = true["supply_pressure"]
-    copy(truth.angles, sensors.positions)
-    copy(truth.rates, sensors.velocities)
-    copy(truth.torques, sensors.efforts)
-    copy(truth.foot_forces, sensors.foot_forces)
-    for index, pressure in enumerate(truth.pressures):
-        sensors.pressures[index] = pressure + missed_pressure(supplies[0])
+def _read(truth: Array, sources: Indices, supply: Records[Supply], sensors: SensorArrays) -> bool:
+    """Each row of `sources` is a place on the bus, and the place in the truth that it reads."""
+    for row in range(len(sources)):
+        sensors.values[sources[row, 0]] = truth[sources[row, 1]]
+    for index in range(len(sensors.pressures)):
+        sensors.pressures[index] += missed_pressure(supply[0])
     return False
 
 
-class SensorErrors:
-    """Makes true readings noisy and late."""
-
-    def __init__(self, robot: Robot, seed: int) -> None:
-        settings, noise = robot.settings.sensors, build_bus(robot).sensors
-        noise.values[:] = 0.0
-        noise.positions[:], noise.pressures[:] = settings.angle_noise, settings.pressure_noise
-        noise.velocities[:] = noise.body["angular_velocity"] = settings.rate_noise
-        noise.body["orientation"], noise.body["velocity"] = (
-            settings.orientation_noise / 2,
-            settings.velocity_noise,
-        )
-        self.any = bool(noise.values.any() or settings.delay)
-        self._deviations, self._random = noise.values, np.random.default_rng(seed)
-        self._pipeline = deque[Array](maxlen=1 + math.ceil(settings.delay / CONTROL_PERIOD - 1e-9))
-
-    def apply(self, sensors: SensorArrays) -> None:
-        """A late reading carries the stamp of its arrival."""
-        values, time = sensors.values, sensors.values[0]
-        if not self._pipeline or self._pipeline[-1][0] != time:
-            values += self._deviations * self._random.standard_normal(len(values))
-            orientation = sensors.body["orientation"][0]
-            orientation /= math.hypot(*orientation.tolist())
-            self._pipeline.append(values.copy())
-        values[1:] = self._pipeline[0][1:]
+@kernel
+def _add_errors(errors: _Errors, sensors: SensorArrays) -> bool:
+    """A late reading carries the stamp of its arrival. Returns whether the draws have run out."""
+    values, pipeline, ticks = sensors.values, errors.pipeline, errors.ticks[0]
+    is_new = ticks == 0 or pipeline[(ticks - 1) % len(pipeline), 0] != values[0]
+    if is_new:
+        for index, draw in enumerate(errors.draws[ticks % len(errors.draws)]):
+            values[index] += errors.deviations[index] * draw
+        q = sensors.body[0]["orientation"]
+        size = math.hypot(math.hypot(q[0], q[1]), math.hypot(q[2], q[3]))
+        for index in range(4):
+            q[index] /= size
+        copy(values, pipeline[ticks % len(pipeline)])
+        ticks = errors.ticks[0] = ticks + 1
+    copy(pipeline[max(ticks - len(pipeline), 0) % len(pipeline), 1:], values[1:])
+    return is_new and ticks % len(errors.draws) == 0

@@ -10,7 +10,7 @@ from bathypod.base.records import Array, Indices
 from bathypod.base.stages import Stage
 from bathypod.base.vectors import copy
 from bathypod.sim.simulator import Simulator
-from bathypod.sim.truth import BODY_COLUMNS, truth_groups
+from bathypod.sim.truth import column_names, truth_groups
 
 MAX_KEPT = 3600.0
 """Seconds."""
@@ -20,32 +20,39 @@ _NOTHING = np.zeros(0)
 
 
 class Series(Mapping[str, Array]):
-    """A run's history, as a mapping from each column's name to an array with one value for each tick.
+    """This is a run's history, as a mapping from each column's name to an array with one value for each tick.
 
     `series["x"]` and `series["angle.lf_hip"]` are columns, and `pandas.DataFrame(dict(series))` is a table.
     """
 
     def __init__(self, groups: Mapping[str, Sequence[str]], rows: Array) -> None:
+        """`groups` names the columns of `rows` in order. Those that have no prefix are in the group ""."""
         self.groups, self.rows = groups, rows
 
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Array]) -> "Series":
+        """Returns the series of these columns, which are named in full and are all of one length."""
+        groups: dict[str, list[str]] = {"": []}
+        for column in columns:
+            group, dot, name = column.partition(".")
+            groups.setdefault(group if dot else "", []).append(name if dot else column)
+        return cls(groups, np.column_stack([columns[name] for name in column_names(groups)]))
+
     def __iter__(self) -> Iterator[str]:
-        yield from BODY_COLUMNS
-        yield from (f"{group}.{name}" for group, names in self.groups.items() for name in names)
+        return iter(column_names(self.groups))
 
     def __len__(self) -> int:
         return self.rows.shape[1]
 
     def __getitem__(self, column: str) -> Array:
-        group, _, name = column.partition(".")
-        if column in BODY_COLUMNS:
-            return self.rows[:, BODY_COLUMNS.index(column)]
+        group, name = column.split(".", 1) if "." in column else ("", column)
         if name not in self.groups.get(group, ()):
             raise KeyError(column)
         return self.group(group)[:, self.groups[group].index(name)]
 
     def group(self, name: str) -> Array:
-        """(ticks, n): all the columns of a group, such as `angle`, in the robot's order."""
-        start = len(BODY_COLUMNS)
+        """Returns all the columns of a group, such as `angle`, as (ticks, n) in the robot's order."""
+        start = 0
         for group, names in self.groups.items():
             if group == name:
                 return self.rows[:, start : start + len(names)]
@@ -53,20 +60,21 @@ class Series(Mapping[str, Array]):
         raise KeyError(name)
 
     def columns(self, *names: str) -> Array:
-        """(ticks, n): these columns side by side."""
+        """Returns these columns side by side, as (ticks, n)."""
         return np.column_stack([self[name] for name in names])
 
     def at(self, ticks: slice | np.ndarray) -> "Series":
-        """Only some of its ticks, by a slice or a mask."""
+        """Returns only some of its ticks, by a slice or a mask."""
         return Series(self.groups, self.rows[ticks])
 
 
 def joined(parts: Sequence[Series]) -> Series:
+    """Returns these pieces of one run, end to end."""
     return Series(parts[0].groups, np.concatenate([part.rows for part in parts]))
 
 
 Reader = Callable[[Series], None]
-"""Is given a run's history piece by piece, so that a long one needs no memory."""
+"""A reader is given a run's history piece by piece, so that a long one needs no memory."""
 
 
 class Recorder:
@@ -93,13 +101,13 @@ class Recorder:
         self.stage = Stage(bind(_record, truth, values, self._rows, self._count), self.flush)
 
     def flush(self) -> None:
-        """Hand the readers what they have not had."""
+        """Hands the readers what they have not had."""
         piece, self._count[0] = Series(self._groups, self._rows[: self._count[0]].copy()), 0
         for read in self._readers if len(piece.rows) else ():
             read(piece)
 
     def finish(self) -> Series | None:
-        """The whole, if it was kept."""
+        """Returns the whole, if it was kept."""
         self.flush()
         return joined(self._kept) if self._kept else None
 

@@ -38,10 +38,10 @@ from bathypod.sim.footing import height_on_feet, resting_plane
 from bathypod.sim.impulses import factorise
 from bathypod.sim.prop import Prop
 from bathypod.sim.scene import build_scene
-from bathypod.sim.sensors import SensorErrors, read_sensors
+from bathypod.sim.sensors import SimulatedSensors
 from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, place, take_steps
 from bathypod.sim.tether import lay_tether
-from bathypod.sim.truth import build_truth, observe
+from bathypod.sim.truth import build_truth
 from bathypod.sim.valves import Air
 
 MAX_DURATION = 86_400.0
@@ -70,7 +70,7 @@ class SavedState:
 
     _robot: str
     _arrays: list[np.ndarray]
-    _objects: tuple[SensorErrors, Faults, Prop | None]
+    _objects: tuple[object, Faults, Prop | None]
 
 
 class Simulator:
@@ -82,19 +82,13 @@ class Simulator:
         """With `rigid`, every joint is locked where it stands. With a `height`, its root link starts there."""
         settings, scene = robot.settings, build_scene(robot, rigid)
         self.robot, self.scene, self.sea, self._rigid = robot, scene, scene.sea, rigid
-        self.bus, self.truth = build_bus(robot), build_truth(robot, scene)
+        self.bus = build_bus(robot)
+        self.truth, self._observing = build_truth(robot, scene)
         self.clock = self.truth.body["time"]
         self.dt, self.steps_per_tick = scene.clock["dt"].item(), scene.clock["steps_per_tick"].item()
-        self._observe = bind(observe, scene, self.truth)
-        self._stepping = [Stage(bind(take_steps, scene), self._fail), Stage(self._observe)]
+        self._stepping = [Stage(bind(take_steps, scene), self._fail), *self._observing]
         self._take_commands = bind(_take_commands, self.bus.commands, scene.drives, scene.muscles.air)
-        sensed = (
-            settings.gravity,
-            not settings.fixed_base,
-            settings.sensors.velocity,
-            bool(settings.valves.tank),
-        )
-        self._read = bind(read_sensors, self.truth, scene.muscles.air.supply, *sensed, self.bus.sensors)
+        self._sensors = SimulatedSensors(robot, self.truth, scene.muscles.air.supply, self.bus.sensors)
         self.feet = scene.points[: len(robot.legs)]
         place(scene.root[0], scene.bodies, scene.angles, scene.frames)
         supports = self.feet if robot.legs else scene.points
@@ -132,10 +126,8 @@ class Simulator:
         """Go back to the start. `seed` picks the sensors' noise and any lost ticks, in place of `sensors.seed`."""
         self._load(self._start)
         seed = self.robot.settings.sensors.seed if seed is None else seed
-        self._errors, self._faults = (
-            SensorErrors(self.robot, seed),
-            Faults(self.robot, self.scene, seed, self._rigid),
-        )
+        self._sensors.reset(seed)
+        self._faults = Faults(self.robot, self.scene, seed, self._rigid)
         self._prop: Prop | None = None
 
     def sense(self) -> Sensors:
@@ -177,7 +169,7 @@ class Simulator:
 
     def save(self) -> SavedState:
         """Its whole state. After `restore`, the same commands give the same run, to the last bit."""
-        objects = deepcopy((self._errors, self._faults, self._prop))
+        objects = self._sensors.save(), *deepcopy((self._faults, self._prop))
         return SavedState(self._identity, [array.copy() for array in self._arrays()], objects)
 
     def restore(self, state: SavedState) -> None:
@@ -185,7 +177,8 @@ class Simulator:
         if state._robot != self._identity:
             raise InputError("that state was saved from another robot, or with other settings")
         self._load(state._arrays)
-        self._errors, self._faults, self._prop = deepcopy(state._objects)
+        sensed, self._faults, self._prop = deepcopy(state._objects)
+        self._sensors.restore(sensed)
 
     def place(self, height: float | None = None, rpy: AnyVector = ZERO, angles: Array | None = None) -> None:
         """Pose it over the origin, with its root link at `height` (m) or else just on the seabed."""
@@ -219,7 +212,7 @@ class Simulator:
     def _moved(self) -> None:
         self.scene.muscles.air.channels["held"], self.scene.flows["until"] = np.nan, 0.0
         start_afresh(self.scene.history[0], self.scene.dofs)
-        self._observe()
+        run_once(self._observing)
 
     def apply_torque(self, joint: int, torque: float) -> None:
         """From outside, until it is changed."""
@@ -231,9 +224,7 @@ class Simulator:
 
     def sensing(self) -> list[Stage]:
         """What fills the bus's sensors."""
-        sensors, stages = self.bus.sensors, [Stage(self._read)]
-        if self._errors.any:
-            stages.append(Stage(python=lambda: self._errors.apply(sensors)))
+        sensors, stages = self.bus.sensors, [*self._sensors.stages]
         if self._faults.any:
             stages = [
                 Stage(python=self._play_faults),

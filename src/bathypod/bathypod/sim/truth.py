@@ -1,12 +1,14 @@
 """What is true of a simulated robot at a tick. It is for judging a run, never for control."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
-from bathypod.base.compiled import kernel
+from bathypod.base.compiled import bind, kernel
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Array3, Array4, Records, split_row
+from bathypod.base.stages import Stage
 from bathypod.base.vectors import copy, quaternion_rotation, roll_pitch_yaw, store, vector, wrap_angle
+from bathypod.devices.signals import SENSORS
 from bathypod.fluid.air import DENSITY
 from bathypod.muscle.laws import enclosed_volume, tension
 from bathypod.robot.description import Robot
@@ -26,10 +28,11 @@ BODY_COLUMNS = (
 )
 """What a `Series` calls the values of a `BodyTruth`."""
 _TETHER_POINTS = 21
+_MODELLED = {sensor.column.removesuffix(".{}"): sensor for sensor in SENSORS.values() if sensor.model}
 
 
 class BodyTruth(TypedDict):
-    """Of the root link, in the world's frame."""
+    """This is the truth about the root link, in the world's frame, and about the whole robot."""
 
     time: float
     position: Array3
@@ -50,6 +53,7 @@ class Truth(NamedTuple):
     """The simulator keeps these up to date. All but the `frames` are views of `values`."""
 
     values: Array
+    """It ends with the true readings of the sensors that declare a model."""
     body: Records[BodyTruth]
     angles: Array
     rates: Array
@@ -71,37 +75,58 @@ class Truth(NamedTuple):
 
 
 def truth_groups(robot: Robot) -> dict[str, Sequence[str]]:
-    """What each of a `Truth`'s arrays is called in a `Series`, and the names of its values."""
-    joints, valves, muscles = robot.joint_names, robot.valve_names, robot.muscles.names
-    feet = [] if robot.settings.fixed_base else [leg.foot for leg in robot.legs]
-    return (
-        dict.fromkeys(("angle", "rate", "torque"), joints)
-        | {"foot_force": feet, "pressure": valves, "saturated": valves}
-        | dict.fromkeys(("muscle_force", "muscle_length"), muscles)
-        | {"sea": ["surface", "vx", "vy", "vz"] * robot.settings.has_sea}
-        | {"reserve": ["sliding", "tipping"] * bool(feet and robot.settings.has_sea)}
-        | {"tension": ["robot", "greatest"] * bool(robot.settings.tether)}
-        | {
-            "tether": [
-                f"{axis}{point}"
-                for point in range(_TETHER_POINTS * bool(robot.settings.tether))
-                for axis in "xyz"
-            ]
-        }
+    """Returns the groups of columns that a `Series` makes of a `Truth`'s values, with the body's under no name."""
+    settings, joints, valves, muscles = (
+        robot.settings,
+        robot.joint_names,
+        robot.valve_names,
+        robot.muscles.names,
     )
+    feet = SENSORS["foot_forces"].parts(robot)
+    return {
+        "": BODY_COLUMNS,
+        **dict.fromkeys(("angle", "rate", "torque"), joints),
+        "foot_force": feet,
+        **dict.fromkeys(("pressure", "saturated"), valves),
+        **dict.fromkeys(("muscle_force", "muscle_length"), muscles),
+        "sea": ("surface", "vx", "vy", "vz") if settings.has_sea else (),
+        "reserve": ("sliding", "tipping") if feet and settings.has_sea else (),
+        "tension": ("robot", "greatest") if settings.tether else (),
+        "tether": [f"{axis}{i}" for i in range(_TETHER_POINTS) for axis in "xyz"] if settings.tether else (),
+        **{
+            group: [*each.parts(robot)] if each.fitted.test(robot) else ()
+            for group, each in _MODELLED.items()
+        },
+    }
+
+
+def column_names(groups: Mapping[str, Sequence[str]]) -> list[str]:
+    """Returns the full name of each column in these groups."""
+    return [f"{group}.{name}" if group else name for group, names in groups.items() for name in names]
 
 
 def greatest_tension(truth: Truth) -> float | None:
+    """Returns the most that any part of the tether has borne so far, in N, if there is a tether."""
     return truth.tensions.item(1) if len(truth.tensions) else None
 
 
-def build_truth(robot: Robot, scene: Scene) -> Truth:
-    return Truth._make((*split_row(BodyTruth, *map(len, truth_groups(robot).values())), scene.frames))
+def build_truth(robot: Robot, scene: Scene) -> tuple[Truth, list[Stage]]:
+    """Returns the truth about this scene, and the stages that bring it up to date."""
+    _, *groups = (sizes := {group: len(names) for group, names in truth_groups(robot).items()})
+    values, body, *arrays = split_row(BodyTruth, *(sizes[group] for group in groups))
+    truth = Truth._make((values, body, *arrays[: -len(_MODELLED)], scene.frames))
+    views = dict(zip(groups, arrays, strict=True)) | {name: body[name].ravel() for name in body.dtype.names}
+    stages = [Stage(bind(observe, scene, truth))]
+    for group, sensor in _MODELLED.items():
+        if sensor.model and sizes[group]:
+            model, *arguments = sensor.model(views, robot.settings)
+            stages.append(Stage(bind(model, *arguments, views[group])))
+    return truth, stages
 
 
 @kernel
 def observe(scene: Scene, truth: Truth) -> bool:
-    """Bring `truth` up to date. Buoyancy and a tank's weight, which change slowly, follow the air here too."""
+    """Brings `truth` up to date. Buoyancy and a tank's weight, which change slowly, follow the air here too."""
     root, body, system, dofs = scene.root[0], truth.body[0], scene.muscles, scene.dofs
     first_joint, q = len(dofs) - len(scene.angles), root["orientation"]
     roll, pitch, yaw = roll_pitch_yaw(quaternion_rotation(q[0], q[1], q[2], q[3]))

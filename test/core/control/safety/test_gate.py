@@ -122,7 +122,7 @@ def test_a_real_rig_arms_only_if_its_file_gives_the_lags_of_every_valve(bench, v
 @pytest.mark.parametrize(
     ("name", "hook", "spoil", "cause"),
     [
-        ("motor", "spoil_sensors", put("positions", np.nan), "no finite position for lf_hip"),
+        ("motor", "spoil_sensors", put("positions", np.nan), "no finite value for lf_hip"),
         ("motor", "spoil_sensors", put("positions", 28.6), "lf_hip at 28.6 rad"),
         ("motor", "spoil_sensors", lose("imu"), "imu/data"),
         ("motor", "spoil_requests", lose("positions"), "joint_targets is stale"),

@@ -8,8 +8,8 @@ from bathypod.base.compiled import bind, kernel
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Indices, Mask, Records, zeros
 from bathypod.base.stages import Stage
-from bathypod.control.safety.checks import credible_angles, measured_joints
 from bathypod.devices.bus import Bus, Status
+from bathypod.devices.signals import credible_angles, measured_joints
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.names import find_joint
