@@ -16,7 +16,7 @@ from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.bundled import find_file
 from bathypod.settings.model import settings_from
 from bathypod.settings.yaml_text import read_yaml
-from bathypod.stability.minors import leading_minors
+from bathypod.stability.assessment import leading_minors
 from bathypod.stability.statics import Statics
 
 TARGET = 20

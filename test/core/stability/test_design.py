@@ -3,10 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from bathypod.stability.friction import friction_band
 from bathypod.stability.holding import holding_pressures
 from bathypod.stability.sweeps import pressure_limit, stability_map
-from bathypod.stability.tolerance import Tolerances, worst_case
+from bathypod.stability.tolerance import Tolerances, friction_band, worst_case
 
 ONE_JOINT = (
     "chain.links=[0.06, 0.06]",
@@ -32,7 +31,7 @@ def test_a_muscle_that_only_helps_has_no_buckling_pressure(example):
     assert limit.stable_ranges == [(pytest.approx(3e5 * 0.74058 / 0.85937, rel=1e-4), 5e5)]
 
 
-def test_a_gap_in_the_scornerss_is_found(example):
+def test_a_gap_in_the_stable_pressures_is_found(example):
     # The short pairs soften where their contraction rises faster than their pressure.
     soft = "muscle_types.thin.max_contraction=[[3e5, 0.17], [3.5e5, 0.24]]"
     (_, top), (bottom, _) = pressure_limit(*example(soft), "mono").stable_ranges
@@ -65,12 +64,12 @@ def test_holding_proves_when_nothing_would(example):
 )
 def test_holding_finds_unequal_pressures_that_balance_the_posture(example, name, angles):
     statics, pressures = example(angles=angles, mono1=0.02 if name == "mono1" else 0.3)
-    holding = holding_pressures(statics, pressures, name)
-    found, kept = statics.at(holding.pressures), statics.robot.muscles.channels_of(name)
+    held = statics.robot.muscles.pressures_with(holding_pressures(statics, pressures, name).pressures.items())
+    found, kept = statics.at(held), statics.robot.muscles.channels_of(name)
     assert found.margin > 0
     assert found.gradient == pytest.approx(0, abs=1e-5)
-    assert (holding.pressures[kept] == pressures[kept]).all()
-    assert ((holding.pressures >= 0) & (holding.pressures <= 5e5)).all()
+    assert (held[kept] == pressures[kept]).all()
+    assert ((held >= 0) & (held <= 5e5)).all()
 
 
 def test_holding_finds_the_narrow_window_in_which_a_harmful_muscle_is_barely_taut(example):
@@ -81,7 +80,8 @@ def test_holding_finds_the_narrow_window_in_which_a_harmful_muscle_is_barely_tau
     statics, pressures = example("chain.links=[0.06, 0.06]", f"muscle_types.thin={rubber}", pairs)
     holding = holding_pressures(statics, pressures, "off")
     assert holding.answer == "held"
-    assert 0 < statics.at(holding.pressures).margin <= holding.bound
+    held = statics.robot.muscles.pressures_with(holding.pressures.items())
+    assert 0 < statics.at(held).margin <= holding.bound
 
 
 def test_no_pressures_balance_a_load_beyond_the_muscles(example):

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from bathypod.muscle.laws import contraction, free_contraction, stored_energy
 from bathypod.robot.description import build_robot
 from bathypod.settings.model import settings_from
-from bathypod.stability.assessment import assess, margin_shares
-from bathypod.stability.minors import leading_minors
+from bathypod.stability.assessment import assess, leading_minors, margin_shares
 from bathypod.stability.statics import Statics
 
 REFERENCE = json.loads((Path(__file__).parent / "chain_reference.json").read_text())

@@ -3,7 +3,7 @@ from matplotlib.backend_bases import MouseEvent
 from matplotlib.figure import Figure
 
 from bathypod.bellows.solver import solve
-from bathypod.views.bellows_sliders import BellowsSliders
+from bathypod.views.bellows import BellowsSliders
 
 
 def test_a_click_on_a_slider_bends_the_actuator(actuator):

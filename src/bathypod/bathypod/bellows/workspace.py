@@ -1,6 +1,6 @@
 """Where the tip can go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,18 +15,19 @@ from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve
 class Workspace:
     """The reachable set's boundary: the six faces on which one pressure is at a limit.
 
-    Arrays are (6, samples, samples, ...), and hold NaN where the actuator has no stable shape.
+    The last five fields are (6, samples, samples, ...), and hold NaN where the actuator has no stable shape.
     """
 
-    pressures: Array
-    positions: Array
-    directions: Array
-    bends: Array
-    extensions: Array
-
-    @property
-    def unsolved_fraction(self) -> float:
-        return float(np.isnan(self.bends).mean())
+    max_bend: float
+    extension_range: Array
+    position_range: Array
+    """(2, 3): the least and the greatest of x, y and z."""
+    unsolved_fraction: float
+    pressures: Array = field(repr=False)
+    positions: Array = field(repr=False)
+    directions: Array = field(repr=False)
+    bends: Array = field(repr=False)
+    extensions: Array = field(repr=False)
 
 
 def map_workspace(
@@ -42,7 +43,7 @@ def map_workspace(
         face, row, column = at
         pressures[at] = np.roll([levels[-(face % 2)], levels[row], levels[column]], face // 2)
         try:
-            # From rest, since a warm start could creep onto a buckled branch.
+            # From rest, since a warm start could stray onto a buckled branch.
             shape = solve(actuator, pressures[at], force, moment, tolerance=CONTROL_TOLERANCE)
         except ComputationError as error:
             failure = failure or error
@@ -51,4 +52,16 @@ def map_workspace(
         bends[at], extensions[at] = shape.bend, shape.extension
     if failure and np.isnan(bends).all():
         raise failure
-    return Workspace(pressures, positions, directions, bends, extensions)
+    solved = np.isfinite(bends)
+    lengths, box = (np.quantile(values[solved], (0, 1), axis=0) for values in (extensions, positions))
+    return Workspace(
+        bends[solved].max(),
+        lengths,
+        box,
+        np.mean(~solved),
+        pressures,
+        positions,
+        directions,
+        bends,
+        extensions,
+    )

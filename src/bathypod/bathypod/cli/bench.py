@@ -43,7 +43,7 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Run a bolted-down rig under its controllers, in simulation."""
-    from bathypod.cli.stability_inputs import read_named_pressures
+    from bathypod.base.arguments import parse_pressures
     from bathypod.devices.signals import Velocity
     from bathypod.experiments.bench import bench as simulate
     from bathypod.experiments.bench import check_bench
@@ -52,7 +52,7 @@ def bench(
     robot = load_robot(
         file, with_options(overrides, {"controller.guard": guard, "controller.plugin": controller})
     )
-    pressures = read_named_pressures(robot, pressure or [])
+    pressures = parse_pressures(pressure)
     angles = None if posture is None else parse_list(posture, "rad", "--posture")
     check_bench(robot, angles, duration)
     with saving(robot, Velocity(), out, csv, force) as (folder, trace, taps):

@@ -1,19 +1,23 @@
 """`bathypod stability`: whether a muscle layout buckles, how, and what to change."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.table import Table
 
-from bathypod.base.errors import InputError
+import bathypod
 from bathypod.base.outputs import claim_figure, save_figure
 from bathypod.cli.options import AsJson, Force, Overrides, quantity_option
-from bathypod.cli.output import print_json, progress_bar
+from bathypod.cli.output import progress_bar, show, stdout
 
 if TYPE_CHECKING:
-    from bathypod.cli.stability_findings import Findings
+    from bathypod.stability.sweeps import StabilityMap
 
 _REAL, _DESIGN = "A real rig", "Design questions"
+_END_ROWS = 12
+"""A long table of muscles shows this many at each end."""
 
 
 def stability(
@@ -64,70 +68,63 @@ def stability(
     force: Force = False,
 ) -> None:
     """Say whether a layout of muscles buckles, in what shape, and what would hold it."""
-    from bathypod.cli import stability_inputs as inputs
-    from bathypod.cli.stability_findings import examine, print_findings
-    from bathypod.robot.description import load_robot
-
-    for option, valid, wanted in (
-        ("--min-margin", min_margin >= 0, "zero or more"),
-        ("--friction", (friction or 0) >= 0, "zero or more"),
-        ("--duration", 0 < duration <= 600, "above 0 and at most 600 s"),
-        ("--nudge", 0 < nudge <= 0.02, "above 0 and at most 0.02 rad"),
-    ):
-        if not valid:
-            raise InputError(f"{option} must be {wanted}")
-    tolerances = inputs.read_tolerances(pressure_tolerance, force_tolerance)
     if plot:
         claim_figure(plot, force)
-    robot = load_robot(file, overrides or ())
-    pressures = inputs.read_pressures(robot, pressure or [])
-    findings = examine(
-        inputs.read_chains(robot, chain, angles, up, friction), pressures, tolerances, min_margin
-    )
-    _answer_questions(findings, limit or [], hold, map_names)
-    if simulate:
-        from bathypod.sim.release import release
-
-        findings.release = release(findings.statics, pressures, duration, nudge)
-    if plot:
-        _save_plot(findings, plot)
-    if as_json:
-        print_json(findings.as_json())
-    else:
-        print_findings(findings)
-
-
-def _answer_questions(
-    findings: "Findings", limits: list[str], hold: str | None, map_names: tuple[str, str] | None
-) -> None:
-    from bathypod.stability.sweeps import pressure_limit, stability_map
-
-    statics, pressures, floor = findings.statics, findings.pressures, findings.floor
-    findings.limits = [pressure_limit(statics, pressures, name, floor) for name in limits]
-    if hold:
-        from bathypod.stability.holding import holding_pressures
-
-        findings.holding = holding_pressures(statics, pressures, hold, floor)
-    if map_names and len(statics.chain.joints) < 50:
-        findings.chart = stability_map(statics, pressures, map_names)
-    elif map_names:
-        with progress_bar("mapping", 1.0) as advance:
-            findings.chart = stability_map(statics, pressures, map_names, advance)
-
-
-def _save_plot(findings: "Findings", path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from bathypod.views.chain import draw_chain, draw_map, draw_release
-
-    count = 1 + bool(findings.chart) + bool(findings.release)
-    figure = Figure(figsize=(1 + 4.4 * count, 4.6), layout="constrained")
-    panels = iter(figure.subplots(1, count, squeeze=False)[0])
-    draw_chain(next(panels), findings.statics, findings.assessment, findings.shares)
-    if findings.chart:
-        draw_map(next(panels), findings.chart, findings.floor)
-    if run := findings.release:
-        draw_release(
-            next(panels), findings.statics.chain.joint_names, run.times, run.deflections, run.outcome
+    with progress_bar("mapping") as progress:
+        result = bathypod.analyse_stability(
+            file,
+            pressure,
+            angles,
+            chain,
+            up=up,
+            friction=friction,
+            pressure_tolerance=pressure_tolerance,
+            force_tolerance=force_tolerance,
+            limit=limit or (),
+            hold=hold,
+            map=map_names,
+            min_margin=min_margin,
+            simulate=simulate,
+            duration=duration,
+            nudge=nudge,
+            overrides=overrides,
+            progress=progress,
         )
-    save_figure(figure, path, 100)
+    if plot:
+        save_figure(result.figure(), plot, 100)
+    show(result, as_json)
+    if result.muscles and not as_json:
+        stdout.print("", _share_table(result))
+    if result.map and not as_json:
+        stdout.print("", *_map_lines(result.map, result.min_margin), sep="\n", soft_wrap=True)
+
+
+def _share_table(result: "bathypod.StabilityResult") -> Table:
+    """Tabulate the muscles from the one that takes most margin to the one that adds most."""
+    table = Table(box=None, pad_edge=False)
+    table.add_column("muscle", overflow="fold")
+    for heading in ("kPa", "contraction", "force (N)", "adds margin (N m/rad)"):
+        table.add_column(heading, justify="right")
+    shares = sorted(result.muscles, key=lambda share: float(f"{share.margin:.6g}"))
+    for index, share in enumerate(shares):
+        if min(index, len(shares) - 1 - index) < _END_ROWS:
+            pull, percent = (
+                f"{share.force:.4g}" if share.force else "slack",
+                f"{100 * share.contraction:z.1f} %",
+            )
+            table.add_row(share.name, f"{share.pressure / 1e3:.4g}", percent, pull, f"{share.margin:+.4g}")
+        elif index == _END_ROWS:
+            table.add_row(f"({len(shares) - 2 * _END_ROWS} more)")
+    if result.passive_margin:
+        table.add_row("springs and loads", "", "", "", f"{result.passive_margin:+.4g}")
+    return table
+
+
+def _map_lines(chart: "StabilityMap", floor: float) -> Iterator[str]:
+    across, upwards = chart.pressures
+    yield f"{chart.names[1]} (kPa); # is {f'a margin over {floor:g}' if floor else 'stable'}"
+    for row in (round(tenth * (len(upwards) - 1) / 10) for tenth in range(10, -1, -1)):
+        yield f"{upwards[row] / 1e3:7.0f} |" + "".join(
+            "#" if each > floor else "." for each in chart.margins[:, row]
+        )
+    yield f"{0:10}{across[-1] / 1e3:{len(across) - 1}.0f} {chart.names[0]} (kPa)"

@@ -40,7 +40,7 @@ _MAX_LINES_IN_A_ROW = 4
 
 
 def read_sheets(path: Path) -> tuple[dict[str, Rows], str | None]:
-    """The rows of a text file or of each sheet of a workbook, by name, and the decimal mark to expect."""
+    """Read the rows of a text file or of each sheet of a workbook, by name, and the decimal mark to expect."""
     content = read_bytes(path, MAX_FILE_BYTES)
     try:
         if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -52,11 +52,12 @@ def read_sheets(path: Path) -> tuple[dict[str, Rows], str | None]:
 
 
 def is_number(cell: str) -> bool:
+    """Say whether a cell is a number, with either decimal mark."""
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark of the first cell that can be read in only one way, as 0,5 can and 1,500 cannot."""
+    """Return the mark of the first cell that can be read in only one way, as 0,5 can and 1,500 cannot."""
     for cell in cells:
         marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
         if len(marks) == 1:
@@ -65,6 +66,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def to_number(cell: str, decimal: str) -> float:
+    """Read a number that has this decimal mark, and may have separators between its thousands."""
     if not _NUMBER[decimal].fullmatch(cell):
         mark = f" with '{decimal}' as its decimal mark, like the others" if is_number(cell) else ""
         raise InputError(f"'{cell:.40}' is not a number{mark}")
@@ -120,7 +122,7 @@ def _workbook(content: bytes) -> dict[str, Rows]:
 
 
 def _tidied(rows: Iterable[tuple[int, Iterable[str]]]) -> Rows:
-    """A commented line of several cells stays, since it may be the header, as NumPy writes it."""
+    """Drop blank lines and comments. A comment of several cells stays, since NumPy writes its header so."""
     tidy = ((line, list(map(_tidy, row))) for line, row in rows)
     return {line: row for line, row in tidy if any(row[1:]) or (any(row) and not row[0].startswith("#"))}
 
@@ -133,13 +135,13 @@ def _tidy(cell: str) -> str:
 
 
 def _since_midnight(hours: str, minutes: str, seconds: str, fraction: str, half: str) -> str:
-    """Returns a cell in whole microseconds, which has no decimal mark to differ from the file's."""
+    """Return a cell in whole microseconds, which has no decimal mark to differ from the file's."""
     hour = int(hours or 0) % 12 + 12 * (half.upper() == "P") if half else int(hours or 0)
     return f"{3600 * hour + 60 * int(minutes) + int(seconds)}{fraction:0<6.6} us"
 
 
 def _without_labview_headers(rows: Rows) -> Rows:
-    """Each segment of an .lvm file has a header of its own, whose units join the columns' names."""
+    """Drop the header of each segment of an .lvm file, and join its units to the columns' names."""
     if next(iter(rows.values()), [""])[0] != "LabVIEW Measurement":
         return rows
     kept, units, in_header = {}, dict[int, str](), True

@@ -1,7 +1,6 @@
 """Where each row of bench data came from, so that one which a fit does not use can be named."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from bathypod.base.records import Mask
 
 PLACE = np.dtype([("source", object), ("line", int)])
 Places = NDArray[np.void]
-"""Of `PLACE`: each row's file or sheet, and its line there."""
+"""Records of `PLACE`, with each row's file or sheet and its line there."""
 
 WILD = "far from what the other rows say"
 _MAX_RANGES = 12
@@ -18,6 +17,8 @@ _MAX_RANGES = 12
 
 @dataclass(frozen=True)
 class LeftOut:
+    """Rows of one file or sheet that a fit did not use, and why. Those of a table in memory count from 1."""
+
     source: str
     lines: list[int]
     reason: str
@@ -30,16 +31,13 @@ class LeftOut:
 
 
 def left_out(places: Places, reason: str) -> list[LeftOut]:
+    """Name these rows as left out, file by file."""
     return [
         LeftOut(source, places["line"][places["source"] == source].tolist(), reason)
         for source in dict.fromkeys(places["source"])
     ]
 
 
-def place_name(place: Any) -> str:
-    return f"{place['source']}, line {place['line']}"
-
-
 def are_few(chosen: Mask) -> bool:
-    """Whether these rows can be slips among sound ones. More than that share a cause, which must be found."""
+    """Say whether these rows can be slips among sound ones. More than that share a cause, which must be found."""
     return chosen.sum() <= 0.15 * len(chosen)

@@ -1,41 +1,179 @@
-"""Fits a force law to a muscle's bench measurements, by least squares, once wild rows are set aside."""
+"""Fits a force law to a muscle's bench measurements, by least squares, once outliers are set aside."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import yaml
 from scipy.optimize import approx_fprime, least_squares
-from scipy.stats import rankdata
 
-from bathypod.base.errors import InputError
+from bathypod.base.arguments import Quantities, checked, parse_list
+from bathypod.base.errors import InputError, suggest
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Mask
-from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out, place_name
-from bathypod.fitting.muscle_bench import MuscleBench
-from bathypod.muscle.laws import goes_slack, least_force, muscle_record, tensions
+from bathypod.fitting.estimates import SettingsFit, deviations, rms
+from bathypod.fitting.left_out import WILD, are_few, left_out
+from bathypod.fitting.muscle_bench import (
+    MIN_SAMPLES,
+    SLACK_SHARE,
+    check_enough,
+    check_signs,
+    hysteresis,
+    read_bench,
+    tare_problems,
+)
+from bathypod.fitting.table import Data, Table
+from bathypod.muscle.laws import LAWS, Muscle, goes_slack, least_force, muscle_record, tensions
 from bathypod.settings.muscles import NEUTRAL_BRAID_ANGLE, Law, MuscleType
 from bathypod.settings.section import validate
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# These four are shares of the peak force.
+_MAX_ERROR = 0.1
+"""A fit that misses by more, or is less sure than this of a force within the data's range, is refused."""
+_ROBUST_SCALE = 0.05
+"""In the search for outliers, an error past this counts for less and less."""
+_LEAST_OUTLIER = 0.04
+_LEAST_NOISE = 0.002
+
+_OUTLIER_DEVIATIONS = 5.0
+_SCREENED_SAMPLES = 2000
+_MAX_DIAMETER_DEVIATION = 0.25
 _BRAID_ANGLES = (math.radians(15), math.radians(45))
 _USUAL_BRAID_ANGLE = math.radians(20)
 _TABLE_ROWS = 4
-_ROBUST_SCALE = 0.05
-"""The share of the peak force past which an error counts for less and less."""
+_UNITS = {"diameter": ("mm", 1e-3), "braid_angle": ("deg", math.pi / 180), "max_pressure": ("kPa", 1e3)}
 
 
-class Family:
-    """The types that the data can tell apart, by unknowns of about unit size.
+@dataclass(frozen=True, eq=False)
+class MuscleFit(SettingsFit):
+    """A muscle type from bench data. Its `rms_error` is that of the type as it is written, on the taut samples."""
+
+    muscle_type: MuscleType
+    peak_force: float
+    hysteresis: float | None
+    """How much harder it pulls while venting than while filling, at like pressure and length."""
+    samples: int
+    slack_samples: int
+    incomplete_rows: int
+    """How many of the rows that were left out could not be read, or could not be right."""
+    rest_length: float = field(repr=False)
+    data: Table = field(repr=False)
+    """The rows that were fitted."""
+    taut: Mask = field(repr=False)
+
+    def figure(self) -> "Figure":
+        """Draw the measured forces against the fitted law."""
+        from bathypod.views.fits import muscle_figure
+
+        muscle, data = muscle_record(self.muscle_type, self.rest_length), self.data
+        return muscle_figure(muscle, data["length"], data["pressure"], data["force"], self.taut)
+
+
+def fit_muscle(
+    data: Data,
+    rest_length: float,
+    *,
+    length: Quantities = (),
+    columns: str | None = None,
+    law: Law = "schulte",
+    name: str = "fitted",
+    slack_force: float | None = None,
+    braid_angle: float | None = None,
+    max_pressure: float | None = None,
+) -> MuscleFit:
+    """Fit a force law to a muscle's force, pressure and length, as `bathypod fit` does with the same options.
+
+    `data` is a file, or columns by name such as `{"force": ..., "pressure (kPa)": ...}`, or a list of either.
+    It raises InputError if the law does not explain the data, or the data does not determine the law's forces.
+    """
+    rest_length = checked(rest_length, "m", "--rest-length", lambda x: x > 0, "above zero")
+    slack_force = checked(slack_force, "N", "--slack-force", math.isfinite, "a force")
+    wanted = "between 0.6 and 54.7 deg; give its unit, as in '20 deg'"
+    braid_angle = checked(
+        braid_angle, "rad", "--braid-angle", lambda x: 0.01 < x < NEUTRAL_BRAID_ANGLE, wanted
+    )
+    max_pressure = checked(
+        max_pressure, "Pa", "--max-pressure", lambda x: 0 < x <= 1e8, "above zero, and at most 100 MPa"
+    )
+    if law not in LAWS:
+        raise InputError(f"--law {law}: {suggest(str(law), LAWS)}")
+    read = read_bench(data, rest_length, parse_list(length, "m", "--length"), columns)
+    bench, slack = _screened(read, rest_length, slack_force)
+    peak, taut = float(bench["force"].max()), bench["force"] > slack
+    check_enough(bench, taut)
+
+    family = _Family(
+        bench, rest_length, slack, law, braid_angle, max_pressure or bench["pressure"][taut].max()
+    )
+    unknowns = family.best()
+    entry, muscle_type = _rounded(family.member(unknowns), rest_length)
+    errors = (
+        bench["force"]
+        - tensions(muscle_record(muscle_type, rest_length), bench["length"], bench["pressure"])[0]
+    )
+    if (rms_error := rms(errors[taut])) > min(_MAX_ERROR * peak, 0.6 * bench["force"][taut].std()):
+        raise InputError(
+            f"the law does not explain this data: the best fit misses by {rms_error:.3g} N RMS, "
+            f"{rms_error / peak:.0%} of the peak, most at {bench.place(np.abs(errors).argmax())}. "
+            "Check the columns, the lengths, and that the load cell reads zero on a slack muscle"
+        )
+    gap, style = hysteresis(bench, taut, errors), None if muscle_type.max_contraction else False
+    return MuscleFit(
+        problems=_doubts(family, unknowns, max(rms_error / peak, _LEAST_NOISE)) + tare_problems(bench),
+        rms_error=rms_error,
+        left_out=bench.left_out,
+        yaml=yaml.safe_dump(
+            {"muscle_types": {name: entry}}, sort_keys=False, allow_unicode=True, default_flow_style=style
+        ),
+        remarks=_remarks(bench, taut, rms_error, gap),
+        muscle_type=muscle_type,
+        peak_force=peak,
+        hysteresis=gap,
+        samples=int(taut.sum()),
+        slack_samples=int((~taut).sum()),
+        incomplete_rows=sum(len(rows.lines) for rows in read.left_out),
+        rest_length=rest_length,
+        data=bench,
+        taut=taut,
+    )
+
+
+def _remarks(bench: Table, taut: Mask, rms_error: float, gap: float | None) -> list[str]:
+    def size(newtons: float) -> str:
+        return f"{newtons:.3g} N, {100 * newtons / peak:.1f} % of the peak"
+
+    peak, percent = bench["force"].max(), 100 * bench["contraction"][taut]
+    loop = (
+        "unknown, since no file both fills and vents"
+        if gap is None
+        else f"{size(gap)} (venting less filling)"
+    )
+    return [
+        f"Fitted to {len(bench)} rows: {taut.sum()} taut and {(~taut).sum()} slack.",
+        f"The taut ones span contractions from {percent.min():.1f} to {percent.max():.1f} %.",
+        f"Peak force: {peak:.4g} N",
+        f"RMS error:  {size(rms_error)}",
+        f"Hysteresis: {loop}",
+    ]
+
+
+class _Family:
+    """The muscle types that the data can tell apart, each given by unknowns of about unit size.
 
     The first unknown is the blocked force per pascal. It sets the diameter, given the braid's angle.
     """
 
     def __init__(
-        self, bench: MuscleBench, slack: float, law: Law, angle: float | None, rating: float
+        self, bench: Table, rest_length: float, slack: float, law: Law, angle: float | None, rating: float
     ) -> None:
-        self.bench, self.slack, self.taut = bench, slack, bench.forces > slack
-        self.law, self.max_pressure, self.force = law, rating, bench.forces.max()
-        pressures, contractions = bench.pressures[self.taut], bench.contractions[self.taut]
+        self.bench, self.slack, self.taut = bench, slack, bench["force"] > slack
+        self.rest_length, self.law, self.max_pressure = rest_length, law, rating
+        self.force = bench["force"].max()
+        pressures, contractions = bench["pressure"][self.taut], bench["contraction"][self.taut]
         self.area = self.force / np.quantile(pressures[pressures > 0], 0.8)
         self.angle = angle or (_USUAL_BRAID_ANGLE if law == "spring" else None)
         if law == "spring":
@@ -54,7 +192,7 @@ class Family:
         self.bounds = np.array([(1e-3, 1e3), *limits]).T
 
     def best(self, robust: bool = False) -> Array:
-        """A robust fit may be scaled by a wild force, so it also starts from weaker muscles."""
+        """Find the best unknowns. A robust fit may be scaled by an outlier, so it also starts from weaker muscles."""
         options = {"loss": "cauchy", "f_scale": _ROBUST_SCALE, "ftol": 1e-4} if robust else {}
         weaker = [self.starts[0] * [share, 1, share, share, share] for share in (0.3, 0.01) if robust]
         results = (
@@ -63,21 +201,25 @@ class Family:
         )
         return min(results, key=lambda result: result.cost).x
 
-    def errors(self, unknowns: Array, bench: MuscleBench) -> Array:
-        """A slack sample says only that the force is at most `slack`, whatever the load cell read."""
-        muscle, taut = muscle_record(self.member(unknowns), bench.rest_length), bench.forces > self.slack
-        target = np.where(taut, bench.forces, max(self.slack, 0.0))
-        errors = tensions(muscle, bench.lengths, bench.pressures)[0] - target
+    def muscle(self, unknowns: Array) -> Muscle:
+        """Return the bench's muscle, if it were of this member's type."""
+        return muscle_record(self.member(unknowns), self.rest_length)
+
+    def errors(self, muscle: Muscle, bench: Table) -> Array:
+        """Return each row's error. A slack row says only that the force is at most `slack`, whatever was read."""
+        taut = bench["force"] > self.slack
+        target = np.where(taut, bench["force"], max(self.slack, 0.0))
+        errors = tensions(muscle, bench["length"], bench["pressure"])[0] - target
         return np.where(taut | (errors > 0), errors, 0.0)
 
     def residuals(self, unknowns: Array) -> Array:
-        """The errors as shares of the peak, and a penalty on a law that never goes slack."""
-        muscle = muscle_record(self.member(unknowns), self.bench.rest_length)
+        """Return the errors as shares of the peak, and a penalty on a law that never goes slack."""
+        muscle = self.muscle(unknowns)
         never_slack = 10 * math.sqrt(len(self.taut)) * least_force(muscle, self.max_pressure)
-        return np.append(self.errors(unknowns, self.bench), never_slack) / self.force
+        return np.append(self.errors(muscle, self.bench), never_slack) / self.force
 
     def on_bounds(self, unknowns: Array) -> list[str]:
-        """Those that the search's limits set, in place of the data. An elastic term of zero is a true answer."""
+        """Name the unknowns that the search's limits set, and not the data. An elastic term of zero is an answer."""
         stopped = np.isclose(unknowns, self.bounds, rtol=5e-3).any(axis=0)
         if self.law == "spring":
             return [
@@ -89,12 +231,10 @@ class Family:
         return []
 
     def member(self, unknowns: Array) -> MuscleType:
+        """Return the type that these unknowns stand for."""
         angle = self.angle or unknowns[1]
-        diameter = (
-            2
-            * math.sin(angle)
-            * math.sqrt(unknowns[0] * self.area / math.pi / (3 * math.cos(angle) ** 2 - 1))
-        )
+        braid_area = unknowns[0] * self.area / (3 * math.cos(angle) ** 2 - 1)
+        diameter = 2 * math.sin(angle) * math.sqrt(braid_area / math.pi)
         own: dict[str, Any]
         if self.law == "spring":
             own = {"max_contraction": tuple(zip(self.knots, unknowns[1:], strict=True))}
@@ -110,165 +250,69 @@ class Family:
         )
 
 
-# Shares of the peak force.
-SLACK_SHARE = 0.02
-"""A load cell's noise and drift hide anything less."""
-MAX_ERROR = 0.1
-"""A fit that misses by more, or is less sure than this of a force within the data's range, is refused."""
-_LEAST_WILD = 0.04
-_LEAST_NOISE = 0.002
-
-_WILD_DEVIATIONS = 5.0
-_MAX_DIAMETER_DEVIATION = 0.25
-_MIN_SAMPLES = 8
-_SCREENED_SAMPLES = 2000
-_UNITS = {"diameter": ("mm", 1e-3), "braid_angle": ("deg", math.pi / 180), "max_pressure": ("kPa", 1e3)}
-
-
-@dataclass(frozen=True)
-class MuscleFit:
-    """The errors are those of the type as it is written, rounding included, on the taut samples."""
-
-    entry: dict[str, Any]
-    """The type, as a file gives it."""
-    muscle_type: MuscleType
-    bench: MuscleBench
-    """The rows that were fitted."""
-    wild: list[LeftOut]
-    taut: Mask
-    rms_error: float
-    peak_force: float
-    hysteresis: float | None
-    """How much harder it pulls while venting than while filling, at like pressure and length."""
-    problems: list[str]
-    """What of the type cannot be trusted, although its forces fit."""
-
-    def as_yaml(self, name: str) -> str:
-        style = None if self.muscle_type.max_contraction else False
-        document = {"muscle_types": {name: self.entry}}
-        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=style)
-
-
-def fit_muscle(
-    bench: MuscleBench,
-    law: Law = "schulte",
-    slack_force: float | None = None,
-    braid_angle: float | None = None,
-    max_pressure: float | None = None,
-) -> MuscleFit:
-    """Raises InputError if the law does not explain the data, or the data does not determine its forces."""
-    if braid_angle is not None and not 0.01 < braid_angle < NEUTRAL_BRAID_ANGLE:
-        raise InputError("--braid-angle must lie between 0.6 and 54.7 deg; give its unit, as in '20 deg'")
-    if max_pressure is not None and not 0 < max_pressure <= 1e8:
-        raise InputError("--max-pressure must be above zero, and at most 100 MPa")
-    _check_signs(bench)
-    wild = _wild_rows(bench, slack_force)
-    wild_places, bench = bench.places[wild], bench.rows(~wild)
-    peak, slack_force = float(bench.forces.max()), _slack_force(bench, slack_force)
-    taut = bench.forces > slack_force
-    if not are_few(np.arange(taut.sum() + len(wild_places)) < len(wild_places)):
+def _screened(read: Table, rest_length: float, slack_force: float | None) -> tuple[Table, float]:
+    """Return the rows without their outliers, and the force up to which one of them is slack."""
+    check_signs(read)
+    outliers = _outliers(read, rest_length, slack_force)
+    bench = read.without(outliers, WILD)
+    slack = _slack_force(bench, slack_force)
+    if not are_few(outliers[outliers | (read["force"] > slack)]):
+        named = "; ".join(map(str, left_out(read.places[outliers], WILD)))
         raise InputError(
-            f"{len(wild_places)} rows disagree with the other {len(taut)}, which is too many to leave out. "
-            f"Check that all are of one muscle, in the same units: {'; '.join(map(str, left_out(wild_places, WILD)))}"
+            f"{outliers.sum()} rows disagree with the other {len(bench)}, which is too many to leave out. "
+            f"Check that all are of one muscle, in the same units: {named}"
         )
-    _check_enough(bench, taut)
-
-    family = Family(bench, slack_force, law, braid_angle, max_pressure or bench.pressures[taut].max())
-    unknowns = family.best()
-    entry, muscle_type = _rounded(family.member(unknowns), bench.rest_length)
-    muscle = muscle_record(muscle_type, bench.rest_length)
-    errors = bench.forces - tensions(muscle, bench.lengths, bench.pressures)[0]
-    rms_error = math.sqrt(np.mean(errors[taut] ** 2))
-    if rms_error > min(MAX_ERROR * peak, 0.6 * bench.forces[taut].std()):
-        raise InputError(
-            f"the law does not explain this data: the best fit misses by {rms_error:.3g} N RMS, "
-            f"{rms_error / peak:.0%} of the peak, most at {place_name(bench.places[np.abs(errors).argmax()])}. "
-            "Check the columns, the lengths, and that the load cell reads zero on a slack muscle"
-        )
-    problems = _doubts(family, unknowns, max(rms_error / peak, _LEAST_NOISE)) + _tare_problem(bench)
-    hysteresis = _hysteresis(bench, taut, errors)
-    return MuscleFit(
-        entry, muscle_type, bench, left_out(wild_places, WILD), taut, rms_error, peak, hysteresis, problems
-    )
+    return bench, slack
 
 
-def _slack_force(bench: MuscleBench, given: float | None) -> float:
-    return SLACK_SHARE * float(bench.forces.max()) if given is None else given
+def _slack_force(bench: Table, given: float | None) -> float:
+    return SLACK_SHARE * float(bench["force"].max()) if given is None else given
 
 
-def _wild_rows(bench: MuscleBench, slack_force: float | None) -> Mask:
-    """Those far from a fit that gives little weight to large errors.
+def _outliers(bench: Table, rest_length: float, slack_force: float | None) -> Mask:
+    """Find the rows that are far from a fit that gives little weight to large errors.
 
     Each round judges all rows afresh, at the scale of those that the last one kept, so a huge spike hides no
-    lesser one. The law is always Schulte's, since a spring's table could bend to meet a wild pressure.
+    lesser one. The law is always Schulte's, since a spring's table could bend to meet a stray pressure.
     """
-    wild = np.zeros(len(bench.forces), bool)
+    outliers = np.zeros(len(bench), bool)
     for _ in range(8):
-        kept = bench.rows(~wild)
-        slack, peak = _slack_force(kept, slack_force), kept.forces.max()
-        taut = kept.forces > slack
-        if not (kept.pressures[taut] > 0).any():
+        kept = bench.rows(~outliers)
+        slack, peak = _slack_force(kept, slack_force), kept["force"].max()
+        taut = kept["force"] > slack
+        if not (kept["pressure"][taut] > 0).any():
             break
         sample = np.random.default_rng(0).permutation(len(taut))
         sample = np.r_[sample[taut[sample]][:_SCREENED_SAMPLES], sample[~taut[sample]][:_SCREENED_SAMPLES]]
-        family = Family(kept.rows(sample), slack, "schulte", None, np.quantile(kept.pressures, 0.8))
-        errors = np.abs(family.errors(family.best(robust=True), bench))
-        deviation = 1.48 * np.median(errors[~wild][taut]) if taut.sum() >= 2 * _MIN_SAMPLES else 0.01 * peak
-        before, wild = (
-            wild,
-            errors > max(_WILD_DEVIATIONS * min(deviation, MAX_ERROR * peak), _LEAST_WILD * peak),
+        family = _Family(
+            kept.rows(sample), rest_length, slack, "schulte", None, np.quantile(kept["pressure"], 0.8)
         )
-        if (wild == before).all() or wild.all():
-            return before
-    return wild
-
-
-def _check_signs(bench: MuscleBench) -> None:
-    low, high = np.quantile(bench.forces, [0.1, 0.98])
-    if high <= max(-low, 0):
-        raise InputError("the forces are mostly negative or zero, but a pull must be positive")
-    ranks = rankdata([bench.forces, bench.pressures, bench.contractions.round(3)], axis=1).T
-    ranks -= ranks.mean(axis=0)
-    if np.linalg.lstsq(ranks[:, 1:], ranks[:, 0])[0][1] > 0.05:
-        raise InputError(
-            "the force rises as the muscle shortens, which no muscle's does. "
-            "Check the lengths, and that a contraction is positive when the muscle is shorter than at rest"
+        errors = np.abs(family.errors(family.muscle(family.best(robust=True)), bench))
+        deviation = (
+            1.48 * np.median(errors[~outliers][taut]) if taut.sum() >= 2 * MIN_SAMPLES else 0.01 * peak
         )
+        found = errors > max(_OUTLIER_DEVIATIONS * min(deviation, _MAX_ERROR * peak), _LEAST_OUTLIER * peak)
+        if (found == outliers).all() or found.all():
+            break
+        outliers = found
+    return outliers
 
 
-def _check_enough(bench: MuscleBench, taut: Mask) -> None:
-    if taut.sum() < _MIN_SAMPLES:
-        raise InputError(f"only {taut.sum()} samples are taut, and a fit needs {_MIN_SAMPLES}")
-    if bench.pressures[taut].max() < 1e3:
-        raise InputError("the pressure stays under 1 kPa while the muscle pulls; check its unit")
-    if np.ptp(bench.contractions[taut]) < 0.005:
-        raise InputError(
-            "the muscle pulls at only one length, which says nothing of its stiffness; add another"
-        )
-    if np.ptp(bench.pressures[taut]) < 0.1 * bench.pressures[taut].max():
-        raise InputError("the muscle pulls at only one pressure, which says nothing of others; add another")
-
-
-def _doubts(family: Family, unknowns: Array, noise: float) -> list[str]:
-    """By the linearised covariance of the unknowns. `noise` is a share of the peak."""
+def _doubts(family: _Family, unknowns: Array, noise: float) -> list[Problem]:
+    """Refuse a fit that is unsure of its forces, and name what else is in doubt. `noise` is a share of the peak."""
     bench, taut = family.bench, family.taut
-    lengths, pressures = (
-        grid.ravel()
-        for grid in np.meshgrid(
-            *(np.linspace(v.min(), v.max(), 3) for v in (bench.lengths[taut], bench.pressures[taut]))
-        )
+    spans = (
+        np.linspace(bench[name][taut].min(), bench[name][taut].max(), 3) for name in ("length", "pressure")
     )
+    lengths, pressures = (grid.ravel() for grid in np.meshgrid(*spans))
 
     def answers(unknowns: Array) -> Array:
-        kind = family.member(unknowns)
-        forces = tensions(muscle_record(kind, bench.rest_length), lengths, pressures)[0]
-        return np.append(forces / family.force, math.log(kind.diameter))
+        forces = tensions(family.muscle(unknowns), lengths, pressures)[0]
+        return np.append(forces / family.force, math.log(family.member(unknowns).diameter))
 
-    slopes = approx_fprime(unknowns, family.residuals) / noise
-    covariance = np.linalg.inv(slopes.T @ slopes + np.eye(len(unknowns)) / 100**2)
-    effects = approx_fprime(unknowns, answers)
-    *forces, diameter = np.sqrt(np.einsum("ij,jk,ik->i", effects, covariance, effects))
-    if max(forces) > MAX_ERROR:
+    slopes, effects = approx_fprime(unknowns, family.residuals), approx_fprime(unknowns, answers)
+    *forces, diameter = deviations(slopes / noise, 100.0, effects)
+    if max(forces) > _MAX_ERROR:
         worst = np.argmax(forces)
         raise InputError(
             f"the data does not determine the force at {1e3 * lengths[worst]:.4g} mm and "
@@ -280,33 +324,12 @@ def _doubts(family: Family, unknowns: Array, noise: float) -> list[str]:
     advice = "measure more lengths"
     if family.angle is None:
         advice = "so the diameter, which sets the air that it uses, is not to be trusted. Give --braid-angle"
-    return [f"{problem}; {advice}." for problem in problems]
-
-
-def _tare_problem(bench: MuscleBench) -> list[str]:
-    """A muscle that is vented and shorter than at rest cannot pull."""
-    vented = (bench.pressures < 0.05 * bench.pressures.max()) & (bench.contractions > 0.01)
-    if vented.any() and abs(zero := np.median(bench.forces[vented])) > 1.5 * SLACK_SHARE * bench.forces.max():
-        return [
-            f"The load cell reads {zero:.3g} N on the slack muscle, so every force may be off by as much."
-        ]
-    return []
-
-
-def _hysteresis(bench: MuscleBench, taut: Mask, errors: Array) -> float | None:
-    """The mean gap between the two branches, over the cells of pressure and length that both visit."""
-    cells = np.round(12 * bench.pressures / bench.pressures.max()) + 100 * np.round(100 * bench.contractions)
-    trends = bench.trends
-    filling, venting = taut & (trends > 0), taut & (trends < 0)
-    gaps = [
-        errors[venting & (cells == cell)].mean() - errors[filling & (cells == cell)].mean()
-        for cell in np.intersect1d(cells[filling], cells[venting])
-    ]
-    return float(np.mean(gaps)) if gaps else None
+    code = "uncertain_contraction" if family.law == "spring" else "uncertain_braid_angle"
+    return [Problem(code, f"{problem}; {advice}.") for problem in problems]
 
 
 def _rounded(fitted: MuscleType, rest_length: float) -> tuple[dict[str, Any], MuscleType]:
-    """The type as it is written and as that is read. Rounding must not keep it from going slack."""
+    """Return the type as it is written and as that is read. Rounding must not keep it from going slack."""
     while True:
         entry = _written(fitted)
         muscle_type = validate(MuscleType, entry, "the fitted type")

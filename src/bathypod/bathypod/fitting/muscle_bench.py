@@ -1,95 +1,118 @@
-"""Bench measurements of one muscle: its force at known pressures and lengths."""
+"""Reads and checks a muscle's bench data, as a table of its `force`, `pressure`, `length` and `contraction`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from bathypod.base.errors import InputError
-from bathypod.base.records import Array
-from bathypod.fitting.left_out import LeftOut, Places, are_few, left_out, place_name
-from bathypod.fitting.table import Column, read_tables
+from bathypod.base.problems import Problem
+from bathypod.base.records import Array, Mask
+from bathypod.fitting.left_out import are_few
+from bathypod.fitting.table import Column, Data, Table, joined, read_tables
 
+PRESSURE = Column("pressure", "Pa", ("P", "gauge pressure", "air pressure", "muscle pressure"))
+SLACK_SHARE = 0.02
+"""A load cell's noise and drift hide any force under this share of the peak."""
+MIN_SAMPLES = 8
 _REVERSAL = 0.25
 """The share of its range by which the pressure must turn back to count, unlike a valve's overshoot."""
 
 
-@dataclass(frozen=True)
-class MuscleBench:
-    rest_length: float
-    forces: Array
-    pressures: Array
-    lengths: Array
-    places: Places
-
-    @property
-    def contractions(self) -> Array:
-        return 1 - self.lengths / self.rest_length
-
-    @property
-    def trends(self) -> Array:
-        """1 while filling, -1 while venting, and 0 in a file that holds its pressure."""
-        starts = np.flatnonzero(self.places["source"][1:] != self.places["source"][:-1]) + 1
-        return np.concatenate([pressure_trends(part) for part in np.split(self.pressures, starts)])
-
-    def rows(self, chosen: Any) -> Self:
-        return type(self)(
-            self.rest_length,
-            self.forces[chosen],
-            self.pressures[chosen],
-            self.lengths[chosen],
-            self.places[chosen],
-        )
-
-
-def read_bench(
-    paths: Sequence[Path], rest_length: float, lengths: Sequence[float] = (), headings: str | None = None
-) -> tuple[MuscleBench, list[LeftOut]]:
-    """`lengths` has the fixed length of each file or sheet, in order, if they have no column for it."""
-    if not rest_length > 0:
-        raise InputError("--rest-length must be above zero")
+def read_bench(data: Data, rest_length: float, lengths: Sequence[float], headings: str | None) -> Table:
+    """Read all the data. `lengths` has the fixed length of each file or sheet, if they have no column for it."""
     columns = (
         Column("force", "N", ("load", "tension", "F", "muscle force", "weight", "load cell")),
-        Column("pressure", "Pa", ("P", "gauge pressure", "air pressure", "muscle pressure")),
+        PRESSURE,
         Column("length", "m", ("L", "muscle length"), required=False),
         Column("contraction", "", ("contraction ratio", "shortening"), required=False, metre=1 / rest_length),
     )
-    tables = [table for path in paths for table in read_tables(path, columns, headings)]
+    tables = read_tables(data, columns, headings)
     if lengths and len(lengths) != len(tables):
         raise InputError(
             f"--length: give one for each of the {len(tables)} files or sheets, not {len(lengths)}"
         )
-    parts, unused = [], []
     for index, table in enumerate(tables):
-        force, pressure = table.columns["force"], table.columns["pressure"]
         length = table.columns.get("length")
         if length is None and "contraction" in table.columns:
-            length = rest_length * (1 - table.columns["contraction"])
+            length = rest_length * (1 - table["contraction"])
         if (length is None) != bool(lengths):
             fix = "has its own lengths, so leave out" if lengths else "has no column 'length (mm)', so give"
             raise InputError(f"{table.source}: it {fix} --length")
-        length = np.full_like(force, lengths[index]) if length is None else length
-        possible = np.ones(len(force), bool)
-        unused += table.left_out
-        for wrong, problem in (
-            (
-                np.abs(length / rest_length - 0.9) > 0.5,
-                f"the length is far from the {rest_length:g} m at rest",
-            ),
-            (np.abs(pressure) > 1e8, "the pressure is over 100 MPa"),
+        length = np.full(len(table), lengths[index]) if length is None else length
+        table = replace(
+            table, columns=table.columns | {"length": length, "contraction": 1 - length / rest_length}
+        )
+        for name, low, high, problem in (
+            ("contraction", -0.4, 0.6, f"the length is far from the {rest_length:g} m at rest"),
+            ("pressure", -1e8, 1e8, "the pressure is over 100 MPa"),
         ):
-            if not are_few(wrong):
-                raise InputError(f"{place_name(table.places[wrong][0])}: {problem}; check the units")
-            unused += left_out(table.places[wrong & possible], problem)
-            possible &= ~wrong
-        parts.append([values[possible] for values in (force, pressure, length, table.places)])
-    return MuscleBench(rest_length, *map(np.concatenate, zip(*parts, strict=True))), unused
+            if not are_few(wrong := (table[name] < low) | (table[name] > high)):
+                raise InputError(f"{table.place(wrong)}: {problem}; check the units")
+            tables[index] = table = table.without(wrong, problem)
+    return joined(tables)
 
 
-def pressure_trends(pressures: Array) -> Array:
-    """Whether each sample lies on the way up to a peak, or down to a trough."""
+def check_signs(bench: Table) -> None:
+    """Refuse data in which a pull is negative, or grows as the muscle shortens."""
+    low, high = np.quantile(bench["force"], [0.1, 0.98])
+    if high <= max(-low, 0):
+        raise InputError("the forces are mostly negative or zero, but a pull must be positive")
+    ranks = rankdata([bench["force"], bench["pressure"], bench["contraction"].round(3)], axis=1).T
+    ranks -= ranks.mean(axis=0)
+    if np.linalg.lstsq(ranks[:, 1:], ranks[:, 0])[0][1] > 0.05:
+        raise InputError(
+            "the force rises as the muscle shortens, which no muscle's does. "
+            "Check the lengths, and that a contraction is positive when the muscle is shorter than at rest"
+        )
+
+
+def check_enough(bench: Table, taut: Mask) -> None:
+    """Refuse data whose taut rows are too few, or all at one length or one pressure."""
+    if taut.sum() < MIN_SAMPLES:
+        raise InputError(f"only {taut.sum()} samples are taut, and a fit needs {MIN_SAMPLES}")
+    if bench["pressure"][taut].max() < 1e3:
+        raise InputError("the pressure stays under 1 kPa while the muscle pulls; check its unit")
+    if np.ptp(bench["contraction"][taut]) < 0.005:
+        raise InputError(
+            "the muscle pulls at only one length, which says nothing of its stiffness; add another"
+        )
+    if np.ptp(bench["pressure"][taut]) < 0.1 * bench["pressure"][taut].max():
+        raise InputError("the muscle pulls at only one pressure, which says nothing of others; add another")
+
+
+def tare_problems(bench: Table) -> list[Problem]:
+    """Find any offset of the load cell, from the rows in which the muscle is vented and too short to pull."""
+    vented = (bench["pressure"] < 0.05 * bench["pressure"].max()) & (bench["contraction"] > 0.01)
+    if (
+        vented.any()
+        and abs(zero := np.median(bench["force"][vented])) > 1.5 * SLACK_SHARE * bench["force"].max()
+    ):
+        sentence = (
+            f"The load cell reads {zero:.3g} N on the slack muscle, so every force may be off by as much."
+        )
+        return [Problem("load_cell_offset", sentence)]
+    return []
+
+
+def hysteresis(bench: Table, taut: Mask, errors: Array) -> float | None:
+    """Return the mean gap between venting and filling, over the cells of pressure and length that both visit."""
+    cells = np.round(12 * bench["pressure"] / bench["pressure"].max()) + 100 * np.round(
+        100 * bench["contraction"]
+    )
+    starts = np.flatnonzero(bench.places["source"][1:] != bench.places["source"][:-1]) + 1
+    trends = np.concatenate([_trends(part) for part in np.split(bench["pressure"], starts)])
+    filling, venting = taut & (trends > 0), taut & (trends < 0)
+    gaps = [
+        errors[venting & (cells == cell)].mean() - errors[filling & (cells == cell)].mean()
+        for cell in np.intersect1d(cells[filling], cells[venting])
+    ]
+    return float(np.mean(gaps)) if gaps else None
+
+
+def _trends(pressures: Array) -> Array:
+    """Return 1 for a sample on the way up to a peak, -1 on the way down, and 0 in a file that holds its pressure."""
     trends, reversal = np.zeros(len(pressures)), _REVERSAL * np.ptp(pressures)
     if np.ptp(pressures) <= 0.1 * np.abs(pressures).max():
         return trends

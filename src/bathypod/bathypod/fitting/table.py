@@ -4,17 +4,24 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
+from os import PathLike
 from pathlib import Path
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import unit_factor
-from bathypod.base.records import Array
+from bathypod.base.records import Array, Indices, Mask
 from bathypod.fitting.cells import Rows, decimal_mark, is_number, read_sheets, to_number
-from bathypod.fitting.left_out import PLACE, LeftOut, Places, are_few, place_name
+from bathypod.fitting.left_out import PLACE, LeftOut, Places, are_few, left_out
+
+OneTable: TypeAlias = str | PathLike[str] | Mapping[str, ArrayLike]
+Data: TypeAlias = OneTable | Sequence[OneTable]
+"""A file's path, or columns by name as in a dict or a DataFrame, or a list of either."""
 
 _HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]]|(?:[:/,]| in )\s*(.+))")
 _READING = re.compile(
@@ -45,7 +52,7 @@ class Column:
     """Whether only its changes count, so that an absolute pressure serves as well as a gauge pressure."""
 
     def unit_in(self, heading: str) -> str | None:
-        """The unit of `Force (N)`, `force [N]`, `force:N` or `force_N`; None for another column's heading."""
+        """Return the unit of `Force (N)`, `force [N]`, `force:N` or `force_N`, or None for another's heading."""
         names = {_plain(name) for name in (self.name, *self.aliases)}
         if match := _HEADING.fullmatch(heading[:_LONGEST_HEADING]):
             return match[2] or match[3] or "" if _plain(match[1]) in names else None
@@ -55,6 +62,7 @@ class Column:
         return "" if _plain(heading) in names else None
 
     def factor(self, written: str) -> float:
+        """Return what one of the written unit comes to in SI."""
         if written == "MN":
             raise InputError("is MN millinewtons? Write mN, or else give the force in N")
         try:
@@ -71,27 +79,51 @@ class Column:
             return False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
+    """Rows of measurements, with where each came from, and the names of those that are not among them."""
+
     source: str
-    columns: Mapping[str, Array]
-    """By `Column.name`. An optional column that the file lacks is absent."""
+    columns: dict[str, Array]
+    """The values by `Column.name`, in SI units. An optional column that the file lacks is absent."""
     places: Places
     left_out: list[LeftOut]
 
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def rows(self, chosen: Mask | Indices | slice) -> Self:
+        """Return only the chosen rows."""
+        columns = {name: values[chosen] for name, values in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[chosen])
+
+    def without(self, dropped: Mask, reason: str) -> Self:
+        """Return the other rows, and name these as left out for this reason."""
+        return replace(self.rows(~dropped), left_out=self.left_out + left_out(self.places[dropped], reason))
+
+    def place(self, row: Mask | int | np.intp) -> str:
+        """Name the file and the line of a row, or of the first in a mask."""
+        return "{}, line {}".format(*self.places[row].flat[0])
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Put tables that have the same columns one under another."""
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0].columns}
+    places = np.concatenate([table.places for table in tables])
+    return Table(tables[0].source, columns, places, [rows for table in tables for rows in table.left_out])
+
 
 def rising_times(table: Table) -> Array:
-    """Returns the column `time`, which must rise from row to row but for a few repeats."""
-    steps = np.diff(times := table.columns["time"])
+    """Return the column `time`, which must rise from row to row but for a few repeats."""
+    steps = np.diff(times := table["time"], prepend=-np.inf)
     if (steps < 0).any():
-        raise InputError(
-            f"{place_name(table.places[1:][steps < 0][0])}: the time goes back; keep one run in a file"
-        )
-    if not are_few(steps == 0):
-        raise InputError(
-            f"{place_name(table.places[1:][steps == 0][0])}: many rows have the time of the row before; "
-            "save the times with more decimals"
-        )
+        raise InputError(f"{table.place(steps < 0)}: the time goes back; keep one run in a file")
+    if not are_few(steps[1:] == 0):
+        problem = "many rows have the time of the row before; save the times with more decimals"
+        raise InputError(f"{table.place(steps == 0)}: {problem}")
     return times
 
 
@@ -104,16 +136,40 @@ class _Block:
 
 
 class _NoDataError(InputError):
-    """A sheet of something else, such as notes."""
+    """A sheet holds something else, such as notes."""
 
 
-def read_tables(path: Path, columns: Sequence[Column], headings: str | None = None) -> list[Table]:
-    """Read `columns` from a text file, or from each sheet of a workbook that has them.
+def read_tables(data: Data, columns: Sequence[Column], headings: str | None = None) -> list[Table]:
+    """Read `columns` from each text file, each sheet of a workbook that has them, and each table in memory.
 
-    `headings` is the value of a `--columns` option, such as `force:N,pressure:kPa,-`. It names the file's
-    columns in order, in place of any header.
+    `headings` is the value of a `--columns` option, such as `force:N,pressure:kPa,-`. It names a table's columns in
+    order, in place of any header.
     """
-    sheets, usual_mark = read_sheets(path)
+    tables, parts = [], data if isinstance(data, list | tuple) else [data]
+    for number, part in enumerate(parts, start=1):
+        if isinstance(part, str | PathLike):
+            tables += _read_sheets(*read_sheets(Path(part)), columns, headings)
+        else:
+            tables += _read_sheets({f"table {number}": _rows_of(part, columns)}, ".", columns, headings)
+    if not tables:
+        raise InputError("there is no data; give a file, or columns by name")
+    return tables
+
+
+def _rows_of(table: Any, columns: Sequence[Column]) -> Rows:
+    """Write columns in memory as a file's cells, so that they meet the same checks. A bare name means SI units."""
+    try:
+        cells = {str(name): np.asarray(values).tolist() for name, values in table.items()}
+        rows = [list(map(str, row)) for row in zip(*cells.values(), strict=True)]
+    except (AttributeError, TypeError, ValueError):
+        raise InputError("the data must be a file's path, or columns of one length by their names") from None
+    bare = {name: column.unit for name in cells for column in columns if column.unit_in(name) == ""}
+    return dict(enumerate([[f"{name} [{bare[name]}]" if bare.get(name) else name for name in cells], *rows]))
+
+
+def _read_sheets(
+    sheets: dict[str, Rows], usual_mark: str | None, columns: Sequence[Column], headings: str | None
+) -> list[Table]:
     tables, others = [], {}
     for source, rows in sheets.items():
         try:
@@ -168,7 +224,7 @@ def _read(
 
 
 def _split_at_headers(rows: Rows, columns: Sequence[Column]) -> list[_Block]:
-    """The title, and then a block for each header, since a logger that starts again repeats its own."""
+    """Return the title, and then a block for each header, since a logger that starts again repeats its own."""
     blocks, nearest, most = [_Block([])], list[str](), 0
     for line, row in rows.items():
         block, is_text = blocks[-1], not any(map(is_number, row))
@@ -195,7 +251,7 @@ def _split_at_headers(rows: Rows, columns: Sequence[Column]) -> list[_Block]:
 
 
 def _lacks_units(header: list[str], columns: Sequence[Column]) -> bool:
-    """Then they are on the line below it."""
+    """Say whether a header lacks its units, which are then on the line below it."""
     return any(column.unit and column.unit_in(cell) == "" for column in columns for cell in header)
 
 
@@ -215,7 +271,7 @@ def _below_title(rows: Rows, columns: Sequence[Column], headings: str) -> _Block
 
 
 def _locate(header: list[str], columns: Sequence[Column], rows: Rows) -> dict[Column, tuple[int, float]]:
-    """Each column's place in a row, and the factor that makes it SI. That is NaN if its cells have their own."""
+    """Find each column's place in a row, and the factor that makes it SI: NaN if its cells have their own units."""
     places = {}
     for column in columns:
         units = {at: unit for at, cell in enumerate(header) if (unit := column.unit_in(cell)) is not None}
@@ -246,7 +302,7 @@ def _has_units(rows: Rows, place: int) -> bool:
 def _samples(
     block: _Block, columns: Sequence[Column], usual_mark: str | None
 ) -> Iterator[tuple[int, dict[str, float] | str | InputError]]:
-    """For each line: its values, or why it is no measurement, or what is wrong with it."""
+    """Yield for each line its values, or why it is no measurement, or what is wrong with it."""
     if not any(sum(map(bool, map(_READING.fullmatch, row))) > 1 for row in block.rows.values()):
         yield from ((line, _TEXT) for line in block.rows)  # A title may look like a header.
         return

@@ -5,108 +5,162 @@ allows. What a hose adds is in the log, and so in the lag and the flow that are 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
 from scipy.optimize import least_squares
 
+from bathypod.base.arguments import checked
 from bathypod.base.compiled import allocating_kernel
 from bathypod.base.errors import InputError
+from bathypod.base.problems import Problem
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array
-from bathypod.fitting.left_out import LeftOut, left_out
-from bathypod.fitting.table import Column, Table, read_tables, rising_times
+from bathypod.fitting.estimates import SettingsFit, rms
+from bathypod.fitting.muscle_bench import PRESSURE
+from bathypod.fitting.table import Column, Data, Table, read_tables, rising_times
 from bathypod.fluid.air import conductance_of, flow
-from bathypod.settings.devices import Valve
+from bathypod.settings.devices import Valve, ValveSettings
 
-_COLUMNS = (
-    Column("time", "s", ("t", "timestamp", "elapsed", "elapsed time")),
-    Column("pressure", "Pa", ("P", "gauge pressure", "air pressure", "muscle pressure")),
-)
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLUMNS = Column("time", "s", ("t", "timestamp", "elapsed", "elapsed time")), PRESSURE
 _STEPS, _MOST_SAMPLES, _LEAST_SAMPLES = 4000, 2000, 6
 _POOR, _UNUSABLE = 0.03, 0.1
-"""RMS errors, as shares of the step."""
-_TELLING = 1.15
+"""These are RMS errors, as shares of the step."""
+_NEEDED = 1.15
 """A setting counts as measured if the fit is this many times worse without it."""
 _SHORTEST_LAG = 0.001
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StepFit:
+    """One logged step of pressure, and the valve that gives it."""
+
     source: str
-    times: Array
-    pressures: Array
-    fitted: Array
     fills: bool
-    supply: float
-    """Over the air."""
-    lag: float | None
-    """None if the bore limits it throughout."""
-    rate: float | None
-    """Wide open, as `fill_rate` or `vent_rate` has it. None if the bore never limits it."""
-    left_out: list[LeftOut]
-
-    @property
-    def rms_error(self) -> float:
-        return float(np.sqrt(np.mean((self.fitted - self.pressures) ** 2)))
-
-    @property
-    def size(self) -> float:
-        return float(np.ptp(self.fitted))
-
-    @property
-    def problems(self) -> list[str]:
-        found = [f"{self.source} is missed by {self.rms_error / self.size:.1%} of its step."] * (
-            self.rms_error > _POOR * self.size
-        )
-        if self.rate is None:
-            found.append(
-                f"{self.source} shows no limit on the flow, so that is not known. A larger step may."
-            )
-        if abs(self.fitted.min() - ATMOSPHERE) < 7e3:
-            found.append(
-                f"{self.source} rests at one atmosphere. If its pressures are absolute, take that off."
-            )
-        return found
+    size: float
+    rms_error: float
+    lag: float | None = field(repr=False)
+    """None if the bore limits the flow throughout."""
+    rate: float | None = field(repr=False)
+    """The rate while wide open, as `fill_rate` or `vent_rate` has it. None if the bore never limits the flow."""
+    data: Table = field(repr=False)
+    """The rows that were fitted."""
+    fitted: Array = field(repr=False)
 
 
-def fit_steps(
-    paths: Sequence[Path], headings: str | None = None, supply: float | None = None
-) -> list[StepFit]:
-    """One step in each file or sheet, in air. Without a `supply`, that is taken as just over the highest pressure."""
-    tables = [table for path in paths for table in read_tables(path, _COLUMNS, headings)]
-    highest = max(float(np.quantile(table.columns["pressure"], 0.98)) for table in tables)
-    if supply is not None and supply < 0.95 * highest:
+@dataclass(frozen=True, eq=False)
+class ValveFit(SettingsFit):
+    """A valve's settings from steps of pressure. Its `rms_error` is that of the worst step."""
+
+    valves: ValveSettings
+    steps: list[StepFit]
+    undetermined: list[str]
+    """The lags that the steps could not show, since the valve was wide open throughout."""
+
+    def figure(self) -> "Figure":
+        """Draw the logged steps against the fitted valve."""
+        from bathypod.views.fits import valve_figure
+
+        return valve_figure([(s.source, s.data["time"], s.data["pressure"], s.fitted) for s in self.steps])
+
+
+def fit_valve(
+    data: Data, *, columns: str | None = None, supply: float | None = None, volume: float | None = None
+) -> ValveFit:
+    """Fit a valve to steps of pressure in air, as `bathypod fit` does with the same options.
+
+    `data` is a file, or the columns `time` and `pressure` by name, or a list of either, with one step in each.
+    Without a `supply`, that is taken as just over the highest pressure. With the `volume` that was filled, the
+    settings suit any muscle.
+    """
+    volume = checked(
+        volume, "m^3", "--volume", lambda x: 0 < x < 0.05, "from 0 to 50 L; a bare number is cubic metres"
+    )
+    supply = checked(supply, "Pa", "--supply", lambda x: x > 0, "above zero")
+    if volume and not supply:
+        raise InputError("with --volume, give --supply too: the valve's flow depends on what fed it")
+    tables = read_tables(data, _COLUMNS, columns)
+    highest = max(float(np.quantile(table["pressure"], 0.98)) for table in tables)
+    if supply and supply < 0.95 * highest:
         raise InputError(f"--supply is under the {highest / 1e3:.0f} kPa that the log reaches")
-    return [_fit(table, supply or 1.02 * highest) for table in tables]
+    feed = supply or 1.02 * highest
+    steps = [_fit_step(_without_spikes(table), feed) for table in tables]
+    settings = _settings(steps, feed, volume)
+    undetermined = sorted({"fill_lag" if step.fills else "vent_lag" for step in steps} - set(settings))
+    return ValveFit(
+        problems=[problem for step in steps for problem in _problems(step)],
+        rms_error=max(step.rms_error for step in steps),
+        left_out=[rows for step in steps for rows in step.data.left_out],
+        yaml="valves:\n" + "".join(f"  {key}: {value}\n" for key, value in settings.items()),
+        remarks=list(_remarks(steps, undetermined, supply, volume)),
+        valves=ValveSettings.model_validate(settings),
+        steps=steps,
+        undetermined=undetermined,
+    )
 
 
-def valve_settings(fits: Sequence[StepFit], volume: float | None) -> dict[str, str]:
-    """As a file has them. With the `volume` that was filled, they suit any muscle. Steps of one kind are averaged."""
-    settings = {"supply": f"{fits[0].supply / 1e5:.3g} bar"}
+def _problems(step: StepFit) -> Iterator[Problem]:
+    if (share := step.rms_error / step.size) > _POOR:
+        yield Problem("poor_fit", f"{step.source} is missed by {share:.1%} of its step.")
+    if step.rate is None:
+        sentence = "shows no limit on the flow, so that is not known. A larger step may."
+        yield Problem("unknown_flow", f"{step.source} {sentence}")
+    if abs(step.fitted.min() - ATMOSPHERE) < 7e3:
+        sentence = "rests at one atmosphere. If its pressures are absolute, take that off."
+        yield Problem("absolute_pressure", f"{step.source} {sentence}")
+
+
+def _remarks(
+    steps: list[StepFit], undetermined: list[str], supply: float | None, volume: float | None
+) -> Iterator[str]:
+    for step in steps:
+        yield f"{step.source}: RMS error {step.rms_error / 1e3:.3g} kPa, {step.rms_error / step.size:.1%} of the step"
+    for key in undetermined:
+        yield f"{key} is not known, since the valve was wide open throughout. A small step gives it."
+    if supply is None:
+        yield "The supply was not given, and is taken to be just over the highest pressure. Put in your robot's."
+    if volume is None:
+        yield "These rates hold for the muscle that was logged. For a flow that suits any, give --volume."
+
+
+def _settings(fits: Sequence[StepFit], supply: float, volume: float | None) -> dict[str, str]:
+    """Write the settings as a file has them, with the mean of the steps that fill and of those that vent."""
+    settings = {"supply": f"{supply / 1e5:.3g} bar"}
     for way, fills in (("fill", True), ("vent", False)):
         own = [fit for fit in fits if fit.fills == fills]
         if lags := [fit.lag for fit in own if fit.lag]:
             settings[f"{way}_lag"] = f"{1e3 * np.mean(lags):.4g} ms"
         if not (rates := [fit.rate for fit in own if fit.rate]):
             continue
-        conductance = np.mean(rates) * (volume or 0.0) / (ATMOSPHERE * (fits[0].supply + ATMOSPHERE))
+        conductance = np.mean(rates) * (volume or 0.0) / (ATMOSPHERE * (supply + ATMOSPHERE))
         if volume is None:
             settings[f"{way}_rate"] = f"{np.mean(rates) / 1e5:.3g} bar/s"
         elif fills:
-            settings["nominal_flow"] = (
-                f"{60_000 * conductance / conductance_of(1.0, Valve().critical_ratio):.3g} L/min"
-            )
+            nominal = conductance / conductance_of(1.0, Valve().critical_ratio)
+            settings["nominal_flow"] = f"{60_000 * nominal:.3g} L/min"
         else:
             settings["vent_conductance"] = f"{1e8 * conductance:.3g} L/s/bar"
     return settings
 
 
-def _fit(table: Table, supply: float) -> StepFit:
-    times, pressures, wild = _one_step(table)
+class _Curve(NamedTuple):
+    """A valve's response to a step, and how far it is from the log, as a pure number."""
+
+    error: float
+    lag: float
+    rate: float
+    pressures: Array
+
+
+def _fit_step(table: Table, supply: float) -> StepFit:
+    """Fit a lag and a rate together and each alone, and keep only what the step needs."""
+    times, pressures = table["time"], table["pressure"]
     first, last = pressures[0], float(np.median(pressures[-max(len(pressures) // 20, 1) :]))
     share = (pressures - first) / (last - first)
     begun, nearly = times[np.argmax(share > 0.1)], times[np.argmax(share > 0.9)]
@@ -115,74 +169,62 @@ def _fit(table: Table, supply: float) -> StepFit:
             f"{table.source}: under {_LEAST_SAMPLES} samples lie on the step itself; log it faster"
         )
     # A long wait before or after the step must not flatter the fit.
-    span = nearly - begun
+    span, size, ratio = nearly - begun, abs(last - first), Valve().critical_ratio
     kept = np.flatnonzero((times > begun - span) & (times < nearly + 2 * span))
-    kept = kept[:: 1 + len(kept) // _MOST_SAMPLES]
-    times, pressures, size = times[kept], pressures[kept], abs(last - first)
+    table = table.rows(kept[:: 1 + len(kept) // _MOST_SAMPLES])
 
-    def attempt(lag: float | None, rate: float | None) -> tuple[float, float, float, Array]:
-        """With those that are given held."""
+    def best(lag: float | None = None, rate: float | None = None) -> _Curve:
+        """Fit the step's start and ends, and whichever of the lag and the rate is not given."""
 
-        def settings(x: Array) -> tuple[float, float]:
-            return lag or span * math.exp(x[3]), rate or size / span * math.exp(x[4])
-
-        def curve(x: Array) -> Array:
-            since = times - begun - span * x[0]
-            ends, ratio = (first + size * x[1], last + size * x[2]), Valve().critical_ratio
+        def curve(x: Array) -> tuple[float, float, Array]:
+            valve = lag or span * math.exp(x[3]), rate or size / span * math.exp(x[4])
+            since, ends = table["time"] - begun - span * x[0], (first + size * x[1], last + size * x[2])
             grid = np.linspace(0, max(since[-1], span), _STEPS)
-            return np.interp(since, grid, _respond(*ends, *settings(x), supply, ratio, grid[1]))
+            return *valve, np.interp(since, grid, _respond(*ends, *valve, supply, ratio, grid[1]))
 
-        bounds = [-2, -0.1, -0.5, -6, -3], [1, 0.1, 0.5, 2, 8]
-        fits = (
-            least_squares(lambda x: (curve(x) - pressures) / size, [-0.1, 0, 0, a, b], bounds=bounds)
-            for a, b in ((-1, 2), (-2, 0))
+        starts, bounds = (
+            ([-0.1, 0, 0, -1, 2], [-0.1, 0, 0, -2, 0]),
+            ([-2, -0.1, -0.5, -6, -3], [1, 0.1, 0.5, 2, 8]),
         )
-        best = min(fits, key=lambda found: found.cost)
-        return math.sqrt(best.cost), *settings(best.x), curve(best.x)
+        fits = [
+            least_squares(lambda x: (curve(x)[2] - table["pressure"]) / size, x, bounds=bounds)
+            for x in starts
+        ]
+        found = min(fits, key=lambda fit: fit.cost)
+        return _Curve(math.sqrt(found.cost), *curve(found.x))
 
-    both, lag_alone, rate_alone = (
-        attempt(None, None),
-        attempt(None, 1e6 * size / span),
-        attempt(_SHORTEST_LAG, None),
-    )
-    bearable = _TELLING * both[0] + 1e-3
-    _, lag, rate, fitted = chosen = next(
-        (each for each in (lag_alone, rate_alone) if each[0] < bearable), both
-    )
-    known = None if chosen is rate_alone else max(lag, _SHORTEST_LAG), None if chosen is lag_alone else rate
-    fit = StepFit(
-        table.source, times, pressures, fitted, bool(last > first), supply, *known, table.left_out + wild
-    )
-    if fit.rms_error > _UNUSABLE * fit.size:
+    both, lag_alone, rate_alone = best(), best(rate=1e6 * size / span), best(lag=_SHORTEST_LAG)
+    chosen = next(each for each in (lag_alone, rate_alone, both) if each.error < _NEEDED * both.error + 1e-3)
+    size, error = float(np.ptp(chosen.pressures)), rms(chosen.pressures - table["pressure"])
+    if error > _UNUSABLE * size:
         raise InputError(
-            f"{table.source}: no valve gives this curve; the best misses by {fit.rms_error / fit.size:.0%} of the step"
+            f"{table.source}: no valve gives this curve; the best misses by {error / size:.0%} of the step"
         )
-    return fit
+    lag = None if chosen is rate_alone else max(chosen.lag, _SHORTEST_LAG)
+    rate = None if chosen is lag_alone else chosen.rate
+    return StepFit(table.source, bool(last > first), size, error, lag, rate, table, chosen.pressures)
 
 
-def _one_step(table: Table) -> tuple[Array, Array, list[LeftOut]]:
-    times, pressures = rising_times(table), table.columns["pressure"]
+def _without_spikes(table: Table) -> Table:
+    """Leave out the spikes of a log, which must hold one step."""
+    times, pressures = rising_times(table), table["pressure"]
     if len(times) < 2 * _LEAST_SAMPLES or times[-1] <= times[0]:
         raise InputError(f"{table.source}: a step needs at least {2 * _LEAST_SAMPLES} rows, in rising time")
     usual = median_filter(pressures, 5, mode="mirror")
-    spread, wild = np.ptp(usual), np.abs(pressures - usual) > 0.3 * np.ptp(usual)
-    wild[[0, -1]] &= np.abs(pressures - usual)[[0, -1]] > spread
+    spread, spikes = np.ptp(usual), np.abs(pressures - usual) > 0.3 * np.ptp(usual)
+    spikes[[0, -1]] &= np.abs(pressures - usual)[[0, -1]] > spread
     if spread < 1e3 or abs(usual[-1] - usual[0]) < 0.6 * spread:
         raise InputError(
             f"{table.source}: it should hold one step of pressure, up or down; put each in a file of its own"
         )
-    return (
-        times[~wild],
-        pressures[~wild],
-        left_out(table.places[wild], "the pressure is far from its neighbours"),
-    )
+    return table.without(spikes, "the pressure is far from its neighbours")
 
 
 @allocating_kernel
 def _respond(
     start: float, command: float, lag: float, rate: float, supply: float, ratio: float, dt: float
 ) -> Array:
-    """The pressure at each `dt` from the command."""
+    """Return the pressure at each `dt` from the command."""
     pressures, feed = np.full(_STEPS, start), supply + ATMOSPHERE
     for step in range(1, _STEPS):
         pressure, inside = pressures[step - 1], pressures[step - 1] + ATMOSPHERE

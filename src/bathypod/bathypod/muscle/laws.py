@@ -40,6 +40,8 @@ LAWS = {
 
 
 class Muscle(TypedDict):
+    """One muscle as kernels take it: its law, its limits and its place in a robot."""
+
     law: int
     linear_in_pressure: bool
     corner_count: int
@@ -58,7 +60,7 @@ class Muscle(TypedDict):
 
 
 def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
-    """A muscle of this type, not yet routed."""
+    """Make a muscle of this type, not yet routed."""
     muscle = zeros(Muscle)[0]
     muscle["rest_length"], muscle["strength"] = rest_length, kind.strength
     muscle["max_stretch"], muscle["max_pressure"] = kind.max_stretch, kind.max_pressure
@@ -77,19 +79,19 @@ _ROUNDING = 1e-9
 
 @inlined
 def tension(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
-    """The force in N, and the stiffness dF/dlength in N/m."""
+    """Return the force in N, and the stiffness dF/dlength in N/m."""
     return _if_taut(muscle, _polynomial(muscle, pressure)[0], length, pressure)
 
 
 @inlined
 def tension_slopes(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
-    """The derivatives of force and stiffness by pressure; at a corner, those for a rising pressure."""
+    """Return the derivatives of force and stiffness by pressure; at a corner, those for a rising pressure."""
     return _if_taut(muscle, _polynomial(muscle, pressure)[1], length, pressure)
 
 
 @kernel
 def stored_energy(muscle: Muscle, length: float, pressure: float) -> float:
-    """The work of pulling it from its free length to this one at constant pressure, in J."""
+    """Return the work of pulling it from its free length to this one at constant pressure, in J."""
     a, b, c = _polynomial(muscle, pressure)[0]
     free = free_contraction(muscle, pressure)
     now = min(contraction(muscle, length), free)
@@ -99,13 +101,13 @@ def stored_energy(muscle: Muscle, length: float, pressure: float) -> float:
 
 @kernel
 def contraction(muscle: Muscle, length: float) -> float:
-    """Negative when it is stretched."""
+    """Return the share of its rest length by which it is shorter, which is negative when it is stretched."""
     return 1 - length / muscle["rest_length"]
 
 
 @kernel
 def free_contraction(muscle: Muscle, pressure: float) -> float:
-    """The contraction at which it goes slack."""
+    """Return the contraction at which it goes slack."""
     # At no pressure every coefficient may vanish, and the root is their limit.
     a, b, c = _polynomial(muscle, max(pressure, _ROUNDING))[0]
     return 2 * a / (math.sqrt(max(b * b - 4 * a * c, 0.0)) - b)
@@ -113,12 +115,13 @@ def free_contraction(muscle: Muscle, pressure: float) -> float:
 
 @kernel
 def is_overstretched(muscle: Muscle, length: float) -> bool:
+    """Say whether it is stretched past its `max_stretch`."""
     return -contraction(muscle, length) > muscle["max_stretch"] + _ROUNDING
 
 
 @kernel
 def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
-    """The volume inside the braid, in m^3: the air that it holds, and the water that it displaces.
+    """Return the volume inside the braid, in m^3: the air that it holds, and the water that it displaces.
 
     A slack muscle sags, and keeps the shape that it has with no load.
     """
@@ -129,7 +132,7 @@ def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
 
 @kernel
 def volume_slope(muscle: Muscle, length: float) -> float:
-    """The derivative of a taut muscle's volume by its length."""
+    """Return the derivative of a taut muscle's volume by its length."""
     return muscle["braid_area"] * (
         1 - 3 * muscle["braid_cosine_squared"] * (length / muscle["rest_length"]) ** 2
     )
@@ -137,7 +140,7 @@ def volume_slope(muscle: Muscle, length: float) -> float:
 
 @kernel
 def air_stiffness(muscle: Muscle, length: float, pressure: float, ambient: float, volume: float) -> float:
-    """What it gains in N/m while its valve is shut on this `volume`, since stretching it squeezes its air."""
+    """Return the N/m that it gains while its valve is shut on this `volume`, since a stretch squeezes its air."""
     return (
         tension_slopes(muscle, length, pressure)[0]
         * (pressure + ambient)
@@ -148,7 +151,7 @@ def air_stiffness(muscle: Muscle, length: float, pressure: float, ambient: float
 
 @allocating_kernel
 def tensions(muscle: Muscle, lengths: Array, pressures: Array) -> Array:
-    """Force and stiffness at many samples, with shape (2, samples)."""
+    """Return the force and the stiffness at many samples, with shape (2, samples)."""
     out = np.empty((2, len(lengths)))
     for sample in range(len(lengths)):
         out[0, sample], out[1, sample] = tension(muscle, lengths[sample], pressures[sample])
@@ -157,7 +160,7 @@ def tensions(muscle: Muscle, lengths: Array, pressures: Array) -> Array:
 
 @kernel
 def stiffest(muscle: Muscle, length: float) -> float:
-    """The most stiffness that it has at any pressure up to its rating, if it is taut."""
+    """Return the most stiffness that it has at any pressure up to its rating, if it is taut."""
     length, rating = max(length, muscle["rest_length"]), muscle["max_pressure"]
     most = tension(muscle, length, rating)[1]
     for corner in muscle["corners"][: muscle["corner_count"]]:
@@ -166,13 +169,13 @@ def stiffest(muscle: Muscle, length: float) -> float:
 
 
 def goes_slack(muscle: Muscle) -> bool:
-    """Whether its force falls to zero as it shortens, at every pressure up to its rating."""
+    """Say whether its force falls to zero as it shortens, at every pressure up to its rating."""
     return not any(least_force(muscle, pressure) for pressure in np.linspace(0, muscle["max_pressure"], 65))
 
 
 @kernel
 def least_force(muscle: Muscle, pressure: float) -> float:
-    """Zero for a sound law, whose force dies away before the muscle has shrunk to nothing."""
+    """Return its least force at any length. That is zero for a sound law, whose force dies away as it shortens."""
     a, b, c = _polynomial(muscle, pressure)[0]
     lowest = min(-b / (2 * c), 1.0) if c > 0 else 1.0
     return max(a + (b + c * lowest) * lowest, 0.0)
@@ -180,7 +183,7 @@ def least_force(muscle: Muscle, pressure: float) -> float:
 
 @inlined
 def _if_taut(muscle: Muscle, polynomial: Vector, length: float, pressure: float) -> tuple[float, float]:
-    """A polynomial's value, and its derivative by length."""
+    """Return a polynomial's value and its derivative by length, or zeros if the muscle is slack."""
     now = contraction(muscle, length)
     # At no pressure every coefficient may vanish, and their limit decides.
     a, b, c = _polynomial(muscle, max(pressure, _ROUNDING))[0]
@@ -192,7 +195,7 @@ def _if_taut(muscle: Muscle, polynomial: Vector, length: float, pressure: float)
 
 @inlined
 def _polynomial(muscle: Muscle, pressure: float) -> tuple[Vector, Vector]:
-    """The force's coefficients by rising powers of the contraction, and their derivatives by pressure."""
+    """Return the force's coefficients by rising powers of the contraction, and their derivatives by pressure."""
     pressure = max(pressure, 0.0)
     area, braid = muscle["strength"] * muscle["braid_area"], 3 * muscle["braid_cosine_squared"]
     blocked = area * (braid - 1)
@@ -209,7 +212,7 @@ def _polynomial(muscle: Muscle, pressure: float) -> tuple[Vector, Vector]:
 
 @kernel
 def _max_contraction(muscle: Muscle, pressure: float) -> tuple[float, float]:
-    """The table's value and slope. It is linear between rows, and level outside them."""
+    """Return the table's value and slope. It is linear between rows, and level outside them."""
     pressures, contractions = muscle["corners"], muscle["max_contractions"]
     if pressure < pressures[0]:
         return contractions[0], 0.0

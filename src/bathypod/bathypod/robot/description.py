@@ -110,6 +110,13 @@ def as_robot(robot: Robot | str | Path, overrides: Overrides = ()) -> Robot:
     return _checked(build_robot(robot.settings.overridden(texts)), _notes(robot))
 
 
+def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Settings:
+    """Returns the settings of a `Robot`, a file or a bundled name, without building a robot."""
+    return (
+        robot.settings.overridden(overrides) if isinstance(robot, Robot) else load_settings(robot, overrides)
+    )
+
+
 def _checked(robot: Robot, said: Sequence[str] = ()) -> Robot:
     if robot.settings.valves.tank and not robot.valve_names:
         raise robot.settings.error(

@@ -4,7 +4,7 @@ The shape is read when a joint has first moved 0.05 rad. Where a buckled chain e
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.linalg import eigh
 
 from bathypod.base.records import Array
 from bathypod.sim.simulator import Simulator
-from bathypod.stability.modes import mode_shape
+from bathypod.stability.assessment import mode_shape
 from bathypod.stability.statics import Statics
 
 NUDGE = 1e-4
@@ -30,14 +30,17 @@ Ending = Literal["buckles", "returns", "undecided", "stays", "leaves"]
 
 @dataclass(frozen=True)
 class Release:
-    times: Array
-    deflections: Array
-    """From the posture, with shape (times, joints)."""
-    outcome: Ending
+    """How a chain moved once it was let go. Deflections are from its posture, with one for each joint."""
 
-    @property
-    def shape(self) -> str | None:
-        return mode_shape(self.deflections[-1]) if self.outcome == "buckles" else None
+    outcome: Ending
+    shape: str | None
+    """`bow` or `zigzag`, if it buckles."""
+    time: float
+    deflection: Array
+    """Where it was at that time, the end of the run."""
+    times: Array = field(repr=False)
+    deflections: Array = field(repr=False)
+    """(times, joints)."""
 
 
 def release(statics: Statics, pressures: Array, duration: float = 2.0, nudge: float = NUDGE) -> Release:
@@ -61,7 +64,9 @@ def release(statics: Statics, pressures: Array, duration: float = 2.0, nudge: fl
         history.append(angles[joints] - posture)
     deflections = np.array(history)
     times = np.linspace(0.0, simulator.time, len(history))
-    return Release(times, deflections, _outcome(statics, pressures, deflections, to_modes))
+    outcome = _outcome(statics, pressures, deflections, to_modes)
+    shape = mode_shape(deflections[-1]) if outcome == "buckles" else None
+    return Release(outcome, shape, times[-1], deflections[-1], times, deflections)
 
 
 def _outcome(statics: Statics, pressures: Array, deflections: Array, to_modes: Array) -> Ending:

@@ -1,21 +1,25 @@
 """The verdict on one chain at one posture and one set of pressures, and what it is owed to."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 import numpy as np
+from scipy.linalg.lapack import dsygvx
 
-from bathypod.base.errors import InputError, suggest
+from bathypod.base.arguments import NamedPressures, parse_pressures
+from bathypod.base.compiled import kernel
+from bathypod.base.errors import ComputationError, InputError, suggest
 from bathypod.base.records import Array
 from bathypod.muscle.laws import contraction, is_overstretched, tension
-from bathypod.robot.description import Robot
-from bathypod.stability.minors import Minors, leading_minors
-from bathypod.stability.modes import Mode, leading_mode
+from bathypod.robot.description import Robot, as_robot
 from bathypod.stability.statics import Statics
 
 
 class Verdict(StrEnum):
+    """What a chain's margin comes to, in a word."""
+
     STABLE = "stable"
     BUCKLES = "buckles"
     NEUTRAL = "neutral"
@@ -27,8 +31,38 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
+class Minors:
+    """A matrix's leading principal minors, kept as signs and logarithms since they scale like stiffness^k."""
+
+    signs: Array
+    log10: Array
+    """The logarithm of each magnitude, which is -inf for a minor of zero."""
+
+    @property
+    def values(self) -> Array:
+        """The minors themselves, with NaN for one that is too large or too small for a float."""
+        fits = (np.abs(self.log10) < 307) | (self.signs == 0)
+        return self.signs * 10 ** np.where(fits, self.log10, np.nan)
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A solution of H v = lambda M v, for the Hessian H and the mass matrix M."""
+
+    angles: Array
+    """The vector v, scaled so that its largest angle is 1."""
+    growth_rate: float
+    """In 1/s, without damping: the motion grows as exp(rate t). Zero for a mode that does not grow."""
+
+    @property
+    def shape(self) -> str:
+        """Whether it is a `bow` or a `zigzag`."""
+        return mode_shape(self.angles)
+
+
+@dataclass(frozen=True)
 class Assessment:
-    """Of one chain at one posture, with its pressures held."""
+    """The stability of one chain at one posture, with its pressures held."""
 
     hessian: Array
     """(n, n) N m/rad, for its n joints."""
@@ -49,23 +83,26 @@ class Assessment:
 
     @property
     def stable(self) -> bool:
+        """Whether the margin is above zero."""
         return self.margin > 0
 
     @property
     def verdict(self) -> Verdict:
-        """`stable`, `buckles`, `neutral` or `slack`."""
+        """Whether it is `stable`, `buckles`, is `neutral` or is `slack`."""
         if self.margin == 0:
             return Verdict.NEUTRAL if self.taut else Verdict.SLACK
         return Verdict.STABLE if self.stable else Verdict.BUCKLES
 
     @property
     def shape(self) -> str | None:
-        """`bow` or `zigzag`, if it buckles."""
+        """Whether it buckles into a `bow` or a `zigzag`, or None if it does not buckle."""
         return self.mode.shape if self.margin < 0 else None
 
 
 @dataclass(frozen=True)
 class MuscleShare:
+    """One muscle's state, and its share of the margin."""
+
     name: str
     pressure: float
     length: float
@@ -78,6 +115,7 @@ class MuscleShare:
 
 
 def assess(statics: Statics, pressures: Array) -> Assessment:
+    """Judge a posed chain at `pressures`, which has a value for every channel of the robot."""
     derivatives = statics.at(pressures)
     hessian, torque = derivatives.hessian, 0.0 - derivatives.gradient
     return Assessment(
@@ -93,24 +131,28 @@ def assess(statics: Statics, pressures: Array) -> Assessment:
 
 
 def assess_chain(
-    robot: Robot, pressures: Mapping[str, float] = {}, angles: Array | None = None, chain: str | None = None
+    robot: Robot | str | Path,
+    pressures: NamedPressures = None,
+    angles: Array | None = None,
+    chain: str | None = None,
 ) -> Assessment:
-    """Whether a chain buckles, as `bathypod stability` judges it.
+    """Judge whether a chain buckles. `analyse_stability` also says why, and what would hold it.
 
     `pressures` (Pa), by channel, muscle, pair or group, replace the file's. `angles` ((joints,) rad) are by default
     the standing pose. `chain` is needed only if the robot has several.
     """
+    robot = as_robot(robot)
     name = next(iter(robot.chains)) if chain is None and len(robot.chains) == 1 else chain
     if name is None or name not in robot.chains:
         raise InputError(f"name the chain; {suggest(name or '', robot.chains)}")
     if angles is not None and (np.shape(angles) != robot.stand.shape or not np.isfinite(angles).all()):
         raise InputError(f"the angles must be {len(robot.stand)} finite numbers, one for each joint")
     statics = Statics(robot, robot.chains[name], robot.stand if angles is None else angles)
-    return assess(statics, robot.muscles.pressures_with(pressures.items()))
+    return assess(statics, robot.muscles.pressures_with(parse_pressures(pressures)))
 
 
 def margin_shares(statics: Statics, pressures: Array) -> tuple[list[MuscleShare], float]:
-    """Each muscle's stiffness along the softest direction, and that of the springs and loads together."""
+    """Return each muscle's stiffness along the softest direction, and that of the springs and loads together."""
     softest = np.linalg.eigh(statics.at(pressures).hessian).eigenvectors[:, :1]
     shares = []
     for muscle in statics.muscles:
@@ -122,3 +164,50 @@ def margin_shares(statics: Statics, pressures: Array) -> tuple[list[MuscleShare]
             MuscleShare(muscle.name, pressure, length, shortening, force, stiffness, too_long, margin)
         )
     return shares, (softest.T @ statics.passive_hessian @ softest).item()
+
+
+def leading_mode(hessian: Array, mass: Array) -> Mode:
+    """Find the mode that grows fastest or, in a stable chain, swings slowest.
+
+    The Hessian's own softest direction is a bow even where a real chain, whose outer links are quicker to move,
+    goes into a zigzag.
+    """
+    values, vectors, _, _, failed = dsygvx(hessian, mass, range="I", il=1, iu=1)
+    if failed:
+        raise ComputationError("the chain's modes could not be found; check its links' inertias")
+    angles = vectors[:, 0]
+    return Mode(angles / angles[np.abs(angles).argmax()] + 0.0, float(np.sqrt(max(-values[0], 0.0))))
+
+
+def mode_shape(angles: Array) -> str:
+    """Call it a zigzag if the angles of at least half the largest differ in sign, and else a bow."""
+    large = angles[np.abs(angles) >= np.abs(angles).max() / 2]
+    return "zigzag" if large.min() < 0 < large.max() else "bow"
+
+
+def leading_minors(hessian: Array) -> Minors:
+    """Find the minors of Ishikawa et al.'s test: a chain is stable where all of them are positive."""
+    signs, logs = np.empty(len(hessian)), np.empty(len(hessian))
+    _triangulate(np.array(hessian, float), signs, logs)
+    return Minors(signs, logs)
+
+
+@kernel
+def _triangulate(rows: Array, signs: Array, logs: Array) -> None:
+    """Rotate each row in turn into those above it, which leaves every leading block's determinant as it was.
+
+    Elimination would be cheaper, but it cannot pivot here, and so breaks down at a minor near zero.
+    """
+    for last in range(len(rows)):
+        for row in range(last):
+            if rows[last, row] != 0:
+                radius = math.hypot(rows[row, row], rows[last, row])
+                cosine, sine = rows[row, row] / radius, rows[last, row] / radius
+                for column in range(row, len(rows)):
+                    upper, lower = rows[row, column], rows[last, column]
+                    rows[row, column] = cosine * upper + sine * lower
+                    rows[last, column] = cosine * lower - sine * upper
+        signs[last], logs[last] = 1.0, 0.0
+        for row in range(last + 1):
+            signs[last] *= np.sign(rows[row, row])
+            logs[last] += math.log10(abs(rows[row, row])) if rows[row, row] else -math.inf

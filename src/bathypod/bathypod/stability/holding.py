@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
+import scipy  # Its parts load on first use.
 
 from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array, Indices
-from bathypod.stability.samples import by_channel, sample_channel
+from bathypod.stability.samples import sample_channels
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import Range, acting_channels, stable_ranges
 
@@ -29,12 +28,14 @@ _MAX_CUTS = 80
 
 @dataclass(frozen=True)
 class Holding:
+    """Whether the other muscles can hold a chain while one keeps its pressure, and with what pressures."""
+
     name: str
     answer: Literal["held", "impossible", "not found"]
     common_ranges: list[Range]
     """The pressures that hold it when all the others get the same one; none if that unbalances it."""
-    pressures: Array | None = None
-    """For every channel: those with the largest margin found that also balance the posture."""
+    pressures: dict[str, float] | None = None
+    """By channel, those with the largest margin found that also balance the posture."""
     margin: float | None = None
     bound: float | None = None
     """No pressures that balance the posture give a larger margin. None if none balance it."""
@@ -44,29 +45,26 @@ def holding_pressures(statics: Statics, pressures: Array, name: str, floor: floa
     """Keep `name` at its pressure, and seek others that balance the posture with a margin over `floor`."""
     others = np.setdiff1d(statics.chain.channels, acting_channels(statics, name))
     ranges = stable_ranges(statics, pressures, others, floor) if len(others) else []
-    tries = []
+    search, tries = _Search(statics, pressures, others), []
     for low, high in list(ranges):
-        levels = [
-            np.where(np.isin(range(len(pressures)), others), p, pressures) for p in np.linspace(low, high, 9)
-        ]
+        levels = [np.where(search.free, common, pressures) for common in np.linspace(low, high, 9)]
         if all(statics.at(level).balanced for level in levels):
             tries += levels
         else:
             ranges.remove((low, high))
 
-    search = _Search(statics, pressures, others)
     bound = search.solve(1.0, _WIDE_SAMPLES, floor)
     if not tries and (bound is None or bound <= floor + statics.at(search.pressures).resolution):
         return Holding(name, "impossible", [], bound=bound)
     tries.append(search.pressures)
-    if not _is_best(statics, tries, bound):
+    if bound is not None and _best(statics, tries)[0] < bound - 0.01 * abs(bound):
         for narrowing in range(_NARROWINGS):
             if search.solve(0.25 * 0.5**narrowing, _NARROW_SAMPLES, floor) is None:
                 break
             tries.append(search.pressures)
     margin, best = _best(statics, tries)
     if margin > floor:
-        return Holding(name, "held", ranges, best, margin, max(bound or margin, margin))
+        return Holding(name, "held", ranges, statics.named(best), margin, max(bound or margin, margin))
     return Holding(name, "not found", [], bound=bound)
 
 
@@ -76,40 +74,37 @@ def _best(statics: Statics, tries: list[Array]) -> tuple[float, Array]:
     return max(margins), tries[int(np.argmax(margins))]
 
 
-def _is_best(statics: Statics, tries: list[Array], bound: float | None) -> bool:
-    return bound is None or _best(statics, tries)[0] >= bound - 0.01 * abs(bound)
-
-
 class _Search:
-    """Keeps the pressures so far, and the directions that have been worth a cut."""
+    """A cutting-plane search, which keeps its pressures so far and the directions that have been worth a cut."""
 
     def __init__(self, statics: Statics, pressures: Array, free: Indices) -> None:
-        self.statics, self.pressures, self.free = statics, pressures.copy(), set(free.tolist())
+        self.statics, self.pressures, self.free = statics, pressures, np.isin(range(len(pressures)), free)
         self.cuts = np.linalg.eigh(statics.at(pressures).hessian).eigenvectors[:, :_CUTS_A_ROUND]
         # The solver's tolerances are absolute, and muscles range from grams to tonnes.
         self.unit = np.abs(statics.at(statics.robot.muscles.max_pressures).hessian).max() or 1.0
 
     def solve(self, reach: float, count: int, floor: float) -> float | None:
-        """Move each free pressure by up to `reach` times its rating. Returns a bound on the margin there."""
-        statics, channels = self.statics, by_channel(self.statics)
-        samples = {}
-        for channel, muscles in channels.items():
-            rating, now = statics.robot.muscles.max_pressures[channel], self.pressures[channel]
-            spread = reach * rating * (channel in self.free)
-            samples[channel] = sample_channel(muscles, max(now - spread, 0), min(now + spread, rating), count)
-        sizes = [len(levels) for levels, _ in samples.values()]
-        places = dict(zip(channels, np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), strict=True))
+        """Move each free pressure by up to `reach` times its rating, and return a bound on the margin there."""
+        statics, ratings = self.statics, self.statics.robot.muscles.max_pressures
+        spreads = reach * ratings * self.free
+        samples = sample_channels(
+            statics, self.pressures - spreads, np.minimum(self.pressures + spreads, ratings), count
+        )
+        sizes = [len(each.pressures) for each in samples]
+        places = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
         # Each muscle, with its channel's places in the blend and its force and stiffness at each.
         parts = [
-            (m, places[c], pull) for c in channels for m, pull in zip(channels[c], samples[c][1], strict=True)
+            (muscle, place, pull)
+            for each, place in zip(samples, places, strict=False)
+            for muscle, pull in zip(each.muscles, each.pulls, strict=True)
         ]
 
         torques = np.zeros((len(statics.chain.joints), sum(sizes) + 1))  # The last unknown is the margin.
         for muscle, place, pull in parts:
             torques[np.ix_(muscle.columns, place)] += np.outer(muscle.moment_arms, pull[0]) / self.unit
-        blends = sparse.block_diag([np.ones((1, size)) for size in sizes] + [np.zeros((0, 1))])
+        blends = scipy.sparse.block_diag([np.ones((1, size)) for size in sizes] + [np.zeros((0, 1))])
         equal = (
-            sparse.vstack([torques, blends]),
+            scipy.sparse.vstack([torques, blends]),
             np.r_[-statics.passive_gradient / self.unit, np.ones(len(sizes))],
         )
         cost, limits = np.r_[np.zeros(sum(sizes)), -1.0], [(0, 1)] * sum(sizes) + [(None, None)]
@@ -119,7 +114,7 @@ class _Search:
             for muscle, place, pull in parts:
                 rows[:, place] -= muscle.along(self.cuts).T @ pull / self.unit
             passive = (self.cuts * (statics.passive_hessian @ self.cuts)).sum(axis=0) / self.unit
-            result = linprog(cost, rows, passive, *equal, bounds=limits)
+            result = scipy.optimize.linprog(cost, rows, passive, *equal, bounds=limits)
             if result.status == 2:
                 return None
             if not result.success:
@@ -132,7 +127,7 @@ class _Search:
                 break
             self.cuts = np.hstack([self.cuts, vectors[:, values < bound][:, :_CUTS_A_ROUND]])[:, -_MAX_CUTS:]
         self.pressures = self.pressures.copy()
-        for channel in self.free:
-            levels = samples[channel][0]
-            self.pressures[channel] = np.clip(levels @ result.x[places[channel]], levels[0], levels[-1])
+        for (channel, _, levels, _), place in zip(samples, places, strict=False):
+            if self.free[channel]:
+                self.pressures[channel] = np.clip(levels @ result.x[place], levels[0], levels[-1])
         return bound

@@ -8,9 +8,9 @@ from bathypod.base.records import Array
 
 @kernel
 def diagonalise(matrix: Array, vectors: Array) -> int:
-    """Jacobi's rotations leave the eigenvalues on the diagonal, and the eigenvectors in the rows of `vectors`.
+    """Diagonalise a matrix in place by Jacobi's rotations, and return the index of its least eigenvalue.
 
-    Returns the index of the least.
+    The eigenvectors are left in the rows of `vectors`.
     """
     size = len(matrix)
     for row in range(size):

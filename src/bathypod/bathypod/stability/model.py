@@ -47,13 +47,13 @@ class Parts(NamedTuple):
     loads: Records[PointLoad]
     """Weights, buoyancy and the file's loads."""
     steady_loads: Records[PointLoad]
-    """Those that count in the gradient."""
+    """The loads that count in the gradient."""
     play: float
     """Radians. A muscle that a bend of this size would slacken counts for less stiffness."""
 
 
 class ChainModel(NamedTuple):
-    """Its pressures have one value for each of its own `channels`. `measure` rewrites the second block."""
+    """A chain as its kernels take it, with a pressure for each of its `channels`. `measure` writes the second block."""
 
     parts: Parts
     joints: Indices
@@ -72,13 +72,16 @@ class ChainModel(NamedTuple):
     passive_gradient: Array
     passive_hessian: Array
     scratch: Array
-    """Four matrices."""
+    """Room for four matrices of the Hessian's size."""
 
 
 def chain_model(
     robot: Robot, chain: Chain, strength: float = 1.0, play: float = 0.0, walks: bool = False
 ) -> ChainModel:
-    """If it `walks`, its file's loads take margin but give no torque, since a controller shares out the real ones."""
+    """Build a chain's model, which must be measured before it is used.
+
+    If it `walks`, its file's loads take margin but give no torque, since a controller shares out the real ones.
+    """
     muscles, loads = robot.muscles.records[chain.muscles], concatenate(chain.weights, chain.loads)
     muscles["channel"] = np.searchsorted(chain.channels, muscles["channel"])
     muscles["strength"] *= strength
@@ -106,16 +109,14 @@ def chain_model(
 
 @kernel
 def measure(model: ChainModel, angles: Array, frames: Records[Frame], up: AnyVector) -> None:
-    """At these `angles` of all the robot's joints. `up` is against gravity, along the axes of the `frames`."""
+    """Pose the model at these `angles` of all the robot's joints. `up` is against gravity, in the axes of `frames`."""
     bodies, routes, springs, columns, loads, steady_loads, play = model.parts
     for values in (model.moment_arms, model.curvatures, model.passive_hessian):
         fill(values, 0.0)
     for index in range(len(model.muscles)):
         muscle, span, moment_arms = model.muscles[index], model.spans[index], model.moment_arms[index]
-        model.lengths[index], model.play[index] = (
-            add_moment_arms(muscle, routes, frames, columns, moment_arms),
-            1e-300,
-        )
+        model.lengths[index] = add_moment_arms(muscle, routes, frames, columns, moment_arms)
+        model.play[index] = 1e-300
         add_length_hessian(muscle, routes, frames, columns, model.curvatures[span["offset"] :])
         for column in range(span["first"], span["end"]):
             model.play[index] += play * abs(moment_arms[column])
@@ -128,14 +129,14 @@ def measure(model: ChainModel, angles: Array, frames: Records[Frame], up: AnyVec
 
 @inlined
 def pull(model: ChainModel, index: int, pressure: float) -> tuple[float, float]:
-    """A muscle's force, and the stiffness that can be counted on: less, if a slight bend would slacken it."""
+    """Return a muscle's force, and the stiffness that can be counted on: less, if a slight bend would slacken it."""
     force, stiffness = tension(model.muscles[index], model.lengths[index], pressure)
     return force, stiffness if stiffness * model.play[index] < force else force / model.play[index]
 
 
 @inlined
 def pull_slopes(model: ChainModel, index: int, pressure: float) -> tuple[float, float]:
-    """The derivatives of those by pressure."""
+    """Return the derivatives of `pull` by pressure."""
     force, stiffness = tension(model.muscles[index], model.lengths[index], pressure)
     force_rate, stiffness_rate = tension_slopes(model.muscles[index], model.lengths[index], pressure)
     play = model.play[index]
@@ -144,7 +145,7 @@ def pull_slopes(model: ChainModel, index: int, pressure: float) -> tuple[float, 
 
 @inlined
 def add_muscle(model: ChainModel, index: int, force: float, stiffness: float, hessian: Array) -> None:
-    """Add K dl dl^T + F d2l."""
+    """Add one muscle's term, K dl dl^T + F d2l, to a Hessian."""
     span, arms = model.spans[index], model.moment_arms[index]
     bends = model.curvatures[span["offset"] :]
     for row in range(span["first"], span["end"]):
@@ -154,7 +155,7 @@ def add_muscle(model: ChainModel, index: int, force: float, stiffness: float, he
 
 @inlined
 def derivatives(model: ChainModel, pressures: Array, gradient: Array, hessian: Array) -> float:
-    """Returns the sum of K |dl|^2, which is the size of the terms that may cancel in the Hessian."""
+    """Write the gradient and the Hessian, and return the sum of K |dl|^2: the size of the terms that may cancel."""
     copy(model.passive_gradient, gradient)
     copy(model.passive_hessian, hessian)
     size = 0.0
@@ -169,7 +170,7 @@ def derivatives(model: ChainModel, pressures: Array, gradient: Array, hessian: A
 
 @kernel
 def margin_at(model: ChainModel, pressures: Array) -> float:
-    """The Hessian's least eigenvalue, for a short chain."""
+    """Return the Hessian's least eigenvalue, by a method that suits a short chain."""
     hessian = model.scratch[0]
     derivatives(model, pressures, model.scratch[1, 0], hessian)
     least = diagonalise(hessian, model.scratch[1])
@@ -178,6 +179,7 @@ def margin_at(model: ChainModel, pressures: Array) -> float:
 
 @kernel
 def spring_torque(spring: Spring, angle: float) -> float:
+    """Return the torque with which a joint's spring pulls it back."""
     return spring["stiffness"] * (spring["rest_angle"] - angle)
 
 
@@ -190,7 +192,7 @@ def add_load_gradient(
     columns: Indices,
     gradient: Array,
 ) -> None:
-    """A steady force f at the point p has the energy -f . p. `columns` gives each joint's place, or -1."""
+    """Add the gradient of -f . p, for each steady force f at a point p. `columns` gives each joint's place, or -1."""
     for index in range(len(loads)):
         point, force = _place(loads[index], frames, up)
         body = loads[index]["body"]
@@ -209,7 +211,7 @@ def _add_load_hessian(
     columns: Indices,
     hessian: Array,
 ) -> None:
-    """A joint turns the velocity that each joint beyond it gives the point: d2p = w_inner x v_outer."""
+    """Add the Hessian of -f . p. A joint turns the velocity that each beyond it gives p: d2p = w_inner x v_outer."""
     for index in range(len(loads)):
         point, force = _place(loads[index], frames, up)
         outer = loads[index]["body"]
@@ -227,6 +229,6 @@ def _add_load_hessian(
 
 @kernel
 def _place(load: PointLoad, frames: Records[Frame], up: Vector) -> tuple[Vector, Vector]:
-    """A load's point and its force."""
+    """Return a load's point and its force."""
     force = add(rotate(matrix(frames[0]["rotation"]), load["force"]), scale(load["lift"], up))
     return point_on(frames[load["body"]], load["position"]), force

@@ -1,41 +1,50 @@
-"""A muscle's force and stiffness across a range of its pressure."""
+"""The force and the stiffness of a chain's muscles across a range of their pressures."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.base.records import Array, Records, from_rows
-from bathypod.muscle.laws import Muscle, tension, tensions
+from bathypod.base.records import Array, Indices
+from bathypod.muscle.laws import tension, tensions
 from bathypod.stability.statics import MuscleGeometry, Statics
 
 _BISECTIONS = 24
 
 
-def pressure_samples(muscles: Records[Muscle], low: float, high: float, count: int) -> Array:
-    """Evenly spaced pressures, and those between them at which a muscle's table has a corner."""
-    corners = muscles["corners"].ravel()
+class ChannelSamples(NamedTuple):
+    """The muscles that one channel feeds, at several of its pressures."""
+
+    channel: int
+    muscles: list[MuscleGeometry]
+    pressures: Array
+    pulls: Array
+    """(muscles, 2, pressures): each one's force and stiffness."""
+
+
+def pressure_samples(statics: Statics, channels: Indices | int, low: float, high: float, count: int) -> Array:
+    """Return evenly spaced pressures, and those between them at which one of the channels' laws has a corner."""
+    records = statics.robot.muscles.records
+    corners = records["corners"][np.isin(records["channel"], channels)].ravel()
     return np.union1d(np.linspace(low, high, count), corners[(low < corners) & (corners < high)])
 
 
-def by_channel(statics: Statics) -> dict[int, list[MuscleGeometry]]:
-    """The chain's muscles, by the channel that feeds them."""
-    channels: dict[int, list[MuscleGeometry]] = {}
+def sample_channels(statics: Statics, lows: Array, highs: Array, count: int) -> list[ChannelSamples]:
+    """Sample each of the chain's channels between two pressures, which are given for all the robot's."""
+    fed, samples = dict[int, list[MuscleGeometry]](), []
     for muscle in statics.muscles:
-        channels.setdefault(int(muscle.record["channel"]), []).append(muscle)
-    return channels
-
-
-def sample_channel(muscles: list[MuscleGeometry], low: float, high: float, count: int) -> tuple[Array, Array]:
-    """Pressures, and the force and stiffness at each, with shape (muscles, 2, pressures)."""
-    pressures = pressure_samples(from_rows(Muscle, [muscle.record for muscle in muscles]), low, high, count)
-    for muscle in muscles:
-        pressures = np.union1d(pressures, _take_up(muscle, low, high))
-    pulls = [tensions(each.record, np.full_like(pressures, each.length), pressures) for each in muscles]
-    return pressures, np.array(pulls)
+        fed.setdefault(int(muscle.record["channel"]), []).append(muscle)
+    for channel, muscles in fed.items():
+        low, high = max(lows[channel], 0.0), highs[channel]
+        jumps = [pressure for muscle in muscles for pressure in _take_up(muscle, low, high)]
+        pressures = np.union1d(pressure_samples(statics, channel, low, high, count), jumps)
+        pulls = [tensions(each.record, np.full_like(pressures, each.length), pressures) for each in muscles]
+        samples.append(ChannelSamples(channel, muscles, pressures, np.array(pulls)))
+    return samples
 
 
 def _take_up(muscle: MuscleGeometry, low: float, high: float) -> list[float]:
-    """The pressures just either side of where it goes taut, at which its stiffness jumps."""
+    """Return the pressures just either side of where it goes taut, at which its stiffness jumps."""
 
     def is_taut(pressure: float) -> bool:
         return tension(muscle.record, muscle.length, pressure)[0] > 0

@@ -19,6 +19,8 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Derivatives:
+    """The gradient and the Hessian of a chain's potential energy, by its joints' angles."""
+
     gradient: Array
     hessian: Array
     stretch_stiffness: float
@@ -59,20 +61,21 @@ class MuscleGeometry:
 
     @cached_property
     def block(self) -> tuple[Indices, ...]:
-        """Where its `hessian` belongs in the chain's."""
+        """The index at which its `hessian` belongs in the chain's."""
         return np.ix_(self.columns, self.columns)
 
     def along(self, directions: Array) -> Array:
-        """What a unit of force and a unit of stiffness add to v^T H v, for each column v."""
+        """Return what a unit of force and a unit of stiffness add to v^T H v, for each column v."""
         own = directions[self.columns]
         return np.array([(own * (self.curvature @ own)).sum(axis=0), (self.moment_arms @ own) ** 2])
 
     def hessian(self, force: float, stiffness: float) -> Array:
+        """Return its term of the chain's Hessian, F d2l + K dl dl^T."""
         return force * self.curvature + stiffness * np.outer(self.moment_arms, self.moment_arms)
 
 
 class Statics:
-    """The root and all joints outside the chain are held.
+    """A chain at one posture, with the root and all joints outside the chain held.
 
     `angles` has a value for every joint of the robot, and `up` points against gravity in the root's frame.
     """
@@ -81,28 +84,25 @@ class Statics:
         self.robot, self.chain, self.angles, self.up = robot, chain, np.array(angles, float), up
         self.frames, self._model = body_frames(robot.skeleton.bodies, self.angles), chain_model(robot, chain)
         measure(self._model, self.angles, self.frames, up)
-        self.passive_gradient, self.passive_hessian = (
-            self._model.passive_gradient,
-            self._model.passive_hessian,
-        )
+        self.passive_gradient = self._model.passive_gradient
+        self.passive_hessian = self._model.passive_hessian
         self.lengths = self._model.lengths
 
     def at(self, pressures: Array) -> Derivatives:
-        """`pressures` has a value for every channel of the robot."""
+        """Return the derivatives at `pressures`, which has a value for every channel of the robot."""
         gradient, hessian = np.empty(len(self.chain.joints)), np.empty_like(self.passive_hessian)
         size = derivatives(self._model, pressures[self.chain.channels], gradient, hessian)
         return Derivatives(gradient, hessian, size / len(gradient))
 
     @cached_property
     def mass(self) -> Array:
-        """Over the chain's joints, with the water's added mass."""
+        """The mass matrix of the chain's joints, with the water's added mass."""
         mass = mass_matrix(self.robot, self.angles)[np.ix_(self.chain.joints, self.chain.joints)]
-        return mass + (1e-14 * mass.trace() or 1.0) * np.eye(
-            len(mass)
-        )  # A URDF may leave links without mass.
+        # A URDF may leave links without mass.
+        return mass + (1e-14 * mass.trace() or 1.0) * np.eye(len(mass))
 
     def displaced(self, change: Array) -> "Statics":
-        """The same chain with its joints moved by `change`."""
+        """Return the same chain with its joints moved by `change`."""
         angles = self.angles.copy()
         angles[self.chain.joints] += change
         return Statics(self.robot, self.chain, angles, self.up)
@@ -112,15 +112,19 @@ class Statics:
         """The torque that each of the chain's joints holds without slipping."""
         return self.robot.skeleton.joints["friction"][self.chain.joints]
 
+    def named(self, pressures: Array) -> dict[str, float]:
+        """Pick the chain's own channels from the pressures of all the robot's, and give them by name."""
+        return {
+            self.robot.muscles.channel_names[each]: float(pressures[each]) for each in self.chain.channels
+        }
+
     @cached_property
     def muscles(self) -> list[MuscleGeometry]:
+        """The geometry of each of the chain's muscles."""
         model, muscles, found = self._model, self.robot.muscles, []
         for index, (muscle, span) in enumerate(zip(self.chain.muscles, self.chain.spans, strict=True)):
             own = np.arange(span["first"], span["end"])
             geometry = model.moment_arms[index, own], model.curvatures[np.ix_(span["offset"] + own, own)]
-            found.append(
-                MuscleGeometry(
-                    muscles.names[muscle], muscles.records[muscle], self.lengths[index], own, *geometry
-                )
-            )
+            name, record = muscles.names[muscle], muscles.records[muscle]
+            found.append(MuscleGeometry(name, record, self.lengths[index], own, *geometry))
         return found

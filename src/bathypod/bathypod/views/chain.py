@@ -1,62 +1,84 @@
 """A chain with its muscles and its mode, its stable region, and its release."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import TwoSlopeNorm
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bathypod.base.records import Array
 from bathypod.robot.routing import path_points
-from bathypod.stability.assessment import Assessment, MuscleShare
+from bathypod.stability.assessment import MuscleShare
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import StabilityMap
 from bathypod.views.chain_lines import link_lines, visible_bend
+
+if TYPE_CHECKING:
+    from bathypod.sim.release import Release
 
 _ADDS, _TAKES, _SLACK, _MODE = "tab:blue", "tab:red", "0.7", "tab:orange"
 _MAX_LEGEND = 8
 
 
-def draw_chain(axes: Axes, statics: Statics, assessment: Assessment, shares: Sequence[MuscleShare]) -> None:
-    """Seen along the axis of the joint that moves most in the mode."""
-    mode, robot = assessment.mode.angles, statics.robot
+def chain_figure(
+    statics: Statics,
+    title: str,
+    mode: Array,
+    shape: str | None,
+    shares: Sequence[MuscleShare],
+    chart: StabilityMap | None,
+    floor: float,
+    release: "Release | None",
+) -> Figure:
+    """Draw a chain with its muscles and its mode, and beside it any map of its margin and any release."""
+    count = 1 + bool(chart) + bool(release)
+    figure = Figure(figsize=(1 + 4.4 * count, 4.6), layout="constrained")
+    panels = figure.subplots(1, count, squeeze=False)[0]
+    _draw_chain(panels[0], statics, mode, shape, shares)
+    panels[0].set_title(title, parse_math=False)
+    if chart:
+        _draw_map(panels[1], chart, floor)
+    if release:
+        _draw_release(panels[-1], statics.chain.joint_names, release)
+    return figure
+
+
+def _draw_chain(
+    axes: Axes, statics: Statics, mode: Array, shape: str | None, shares: Sequence[MuscleShare]
+) -> None:
+    """Draw it as seen along the axis of the joint that moves most in the mode."""
     plane = _viewing_plane(statics, int(statics.chain.joints[np.abs(mode).argmax()]))
     bent = statics.displaced(visible_bend(mode))
     width = 3 if len(mode) < 20 else 1
-    axes.add_collection(LineCollection(list(_links(bent) @ plane), colors=_MODE, linewidths=width))
-    axes.add_collection(LineCollection(list(_links(statics) @ plane), colors="0.2", linewidths=width))
     for posture, colour in ((bent, _MODE), (statics, "0.2")):
+        links = link_lines(statics.robot.skeleton.bodies, statics.chain, posture.frames) @ plane
+        axes.add_collection(LineCollection(list(links), colors=colour, linewidths=width))
         joints = posture.frames["position"][statics.chain.joints + 1] @ plane
         axes.scatter(joints[:, 0], joints[:, 1], s=4 * width**2, c="white", edgecolors=colour, zorder=3)
     for muscle, share in zip(statics.muscles, shares, strict=True):
         colour = _SLACK if share.force == 0 else _ADDS if share.margin > 0 else _TAKES
-        path = path_points(muscle.record, robot.muscles.routes, statics.frames) @ plane
+        path = path_points(muscle.record, statics.robot.muscles.routes, statics.frames) @ plane
+        adds = share.margin > 0
         axes.plot(
-            *path.T,
-            ".-",
-            color=colour,
-            linewidth=width * (1.0 if share.margin > 0 else 0.4),
-            zorder=2 + (share.margin <= 0),
+            *path.T, ".-", color=colour, linewidth=width if adds else 0.4 * width, zorder=2 if adds else 3
         )
 
     labels = {_ADDS: "adds margin", _TAKES: "takes margin", _SLACK: "slack"}
-    labels[_MODE] = f"buckling mode: {assessment.shape}" if assessment.shape else "slowest mode"
+    labels[_MODE] = f"buckling mode: {shape}" if shape else "slowest mode"
     handles = [Line2D([], [], color=colour) for colour in labels]
     axes.legend(
         handles, labels.values(), ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.14), frameon=False
-    )
-    axes.set_title(
-        f"{statics.chain.name}: {assessment.verdict}, margin {assessment.margin:.3g} N m/rad",
-        parse_math=False,
     )
     axes.set(xlabel="mm", ylabel="mm")
     axes.set_aspect("equal", adjustable="datalim")
     axes.autoscale()
 
 
-def draw_map(axes: Axes, chart: StabilityMap, floor: float) -> None:
+def _draw_map(axes: Axes, chart: StabilityMap, floor: float) -> None:
     x, y = (pressures / 1e3 for pressures in chart.pressures)
     margins, span = chart.margins.T, np.abs(chart.margins - floor).max() or 1.0
     norm = TwoSlopeNorm(floor, floor - span, floor + span)
@@ -70,30 +92,20 @@ def draw_map(axes: Axes, chart: StabilityMap, floor: float) -> None:
     axes.set_ylabel(f"{chart.names[1]} (kPa)", parse_math=False)
 
 
-def draw_release(
-    axes: Axes, joint_names: Sequence[str], times: Array, deflections: Array, outcome: str
-) -> None:
-    lines = axes.plot(times, 1e3 * deflections, linewidth=1)
+def _draw_release(axes: Axes, joint_names: Sequence[str], release: "Release") -> None:
+    lines = axes.plot(release.times, 1e3 * release.deflections, linewidth=1)
     if len(joint_names) <= _MAX_LEGEND:
         for text in axes.legend(lines, joint_names, fontsize="small").get_texts():
             text.set_parse_math(False)
-    axes.set(xlabel="time (s)", ylabel="deflection (mrad)", title=f"released: {outcome}")
+    axes.set(xlabel="time (s)", ylabel="deflection (mrad)", title=f"released: {release.outcome}")
 
 
 def _viewing_plane(statics: Statics, joint: int) -> Array:
-    """Two columns that take a point to millimetres across and up the page."""
+    """Return two columns that take a point to millimetres across and up the page."""
     frame = statics.frames[joint + 1]
     normal = frame["spin"] if frame["spin"].any() else np.eye(3)[np.abs(frame["slide"]).argmin()]
-    upwards = (
-        np.array(statics.up)
-        if abs(normal @ statics.up) < 0.9
-        else np.eye(3)[1 if abs(normal[1]) < 0.9 else 0]
-    )
+    upwards = next(way for way in np.array([statics.up, (0, 1, 0), (1, 0, 0)]) if abs(normal @ way) < 0.9)
     across = np.cross(upwards, normal)
     across *= np.sign(across[np.abs(across).argmax()]) / np.linalg.norm(across)
     upwards = upwards - (upwards @ normal) * normal
     return 1e3 * np.column_stack([across, upwards / np.linalg.norm(upwards)])
-
-
-def _links(statics: Statics) -> Array:
-    return link_lines(statics.robot.skeleton.bodies, statics.chain, statics.frames)

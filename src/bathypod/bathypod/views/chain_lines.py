@@ -8,7 +8,7 @@ from bathypod.robot.kinematics import Body, Frame, point_on
 
 
 def link_lines(bodies: Records[Body], chain: Chain, frames: Records[Frame]) -> Array:
-    """A line from each joint to the one before it, and from each last joint through its link's centre."""
+    """Return a line from each joint to the one before it, and from each last joint through its link's centre."""
     moved = np.flatnonzero(chain.moves.any(axis=1))
     lines = [frames["position"][[bodies["parent"][body], body]] for body in moved]
     for body in np.setdiff1d(moved, bodies["parent"]):
@@ -17,5 +17,5 @@ def link_lines(bodies: Records[Body], chain: Chain, frames: Records[Frame]) -> A
 
 
 def visible_bend(mode: Array) -> Array:
-    """A mode whose largest angle is 1, scaled to be plain to see without curling the chain up."""
+    """Scale a mode whose largest angle is 1, so that it is plain to see without curling the chain up."""
     return mode * min(0.4, 0.7 / np.abs(np.cumsum(mode)).max())

@@ -1,0 +1,180 @@
+"""Where a three-bellows actuator's tip is, the pressures that aim it, and what it can reach."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bathypod.base.arguments import Quantities, parse_list
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.records import Array
+from bathypod.base.results import OPTIONAL, Fact
+from bathypod.base.vectors import ZERO
+from bathypod.bellows.actuator import Actuator, bellows_section
+from bathypod.bellows.aim import aim as find_aim
+from bathypod.bellows.shape import Shape
+from bathypod.bellows.solver import Three, UnstableError, solve
+from bathypod.bellows.workspace import Workspace, map_workspace
+from bathypod.robot.description import Robot, as_settings
+from bathypod.settings.overrides import Overrides
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class BellowsResult:
+    """An actuator's pose in its base frame. What was not asked for is None, as is the pose of one that buckles.
+
+    The fields from `pressures` to `by_pressure` are those of its `shape`.
+    """
+
+    actuator: Actuator = field(repr=False)
+    load: tuple[list[float], list[float]] = field(repr=False)
+    """The force and the moment at the tip."""
+    given_pressures: Three = field(repr=False)
+    given_extension: float | None = field(repr=False)
+    shape: Shape | None = field(default=None, repr=False)
+    stable: bool | None = field(default=None, metadata=OPTIONAL)
+    critical_load_fraction: float | None = field(default=None, metadata=OPTIONAL)
+    """The share of the load at which it buckles."""
+    reached: bool | None = field(default=None, metadata=OPTIONAL)
+    """Whether the aim is met. If not, the pose is the nearest, and misses by the two errors below."""
+    direction_error: float | None = field(default=None, metadata=OPTIONAL)
+    extension_error: float | None = field(default=None, metadata=OPTIONAL)
+    pressures: Array | None = field(default=None, metadata=OPTIONAL)
+    position: Array | None = field(default=None, metadata=OPTIONAL)
+    rpy: Array | None = field(default=None, metadata=OPTIONAL)
+    direction: Array | None = field(default=None, metadata=OPTIONAL)
+    bend: float | None = field(default=None, metadata=OPTIONAL)
+    extension: float | None = field(default=None, metadata=OPTIONAL)
+    heights: Array | None = field(default=None, metadata=OPTIONAL)
+    iterations: int | None = field(default=None, metadata=OPTIONAL)
+    load_steps: int | None = field(default=None, metadata=OPTIONAL)
+    compliance: Array | None = field(default=None, metadata=OPTIONAL)
+    by_pressure: Array | None = field(default=None, metadata=OPTIONAL)
+    workspace: Workspace | None = field(default=None, metadata=OPTIONAL)
+
+    def figure(self) -> "Figure":
+        """Draw the shape. The reachable set has a figure of its own, `workspace_figure`."""
+        from bathypod.views.bellows import shape_figure
+
+        if self.shape is None:
+            raise ComputationError("there is no stable shape to draw")
+        return shape_figure(self.shape)
+
+    def workspace_figure(self) -> "Figure":
+        """Draw the positions and the directions that the tip can reach."""
+        from bathypod.views.bellows import workspace_figure
+
+        return workspace_figure(self.actuator, self.workspace or map_workspace(self.actuator, *self.load))
+
+    def show_sliders(self) -> None:
+        """Open a window in which the actuator follows sliders, starting from these pressures."""
+        from bathypod.views.bellows import show_sliders
+
+        show_sliders(
+            self.actuator, self.given_pressures if self.pressures is None else self.pressures, *self.load
+        )
+
+    def facts(self) -> Iterator[Fact]:
+        """Give the lines of the command's summary."""
+        if self.critical_load_fraction is not None:
+            yield "no pose", str(UnstableError(self.critical_load_fraction))
+        elif self.reached:
+            yield "aim", "reached"
+        elif self.direction_error is not None and self.extension_error is not None:
+            also = "" if self.given_extension is None else f" and {1e3 * self.extension_error:+.3f} mm"
+            yield "aim", f"out of reach; the nearest is below, off by {_angle(self.direction_error)}{also}"
+        if shape := self.shape:
+            yield "pressures", f"{_listed(shape.pressures / 1e3, 3)} kPa"
+            yield "position", f"{_listed(1e3 * shape.position, 3)} mm"
+            yield "roll, pitch, yaw", f"{_listed(shape.rpy, 4)} rad"
+            yield "direction", _listed(shape.direction, 4)
+            yield "bend", _angle(shape.bend)
+            yield "extension", f"{1e3 * shape.extension:z.3f} mm"
+            yield "heights", f"{_listed(1e3 * shape.heights, 3)} mm"
+            yield "least stiffness", f"{1 / np.linalg.norm(shape.compliance[:3, :3], 2):.4g} N/m at the tip"
+        if reach := self.workspace:
+            yield "greatest bend", _angle(reach.max_bend)
+            yield "extensions", "{:.3f} to {:.3f} mm".format(*1e3 * reach.extension_range)
+            yield (
+                "positions",
+                "from {} to {} mm".format(*(_listed(1e3 * end, 2) for end in reach.position_range)),
+            )
+            if reach.unsolved_fraction:
+                yield "no stable shape", f"on {100 * reach.unsolved_fraction:.1f} % of the boundary"
+
+
+def solve_bellows(
+    bellows: Robot | str | Path,
+    pressures: Quantities | None = None,
+    *,
+    aim: Quantities | None = None,
+    extension: float | None = None,
+    tip_force: Quantities = ZERO,
+    tip_moment: Quantities = ZERO,
+    workspace: bool = False,
+    overrides: Overrides = (),
+) -> BellowsResult:
+    """Find the tip's pose at three `pressures`, or the pressures that `aim` it, as `bathypod bellows` does.
+
+    An aim may also ask for an `extension`. With `workspace`, it maps what the tip can reach under the same load.
+    Vectors are in the base frame. To buckle is an answer, and raises nothing.
+    """
+    actuator = Actuator.from_settings(bellows_section(as_settings(bellows, overrides)))
+    load = parse_list(tip_force, "N", "--tip-force", 3), parse_list(tip_moment, "N*m", "--tip-moment", 3)
+    if pressures is not None and aim is not None:
+        raise InputError("--aim finds the pressures; give either it or --pressures")
+    if extension is not None and aim is None:
+        raise InputError("--extension needs a direction; add --aim 0,0,1 for straight ahead")
+    if pressures is None and aim is None and not workspace:
+        raise InputError("give --pressures PA,PB,PC or --aim X,Y,Z")
+    extension = None if extension is None else parse_list([extension], "m", "--extension")[0]
+
+    given = ZERO if pressures is None else _rated_pressures(pressures, actuator)
+    result = BellowsResult(actuator, load, given, extension)
+    try:
+        if aim is not None:
+            found = find_aim(actuator, parse_list(aim, "", "--aim", 3), extension, *load)
+            result = replace(
+                _posed(result, found.shape),
+                reached=found.reached,
+                direction_error=found.direction_error,
+                extension_error=found.extension_error,
+            )
+        elif pressures is not None:
+            result = _posed(result, solve(actuator, given, *load))
+    except UnstableError as error:
+        reached = None if aim is None else False
+        result = replace(result, stable=False, critical_load_fraction=error.fraction, reached=reached)
+    return replace(result, workspace=map_workspace(actuator, *load)) if workspace else result
+
+
+def _posed(result: BellowsResult, shape: Shape) -> BellowsResult:
+    pose = {each.name: getattr(shape, each.name) for each in fields(result) if hasattr(shape, each.name)}
+    return replace(result, shape=shape, stable=True, **pose)
+
+
+def _rated_pressures(given: Quantities, actuator: Actuator) -> list[float]:
+    pressures = parse_list(given, "Pa", "--pressures", 3)
+    for name, pressure in zip("abc", pressures, strict=True):
+        # The slack is for rounding: 15 bar is not quite 1.5 MPa.
+        if not actuator.min_pressure * (1 + 1e-12) <= pressure <= actuator.max_pressure * (1 + 1e-12):
+            key, limit = ("max", actuator.max_pressure) if pressure > 0 else ("min", actuator.min_pressure)
+            raise InputError(
+                f"--pressures: {pressure / 1e3:g} kPa in {name} is beyond "
+                f"bellows.{key}_pressure, {limit / 1e3:g} kPa"
+            )
+    return pressures
+
+
+def _listed(values: Iterable[float], decimals: int) -> str:
+    return ", ".join(f"{value:z.{decimals}f}" for value in values)
+
+
+def _angle(radians: float) -> str:
+    return f"{radians:.4f} rad ({math.degrees(radians):.2f}°)"
