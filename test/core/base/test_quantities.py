@@ -1,9 +1,10 @@
 import math
 
+import pint
 import pytest
 
 from bathypod.base.errors import InputError
-from bathypod.base.quantities import parse_quantity
+from bathypod.base.quantities import EVERYDAY_UNITS, parse_quantity
 
 POUND = 0.45359237 * 9.80665
 DIN, ANR = 1.2931 / 1.2046, 1.1888 / 1.2046
@@ -117,3 +118,10 @@ def test_a_quantity_is_read_in_si(text, unit, value):
 def test_a_doubtful_quantity_is_refused(text, unit, cause):
     with pytest.raises(InputError, match=cause):
         parse_quantity(text, unit)
+
+
+def test_the_units_that_are_read_without_pint_have_the_sizes_that_it_gives():
+    registry = pint.UnitRegistry()
+    for unit, sizes in EVERYDAY_UNITS.items():
+        for written in sizes:
+            assert parse_quantity(f"1 {written}", unit) == registry.Quantity(1.0, written).m_as(unit)

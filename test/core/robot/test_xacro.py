@@ -43,7 +43,7 @@ def test_arguments_are_passed_asked_for_and_checked(tmp_path):
     assert (
         load_robot(provenance_of(load_settings(file, ["xacro_args.mass=6"]), True).unpack(tmp_path)).mass == 6
     )
-    with pytest.raises(InputError, match=r"--set xacro_args\.mass=VALUE"):
+    with pytest.raises(InputError, match=r"override xacro_args\.mass=VALUE"):
         load_robot(file)
     with pytest.raises(InputError, match="no argument 'mas'; did you mean 'mass'"):
         load_robot(file, ["xacro_args={mass: 5, mas: 6}"])

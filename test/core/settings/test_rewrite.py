@@ -2,6 +2,7 @@ import pytest
 
 from bathypod.settings.bundled import find_file
 from bathypod.settings.model import load_settings
+from bathypod.settings.overrides import ABSENT
 from bathypod.settings.rewrite import rewrite
 
 
@@ -40,3 +41,12 @@ def test_comments_around_a_changed_list_stay(tmp_path):
 def test_a_low_pressure_is_written_with_its_unit(tmp_path):
     rewrite(find_file("chain"), tmp_path / "low.yaml", {"pairs.tri.pressure": 400.0})
     assert load_settings(tmp_path / "low.yaml").pairs[3].pressure == 400
+
+
+def test_settings_are_saved_with_the_overrides_that_they_were_given_on_the_way(tmp_path):
+    given = {"water.density": 1000, "muscles.lf_hip_flexor.rest_length": "280 mm", "stand.lf_hip": 0.5}
+    settings = load_settings("muscle", given).overridden(changes={"lie.lf_hip": ABSENT, "valves.supply": 5e5})
+    rewrite(settings, tmp_path / "mine.yaml", {"water.depth": 3.0})
+    wanted = settings.overridden("water.depth=3")
+    assert load_settings(tmp_path / "mine.yaml").model_dump() == wanted.model_dump()
+    assert "# Each leg has a hip pair" in (tmp_path / "mine.yaml").read_text()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import qmc
 
-from bathypod.settings.world import LinkSettings, WaterSettings
+from bathypod.settings.world import LinkSettings
 from bathypod.water.buoyancy import submerged_part
 from bathypod.water.hull import link_hulls
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Solid
@@ -19,7 +19,7 @@ INSIDE = {
 @pytest.mark.parametrize("kind", HALVES)
 def test_the_wet_part_matches_a_count_of_points_at_any_orientation(kind):
     shape = Solid("link", kind, np.array(HALVES[kind]), np.eye(3), np.zeros(3))
-    hull = link_hulls([shape], LinkSettings(), WaterSettings())[0]
+    hull = link_hulls([shape], LinkSettings(), 1025.0)[0]
     points = INSIDE[kind] * shape.half
     random = np.random.default_rng(1)
     for up in [*np.eye(3), *-np.eye(3), [1e-9, 0, 1], [1, 1, 0], *random.normal(size=(12, 3))]:

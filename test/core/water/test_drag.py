@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bathypod.settings.world import LinkSettings, WaterSettings
+from bathypod.settings.world import LinkSettings
 from bathypod.water.drag import drag
 from bathypod.water.hull import link_hulls
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Solid
@@ -14,7 +14,7 @@ vectors = st.tuples(*[st.floats(-3, 3)] * 3)
 
 def hull(kind, half):
     shape = Solid("link", kind, np.array(half), np.eye(3), np.zeros(3))
-    return link_hulls([shape], LinkSettings(drag=(1, 1, 1)), WaterSettings(density=1000))[0]
+    return link_hulls([shape], LinkSettings(drag=(1, 1, 1)), 1000.0)[0]
 
 
 def test_a_box_feels_half_rho_area_speed_squared_on_each_face():

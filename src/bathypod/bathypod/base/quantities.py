@@ -13,12 +13,26 @@ if TYPE_CHECKING:
     import pint
 
 GRAVITY = 9.81
-"""m/s^2."""
+"""The usual acceleration of gravity, in m/s^2."""
 ATMOSPHERE = 101_325.0
-"""Pa."""
+"""The standard atmosphere, in Pa."""
 
 LEAST_BARE_PRESSURE = 1e4
 """Under this, an actuator's pressure that was typed with no unit is likelier kPa, bar or psi than Pa."""
+
+EVERYDAY_UNITS = {
+    "m": {"mm": 1e-3, "cm": 1e-2},
+    "m^2": {"mm^2": 1e-6},
+    "m^3": {"L": 0.1**3},
+    "kg": {"g": 1e-3},
+    "s": {"ms": 1e-3},
+    "rad": {"deg": math.pi / 180},
+    "Pa": {"kPa": 1e3, "bar": 1e5, "MPa": 1e6},
+    "N/m": {"N/mm": 1e3},
+    "N*m/rad": {"N*mm/rad": 1e-3},
+    "": {"%": 1e-2},
+}
+"""The sizes of the units that most files keep to, by SI unit. Pint takes a third of a second to start."""
 
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*)")
@@ -52,7 +66,7 @@ _SPELLINGS = {name.lower(): name for name in _ANY_CASE.split()} | {
     "kgfcm": "kgf*cm",
     "gr": "g",  # To Pint it is a grain.
 }
-"""By their lower case. They are tried first, so that Mm is no megametre and pa no picoyear."""
+"""Units by their lower case. They are tried first, so that Mm is no megametre and pa no picoyear."""
 
 _VOLUME = r"(?:m?l|[cd]?m(?:\^?3|³))"
 _STATES_OF_AIR = {
@@ -75,7 +89,7 @@ class DoubtfulPressureError(InputError):
 
 
 def parse_quantity(value: object, unit: str, least_bare_pressure: float = 100.0) -> float:
-    """A finite number in `unit`, which is SI, or "" for a pure number.
+    """Returns a finite number in `unit`, which is SI, or "" for a pure number.
 
     A float comes from a program and is in SI. A typed pressure under `least_bare_pressure` needs its unit.
     """
@@ -97,9 +111,9 @@ def parse_quantity(value: object, unit: str, least_bare_pressure: float = 100.0)
 
 @cache
 def unit_factor(written: str, unit: str) -> float:
-    """How many of `unit` make one of the unit that the user wrote."""
-    if written == unit:
-        return 1.0
+    """Returns how many of `unit` make one of the unit that the user wrote."""
+    if factor := {unit: 1.0, **EVERYDAY_UNITS.get(unit, {})}.get(written):
+        return factor
     if written.startswith("mPa") and unit in ("Pa", "Pa/s"):
         raise InputError("mPa is millipascals; did you mean MPa?")
     if (reference := _REFERENCE.search(written)) and not reference[1]:
@@ -149,7 +163,7 @@ def _one(text: str) -> "pint.Quantity[float] | None":
 
 
 def _factor(one: "pint.Quantity[float]", unit: str) -> float | None:
-    """None if the dimensions differ. Pint counts an angle as a pure number, so angles are matched here."""
+    """Returns `one` in `unit`, or None if their dimensions differ. Pint ignores angles, so those are matched here."""
     wanted = _registry().Quantity(1.0, unit)
     if "[mass]" in one.dimensionality and not one.is_compatible_with(wanted):
         # What a scale reads is a weight. In kg/cm2 or kg-cm, the kg is short for kgf.
@@ -169,7 +183,7 @@ def _factor(one: "pint.Quantity[float]", unit: str) -> float | None:
 
 @cache
 def _registry() -> "pint.UnitRegistry[Any]":
-    import pint  # A third of a second, which files of bare numbers never need.
+    import pint  # Files that keep to EVERYDAY_UNITS never need it.
 
     registry: pint.UnitRegistry[Any] = pint.UnitRegistry(on_redefinition="ignore")
     registry.define("Nm = newton * meter")  # For mNm and kNm. Pint's own Nm is a count of yarn.

@@ -99,7 +99,7 @@ def _setting(robot: Robot, name: str, key: str) -> _Setting:
             f"links.{name}.{key}", values, UNITS[key][0], rotation**2, (getattr(link, key) or ())[3:]
         )
     if len(shapes) > 1:
-        hulls = link_hulls(shapes, link, robot.settings.water)
+        hulls = link_hulls(shapes, link, robot.settings.water.density)
         values = np.einsum("nij,nj->i", np.abs(hulls["rotation"]) ** (3 if key == "drag" else 2), hulls[key])
         return _Setting(f"links.{name}.{key}", values, UNITS[key][0], rotation**2, ())
     values = np.array(link.coefficients(key) or getattr(coefficients(shapes[0]), key))

@@ -12,7 +12,6 @@ from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_joint, locate
 from bathypod.robot.planar import tip_load
-from bathypod.robot.routing import crossed_joints
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.chain import LoadSettings, NamedChain
 from bathypod.settings.model import Settings
@@ -41,6 +40,8 @@ class MuscleSpan(TypedDict):
 
 @dataclass(frozen=True)
 class Chain:
+    """A set of joints that are judged together while all others are held, with what acts on them."""
+
     name: str
     joint_names: tuple[str, ...]
     joints: Indices
@@ -49,10 +50,10 @@ class Chain:
     moves: Mask
     """Whether each of its joints moves each body, with shape (bodies, joints)."""
     muscles: Indices
-    """Those that cross one of its joints."""
+    """The muscles that cross one of its joints."""
     spans: Records[MuscleSpan]
     channels: Indices
-    """Those that feed its muscles."""
+    """The channels that feed its muscles."""
     weights: Records[PointLoad]
     """The weight and the buoyancy, wholly under water, of all that its joints move."""
     loads: Records[PointLoad]
@@ -60,6 +61,7 @@ class Chain:
 
 
 def joint_springs(settings: Settings, skeleton: Skeleton) -> Records[Spring]:
+    """Returns the spring in each joint."""
     springs = zeros(Spring, len(skeleton.joints))
     springs["stiffness"] = settings.chain.joint_stiffness if settings.chain else 0.0
     for name, spring in settings.springs.items():
@@ -70,7 +72,7 @@ def joint_springs(settings: Settings, skeleton: Skeleton) -> Records[Spring]:
 def build_chains(
     settings: Settings, skeleton: Skeleton, hulls: Records[Hull], muscles: Musculature
 ) -> dict[str, Chain]:
-    """The chains that a file names; if it names none and has muscles or a `chain`, one of all its joints."""
+    """Returns the chains that a file names; or if it names none and has muscles or a `chain`, one of all joints."""
     named = settings.chains
     if not named and (settings.chain or muscles.names):
         named = {"chain": NamedChain.model_construct(joints=skeleton.joint_names)}
@@ -102,17 +104,18 @@ def chain_of(
     skeleton: Skeleton,
     muscles: Musculature,
 ) -> Chain:
-    """It keeps those of the `weights` that its joints move."""
+    """Returns the chain of these joints, which keeps those of the `weights` that they move."""
     columns = np.full(len(skeleton.joints), -1)
     columns[joints] = range(len(joints))
-    moves = np.array([np.isin(joints, skeleton.joints_to(body)) for body in range(len(skeleton.bodies))])
+    moves = np.zeros((len(skeleton.bodies), len(joints)), bool)
+    for body, parent in enumerate(skeleton.bodies["parent"][1:], start=1):
+        moves[body] = moves[parent] | np.equal(joints, body - 1)
     own, spans, rows = [], [], len(joints)
-    for index, muscle in enumerate(muscles.records):
-        crossed = columns[crossed_joints(muscle, muscles.routes)]
-        if len(crossed := crossed[crossed >= 0]):
+    for index, crossed in enumerate(muscles.crossed):
+        if places := [place for place in columns[crossed].tolist() if place >= 0]:
             own.append(index)
-            spans.append((crossed.min(), crossed.max() + 1, rows - crossed.min()))
-            rows += np.ptp(crossed) + 1
+            spans.append((min(places), max(places) + 1, rows - min(places)))
+            rows += max(places) + 1 - min(places)
     return Chain(
         name,
         tuple(skeleton.joint_names[joint] for joint in joints),
@@ -128,7 +131,7 @@ def chain_of(
 
 
 def weight_loads(settings: Settings, skeleton: Skeleton, hulls: Records[Hull]) -> Records[PointLoad]:
-    """The weight of each body and the buoyancy of each hull, wholly under water."""
+    """Returns the weight of each body and the buoyancy of each hull, wholly under water."""
     gravity, density = settings.gravity, settings.water.density
     rows = [(i, body["centre"], ZERO, -gravity * body["mass"]) for i, body in enumerate(skeleton.bodies)]
     rows += [

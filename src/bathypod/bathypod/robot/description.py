@@ -4,18 +4,18 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Records, concatenate
 from bathypod.robot.chains import Chain, Spring, build_chains, chain_of, joint_springs, weight_loads
-from bathypod.robot.hulls import build_hulls
+from bathypod.robot.hulls import build_hulls, muscle_hulls
 from bathypod.robot.legs import Leg, leg_to
 from bathypod.robot.musculature import (
     Musculature,
     mount_muscles,
-    muscle_hulls,
     obstructions,
     with_muscle_mass,
 )
@@ -26,15 +26,25 @@ from bathypod.robot.urdf.text import read_urdf
 from bathypod.robot.weights import weighed_urdf
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.bundled import bundled_folder
+from bathypod.settings.file_cache import cached_while_unchanged
 from bathypod.settings.model import Settings, load_settings
 from bathypod.settings.overrides import Overrides, override_texts
-from bathypod.water.hull import Hull
+from bathypod.water.hull import Hull, scaled_hulls
 
 _BENCH = '<robot name="bellows"><link name="base_link"/></robot>'
+_OF_THE_SEA = {"current", "current_exponent", "current_height", "depth", "waves"}
+_NOT_OF_THE_BODY: dict[str, Any] = {
+    **dict.fromkeys(("controller", "design", "gait", "hardware", "monitor", "motors", "safety"), True),
+    **dict.fromkeys(("scenario", "scenarios", "seabed", "sensors", "sim", "tether", "valves"), True),
+    "water": {*_OF_THE_SEA, "drag_scale", "added_mass_scale"},
+}
+"""The settings that `_assemble` never reads, so that one body serves for all their values."""
 
 
 @dataclass(frozen=True)
 class Robot:
+    """A robot's settings, skeleton, hulls, poses, legs and muscles. Nothing changes it once it is built."""
+
     settings: Settings
     skeleton: Skeleton
     hulls: Records[Hull]
@@ -42,10 +52,11 @@ class Robot:
     stand: Array
     """The joint angles at which it stands."""
     lie: Array
+    """The joint angles at which it rests on its belly."""
     legs: tuple[Leg, ...]
     muscles: Musculature
     springs: Records[Spring]
-    """One for each joint, most often with no stiffness."""
+    """The spring in each joint, which most often has no stiffness."""
     chains: Mapping[str, Chain]
 
     @property
@@ -54,7 +65,7 @@ class Robot:
 
     @property
     def valve_names(self) -> tuple[str, ...]:
-        """Each muscle channel, and then each bellows."""
+        """The names of the muscles' channels, and then of the bellows."""
         return (*self.muscles.channel_names, *(CHANNELS if self.settings.bellows else ()))
 
     @property
@@ -68,27 +79,24 @@ class Robot:
 
     @property
     def wet_weight(self) -> float:
-        """Weight less buoyancy when wholly under, in N."""
+        """The weight less the buoyancy when wholly under water, in N."""
         return self.settings.gravity * (self.mass - self.settings.water.density * self.volume)
 
     def joined(self, chains: Sequence[Chain]) -> Chain:
-        """One chain of all their joints."""
+        """Returns one chain of all the joints of these chains."""
         if len(chains) == 1:
             return chains[0]
         joints = list(dict.fromkeys(joint for chain in chains for joint in chain.joints))
         loads = concatenate(*(chain.loads for chain in chains))
-        weights, name = (
-            weight_loads(self.settings, self.skeleton, self.hulls),
-            "+".join(c.name for c in chains),
-        )
-        return chain_of(name, joints, loads, weights, self.skeleton, self.muscles)
+        weights = weight_loads(self.settings, self.skeleton, self.hulls)
+        return chain_of("+".join(c.name for c in chains), joints, loads, weights, self.skeleton, self.muscles)
 
     def obstructions(self, angles: Array) -> list[str]:
         """Returns a sentence for each muscle that cuts through a link at these joint angles."""
         return obstructions(self.skeleton, self.muscles, angles)
 
     def with_gait(self, **changes: object) -> "Robot":
-        """The same robot with other gait settings, which are not checked."""
+        """Returns the same robot with other gait settings, which are not checked."""
         gait = self.settings.gait.model_copy(update=changes)
         return replace(self, settings=self.settings.model_copy(update={"gait": gait}))
 
@@ -98,7 +106,7 @@ def load_robot(name: str | Path, overrides: Overrides = ()) -> Robot:
 
     Whatever was mended in its URDF, or left out, is logged as a warning. So is a muscle that cuts through a link.
     """
-    return _checked(build_robot(load_settings(name, overrides)))
+    return _for_user(load_settings(name, overrides))
 
 
 def as_robot(robot: Robot | str | Path, overrides: Overrides = ()) -> Robot:
@@ -107,7 +115,7 @@ def as_robot(robot: Robot | str | Path, overrides: Overrides = ()) -> Robot:
         return load_robot(robot, overrides)
     if not (texts := override_texts(overrides)):
         return robot
-    return _checked(build_robot(robot.settings.overridden(texts)), _notes(robot))
+    return _for_user(robot.settings.overridden(texts), _notes(robot))
 
 
 def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Settings:
@@ -117,9 +125,11 @@ def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Setting
     )
 
 
-def _checked(robot: Robot, said: Sequence[str] = ()) -> Robot:
-    if robot.settings.valves.tank and not robot.valve_names:
-        raise robot.settings.error(
+def _for_user(settings: Settings, said: Sequence[str] = ()) -> Robot:
+    """Returns a robot whose arrays are its own, and logs those of its notes that have not been `said`."""
+    robot = _with_settings(_assemble(settings), settings)
+    if settings.valves.tank and not robot.valve_names:
+        raise settings.error(
             "valves.tank", "the robot has no muscles or bellows for it to feed; take it away"
         )
     for note in _notes(robot):
@@ -133,12 +143,24 @@ def _notes(robot: Robot) -> list[str]:
 
 
 def build_robot(settings: Settings) -> Robot:
-    if settings.bellows and not (settings.urdf or settings.chain):
+    """Returns the robot of these settings. It shares its arrays with recent robots that have the same body."""
+    return _with_settings(_shared_body(settings), settings)
+
+
+def _body_key(settings: Settings) -> tuple[Path, str]:
+    text = settings.model_dump_json(exclude=_NOT_OF_THE_BODY, exclude_unset=True, warnings=False)
+    return settings.source.absolute(), text
+
+
+def _with_settings(body: Robot, settings: Settings) -> Robot:
+    if settings.bellows and not (settings.urdf or settings.chain):  # A bellows alone stands on a bench.
         settings = settings.model_copy(update={"fixed_base": True})
+    return replace(body, settings=settings, hulls=scaled_hulls(body.hulls, settings.water))
+
+
+def _assemble(settings: Settings) -> Robot:
     skeleton = build_skeleton(settings)
-    stand = _pose(
-        settings, skeleton, "stand", np.clip(0.0, skeleton.joints["lower"], skeleton.joints["upper"])
-    )
+    stand = _pose(settings, skeleton, "stand", np.zeros(len(skeleton.joints)))
     muscles = mount_muscles(settings, skeleton, stand)
     for link, reason in skeleton.coupled.items():
         if muscles.names or link in settings.feet:
@@ -146,14 +168,13 @@ def build_robot(settings: Settings) -> Robot:
     hulls = build_hulls(settings, skeleton, stand)
     skeleton = with_muscle_mass(skeleton, muscles)
     if muscles.names and settings.water.density:
-        hulls = concatenate(hulls, muscle_hulls(skeleton, muscles, stand, settings.water))
-        hulls.flags.writeable = False
+        hulls = concatenate(hulls, muscle_hulls(skeleton, muscles, stand, settings.water.density))
     return Robot(
         settings,
         skeleton,
         hulls,
         stand,
-        _pose(settings, skeleton, "lie", stand.copy()),
+        _pose(settings, skeleton, "lie", stand),
         _legs(settings, skeleton),
         muscles,
         joint_springs(settings, skeleton),
@@ -161,8 +182,11 @@ def build_robot(settings: Settings) -> Robot:
     )
 
 
+_shared_body = cached_while_unchanged(32, _body_key)(_assemble)
+
+
 def build_skeleton(settings: Settings) -> Skeleton:
-    """With the file's weighed masses, ballast and stops."""
+    """Returns the skeleton, with the file's weighed masses, ballast and stops."""
     if settings.chain:
         path, urdf = settings.source, planar_urdf(settings, settings.chain)
     elif settings.bellows and not settings.urdf:
@@ -179,6 +203,7 @@ def build_skeleton(settings: Settings) -> Skeleton:
 
 
 def urdf_path(settings: Settings) -> Path:
+    """Returns the user's URDF, or else the bundled one of that name."""
     if settings.urdf is None:
         raise settings.error("urdf", "is missing; name the robot's URDF or xacro file")
     beside = settings.source.parent / Path(settings.urdf).expanduser()
@@ -188,9 +213,10 @@ def urdf_path(settings: Settings) -> Path:
     raise settings.error("urdf", f"there is no file {beside}")
 
 
-def _pose(settings: Settings, skeleton: Skeleton, key: str, angles: Array) -> Array:
-    """`angles`, with those that the file gives under `key`."""
+def _pose(settings: Settings, skeleton: Skeleton, key: str, others: Array) -> Array:
+    """Returns the angles that the file gives under `key`, and for the `others` the nearest within their limits."""
     lower, upper = skeleton.joints["lower"], skeleton.joints["upper"]
+    angles = np.clip(others, lower, upper)
     for name, angle in getattr(settings, key).items():
         joint = find_joint(settings, skeleton, f"{key}.{name}", name)
         if not lower[joint] <= angle <= upper[joint]:

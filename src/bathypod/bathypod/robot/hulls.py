@@ -1,91 +1,108 @@
-"""A robot's shapes as the water meets them."""
+"""A robot's shapes and muscles as the water meets them."""
+
+import math
 
 import numpy as np
 
 from bathypod.base.records import Array, Records, concatenate, zeros
 from bathypod.robot.kinematics import body_frames
+from bathypod.robot.musculature import Musculature, muscle_ends
 from bathypod.robot.names import find_link
+from bathypod.robot.routing import path_points
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.world import UNITS, LinkSettings
 from bathypod.water.hull import Declared, Hull, apply_declared, displacement, link_hulls
-from bathypod.water.shapes import exposed_parts
+from bathypod.water.shapes import SPHERE, exposed_parts
 
 _UNMEASURED = LinkSettings()
 _OF_MASS = {"ballast", "dry_mass"}
 """The keys of a link that say nothing of the water."""
+_MUSCLE_DRAG = 1.0
+"""The drag coefficient across a cylinder that is ten to forty diameters long."""
 
 
 def build_hulls(settings: Settings, skeleton: Skeleton, stand: Array) -> Records[Hull]:
-    """One for each of the skeleton's shapes, and then for each link that its tags declare, in its body's frame.
+    """Returns a hull for each of the skeleton's shapes, and then for each link whose values are declared.
 
-    Overlap is that of the standing pose.
+    Each is in its body's frame. Shapes overlap as they do in the standing pose.
     """
-    on_link: dict[str, list[int]] = {}
+    on_link: dict[str, list[int]] = {name: [] for name in skeleton.links}
     for index, shape in enumerate(skeleton.shapes):
-        on_link.setdefault(shape.link, []).append(index)
+        on_link[shape.link].append(index)
     for name, link in settings.links.items():
         find_link(settings, skeleton, f"links.{name}", name)
         unshaped = _OF_MASS | ({"volume"} if name in skeleton.declared else set())
-        if name not in on_link and link.model_fields_set - unshaped:
+        if not on_link[name] and link.model_fields_set - unshaped:
             raise settings.error(f"links.{name}", "the link has no collision shape for the water to act on")
-
-    frames = body_frames(skeleton.bodies, stand)
-    bodies = [skeleton.links[shape.link].body for shape in skeleton.shapes]
-    in_body = [skeleton.in_body(shape) for shape in skeleton.shapes]
-    placed = [
-        shape.moved(frame["rotation"], frame["position"])
-        for shape, frame in zip(in_body, frames[bodies], strict=True)
-    ]
-    in_flow = exposed_parts(placed)
-
-    # A link that was measured displaces just that. It may be flooded, so what lies within it counts in full.
     links = {name: settings.links.get(name, _UNMEASURED) for name in skeleton.links}
-    measured = [
-        name
-        for name in on_link
-        if displacement(skeleton.declared.get(name, Declared()), links[name], settings.water) is not None
-    ]
-    displacing = dict(enumerate(in_flow))
-    if measured:
-        others = [index for index, shape in enumerate(placed) if shape.link not in measured]
-        for group in (others, *(on_link[name] for name in measured)):
-            displacing |= zip(group, exposed_parts([placed[index] for index in group]), strict=True)
+    hulls = [_shape_hulls(skeleton, on_link, links, settings.water.density, stand)]
 
-    hulls = zeros(Hull, len(placed))
-    for name, group in on_link.items():
-        hulls[group] = link_hulls(
-            [skeleton.shapes[index] for index in group],
-            links[name],
-            settings.water,
-            [in_flow[index] for index in group],
-            [displacing[index] for index in group],
-        )
-    for hull, shape, body in zip(hulls, in_body, bodies, strict=True):
-        hull["body"], hull["rotation"], hull["position"] = body, shape.rotation, shape.position
-    in_six = {
-        name: Declared()
-        for name, link in links.items()
-        if any(len(link.published(key)) == 6 for key in UNITS)
-    }
-    for name, declared in (in_six | dict(skeleton.declared)).items():
-        merged = [
-            name,
-            *(other for other in declared.fixed_links if not links[other].model_fields_set - _OF_MASS),
-        ]
-        group, frame = [index for each in merged for index in on_link.get(each, [])], skeleton.links[name]
-        own, to_link = hulls[group], (frame.rotation.T, -frame.position @ frame.rotation)
-        extra = apply_declared(
-            declared, [in_body[index].moved(*to_link) for index in group], own, links[name], settings.water
-        )
+    in_six = [name for name, link in links.items() if any(len(link.published(key)) == 6 for key in UNITS)]
+    for name, declared in (dict.fromkeys(in_six, Declared()) | dict(skeleton.declared)).items():
+        merged = [other for other in declared.fixed_links if not links[other].model_fields_set - _OF_MASS]
+        group, frame = [index for each in (name, *merged) for index in on_link[each]], skeleton.links[name]
+        own, to_link = hulls[0][group], (frame.rotation.T, -frame.position @ frame.rotation)
+        shapes = [skeleton.in_body(skeleton.shapes[index]).moved(*to_link) for index in group]
+        hulls.append(extra := apply_declared(declared, shapes, own, links[name], settings.water.density))
         extra["body"], extra["rotation"] = frame.body, frame.rotation
-        extra["position"] = frame.in_body(declared.origin)
-        hulls[group] = own
-        hulls = concatenate(hulls, extra)
-    hulls.flags.writeable = False
+        extra["position"], hulls[0][group] = frame.in_body(declared.origin), own
+    return concatenate(*hulls)
+
+
+def _shape_hulls(
+    skeleton: Skeleton,
+    on_link: dict[str, list[int]],
+    links: dict[str, LinkSettings],
+    density: float,
+    stand: Array,
+) -> Records[Hull]:
+    placed, hulls = skeleton.placed_shapes(stand), zeros(Hull, len(skeleton.shapes))
+    in_flow = exposed_parts(placed)
+    # A link that was measured displaces just that. It may be flooded, so what lies within it counts in full.
+    measured = {
+        name: group
+        for name, group in on_link.items()
+        if group and displacement(skeleton.declared.get(name, Declared()), links[name], density) is not None
+    }
+    displacing = dict(enumerate(in_flow))
+    others = [index for index, shape in enumerate(placed) if shape.link not in measured]
+    for group in (others, *measured.values()) if measured else ():
+        displacing |= zip(group, exposed_parts([placed[index] for index in group]), strict=True)
+    for name, group in on_link.items():
+        if shapes := [skeleton.shapes[index] for index in group]:
+            parts = [in_flow[index] for index in group], [displacing[index] for index in group]
+            hulls[group] = link_hulls(shapes, links[name], density, *parts)
+    for hull, shape in zip(hulls, map(skeleton.in_body, skeleton.shapes), strict=True):
+        hull["body"] = skeleton.links[shape.link].body
+        hull["rotation"], hull["position"] = shape.rotation, shape.position
+    return hulls
+
+
+def muscle_hulls(skeleton: Skeleton, muscles: Musculature, posture: Array, density: float) -> Records[Hull]:
+    """Returns one ball for each body that muscles end on, in the bodies' order. Each end takes half.
+
+    A ball touches nothing. Its drag and added mass are those of unsheltered cylinders that lie as at `posture`.
+    """
+    frames, (ends, points) = body_frames(skeleton.bodies, posture), muscle_ends(muscles)
+    paths = [path_points(muscle, muscles.routes, frames) for muscle in muscles.records]
+    lengths = np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
+    directions = np.array([[path[1] - path[0], path[-1] - path[-2]] for path in paths])
+    directions /= np.linalg.norm(directions, axis=2, keepdims=True)
+    volumes, hulls = muscles.volumes + muscles.solid_volumes, zeros(Hull, len(np.unique(ends)))
+    areas = np.sqrt(4 / math.pi * volumes * lengths)
+    for hull, body in zip(hulls, np.unique(ends), strict=True):
+        own, _ = at = np.nonzero(ends == body)
+        across = np.sqrt(np.maximum(1 - (directions[at] @ frames[body]["rotation"]) ** 2, 0.0))
+        hull["body"], hull["kind"], hull["rotation"], hull["soft"] = body, SPHERE, np.eye(3), True
+        hull["volume"] = hull["displacement"] = volumes[own].sum() / 2
+        hull["half"][:] = hull["core_half"][:] = hull["reach"] = math.cbrt(hull["volume"] * 3 / (4 * math.pi))
+        hull["position"] = volumes[own] @ points[at] / volumes[own].sum()
+        hull["drag"] = density / 2 * _MUSCLE_DRAG * (areas[own] / 2) @ across**3
+        hull["added_mass"] = density * (volumes[own] / 2) @ across**2
     return hulls
 
 
 def buoyancy_centres(hulls: Records[Hull]) -> Array:
-    """Where each hull's buoyancy acts when it is wholly under, in its body's frame."""
+    """Returns where each hull's buoyancy acts when it is wholly under, in its body's frame."""
     return hulls["position"] + np.einsum("nij,nj->ni", hulls["rotation"], hulls["core_centre"])

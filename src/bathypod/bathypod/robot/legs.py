@@ -11,9 +11,11 @@ from bathypod.water.shapes import CYLINDER, SPHERE, Solid
 
 @dataclass(frozen=True)
 class Leg:
+    """The joints from the root to one foot, and the ball that stands for that foot."""
+
     foot: str
     joints: tuple[int, ...]
-    """From the root outwards."""
+    """The joints' indices, from the root outwards."""
     centre: Array
     """The middle of the foot, in the frame of the last joint's body."""
     radius: float
@@ -24,7 +26,7 @@ class Leg:
 
 
 def leg_to(skeleton: Skeleton, foot: str) -> Leg:
-    """The foot is a ball in the far end of the link's shapes, or a point at its origin if it has none."""
+    """Returns the leg whose foot is a ball in the far end of this link's shapes, or with none, at its origin."""
     frame = skeleton.links[foot]
     balls = [_end_ball(skeleton.in_body(shape)) for shape in skeleton.shapes if shape.link == foot]
     centre, radius = max(balls, key=lambda b: np.linalg.norm(b[0]) + b[1], default=(frame.position, 0.0))
@@ -32,7 +34,7 @@ def leg_to(skeleton: Skeleton, foot: str) -> Leg:
 
 
 def _end_ball(shape: Solid) -> tuple[Array, float]:
-    """The centre and radius of a ball in the end of a shape that is furthest from its body's joint."""
+    """Returns the centre and radius of a ball in the end of a shape that is furthest from its body's joint."""
     outwards = shape.position @ shape.rotation
     axis = int(np.argmax(np.abs(outwards) * shape.half))
     is_wheel = shape.kind == CYLINDER and axis != 2 and shape.half[2] < 2 * shape.half[0]
@@ -51,7 +53,7 @@ def _end_ball(shape: Solid) -> tuple[Array, float]:
 
 
 def in_rows(places: Array) -> list[int] | None:
-    """The order of these feet or hips, left and right from front to back. None unless half are on each side.
+    """Returns the order of these feet or hips, left and right from front to back, or None unless half are on each side.
 
     On a round body, a leg that points straight ahead counts as a left one.
     """

@@ -1,15 +1,16 @@
-"""A robot's muscles: how a file mounts them on the skeleton, and the channels that feed them."""
+"""A robot's muscles: how a file mounts them on the skeleton, the channels that feed them, and their mass."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from bathypod.base.errors import InputError, suggest
-from bathypod.base.records import Array, Indices, Records, from_rows, zeros
+from bathypod.base.records import Array, Indices, Records, from_rows
 from bathypod.muscle.laws import Muscle, enclosed_volume, goes_slack, muscle_record
 from bathypod.robot.kinematics import Frame, body_frames
 from bathypod.robot.names import locate
@@ -18,41 +19,46 @@ from bathypod.robot.routing import Routes, build_routes, crossed_joints, muscle_
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.muscles import MAX_MUSCLES, MuscleSettings, MuscleType
-from bathypod.settings.world import WaterSettings
-from bathypod.water.hull import Hull
-from bathypod.water.shapes import SPHERE
 
 _RUBBER, _ALUMINIUM = 1150.0, 2700.0
-"""kg/m^3."""
+"""The densities of a muscle's tube and of its fittings, in kg/m^3."""
+_SAMPLES = 200
+"""The number of points that are tried between two anchors or eyelets."""
 
 
 @dataclass(frozen=True)
 class Musculature:
-    """A channel is one valve. Every array of pressures has one value for each channel."""
+    """A robot's muscles. A channel is one valve, and every array of pressures has one value for each channel."""
 
     names: tuple[str, ...]
     records: Records[Muscle]
     routes: Routes
     channel_names: tuple[str, ...]
     pressures: Array
-    """As the file gives them."""
+    """The pressures that the file gives."""
     max_pressures: Array
     """The lowest rating among each channel's muscles."""
     members: Mapping[str, Indices]
     """The muscles that the name of a muscle, a pair, a group or a channel stands for."""
     volumes: Array
-    """Inside each, when it is taut in the standing pose."""
+    """The volume inside each muscle, when it is taut in the standing pose."""
     masses: Array
     solid_volumes: Array
-    """Of its tube and its fittings."""
+    """The volume of each muscle's tube and fittings."""
+
+    @cached_property
+    def crossed(self) -> list[Indices]:
+        """The joints that each muscle crosses."""
+        return [crossed_joints(muscle, self.routes) for muscle in self.records]
 
     def channels_of(self, name: str) -> Indices:
+        """Returns the channels of the muscles that a name stands for."""
         if name not in self.members:
             raise InputError(f"no muscle, pair, group or channel is '{name}'; {suggest(name, self.members)}")
         return np.unique(self.records["channel"][self.members[name]])
 
     def pressures_with(self, changes: Iterable[tuple[str, float]]) -> Array:
-        """The file's pressures, with each named one changed in turn."""
+        """Returns the file's pressures, with each named one changed in turn."""
         pressures = self.pressures.copy()
         for name, pressure in changes:
             channels = self.channels_of(name)
@@ -71,18 +77,16 @@ Entries = list[tuple[str, MuscleSettings]]
 
 
 def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Musculature:
-    """`posture` is the one at which `precontraction` holds."""
+    """Returns a file's muscles on the skeleton. Their `precontraction` holds at `posture`."""
     _check_types(settings)
     entries = muscle_entries(settings)
     paths = [
-        [
-            locate(settings, skeleton, f"{key}.path.{number}", point)
-            for number, point in enumerate(muscle.path)
-        ]
+        [locate(settings, skeleton, f"{key}.path.{at}", point) for at, point in enumerate(muscle.path)]
         for key, muscle in entries
     ]
     routes = build_routes(skeleton, paths)
-    records = from_rows(Muscle, [muscle_record(settings.muscle_types[m.type], 1.0) for _, m in entries])
+    kinds = [settings.muscle_types[muscle.type] for _, muscle in entries]
+    records = from_rows(Muscle, [muscle_record(kind, 1.0) for kind in kinds])
     bounds = np.cumsum([0, *(len(path) - 1 for path in paths)])
     records["first_segment"], records["end_segment"] = bounds[:-1], bounds[1:]
     volumes = np.zeros(0)
@@ -92,7 +96,6 @@ def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Mus
         volumes = np.array(
             [enclosed_volume(m, muscle_length(m, routes, frames[1]), m["max_pressure"]) for m in records]
         )
-    kinds = [settings.muscle_types[muscle.type] for _, muscle in entries]
     tubes = records["rest_length"] * [_tube_mass(kind, bool(settings.chain)) for kind in kinds]
     fittings = np.array([kind.fitting_mass for kind in kinds])
 
@@ -108,10 +111,10 @@ def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Mus
     )
 
 
-def _tube_mass(kind: MuscleType, is_counted: bool) -> float:
-    """For each metre. The estimate is within 5 % of the catalogue's for Festo's muscles of 10, 20 and 40 mm."""
+def _tube_mass(kind: MuscleType, is_in_link_mass: bool) -> float:
+    """Returns the mass per metre. The estimate is within 5 % of Festo's figures for muscles of 10, 20 and 40 mm."""
     wall = min(0.3 * kind.diameter, 0.0022)
-    estimate = 0.0 if is_counted else _RUBBER * math.pi * (kind.diameter + wall) * wall
+    estimate = 0.0 if is_in_link_mass else _RUBBER * math.pi * (kind.diameter + wall) * wall
     return estimate if kind.mass_per_length is None else kind.mass_per_length
 
 
@@ -123,6 +126,7 @@ def _check_types(settings: Settings) -> None:
 
 
 def muscle_entries(settings: Settings) -> Entries:
+    """Returns the file's muscles, with those of its pairs first, once their names and types are checked."""
     if 2 * len(settings.pairs) + len(settings.muscles) > MAX_MUSCLES:
         raise settings.error("pairs" if settings.pairs else "muscles", f"the limit is {MAX_MUSCLES} muscles")
     entries: Entries = []
@@ -193,12 +197,8 @@ def _members(settings: Settings, entries: Entries) -> dict[str, Indices]:
     return {name: np.array(indices) for name, indices in members.items()}
 
 
-_DRAG = 1.0
-"""Of a cylinder that is ten to forty diameters long, across it."""
-
-
 def muscle_ends(muscles: Musculature) -> tuple[Indices, Array]:
-    """Each one's two bodies, (muscles, 2), and its ends in their frames, (muscles, 2, 3)."""
+    """Returns each muscle's two bodies, (muscles, 2), and its ends in their frames, (muscles, 2, 3)."""
     first, last = (
         muscles.routes.segments[at]
         for at in (muscles.records["first_segment"], muscles.records["end_segment"] - 1)
@@ -207,6 +207,7 @@ def muscle_ends(muscles: Musculature) -> tuple[Indices, Array]:
 
 
 def with_muscle_mass(skeleton: Skeleton, muscles: Musculature) -> Skeleton:
+    """Returns the skeleton with half of each muscle's mass at each of its ends."""
     bodies, (ends, points) = skeleton.bodies.copy(), muscle_ends(muscles)
     for index in np.unique(ends[muscles.masses > 0]):
         body, own = bodies[index], ends == index
@@ -219,54 +220,27 @@ def with_muscle_mass(skeleton: Skeleton, muscles: Musculature) -> Skeleton:
     return replace(skeleton, bodies=bodies)
 
 
-def muscle_hulls(
-    skeleton: Skeleton, muscles: Musculature, posture: Array, water: WaterSettings
-) -> Records[Hull]:
-    """One ball for each body that muscles end on, in the bodies' order. It touches nothing.
-
-    Drag and added mass are those of cylinders that lie as the muscles do at `posture`, which nothing shelters.
-    """
-    frames, (ends, points) = body_frames(skeleton.bodies, posture), muscle_ends(muscles)
-    paths = [path_points(muscle, muscles.routes, frames) for muscle in muscles.records]
-    lengths = np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
-    directions = np.array([[path[1] - path[0], path[-1] - path[-2]] for path in paths])
-    directions /= np.linalg.norm(directions, axis=2, keepdims=True)
-    volumes, hulls = muscles.volumes + muscles.solid_volumes, zeros(Hull, len(np.unique(ends)))
-    areas = np.sqrt(4 / math.pi * volumes * lengths)
-    for hull, body in zip(hulls, np.unique(ends), strict=True):
-        own, _ = at = np.nonzero(ends == body)
-        across = np.sqrt(np.maximum(1 - (directions[at] @ frames[body]["rotation"]) ** 2, 0.0))
-        hull["body"], hull["kind"], hull["rotation"], hull["soft"] = body, SPHERE, np.eye(3), True
-        hull["volume"] = hull["displacement"] = volumes[own].sum() / 2
-        hull["half"][:] = hull["core_half"][:] = hull["reach"] = math.cbrt(hull["volume"] * 3 / (4 * math.pi))
-        hull["position"] = volumes[own] @ points[at] / volumes[own].sum()
-        hull["drag"] = water.drag_scale * water.density / 2 * _DRAG * (areas[own] / 2) @ across**3
-        hull["added_mass"] = water.added_mass_scale * water.density * (volumes[own] / 2) @ across**2
-    return hulls
-
-
-_SAMPLES = 200
-"""The number of points that are tried between two anchors or eyelets."""
-
-
 def obstructions(skeleton: Skeleton, muscles: Musculature, angles: Array) -> list[str]:
     """Returns a sentence for each muscle whose centre line enters a link and leaves it again.
 
-    A shape that holds an anchor or an eyelet is taken to be hollow there, as a drawn hull around a frame is.
+    The model allows that, and no real muscle can do it. A shape that holds an anchor or an eyelet is taken to be hollow
+    there, as a drawn hull around a frame is.
     """
-    frames, cut = body_frames(skeleton.bodies, np.array(angles)), dict[str, dict[str, None]]()
+    frames, cut = body_frames(skeleton.bodies, angles), dict[str, dict[str, None]]()
     spans = [
         (name, np.linspace(start, end, _SAMPLES))
         for name, record in zip(muscles.names, muscles.records, strict=True)
         for start, end in pairwise(path_points(record, muscles.routes, frames))
     ]
-    points = np.reshape([line for _, line in spans], (-1, 3))
-    for shape in skeleton.shapes if spans else ():
-        frame = frames[skeleton.links[shape.link].body]
-        placed = skeleton.in_body(shape).moved(frame["rotation"], frame["position"])
-        inside = placed.contains((points - placed.position) @ placed.rotation).reshape(-1, _SAMPLES)
+    lines = np.reshape([line for _, line in spans], (-1, _SAMPLES, 3))
+    lows, highs = lines.min(axis=1), lines.max(axis=1)
+    for shape in skeleton.placed_shapes(angles) if spans else ():
+        low, high = shape.bounds
+        near = np.flatnonzero(((low <= highs) & (lows <= high)).all(axis=1))
+        points = (lines[near].reshape(-1, 3) - shape.position) @ shape.rotation
+        inside = shape.contains(points).reshape(-1, _SAMPLES)
         is_cut = inside.any(axis=1) & ~inside[:, :2].any(axis=1) & ~inside[:, -2:].any(axis=1)
-        for span in np.flatnonzero(is_cut):
+        for span in near[is_cut]:
             cut.setdefault(spans[span][0], {})[f"'{shape.link}'"] = None
     return [
         f"Muscle '{muscle}' cuts through {' and '.join(links)}; move its anchors, or add an eyelet."

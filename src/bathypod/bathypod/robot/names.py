@@ -1,4 +1,4 @@
-"""The links, joints and points that a file names, or an error that blames the key."""
+"""Finds the links, joints and points that a file names, or raises an error that blames the key."""
 
 from bathypod.base.errors import suggest
 from bathypod.base.records import Array
@@ -8,14 +8,14 @@ from bathypod.settings.muscles import LinkPoint
 
 
 def find_link(settings: Settings, skeleton: Skeleton, key: str, name: str) -> LinkFrame:
-    """The link that a key of the file names."""
+    """Returns the link that a key of the file names."""
     if name not in skeleton.links:
         raise settings.error(key, f"the URDF has no link '{name}'; {suggest(name, skeleton.links)}")
     return skeleton.links[name]
 
 
 def find_joint(settings: Settings, skeleton: Skeleton, key: str, name: str) -> int:
-    """The index of the joint that a key of the file names."""
+    """Returns the index of the joint that a key of the file names."""
     names = skeleton.joint_names
     if name not in names:
         raise settings.error(key, f"the URDF has no moving joint '{name}'; {suggest(name, names)}")
@@ -23,6 +23,6 @@ def find_joint(settings: Settings, skeleton: Skeleton, key: str, name: str) -> i
 
 
 def locate(settings: Settings, skeleton: Skeleton, key: str, point: LinkPoint) -> tuple[int, Array]:
-    """A point's body, and its position in that body's frame."""
+    """Returns a point's body, and its position in that body's frame."""
     link = find_link(settings, skeleton, f"{key}.link", point.link)
     return link.body, link.in_body(point.at)

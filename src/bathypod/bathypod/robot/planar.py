@@ -7,45 +7,47 @@ stretches the left muscles, as in Ishikawa et al.'s eq. 10.
 import math
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+import numpy as np
+
 from bathypod.base.records import Array
+from bathypod.robot.urdf.elements import add_joint, put, set_inertial
 from bathypod.settings.chain import LoadSettings, PairSettings, PlanarChain
 from bathypod.settings.model import Settings
 from bathypod.settings.muscles import LinkPoint, Mounting, MuscleSettings
 
 _QUARTER = math.pi / 2
 _MOUNT_RPY = {
-    "flat": "0 0 0",
-    "upright": f"0 {-_QUARTER} 0",
-    "hanging": f"0 {_QUARTER} 0",
-    "cantilever": f"{_QUARTER} 0 0",
+    "flat": (0, 0, 0),
+    "upright": (0, -_QUARTER, 0),
+    "hanging": (0, _QUARTER, 0),
+    "cantilever": (_QUARTER, 0, 0),
 }
 
 
 def planar_urdf(settings: Settings, chain: PlanarChain) -> str:
-    """`link0` is fixed to `base_link`, and each link's frame is at the joint that moves it."""
+    """Returns a chain's URDF. `link0` is fixed to `base_link`, and each link's frame is at the joint that moves it."""
     if settings.urdf is not None:
         raise settings.error("urdf", "a file gives either this or 'chain'; a URDF's chains go under 'chains'")
     if settings.gravity and chain.mount != "flat" and "link_mass" not in chain.model_fields_set:
         raise settings.error("chain.link_mass", "is missing; under gravity the links' weight counts")
     robot = Element("robot", name="chain")
     SubElement(robot, "link", name="base_link")
-    mount = _joint(robot, "base_link_to_link0", "fixed", "base_link", "link0")
-    SubElement(mount, "origin", rpy=_MOUNT_RPY[chain.mount])
+    mount = add_joint(robot, "base_link_to_link0", "fixed", "base_link", "link0")
+    put(mount, "origin", rpy=_MOUNT_RPY[chain.mount])
     for number, length in enumerate(chain.links):
-        _rod(SubElement(robot, "link", name=f"link{number}"), length, chain)
-    limits = {"lower": str(-chain.joint_limit), "upper": str(chain.joint_limit)}
+        _fill_rod(SubElement(robot, "link", name=f"link{number}"), length, chain)
     for number, name in enumerate(chain.joints):
-        joint = _joint(robot, name, "revolute", f"link{number}", f"link{number + 1}")
-        SubElement(joint, "origin", xyz=f"{chain.links[number]} 0 0")
-        SubElement(joint, "axis", xyz="0 0 -1")
-        SubElement(joint, "limit", limits, effort="0", velocity="0")
-        SubElement(joint, "dynamics", damping=str(chain.joint_damping), friction=str(chain.joint_friction))
+        joint = add_joint(robot, name, "revolute", f"link{number}", f"link{number + 1}")
+        put(joint, "origin", xyz=(chain.links[number], 0, 0))
+        put(joint, "axis", xyz=(0, 0, -1))
+        put(joint, "limit", lower=-chain.joint_limit, upper=chain.joint_limit, effort=0, velocity=0)
+        put(joint, "dynamics", damping=chain.joint_damping, friction=chain.joint_friction)
     indent(robot)
     return tostring(robot, "unicode")
 
 
 def pair_muscles(settings: Settings, key: str, pair: PairSettings) -> list[MuscleSettings]:
-    """The left and the right muscle of the pair at `key`."""
+    """Returns the left and the right muscle of the pair at `key`."""
     if settings.chain is None:
         raise settings.error("pairs", "pairs need a 'chain' section; on a URDF, route 'muscles' instead")
     links, (first, last) = settings.chain.links, pair.joints
@@ -69,29 +71,19 @@ def pair_muscles(settings: Settings, key: str, pair: PairSettings) -> list[Muscl
 
 
 def tip_load(chain: PlanarChain, mount_rotation: Array) -> LoadSettings:
+    """Returns a chain's `tip_force` as a load in the root's frame."""
     force = tuple(mount_rotation @ (*chain.tip_force, 0.0))
     return LoadSettings(link=f"link{len(chain.joints)}", at=(chain.links[-1], 0.0, 0.0), force=force)
 
 
-def _joint(robot: Element, name: str, kind: str, parent: str, child: str) -> Element:
-    joint = SubElement(robot, "joint", name=name, type=kind)
-    SubElement(joint, "parent", link=parent)
-    SubElement(joint, "child", link=child)
-    return joint
-
-
-def _rod(link: Element, length: float, chain: PlanarChain) -> None:
-    radius, middle = chain.link_diameter / 2, f"{length / 2} 0 0"
+def _fill_rod(link: Element, length: float, chain: PlanarChain) -> None:
+    radius, middle = chain.link_diameter / 2, (length / 2, 0, 0)
     across = chain.link_mass * length**2 / 12
-    along = min(chain.link_mass * radius**2 / 2, across)
-    inertial = SubElement(link, "inertial")
-    SubElement(inertial, "origin", xyz=middle)
-    SubElement(inertial, "mass", value=str(chain.link_mass))
-    moments = {"ixx": str(along), "iyy": str(across), "izz": str(across)}
-    SubElement(inertial, "inertia", moments, ixy="0", ixz="0", iyz="0")
-    for tag in ("visual", "collision"):
-        part = SubElement(link, tag)
-        SubElement(part, "origin", xyz=middle, rpy=f"0 {_QUARTER} 0")
-        SubElement(SubElement(part, "geometry"), "cylinder", radius=str(radius), length=str(length))
-        if tag == "visual":
-            SubElement(SubElement(part, "material", name="rod"), "color", rgba="0.75 0.78 0.82 1")
+    put(link, "inertial/origin", xyz=middle)
+    set_inertial(
+        link, chain.link_mass, np.diag([min(chain.link_mass * radius**2 / 2, across), across, across])
+    )
+    for role in ("visual", "collision"):
+        put(link, f"{role}/origin", xyz=middle, rpy=(0, _QUARTER, 0))
+        put(link, f"{role}/geometry/cylinder", radius=radius, length=length)
+    put(put(link, "visual/material", name="rod"), "color", rgba=(0.75, 0.78, 0.82, 1))

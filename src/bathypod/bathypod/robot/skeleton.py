@@ -19,17 +19,20 @@ from bathypod.base.records import Array, Records, zeros
 from bathypod.base.vectors import AnyVector
 from bathypod.robot.kinematics import Body, body_frames
 from bathypod.robot.urdf.collisions import collision_shapes
-from bathypod.robot.urdf.couplings import closed_linkages
-from bathypod.robot.urdf.elements import check_urdf, numbers
+from bathypod.robot.urdf.couplings import fix_couplings
+from bathypod.robot.urdf.elements import axis_of, check_urdf, number
 from bathypod.robot.urdf.inertias import mend_inertias
-from bathypod.robot.urdf.mending import fix_mimics, mend_dialect, turn_upright
+from bathypod.robot.urdf.mending import mend_dialect, turn_upright
 from bathypod.robot.urdf.tags import take_water_tags, unused_tags
+from bathypod.settings.file_cache import cached_while_unchanged
 from bathypod.settings.model import Axes
 from bathypod.water.hull import Declared
 from bathypod.water.shapes import Solid
 
 
 class Joint(TypedDict):
+    """A joint's limits, which are infinite where the URDF gives none, and its losses."""
+
     lower: float
     upper: float
     effort: float
@@ -40,26 +43,27 @@ class Joint(TypedDict):
 
 @dataclass(frozen=True)
 class LinkFrame:
-    """Where a link sits on its body."""
+    """The pose of a link in the frame of its body."""
 
     body: int
     rotation: Array
     position: Array
 
     def in_body(self, point: AnyVector) -> Array:
-        """A point of the link, in the body's frame."""
+        """Returns a point of the link in the body's frame."""
         return self.position + self.rotation @ point
 
 
 @dataclass(frozen=True)
 class Skeleton:
+    """A robot's bodies, joints, links and collision shapes, with the mended URDF that gives them."""
+
     name: str
     urdf: str
     root_link: str
     joint_names: tuple[str, ...]
     bodies: Records[Body]
     joints: Records[Joint]
-    """Limits, which are infinite where the URDF gives none, and losses."""
     links: Mapping[str, LinkFrame]
     shapes: tuple[Solid, ...]
     declared: Mapping[str, Declared] = field(default_factory=dict)
@@ -70,21 +74,29 @@ class Skeleton:
     """What was mended in the URDF, or left out of it."""
 
     def in_body(self, shape: Solid) -> Solid:
-        """One of the shapes, placed in the frame of its body."""
+        """Returns one of the shapes in the frame of its body."""
         link = self.links[shape.link]
         return shape.moved(link.rotation, link.position)
 
+    def placed_shapes(self, angles: Array) -> list[Solid]:
+        """Returns the shapes in the root's frame, at these joint angles."""
+        frames = body_frames(self.bodies, angles)[[self.links[shape.link].body for shape in self.shapes]]
+        return [
+            self.in_body(shape).moved(frame["rotation"], frame["position"])
+            for shape, frame in zip(self.shapes, frames, strict=True)
+        ]
+
     @cached_property
     def model(self) -> pin.Model:
-        """Pinocchio's, with a free root that is left at the origin. Its joint k moves our body k - 1."""
+        """The same as Pinocchio's model, whose free root is left at the origin. Its joint k moves our body k - 1."""
         return _model(ElementTree.fromstring(self.urdf))
 
     def configuration(self, angles: Array) -> Array:
-        """These joint angles, as Pinocchio takes them."""
+        """Returns these joint angles as Pinocchio takes them."""
         return pin.integrate(self.model, pin.neutral(self.model), np.concatenate([np.zeros(6), angles]))
 
     def joint_placements(self, angles: Array, moving: bool) -> Iterator[tuple[str, str, pin.SE3]]:
-        """The parent link, the child link and its pose in the parent, for each moving joint or each fixed one."""
+        """Yields the parent link, the child link and its pose in the parent, for each moving or each fixed joint."""
         frames, data = self.model.frames, self.model.createData()
         pin.framesForwardKinematics(self.model, data, self.configuration(angles))
         for child, frame in enumerate(frames):
@@ -98,7 +110,7 @@ class Skeleton:
                 )
 
     def joints_to(self, body: int) -> list[int]:
-        """The joints between the root and a body, from the root outwards."""
+        """Returns the joints between the root and a body, from the root outwards."""
         path = []
         while body > 0:
             path.append(body - 1)
@@ -106,14 +118,14 @@ class Skeleton:
         return path[::-1]
 
 
+@cached_while_unchanged(16, lambda urdf, source, axes=None: (urdf, Path(source).absolute(), axes))
 def parse_skeleton(urdf: str, source: str, axes: Axes | None = None) -> Skeleton:
-    """The skeleton in URDF text; `source` is its file, from which meshes are looked for."""
+    """Returns the skeleton in URDF text. Its `source` is its file, from which meshes are looked for."""
     try:
         robot = ElementTree.fromstring(urdf)
         notes = mend_dialect(robot)
         check_urdf(robot)
-        looped = closed_linkages(robot)
-        mimicked, fixed = fix_mimics(robot)
+        coupled, fixed = fix_couplings(robot)
         if axes and axes != Axes():
             turn_upright(robot, *axes.vectors)
         shapes = collision_shapes(robot, Path(source).parent)
@@ -127,19 +139,14 @@ def parse_skeleton(urdf: str, source: str, axes: Axes | None = None) -> Skeleton
         declared = take_water_tags(robot, masses)
     except (ValueError, ElementTree.ParseError) as error:
         raise InputError(f"{source}: {error}") from None
-    return replace(
-        skeleton, declared=declared, coupled=mimicked | looped, notes=(*notes, *unused_tags(robot))
-    )
+    return replace(skeleton, declared=declared, coupled=coupled, notes=(*notes, *unused_tags(robot)))
 
 
 def _size(skeleton: Skeleton) -> float:
-    """The diagonal of the box around its shapes, joints and centres of mass."""
-    frames = body_frames(skeleton.bodies, np.zeros(len(skeleton.joints)))
+    """Returns the diagonal of the box around a skeleton's shapes, joints and centres of mass."""
+    frames = body_frames(skeleton.bodies, angles := np.zeros(len(skeleton.joints)))
     centres = frames["position"] + np.einsum("nij,nj->ni", frames["rotation"], skeleton.bodies["centre"])
-    points = [*frames["position"][1:], *centres]
-    for shape in skeleton.shapes:
-        frame = frames[skeleton.links[shape.link].body]
-        points += [*skeleton.in_body(shape).moved(frame["rotation"], frame["position"]).bounds]
+    points = np.vstack([frames["position"][1:], centres, *(s.bounds for s in skeleton.placed_shapes(angles))])
     return float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
@@ -178,11 +185,11 @@ def _parse(robot: ElementTree.Element, shapes: tuple[Solid, ...]) -> Skeleton:
 
 def _read_joint(element: ElementTree.Element, body: Body) -> tuple[float, ...]:
     """Sets the body's axis, and returns the fields of its `Joint`."""
-    axis, limit = numbers(element.find("axis"), "xyz", 3, "1 0 0"), element.find("limit")
+    axis, limit = axis_of(element), element.find("limit")
     body["axis"], body["prismatic"] = axis / np.linalg.norm(axis), element.get("type") == "prismatic"
     lower, upper, effort, velocity = (
-        numbers(limit, key, default="0")[0] for key in ("lower", "upper", "effort", "velocity")
+        number(limit, key, "0") for key in ("lower", "upper", "effort", "velocity")
     )
-    losses = (numbers(element.find("dynamics"), key, default="0")[0] for key in ("damping", "friction"))
+    losses = (number(element.find("dynamics"), key, "0") for key in ("damping", "friction"))
     travel = (-np.inf, np.inf) if element.get("type") == "continuous" else (lower, upper)
     return (*travel, effort or np.inf, velocity or np.inf, *losses)  # CAD exporters write 0 for no limit.

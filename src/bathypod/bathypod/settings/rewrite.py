@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -29,39 +29,57 @@ _HEADER = re.compile(r"\A# Written by `bathypod .*\n(?:#.*\n)*\n*")
 
 
 def rewrite(
-    source: Path,
+    source: Settings | Path,
     target: Path,
     changes: Mapping[str, Any],
     overrides: Overrides = (),
     note: str = "",
     header: str = "",
 ) -> None:
-    """Save `source` as `target` in the present format, with `overrides` and then `changes`, by dotted key.
+    """Saves a file as `target` in the present format, with `overrides` and then `changes`, by dotted key.
 
-    A `note` replaces the comment beside each changed value, which spoke of the old one. A `header` of comment
-    lines replaces any that one of our commands wrote.
+    Given `Settings`, it saves their file with all the overrides that they have. A `note` replaces the comment beside
+    each changed value, which spoke of the old one. A `header` of comments replaces any that one of our commands wrote.
     """
-    typed = _text_of(source)
-    stored = apply_changes(_yaml().load(typed), upgrades(parse_yaml(typed, str(source))))
-    document = apply_overrides(stored, overrides)
+    path = source.source if isinstance(source, Settings) else source
+    typed = _text_of(path)
+    stored = parse_yaml(typed, str(path))
+    document = apply_changes(_yaml().load(typed), upgrades(stored))
+    if isinstance(source, Settings):
+        for parts, value in _differences(apply_changes(stored, upgrades(stored)), source.document):
+            document = replaced(document, parts, _over(None, value), str(path))
+    document = apply_overrides(document, overrides)
     for key, value in changes.items():
         *sections, last = key.split(".")
         document = replaced(document, [*sections, last], _over(entry_at(document, key), value), key)
         if note and not isinstance(value, dict) and value is not ABSENT:
             _annotate(entry_at(document, ".".join(sections)) if sections else document, last, note)
-    files = [("urdf", source.parent / (document.get("urdf") or ""))]
-    for key in ("seabed.height_map", "seabed.height_map.file"):
-        files += [(key, map_path(name, source))] if isinstance(name := entry_at(document, key), str) else []
-    for key, file in files:
-        name = entry_at(document, key)
-        if file.is_file() and (target.parent / name).resolve() != file.resolve():
-            document = apply_changes(
-                document, {key: os.path.relpath(file.resolve(), target.parent.resolve())}
-            )
-    for path, pressure in explicit_pressures(Settings, parse_yaml(_dumped(document), str(target))):
-        document = replaced(document, path, pressure, str(target))
+    document = apply_changes(document, dict(_moved_paths(document, path, target)))
+    for parts, pressure in explicit_pressures(Settings, parse_yaml(_dumped(document), str(target))):
+        document = replaced(document, parts, pressure, str(target))
     text = _spliced(typed, _dumped(document))
     write_text(target, f"{header}\n{_HEADER.sub('', text)}" if header else text)
+
+
+def _differences(old: Any, new: Any, *parts: str) -> Iterator[tuple[list[str], Any]]:
+    """Yields the path and the new value of each place at which two documents differ."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, *parts, str(index))
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key, ABSENT), new.get(key, ABSENT), *parts, key)
+    elif old != new:
+        yield list(parts), new
+
+
+def _moved_paths(document: Any, source: Path, target: Path) -> Iterator[tuple[str, str]]:
+    """Yields each key that names a file which `target` would not find by that name, and the file's path from there."""
+    for key in ("urdf", "seabed.height_map", "seabed.height_map.file"):
+        if isinstance(name := entry_at(document, key), str):
+            file = source.parent / name if key == "urdf" else map_path(name, source)
+            if file.is_file() and (target.parent / name).resolve() != file.resolve():
+                yield key, os.path.relpath(file.resolve(), target.parent.resolve())
 
 
 def _yaml() -> YAML:
@@ -79,7 +97,7 @@ def _text_of(path: Path) -> str:
 
 
 def _spliced(typed: str, dumped: str) -> str:
-    """The typed text with only the changed sections put in, since a dump has a layout of its own."""
+    """Returns the typed text with only the changed sections put in, since a dump has a layout of its own."""
     before, after = (
         {key: text for _, text, key in _SECTION.findall(each)}
         for each in (_dumped(_yaml().load(typed)), dumped)
@@ -87,8 +105,10 @@ def _spliced(typed: str, dumped: str) -> str:
     changed = {key: text for key, text in after.items() if text != before.get(key)}
 
     def splice(old: re.Match[str]) -> str:
-        """A dump puts a section's new keys under the comment that heads the next section."""
-        new = _MARGIN_COMMENT.sub(lambda line: line[0] * (line[1] in old[2]), changed.pop(old[3], old[2]))
+        # A dump puts a section's new keys under the comment that heads the next section.
+        new = _MARGIN_COMMENT.sub(
+            lambda line: line[0] if line[1] in old[2] else "", changed.pop(old[3], old[2])
+        )
         return old[1] + new if old[3] in after else ""
 
     spliced = _SECTION.sub(splice, typed)
@@ -106,7 +126,7 @@ def _dumped(document: Any) -> str:
 
 
 def _over(old: Any, value: Any) -> Any:
-    """`value` in the layout of the one that it replaces, whose comments may speak of what follows it."""
+    """Returns `value` in the layout of the one that it replaces, whose comments may speak of what follows it."""
     if isinstance(value, dict):
         entries = copy(old) if isinstance(old, CommentedMap) and not old.merge else CommentedMap()
         for key in entries.keys() - value.keys():

@@ -19,7 +19,7 @@ _FACES = np.array([[1, 3, 7, 5], [0, 4, 6, 2], [2, 6, 7, 3], [0, 1, 5, 4], [4, 5
 
 @inlined
 def submerged_part(hull: Hull, up: Vector, level: float) -> tuple[float, Vector]:
-    """The wet fraction of a hull's displacement, and its centroid."""
+    """Returns the wet fraction of a hull's displacement, and its centroid."""
     if level >= hull["reach"]:
         return 1.0, vector(hull["core_centre"])
     return (0.0, ZERO) if level <= -hull["reach"] else _cut_part(hull, up, level)
@@ -42,7 +42,7 @@ def _cut_part(hull: Hull, up: Vector, level: float) -> tuple[float, Vector]:
 
 @kernel
 def _sphere(radius: float, up: Vector, level: float) -> tuple[float, Vector]:
-    """The volume and first moment of a spherical cap."""
+    """Returns the volume and the first moment of a spherical cap."""
     height = clamp(level, -radius, radius)
     volume = math.pi / 3 * (radius + height) ** 2 * (2 * radius - height)
     return volume, scale(-math.pi / 4 * (radius**2 - height**2) ** 2, up)
@@ -94,7 +94,7 @@ def _box(half: Vector, up: Vector, level: float) -> tuple[float, Vector]:
 
 @kernel
 def _wet_edge(half: Vector, face: int, edge: int, up: Vector, level: float) -> tuple[Vector, Vector, bool]:
-    """The ends of an edge's wet part, which meet if it is dry, and whether the edge enters the water."""
+    """Returns the ends of an edge's wet part, which meet if it is dry, and whether the edge enters the water."""
     start, end = _corner(half, _FACES[face, edge]), _corner(half, _FACES[face, (edge + 1) % 4])
     start_height, end_height = dot(up, start) - level, dot(up, end) - level
     if (start_height > 0) == (end_height > 0):

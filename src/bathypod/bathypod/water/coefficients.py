@@ -5,9 +5,8 @@ DNVGL-RP-N103, at second hand. The other tables are of potential flow, from `ben
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,19 +60,19 @@ _BOX_ADDED_INERTIA = {
 _PRISM_DRAG = {0: 1.16, 1: 1.15, 2: 0.87, 3: 0.93, 5: 0.95}
 
 
-@dataclass(frozen=True)
-class Coefficients:
-    """One value for each of the shape's own axes."""
+class Coefficients(NamedTuple):
+    """A shape's coefficients, with one value for each of its own axes."""
 
     drag: Array
-    """On the area that faces along the axis."""
+    """It is based on the area that faces along the axis."""
     added_mass: Array
-    """On the mass of the water in the shape."""
+    """It is based on the mass of the water in the shape."""
     added_inertia: Array
-    """On the inertia of the water in the shape."""
+    """It is based on the inertia of the water in the shape."""
 
 
 def coefficients(shape: Solid) -> Coefficients:
+    """Returns the coefficients of a shape's primitive."""
     if shape.kind == SPHERE:
         by_axis = [(_SPHERE_DRAG, _SPHERE_ADDED_MASS, 0.0)] * 3
     elif shape.kind == CYLINDER:
@@ -83,20 +82,15 @@ def coefficients(shape: Solid) -> Coefficients:
     return Coefficients(*np.transpose(by_axis))
 
 
-def _look_up(table: Mapping[Any, float], ratio: float) -> float:
-    """Interpolates in r / (1 + r), which reaches an infinite ratio."""
-    ratios = np.array(list(table))
-    return float(np.interp(-1 / (1 + ratio), -1 / (1 + ratios), list(table.values())))
-
-
-def _look_up_row(table: Mapping[Any, Sequence[float]], ratio: float) -> list[float]:
-    return [
-        _look_up(dict(zip(table, column, strict=True)), ratio) for column in zip(*table.values(), strict=True)
-    ]
+def _look_up(table: Mapping[Any, Any], ratio: float) -> Any:
+    """Interpolates a table's numbers or rows in r / (1 + r), which reaches an infinite ratio."""
+    ratios, values = -1 / (1 + np.array(list(table))), np.array(list(table.values()))
+    found = [np.interp(-1 / (1 + ratio), ratios, column) for column in np.atleast_2d(values.T)]
+    return found if values.ndim > 1 else found[0]
 
 
 def _cylinder(slenderness: float) -> list[tuple[float, float, float]]:
-    across, along, turning = _look_up_row(_CYLINDER_ADDED, slenderness)
+    across, along, turning = _look_up(_CYLINDER_ADDED, slenderness)
     rod = 2 / 3 * math.pi * slenderness**3
     turning *= (16 / 45 + rod) / (math.pi / 2 * slenderness + rod)
     side_on = _look_up(_CYLINDER_DRAG_ACROSS, slenderness), across, turning
@@ -105,15 +99,11 @@ def _cylinder(slenderness: float) -> list[tuple[float, float, float]]:
 
 
 def _box(depth: float, width: float, height: float) -> tuple[float, float, float]:
-    """Along the depth, and about it. Drag is that of the plate in front, corrected for the depth behind it."""
+    """Returns the coefficients along the depth and about it. Drag is the front plate's, corrected for the depth."""
     short, long = sorted((width, height))
     side, length = math.sqrt(width * height), depth / long
     drag = _look_up(_PLATE_DRAG, long / short) * _look_up(_PRISM_DRAG, depth / side) / _PRISM_DRAG[0]
-    mass = _look_up(
-        dict(zip(_DEPTHS, _look_up_row(_BOX_ADDED_MASS, long / short), strict=True)), depth / short
-    )
-    inertia = _look_up(
-        dict(zip(_LENGTHS, _look_up_row(_BOX_ADDED_INERTIA, short / long), strict=True)), length
-    )
+    mass = _look_up(dict(zip(_DEPTHS, _look_up(_BOX_ADDED_MASS, long / short), strict=True)), depth / short)
+    inertia = _look_up(dict(zip(_LENGTHS, _look_up(_BOX_ADDED_INERTIA, short / long), strict=True)), length)
     inertia *= 0.75 * math.pi * long**3 * length / (length + 0.25) / (short * (short**2 + long**2))
     return drag, mass * math.pi / 4 * short / depth, inertia

@@ -19,7 +19,7 @@ _SLENDER = 6.0
 
 @inlined
 def drag(hull: Hull, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
-    """The force, and the torque about the centre, on a wet hull. All are in the hull's frame.
+    """Returns the force, and the torque about the centre, on a wet hull. All are in the hull's frame.
 
     `velocity` is that of the centre relative to the water. Skin friction is left out.
     """
@@ -43,7 +43,7 @@ def drag(hull: Hull, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
 
 @kernel
 def _damped(damping: Array, first: int, rates: Vector) -> Vector:
-    """Fossen's diagonal damping, -(d1 + d2 |v|) v, on three axes."""
+    """Returns Fossen's diagonal damping, -(d1 + d2 |v|) v, on three axes."""
     x, y, z = rates
     return (
         -(damping[0, first] + damping[1, first] * abs(x)) * x,
@@ -54,7 +54,7 @@ def _damped(damping: Array, first: int, rates: Vector) -> Vector:
 
 @inlined
 def _cylinder(half: Vector, factor: Vector, v: Vector, spin: Vector) -> tuple[Vector, Vector]:
-    """Cross-flow strips, as in Yang et al., and the end face, on which a disc's drag mostly acts."""
+    """Sums cross-flow strips, as in Yang et al., and the end face, on which a disc's drag mostly acts."""
     force_x = force_y = torque_x = torque_y = 0.0
     for station in range(4):
         z = half[2] * _STATIONS[station]
@@ -80,11 +80,10 @@ def _box(half: Vector, factor: Vector, v: Vector, spin: Vector) -> tuple[Vector,
 
 @inlined
 def _face(factor: float, speed: float, half_a: float, half_b: float, spin_a: float, spin_b: float) -> Vector:
-    """The normal force on a rectangle in the a-b plane, and its torques about a and b."""
+    """Returns the normal force on a rectangle in the a-b plane, and its torques about a and b."""
     along_a, along_b = -spin_b * half_a, spin_a * half_b
-    if abs(speed) >= abs(along_a) + abs(
-        along_b
-    ):  # All of it moves one way, so the integrand is a polynomial.
+    # Where all of it moves one way, the integrand is a polynomial.
+    if abs(speed) >= abs(along_a) + abs(along_b):
         pull = -factor * math.copysign(1.0, speed)
         lever = 2 / 3 * pull * speed
         return (

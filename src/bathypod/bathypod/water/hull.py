@@ -1,4 +1,4 @@
-"""A shape with its coefficients, as the kernels read it."""
+"""A link's shapes with their coefficients, as the kernels read them, and what a URDF declares in their place."""
 
 import math
 from collections.abc import Sequence
@@ -22,9 +22,7 @@ class Hull(TypedDict):
     body: int
     kind: int
     soft: bool  # It stands for muscles or for a URDF's tags, and is not drawn.
-    declared: (
-        bool  # With all of `damping` in place of `drag`. Any other has only the linear part along its axes.
-    )
+    declared: bool  # All of `damping` replaces `drag`. Any other has only the linear part along its axes.
     half: Array3
     rotation: Array3x3  # With position: the shape's frame in its body's.
     position: Array3
@@ -45,11 +43,11 @@ class Hull(TypedDict):
 def link_hulls(
     shapes: Sequence[Solid],
     link: LinkSettings,
-    water: WaterSettings,
+    density: float,
     in_flow: Sequence[Bulk] = (),
     displacing: Sequence[Bulk] = (),
 ) -> Records[Hull]:
-    """The hulls of one link's shapes, in its frame, given the parts that meet the flow and that displace water.
+    """Returns the hulls of one link's shapes in its frame, given the parts that meet the flow and that displace water.
 
     Those are the whole shapes by default. Drag and added mass go with the share that meets the flow.
     """
@@ -57,34 +55,31 @@ def link_hulls(
     in_flow, displacing = in_flow or wholes, displacing or wholes
     hulls = zeros(Hull, len(shapes))
     for hull, shape, exposed, core in zip(hulls, shapes, in_flow, displacing, strict=True):
-        usual, density = coefficients(shape), water.density * (exposed.volume / shape.bulk.volume)
-        water_mass = water.added_mass_scale * density * shape.volume
+        usual, met = coefficients(shape), density * (exposed.volume / shape.bulk.volume)
+        water_mass = met * shape.volume
         hull["kind"], hull["half"] = shape.kind, shape.half
         hull["rotation"], hull["position"] = shape.rotation, shape.position
         hull["core_half"], hull["core_centre"] = half_extents(shape.kind, core.spread), core.centre
         hull["volume"], hull["displacement"] = UNIT_VOLUME[shape.kind] * hull["core_half"].prod(), core.volume
-        hull["drag"] = (
-            water.drag_scale * density / 2 * shape.areas * (link.coefficients("drag") or usual.drag)
-        )
-        hull["wave_damping"] = water.drag_scale * _WAVE_DAMPING * density * shape.volume ** (5 / 6)
+        hull["drag"] = met / 2 * shape.areas * (link.coefficients("drag") or usual.drag)
+        hull["wave_damping"] = _WAVE_DAMPING * met * shape.volume ** (5 / 6)
         hull["added_mass"] = water_mass * np.array(link.coefficients("added_mass") or usual.added_mass)
         hull["added_inertia"] = water_mass * shape.gyration * (link.added_inertia or usual.added_inertia)
     if len(given := link.published("drag")) == 3:
-        hulls["drag"] = _shared(hulls["drag"], hulls["rotation"], 3, water.drag_scale * np.array(given))
+        hulls["drag"] = _shared(hulls["drag"], hulls["rotation"], 3, given)
     if len(given := link.published("linear_drag")) == 3:
-        areas = np.array([shape.areas for shape in shapes]) * bool(water.density)
-        hulls["damping"][:, 0, :3] = _shared(areas, hulls["rotation"], 2, water.drag_scale * np.array(given))
+        areas = np.array([shape.areas for shape in shapes]) * bool(density)
+        hulls["damping"][:, 0, :3] = _shared(areas, hulls["rotation"], 2, given)
     if len(given := link.published("added_mass")) == 3:
-        whole = water.added_mass_scale * np.array(given)
-        hulls["added_mass"] = _shared(hulls["added_mass"], hulls["rotation"], 2, whole)
+        hulls["added_mass"] = _shared(hulls["added_mass"], hulls["rotation"], 2, given)
     hulls["reach"] = np.linalg.norm(np.abs(hulls["core_centre"]) + hulls["core_half"], axis=1)
     if link.displacement is not None:
         hulls["displacement"] *= link.displacement / hulls["displacement"].sum()
     return hulls
 
 
-def _shared(values: Array, rotations: Array, power: int, whole: Array) -> Array:
-    """The shapes' `values`, scaled so that they add up to the `whole` along the axes that `rotations` lead to.
+def _shared(values: Array, rotations: Array, power: int, whole: list[float]) -> Array:
+    """Returns the shapes' `values`, scaled to add up to the `whole` along the axes that `rotations` lead to.
 
     Each counts by this power of its axis's cosine. One round is exact for shapes that lie square to those axes.
     """
@@ -96,9 +91,9 @@ def _shared(values: Array, rotations: Array, power: int, whole: Array) -> Array:
 
 @dataclass
 class Declared:
-    """In the link's frame. None leaves it to the shapes.
+    """What a URDF declares that the water does to a link, in Fossen's terms and in the link's frame.
 
-    Six numbers are for surge, sway, heave, roll, pitch and yaw.
+    None leaves a value to the shapes. Six numbers are for surge, sway, heave, roll, pitch and yaw.
     """
 
     volume: float | None = None
@@ -124,42 +119,22 @@ def apply_declared(
     shapes: Sequence[Solid],
     hulls: Records[Hull],
     link: LinkSettings,
-    water: WaterSettings,
+    density: float,
 ) -> Records[Hull]:
-    """One more hull, at the declared origin, which takes over from those of its `shapes` whatever is declared.
+    """Returns one more hull, at the declared origin, which takes over from those of its `shapes` whatever is declared.
 
     What the robot file gives for the `link` stands above that.
     """
     extra = zeros(Hull)
-    hull, is_wet = extra[0], water.density > 0
-    volume, displaced = displacement(declared, link, water), hulls["displacement"].copy()
+    hull, volume, displaced = extra[0], displacement(declared, link, density), hulls["displacement"].copy()
     centre = np.zeros(3)
     if displaced.any():
-        centres = [
-            shape.position + shape.rotation @ c for shape, c in zip(shapes, hulls["core_centre"], strict=True)
-        ]
+        centres = [s.position + s.rotation @ c for s, c in zip(shapes, hulls["core_centre"], strict=True)]
         centre = np.average(centres, axis=0, weights=displaced)
     if volume is not None or declared.centre is not None:
         hull["displacement"], hulls["displacement"] = displaced.sum() if volume is None else volume, 0.0
-    if declared.added_mass is not None:
-        added = np.split(is_wet * water.added_mass_scale * declared.added_mass, 2)
-        for key, values in zip(("added_mass", "added_inertia"), added, strict=True):
-            if getattr(link, key) is None:
-                extra[key], hulls[key] = values, 0.0
-    if declared.damping is not None and link.drag is None:
-        hull["damping"], hulls["drag"] = is_wet * water.drag_scale * declared.damping, 0.0
-    if len(given := link.published("added_mass")) == 6:
-        extra["added_mass"], extra["added_inertia"] = np.split(
-            is_wet * water.added_mass_scale * np.array(given), 2
-        )
-        hulls["added_mass"] = hulls["added_inertia"] = 0.0
-    for row, key in enumerate(("linear_drag", "drag")):
-        if given := link.published(key):
-            hull["damping"][row, : len(given)] = (
-                is_wet * water.drag_scale * np.array(given) * (len(given) == 6)
-            )
-    if len(link.published("drag")) == 6:
-        hulls["drag"] = 0.0
+    if density:
+        _take_resistance(declared, hulls, link, extra)
 
     # It leaves the water as the box around the link's shapes would.
     half = np.full(3, math.cbrt(volume or 1e-3) / 2)
@@ -172,10 +147,40 @@ def apply_declared(
     return extra
 
 
-def displacement(declared: Declared, link: LinkSettings, water: WaterSettings) -> float | None:
-    """As measured, or else as declared."""
+def _take_resistance(
+    declared: Declared, hulls: Records[Hull], link: LinkSettings, extra: Records[Hull]
+) -> None:
+    """Moves the added mass and the damping that are declared or published from `hulls` to the `extra` one."""
+    published = link.published("added_mass")
+    for key, part in (("added_mass", np.s_[:3]), ("added_inertia", np.s_[3:])):
+        if len(published) == 6:
+            extra[key], hulls[key] = published[part], 0.0
+        elif declared.added_mass is not None and getattr(link, key) is None:
+            extra[key], hulls[key] = declared.added_mass[part], 0.0
+    if declared.damping is not None and link.drag is None:
+        extra["damping"], hulls["drag"] = declared.damping, 0.0
+    for row, key in enumerate(("linear_drag", "drag")):
+        given = link.published(key)  # Three values have been shared among the shapes.
+        extra["damping"][0, row, : len(given)] = given if len(given) == 6 else 0.0
+    if len(link.published("drag")) == 6:
+        hulls["drag"] = 0.0
+
+
+def scaled_hulls(hulls: Records[Hull], water: WaterSettings) -> Records[Hull]:
+    """Returns a read-only copy with the water's `drag_scale` and `added_mass_scale` applied."""
+    hulls = hulls.copy()
+    for key in ("drag", "damping", "wave_damping"):
+        hulls[key] *= water.drag_scale
+    for key in ("added_mass", "added_inertia"):
+        hulls[key] *= water.added_mass_scale
+    hulls.flags.writeable = False
+    return hulls
+
+
+def displacement(declared: Declared, link: LinkSettings, density: float) -> float | None:
+    """Returns the volume that a link displaces as it was measured, or else as it is declared, or else None."""
     if link.displacement is not None:
         return link.displacement
-    if declared.neutral_mass is not None and water.density:
-        return declared.neutral_mass / water.density
+    if declared.neutral_mass is not None and density:
+        return declared.neutral_mass / density
     return declared.volume

@@ -23,15 +23,17 @@ class Bulk:
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
+    """A solid that is bounded by triangles."""
+
     triangles: Array
-    """(count, 3 corners, 3). Closed surfaces, anticlockwise from outside, which may overlap or nest."""
+    """Closed surfaces, (count, 3 corners, 3), anticlockwise from outside, which may overlap or nest."""
     corners: Array
     """The vertices of the convex hull."""
     mended: bool = False
     """Whether the file's surface had holes."""
 
     def windings(self, points: Array) -> Indices:
-        """How many of the surfaces enclose each point."""
+        """Returns how many of the surfaces enclose each point."""
         order = np.argsort(points[:, 0])
         counts = np.zeros(len(points), np.int64)
         ordered = points[order]
@@ -47,7 +49,8 @@ class Mesh:
 
     @cached_property
     def bulk(self) -> Bulk:
-        """Exact for surfaces that lie apart. The space that several enclose is sampled, and counted once."""
+        """Its bulk, which is exact for surfaces that lie apart. Space that several enclose is sampled, and counts
+        once."""
         enclosed, (points, counts) = enclosed_bulk(self.triangles), self._sampled
         if counts.max(initial=1) == 1:
             return enclosed
@@ -63,12 +66,12 @@ class Mesh:
 
 
 def signed_volumes(triangles: Array) -> Array:
-    """Of the tetrahedron from the origin to each triangle."""
+    """Returns the signed volume of the tetrahedron from the origin to each triangle."""
     return np.linalg.det(triangles) / 6
 
 
 def enclosed_bulk(triangles: Array) -> Bulk:
-    """By the divergence theorem."""
+    """Returns the bulk inside closed surfaces, by the divergence theorem."""
     volumes, sums = signed_volumes(triangles), triangles.sum(axis=1)
     volume = float(volumes.sum())
     centre = volumes @ sums / (4 * volume)
@@ -78,7 +81,7 @@ def enclosed_bulk(triangles: Array) -> Bulk:
 
 @cache
 def even_points() -> Array:
-    """A lattice that fills the unit cube far more evenly than random points would, and is always the same."""
+    """Returns a fixed lattice that fills the unit cube far more evenly than random points would."""
     points = (np.arange(SAMPLES)[:, None] * np.array([1, 6753, 22721]) % SAMPLES + 0.5) / SAMPLES
     points.flags.writeable = False
     return points
@@ -86,7 +89,7 @@ def even_points() -> Array:
 
 @kernel
 def _count_crossings(triangles: Array, spans: Indices, points: Array, counts: Indices) -> None:
-    """Follow a ray up from each point: add one where it leaves a surface, and take one where it enters.
+    """Follows a ray up from each point: adds one where it leaves a surface, and takes one where it enters.
 
     `spans` holds the range of points that lie within each triangle's extent in x.
     """
@@ -104,7 +107,7 @@ def _count_crossings(triangles: Array, spans: Indices, points: Array, counts: In
 
 @kernel
 def _side(start: Array, end: Array, x: float, y: float) -> float:
-    """Twice the area, seen from above, between an edge and a point.
+    """Returns twice the area, seen from above, between an edge and a point.
 
     Reversing the edge negates it, and it is never zero, so a ray through an edge meets just one triangle.
     """

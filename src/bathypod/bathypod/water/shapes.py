@@ -31,7 +31,7 @@ class Solid:
     rotation: Array
     position: Array
     mesh: Mesh | None = None
-    """In the shape's own frame."""
+    """The true solid, in the shape's own frame."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Solid) and self._identity() == other._identity()
@@ -40,16 +40,12 @@ class Solid:
         return hash(self._identity())
 
     def _identity(self) -> tuple[object, ...]:
-        return (
-            self.link,
-            self.kind,
-            self.mesh,
-            *(a.tobytes() for a in (self.half, self.rotation, self.position)),
-        )
+        arrays = self.half, self.rotation, self.position
+        return self.link, self.kind, self.mesh, *(array.tobytes() for array in arrays)
 
     @property
     def volume(self) -> float:
-        """Of the primitive."""
+        """The volume of the primitive."""
         return UNIT_VOLUME[self.kind] * float(self.half.prod())
 
     @property
@@ -84,7 +80,7 @@ class Solid:
         return self.mesh.inside if self.mesh else _unit_points(self.kind) * self.half
 
     def contains(self, points: Array) -> Mask:
-        """Which points, given in its own frame, lie inside."""
+        """Returns which points, given in its own frame, lie inside."""
         if self.mesh:
             return self.mesh.windings(points) > 0
         x, y, z = ((points / self.half) ** 2).T
@@ -93,12 +89,12 @@ class Solid:
         return (x + y < 1) & (z < 1) if self.kind == CYLINDER else x + y + z < 1
 
     def moved(self, rotation: Array, position: Array) -> "Solid":
-        """The same shape in an outer frame, given the pose there of its present frame."""
+        """Returns the same shape in an outer frame, given the pose there of its present frame."""
         return replace(self, rotation=rotation @ self.rotation, position=position + rotation @ self.position)
 
 
 def half_extents(kind: int, spread: Array) -> Array:
-    """Of the primitive whose points have most nearly this variance along each axis."""
+    """Returns the half extents of the primitive whose points have most nearly this variance along each axis."""
     half = np.sqrt(spread / UNIT_SPREAD[kind])
     if kind == CYLINDER:
         half[:2] = math.sqrt(half[:2].prod())
@@ -109,7 +105,7 @@ def half_extents(kind: int, spread: Array) -> Array:
 
 @cache
 def _unit_points(kind: int) -> Array:
-    """The unit cube's points, through a map that keeps them even."""
+    """Returns the unit cube's points, through a map into a primitive that keeps them even."""
     if kind == BOX:
         return 2 * even_points() - 1
     outwards, around, up = even_points().T
@@ -121,9 +117,9 @@ def _unit_points(kind: int) -> Array:
 
 
 def exposed_parts(shapes: Sequence[Solid]) -> list[Bulk]:
-    """Of shapes that are placed in one frame. Shared space goes to the largest shape that holds it.
+    """Returns the part of each shape that lies inside no larger one, so that shared space displaces water once.
 
-    Only the smaller shape is sampled, so the error is a small share of that one, and none without overlap.
+    The shapes are in one frame. Only the smaller is sampled, so any error is a small share of that one.
     """
     parts = [shape.bulk for shape in shapes]
     order = np.argsort([-part.volume for part in parts], kind="stable")

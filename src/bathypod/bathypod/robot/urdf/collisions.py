@@ -1,4 +1,4 @@
-"""A URDF's collision geometry, as shapes."""
+"""Reads a URDF's collision geometry as shapes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from bathypod.base.errors import InputError
-from bathypod.robot.urdf.elements import blaming, numbers, origin_of
+from bathypod.robot.urdf.elements import blaming, mass_of, number, numbers, origin_of
 from bathypod.robot.urdf.packages import find_resource
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Solid
 
@@ -18,20 +18,16 @@ _SMALLEST_MESH = 1e-3
 
 
 def collision_shapes(robot: Element, folder: Path) -> tuple[Solid, ...]:
-    """Meshes are looked for from `folder`."""
+    """Returns every link's shapes, each in its link's frame. Meshes are looked for from `folder`."""
     if len(robot.findall("link/collision")) > MAX_SHAPES:
         raise InputError(f"the limit is {MAX_SHAPES} collision shapes")
-    mass = sum(numbers(element, "value")[0] for element in robot.findall("link/inertial/mass"))
-    shapes = []
+    shapes, mass = [], mass_of(robot.findall("link"))
     for link in robot.findall("link"):
-        name = str(link.get("name"))
         for collision in link.findall("collision"):
+            mesh, primitive = collision.find("geometry/mesh"), collision.find("geometry/*")
             with blaming(link):
-                mesh = collision.find("geometry/mesh")
-                shape = (
-                    _primitive(collision.find("geometry/*")) if mesh is None else _mesh(mesh, folder, mass)
-                )
-            shapes.append(replace(shape, link=name).moved(*origin_of(collision)))
+                shape = _primitive(primitive) if mesh is None else _mesh(mesh, folder, mass)
+            shapes.append(replace(shape, link=link.attrib["name"]).moved(*origin_of(collision)))
     return tuple(shapes)
 
 
@@ -40,9 +36,9 @@ def _primitive(geometry: Element | None) -> Solid:
     if tag == "box":
         kind, half = BOX, numbers(geometry, "size", 3) / 2
     elif tag == "cylinder":
-        kind, half = CYLINDER, np.r_[numbers(geometry, "radius").repeat(2), numbers(geometry, "length") / 2]
+        kind, half = CYLINDER, np.r_[[number(geometry, "radius")] * 2, number(geometry, "length") / 2]
     elif tag == "sphere":
-        kind, half = SPHERE, numbers(geometry, "radius").repeat(3)
+        kind, half = SPHERE, np.full(3, number(geometry, "radius"))
     else:
         raise InputError(f"a collision must be a box, a cylinder, a sphere, a capsule or a mesh, not '{tag}'")
     if half.min() <= 0:
@@ -51,14 +47,14 @@ def _primitive(geometry: Element | None) -> Solid:
 
 
 def _mesh(geometry: Element, folder: Path, robot_mass: float) -> Solid:
-    """Most mesh files state no unit, so a size that no robot has is refused."""
+    """Returns a mesh's shape. Most mesh files state no unit, so a size that no robot has is refused."""
     name, scale = geometry.get("filename", ""), numbers(geometry, "scale", 3, "1 1 1")
     if not scale.all():
         raise InputError(f"the mesh '{name}' has a scale of zero")
     path = find_resource(name, folder)
     from bathypod.robot.urdf.meshes import mesh_shape  # Most of a second, which primitives never need.
 
-    shape = mesh_shape(path, scale)
+    shape = mesh_shape(path.absolute(), scale)
     size = 2 * shape.half.max()
     if 0 < robot_mass < _AIR_DENSITY * shape.volume:
         raise InputError(

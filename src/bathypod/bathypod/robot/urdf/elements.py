@@ -1,11 +1,12 @@
-"""A URDF's numbers and poses, and checks of what the URDF parser would pass over.
+"""Reads and writes a URDF's elements, and checks what the URDF parser would pass over.
 
 Given a malformed number, that parser prints a line and goes on without the link's mass or shapes.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -16,19 +17,25 @@ from bathypod.base.records import Array
 from bathypod.settings.chain import MAX_JOINTS
 
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
-_KEYS = [["i" + "".join(sorted(row + column)) for column in "xyz"] for row in "xyz"]
+_INERTIA_KEYS = ["i" + "".join(sorted(row + column)) for row in "xyz" for column in "xyz"]
 _MOST_LISTED = 20
 
 
-def numbers(element: Element | None, attribute: str, count: int = 1, default: str | None = None) -> Array:
-    """The finite numbers in an attribute."""
+def numbers(element: Element | None, attribute: str, count: int, default: str | None = None) -> Array:
+    """Returns the `count` finite numbers in an attribute."""
     text = default if element is None else element.get(attribute, default)
     if text is None:
         raise InputError(f"'{attribute}' is missing")
     return numbers_in(text, count, f'{attribute}="{text}"')
 
 
+def number(element: Element | None, attribute: str, default: str | None = None) -> float:
+    """Returns the one finite number in an attribute."""
+    return numbers(element, attribute, 1, default).item()
+
+
 def numbers_in(text: str, count: int, label: str) -> Array:
+    """Returns the `count` finite numbers in a text, which errors call by its `label`."""
     if "${" in text or "$(" in text:
         raise InputError(
             f"{label} is xacro, which is evaluated only in a .xacro file or one with xacro: tags"
@@ -45,30 +52,81 @@ def numbers_in(text: str, count: int, label: str) -> Array:
 
 
 def origin_of(element: Element) -> tuple[Array, Array]:
-    """The rotation and position in an element's <origin>."""
+    """Returns the rotation and the position in an element's <origin>."""
     origin = element.find("origin")
     return pin.rpy.rpyToMatrix(numbers(origin, "rpy", 3, "0 0 0")), numbers(origin, "xyz", 3, "0 0 0")
 
 
-def set_origin(element: Element, rotation: Array, position: Array) -> None:
-    element[:] = [child for child in element if child.tag != "origin"]
-    xyz, rpy = (" ".join(map(str, values)) for values in (position, pin.rpy.matrixToRpy(rotation)))
-    SubElement(element, "origin", xyz=xyz, rpy=rpy)
+def axis_of(joint: Element) -> Array:
+    """Returns a joint's axis as it is written, which need not have unit length."""
+    return numbers(joint.find("axis"), "xyz", 3, "1 0 0")
 
 
-def joint_end(joint: Element, role: str) -> str:
-    """Returns the name of a joint's parent or child link."""
-    return joint.findall(role)[0].attrib["link"]
+def mass_of(links: Iterable[Element]) -> float:
+    """Returns the total mass of these links."""
+    inertials = (link.find("inertial") for link in links)
+    return sum(number(inertial.find("mass"), "value") for inertial in inertials if inertial is not None)
 
 
 def inertia_of(inertial: Element) -> Array:
-    tensor = inertial.find("inertia")
-    return np.array([[numbers(tensor, key)[0] for key in row] for row in _KEYS])
+    """Returns the 3 x 3 tensor in an <inertial>."""
+    return np.reshape([number(inertial.find("inertia"), key) for key in _INERTIA_KEYS], (3, 3))
 
 
-def set_inertia(inertial: Element, inertia: Array) -> None:
-    for key, value in zip(np.ravel(_KEYS), inertia.ravel(), strict=True):
-        inertial.findall("inertia")[0].set(str(key), str(value))
+def joint_end(joint: Element, role: str) -> str:
+    """Returns the name of a joint's parent or child link, or an empty one if it has none."""
+    return next((end.get("link", "") for end in joint.findall(role)), "")
+
+
+def joints_above(robot: Element) -> dict[str, list[Element]]:
+    """Returns, for each link that the root reaches, the joints from the root to it. The root comes first."""
+    below: dict[str, list[Element]] = {link.attrib["name"]: [] for link in robot.findall("link")}
+    for joint in robot.findall("joint"):
+        below[joint_end(joint, "parent")].append(joint)
+    links = sorted(below.keys() - {joint_end(joint, "child") for joint in robot.findall("joint")})[:1]
+    above: dict[str, list[Element]] = {root: [] for root in links}
+    for link in links:
+        for joint in below[link]:
+            links.append(joint_end(joint, "child"))
+            above[links[-1]] = [*above[link], joint]
+    return above
+
+
+def put(element: Element, path: str, **attributes: Any) -> Element:
+    """Sets texts, numbers or vectors on the element at a `path` below this one, which is made if it is missing."""
+    for tag in path.split("/"):
+        element = SubElement(element, tag) if (found := element.find(tag)) is None else found
+    element.attrib |= {key: " ".join(map(str, np.atleast_1d(value))) for key, value in attributes.items()}
+    return element
+
+
+def set_origin(element: Element, rotation: Array, position: Array) -> None:
+    """Replaces an element's <origin>."""
+    element[:] = [child for child in element if child.tag != "origin"]
+    put(element, "origin", xyz=position, rpy=pin.rpy.matrixToRpy(rotation))
+
+
+def set_inertial(link: Element, mass: float, inertia: Array) -> None:
+    """Gives a link a mass, and a 3 x 3 tensor in the axes of its <inertial>."""
+    put(link, "inertial/mass", value=mass)
+    put(link, "inertial/inertia", **dict(zip(_INERTIA_KEYS, inertia.flat, strict=True)))
+
+
+def add_joint(robot: Element, name: str, kind: str, parent: str, child: str) -> Element:
+    """Adds a joint between two links, and returns it."""
+    joint = SubElement(robot, "joint", name=name, type=kind)
+    put(joint, "parent", link=parent)
+    put(joint, "child", link=child)
+    return joint
+
+
+def add_fixed_link(robot: Element, name: str, parent: str = "", child: str = "") -> tuple[Element, Element]:
+    """Adds a link under `parent` or above `child`, and returns it and its joint."""
+    while name in {element.get("name") for element in robot}:
+        name += "_"
+    return SubElement(robot, "link", name=name), add_joint(
+        robot, name, "fixed", parent or name, child or name
+    )
 
 
 @contextmanager
@@ -81,14 +139,14 @@ def blaming(element: Element) -> Iterator[None]:
 
 
 def listed(elements: Sequence[Element]) -> str:
-    """Links or joints, by name."""
+    """Returns the names of these links or joints, as a message lists them."""
     names = ", ".join(f"'{element.get('name')}'" for element in elements[:_MOST_LISTED])
     more = f" and {len(elements) - _MOST_LISTED} more" if len(elements) > _MOST_LISTED else ""
     return f"{elements[0].tag}{'s' * (len(elements) > 1)} {names}{more}"
 
 
 def check_urdf(robot: Element) -> None:
-    """Raise an error that names the first link or joint that cannot be right."""
+    """Raises an error that names the first link or joint that cannot be right."""
     if robot.tag != "robot" or not robot.get("name"):
         raise InputError('this is not a URDF, which starts with <robot name="...">')
     if sum(joint.get("type") != "fixed" for joint in robot.findall("joint")) > MAX_JOINTS:
@@ -108,12 +166,10 @@ def check_urdf(robot: Element) -> None:
 
 
 def _check_link(link: Element) -> None:
-    inertial = link.find("inertial")
-    if inertial is None:
-        return
-    if numbers(inertial.find("mass"), "value")[0] < 0:
+    if mass_of([link]) < 0:
         raise InputError("its mass is negative")
-    inertia_of(inertial)
+    for inertial in link.findall("inertial")[:1]:
+        inertia_of(inertial)
 
 
 def _check_joint(joint: Element) -> None:
@@ -122,35 +178,28 @@ def _check_joint(joint: Element) -> None:
         raise InputError(f"the type '{kind}' is not supported; use {', '.join(_JOINT_TYPES)}")
     if kind == "fixed":
         return
-    if not numbers(joint.find("axis"), "xyz", 3, "1 0 0").any():
+    if not axis_of(joint).any():
         raise InputError("its axis is zero")
     limit, dynamics = joint.find("limit"), joint.find("dynamics")
     if limit is None and kind != "continuous":
         raise InputError("it needs a <limit>")
-    if kind != "continuous" and numbers(limit, "lower", default="0") > numbers(limit, "upper", default="0"):
+    if kind != "continuous" and number(limit, "lower", "0") > number(limit, "upper", "0"):
         raise InputError("its lower limit is above its upper one")
-    if min(numbers(dynamics, key, default="0")[0] for key in ("damping", "friction")) < 0:
+    if min(number(dynamics, key, "0") for key in ("damping", "friction")) < 0:
         raise InputError("its damping and friction cannot be negative")
 
 
 def _check_tree(robot: Element) -> None:
-    links = [str(link.get("name")) for link in robot.findall("link")]
-    children: dict[str, list[str]] = {name: [] for name in links}
-    roots = set(links)
+    links, children = dict.fromkeys(link.attrib["name"] for link in robot.findall("link")), set()
     for joint in robot.findall("joint"):
-        parent, child = (next((e.get("link", "") for e in joint.findall(t)), "") for t in ("parent", "child"))
-        for name in (parent, child):
-            if name not in children:
+        for name in (joint_end(joint, "parent"), child := joint_end(joint, "child")):
+            if name not in links:
                 raise InputError(f"joint '{joint.get('name')}': no link '{name}'; {suggest(name, links)}")
-        if child not in roots:
+        if child in children:
             raise InputError(
                 f"link '{child}' has two parents, which makes a closed linkage; the links must form a tree"
             )
-        roots.remove(child)
-        children[parent].append(child)
-    reached = sorted(roots)[:1]
-    for name in reached:
-        reached += children[name]
-    if not links or len(reached) < len(links):
-        apart = ", ".join(sorted(set(links) - set(reached))[:5]) or "there are none"
-        raise InputError(f"the links must form one tree; not joined to the rest: {apart}")
+        children.add(child)
+    if (apart := sorted(links.keys() - joints_above(robot))) or not links:
+        names = ", ".join(apart[:5]) or "there are none"
+        raise InputError(f"the links must form one tree; not joined to the rest: {names}")

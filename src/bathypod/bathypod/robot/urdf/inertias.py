@@ -5,10 +5,18 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
+import pinocchio as pin
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.robot.urdf.elements import blaming, inertia_of, listed, numbers, origin_of, set_inertia
+from bathypod.robot.urdf.elements import (
+    blaming,
+    inertia_of,
+    listed,
+    mass_of,
+    origin_of,
+    set_inertial,
+)
 from bathypod.water.shapes import Solid
 
 _ROUNDING, _SMALL = 0.005, 0.3
@@ -24,16 +32,16 @@ _NEAREST = "no body has this inertia (off by {} of its largest moment), so the n
 
 
 def mend_inertias(robot: Element, shapes: Sequence[Solid], size: float) -> list[str]:
-    """`size` is the distance across the whole robot. Returns notes that name the links, and the worst figure."""
-    total = sum(numbers(mass, "value")[0] for mass in robot.findall("link/inertial/mass"))
+    """Mends a robot that is `size` across. Returns notes that name the links, and the worst figure."""
+    negligible = _NEGLIGIBLE * mass_of(robot.findall("link")) * size**2
     found: dict[str, list[tuple[float, str, Element]]] = {}
     for link in robot.findall("link[inertial]"):
         with blaming(link):
-            for note, rank, figure in _mend(link, shapes, size, _NEGLIGIBLE * total * size**2):
+            for note, rank, figure in _mend(link, shapes, size, negligible):
                 found.setdefault(note, []).append((rank, figure, link))
     return [
         f"{listed([link for *_, link in rows])}: "
-        + note.format("up to " * (len(rows) > 1) + max(row[:2] for row in rows)[1])
+        + note.format(("up to " if len(rows) > 1 else "") + max(row[:2] for row in rows)[1])
         for note, rows in found.items()
     ]
 
@@ -43,7 +51,7 @@ def _mend(
 ) -> Iterator[tuple[str, float, str]]:
     """Yields each note, how bad the link's case is, and its figure."""
     inertial = link.findall("inertial")[0]
-    mass, inertia = numbers(inertial.find("mass"), "value")[0], inertia_of(inertial)
+    mass, inertia = mass_of([link]), inertia_of(inertial)
     moments, axes = np.linalg.eigh(inertia)
     most, nearest = np.abs(moments).max(), _nearest_possible(moments)
     error = 3 * np.abs(nearest - moments).max()  # How far one moment is past the sum of the others.
@@ -60,16 +68,16 @@ def _mend(
         if is_absurd:
             own = [shape for shape in shapes if shape.link == link.get("name")]
             rotation, _ = origin_of(inertial)
-            set_inertia(inertial, mass * rotation.T @ _gyration(own, mass) @ rotation)
+            set_inertial(link, mass, mass * rotation.T @ _gyration(own, mass) @ rotation)
             return
     if error > 0:
-        set_inertia(inertial, axes * nearest @ axes.T)
+        set_inertial(link, mass, axes * nearest @ axes.T)
     if error > _ROUNDING * most and not is_filler:
         yield _NEAREST, error / most, f"{min(error / most, 1):.0%}"
 
 
 def _nearest_possible(moments: Array) -> Array:
-    """In least squares, to ascending principal moments: a flat body's, or else a thin rod's."""
+    """Returns the possible moments that are nearest to ascending principal ones: a flat body's, or a thin rod's."""
     least, middle, most = moments
     excess = max(most - least - middle, 0.0) / 3
     if least + excess >= 0:
@@ -78,15 +86,12 @@ def _nearest_possible(moments: Array) -> Array:
 
 
 def _gyration(shapes: Sequence[Solid], mass: float) -> Array:
-    """The inertia for each kg, about the shapes' own centre. With none, it is that of a ball of water."""
+    """Returns the inertia per kg of evenly filled shapes about their centre, or with none, of a ball of water."""
     if not shapes:
         return 0.4 * math.cbrt(3 * mass / (4000 * math.pi)) ** 2 * np.eye(3)
-    volumes = [shape.bulk.volume for shape in shapes]
-    centres = np.array([shape.position + shape.rotation @ shape.bulk.centre for shape in shapes])
-    centres -= np.average(centres, axis=0, weights=volumes)
-    spreads = [
-        shape.rotation * shape.bulk.spread @ shape.rotation.T + np.outer(centre, centre)
-        for shape, centre in zip(shapes, centres, strict=True)
-    ]
-    spread = np.average(spreads, axis=0, weights=volumes)
-    return np.trace(spread) * np.eye(3) - spread
+    filled = pin.Inertia.Zero()
+    for shape in shapes:
+        bulk = shape.bulk
+        own = pin.Inertia(bulk.volume, bulk.centre, bulk.volume * np.diag(bulk.spread.sum() - bulk.spread))
+        filled += pin.SE3(shape.rotation, shape.position) * own
+    return filled.inertia / filled.mass

@@ -1,9 +1,8 @@
-"""A mesh file as a shape: the solid itself, and the box, cylinder or ball that stands for it in the flow."""
+"""Reads a mesh file as a shape: the solid itself, and the box, cylinder or ball that stands for it in the flow."""
 
 import io
 import math
 import re
-from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,22 +14,26 @@ from scipy.spatial import ConvexHull, QhullError
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Indices
+from bathypod.settings.file_cache import cached_while_unchanged, depend_on
 from bathypod.water.mesh import Mesh, enclosed_bulk, signed_volumes
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, UNIT_VOLUME, Solid, half_extents
 
+MAX_MESH_BYTES = 64 * 1024 * 1024
+FORMATS = (".stl", ".obj", ".dae", ".ply", ".off", ".glb")
+
+_WELD_DIGITS = 6
+"""Vertices that agree to this many digits of the mesh's size are one."""
+_ASSIMP_NAME = re.compile(rb'(="[^"<>]*)<(\w+)>')
+"""Assimp names a node `<STL_BINARY>`, and its older releases write that into an attribute without escaping it."""
 _ROUND = 1.15
 """The most by which the widths of a round shape differ."""
 
 
+@cached_while_unchanged(256, lambda path, scale: (path, *scale))
 def mesh_shape(path: Path, scale: Array) -> Solid:
-    """Placed in the frame of the file, and on no link yet."""
-    status = path.stat()
-    return _mesh_shape(path.resolve(), tuple(scale), (status.st_mtime_ns, status.st_size))
-
-
-@lru_cache(maxsize=256)
-def _mesh_shape(path: Path, scale: tuple[float, ...], _version: tuple[int, int]) -> Solid:
-    surface, mended = read_surface(path)
+    """Returns a mesh's shape in the frame of its file, and on no link yet."""
+    depend_on(path)
+    surface, mended = _read_surface(path)
     triangles = (surface * scale)[:, :: 1 if math.prod(scale) > 0 else -1]
     outside = _convex_hull(triangles.reshape(-1, 3))
     if outside is None or signed_volumes(triangles).sum() < 1e-6 * outside.volume:
@@ -55,7 +58,10 @@ def _convex_hull(points: Array) -> trimesh.Trimesh | None:
 
 
 def _likest_primitive(outside: trimesh.Trimesh) -> tuple[int, Array]:
-    """By how much it fills of the box around it. The axes are the file's, unless it lies askew in them."""
+    """Returns the kind of primitive that fills its box most as this hull does, and its axes.
+
+    Those are the file's, unless the hull lies askew in them.
+    """
     principal = np.linalg.eigh(outside.moment_inertia)[1]
     principal[:, 2] *= np.linalg.det(principal)
     askew = np.ptp(outside.vertices @ principal, axis=0).prod() < 0.9 * outside.extents.prod()
@@ -73,17 +79,8 @@ def _likest_primitive(outside: trimesh.Trimesh) -> tuple[int, Array]:
     return min(options, key=lambda option: abs(UNIT_VOLUME[option[0]] / 8 - outside.volume / extents.prod()))
 
 
-MAX_MESH_BYTES = 64 * 1024 * 1024
-FORMATS = (".stl", ".obj", ".dae", ".ply", ".off", ".glb")
-
-_WELD_DIGITS = 6
-"""Vertices that agree to this many digits of the mesh's size are one."""
-_ASSIMP_NAME = re.compile(rb'(="[^"<>]*)<(\w+)>')
-"""Assimp names a node `<STL_BINARY>`, and its older releases write that into an attribute without escaping it."""
-
-
-def read_surface(path: Path) -> tuple[Array, bool]:
-    """The triangles, in the file's own numbers unless it states a unit, and whether it had holes."""
+def _read_surface(path: Path) -> tuple[Array, bool]:
+    """Returns the triangles, in the file's own numbers unless it states a unit, and whether there were holes."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: a mesh must be one of {', '.join(FORMATS)}")
     if path.stat().st_size > MAX_MESH_BYTES:
@@ -132,7 +129,7 @@ def _triangles(path: Path) -> Array:
 
 
 def _wound_alike(mesh: trimesh.Trimesh) -> Indices:
-    """The faces, with each reversed that disagrees with most of its surface.
+    """Returns the faces, with each reversed that disagrees with most of its surface.
 
     trimesh's own repair takes a face at a time, and minutes for a robot. Here each face is two nodes of a graph,
     one each way round, and a neighbour's node is joined to the one that agrees with it.
@@ -149,7 +146,7 @@ def _wound_alike(mesh: trimesh.Trimesh) -> Indices:
 
 
 def _lids(vertices: Array, faces: Indices) -> tuple[Array, Indices]:
-    """Triangles that close each hole, fanned from the middle of its rim, and a rim vertex for each."""
+    """Returns triangles that close each hole, fanned from the middle of its rim, and a rim vertex for each."""
     edges = trimesh.geometry.faces_to_edges(faces)
     uses = coo_array((np.ones(len(edges), int), tuple(edges.T)), shape=(len(vertices),) * 2).tocsr()
     unmatched = (uses - uses.T).tocoo()
@@ -162,6 +159,6 @@ def _lids(vertices: Array, faces: Indices) -> tuple[Array, Indices]:
 
 
 def _components(edges: Indices, count: int) -> Indices:
-    """A label for each vertex, which is the same for those that edges join."""
+    """Returns a label for each vertex, which is the same for those that edges join."""
     graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(count, count))
     return connected_components(graph, directed=False)[1]

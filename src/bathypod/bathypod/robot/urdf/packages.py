@@ -9,12 +9,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bathypod.base.errors import InputError
+from bathypod.settings.file_cache import depend_on
 
 _ADVICE = "put the package's folder, or the one that holds it, in ROS_PACKAGE_PATH"
 
 
 def find_resource(name: str, folder: Path) -> Path:
-    """The file at a `package://` or `file://` address, or at a path from the URDF's `folder`."""
+    """Returns the file at a `package://` or `file://` address, or at a path from the URDF's `folder`."""
     written = name.strip().replace("\\", "/")
     if address := re.fullmatch(r"(?:package|model)://([^/]+)/*(.*)", written):
         # A package that was copied or unpacked under another name still lies around its URDF.
@@ -39,14 +40,14 @@ def find_resource(name: str, folder: Path) -> Path:
 
 
 def find_package(name: str, folder: Path) -> Path:
-    """For xacro's `$(find NAME)`."""
+    """Returns a package's folder, for xacro's `$(find NAME)`."""
     for path in _package_folders(name, folder):
         return path
     raise InputError(f"the package '{name}' is missing; {_ADVICE}")
 
 
 def _package_folders(name: str, folder: Path) -> Iterator[Path]:
-    """Around the URDF first, since that copy is the one that is being worked on."""
+    """Yields a package's copies, from around the URDF first, since that is the one that is being worked on."""
     manifest = re.compile(rb"<name>\s*" + re.escape(name.encode()) + rb"\s*</name>")
     installed = [prefix / "share" for prefix in _listed("AMENT_PREFIX_PATH")]
 
@@ -74,4 +75,5 @@ def _upwards(folder: Path) -> tuple[Path, ...]:
 
 
 def _listed(variable: str) -> list[Path]:
+    depend_on(variable)
     return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]

@@ -1,24 +1,53 @@
-"""Reads what a URDF tells Gazebo of buoyancy and hydrodynamics: in gz-sim's, UUV Simulator's or classic tags.
+"""Reads what a URDF tells Gazebo of the water, and names the tags that may bear on the physics but are left out.
 
-Each tag that is used is taken out of the tree, so that what is left can be named.
+The water's tags are gz-sim's, UUV Simulator's or classic ones. Each that is used is taken out of the tree. Of the rest,
+only what is known to be read or harmless goes unsaid, so a misspelt tag is named too.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.robot.urdf.elements import joint_end, listed, numbers, numbers_in
+from bathypod.robot.urdf.elements import joint_end, joints_above, listed, mass_of, numbers_in
 from bathypod.water.hull import Declared
 
-WATER_PLUGIN = re.compile("buoyan|hydrodyn|underwater_?object", re.IGNORECASE)
+_WATER_PLUGIN = re.compile("buoyan|hydrodyn|underwater_?object", re.IGNORECASE)
 
 _AXES = list(zip("xyzkmn", "UVWPQR", strict=True))
 """SNAME's letters for each force and its velocity."""
+
+_CHILDREN = {
+    "robot": "link joint material gazebo mujoco transmission ros2_control sensor",
+    "link": "inertial collision visual material self_filter collision_checking",
+    "inertial": "origin mass inertia",
+    "collision": "origin geometry material verbose",
+    "joint": "origin parent child axis limit dynamics calibration mimic",
+    "mujoco": "compiler visual asset",
+    "gazebo": "plugin material visual sensor light projector laserRetro provideFeedback "
+    "preserveFixedJoint disableFixedJointLumping implicitSpringDamper",
+}
+"""The tags that are read or harmless, by the tag that holds them."""
+_ATTRIBUTES = {
+    "origin": "xyz rpy",
+    "axis": "xyz",
+    "limit": "lower upper effort velocity",
+    "dynamics": "damping friction",
+}
+_GROUND = re.compile(r"<(mu[12]?|k[pd]|maxVel|minDepth|maxContacts|fdir1|contact(_coefficients)?|surface)>")
+_HARMLESS_PLUGIN = re.compile(
+    "control|publish|joint_?state|plot|p3d|odometry|pose_gt"
+    "|sensor|(?<!s)imu|camera|realsense|laser|gps|sonar|dvl|magnetometer|subsea_pressure",
+    re.IGNORECASE,
+)
+_NOTHING = re.compile(r"false|[-+0.\s]*", re.IGNORECASE)
+_SINGLE = ("inertial", "mass", "inertia", "origin", "geometry", "axis", "limit", "dynamics")
+_UNSHAPED = 0.05
+"""The share of the mass that may be seen, and have no collision shape, without a note."""
 
 
 def take_water_tags(robot: Element, masses: Mapping[str, tuple[float, Array]]) -> dict[str, Declared]:
@@ -28,7 +57,7 @@ def take_water_tags(robot: Element, masses: Mapping[str, tuple[float, Array]]) -
     """
     found: dict[str, Declared] = defaultdict(Declared)
     for plugin in robot.findall("gazebo/plugin"):
-        if WATER_PLUGIN.search(plugin_name(plugin)):
+        if _WATER_PLUGIN.search(_plugin_name(plugin)):
             for link in plugin.findall("link"):
                 if (name := link.get("name", "").rpartition("::")[2]) in masses:
                     _take_link(link, found[name], *masses[name])
@@ -39,34 +68,27 @@ def take_water_tags(robot: Element, masses: Mapping[str, tuple[float, Array]]) -
         for tag in holder.findall(".//fluid_added_mass") if name in masses else ():
             found[name].added_mass = np.abs([_take(tag, 2 * axis)[0] for axis in "xyzpqr"])
     found = {name: each for name, each in found.items() if not each.is_empty}
-    for name, declared in found.items():
-        declared.fixed_links = tuple(_merged_into(robot, name, found))
-    return found
-
-
-def _merged_into(robot: Element, link: str, declared: Container[str]) -> Iterator[str]:
-    """Gazebo merges a link into its parent across a fixed joint, unless a tag preserves that joint."""
     preserved = {
         tag.get("reference")
         for tag in robot.findall("gazebo")
         if _is_true(tag.findtext("preserveFixedJoint") or tag.findtext("disableFixedJointLumping"))
     }
-    for joint in robot.findall("joint[@type='fixed']"):
-        child = joint_end(joint, "child")
-        if (
-            joint_end(joint, "parent") == link
-            and joint.get("name") not in preserved
-            and child not in declared
-        ):
-            yield child
-            yield from _merged_into(robot, child, declared)
+    # Gazebo merges a link into its parent across a fixed joint, unless a tag preserves that joint.
+    for link, joints in joints_above(robot).items() if found else ():
+        for joint in reversed(joints) if link not in found else ():
+            if joint.get("type") != "fixed" or joint.get("name") in preserved:
+                break
+            if (parent := joint_end(joint, "parent")) in found:
+                found[parent].fixed_links += (link,)
+                break
+    return found
 
 
 def _is_true(text: str | None) -> bool:
     return (text or "").strip().lower() in ("1", "true")
 
 
-def plugin_name(plugin: Element) -> str:
+def _plugin_name(plugin: Element) -> str:
     return plugin.get("filename") or plugin.get("name", "")
 
 
@@ -97,7 +119,7 @@ def _take_link(link: Element, declared: Declared, mass: float, centre_of_mass: A
 
 
 def _take_derivatives(plugin: Element, declared: Declared) -> None:
-    """Of gz-sim's hydrodynamics. Its older releases write xUU for xUabsU."""
+    """Reads the derivatives of gz-sim's hydrodynamics, whose older releases write xUU for xUabsU."""
     plugin.remove(plugin.findall("link_name")[0])
     columns = [
         [
@@ -111,7 +133,7 @@ def _take_derivatives(plugin: Element, declared: Declared) -> None:
 
 
 def _declare(declared: Declared, rows: Array) -> None:
-    """Added mass, and linear and quadratic damping. Authors differ on their signs, but water only resists."""
+    """Keeps rows of added mass, linear and quadratic damping. Authors differ on signs, but water only resists."""
     if rows[0].any():
         declared.added_mass = np.abs(rows[0])
     if rows[1:].any():
@@ -128,7 +150,7 @@ def _take_diagonal(model: Element, tag: str) -> Array:
 
 
 def _take(parent: Element, tag: str, count: int = 1) -> Array:
-    """Zeros, if it is not there."""
+    """Takes a tag out and returns its numbers, or zeros if it is not there."""
     element = parent.find(tag)
     if element is None:
         return np.zeros(count)
@@ -137,42 +159,14 @@ def _take(parent: Element, tag: str, count: int = 1) -> Array:
     return numbers_in(text, count, f"<{tag}>{text}</{tag}>")
 
 
-_CHILDREN = {
-    "robot": "link joint material gazebo mujoco transmission ros2_control sensor",
-    "link": "inertial collision visual material self_filter collision_checking",
-    "inertial": "origin mass inertia",
-    "collision": "origin geometry material verbose",
-    "joint": "origin parent child axis limit dynamics calibration mimic",
-    "mujoco": "compiler visual asset",
-    "gazebo": "plugin material visual sensor light projector laserRetro provideFeedback "
-    "preserveFixedJoint disableFixedJointLumping implicitSpringDamper",
-}
-_ATTRIBUTES = {
-    "origin": "xyz rpy",
-    "axis": "xyz",
-    "limit": "lower upper effort velocity",
-    "dynamics": "damping friction",
-}
-_GROUND = re.compile(r"<(mu[12]?|k[pd]|maxVel|minDepth|maxContacts|fdir1|contact(_coefficients)?|surface)>")
-_HARMLESS_PLUGIN = re.compile(
-    "control|publish|joint_?state|plot|p3d|odometry|pose_gt"
-    "|sensor|(?<!s)imu|camera|realsense|laser|gps|sonar|dvl|magnetometer|subsea_pressure",
-    re.IGNORECASE,
-)
-_NOTHING = re.compile(r"false|[-+0.\s]*", re.IGNORECASE)
-_SINGLE = ("inertial", "mass", "inertia", "origin", "geometry", "axis", "limit", "dynamics")
-_UNSHAPED = 0.05
-"""The share of the mass that may be seen, and have no collision shape, without a note."""
-
-
 def unused_tags(robot: Element) -> list[str]:
-    """Notes, once the water's tags that are used have been taken out."""
+    """Returns notes on what is left out, once the water's tags that are used have been taken."""
     unread = dict.fromkeys(_unread(robot))
     ground = [tag for tag in unread if _GROUND.fullmatch(tag)]
     others, notes = [tag for tag in unread if tag not in ground], []
     for plugin in robot.findall("gazebo/plugin"):
-        name = plugin_name(plugin)
-        if not WATER_PLUGIN.search(name):
+        name = _plugin_name(plugin)
+        if not _WATER_PLUGIN.search(name):
             others += [] if _HARMLESS_PLUGIN.search(name) else [f"the plugin {name}"]
         elif left := ", ".join(dict.fromkeys(_settings(plugin))):
             notes.append(f"not used from the plugin {name}: {left}")
@@ -181,7 +175,7 @@ def unused_tags(robot: Element) -> list[str]:
     if others:
         notes.append(f"not used: {', '.join(dict.fromkeys(others))}")
     unshaped = [link for link in robot.findall("link[visual][inertial]") if link.find("collision") is None]
-    if _mass(unshaped) > _UNSHAPED * _mass(robot.findall("link")):
+    if mass_of(unshaped) > _UNSHAPED * mass_of(robot.findall("link")):
         notes.append(f"{listed(unshaped)}: there is a <visual> but no <collision>, so no water is displaced")
     return notes
 
@@ -201,7 +195,7 @@ def _unread(element: Element) -> Iterator[str]:
 
 
 def _settings(element: Element) -> Iterator[str]:
-    """The innermost tags that say something."""
+    """Yields the innermost tags that say something."""
     for tag in element.iter():
         if part := tag.get("part"):
             yield f"<{tag.tag}> {part}"
@@ -209,7 +203,3 @@ def _settings(element: Element) -> Iterator[str]:
             _NOTHING.fullmatch((tag.text or "").strip()) or tag.tag.endswith(("topic", "debug", "namespace"))
         ):
             yield f"<{tag.tag}>"
-
-
-def _mass(links: list[Element]) -> float:
-    return sum(numbers(link.find("inertial/mass"), "value", default="0")[0] for link in links)

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.robot.urdf import xacro_process
+from bathypod.settings.file_cache import cached_while_unchanged, depend_on
 from bathypod.settings.yaml_text import read_bytes
 
 MAX_URDF_BYTES = 4 * 1024 * 1024
@@ -20,12 +21,11 @@ _OTHER_FORMATS = {
     "mujoco": "MuJoCo's MJCF is not read; use the URDF that it was made from",
 }
 
-_expanded: dict[str, tuple[str, list[str], list[bytes]]] = {}
-"""By request: the URDF, the files that went into it, and what they held. A search loads one robot many times."""
 
-
+@cached_while_unchanged(16, lambda path, xacro_args: (path.absolute(), repr(xacro_args)))
 def read_urdf(path: Path, xacro_args: Mapping[str, str] | None) -> str:
-    """The URDF in a file. Xacro, by its name or its tags, is expanded, unless `xacro_args` is None."""
+    """Returns the URDF in a file. Xacro, by its name or its tags, is expanded, unless `xacro_args` is None."""
+    depend_on(path.absolute())
     content = read_bytes(path, MAX_URDF_BYTES)
     try:
         if not content.strip():
@@ -60,15 +60,9 @@ def read_urdf(path: Path, xacro_args: Mapping[str, str] | None) -> str:
 
 
 def _expand(path: Path, arguments: Mapping[str, str]) -> str:
-    request = json.dumps([str(path.absolute()), dict(arguments)])
-    key = request + repr(os.environ)
-    if key in _expanded:
-        urdf, files, contents = _expanded[key]
-        if _contents(files) == contents:
-            return urdf
     child = subprocess.run(
         [sys.executable, "-P", xacro_process.__file__],
-        input=request,
+        input=json.dumps([str(path.absolute()), dict(arguments)]),
         capture_output=True,
         text=True,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -82,9 +76,5 @@ def _expand(path: Path, arguments: Mapping[str, str]) -> str:
         raise InputError(answer["error"])
     if len(answer["urdf"]) > MAX_URDF_BYTES:
         raise InputError(f"it expands to more than the limit of {MAX_URDF_BYTES // 1024} KiB")
-    _expanded[key] = answer["urdf"], answer["files"], _contents(answer["files"])
+    depend_on(*(Path(file).absolute() for file in answer["includes"]), *answer["variables"])
     return answer["urdf"]
-
-
-def _contents(files: list[str]) -> list[bytes]:
-    return [path.read_bytes() for path in map(Path, files) if path.is_file()]

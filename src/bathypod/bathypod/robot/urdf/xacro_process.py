@@ -1,12 +1,16 @@
 """Expands one xacro file, in a process of its own: its macros and Python can ask for any time and memory.
 
-It reads the file's path and arguments as JSON, and writes the URDF and the files that went into it, or an error.
+It reads the file's path and arguments as JSON, and writes the URDF with the files and the
+environment variables that went into it, or an error.
 """
 
 import io
 import json
+import os
 import resource
 import sys
+from collections import UserDict
+from collections.abc import Mapping
 from contextlib import redirect_stdout, suppress
 from itertools import count
 from pathlib import Path
@@ -21,24 +25,28 @@ from bathypod.robot.urdf.packages import find_package
 MAX_ELEMENTS = 20_000
 MAX_MEMORY = 512 * 2**20
 MAX_SECONDS = 10
-"""Of the processor's time."""
+"""The limit on the processor's time."""
 
 
-class _Arguments(dict[str, str]):
-    """Keeps the names that the file asks for."""
+class _Watched(UserDict[str, str]):
+    """A mapping that keeps the names that it is asked for."""
 
-    def __init__(self, given: dict[str, str]) -> None:
+    def __init__(self, given: Mapping[str, str]) -> None:
         super().__init__(given)
         self.asked: set[str] = set()
 
     def __contains__(self, name: object) -> bool:
         self.asked.add(str(name))
-        return super().__contains__(name)
+        return name in self.data
 
     def __getitem__(self, name: str) -> str:
-        if name not in self:
-            raise InputError(f"it needs the argument '{name}'; give it with --set xacro_args.{name}=VALUE")
+        self.asked.add(name)
         return super().__getitem__(name)
+
+
+class _Arguments(_Watched):
+    def __missing__(self, name: str) -> str:
+        raise InputError(f"it needs the argument '{name}'; give it with the override xacro_args.{name}=VALUE")
 
 
 def _expand(path: Path, given: dict[str, str]) -> str:
@@ -61,7 +69,7 @@ def _expand(path: Path, given: dict[str, str]) -> str:
 
 
 def _reason(error: BaseException) -> str:
-    """xacro wraps the cause in errors of its own."""
+    """Returns the cause of an error, which xacro wraps in errors of its own."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, InputError):
@@ -77,6 +85,7 @@ def _reason(error: BaseException) -> str:
 
 
 def main() -> None:
+    """Answers one request, within the limits."""
     for limit, most in (
         (resource.RLIMIT_AS, MAX_MEMORY),
         (resource.RLIMIT_CPU, MAX_SECONDS),
@@ -85,11 +94,11 @@ def main() -> None:
         with suppress(ValueError):  # A lower cap is already in force.
             resource.setrlimit(limit, (most, most))
     path, arguments = json.load(sys.stdin)
+    os.environ = variables = _Watched(os.environ)  # type: ignore[assignment]
     try:
         with redirect_stdout(sys.stderr):
-            answer = json.dumps(
-                {"urdf": _expand(Path(path), arguments), "files": [path, *xacro.all_includes]}
-            )
+            urdf = _expand(Path(path), arguments)
+        answer = json.dumps({"urdf": urdf, "includes": xacro.all_includes, "variables": [*variables.asked]})
     except Exception as error:  # An expression can raise anything.
         answer = json.dumps({"error": _reason(error)})
     print(answer)

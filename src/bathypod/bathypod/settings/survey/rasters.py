@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from bathypod.base.errors import InputError
-from bathypod.base.files import note_input
+from bathypod.settings.file_cache import depend_on
 from bathypod.settings.survey.grid import Grid, Survey, SurveyFile, check_size, is_gap, meaning_of
 
 # GDAL's other formats include some that name further files or servers to read, which a bag must not do.
@@ -40,8 +40,7 @@ def read_raster(name: str) -> SurveyFile:
         gdal("it is not a whole GeoTIFF, BAG or other raster that can be read") as rasterio,
         rasterio.DatasetReader(name, driver=_DRIVERS) as raster,
     ):
-        for file in raster.files:
-            note_input(Path(file))
+        depend_on(*map(Path, raster.files))
         if not raster.count:
             layers = [each for each in raster.subdatasets if meaning_of(each.rpartition(":")[2])]
             if len(layers) != 1:

@@ -4,18 +4,16 @@ import hashlib
 import logging
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from ftfy import guess_bytes
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from bathypod.base.errors import InputError
-from bathypod.base.files import note_input
 from bathypod.base.quantities import Length
 from bathypod.base.records import Array, Mask
+from bathypod.settings.file_cache import cached_while_unchanged, depend_on
 from bathypod.settings.section import Section
 from bathypod.settings.survey.grid import DEGREES, Survey, SurveyFile, metres_in
 from bathypod.settings.survey.projection import ReferenceSystem, around, reference_system
@@ -105,14 +103,8 @@ def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
     try:
         if not path.is_file():
             raise InputError("there is no such file")
-        files = [each for each in (path, path.with_suffix(".prj")) if each.is_file()]
-        for file in files:
-            note_input(file)
-        version = *(file.stat().st_mtime_ns for file in files), *map(type, given.start or ())
-        site = _placed(path.absolute(), given, version)
-        is_one_sided = (
-            site.heights.min() > 0 or site.heights.max() < 0 if given.values == "format_1" else False
-        )
+        site = _placed(path.absolute(), given)
+        is_one_sided = given.values == "format_1" and (site.heights.min() > 0 or site.heights.max() < 0)
         if is_one_sided and not site.from_surface and abs(site.start_height) > _DOUBTFUL_HEIGHT * surface:
             raise InputError(f"it has {site.start_height:.4g} m at the start. {_SAY_VALUES}")
         if (above := site.start_height - (0.0 if site.from_surface else surface)) > 0:
@@ -121,13 +113,14 @@ def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
             )
     except (InputError, OSError) as error:
         raise InputError(f"{source}: seabed.height_map: {given.file}: {error}") from None
-    return replace(site, base=surface * site.from_surface)
+    return replace(site, base=surface if site.from_surface else 0.0)
 
 
-@lru_cache(maxsize=4)
-def _placed(path: Path, given: HeightMapSettings, _version: object) -> Site:
+@cached_while_unchanged(4, lambda path, given: (path, given, *map(type, given.start or ())))
+def _placed(path: Path, given: HeightMapSettings) -> Site:
     from scipy.ndimage import distance_transform_edt, map_coordinates
 
+    depend_on(path, path.with_suffix(".prj"))
     read = _read(path, given)
     system = _system(read, given)
     values = read.survey.values * np.float32(_value_unit(read, system, given))
@@ -143,26 +136,16 @@ def _placed(path: Path, given: HeightMapSettings, _version: object) -> Site:
     values, surveyed, kind = survey.values, np.isfinite(survey.values), _meaning(read, system, given)
     if not surveyed.all():
         values = values[tuple(distance_transform_edt(~surveyed, return_distances=False, return_indices=True))]
-    heights, cells = (
-        _frozen(-values if kind == "depth" else values, np.float32),
-        -np.divide(survey.corner, survey.cell),
-    )
-    height = float(map_coordinates(heights, cells[::-1, None], float, order=1, mode="nearest")[0])
-    digest = hashlib.sha256(
-        heights.tobytes() + surveyed.tobytes() + repr((*survey.corner, survey.cell)).encode()
-    )
-    return Site(
-        heights,
-        _frozen(surveyed, bool),
-        survey.corner,
-        survey.cell,
-        height,
-        digest.hexdigest(),
-        kind != "height",
-    )
+    heights, surveyed = _frozen(-values if kind == "depth" else values, np.float32), _frozen(surveyed, bool)
+    corner, cell = survey.corner, survey.cell
+    height = map_coordinates(heights, -np.divide(corner, cell)[::-1, None], float, order=1, mode="nearest")
+    digest = hashlib.sha256(heights.tobytes() + surveyed.tobytes() + repr((*corner, cell)).encode())
+    return Site(heights, surveyed, corner, cell, height.item(), digest.hexdigest(), kind != "height")
 
 
 def _read(path: Path, given: HeightMapSettings) -> SurveyFile:
+    from ftfy import guess_bytes  # It would slow the start of every command.
+
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"the limit is {MAX_BYTES / 1e6:g} MB; cut out the part that the robot will walk")
     with path.open("rb") as file:
