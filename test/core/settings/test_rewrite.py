@@ -49,4 +49,6 @@ def test_settings_are_saved_with_the_overrides_that_they_were_given_on_the_way(t
     rewrite(settings, tmp_path / "mine.yaml", {"water.depth": 3.0})
     wanted = settings.overridden("water.depth=3")
     assert load_settings(tmp_path / "mine.yaml").model_dump() == wanted.model_dump()
-    assert "# Each leg has a hip pair" in (tmp_path / "mine.yaml").read_text()
+    saved = (tmp_path / "mine.yaml").read_text()
+    assert "# Each leg has a hip pair" in saved
+    assert "density: 1000\n" in saved

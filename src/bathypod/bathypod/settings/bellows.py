@@ -61,24 +61,24 @@ class MountSettings(Section):
     xyz: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
     """The base's position."""
     rpy: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
-    """Its roll, pitch and yaw. On a bench, this says where down is."""
+    """The base's roll, pitch and yaw. On a bench, this says where down is."""
 
 
 class EstimatorSettings(Section):
     """What the tip's estimator assumes. Each noise and error is one standard deviation."""
 
     pressure_noise: Pressure = Field(1000.0, ge=0, le=1e8)
-    """Of each pressure sensor."""
+    """The noise of each pressure sensor."""
     tip_noise: Length = Field(5e-5, ge=1e-9, le=1)
-    """Of a measured tip position, along each axis."""
+    """The noise of a measured tip position, along each axis."""
     axial_error: Number = Field(0.05, ge=0, le=1)
-    """Of each bellows' axial stiffness, as a fraction of it."""
+    """The error of each bellows' axial stiffness, as a fraction of it."""
     bending_error: Number = Field(0.05, ge=0, le=1)
-    """Of each bellows' bending stiffness, as a fraction of it."""
+    """The error of each bellows' bending stiffness, as a fraction of it."""
     position_error: Length | None = Field(None, ge=0, le=1)
-    """Of the model's tip position, beyond what wrong stiffnesses explain; by default length / 1000."""
+    """The error of the model's tip position, beyond what wrong stiffnesses explain; by default length / 1000."""
     angle_error: Angle = Field(0.001, ge=0, le=1)
-    """Of the model's tip orientation, beyond what wrong stiffnesses explain."""
+    """The error of the model's tip orientation, beyond what wrong stiffnesses explain."""
     timeout: Duration = Field(0.2, gt=0, le=60)
     """The age at which a sample is stale."""
 
@@ -100,39 +100,39 @@ class BellowsSettings(Section):
     length: Length | None = Field(None, ge=1e-5, le=MAX_LENGTH)
     """The length of a bellows at rest, in place of `pitch`."""
     sections: int | None = Field(None, ge=MIN_SECTIONS, le=MAX_SECTIONS)
-    """Elastic sections in each bellows: by default 250, or one per convolution if that is more."""
+    """The number of elastic sections in each bellows: by default 250, or one per convolution if that is more."""
 
     stiffness_per: Literal["convolution", "bellows"] = "convolution"
     """Whether the stiffnesses are those of one convolution or of a whole bellows."""
     axial_stiffness: Annotated[Triple, _each_bellows("N/m")]
-    """Force per stretch. Each stiffness, and the area, is one value or a list `[a, b, c]`."""
+    """The force per stretch. Each stiffness, and the area, is one value or a list `[a, b, c]`."""
     bending_stiffness: Annotated[Triple, _each_bellows("N*m/rad")]
-    """Moment per angle of bend."""
+    """The moment per angle of bend."""
     twist_stiffness: Annotated[Triple, _each_bellows("N*m/rad")] | None = None
-    """Moment per angle of twist; by default 400 times the bending stiffness."""
+    """The moment per angle of twist; by default 400 times the bending stiffness."""
     area: Annotated[Triple, _each_bellows("m^2")]
     """The area on which the pressure acts."""
     offset: Length = Field(ge=1e-6, le=1)
-    """From the actuator's axis to each bellows."""
+    """The distance from the actuator's axis to each bellows."""
 
     max_pressure: ActuatorPressure = Field(gt=0, le=1e8)
-    """The rating."""
+    """The rated pressure."""
     min_pressure: ActuatorPressure = Field(0.0, le=0, ge=-1e8)
-    """Below zero, if the valves can draw a bellows under the pressure of the water around it."""
+    """The least pressure. It is below zero if the valves can draw a bellows under that of the water around it."""
     tip_wet_weight: Force = Field(0.0, ge=-1e5, le=1e5)
     """The weight less the buoyancy of the tip plate and what it carries; negative if it floats. It acts at the tip."""
     wet_weight: Force = Field(0.0, ge=-1e5, le=1e5)
-    """The same for each bellows itself, along which it is spread."""
+    """The weight less the buoyancy of each bellows itself, along which it is spread."""
     tip_length: Length = Field(0.0, ge=0, le=MAX_LENGTH)
-    """Of a rigid tip that stands on the plate. Its end is then the tip."""
+    """The length of a rigid tip that stands on the plate. Its end is then the tip."""
     axial_stiffening: PerPressure = 0.0
     """The share by which the axial stiffness grows with a bellows' own pressure, as in `0.2 /bar`. Negative if it
     softens."""
     bending_stiffening: PerPressure = 0.0
-    """The same for the bending stiffness."""
+    """The share by which the bending stiffness grows with a bellows' own pressure."""
 
     mount: MountSettings = MountSettings()
-    """Where its base is."""
+    """Where the actuator's base is."""
     estimator: EstimatorSettings = EstimatorSettings()
     """What the tip's estimator assumes."""
     bench: BenchSettings = BenchSettings()

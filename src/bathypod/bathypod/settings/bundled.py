@@ -10,13 +10,13 @@ DEFAULT_SPEED = 0.2
 
 
 def bundled_folder(name: str) -> Path:
-    """The shipped `config`, `urdf` or `msg` folder."""
+    """Returns the shipped `config`, `urdf` or `msg` folder."""
     installed = Path(str(files("bathypod"))) / "data" / name
     return installed.resolve()
 
 
 def find_file(name: str | Path, kinds: tuple[str, ...] = ("robots", "examples")) -> Path:
-    """The user's file at `name`, or else the bundled one of that name in these folders of `config`."""
+    """Returns the user's file at `name`, or else the bundled one of that name in these folders of `config`."""
     if not isinstance(name, str | Path):
         raise InputError(f"expected a file or a bundled name, but got {name!r:.40}")
     path = Path(name).expanduser()

@@ -27,23 +27,23 @@ class PlanarChain(Section):
     links: tuple[Annotated[Length, Field(ge=1e-4, le=10)], ...]
     """The length of each link, the fixed one first."""
     joint_names: tuple[Name, ...] | None = None
-    """By default `joint1`, `joint2` and so on."""
+    """The joints' names; by default `joint1`, `joint2` and so on."""
     link_mass: Mass = Field(0.02, ge=1e-6, le=1e4)
-    """Of each link, as a uniform rod. It must be given for any mount but `flat`."""
+    """The mass of each link, as a uniform rod. It must be given for any mount but `flat`."""
     link_diameter: Length = Field(0.008, ge=1e-5, le=10)
-    """Of the cylinder that displaces water."""
+    """The diameter of the cylinder that displaces water."""
     mount: Literal["flat", "upright", "hanging", "cantilever"] = "flat"
-    """How it stands to gravity. Flat, it bends in the horizontal plane; a cantilever's left side is up."""
+    """How the chain stands to gravity. Flat, it bends in the horizontal plane; a cantilever's left side is up."""
     joint_limit: Angle = Field(math.pi / 2, gt=0, le=math.pi)
-    """The stops, either way."""
+    """The angle of the stops, either way."""
     joint_stiffness: AngularStiffness = Field(0.0, ge=0, le=1e9)
-    """Of a spring in each joint that is at rest when the chain is straight."""
+    """The stiffness of a spring in each joint that is at rest when the chain is straight."""
     joint_damping: AngularDamping = Field(1e-4, ge=0, le=1e9)
-    """Viscous, in each joint."""
+    """The viscous damping in each joint."""
     joint_friction: Torque = Field(0.0, ge=0, le=1e9)
     """The dry friction torque in each joint."""
     tip_force: tuple[Load, Load] = (0.0, 0.0)
-    """Along the fixed link and to its left; it keeps that direction. A push on the end is negative."""
+    """A force of fixed direction on the tip, along the fixed link and to its left. A push on the end is negative."""
 
     @field_validator("links", mode="before")
     @classmethod
@@ -69,37 +69,37 @@ class PairSettings(Mounting):
     joints: tuple[int, int]
     """The first and the last joint that they span, counted from 1."""
     offset: Length = Field(ge=0, le=10)
-    """From the links' axis to each muscle."""
+    """The distance from the links' axis to each muscle."""
     e0: Length = Field(ge=0)
-    """From the first joint back to where they start. It must fit on that link."""
+    """The distance from the first joint back to where the muscles start. It must fit on that link."""
     e1: Length = Field(ge=0)
-    """From the last joint on to where they end."""
+    """The distance from the last joint on to where the muscles end."""
     height_gap: Length = Field(0.0, ge=0, le=10)
-    """Between a muscle's ends, along the joints' axes."""
+    """The distance between a muscle's ends, along the joints' axes."""
     left_pressure: GaugePressure | None = None
-    """In place of `pressure`, for the left muscle."""
+    """The left muscle's pressure, in place of `pressure`."""
     right_pressure: GaugePressure | None = None
-    """The same for the right one."""
+    """The right muscle's pressure, in place of `pressure`."""
 
 
 class LoadSettings(LinkPoint):
     """A force on a point, which keeps its direction as the chain moves. Its three parts add up."""
 
     force: tuple[Load, Load, Load] = (0.0, 0.0, 0.0)
-    """In the root link's frame."""
+    """A force in the root link's frame."""
     upward: Load = 0.0
-    """Against gravity, as the ground pushes on a foot."""
+    """A force against gravity, as the ground pushes on a foot."""
     weight_share: Number = Field(0.0, ge=0, le=10)
-    """The same, as a share of the robot's weight in water."""
+    """A force against gravity, as a share of the robot's weight in water."""
 
 
 class NamedChain(Section):
     """Joints that are judged together, with all others held."""
 
     joints: tuple[Name, ...] = Field(min_length=1)
-    """Their names."""
+    """The joints' names."""
     loads: tuple[LoadSettings, ...] = ()
-    """Forces that it carries."""
+    """The forces that the chain carries."""
 
     @model_validator(mode="after")
     def _each_joint_once(self) -> Self:
@@ -110,13 +110,13 @@ class NamedChain(Section):
 
 class SpringSettings(Section):
     stiffness: AngularStiffness = Field(ge=0, le=1e9)
-    """Torque per angle."""
+    """The spring's torque per angle."""
     rest_angle: Angle = Field(0.0, ge=-100, le=100)
-    """Where it gives no torque."""
+    """The angle at which the spring gives no torque."""
 
 
 def with_bench_defaults(document: Any) -> Any:
-    """A planar chain is bolted down, and has neither gravity nor water unless it asks for them.
+    """Returns a document whose planar chain is bolted down, with neither gravity nor water unless it asks.
 
     Asking for water or for a mount is asking for gravity, without which neither would act.
     """

@@ -16,14 +16,14 @@ _NORMAL_LITRE = re.compile(r"^([-+.\de]+\s*\(?)nl(?![a-z])", re.IGNORECASE)
 
 
 def upgrades(document: dict[str, Any]) -> dict[str, Any]:
-    """The changes, by dotted key, that turn a document into one of the present format."""
+    """Returns the changes, by dotted key, that turn a document into one of the present format."""
     if str(document.get("format", 1)) != "1":
         return {}
     return {"format": FORMAT} | _from_format_1(document)
 
 
 def upgraded_study(study: StudySettings, robot: dict[str, Any]) -> StudySettings:
-    """`robot` is the upgraded document that the study's changes are made to."""
+    """Returns a study in the present format, given the upgraded document of the `robot` that it changes."""
     if study.format == FORMAT:
         return study
     first_run, implied = apply_changes(robot, study.set | study.first_point), {}
@@ -60,7 +60,7 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain_litres(node: Any, key: str) -> Iterator[tuple[str, str]]:
-    """Format 1 took `Nl` for a litre at 20 degrees C, which is written `L`."""
+    """Yields the flows in `Nl`, which format 1 took for a litre at 20 degrees C, written in `L`."""
     if isinstance(node, dict):
         for name, value in node.items():
             yield from _plain_litres(value, f"{key}.{name}")

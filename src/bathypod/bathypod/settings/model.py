@@ -39,7 +39,7 @@ class Axes(Section):
     forward: Axis = "x"
     """The root link's axis that points forward."""
     up: Axis = "z"
-    """The one that points up."""
+    """The root link's axis that points up."""
 
     @property
     def vectors(self) -> tuple[Array, Array]:
@@ -69,11 +69,11 @@ class Settings(Section):
     fixed_base: bool = False
     """Whether the root link is bolted down."""
     links: dict[str, LinkSettings] = Field(default_factory=dict)
-    """Measured values for single links."""
+    """The measured values of single links."""
     stand: dict[str, Angle] = Field(default_factory=dict)
     """The standing pose, by joint. Other joints stand at zero, or at the limit nearest to it."""
     lie: dict[str, Angle] = Field(default_factory=dict)
-    """The pose in which it rests on its belly, by joint. A walker with muscles needs one. Other joints lie as
+    """The pose in which the robot rests on its belly, by joint. A walker with muscles needs one. Other joints lie as
     they stand."""
     stops: dict[str, tuple[Angle, Angle]] = Field(default_factory=dict)
     """The least and the most angle, by joint, where stops narrow the URDF's range. Two equal angles lock it."""
@@ -84,11 +84,11 @@ class Settings(Section):
     motors: MotorSettings | None = None
     """A motor on every joint."""
     gait: GaitSettings = GaitSettings()
-    """How it walks."""
+    """How the robot walks."""
     safety: SafetySettings = SafetySettings()
     """The safety gate."""
     sensors: SensorSettings = SensorSettings()
-    """What it measures, and how well."""
+    """What the robot measures, and how well."""
     hardware: HardwareSettings = HardwareSettings()
     """How a real robot is wired."""
     bellows: BellowsSettings | None = None
@@ -171,53 +171,53 @@ class Settings(Section):
 
     @property
     def site(self) -> Site | None:
-        """The height map, as it was read."""
+        """The height map, as it was read and placed."""
         return self._site
 
     @property
     def start_depth(self) -> float:
-        """Of the seabed at the origin, under the still surface."""
+        """The depth of the seabed at the origin, under the still surface."""
         return self.water.depth - (self._site.base + self._site.start_height if self._site else 0.0)
 
     @property
     def seabed_pressure(self) -> float:
-        """What the water adds to the air's pressure there."""
+        """The pressure that the water adds to the air's at the origin's seabed."""
         return self.water.density * self.gravity * self.start_depth
 
     @property
     def has_sea(self) -> bool:
-        """Whether there is more to it than still water over a level seabed."""
+        """Whether the sea is more than still water over a level seabed."""
         water, seabed = self.water, self.seabed
         return bool(
             water.waves.height or any(water.current) or seabed.slope or seabed.height_map or self.tether
         )
 
     def overridden(self, overrides: Overrides = (), changes: Mapping[str, Any] = {}) -> "Settings":
-        """The same with overrides, or with `changes` by dotted key, whose floats are in SI units."""
+        """Returns the same with overrides, or with `changes` by dotted key, whose floats are in SI units."""
         plugin = [f"controller.plugin={json.dumps(self.controller.plugin)}"] if self.controller.plugin else []
         return settings_from(
             apply_changes(self.document, changes), self.source, plugin + override_texts(overrides)
         )
 
     def error(self, key: str, problem: str) -> InputError:
-        """An error that blames one key of the file."""
+        """Returns an error that blames one key of the file."""
         return InputError(f"{self.source}: {key}: {problem}")
 
 
 def load_settings(name: str | Path, overrides: Overrides = ()) -> Settings:
-    """The settings of a YAML file, a bundled name or a bare URDF, with overrides."""
+    """Returns the settings of a YAML file, a bundled name or a bare URDF, with overrides."""
     path = find_file(name)
     return settings_from(read_document(path), path, overrides)
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    """A file's content, in the present format."""
+    """Returns a file's content, in the present format."""
     document = {"urdf": path.name} if path.suffix.lower() in URDF_SUFFIXES else read_yaml(path)
     return apply_changes(document, upgrades(document))
 
 
 def settings_from(document: dict[str, Any], source: Path, overrides: Overrides = ()) -> Settings:
-    """The settings in a document of the present format, whose relative paths start beside `source`."""
+    """Returns the settings in a document of the present format, whose relative paths start beside `source`."""
     overrides = override_texts(overrides)
     label = f"{source} with overrides" if overrides else str(source)
     if _without_plugin(document) != document:

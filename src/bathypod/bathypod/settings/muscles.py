@@ -22,7 +22,7 @@ from bathypod.settings.section import KeyedError, Section
 MAX_MUSCLES = 1024
 MAX_TABLE_ROWS = 12
 NEUTRAL_BRAID_ANGLE = math.acos(3**-0.5)
-"""54.7 degrees, past which a pressurised braid lengthens."""
+"""The angle, 54.7 degrees, past which a pressurised braid lengthens."""
 
 Law = Literal["spring", "schulte"]
 Name = Annotated[str, Field(min_length=1, max_length=80)]
@@ -39,13 +39,14 @@ class MuscleType(Section):
     law: Law = "spring"
     """The force law."""
     diameter: Length = Field(gt=0, le=0.5)
-    """Of the inner tube, at rest."""
+    """The diameter of the inner tube, at rest."""
     braid_angle: Angle
-    """Between a fibre and the muscle's axis, at rest. It must be under 54.7 deg, past which a braid lengthens."""
+    """The angle between a fibre and the muscle's axis, at rest. It must be under 54.7 deg, past which a braid
+    lengthens."""
     max_pressure: GaugePressure = Field(gt=0)
-    """The rating. A higher pressure in a file or an option is an error."""
+    """The rated pressure. A higher one in a file or an option is an error."""
     max_stretch: Number = Field(0.05, ge=0, le=1)
-    """How far past its rest length it may be pulled, as a fraction of that length."""
+    """How far past its rest length the muscle may be pulled, as a fraction of that length."""
     max_contraction: tuple[tuple[GaugePressure, Contraction], ...] = Field((), max_length=MAX_TABLE_ROWS)
     """Spring law: the contraction with no load, as one number or up to 12 rows of [pressure, contraction]. It is
     linear between rows and level outside them."""
@@ -56,12 +57,12 @@ class MuscleType(Section):
     elastic_quadratic: Force = Field(0.0, ge=0, le=1e9)
     """Schulte's law: the tube's force per unit of strain squared."""
     strength: Number = Field(1.0, gt=0, le=10)
-    """Multiplies the law's force. `bathypod identify` measures it."""
+    """A factor on the law's force. `bathypod identify` measures it."""
     mass_per_length: Annotated[float, in_unit("kg/m")] | None = Field(None, ge=0, le=100)
-    """Of the tube and its braid. By default, that of a rubber wall of 0.3 diameters, up to 2.2 mm. In a planar
-    `chain` the default is none, since `link_mass` counts the muscles."""
+    """The mass of each metre of tube and braid. By default it is that of a rubber wall of 0.3 diameters, up to 2.2
+    mm. In a planar `chain` the default is none, since `link_mass` counts the muscles."""
     fitting_mass: Mass = Field(0.0, ge=0, le=100)
-    """Of its two ends together."""
+    """The mass of the two end fittings together."""
 
     @field_validator("max_contraction", mode="before")
     @classmethod
@@ -100,20 +101,20 @@ class Mounting(Section):
     """What a muscle and a pair of muscles both say."""
 
     name: Name
-    """Its own name."""
+    """The name of the muscle or the pair."""
     type: Name
-    """One of `muscle_types`."""
+    """The name of one of `muscle_types`."""
     group: Names = ()
-    """One name or a list. Options such as `--pressure` take the name of a muscle, pair, group or channel."""
+    """One group's name, or a list. Options such as `--pressure` take the name of a muscle, pair, group or channel."""
     channel: Name | None = None
-    """The valve that feeds it; by default its own. Muscles on one channel always have one pressure."""
+    """The valve that feeds the muscle; by default its own. Muscles on one channel always have one pressure."""
     pressure: GaugePressure = 0.0
-    """Relative to the water around it."""
+    """The pressure, relative to the water around the muscle."""
     rest_length: Length | None = Field(None, ge=1e-4, le=100)
-    """Vented and unloaded. By default, its length with all joints at zero."""
+    """The length when vented and unloaded. By default it is the path's length with all joints at zero."""
     precontraction: Number | None = Field(None, ge=0, lt=1)
-    """In place of `rest_length`: its contraction in the pose that `stand` gives. A joint that must swing needs
-    some, or its muscles are overstretched."""
+    """The contraction in the pose that `stand` gives, in place of `rest_length`. A joint that must swing needs some,
+    or its muscles are overstretched."""
 
     @model_validator(mode="after")
     def _one_rest_length(self) -> Self:
@@ -126,9 +127,9 @@ class LinkPoint(Section):
     link: Name
     """The link's name."""
     at: Point = (0.0, 0.0, 0.0)
-    """In the link's frame."""
+    """The point, in the link's frame."""
 
 
 class MuscleSettings(Mounting):
     path: tuple[LinkPoint, ...] = Field(min_length=2, max_length=512)
-    """Its two ends, and between them any eyelets that it slides through."""
+    """The muscle's two ends, and between them any eyelets that it slides through."""

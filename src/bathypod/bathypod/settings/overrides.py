@@ -73,21 +73,21 @@ def apply_overrides(document: dict[str, Any], overrides: Overrides) -> dict[str,
 
 
 def apply_changes(document: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """The same for values by dotted key."""
+    """Returns a copy of `document` with values set by dotted key, as they are. A float is in SI units."""
     for key, value in changes.items():
         document = replaced(document, key.split("."), value, key)
     return document
 
 
 def entry_at(node: Any, key: str) -> Any:
-    """What nested mappings hold at a dotted key, or None."""
+    """Returns what nested mappings hold at a dotted key, or None."""
     for part in key.split("."):
         node = node.get(part) if isinstance(node, dict) else None
     return node
 
 
 def replaced(node: Any, path: list[str], value: Any, source: str) -> Any:
-    """Copies along the path, since YAML anchors may share a node between two places."""
+    """Returns `node` with a value set. It copies along the path, since YAML anchors may share a node."""
     if not path:
         return value
     node = {} if node is None else copy(node)
@@ -103,9 +103,13 @@ def replaced(node: Any, path: list[str], value: Any, source: str) -> Any:
     return node
 
 
+def item_names(items: list[Any]) -> list[str]:
+    """Returns what a dotted key calls each item of a list: its name, or else its index."""
+    return [str(item.get("name", i) if isinstance(item, dict) else i) for i, item in enumerate(items)]
+
+
 def _index(items: list[Any], key: str, source: str) -> int:
-    names = [str(item.get("name", i) if isinstance(item, dict) else i) for i, item in enumerate(items)]
-    if key in names:
+    if key in (names := item_names(items)):
         return names.index(key)
     if key.isdecimal() and int(key) < len(items):
         return int(key)

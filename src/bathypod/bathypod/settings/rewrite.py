@@ -17,10 +17,18 @@ from bathypod.base.errors import InputError
 from bathypod.base.files import write_text
 from bathypod.settings.migration import upgrades
 from bathypod.settings.model import URDF_SUFFIXES, Settings, read_document
-from bathypod.settings.overrides import ABSENT, Overrides, apply_changes, apply_overrides, entry_at, replaced
+from bathypod.settings.overrides import (
+    ABSENT,
+    Overrides,
+    apply_changes,
+    apply_overrides,
+    entry_at,
+    item_names,
+    replaced,
+)
 from bathypod.settings.section import explicit_pressures
 from bathypod.settings.survey.site import map_path
-from bathypod.settings.yaml_text import parse_yaml
+from bathypod.settings.yaml_text import as_typed, parse_yaml
 
 _SECTION = re.compile(r"^(\n?(?:#.*\n)*)((\w+):.*\n(?:(?:[ \t]*\n|#.*\n)*[ -]+\S.*\n)*)", re.MULTILINE)
 """The comment over a key at the left margin; and that key, with the lines that are under it."""
@@ -44,11 +52,11 @@ def rewrite(
     path = source.source if isinstance(source, Settings) else source
     typed = _text_of(path)
     stored = parse_yaml(typed, str(path))
-    document = apply_changes(_yaml().load(typed), upgrades(stored))
-    if isinstance(source, Settings):
-        for parts, value in _differences(apply_changes(stored, upgrades(stored)), source.document):
-            document = replaced(document, parts, _over(None, value), str(path))
-    document = apply_overrides(document, overrides)
+    document, stored = (apply_changes(each, upgrades(stored)) for each in (_yaml().load(typed), stored))
+    wanted = apply_overrides(source.document if isinstance(source, Settings) else stored, overrides)
+    for parts, value in _differences(stored, wanted):
+        value = _over(entry_at(document, ".".join(parts)), _unquoted(value))
+        document = replaced(document, parts, value, str(path))
     for key, value in changes.items():
         *sections, last = key.split(".")
         document = replaced(document, [*sections, last], _over(entry_at(document, key), value), key)
@@ -63,14 +71,24 @@ def rewrite(
 
 def _differences(old: Any, new: Any, *parts: str) -> Iterator[tuple[list[str], Any]]:
     """Yields the path and the new value of each place at which two documents differ."""
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(*pair, *parts, str(index))
-    elif isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, list) and isinstance(new, list) and item_names(old) == item_names(new):
+        for name, *pair in zip(item_names(old), old, new, strict=True):
+            yield from _differences(*pair, *parts, name)
+    elif isinstance(old, dict) and isinstance(new, dict) and (old.keys() <= new.keys() or not parts):
         for key in old | new:
             yield from _differences(old.get(key, ABSENT), new.get(key, ABSENT), *parts, key)
     elif old != new:
         yield list(parts), new
+
+
+def _unquoted(value: Any) -> Any:
+    """Returns a value with the numbers and flags that were typed as such, which as text would be saved in quotes."""
+    if isinstance(value, dict):
+        return {key: _unquoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_unquoted, value))
+    typed = as_typed(value) if isinstance(value, str) else value
+    return typed if isinstance(typed, int | float) and str(typed).lower() == value else value
 
 
 def _moved_paths(document: Any, source: Path, target: Path) -> Iterator[tuple[str, str]]:

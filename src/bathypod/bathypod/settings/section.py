@@ -1,4 +1,4 @@
-"""The base of every section of a file."""
+"""The base of every section of a file, and a check whose errors name the file, the key and the likely fix."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, get_args
@@ -11,13 +11,13 @@ from bathypod.base.quantities import DoubtfulPressureError
 
 
 class Section(BaseModel):
-    """Immutable, and strict about unknown keys. A field's docstring is its description."""
+    """A section is immutable, and strict about unknown keys. A field's docstring is its description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 
 
 class KeyedError(ValueError):
-    """Raised by a section's validator, to blame one key below it, such as `pairs.3.e0`."""
+    """A section's validator raises this to blame one key below it, such as `pairs.3.e0`."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(problem)
@@ -27,10 +27,15 @@ class KeyedError(ValueError):
 Model = TypeVar("Model", bound=BaseModel)
 
 _MAX_PROBLEMS = 6
+_WORDING = {
+    "missing": "is missing; add it",
+    "tuple_type": "should be a list, such as [a, b]",
+    **dict.fromkeys(("model_type", "dict_type"), "should hold 'key: value' entries"),
+}
 
 
 def validate(model: type[Model], document: Any, source: str) -> Model:
-    """`document` as a `model`; `source` names it in errors."""
+    """Returns `document` as a `model`. Errors call it by its `source`."""
     try:
         return model.model_validate(document)
     except ValidationError as error:
@@ -41,7 +46,7 @@ def validate(model: type[Model], document: Any, source: str) -> Model:
 
 
 def explicit_pressures(model: type[BaseModel], document: Any) -> list[tuple[list[str], str]]:
-    """The path of each pressure that would be refused as doubtful, and the same pressure with its unit.
+    """Returns the path of each pressure that would be refused as doubtful, and the same pressure with its unit.
 
     They serve a document whose numbers are known to mean what they say, such as that of a recorded run.
     """
@@ -65,22 +70,19 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
         text = str(cause)
     elif problem["type"] == "extra_forbidden":
         text = f"unknown key; {suggest(path[-1], _keys_at(model, path[:-1]))}"
-    elif problem["type"] == "missing":
-        text = "is missing; add it"
-    elif problem["type"] in ("model_type", "dict_type"):
-        text = "should hold 'key: value' entries"
-    elif problem["type"] == "tuple_type":
-        text = "should be a list, such as [a, b]"
+    elif problem["type"] in _WORDING:
+        text = _WORDING[problem["type"]]
     else:
         text = problem["msg"].removeprefix("Input ")
         if isinstance(problem["input"], str | float):
             text += f", not {problem['input']!s:.40}"
-        text += "; a bare number is in SI units" * problem["type"].startswith("less_than")
+        if problem["type"].startswith("less_than"):
+            text += "; a bare number is in SI units"
     return f"{'.'.join(path)}: {text}" if path else text
 
 
 def _keys_at(model: type[BaseModel], path: Sequence[str]) -> list[str]:
-    """The valid keys of the section at `path`, whose list indices and user-given names are skipped."""
+    """Returns the valid keys of the section at `path`, whose list indices and user-given names are skipped."""
     for part in path:
         if part in model.model_fields:
             model = next(_sections_in(model.model_fields[part].annotation), model)

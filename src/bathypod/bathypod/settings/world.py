@@ -1,4 +1,4 @@
-"""The water, the seabed, a tether and the simulator's clock."""
+"""The sections for the water, the links in it, the seabed, a tether and the simulator."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -34,11 +34,11 @@ UNITS = {
     "linear_drag": ("N*s/m", "N*m*s/rad"),
     "added_mass": ("kg", "kg*m^2"),
 }
-"""Of a link's published values, along its axes and about them."""
+"""The units of a link's published values, along its axes and about them."""
 
 
 def _by_axis(key: str) -> PlainValidator:
-    """Values with units are kept as text, in SI. Tables of derivatives, which are all negative, are taken too."""
+    """Marks a link's values by axis. Those with units are kept as text, in SI, and may all be negative."""
 
     def read(given: object) -> Values:
         if not isinstance(given, list | tuple) or len(given) not in (3, 6):
@@ -66,17 +66,17 @@ def _by_axis(key: str) -> PlainValidator:
 
 class WaveSettings(Section):
     height: Length = Field(0.0, ge=0, le=40)
-    """From crest to trough. For `jonswap`, the significant height Hs. 0 is a calm."""
+    """The height from crest to trough. For `jonswap` it is the significant height Hs. 0 is a calm."""
     period: Duration | None = Field(None, ge=0.2, le=60)
-    """For `jonswap`, that of the spectrum's peak, Tp. It is as a fixed place sees it, in the current."""
+    """The period as a fixed place sees it, in the current. For `jonswap` it is that of the spectrum's peak, Tp."""
     direction: Angle = Field(0.0, ge=-6.3, le=6.3)
-    """The way that they travel, from +x towards +y."""
+    """The direction in which the waves travel, from +x towards +y."""
     spectrum: Literal["regular", "jonswap"] | None = None
     """One wave that repeats, or an irregular sea, as a forecast describes. Waves need one or the other."""
     peakedness: Number = Field(3.3, ge=1, le=10)
     """JONSWAP's gamma. 1 is a fully developed sea."""
     seed: int = Field(0, ge=0)
-    """Picks the irregular sea."""
+    """The seed that picks the irregular sea."""
 
     @model_validator(mode="after")
     def _described(self) -> Self:
@@ -93,7 +93,7 @@ class WaveSettings(Section):
 
 class WaterSettings(Section):
     density: Density = Field(1025.0, ge=0, le=20_000)
-    """0 takes the water away."""
+    """The water's density. 0 takes the water away."""
     depth: Length = Field(10.0, ge=0, le=11_000)
     """The height of the surface above z = 0."""
     current: tuple[Speed, Speed, Speed] = (0.0, 0.0, 0.0)
@@ -101,24 +101,24 @@ class WaterSettings(Section):
     current_exponent: Number = Field(0.0, ge=0, le=2)
     """The current goes as (height above the seabed / current_height) to this power. Tides give about 1/7."""
     current_height: Length = Field(1.0, gt=0)
-    """Where the current has the given velocity, if it varies with height."""
+    """The height at which the current has the given velocity, if it varies with height."""
     waves: WaveSettings = WaveSettings()
-    """They ride on the current, which changes their length."""
+    """The waves. They ride on the current, which changes their length."""
     drag_scale: Coefficient = 1.0
-    """Multiplies every drag coefficient."""
+    """A factor on every drag coefficient."""
     added_mass_scale: Coefficient = 1.0
-    """Multiplies every added mass."""
+    """A factor on every added mass."""
 
 
 class Ballast(Section):
     """A ball that is fixed to a link."""
 
     mass: Mass = Field(ge=0)
-    """In air."""
+    """The ballast's mass, as weighed in air."""
     at: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
-    """In the link's frame."""
+    """The ballast's centre, in the link's frame."""
     density: Density = Field(11_340.0, gt=0)
-    """Lead's by default. It displaces water only where it lies outside the robot's sealed shapes."""
+    """The ballast's density, by default lead's. It displaces water only where it lies outside the sealed shapes."""
 
 
 class LinkSettings(Section):
@@ -127,14 +127,14 @@ class LinkSettings(Section):
     volume: Volume | None = Field(None, ge=0)
     """The water that the link displaces."""
     dry_mass: Mass | None = Field(None, gt=0)
-    """As weighed in air, drained. It replaces the URDF's mass, and scales its inertia."""
+    """The link's mass as weighed in air, drained. It replaces the URDF's mass, and scales its inertia."""
     wet_weight: Force | None = None
-    """Under water, flooded: a force, or a scale's reading such as `350 g`. A bare number is newtons. Negative if
-    it floats."""
+    """The link's weight under water, flooded: a force, or a scale's reading such as `350 g`. A bare number is
+    newtons. It is negative if the link floats."""
     weighed_in: Density | None = Field(None, ge=500, le=2000)
-    """The density of the water in which it was weighed."""
+    """The density of the water in which the link was weighed."""
     ballast: Ballast | None = None
-    """A weight that is added to it."""
+    """A weight that is added to the link."""
     drag: Annotated[Values, _by_axis("drag")] | None = None
     """Three bare numbers are the drag coefficients along each shape's own x, y and z, on the area that faces that way.
     With a unit, as `141 N*s^2/m^2`, they are the whole link's, along its axes. Three more may follow for turning."""
@@ -147,12 +147,12 @@ class LinkSettings(Section):
     """The added-inertia coefficients about the shapes' axes, on the inertia of the water in each."""
 
     def coefficients(self, key: str) -> tuple[float, ...] | None:
-        """Those of a key that has bare numbers."""
+        """Returns a key's values if they are bare numbers."""
         values = getattr(self, key)
         return values if values and not isinstance(values[0], str) else None
 
     def published(self, key: str) -> list[float]:
-        """The values of a key that has units, in SI; or none."""
+        """Returns a key's values in SI if they have units, and else none."""
         return [float(value.split()[0]) for value in getattr(self, key) or () if isinstance(value, str)]
 
     @property
@@ -182,15 +182,15 @@ class SeabedSettings(Section):
     """The ground at each point of contact. The defaults are those of Yang et al.'s fastest run."""
 
     k_pz: Stiffness = Field(4000.0, gt=0)
-    """Stiffness into the ground."""
+    """The stiffness into the ground."""
     k_dz: Damping = Field(1000.0, ge=0)
-    """Damping into the ground."""
+    """The damping into the ground."""
     k_px: Stiffness = Field(2800.0, gt=0)
-    """Stiffness along the ground."""
+    """The stiffness along the ground."""
     k_dx: Damping = Field(800.0, ge=0)
-    """Damping along the ground."""
+    """The damping along the ground."""
     friction: Number = Field(0.8, ge=0, le=10)
-    """Coulomb's coefficient."""
+    """Coulomb's coefficient of friction."""
     slope: Angle = Field(0.0, ge=-0.8, le=0.8)
     """The rise along +x."""
     roughness: Length = Field(0.0, ge=0, le=1)
@@ -198,7 +198,7 @@ class SeabedSettings(Section):
     wavelength: Length = Field(1.5, ge=0.01)
     """The typical distance between bumps. They range from half of it to twice."""
     seed: int = Field(0, ge=0)
-    """Picks the bumps."""
+    """The seed that picks the bumps."""
     height_map: HeightMapSettings | None = None
     """A survey of the site, in place of the plane."""
 
@@ -211,25 +211,25 @@ class SeabedSettings(Section):
 
 class TetherSettings(Section):
     length: Length = Field(ge=0.1, le=10_000)
-    """Unstretched."""
+    """The tether's unstretched length."""
     diameter: Length = Field(ge=1e-4, le=0.5)
-    """Outside."""
+    """The tether's outside diameter."""
     wet_weight: Annotated[float, in_unit("N/m")] = Field(0.0, ge=-1e4, le=1e4)
-    """For each metre, under water. It is negative for a line that floats."""
+    """The weight of each metre under water. It is negative for a line that floats."""
     anchor: tuple[Length, ...] = Field((0.0, 0.0), min_length=2, max_length=3)
-    """Its far end, in the world. With only x and y, that rides the surface."""
+    """The tether's far end, in the world. With only x and y, that end rides the surface."""
     link: str | None = None
-    """That it is tied to; by default the root."""
+    """The link that the tether is tied to; by default the root."""
     at: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
-    """Where, in that link's frame."""
+    """The point at which it is tied, in that link's frame."""
     drag: Coefficient = 1.2
-    """Its drag coefficient, across it."""
+    """The drag coefficient across the tether."""
     friction: Number | None = Field(None, ge=0, le=10)
-    """On the seabed; by default the seabed's own."""
+    """The tether's coefficient of friction on the seabed; by default the seabed's own."""
     stiffness: Force | None = Field(None, ge=1)
     """EA, the force that would double its length. By default a braided hose's: 20 kN for 14 mm."""
     bore: Length | None = Field(None, ge=5e-4)
-    """Makes it the air line from `valves.supply`, whose flow it then limits."""
+    """The inside diameter. It makes the tether the air line from `valves.supply`, whose flow it then limits."""
 
     @model_validator(mode="after")
     def _bore_fits(self) -> Self:
@@ -244,4 +244,4 @@ class SimSettings(Section):
     muscle_strength: Number = Field(1.0, gt=0, le=10)
     """The simulated muscles' force, over what the controllers believe it to be."""
     faults: tuple[Fault, ...] = Field((), max_length=100)
-    """Physical faults to rehearse."""
+    """The physical faults to rehearse."""

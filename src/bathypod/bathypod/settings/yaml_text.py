@@ -1,4 +1,4 @@
-"""YAML to nested dicts and lists of strings.
+"""Reads YAML as nested dicts and lists of strings.
 
 Scalars stay text, for the settings to interpret. YAML's own guesses would make `no` false, `010` eight
 and `1:30` ninety.
@@ -44,9 +44,8 @@ class _TextLoader(yaml.SafeLoader):
             self._written += _BYTES_PER_VALUE + len(getattr(event, "value", ""))
             self._sizes[node] = self._written + self._aliased - before
             return node
-        self._aliased += self._sizes.get(
-            node, MAX_ALIASED_BYTES + 1
-        )  # One that holds itself has no size yet.
+        # A node that holds itself has no size yet.
+        self._aliased += self._sizes.get(node, MAX_ALIASED_BYTES + 1)
         if self._aliased > MAX_ALIASED_BYTES:
             problem = f"its aliases (*name) expand past the limit of {MAX_ALIASED_BYTES // 1024} KiB"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
@@ -65,7 +64,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """A user's file, refused at once if it is longer than `limit` bytes."""
+    """Returns a user's file, and refuses it at once if it is longer than `limit` bytes."""
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -77,7 +76,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
-    """The document in `text`; `source` names it in errors."""
+    """Returns the document in `text`. Errors call it by its `source`."""
     try:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -93,7 +92,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping that a file holds."""
+    """Returns the mapping that a file holds."""
     document = parse_yaml(read_bytes(path, MAX_FILE_BYTES), str(path))
     if not isinstance(document, dict):
         found = "the file is empty" if document is None else "this is not a settings file"
@@ -102,7 +101,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def as_typed(value: Any) -> Any:
-    """For a value that has no declared type. Our YAML leaves all as text, and here numbers and flags become such."""
+    """Returns a value of no declared type with its numbers and flags as such, since our YAML leaves all as text."""
     if isinstance(value, list):
         return [as_typed(item) for item in value]
     if isinstance(value, dict):

@@ -34,8 +34,10 @@ _NO_DATA_IF_ALONE = (99, 99.9, 99.99, 999, 999.9)
 
 @dataclass(frozen=True)
 class Survey:
+    """Values on a grid that is lined up with x and y."""
+
     values: Grid
-    """By y and x, both rising. A gap is NaN."""
+    """The values by y and x, both rising. A gap is NaN."""
     corner: tuple[float, float]
     """The middle of the first cell."""
     cell: tuple[float, float]
@@ -47,7 +49,7 @@ class Survey:
         return low, low + np.multiply(self.cell, self.values.shape[::-1])
 
     def contours(self, low: Array, high: Array, base: float) -> list[tuple[float, Array]]:
-        """Around a box, for drawing: each line's value over `base`, and its points."""
+        """Returns the contours around a box, for drawing: each line's value over `base`, and its points."""
         from contourpy import contour_generator
         from matplotlib.ticker import MaxNLocator
 
@@ -112,6 +114,7 @@ def is_gap(values: Grid) -> Mask:
 
 
 def check_size(columns: float, rows: float) -> None:
+    """Refuses a grid that has too few or too many cells."""
     if not (columns >= 2 and rows >= 2):
         raise InputError("it needs at least two places along x, and two along y")
     if columns * rows > MAX_CELLS:

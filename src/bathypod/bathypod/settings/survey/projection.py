@@ -43,7 +43,8 @@ class ReferenceSystem:
         scale = np.array([[ahead @ along, aside @ along], [0.0, aside @ left]])
         if not np.isfinite(scale).all():
             raise InputError("its start cannot be found on the Earth; check its `crs`")
-        scale[0, 1] *= abs(scale[0, 1]) > _TRUE_SCALE * scale[0, 0]
+        if abs(scale[0, 1]) <= _TRUE_SCALE * scale[0, 0]:
+            scale[0, 1] = 0.0
         return nominal if np.abs(scale - nominal).max() < _TRUE_SCALE * scale[0, 0] else scale
 
 

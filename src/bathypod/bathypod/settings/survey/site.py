@@ -69,8 +69,10 @@ class HeightMapSettings(Section):
 
 @dataclass(frozen=True, eq=False)
 class Site:
+    """A survey as the simulator reads it: in metres, with the robot's start at the origin."""
+
     heights: Array
-    """By y and x, over the `base`. A gap has those of the nearest cell."""
+    """The heights by y and x, over the `base`. A gap has that of the nearest cell."""
     surveyed: Mask
     corner: tuple[float, float]
     cell: tuple[float, float]
@@ -80,6 +82,7 @@ class Site:
     base: float = 0.0
 
     def as_survey(self) -> Survey:
+        """Returns the heights as a survey, with its gaps."""
         return Survey(np.where(self.surveyed, self.heights, np.nan), self.corner, self.cell)
 
 
@@ -93,12 +96,13 @@ NO_MAP = Site(_frozen(np.zeros((0, 0)), np.float32), _frozen(np.zeros((0, 0)), b
 
 
 def map_path(file: str, source: Path) -> Path:
+    """Returns a height map's path from the robot's file, or else from the working folder."""
     beside = source.parent / Path(file).expanduser()
     return beside if beside.is_file() else Path(file)
 
 
 def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
-    """`source` is the robot's file, and `surface` the z of the water's."""
+    """Returns the site that the robot's file, `source`, gives. The water's `surface` is at that z."""
     path = map_path(given.file, source)
     try:
         if not path.is_file():
@@ -190,7 +194,7 @@ def _system(read: SurveyFile, given: HeightMapSettings) -> ReferenceSystem:
 
 
 def _seems_degrees(survey: Survey) -> bool:
-    """Read as metres, such a map would be tiny, or a cliff. Hardly any lies at 0 N, 0 E."""
+    """Returns whether a map would be tiny, or a cliff, if it were read as metres. Hardly any lies at 0 N, 0 E."""
     (low, high), values = survey.bounds, survey.values
     cell = (high - low).min() / max(values.shape)
     steps = np.abs(np.r_[np.diff(values).ravel(), np.diff(values.T).ravel()])

@@ -1,4 +1,4 @@
-"""Works out how a table of soundings is laid out, from its first lines."""
+"""Reads a table of soundings: finds its layout from its first lines, takes its rows, and puts them on a grid."""
 
 import csv
 import math
@@ -27,6 +27,7 @@ from bathypod.settings.survey.grid import (
 _SEPARATORS = ";", "\t", "|", ",", " "
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d([\d.,'\u2019\xa0\u202f]| (?=\d{3}))*(?<!,)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_BEFORE_TIME = re.compile(r"(?<=[-/.]\d\d) (?=\d\d?:)|(?<=/\d{4}) (?=\d\d?:)")
 _BRACKETS = re.compile(r"\(.*?\)|\[.*?\]")
 _PROJECTED = r"\b(east|eastings?)\b|^(utm )?e\b", r"\b(north|northings?)\b|^(utm )?n\b"
 _ANGLES = r"\b(lon|long|lng|longitude)\b", r"\b(lat|latitude)\b"
@@ -37,9 +38,22 @@ _NOT_THE_SEABED = re.compile(
 )
 _ASK = "say which are x, y and the seabed, as in `columns: [2, 3, 5]`"
 
+MAX_SCATTERED = 250_000
+
+_SAMPLE_LINES = 400
+_OUTLYING = 3.0
+"""How far beyond a survey a row must lie to be left out, in that survey's widths."""
+_BLANK = re.compile(r"(?i)\s*(|-+|\*|\?|#?n/?a|null|none|no ?data)\s*")
+_TOO_MANY = (
+    f"its soundings lie on no grid of up to 4096 x 4096 cells, and the limit for those is {MAX_SCATTERED}; "
+    "grid them, or cut out the part that the robot will walk"
+)
+
 
 @dataclass(frozen=True)
 class Layout:
+    """How a table's lines are parted into cells, and which of those hold a sounding."""
+
     separator: str
     first: int
     """The index of the first line of numbers."""
@@ -55,26 +69,23 @@ class Layout:
         return bool(re.search(_ANGLES[0], words_of(self.names[self.columns[0]])))
 
 
-def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Yields each line's cells. With spaces between cells, a date and its time of day are one cell."""
     for line in lines:
         if separator == " ":
-            line = (
-                re.sub(r"(?<=[-/.]\d\d) (?=\d\d?:)|(?<=/\d{4}) (?=\d\d?:)", "T", line)
-                if ":" in line
-                else line
-            )
-            line = " ".join(line.split())
-        yield (
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if '"' in line
-            else (line.rstrip("\n").split(separator))
-        )
+            line = " ".join((_BEFORE_TIME.sub("T", line) if ":" in line else line).split())
+        if '"' in line:
+            yield next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        else:
+            yield line.rstrip("\n").split(separator)
 
 
-def find_layout(lines: list[str], chosen: tuple[str, ...] | None, values: str | None, flat: bool) -> Layout:
-    """The `chosen` columns are names, or numbers from 1. A `flat` survey is known not to be in degrees."""
-    tables = {each: [list(map(str.strip, row)) for row in split(lines, each)] for each in _SEPARATORS}
+def _find_layout(lines: list[str], chosen: tuple[str, ...] | None, values: str | None, flat: bool) -> Layout:
+    """Returns the layout of a table's first lines.
+
+    The `chosen` columns are names, or numbers from 1. A `flat` survey is known not to be in degrees.
+    """
+    tables = {each: [list(map(str.strip, row)) for row in _split(lines, each)] for each in _SEPARATORS}
     full = {each: [at for at, row in enumerate(tables[each]) if _is_data(row)] for each in _SEPARATORS}
     separator = max(_SEPARATORS, key=lambda each: len(full[each]) * (0.5 if each == " " else 1))
     if not full[separator]:
@@ -116,7 +127,7 @@ def _names(line: str, separator: str) -> list[str]:
         separator = next((each for each in _SEPARATORS if each in _BRACKETS.sub("", line)), " ")
     if separator == " ":
         return re.findall(r'(?:"[^"]*"|[^\s(\[]+)(?:\s*(?:\(.*?\)|\[.*?\]))*|\(.*?\)|\[.*?\]', line)
-    return _trimmed([cell.strip() for cell in next(split([line], separator))])
+    return _trimmed([cell.strip() for cell in next(_split([line], separator))])
 
 
 def _is_heading(names: list[str], chosen: tuple[str, ...] | None) -> bool:
@@ -180,7 +191,7 @@ def _named(chosen: str, names: list[str]) -> int:
 
 
 def _digits(cells: list[str]) -> dict[int, str | None]:
-    """A comma or a point parts thousands only in a table that shows the other to be its decimal mark."""
+    """Returns a layout's `digits`. A comma or a point parts thousands only where the other is shown to be decimal."""
     shown = set()
     for cell in cells:
         if (marks := re.findall("[.,]", cell)) and not _GROUPED.fullmatch(cell):
@@ -189,24 +200,12 @@ def _digits(cells: list[str]) -> dict[int, str | None]:
     return str.maketrans({",": ".", "\u2212": "-"} | dict.fromkeys(f" '\u2019\xa0\u202f{thousands}"))
 
 
-MAX_SCATTERED = 250_000
-
-_SAMPLE_LINES = 400
-_STRAY = 3.0
-"""How far beyond a survey a row must lie to be left out, in that survey's widths."""
-_BLANK = re.compile(r"(?i)\s*(|-+|\*|\?|#?n/?a|null|none|no ?data)\s*")
-_TOO_MANY = (
-    f"its soundings lie on no grid of up to 4096 x 4096 cells, and the limit for those is {MAX_SCATTERED}; "
-    "grid them, or cut out the part that the robot will walk"
-)
-
-
 def read_soundings(
     file: TextIO, chosen: tuple[str, ...] | None, values: str | None, flat: bool
 ) -> SurveyFile:
-    """The other arguments are those of `find_layout`."""
+    """Reads a table as a survey. The other arguments are those of `_find_layout`."""
     head = list(islice(file, _SAMPLE_LINES))
-    layout = find_layout([line[:10_000] for line in head], chosen, values, flat)
+    layout = _find_layout([line[:10_000] for line in head], chosen, values, flat)
     rows = _numbers(chain(head[layout.first :], file), layout)
     x, y, z = (layout.names[at] for at in layout.columns)
     kept = np.isfinite(rows).all(axis=1)
@@ -227,7 +226,7 @@ def read_soundings(
         rows[:, 0] %= 360
     if len(units := {metres_in(x), metres_in(y)} - {None}) > 1:
         raise InputError(f"'{x}' and '{y}' are in different units")
-    rows = rows[~strays] if (strays := _strays(rows[:, :2])).any() else rows
+    rows = rows[~outliers] if (outliers := _outliers(rows[:, :2])).any() else rows
     return SurveyFile(
         _gridded(rows[:, :2], rows[:, 2]),
         meaning=meaning_of(z),
@@ -240,7 +239,7 @@ def read_soundings(
 
 def _numbers(lines: Iterable[str], layout: Layout) -> Array:
     numbers, (x, y, z), width, digits = array("d"), layout.columns, len(layout.names), layout.digits
-    for line, row in enumerate(split(lines, layout.separator), start=layout.first + 1):
+    for line, row in enumerate(_split(lines, layout.separator), start=layout.first + 1):
         try:
             if len(row) != width:
                 raise ValueError
@@ -272,11 +271,11 @@ def _odd_row(row: list[str], line: int, layout: Layout) -> list[float]:
         raise InputError(f"line {line} should hold plain numbers: {error!s:.100}") from None
 
 
-def _strays(places: Array) -> Mask:
+def _outliers(places: Array) -> Mask:
     """Finds the few rows that lie far from all the others, such as a wild fix or a row of totals."""
     few = len(places) // 100 + (len(places) > 20)
     low, high = np.transpose([np.sort(along)[[few, -1 - few]] for along in places.T])
-    reach = _STRAY * (high - low).max()
+    reach = _OUTLYING * (high - low).max()
     return ((places < low - reach) | (places > high + reach)).any(axis=1)
 
 
