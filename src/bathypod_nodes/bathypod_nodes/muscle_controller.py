@@ -30,7 +30,12 @@ class MuscleControllerNode(RobotNode):
             raise self.settings.error(
                 "muscles", "there are none and no bellows, so there is nothing to control"
             )
-        self._control = PressureControl(robot, follows_controller=has_plugin)
+        self._control = PressureControl(
+            robot, direct=np.full(len(robot.valve_names), np.nan) if has_plugin else None
+        )
+        if probe := self._control.probe:  # Compile now, and not while the robot waits.
+            probe.aim((0.1, 0.0, 1.0))
+            probe.reset()
         self._pilot = None if "gait_generator" in controller_names(robot) else Pilot(robot)
         self.advertise(*REQUESTS[0 if self._pilot else 1 :], "muscles/allocation")
         self._gate = GateState(self)
@@ -77,8 +82,6 @@ class MuscleControllerNode(RobotNode):
             if self._pilot
             else read_orders(self.robot, TARGETS, inputs.orders)
         )
-        if asked.muscle_pressures is not None and np.isnan(asked.muscle_pressures).all():
-            asked.muscle_pressures = None
         requests = replace(
             self._control.update(sensors, asked, active), positions=asked.positions if self._pilot else None
         )

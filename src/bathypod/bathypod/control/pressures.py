@@ -4,85 +4,84 @@ import math
 
 import numpy as np
 
+from bathypod.base.compiled import bind, kernel
 from bathypod.base.records import Array
+from bathypod.base.stages import Stage, run_once
+from bathypod.base.vectors import norm, subtract
 from bathypod.bellows.actuator import Actuator, bellows_section
 from bathypod.bellows.aim import Aim, aim
 from bathypod.bellows.solver import Three
 from bathypod.control.muscles.controller import MuscleController
-from bathypod.devices.bus import BELLOWS, MUSCLES, Bus, build_bus
+from bathypod.devices.bus import BELLOWS, Bus, build_bus
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors
 from bathypod.robot.description import Robot
 from bathypod.settings.model import Settings
 
 
 class PressureControl:
-    def __init__(self, robot: Robot, bus: Bus | None = None, follows_controller: bool = False) -> None:
-        """A bolted rig starts with the pressures of its file, unless it follows a user's controller."""
-        self._bus, self._follows_controller = bus or build_bus(robot), follows_controller
-        self.muscles = MuscleController(robot, self._bus, follows_controller) if robot.muscles.names else None
-        self.probe = ProbeController(robot.settings) if robot.settings.bellows else None
-        self.reset()
+    """Its `stages` work on a loop's bus, and `update` takes a tick's signals instead."""
+
+    def __init__(self, robot: Robot, bus: Bus | None = None, direct: Array | None = None) -> None:
+        """A user's controller keeps its own pressures for all the valves in `direct`, with NaN where it gives none."""
+        self._bus, self._channels = bus or build_bus(robot), len(robot.muscles.channel_names)
+        self._direct = np.full(len(robot.valve_names), math.nan) if direct is None else direct
+        own = None if direct is None else direct[: self._channels]
+        self.muscles = MuscleController(robot, self._bus, own) if robot.muscles.names else None
+        self.probe = (
+            ProbeController(robot.settings, self._bus, self._direct[self._channels :])
+            if robot.settings.bellows
+            else None
+        )
+        self._parts = [part for part in (self.muscles, self.probe) if part]
+        self.stages = [stage for part in self._parts for stage in part.stages]
 
     def reset(self) -> None:
-        if self.probe:
-            self.probe.reset()
-        if self.muscles:
-            self.muscles.reset()
-        if self.muscles and self._follows_controller:
-            self.muscles.set_manual([])
+        for part in self._parts:
+            part.reset()
 
     def update(self, sensors: Sensors, asked: Commands, active: bool) -> Commands:
-        """The requests for what the controller has `asked`. Without finite targets, there are none for muscles."""
+        """Returns the requests for what was `asked`. Without finite targets, there are none for muscles."""
         self._bus.sensors.load(sensors)
-        self._bus.requests.positions[:] = math.nan if asked.positions is None else asked.positions
-        self.tick(active, asked)
+        self._bus.status["active"] = active
+        for place, given in (
+            (self._bus.requests.positions, asked.positions),
+            (self._direct[: self._channels], asked.muscle_pressures),
+            (self._direct[self._channels :], asked.bellows_pressures),
+        ):
+            place[:] = math.nan if given is None else given
+        run_once(self.stages)
         return self._bus.requests.read()
-
-    def tick(self, active: bool, asked: Commands) -> None:
-        """The same, on the bus."""
-        requests = self._bus.requests
-        is_wild = asked.muscle_pressures is not None and np.isinf(asked.muscle_pressures).any()
-        if self.muscles and math.isfinite(sum(requests.positions.tolist())):
-            self.muscles.set_direct(None if is_wild else asked.muscle_pressures)
-            self.muscles.tick(active)
-            if is_wild:  # For the gate to stop on.
-                requests.muscle_pressures[:] = math.nan
-        else:
-            requests.given[MUSCLES] = False
-        if self.probe:
-            requests.bellows_pressures[:], requests.given[BELLOWS] = self.probe.update(active), True
-            if asked.bellows_pressures is not None:
-                np.copyto(
-                    requests.bellows_pressures,
-                    asked.bellows_pressures,
-                    where=~np.isnan(asked.bellows_pressures),
-                )
 
 
 class ProbeController:
     """Points a bellows, which is vented until then. Gravity is taken as the mount has it on a level robot."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, bus: Bus, direct: Array) -> None:
         self._actuator = Actuator.from_settings(bellows_section(settings))
-        self._step = self._actuator.max_pressure * CONTROL_PERIOD / settings.controller.ramp_time
-        self.aim((0.1, 0.0, 1.0))  # Compile before it is needed.
-        self.reset()
+        self._goal, self._pressures = np.zeros(3), np.zeros(3)
+        step = self._actuator.max_pressure * CONTROL_PERIOD / settings.controller.ramp_time
+        self.stages = [Stage(bind(_ramp_probe, bus, self._goal, self._pressures, direct, step))]
 
     def reset(self) -> None:
-        self._goal, self._pressures = np.zeros(3), np.zeros(3)
+        self._goal[:] = self._pressures[:] = 0.0
 
     def aim(self, direction: Three) -> Aim:
-        """A direction in the base frame. One out of reach gets the nearest, and one that fails changes nothing."""
+        """Make for a direction in the base frame, or the nearest in reach. One that fails changes nothing."""
         found = aim(self._actuator, direction)
-        self._goal = found.shape.pressures.copy()
+        self._goal[:] = found.shape.pressures
         return found
 
-    def update(self, active: bool = True) -> Array:
-        """This tick's pressures, on a straight ramp to the goal. The ramp waits until the safety gate is `active`."""
-        if not active:
-            self._pressures = np.zeros(3)
-        elif self._pressures is not self._goal:
-            furthest = math.dist(self._pressures, self._goal)
-            change = (self._goal - self._pressures) * self._step / max(furthest, self._step)
-            self._pressures = self._goal if furthest <= self._step else self._pressures + change
-        return self._pressures
+
+@kernel
+def _ramp_probe(bus: Bus, goal: Array, pressures: Array, direct: Array, step: float) -> bool:
+    """Request the next pressures on a straight ramp to the goal. The ramp waits until the safety gate is active."""
+    left = max(1 - step / max(norm(subtract(goal, pressures)), step), 0.0)
+    for index in range(3):
+        pressures[index] = (
+            goal[index] + left * (pressures[index] - goal[index]) if bus.status[0]["active"] else 0.0
+        )
+        bus.requests.bellows_pressures[index] = (
+            pressures[index] if math.isnan(direct[index]) else direct[index]
+        )
+    bus.requests.given[BELLOWS] = True
+    return False

@@ -9,7 +9,7 @@ import numpy as np
 from bathypod.base.compiled import bind, kernel
 from bathypod.base.records import Array, Records
 from bathypod.base.stages import Stage, repeater
-from bathypod.control.muscles.chain_control import MAX_GROUP_JOINTS
+from bathypod.control.muscles.chains import MAX_GROUP_JOINTS
 from bathypod.control.muscles.controller import Allocation
 from bathypod.control.odometry import Motion
 from bathypod.control.pilot import Pilot, PilotReport
@@ -65,10 +65,9 @@ class ControlLoop:
             )
         self.robot, self.plant, bus = robot, plant, plant.bus
         self.pilot = Pilot(robot, controller, bus)
-        self.pressures = PressureControl(robot, bus, follows_controller=self.pilot.controller is not None)
+        self.pressures = PressureControl(robot, bus, self.pilot.direct_pressures)
         self.gate = SafetyGate(robot, arms_itself=not plant.is_real, bus=bus, real=plant.is_real)
-        guard = [Stage(python=self._find_pressures)] if robot.valve_names else []
-        self._control = [*self.pilot.stages, *guard, *self.gate.stages]
+        self._control = [*self.pilot.stages, *self.pressures.stages, *self.gate.stages]
         self._until, self._trouble = np.zeros(2), np.zeros(1)
         self._measures: Sequence[Stage] = ()
         self._run: Callable[[], None] | None = None
@@ -111,9 +110,6 @@ class ControlLoop:
         signals = bus.sensors.read(), bus.requests.read(), bus.commands.read()
         allocation, motion = muscles.allocation if muscles else None, odometry.motion if odometry else None
         return Tick(*signals, self.gate.report(), allocation, motion, self.pilot.report())
-
-    def _find_pressures(self) -> None:
-        self.pressures.tick(self.gate.is_active, self.pilot.asked)
 
 
 @kernel

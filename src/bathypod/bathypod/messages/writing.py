@@ -205,12 +205,7 @@ class Writer:
         gave_up = [chain.gave_up for chain in allocation.chains]
         if not self.is_due("allocation", gave_up, time, _ALLOCATION_PERIOD):
             return []
-        chains = [
-            self.types.ChainAllocation(
-                name=chain.name, floor=chain.floor, gave_up=lost, **asdict(chain.outcome)
-            )
-            for chain, lost in zip(allocation.chains, gave_up, strict=True)
-        ]
+        chains = [self.types.ChainAllocation(**asdict(chain)) for chain in allocation.chains]
         return [
             (
                 "muscles/allocation",

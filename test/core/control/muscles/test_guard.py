@@ -74,7 +74,9 @@ def test_for_any_posture_and_request_the_margin_is_over_the_floor_if_a_grid_sear
             statics = Statics(robot, robot.chains[found.name], angles)
             margin = statics.at(pressures).margin
             guarded += margin < 2 * found.floor
-            if margin < found.floor * (0.99 if found.waiting else 1):  # Its targets have just moved on.
+            if margin < found.floor * (
+                0.99 if "speed" in found.gave_up else 1
+            ):  # Its targets have just moved on.
                 assert "margin" in found.gave_up
                 assert best_on_a_grid(statics) < found.floor
     assert guarded >= 2, "the requests never tried the guard"
@@ -138,7 +140,7 @@ def test_a_safe_request_is_met_and_an_unsafe_one_says_what_it_gave_up():
     assert cut.pressures[:6] == pytest.approx(5e5, rel=0.02)  # The short pairs do all that they can,
     assert 3.4e5 < cut.pressures[6] < 3.67e5  # and with those full it would buckle at 0.367 MPa.
     assert cut.chains[0].gave_up[0] == "manual pressure"
-    assert cut.chains[0].outcome.manual_shortfall == pytest.approx(5e5 - cut.pressures[6], rel=0.02)
+    assert cut.chains[0].manual_shortfall == pytest.approx(5e5 - cut.pressures[6], rel=0.02)
 
 
 def test_torque_comes_before_stiffness():

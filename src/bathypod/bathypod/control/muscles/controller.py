@@ -10,103 +10,116 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bathypod.base.compiled import bind
+from bathypod.base.compiled import bind, kernel
 from bathypod.base.errors import InputError, suggest
 from bathypod.base.records import Array, Records, zeros
-from bathypod.control.muscles.chain_control import (
-    ChainAllocation,
-    GroupControl,
-    check_chains,
-    grouped_chains,
+from bathypod.base.stages import Stage, run_once
+from bathypod.base.vectors import clamp, quaternion_rotation, store, vector
+from bathypod.control.muscles.chains import ChainAllocation, GroupControl, check_chains, grouped_chains
+from bathypod.control.muscles.group import LOSSES
+from bathypod.control.muscles.tracking import (
+    Channel,
+    ControllerState,
+    Foot,
+    Posture,
+    Servo,
+    Shared,
+    add_support,
+    foot_records,
+    track,
 )
-from bathypod.control.muscles.tracking import Servo, foot_records, standing_arrays, take_in
 from bathypod.devices.bus import MUSCLES, Bus, build_bus
 from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
+from bathypod.robot.kinematics import Body, body_frames, place_bodies
 from bathypod.robot.valves import slowest_lags, valve_table
 from bathypod.settings.control import ChainControl
+from bathypod.stability.model import UP
 
 _GIVEN_WAY = 0.4
-"""Radians from its target."""
+"""A chain has given way once a joint is this many radians from its target."""
 
 
 @dataclass(slots=True)
 class Allocation:
+    """How the last request was met."""
+
     targets: Array
-    """Those that it is holding, which may still be on their way to those that it was given."""
+    """These are the `held_targets`."""
     chains: list[ChainAllocation]
 
 
 class MuscleController:
-    def __init__(self, robot: Robot, bus: Bus | None = None, distrusts_targets: bool = False) -> None:
-        """Given a loop's `bus`, `tick` works on that with no call to `update`.
+    """Its `stages` work on a loop's bus. `update`, `relieve` and `vent` take a tick's measurements instead."""
 
-        It `distrusts_targets` that come from a user's controller, and not from a gait that was fitted to the legs.
+    def __init__(self, robot: Robot, bus: Bus | None = None, direct: Array | None = None) -> None:
+        """A user's controller keeps its own pressures in `direct`, with NaN for the other channels.
+
+        They are manual ones, but are not ramped. Its targets are distrusted, as they were not fitted to the legs.
         """
-        self._distrusts_targets = distrusts_targets
         check_chains(robot)
         for name in set(robot.settings.controller.chains) - set(robot.chains):
             raise robot.settings.error(
                 f"controller.chains.{name}", f"no such chain; {suggest(name, robot.chains)}"
             )
-        self._robot, self._settings = robot, robot.settings.controller
-        shared = self._shared = standing_arrays(robot)
-        self._feet, self._servos = foot_records(robot, shared.seen_frames), _servo_records(robot)
+        self._robot, self._bus = robot, bus or build_bus(robot)
+        shared = self._shared = _standing(robot)
+        self._state, self._channels = shared.state, shared.channels
+        self._state["distrusts_targets"] = direct is not None
+        direct = np.full(len(shared.channels), math.nan) if direct is None else direct
+        groups = [chains for chains in grouped_chains(robot) if len(chains[0].muscles)]
+        self.given_up = np.zeros((len(groups), len(LOSSES)), bool)
+        """For each group, whether it gave up each of the `LOSSES` at the last tick."""
+        self.held_targets = shared.targets
+        """Those of the last tick, which may still be on their way to those that it was given."""
         self.groups = [
-            GroupControl(robot, chains, shared, self._servos)
-            for chains in grouped_chains(robot)
-            if len(chains[0].muscles)
+            GroupControl(robot, chains, shared, row)
+            for chains, row in zip(groups, self.given_up, strict=True)
         ]
-        self._bus, weight = bus or build_bus(robot), max(robot.wet_weight, 0.0)
-        lead = _usual_lead(robot) if self._settings.lead is None else self._settings.lead
-        lags = slowest_lags(robot, "vent")[: len(shared.commands)]
-        constants = robot.skeleton.bodies, robot.muscles.max_pressures, lags, weight, lead
-        self._read = bind(
-            take_in, self._servos, self._feet, *constants, self._bus.sensors, shared, then=(0.0, True)
-        )
-        for group in self.groups[:1]:  # Compile now, and not while the robot waits.
-            group.vent(0.0)
+        feet = foot_records(robot, shared.seen.frames)
+        self._taking_in = [
+            Stage(bind(_begin_tick, self._bus, shared)),
+            *(group.limit for group in self.groups),
+            Stage(bind(_take_in, self._bus, shared, feet, robot.skeleton.bodies, direct)),
+        ]
+        self.stages = [
+            *self._taking_in,
+            *(group.update for group in self.groups),
+            Stage(bind(_send, self._bus, shared, direct)),
+        ]
         self.reset()
 
     def reset(self) -> None:
         """Forget every request. A bolted rig goes back to the pressures of its file, if that gives any."""
-        muscles = self._robot.muscles
+        pressures, channels, servos = self._robot.muscles.pressures, self._channels, self._shared.servos
+        follows_file = (
+            self._robot.settings.fixed_base and pressures.any() and not self._state["distrusts_targets"]
+        )
+        channels["manual_goal"] = pressures if follows_file else math.nan
+        channels["command"] = channels["measured"] = servos["step"] = 0.0
+        servos["target"] = servos["stand"]
         self.set_stiffness(1.0)
-        self._shared.commands[:] = self._shared.measured[:] = 0.0
-        self._manual_goal: Array | None = None
-        self._direct: Array | None = None
-        if self._robot.settings.fixed_base and muscles.pressures.any():
-            self._manual_goal = muscles.pressures.copy()
-        self._stand()
-
-    def _stand(self) -> None:
-        """Start again from the standing pose, which is where the safety gate hands a robot over."""
-        self._servos["target"], self._servos["step"] = self._robot.stand, 0.0
         self.restart()
 
     def restart(self) -> None:
         """Ease in again from the measured pressures, at the next tick."""
-        self._time: float | None = None
-        self._eased = 0.0
+        self._state["time"], self._state["eased"] = math.nan, 0.0
 
     @property
     def eased_in(self) -> bool:
         """Whether the ramp is over, and the guard holds nothing back."""
-        return self._eased >= 1 and not any(group.ticks_short for group in self.groups)
+        return self._state["eased"].item() >= 1 and not any(group.is_waiting for group in self.groups)
 
     @property
     def vented(self) -> bool:
-        return (
-            not self._shared.commands.any()
-            and self._shared.measured.max() <= self._robot.settings.monitor.vented_pressure
-        )
+        channels, limit = self._channels, self._robot.settings.monitor.vented_pressure
+        return not channels["command"].any() and channels["measured"].max() <= limit
 
     def set_stiffness(self, factor: float) -> None:
         """Ask for this many times each chain's stiffness in the file."""
         if not 0 <= factor <= 100:
             raise InputError(f"the stiffness is a factor from 0 to 100, not {factor}")
-        for group in self.groups:
-            group.set_stiffness(factor)
+        self._state["stiffness"] = factor
 
     def set_manual(self, pressures: Iterable[tuple[str, float]]) -> None:
         """Ask for these pressures, by channel, muscle, pair or group. All other channels go back to the targets."""
@@ -114,120 +127,160 @@ class MuscleController:
         checked, goal = muscles.pressures_with(pressures), np.full(len(muscles.pressures), np.nan)
         for name, _ in pressures:
             goal[muscles.channels_of(name)] = checked[muscles.channels_of(name)]
-        if self._manual_goal is not None and (np.isfinite(self._manual_goal) & np.isnan(goal)).any():
+        if (np.isfinite(self._channels["manual_goal"]) & np.isnan(goal)).any():
             self.restart()
-        self._manual_goal = goal if pressures else None
-
-    def set_direct(self, pressures: Array | None) -> None:
-        """A controller's own pressures, with NaN for the other channels. They are manual ones, but are not ramped."""
-        if self._direct is not None:
-            self._shared.manual[np.isfinite(self._direct)] = math.nan
-        self._direct = (
-            None if pressures is None else np.clip(pressures, 0.0, self._robot.muscles.max_pressures)
-        )
+        self._channels["manual_goal"] = goal
 
     @property
     def allocation(self) -> Allocation | None:
         """How the last request was met. There is none while the gate is not active."""
-        if self._time is None:
+        if math.isnan(self._state["time"].item()):
             return None
-        return Allocation(self._servos["target"].copy(), [group.allocation for group in self.groups])
+        return Allocation(self.held_targets.copy(), [group.allocation for group in self.groups])
 
     def update(
         self, sensors: Sensors, targets: Array, active: bool = True, moving_itself: bool = False
     ) -> Array:
-        """The pressures. `targets` must be finite. A measurement that is NaN or None is done without."""
-        self._load(sensors, targets)
-        self.tick(active, moving_itself)
-        return self._shared.commands.copy()
+        """Returns the pressures for finite `targets`. A measurement that is NaN or None is done without.
 
-    def tick(self, active: bool, moving_itself: bool = False) -> None:
-        """While the safety gate is not `active`, it asks for the pressures that there are.
-
-        The gate's own controller is `moving_itself` between lying and standing, where the floor does not yet apply.
+        While the safety gate is not `active`, it asks for the pressures that there are. The gate's own controller is
+        `moving_itself` between lying and standing, where the floor does not yet apply.
         """
-        if not active:
-            self.restart()
-        dt = self._take_in(governed=not moving_itself)
-        if active:
-            self._slew_manual(dt)
-            eased = self._eased = min(self._eased + dt / self._settings.ramp_time, 1.0)
-            has_manual = self._manual_goal is not None or self._direct is not None
-            for group in self.groups:
-                group.update(dt, has_manual, eased, moving_itself)
-        else:
-            self._stand()
-        self._bus.requests.muscle_pressures[:], self._bus.requests.given[MUSCLES] = (
-            self._shared.commands,
-            True,
-        )
+        self._run(self.stages, sensors, targets, active, moving_itself)
+        return self._channels["command"].copy()
 
     def pin(self, pressures: Array) -> None:
         """Work around the channels that no longer obey, which have these pressures. NaN is a sound channel."""
-        self._shared.pinned[:] = pressures
+        self._channels["pinned"] = pressures
 
     def relieve(self, sensors: Sensors, targets: Array, held: Array) -> Array:
-        """The `held` commands, lowered as far as the chains of the pinned channels need. It raises none.
+        """Returns the `held` commands, lowered as far as the chains of the pinned channels need. It raises none.
 
         A chain that gives way all the same would only be thrashed, so its part of `held` is set to zero.
         """
-        shared = self._shared
-        shared.ceilings[:] = held
-        self._load(sensors, targets)
-        dt = self._take_in(governed=False)
-        commands = held.copy()
+        channels, commands = self._channels, held.copy()
+        channels["ceiling"] = held
+        self._run(self._taking_in, sensors, targets)
+        self._state["eased"], channels["manual"] = 1.0, math.nan
         for group in self.groups:
-            if not np.isfinite(shared.pinned[group.channels]).any():
+            if not np.isfinite(channels["pinned"][group.channels]).any():
                 continue
-            if np.abs(self._servos["error"][group.joints]).max() > _GIVEN_WAY:
-                held[group.channels] = shared.commands[group.channels] = 0.0
+            if np.abs(self._shared.servos["error"][group.joints]).max() > _GIVEN_WAY:
+                held[group.channels] = channels["command"][group.channels] = 0.0
             if held[group.channels].any():
-                group.update(dt, has_manual=False, eased=1.0, moving_itself=True)
-            commands[group.channels] = np.minimum(shared.commands, held)[group.channels]
-        shared.ceilings[:] = self._robot.muscles.max_pressures
+                run_once([group.update])
+            commands[group.channels] = np.minimum(channels["command"], held)[group.channels]
+        self._state["eased"], channels["ceiling"] = 0.0, channels["rating"]
         return commands
 
     def vent(self, sensors: Sensors, targets: Array) -> Array:
-        """The next commands on the way to no pressure, in an order that buckles nothing."""
-        self._load(sensors, targets)
-        dt = self._take_in(governed=False)
+        """Returns the next commands on the way to no pressure, in an order that buckles nothing."""
+        eased = self._state["eased"].item()
+        self._run(self._taking_in, sensors, targets)
+        self._state["eased"] = eased  # Venting is no part of the ramp.
         for group in self.groups:
-            group.vent(dt / self._settings.ramp_time)
-        return self._shared.commands.copy()
+            group.vent()
+        return self._channels["command"].copy()
 
-    def _load(self, sensors: Sensors, targets: Array) -> None:
+    def _run(
+        self,
+        stages: list[Stage],
+        sensors: Sensors,
+        targets: Array,
+        active: bool = True,
+        moving_itself: bool = True,
+    ) -> None:
         self._bus.sensors.load(sensors)
-        self._bus.requests.positions[:] = targets
-
-    def _take_in(self, governed: bool) -> float:
-        """Returns the time since the last tick."""
-        last, self._time = self._time, self._bus.sensors.values.item(0)
-        dt = 0.0 if last is None else min(max(self._time - last, 1e-4), 5 * CONTROL_PERIOD)
-        self._shared.targets[:] = self._bus.requests.positions
-        for group in self.groups:
-            group.limit_targets(not governed, self._distrusts_targets)
-        self._read(dt, governed)
-        return dt
-
-    def _slew_manual(self, dt: float) -> None:
-        """At a restart, easing in is ramp enough."""
-        manual, goal = self._shared.manual, self._manual_goal
-        if goal is not None and self._eased == 0:
-            manual[:] = goal
-        elif goal is not None:
-            last = np.where(np.isnan(manual), self._shared.commands, manual)
-            step = self._robot.muscles.max_pressures * dt / self._settings.ramp_time
-            manual[:] = np.minimum(np.maximum(goal, last - step), last + step)
-        if self._direct is not None:
-            np.copyto(manual, self._direct, where=np.isfinite(self._direct))
+        self._bus.requests.positions[:], self._bus.status["active"] = targets, active
+        self._state["moving_itself"] = moving_itself
+        run_once(stages)
 
 
-def _usual_lead(robot: Robot) -> float:
-    valves = valve_table(robot)[: len(robot.muscles.channel_names)]
-    return (
-        float(np.median((valves["fill_response"] + valves["vent_response"]) / 2 + valves["delay"]))
-        + 1.5 * CONTROL_PERIOD
+@kernel
+def _begin_tick(bus: Bus, shared: Shared) -> bool:
+    """Without finite targets there is no tick, and so no request."""
+    state, now = shared.state[0], bus.sensors.body[0]["time"]
+    state["has_targets"], state["active"] = True, bus.status[0]["active"]
+    for joint, target in enumerate(bus.requests.positions):
+        shared.targets[joint] = target
+        state["has_targets"] &= math.isfinite(target)
+    if state["has_targets"]:
+        restarts = math.isnan(state["time"]) or not state["active"]
+        state["dt"] = 0.0 if restarts else clamp(now - state["time"], 1e-4, 5 * CONTROL_PERIOD)
+        state["time"] = now
+    return False
+
+
+@kernel
+def _take_in(bus: Bus, shared: Shared, feet: Records[Foot], bodies: Records[Body], direct: Array) -> bool:
+    """Share this tick's pressures and postures, and the torques that carry the robot."""
+    state, sensors, seen, working = shared.state[0], bus.sensors, shared.seen, shared.working
+    if not state["has_targets"]:
+        return False
+    for index, channel in enumerate(shared.channels):
+        _read_channel(channel, state, sensors.pressures[index], direct[index])
+    state["eased"] = min(state["eased"] + state["dt"] / state["ramp_time"], 1.0)
+    q = sensors.body[0]["orientation"]
+    store(state["up"], UP if math.isnan(q[0]) else quaternion_rotation(q[0], q[1], q[2], q[3])[2])
+    track(shared, sensors.positions, sensors.velocities)
+    place_bodies(bodies, seen.angles, seen.frames)
+    place_bodies(bodies, working.angles, working.frames)
+    add_support(feet, bodies, working.frames, vector(state["up"]), state["weight"], shared.servos)
+    return False
+
+
+@kernel
+def _read_channel(channel: Channel, state: ControllerState, reading: float, direct: float) -> None:
+    """Take a channel's pressure, and ramp its manual one. One that is not measured is taken to follow its commands."""
+    dt, last = state["dt"], channel["measured"]
+    guess = last + (channel["command"] - last) * dt / (dt + channel["lag"])
+    channel["measured"] = max(reading if math.isfinite(reading) else guess, 0.0)
+    if dt == 0:
+        channel["start"] = channel["command"] = min(channel["measured"], channel["rating"])
+    goal, step = channel["manual_goal"], channel["rating"] * dt / state["ramp_time"]
+    if math.isfinite(direct):
+        channel["manual"] = clamp(direct, 0.0, channel["rating"])
+    elif math.isnan(goal) or state["eased"] == 0:  # At a restart, easing in is ramp enough.
+        channel["manual"] = goal
+    else:
+        last = channel["command"] if math.isnan(channel["manual"]) else channel["manual"]
+        channel["manual"] = clamp(goal, last - step, last + step)
+
+
+@kernel
+def _send(bus: Bus, shared: Shared, direct: Array) -> bool:
+    """Make the request. An infinite `direct` pressure goes on as NaN, for the gate to stop on."""
+    state = shared.state[0]
+    bus.requests.given[MUSCLES] = state["has_targets"]
+    if state["has_targets"]:
+        for index, channel in enumerate(shared.channels):
+            bus.requests.muscle_pressures[index] = (
+                math.nan if math.isinf(direct[index]) else channel["command"]
+            )
+        for joint, servo in enumerate(shared.servos):
+            shared.targets[joint] = servo["target"]
+    if (
+        state["has_targets"] and not state["active"]
+    ):  # The gate will hand the robot over in its standing pose.
+        state["time"], state["eased"] = math.nan, 0.0
+        for servo in shared.servos:
+            servo["target"], servo["step"] = servo["stand"], 0.0
+    return False
+
+
+def _standing(robot: Robot) -> Shared:
+    settings, count = robot.settings.controller, len(robot.muscles.channel_names)
+    state, channels, valves = zeros(ControllerState), zeros(Channel, count), valve_table(robot)[:count]
+    usual_lag = np.median((valves["fill_response"] + valves["vent_response"]) / 2 + valves["delay"])
+    state["lead"] = usual_lag + 1.5 * CONTROL_PERIOD if settings.lead is None else settings.lead
+    state["ramp_time"], state["weight"], state["up"] = settings.ramp_time, max(robot.wet_weight, 0.0), UP
+    channels["rating"] = channels["ceiling"] = robot.muscles.max_pressures
+    channels["lag"] = slowest_lags(robot, "vent")[:count]
+    channels["manual"] = channels["pinned"] = math.nan
+    seen, working = (
+        Posture(robot.stand.copy(), body_frames(robot.skeleton.bodies, robot.stand)) for _ in range(2)
     )
+    return Shared(state, _servo_records(robot), channels, robot.stand.copy(), seen, working)
 
 
 def _servo_records(robot: Robot) -> Records[Servo]:

@@ -4,11 +4,14 @@ Each channel goes from its present pressure towards its command at a speed that 
 the pressures may visit any point of the box between the two, and the margin must hold on all of it.
 """
 
+from typing import NamedTuple, TypedDict
+
 import numpy as np
 
-from bathypod.base.compiled import allocating_kernel, kernel
-from bathypod.base.records import Array, Mask
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Records, zeros
 from bathypod.base.vectors import copy, fill
+from bathypod.control.muscles.tracking import Channel
 from bathypod.stability.jacobi import diagonalise
 from bathypod.stability.model import ChainModel, add_muscle, margin_at, pull
 
@@ -16,13 +19,37 @@ _HALVINGS = 10
 _SAMPLES = 4
 _FIRST_AIR = 0.03
 """This share of the way up from vented is not guarded: there, each channel alone may take a trace of margin."""
-_RESERVE = 0.08
+_ALLOWANCE = 0.08
 """The bound dips even for a move that gains margin. So this share of the floor is kept for such moves."""
+
+
+class Move(TypedDict):
+    """One channel's pressures in this tick, in Pa."""
+
+    measured: float
+    last: float
+    goal: float
+    command: float
+    deadband: float
+    harmless: bool  # Whether it could go to its goal alone, and take no margin.
+
+
+class Path(NamedTuple):
+    moves: Records[Move]
+    low: Array
+    high: Array
+    """With `low`, the corners of the box."""
+
+
+def build_path(deadbands: Array) -> Path:
+    moves = zeros(Move, len(deadbands))
+    moves["deadband"] = deadbands
+    return Path(moves, np.zeros(len(moves)), np.zeros(len(moves)))
 
 
 @kernel
 def box_margin(model: ChainModel, low: Array, high: Array) -> float:
-    """A margin that holds for all pressures from `low` to `high`. It is exact for a box of no size.
+    """Returns a margin that holds for all pressures from `low` to `high`. It is exact for a box of no size.
 
     A muscle's Hessian moves from A to A + D across the box. It stays above A plus the negative part of D,
     in the sense of quadratic forms, so the sum of those bounds the chain's Hessian from below.
@@ -54,7 +81,7 @@ def _sag(
     start: tuple[float, float],
     end: tuple[float, float],
 ) -> float:
-    """How far the stiffness dips under the straight line in force between the ends."""
+    """Returns how far the stiffness dips under the straight line in force between the ends."""
     muscle, sag = model.muscles[index], 0.0
     if not muscle["linear_in_pressure"] and end[0] != start[0]:
         for sample in range(1, _SAMPLES + muscle["corner_count"]):
@@ -67,102 +94,126 @@ def _sag(
     return sag
 
 
-@allocating_kernel
-def harmless_moves(model: ChainModel, present: Array, goal: Array) -> Mask:
-    """The channels that could each go to their goal alone, and take no margin."""
-    margin, trial, harmless = margin_at(model, present), present.copy(), np.zeros(len(goal), np.bool_)
-    for channel in range(len(goal)):
-        trial[channel] = goal[channel]
-        harmless[channel] = margin_at(model, trial) >= margin - 1e-9 * abs(margin)
-        trial[channel] = present[channel]
-    return harmless
-
-
-@allocating_kernel
+@kernel
 def approach(
-    model: ChainModel,
-    measured: Array,
-    start: Array,
-    goals: Array,
-    commands: Array,
-    eased: float,
-    floor: float,
-    strict: bool,
+    model: ChainModel, path: Path, channels: Records[Channel], eased: float, floor: float, strict: bool
 ) -> bool:
-    """Move the group's part of a robot's `commands` to the share `eased` of the way from `start` to `goals`."""
-    own = np.zeros((4, len(model.channels)))
-    pressures, last, goal, command = own[0], own[1], own[2], own[3]
-    for index, channel in enumerate(model.channels):
-        pressures[index], last[index] = measured[channel], commands[channel]
-        goal[index] = goals[channel] + (1 - eased) * (start[channel] - goals[channel])
-    is_starting = eased < _FIRST_AIR and not start[model.channels].any()
-    short = guard_path(model, pressures, last, goal, -np.inf if is_starting else floor, strict, command)
-    for index, channel in enumerate(model.channels):
-        commands[channel] = command[index]
+    """Move the commands to the share `eased` of the way from their start to their goals, as `guard_path` allows."""
+    is_starting = eased < _FIRST_AIR
+    for index, move in enumerate(path.moves):
+        channel = channels[model.channels[index]]
+        move["measured"], move["last"] = channel["measured"], channel["command"]
+        move["goal"] = channel["goal"] + (1 - eased) * (channel["start"] - channel["goal"])
+        is_starting &= channel["start"] == 0
+    short = guard_path(model, path, -np.inf if is_starting else floor, strict)
+    for index, move in enumerate(path.moves):
+        channels[model.channels[index]]["command"] = move["command"]
     return short
 
 
-@allocating_kernel
-def guard_path(
-    model: ChainModel, measured: Array, last: Array, goal: Array, floor: float, strict: bool, command: Array
-) -> bool:
-    """Set `command` as near to `goal` as is safe, and say whether it had to stop short.
+@kernel
+def vent(
+    model: ChainModel, path: Path, channels: Records[Channel], share: float, floor: float, vented: float
+) -> None:
+    """Lower by `share` of their ratings the channels that take no margin with them, or else all.
 
-    The `last` command is still on its way, so it belongs to the box too. Moves that take no margin go
+    The margin may not fall under the `floor`, nor under that of the vented chain. Where the guard finds no way on,
+    though every valve has followed to within the `vented` pressure, all go down in proportion.
+    """
+    for index, move in enumerate(path.moves):
+        channel = channels[model.channels[index]]
+        # What is left in a vented channel is a sensor's offset, and must not hold the others up.
+        is_offset = channel["command"] == 0 and channel["measured"] <= vented
+        move["measured"], move["last"] = 0.0 if is_offset else channel["measured"], channel["command"]
+        move["goal"], path.low[index] = 0.0, max(move["measured"], move["last"])
+    _find_harmless(model, path)
+    any_first, furthest, fullest = False, 0.0, 0.0
+    for index, move in enumerate(path.moves):
+        move["harmless"] &= path.low[index] > 0
+        any_first |= move["harmless"]
+    for index, move in enumerate(path.moves):
+        move["goal"] = move["last"] if any_first and not move["harmless"] else 0.0
+        furthest = max(furthest, (move["last"] - move["goal"]) / model.ratings[index])
+        fullest = max(fullest, move["last"] / model.ratings[index])
+    for move in path.moves[: len(path.moves) if furthest > share else 0]:
+        move["goal"] = move["last"] + (move["goal"] - move["last"]) * share / furthest
+    guard_path(model, path, floor + min(_vented_margin(model, path), 0.0), False)
+    progress, have_followed = 0.0, True
+    for move in path.moves:
+        progress += move["last"] - move["command"] - 0.1 * (move["last"] - move["goal"])
+        have_followed &= move["measured"] - move["last"] <= vented + move["deadband"]
+    for index, move in enumerate(path.moves):
+        # Where force is linear in pressure the margin is concave, so on the way to zero it is least at one end.
+        is_blocked = progress < 0 and have_followed
+        channels[model.channels[index]]["command"] = (
+            move["last"] * max(1 - share / fullest, 0.0) if is_blocked else move["command"]
+        )
+
+
+@kernel
+def guard_path(model: ChainModel, path: Path, floor: float, strict: bool) -> bool:
+    """Set each command as near to its goal as is safe, and say whether one had to stop short.
+
+    The last command is still on its way, so it belongs to the box too. Moves that take no margin go
     first, and the rest go by one common share, so that antagonists stay matched.
 
     Under the floor, a `strict` guard takes only steps that gain margin. Otherwise it allows whatever is no worse
     than being vented, as a robot that gets up must.
     """
-    low, high = np.empty(len(goal)), np.empty(len(goal))
-    copy(goal, command)
-    if _margin_towards(model, measured, last, command, low, high) >= floor:
+    if _margin_towards(model, path, 1.0, 1.0) >= floor:
         return False
-    copy(last, command)
-    present = _margin_towards(model, measured, last, command, low, high)
-    vented = min(margin_at(model, np.zeros(len(goal))), floor)
-    reserve, rounding = _RESERVE * abs(floor), 1e-9 * (abs(floor) + abs(present))
-    if present < min(vented, 0.0) - reserve:  # It is buckling already, and the goal is the way out.
-        copy(goal, command)
+    vented, present = min(_vented_margin(model, path), floor), _margin_towards(model, path, 0.0, 0.0)
+    allowance, rounding = _ALLOWANCE * abs(floor), 1e-9 * (abs(floor) + abs(present))
+    if present < min(vented, 0.0) - allowance:  # It is buckling already, and the goal is the way out.
+        _margin_towards(model, path, 1.0, 1.0)
         return False
-    harmless, short = harmless_moves(model, last, goal), False
+    for index, move in enumerate(path.moves):
+        path.low[index] = move["last"]
+    _find_harmless(model, path)
+    harmless = harmful = 0.0
     for first in (True, False):
         if present >= floor:
-            needed = floor if first else floor + reserve
+            needed = floor if first else floor + allowance
         elif strict:
-            needed = max(present - reserve, min(present, vented)) if first else present
-            needed -= rounding
+            needed = (max(present - allowance, min(present, vented)) if first else present) - rounding
         else:
             needed = min(present, vented) - rounding
         safe, unsafe, share = 0.0, 1.0, 1.0
         for _ in range(_HALVINGS):
-            _move(last, goal, harmless, first, share, command)
-            if _margin_towards(model, measured, last, command, low, high) >= needed:
-                safe = share
-            else:
-                unsafe = share
+            margin = _margin_towards(model, path, share if first else harmless, 0.0 if first else share)
+            safe, unsafe = (share, unsafe) if margin >= needed else (safe, share)
             if safe == 1:
                 break
             share = (safe + unsafe) / 2
-        _move(last, goal, harmless, first, safe, command)
-        short |= safe < 1
-    return short
+        harmless, harmful = (safe, 0.0) if first else (harmless, safe)
+    _margin_towards(model, path, harmless, harmful)
+    return min(harmless, harmful) < 1
 
 
 @kernel
-def _move(start: Array, goal: Array, harmless: Mask, kind: bool, share: float, command: Array) -> None:
-    for channel in range(len(goal)):
-        if harmless[channel] == kind:
-            command[channel] = (
-                goal[channel] if share == 1 else start[channel] + share * (goal[channel] - start[channel])
-            )
+def _find_harmless(model: ChainModel, path: Path) -> None:
+    """Mark the channels that could each go alone from the pressures in `low` to their goal, and take no margin."""
+    margin = margin_at(model, path.low)
+    for index, move in enumerate(path.moves):
+        present, path.low[index] = path.low[index], move["goal"]
+        move["harmless"] = margin_at(model, path.low) >= margin - 1e-9 * abs(margin)
+        path.low[index] = present
 
 
 @kernel
-def _margin_towards(
-    model: ChainModel, measured: Array, last: Array, command: Array, low: Array, high: Array
-) -> float:
-    for channel in range(len(command)):
-        low[channel] = min(measured[channel], last[channel], command[channel])
-        high[channel] = max(measured[channel], last[channel], command[channel])
-    return box_margin(model, low, high)
+def _vented_margin(model: ChainModel, path: Path) -> float:
+    fill(path.low, 0.0)
+    return margin_at(model, path.low)
+
+
+@kernel
+def _margin_towards(model: ChainModel, path: Path, harmless: float, harmful: float) -> float:
+    """Command these shares of the two kinds of move, and return the margin on the way there."""
+    for index, move in enumerate(path.moves):
+        share, last = harmless if move["harmless"] else harmful, move["last"]
+        command = move["command"] = move["goal"] if share == 1 else last + share * (move["goal"] - last)
+        path.low[index], path.high[index] = (
+            min(move["measured"], last, command),
+            max(move["measured"], last, command),
+        )
+    return box_margin(model, path.low, path.high)

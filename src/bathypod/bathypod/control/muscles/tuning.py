@@ -17,7 +17,13 @@ from scipy.linalg import eigh, expm
 from bathypod.base.memo import remembered
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Mask, Records
-from bathypod.control.muscles.feedback import INTEGRAL, RATE, SWING, Feedback, build_feedback, find_gains
+from bathypod.control.muscles.feedback import (
+    INTEGRAL_RATE,
+    Feedback,
+    build_feedback,
+    damping_gains,
+    find_modes,
+)
 from bathypod.control.muscles.tracking import RATE_FILTER, Servo
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.muscle.laws import air_stiffness
@@ -31,14 +37,15 @@ from bathypod.stability.statics import Statics
 
 _KEYS = ("kp", "kd", "ki")
 _LEG_KD = 0.1
-"""The most that a leg gets by default, for each N m/rad of its stiffness."""
+"""By default a leg gets at most this kd, for each N m/rad of its stiffness."""
 _LEG_KP = 0.3
 """A kp that acts late takes damping away. The default one takes this share of what kd gives."""
 _SHARES = (1.0, 0.8, 0.65, 0.55, 0.45, 0.3, 0.15, 0.05, 0.01, 1e-3, 0.0)
 _HALVINGS, _BACKING_OFF = 7, 1.2
 _CALM = 0.7
-"""The share of the largest stable gains that a shaking leg takes, so that it comes to rest."""
+"""A shaking leg takes this share of the largest stable gains, so that it comes to rest."""
 _LOW = 0.2
+"""The air's stiffness is counted at this share of the rating."""
 _SPARE = 1.1
 """Gains that it chooses or suggests would be stable even this many times as large."""
 
@@ -99,7 +106,7 @@ class _Loops:
             self.hessians.append(self.hessians[0] * floor / np.linalg.eigvalsh(self.hessians[0])[0])
         sway = np.sqrt(eigh(self.hessians[0], free + carried)[0][0]) if carried.any() else np.inf
         self.feedback = build_feedback(free, lags, delay, floor, best, sway)
-        self._lateness = lags.max() + self.feedback.loop["delay"].item()
+        self._lateness = lags.max() + self.feedback.state["delay"].item()
         damping = robot.skeleton.joints["damping"][chain.joints]
         light = [free, _recoiling_mass(statics)] if carried.any() else []
         self._standing, self._swinging = (
@@ -114,17 +121,16 @@ class _Loops:
         """kp, kd and ki of each joint. A ki of NaN is the default."""
 
     def is_stable(self, own: Mask, gains: Array, on_the_ground: bool = False) -> bool:
-        """With these `gains` on the joints that are its `own`."""
+        """Says whether every loop is stable with these `gains` on the joints that are its `own`."""
         kp, kd, ki = np.where(own[:, None], gains, self.gains).T
-        automatic, scratch = self.sensed & ~self.tuned, np.zeros_like(self.feedback.gains)
+        feedback, automatic = self.feedback, self.sensed & ~self.tuned
         for chain in self._standing if on_the_ground else self._swinging + self._standing:
-            scratch[0] = chain.hessian
-            find_gains(self.feedback, scratch)
-            swing, rate = self.feedback.gains[[SWING, RATE]] * np.outer(automatic, automatic)
-            integral = np.where(
-                np.isnan(ki)[:, None], self.feedback.gains[INTEGRAL] * self.sensed, np.diag(ki)
-            )
-            smoothing = self.feedback.loop["smoothing"].item()
+            find_modes(feedback, np.array([chain.hessian] * 3))
+            springs, smoothing = feedback.springs, feedback.state["smoothing"].item()
+            shares = np.array([damping_gains(feedback.state[0], each) for each in feedback.frequencies]).T
+            swing, rate = (springs.T * share @ springs * np.outer(automatic, automatic) for share in shares)
+            usual = INTEGRAL_RATE / smoothing * springs.T @ springs * self.sensed
+            integral = np.where(np.isnan(ki)[:, None], usual, np.diag(ki))
             if growth_rate(chain, Gains(np.diag(kp), swing, rate + np.diag(kd), integral, smoothing)) > 1e-6:
                 return False
         return True
@@ -133,14 +139,14 @@ class _Loops:
         return self.is_stable(own, gains * (_SPARE, _SPARE, 1.0)) and self.is_stable(own, gains)
 
     def leg_gains(self, own: Mask, ki: float) -> Array:
-        """A row for each joint: the largest kd that suits them all, and then more for each that can take more."""
+        """Returns a row for each joint: the largest kd that suits them all, and more for each that can take more."""
         return remembered(lambda: self._search_leg_gains(own, ki), self, own, ki)
 
     def _search_leg_gains(self, own: Mask, ki: float) -> Array:
         most = _LEG_KD * np.diag(self.hessians[0]).mean()
 
         def largest(gains_at: Callable[[float], Array], low: float, high: float) -> Array:
-            """A little under the limit, and with no jump at a small change of the robot."""
+            """Returns gains a little under the limit, with no jump at a small change of the robot."""
             least = low
             for _ in range(_HALVINGS):
                 middle = math.sqrt(low * high)
@@ -163,7 +169,7 @@ class _Loops:
         return gains
 
     def largest_stable(self, own: Mask, gains: Array) -> Array:
-        """As much of each of the `gains` as can be kept, and of kd above all."""
+        """Returns as much of each of the `gains` as can be kept, and of kd above all."""
         kept = np.array([0.0, 0.0, gains[2]])
         if gains[2] > 0:
             kept[2] *= next((s for s in _SHARES if self.is_stable(own, _SPARE * s * kept)), 0.0)
@@ -176,7 +182,7 @@ class _Loops:
 
 
 def _carried_mass(statics: Statics) -> Array:
-    """What a planted foot adds to its leg's mass matrix: its share of the robot, with the added mass."""
+    """Returns what a planted foot adds to its leg's mass matrix: its share of the robot, with the added mass."""
     robot, chain = statics.robot, statics.chain
     mass = np.zeros((len(chain.joints), len(chain.joints)))
     for leg in () if robot.settings.fixed_base else robot.legs:
@@ -188,7 +194,7 @@ def _carried_mass(statics: Statics) -> Array:
 
 
 def _recoiling_mass(statics: Statics) -> Array:
-    """The least mass that a leg can seem to have: when all the legs shake together, and the trunk gives way."""
+    """A leg seems to have the least mass when all the legs shake together, and the trunk gives way."""
     robot, own = statics.robot, np.ix_(*[6 + statics.chain.joints] * 2)
     whole, held = mass_matrix(robot, statics.angles, floating=True), np.linalg.inv(statics.mass)
     recoil = np.linalg.pinv(whole, hermitian=True)[own] - held
@@ -196,7 +202,7 @@ def _recoiling_mass(statics: Statics) -> Array:
 
 
 def _air_spring(statics: Statics) -> Array:
-    """The stiffness of the air behind shut valves, at pressures that are low enough to count on."""
+    """Returns the stiffness of the air behind shut valves, at pressures that are low enough to count on."""
     robot, air = statics.robot, np.zeros_like(statics.passive_hessian)
     volumes, ambient = valve_table(robot)["volume"], ATMOSPHERE + robot.settings.seabed_pressure
     for muscle in statics.muscles:
@@ -226,11 +232,11 @@ _LEAST_DAMPING_RATIO = 1e-3
 class LinearChain:
     mass: Array
     damping: Array
-    """Of each joint."""
+    """Each joint has its own."""
     hessian: Array
     lag: float
     delay: float
-    """Of the sensors and the hoses."""
+    """The sensors and the hoses both add to this."""
     air: Array
     """The stiffness that the air adds until the valves have made up for a movement."""
 
@@ -247,7 +253,7 @@ class Gains:
 
 
 def growth_rate(chain: LinearChain, gains: Gains) -> float:
-    """In 1/s, of the motion that grows fastest. Not above zero if the loop is stable."""
+    """Returns the rate, in 1/s, of the motion that grows fastest. It is not above zero if the loop is stable."""
     size, dt, ticks = len(chain.mass), CONTROL_PERIOD, 1 + math.ceil(chain.delay / CONTROL_PERIOD - 0.25)
     # Each of these picks its own part out of the state, so any sum of them is a block of the loop's matrix.
     blocks = np.split(np.eye((8 + ticks) * size), 8 + ticks)
@@ -266,7 +272,7 @@ def growth_rate(chain: LinearChain, gains: Gains) -> float:
 
 
 def _one_tick(chain: LinearChain) -> Array:
-    """The next angles, speeds and torques, from the present ones and a command that is held."""
+    """Returns the next angles, speeds and torques, from the present ones and a command that is held."""
     size, inverse = len(chain.mass), np.linalg.inv(chain.mass)
     squares, modes = np.linalg.eig(inverse @ chain.hessian)
     least = (modes * (2 * _LEAST_DAMPING_RATIO * np.sqrt(np.abs(squares))) @ np.linalg.inv(modes)).real

@@ -8,7 +8,7 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.control.muscles.chain_control import GroupControl
+from bathypod.control.muscles.chains import GroupControl
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot

@@ -1,0 +1,213 @@
+"""Sets up the control of each group of chains that share valves: its floor, its stiffness and its gains."""
+
+from dataclasses import dataclass, fields
+from itertools import compress
+
+import numpy as np
+
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Mask, zeros
+from bathypod.base.stages import Stage
+from bathypod.control.muscles.allocator import RECOVERY, allocate, strongest
+from bathypod.control.muscles.governor import stretch_limits
+from bathypod.control.muscles.group import (
+    HEADROOM,
+    LOSSES,
+    Group,
+    GroupState,
+    limit_targets,
+    measure_postures,
+    update_group,
+    vent_group,
+)
+from bathypod.control.muscles.path_guard import build_path
+from bathypod.control.muscles.program import Program, build_program, evaluate, linearise
+from bathypod.control.muscles.quadratic import quadratic_program
+from bathypod.control.muscles.tracking import NEAR, Shared
+from bathypod.control.muscles.tuning import tune
+from bathypod.robot.chains import Chain
+from bathypod.robot.description import Robot
+from bathypod.robot.routing import crossed_joints
+from bathypod.robot.valves import valve_table
+from bathypod.settings.control import ChainControl
+from bathypod.stability.model import ChainModel, chain_model
+
+MAX_GROUP_JOINTS = 16
+
+_PLAY = 0.06
+"""A muscle that a bend of this many radians would slacken counts for less stiffness."""
+_DEFAULT_FLOOR, _DEFAULT_STIFFNESS = 0.05, 0.6
+"""These are shares of the best margin."""
+_LOAD_FLOOR = 0.2
+"""The floor is raised by this share of the loads' stiffness: twice what is lost if the muscles are a tenth off."""
+_TORQUE_FLOOR = 0.4
+"""Or it is raised by this share of the loads' torque, so that such muscles sag by a quarter of a radian at most."""
+_SPARE_STRENGTH = 0.15
+_HOLDABLE = 0.85
+"""A leg must keep this share of its spare margin at a target, so that it may overshoot that."""
+_RANDOM_STARTS = 12
+
+
+@dataclass(slots=True)
+class ChainAllocation:
+    """How one group's request was met, at the pressures that it is heading for.
+
+    A shortfall is the largest among the group's channels or joints, or zero if it is too small to matter.
+    """
+
+    name: str
+    floor: float
+    gave_up: list[str]
+    """The names of its `LOSSES`."""
+    margin: float
+    manual_shortfall: float
+    torque_shortfall: float
+    stiffness_shortfall: float
+
+
+def grouped_chains(robot: Robot) -> list[list[Chain]]:
+    groups: list[list[Chain]] = []
+    for chain in robot.chains.values():
+        touching = [g for g in groups if any(np.isin(each.channels, chain.channels).any() for each in g)]
+        groups = [g for g in groups if not any(g is other for other in touching)]
+        groups.append([*(member for g in touching for member in g), chain])
+    return groups
+
+
+def check_chains(robot: Robot) -> None:
+    """The guard needs each joint that a muscle crosses to be in exactly one chain."""
+    counts = sum((chain.columns >= 0).astype(int) for chain in robot.chains.values()) + np.zeros(1, int)
+    for muscle in robot.muscles.records:
+        for joint in crossed_joints(muscle, robot.muscles.routes):
+            if counts[joint] != 1:
+                problem = f"to be controlled, '{robot.joint_names[joint]}' must be in one chain, not {counts[joint]}"
+                raise robot.settings.error("chains", problem)
+    for chains in grouped_chains(robot):
+        if sum(len(chain.joints) for chain in chains) > MAX_GROUP_JOINTS:
+            problem = f"the controller takes at most {MAX_GROUP_JOINTS} joints in chains that share valves"
+            raise robot.settings.error(f"chains.{chains[0].name}", problem)
+
+
+class GroupControl:
+    """A group's `floor`, its `best` margin and each joint's `stiffness`, with the stages that control it."""
+
+    def __init__(self, robot: Robot, chains: list[Chain], shared: Shared, given_up: Mask) -> None:
+        """Refuses a layout that no pressures make safe, and gains that would make it swing."""
+        settings, chain, servos = robot.settings, robot.joined(chains), shared.servos
+        self.name, self.joints, self.channels = chain.name, chain.joints, chain.channels
+        self._state, self._given_up = zeros(GroupState), given_up
+        walks = bool(servos["walks"][chain.joints].any())
+        model, seen = (chain_model(robot, chain, play=_PLAY, walks=not settings.fixed_base) for _ in range(2))
+        self._model, self._program = model, build_program(model, settings.controller.pretension)
+        random = np.random.default_rng(0).random((_RANDOM_STARTS, len(chain.channels)))
+        starts = np.vstack([model.ratings, random**0.5 * model.ratings])
+        self.best = bind(_survey, model, seen, self._program, shared, starts)()
+        safest_hessian = self._program.hessian.copy()
+        self._allocate = bind(allocate, model, self._program, shared.channels, RECOVERY, then=(0.0, 0.0))
+
+        given = [settings.controller.chains.get(each.name, ChainControl()) for each in chains]
+        loading = np.linalg.norm(model.passive_hessian - np.diag(robot.springs["stiffness"][chain.joints]), 2)
+        carried = 0.0 if walks else np.abs(model.passive_gradient).max()
+        wanted = _DEFAULT_FLOOR * abs(self.best) + max(_LOAD_FLOOR * loading, _TORQUE_FLOOR * carried)
+        self.floor = max(each.floor or float(min(wanted, 0.6 * abs(self.best))) for each in given)
+        usual = _DEFAULT_STIFFNESS * max(self.best, 0.0)
+        stiffnesses = [usual if each.stiffness is None else each.stiffness for each in given]
+        self.stiffness = np.repeat(stiffnesses, [len(each.joints) for each in chains])
+        self._program.stiffnesses["wanted"] = servos["stiffness"][chain.joints] = self.stiffness
+        servos["firm_stiffness"][chain.joints] = np.maximum(self.stiffness, usual)
+        servos["most_integral"][chain.joints] = NEAR * np.maximum(self.stiffness, self.floor)
+        if settings.controller.guard:
+            self._check_layout(robot, chains[0].name, 0.0 if given[0].floor else _LOAD_FLOOR * loading)
+
+        for _ in range(3):
+            self._hold_standing(0.0)
+        hessians = np.array([self._program.hessian, safest_hessian])
+        feedback = tune(robot, chains, chain, servos, hessians, self.floor, self.best)
+        state, own, valves = self._state, servos[chain.joints], valve_table(robot)[chain.channels]
+        state["guarded"], state["walks"], state["has_posture"] = (
+            settings.controller.guard,
+            walks,
+            not own["walks"].all(),
+        )
+        state["damps"] = (own["feedback"] & ~own["tuned"]).any()
+        state["holdable"] = self.floor + _HOLDABLE * (self.best - self.floor)
+        state["ambient"] = ATMOSPHERE + settings.seabed_pressure
+        state["vented_pressure"] = settings.monitor.vented_pressure
+        state["governor"]["rate"], state["governor"]["asked"] = settings.gait.posture_rate, np.nan
+        damping, path = quadratic_program(len(chain.channels)), build_path(valves["deadband"])
+        longest = stretch_limits(model, walks)
+        group = Group(state, model, seen, self._program, damping, feedback, path, longest, valves, given_up)
+        self.limit, self.update = (Stage(bind(each, group, shared)) for each in (limit_targets, update_group))
+        self.vent = bind(vent_group, group, shared)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether its commands stop short, for the valves' way to stay safe."""
+        return self._state["ticks_waiting"].item() > 0
+
+    @property
+    def allocation(self) -> ChainAllocation:
+        """How the last tick's request was met."""
+        gave_up, state = list(compress(LOSSES, self._given_up)), self._program.state
+        return ChainAllocation(
+            self.name, self.floor, gave_up, *(state[each.name].item() for each in fields(ChainAllocation)[3:])
+        )
+
+    def _hold_standing(self, spare: float) -> None:
+        """Allocate in the standing pose, for its loads and this share more."""
+        program = self._program
+        program.torques["wanted"] = spare * self._model.passive_gradient
+        self._allocate(HEADROOM * self.floor, 0.0)
+        program.pressures["previous"] = program.pressures["smoothed"] = program.point
+
+    def _check_layout(self, robot: Robot, name: str, needed: float) -> None:
+        settings, best = robot.settings, self.best
+        if best <= 1e-9 * self._program.state["margin_scale"].item():
+            raise settings.error(
+                f"chains.{name}",
+                f"no pressures keep it from buckling: the best that were found leave a margin of {best:z.3g} N m/rad. "
+                "It needs short muscles with a larger offset, or less load; see `bathypod stability`",
+            )
+        if best < HEADROOM * self.floor:
+            raise settings.error(
+                f"controller.chains.{name}.floor",
+                f"the best margin is {best:.3g} N m/rad, so this can be {best / HEADROOM:.3g} at most",
+            )
+        if settings.fixed_base and best < needed:
+            raise settings.error(
+                f"chains.{name}",
+                f"it is too near buckling: its best margin is {best:.3g} N m/rad, and its loads call for {needed:.3g} "
+                "in case the muscles are a tenth off their model. Give it stronger short muscles or less load, "
+                f"or if you trust the model, a controller.chains.{name}.floor",
+            )
+        if settings.fixed_base:
+            self._hold_standing(_SPARE_STRENGTH)
+            if (held := self.allocation).torque_shortfall or held.margin < self.floor:
+                raise settings.error(
+                    f"chains.{name}",
+                    f"its muscles cannot hold the standing pose with {_SPARE_STRENGTH:.0%} to spare: that lacks "
+                    f"{held.torque_shortfall:.3g} N m, at a margin of {held.margin:.3g} N m/rad for a floor of "
+                    f"{self.floor:.3g}. Give it stronger muscles, less load, or a `stand` that it can hold",
+                )
+
+
+@kernel
+def _survey(model: ChainModel, seen: ChainModel, program: Program, shared: Shared, starts: Array) -> float:
+    """Set the goals' scales and the safest pressures in the standing pose, and return the margin of those."""
+    measure_postures(model, seen, program, shared, False)
+    evaluate(model, program, 0)
+    linearise(model, program, 0, 0.0)
+    state = program.state[0]
+    state["margin_scale"] = 0.0
+    for joint in range(len(model.joints)):
+        for kind, goal in enumerate((program.torques[joint], program.stiffnesses[joint])):
+            for rate in program.rates[kind, joint]:
+                goal["scale"] += abs(rate)
+            goal["scale"] = max(goal["scale"], 1e-12)
+        state["margin_scale"] = max(state["margin_scale"], program.stiffnesses[joint]["scale"])
+    strongest(model, program, starts)
+    for channel, pressure in enumerate(program.pressures):
+        pressure["safest"] = program.point[channel] = starts[0, channel]
+        pressure["previous"] = pressure["safest"] / 2
+    return evaluate(model, program, 0)
