@@ -8,40 +8,41 @@ import sys
 import gymnasium
 import numpy as np
 from cmaes import CMA
-from joblib import Parallel, delayed
 
-UNSEEN = range(1000, 1010)
+ROBOTS, STEPS = 16, 400
+worlds = gymnasium.make_vec("bathypod.gym:bathypod/Walk-v0", ROBOTS, robot="motor", randomise=True)
 
 
-def episode(weights, seed):
-    """The mean reward and the mean speed, over 8 s. A fall forfeits the rest."""
-    world = gymnasium.make("bathypod.gym:bathypod/Walk-v0", robot="motor", randomise=True)
-    world.reset(seed=seed)
-    names = world.unwrapped.robot.joint_names
+def episodes(weights, seeds):
+    """Return each robot's mean reward and mean speed over 8 s, with its row of weights. A fall forfeits the rest."""
+    worlds.reset(seed=seeds)
+    names = worlds.unwrapped.robots[0].joint_names
     # Left and right move alike, half a cycle apart.
-    waves = weights[1:].reshape(4, 2)[[2 * (name[1] == "h") + name.endswith("ankle") for name in names]]
+    waves = weights[:, 1:].reshape(-1, 4, 2)[
+        :, [2 * (name[1] == "h") + name.endswith("ankle") for name in names]
+    ]
     waves *= [[1 if name[0] == "l" else -1] for name in names]
-    totals = np.zeros(2)
-    for phase in 2 * np.pi * np.exp(weights[0]) * 0.02 * np.arange(400):
-        _, reward, fell, _, info = world.step(waves @ (np.sin(phase), np.cos(phase)))
-        totals += reward, info["speed"]
-        if fell:
+    totals, upright = np.zeros((2, ROBOTS)), np.ones(ROBOTS, bool)
+    for step in range(STEPS):
+        phases = 2 * np.pi * np.exp(weights[:, :1]) * 0.02 * step
+        actions = waves[..., 0] * np.sin(phases) + waves[..., 1] * np.cos(phases)
+        _, rewards, fell, _, info = worlds.step(actions)
+        totals += upright * np.array([rewards, info["speed"]])
+        upright &= ~fell
+        if not upright.any():
             break
-    return totals / 400
+    return totals / STEPS
 
 
 def main(generations=25):
-    search, start = CMA(np.zeros(9), sigma=0.3, population_size=16, seed=0), np.zeros(9)
-    with Parallel(-1) as parallel:
-        for generation in range(generations):
-            tried = [search.ask() for _ in range(search.population_size)]
-            rewards = [reward for reward, _ in parallel(delayed(episode)(each, generation) for each in tried)]
-            search.tell([(each, -reward) for each, reward in zip(tried, rewards, strict=True)])
-        for name, weights in (("start", start), ("learnt", search.mean)):
-            reward, speed = np.mean(parallel(delayed(episode)(weights, seed) for seed in UNSEEN), axis=0)
-            print(
-                f"{name}: reward {reward:.3f} a step, {speed:z.3f} m/s of 0.2, in {len(UNSEEN)} unseen seas"
-            )
+    search = CMA(np.zeros(9), sigma=0.3, population_size=ROBOTS, seed=0)
+    for generation in range(generations):
+        tried = np.array([search.ask() for _ in range(ROBOTS)])
+        rewards, _ = episodes(tried, seeds=[generation] * ROBOTS)
+        search.tell(list(zip(tried, -rewards, strict=True)))
+    for name, weights in (("start", np.zeros(9)), ("learnt", search.mean)):
+        reward, speed = episodes(np.tile(weights, (ROBOTS, 1)), seeds=1000).mean(axis=1)
+        print(f"{name}: reward {reward:.3f} a step, {speed:z.3f} m/s of 0.2, in {ROBOTS} unseen seas")
 
 
 if __name__ == "__main__":

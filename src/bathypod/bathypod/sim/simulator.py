@@ -22,6 +22,7 @@ from bathypod.devices.bus import (
     MUSCLES,
     POSITIONS,
     TORQUES,
+    Bus,
     CommandArrays,
     build_bus,
     check_commands,
@@ -46,6 +47,8 @@ from bathypod.sim.valves import Air
 
 MAX_DURATION = 86_400.0
 """Of one run, in simulated seconds."""
+_LEVELLINGS = 3
+"""The steps of Gauss and Newton that set a robot on its feet."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,16 @@ class Simulator:
 
     is_real = False
 
-    def __init__(self, robot: Robot, rigid: bool = False, height: float | None = None) -> None:
-        """With `rigid`, every joint is locked where it stands. With a `height`, its root link starts there."""
+    def __init__(
+        self, robot: Robot, rigid: bool = False, height: float | None = None, *, bus: Bus | None = None
+    ) -> None:
+        """With `rigid`, every joint is locked where it stands. With a `height`, its root link starts there.
+
+        Given the `bus` of a loop, it can take the place of that loop's plant.
+        """
         settings, scene = robot.settings, build_scene(robot, rigid)
         self.robot, self.scene, self.sea, self._rigid = robot, scene, scene.sea, rigid
-        self.bus = build_bus(robot)
+        self.bus = bus or build_bus(robot)
         self.truth, self._observing = build_truth(robot, scene)
         self.clock = self.truth.body["time"]
         self.dt, self.steps_per_tick = scene.clock["dt"].item(), scene.clock["steps_per_tick"].item()
@@ -90,7 +98,7 @@ class Simulator:
         self._take_commands = bind(_take_commands, self.bus.commands, scene.drives, scene.muscles.air)
         self._sensors = SimulatedSensors(robot, self.truth, scene.muscles.air.supply, self.bus.sensors)
         self.feet = scene.points[: len(robot.legs)]
-        place(scene.root[0], scene.bodies, scene.angles, scene.frames)
+        self._pose(ZERO)
         supports = self.feet if robot.legs else scene.points
         self.start_plane = ZERO if settings.fixed_base else resting_plane(self.sea, scene.frames, supports)
         """The seabed that it first stands on: its z at the origin, and its rise along x and along y."""
@@ -100,7 +108,8 @@ class Simulator:
         """Of its root link. With legs, that is over even ground."""
         if len(self.feet):
             self.standing_height = height_on_feet(self.start_plane, scene.frames, self.feet)
-        self._start = [array.copy() for array in self._arrays()]
+        self._memory = list(_arrays((scene, self.truth.values)))
+        self._start = [array.copy() for array in self._memory]
         self.reset()
 
     def __deepcopy__(self, _: object) -> Self:
@@ -170,7 +179,7 @@ class Simulator:
     def save(self) -> SavedState:
         """Its whole state. After `restore`, the same commands give the same run, to the last bit."""
         objects = self._sensors.save(), *deepcopy((self._faults, self._prop))
-        return SavedState(self._identity, [array.copy() for array in self._arrays()], objects)
+        return SavedState(self._identity, [array.copy() for array in self._memory], objects)
 
     def restore(self, state: SavedState) -> None:
         """Go to a state that this simulator saved, or another of the same robot and settings."""
@@ -183,10 +192,7 @@ class Simulator:
     def place(self, height: float | None = None, rpy: AnyVector = ZERO, angles: Array | None = None) -> None:
         """Pose it over the origin, with its root link at `height` (m) or else just on the seabed."""
         scene = self.scene
-        if angles is not None:
-            scene.angles[:] = scene.drives["target"] = angles
-        scene.root["orientation"] = pin.Quaternion(pin.rpy.rpyToMatrix(*rpy)).coeffs()
-        place(scene.root[0], scene.bodies, scene.angles, scene.frames)
+        self._pose(rpy, angles)
         if height is None:
             height = max(ground_depths(self.sea, scene.frames, scene.points), default=0.0)
         scene.root["position"], self.truth.body["rpy"] = (0.0, 0.0, height), rpy
@@ -195,6 +201,26 @@ class Simulator:
             end = np.add((0.0, 0.0, height), point_on(scene.frames[line["body"]], line["point"]))
             lay_tether(scene.tether, self.sea, end, self.robot.settings)
         self._moved()
+
+    def stand_as(self, other: "Simulator") -> None:
+        """Take the time, posture and air of a robot like it that stands in another sea, and stand so on this seabed.
+
+        It is raised and tilted until, in the least squares, each foot has sunk far enough to bear what it bore there.
+        """
+        scene, clock, loads = self.scene, self.scene.clock[0], other.truth.foot_forces
+        for own, theirs in zip(_arrays(scene.muscles.air), _arrays(other.scene.muscles.air), strict=True):
+            own[...] = theirs
+        clock["time"], clock["steps"] = other.time, round(other.time / self.dt)
+        rpy, feet = other.root.rpy * (1, 1, 0), self.feet[loads > 0]
+        for _ in range(_LEVELLINGS):
+            self._pose(rpy, other.truth.angles)
+            places = np.array([point_on(scene.frames[foot["body"]], foot["centre"]) for foot in feet])
+            rises = ground_depths(self.sea, scene.frames, feet)
+            rises -= loads[loads > 0] / self.robot.settings.seabed.k_pz
+            height, *turn = np.linalg.lstsq(np.c_[np.ones(len(feet)), places[:, 1], -places[:, 0]], rises)[0]
+            rpy[:2] += turn
+        self.place(height, rpy)
+        scene.drives["target"] = other.scene.drives["target"]
 
     def set_motion(
         self, velocity: AnyVector = ZERO, spin: AnyVector = ZERO, rates: Array | None = None
@@ -208,6 +234,13 @@ class Simulator:
         """Put these pressures, (channels,) Pa, in the muscles at once."""
         self.scene.muscles.air.pressures[: len(self.robot.muscles.pressures)] = pressures
         self._moved()
+
+    def _pose(self, rpy: AnyVector, angles: Array | None = None) -> None:
+        scene = self.scene
+        if angles is not None:
+            scene.angles[:] = scene.drives["target"] = angles
+        scene.root["orientation"] = pin.Quaternion(pin.rpy.rpyToMatrix(*rpy)).coeffs()
+        place(scene.root[0], scene.bodies, scene.angles, scene.frames)
 
     def _moved(self) -> None:
         self.scene.muscles.air.channels["held"], self.scene.flows["until"] = np.nan, 0.0
@@ -260,15 +293,8 @@ class Simulator:
         if self._prop and not self._prop.holds(self.scene, self.time):
             self._prop = None
 
-    def _arrays(self, group: tuple[object, ...] | None = None) -> Iterator[np.ndarray]:
-        for item in (self.scene, self.truth.values) if group is None else group:
-            if isinstance(item, tuple):
-                yield from self._arrays(item)
-            elif isinstance(item, np.ndarray) and item.flags.writeable:
-                yield item
-
     def _load(self, saved: list[np.ndarray]) -> None:
-        for array, values in zip(self._arrays(), saved, strict=True):
+        for array, values in zip(self._memory, saved, strict=True):
             array[...] = values
 
     @cached_property
@@ -313,6 +339,15 @@ class Simulator:
             if body
             else f"the free joint of '{skeleton.root_link}'"
         )
+
+
+def _arrays(group: tuple[object, ...]) -> Iterator[np.ndarray]:
+    """Yield each array in these nested tuples that can change, as bytes, which copy far more quickly than records."""
+    for item in group:
+        if isinstance(item, tuple):
+            yield from _arrays(item)
+        elif isinstance(item, np.ndarray) and item.flags.writeable:
+            yield item.view(np.uint8)
 
 
 @kernel

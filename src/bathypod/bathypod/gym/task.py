@@ -1,0 +1,110 @@
+"""What an environment's episodes are drawn from: the robot, the ranges of its settings, and the command."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bathypod.base.errors import InputError
+from bathypod.robot.description import Robot, as_robot, build_robot
+from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
+from bathypod.settings.model import Settings
+from bathypod.settings.overrides import Overrides
+from bathypod.studies.variants import value_at
+
+Range = tuple[float, float]
+
+_OFFSETS = {
+    "seabed.slope": 0.08,
+    "seabed.roughness": 0.02,
+    "water.current.0": 0.1,
+    "water.current.1": 0.1,
+    "water.waves.direction": 0.2,
+}
+"""How far `randomise=True` moves each of these from the user's value, either way, in SI units."""
+_FACTORS = {
+    "seabed.friction": (0.75, 1.25),
+    "water.drag_scale": (0.8, 1.25),
+    "water.added_mass_scale": (0.8, 1.25),
+    "sim.muscle_strength": (0.9, 1.1),
+    "water.waves.height": (0.8, 1.2),
+    "water.waves.period": (0.9, 1.1),
+}
+"""The ranges of the factors by which it multiplies these."""
+_UNTOLD = (
+    "seabed.",
+    "water.current",
+    "water.waves",
+    "water.drag",
+    "water.added_mass",
+    "sim.",
+    "sensors.seed",
+)
+"""The controllers and the gate need not be told of a change to these, unless it moves a height map."""
+
+
+class Task:
+    """It takes the arguments of `bathypod/Walk-v0`."""
+
+    def __init__(
+        self,
+        robot: str | Path | Robot = DEFAULT_ROBOT,
+        overrides: Overrides = (),
+        speed: float | Range = DEFAULT_SPEED,
+        turn: float | Range = 0.0,
+        reach: float = 0.3,
+        randomise: bool | Mapping[str, Range] = False,
+    ) -> None:
+        """`speed` (m/s) and `turn` (rad/s) may be ranges to draw from. `randomise` may give ranges by setting."""
+        self.robot, self.reach = as_robot(robot, overrides), reach
+        if not 0 < reach < math.inf:
+            raise InputError(f"reach is an angle above zero, not {reach}")
+        given = self.robot.settings
+        # One component can be changed only in a list that the document has.
+        self._settings = given.overridden(changes={"water.current": list(given.water.current)})
+        self.commands = np.array([_checked("speed", speed), _checked("turn", turn)])
+        """The least and the most of the speed, and then of the turn."""
+        ranges = randomise if isinstance(randomise, Mapping) else _ranges_about(given) if randomise else {}
+        self._ranges = {key: _checked(key, ends) for key, ends in ranges.items()}
+        self._whole = {key for key in ranges if _is_whole(given, key)}
+        self.keeps_controllers = all(key.startswith(_UNTOLD) and "height_map" not in key for key in ranges)
+        """Whether the controllers of `robot` serve for every draw."""
+
+    def draw(self, random: np.random.Generator) -> tuple[dict[str, Any], Robot]:
+        """Return some settings by key, and the robot that has them."""
+        values = {
+            key: int(random.integers(low, high + 1)) if key in self._whole else random.uniform(low, high)
+            for key, (low, high) in self._ranges.items()
+        }
+        seeds = ["sensors.seed", "seabed.seed", "water.waves.seed"] if values else ["sensors.seed"]
+        drawn = {key: int(random.integers(2**31)) for key in seeds} | values
+        return drawn, build_robot(self._settings.overridden(changes=drawn))
+
+
+def _checked(name: str, given: float | Range) -> Range:
+    with suppress(TypeError, ValueError):
+        low, high = np.broadcast_to(given, 2).tolist()
+        if -math.inf < low <= high < math.inf:
+            return low, high
+    raise InputError(f"{name} takes a number or a range (low, high), in SI units, not {given!r}")
+
+
+def _ranges_about(given: Settings) -> dict[str, Range]:
+    ranges = {key: (value_at(given, key) - way, value_at(given, key) + way) for key, way in _OFFSETS.items()}
+    for key, (least, most) in _FACTORS.items():
+        ranges[key] = least * (value := value_at(given, key) or 0.0), most * value
+    ranges["seabed.roughness"] = max(ranges["seabed.roughness"][0], 0.0), ranges["seabed.roughness"][1]
+    absent: tuple[str, ...] = ("seabed.slope",) if given.site else ()
+    absent += () if given.water.waves.height else ("water.waves",)
+    return {key: ends for key, ends in ranges.items() if not key.startswith(absent)}
+
+
+def _is_whole(given: Settings, key: str) -> bool:
+    with suppress(
+        AttributeError, LookupError, ValueError
+    ):  # The file lacks its section, or a draw will name it.
+        return isinstance(value_at(given, key), int)
+    return False

@@ -1,0 +1,264 @@
+"""One robot of an environment: how its episode starts, and the stages of its step."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from bathypod.base.compiled import bind, kernel
+from bathypod.base.copying import working_copy
+from bathypod.base.errors import InputError, OffMapError
+from bathypod.base.records import Array, Indices, Records
+from bathypod.base.stages import Stage, repeater, run_once
+from bathypod.base.vectors import clamp, quaternion_rotation
+from bathypod.devices.bus import POSITIONS, Bus, CommandArrays, SensorArrays, command_arrays
+from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.gym.checkpoint import Checkpoint
+from bathypod.gym.task import Task
+from bathypod.loop.control_loop import ControlLoop
+from bathypod.loop.measures import Odometer, Track, margin_stages
+from bathypod.loop.simulated import starting_simulator
+from bathypod.robot.description import Robot
+from bathypod.settings.section import Section
+from bathypod.sim.simulator import Simulator
+from bathypod.sim.truth import BodyTruth
+
+BOUND = 50.0
+"""No value of an observation is further from zero."""
+LONGEST_START = 60.0
+"""The seconds that the gate has to stand the robot up."""
+
+_TICKS = 2
+_DRAWS = 50
+"""A draw can pass a limit, as when its waves would break. So many in a row mean that the ranges are wrong."""
+_REST, _SETTLING = 2.0, 1.0
+"""The seconds for which a robot stands after it has risen, and then in each sea that it is moved to. The default
+seabed takes up a load with a time constant of 0.3 s."""
+_LEAST_SPEED_ERROR, _TURN_ERROR = 0.05, 0.25
+"""The errors that leave 1/e of each reward: the commanded speed or this many m/s, and this many rad/s."""
+_TURN_REWARD, _CHANGE_COST = 0.5, 0.05
+
+
+class Episode(TypedDict):
+    """One robot's command, and what came of its last step."""
+
+    forward: float
+    turn: float
+    reward: float
+    speed: float
+    min_margin: float
+    terminated: bool
+    off_map: bool
+    change: float  # The mean square of the change in its action.
+    time: float  # With the next three: the totals at the start of the step.
+    distance: float
+    sideways: float
+    heading: float
+
+
+class Policy(NamedTuple):
+    """The arrays through which a robot meets the learner."""
+
+    episodes: Records[Episode]
+    given: Array
+    """The action as it was given."""
+    action: Array
+    """The last that was taken, from -1 to 1."""
+    observation: Array
+    joints: Indices
+    """Those of the legs."""
+    stand: Array
+
+
+def leg_joints(robot: Robot) -> Indices:
+    """Return the joints that an action moves."""
+    return np.unique([joint for leg in robot.legs for joint in leg.joints])
+
+
+def observation_size(robot: Robot) -> int:
+    """Count the values that `_observe` gives."""
+    sensed = 2 * len(robot.stand) + (9 if robot.settings.sensors.velocity else 6)
+    return sensed + len(robot.muscles.channel_names) + 2 + len(leg_joints(robot))
+
+
+class Standing:
+    """A robot that its gate has stood up, which can start any number of episodes from there."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.asked, self.simulator = command_arrays(robot), starting_simulator(robot)
+        loop = self.loop = ControlLoop(robot, self.simulator, self.asked)
+        self.odometer = Odometer(self.simulator)
+        loop.measure(self.odometer.stages, self.odometer.track["fell_at"])
+        with suppress(OffMapError):  # The first step meets it again.
+            while not (loop.gate.is_active or loop.in_trouble) and self.simulator.time < LONGEST_START:
+                loop.run_until(self.simulator.time + _TICKS * CONTROL_PERIOD)
+            if (
+                not robot.settings.sim.faults
+            ):  # They keep to their times, which would pass before the episode.
+                loop.run_until(self.simulator.time + _REST, or_trouble=True)
+        self.is_reusable = loop.gate.is_active and not (loop.in_trouble or robot.settings.sim.faults)
+        self._controllers = Checkpoint((loop.pilot, loop.pressures, loop.gate), Robot, Section)
+
+    def moved_to(self, robot: Robot) -> tuple[Simulator, Odometer]:
+        """Give the loop a simulator of this robot, which stands as the first did but in its own sea."""
+        self._controllers.restore()
+        simulator = self.loop.plant = Simulator(robot, bus=self.simulator.bus)
+        simulator.stand_as(self.simulator)
+        odometer = Odometer(simulator)
+        self.loop.measure(odometer.stages, odometer.track["fell_at"])
+        return simulator, odometer
+
+
+class Walker:
+    """After `draw` and then `start`, its `stages` take one step, and so does a call to `step`."""
+
+    def __init__(
+        self,
+        task: Task,
+        standing: Standing | None,
+        episodes: Records[Episode],
+        given: Array,
+        observation: Array,
+    ) -> None:
+        """Without a `standing` robot that it can reuse, it stands up each that it draws.
+
+        The arrays are its own rows of the batch's.
+        """
+        self._task, self.robot = task, task.robot
+        self._kept = working_copy(standing, Robot) if standing and standing.is_reusable else None
+        arrays = np.zeros(len(given)), observation, leg_joints(task.robot), task.robot.stand.copy()
+        self._policy, self.is_fresh = Policy(episodes, given, *arrays), False
+        self.stages: list[Stage] = []
+
+    @property
+    def fault(self) -> str:
+        """Why the gate has stopped it, or an empty text."""
+        return self._loop.gate.fault or ""
+
+    def draw(self, random: np.random.Generator) -> dict[str, Any]:
+        """Set up the next episode, and return the settings that were drawn for it."""
+        for left in reversed(range(_DRAWS)):
+            try:
+                drawn, robot = self._task.draw(random)
+                standing = self._kept or Standing(robot)
+                plant = standing.moved_to(robot) if self._kept else (standing.simulator, standing.odometer)
+                break
+            except InputError:
+                if not left:
+                    raise
+        self.robot, self._loop, self.is_fresh, policy = robot, standing.loop, True, self._policy
+        policy.episodes[:], policy.action[:], policy.stand[:] = 0, 0.0, robot.stand
+        policy.episodes["forward"], policy.episodes["turn"] = random.uniform(*self._task.commands.T)
+        self._wire(standing.asked, *plant)
+        return drawn
+
+    def start(self) -> None:
+        """Let it settle in its sea, and observe it."""
+        if self._kept:
+            self._on_the_map(partial(self._loop.run_until, self._loop.plant.clock.item() + _SETTLING, True))
+        run_once(self._observing)
+        self.is_fresh = False
+
+    def _wire(self, asked: CommandArrays, simulator: Simulator, odometer: Odometer) -> None:
+        policy, robot, bus, body = self._policy, self.robot, simulator.bus, simulator.truth.body
+        margins = np.full(len(robot.chains) if robot.muscles.names else 0, math.inf)
+        has_log, ratings = robot.settings.sensors.velocity, robot.muscles.max_pressures
+        self._observing = [*simulator.sensing(), Stage(bind(_observe, policy, bus.sensors, has_log, ratings))]
+        tick = [
+            Stage(compiled, python and partial(self._on_the_map, python))
+            for compiled, python in self._loop.stages()
+        ]
+        self.stages = [
+            Stage(bind(_act, policy, float(self._task.reach), asked, body, odometer.track)),
+            *tick * _TICKS,
+            *(margin_stages(simulator, margins) if len(margins) else ()),
+            Stage(bind(_judge, policy.episodes, bus, body, odometer.track, margins)),
+            *self._observing,
+        ]
+        self.step = in_one_call(self.stages)
+
+    def _on_the_map(self, function: Callable[[], object]) -> None:
+        """Call a function. The edge of the map ends only this robot's episode."""
+        try:
+            function()
+        except OffMapError:
+            self._policy.episodes["off_map"] = True
+
+
+def in_one_call(stages: Sequence[Stage]) -> Callable[[], None]:
+    """Return what runs the stages once, passing from kernel to kernel without Python."""
+    return repeater(stages, bind(_is_done, True))
+
+
+@kernel
+def _is_done(answer: bool) -> bool:
+    return answer
+
+
+@kernel
+def _act(
+    policy: Policy, reach: float, asked: CommandArrays, bodies: Records[BodyTruth], tracks: Records[Track]
+) -> bool:
+    """Set the targets, and note where the step starts."""
+    episode, body, track = policy.episodes[0], bodies[0], tracks[0]
+    episode["change"], asked.given[POSITIONS] = 0.0, True
+    for index, joint in enumerate(policy.joints):
+        action = clamp(policy.given[index], -1.0, 1.0)
+        episode["change"] += (action - policy.action[index]) ** 2 / len(policy.joints)
+        policy.action[index], asked.positions[joint] = action, policy.stand[joint] + reach * action
+    episode["time"], episode["heading"] = body["time"], body["rpy"][2]
+    episode["distance"], episode["sideways"] = track["distance"], track["sideways"]
+    return False
+
+
+@kernel
+def _judge(
+    episodes: Records[Episode], bus: Bus, bodies: Records[BodyTruth], tracks: Records[Track], margins: Array
+) -> bool:
+    """Find the reward from the true motion over the step, and whether the episode is over."""
+    episode, body, track = episodes[0], bodies[0], tracks[0]
+    duration = max(body["time"] - episode["time"], CONTROL_PERIOD)  # Time stands still off the map.
+    speed = episode["speed"] = (track["distance"] - episode["distance"]) / duration
+    sideways = (track["sideways"] - episode["sideways"]) / duration
+    turn = (body["rpy"][2] - episode["heading"]) / duration
+    missed = math.hypot(speed - episode["forward"], sideways) / max(
+        abs(episode["forward"]), _LEAST_SPEED_ERROR
+    )
+    episode["reward"] = (
+        math.exp(-(missed**2))
+        + _TURN_REWARD * math.exp(-(((turn - episode["turn"]) / _TURN_ERROR) ** 2))
+        - _CHANGE_COST * episode["change"]
+    )
+    episode["min_margin"] = math.inf
+    for margin in margins:
+        episode["min_margin"] = min(episode["min_margin"], margin)
+    episode["terminated"] = track["fell_at"] > 0 or episode["off_map"] or not bus.status[0]["active"]
+    return False
+
+
+@kernel
+def _observe(policy: Policy, sensors: SensorArrays, has_log: bool, ratings: Array) -> bool:
+    out, body, episode, at = policy.observation, sensors.body[0], policy.episodes[0], 0
+    for joint, angle in enumerate(sensors.positions):
+        at = _put(out, at, (angle - policy.stand[joint],))
+    x, y, z, w = body["orientation"]
+    at = _put(out, at, sensors.velocities)
+    at = _put(out, at, quaternion_rotation(x, y, z, w)[2])
+    at = _put(out, at, body["angular_velocity"])
+    at = _put(out, at, body["velocity"]) if has_log else at
+    for channel, rating in enumerate(ratings):
+        at = _put(out, at, (sensors.pressures[channel] / rating,))
+    at = _put(out, at, (episode["forward"], episode["turn"]))
+    _put(out, at, policy.action)
+    return False
+
+
+@kernel
+def _put(out: Array, at: int, values: Any) -> int:
+    """Write the values from this place on, and return the next. A sensor that has fallen silent reads zero."""
+    for index, value in enumerate(values):
+        out[at + index] = 0.0 if math.isnan(value) else clamp(value, -BOUND, BOUND)
+    return at + len(values)
