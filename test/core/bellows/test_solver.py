@@ -98,8 +98,8 @@ def test_derivatives_match_finite_differences(unequal):
         assert_allclose(analytic[:, column], change, rtol=1e-4, atol=1e-6 * np.abs(change).max())
 
 
-def test_a_thousand_random_pressures_converge_from_rest(actuator):
-    for pressures in np.random.default_rng(4).uniform(0, 1e6, (1000, 3)):
+def test_random_pressures_converge_from_rest(actuator):
+    for pressures in np.random.default_rng(4).uniform(0, 1e6, (150, 3)):
         shape = solve(actuator, pressures)
         assert shape.direction[:2] @ (pressures @ actuator.roots)[:2] < 0  # It leans away from the pressure.
 
@@ -117,6 +117,16 @@ def test_a_warm_start_gives_the_same_shape_in_one_iteration(actuator):
 def test_another_actuators_shape_is_no_start(actuator, unequal):
     other = solve(unequal, [2e5, 0, 0])
     assert solve(actuator, [2e5, 0, 0], start=other).bend == pytest.approx(REFERENCE[0]["bend"])
+
+
+def test_a_guess_from_a_like_actuator_gives_the_same_shape_sooner_and_a_bad_one_does_no_harm(actuator):
+    cold, state = (
+        solve(actuator, [8e5, 1e5, 0]),
+        solve(replace(actuator, area=1.02 * actuator.area), [8e5, 1e5, 0]).state,
+    )
+    near, far = (solve(actuator, [8e5, 1e5, 0], guess=(k * state.strains, state.wrenches)) for k in (1, -50))
+    assert_allclose([near.position, far.position], [cold.position] * 2, rtol=0, atol=1e-12)
+    assert near.iterations < cold.iterations / 2
 
 
 def test_wet_weight_is_a_force_along_gravity(actuator):

@@ -1,6 +1,9 @@
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+
+from bathypod import ComputationError, InputError, load_robot, solve_bellows
 
 
 def test_it_gives_the_pose_in_si(bathypod):
@@ -47,10 +50,29 @@ def test_out_of_reach_it_gives_the_nearest(bathypod):
 def test_it_draws_the_shape_and_the_workspace_but_overwrites_neither(bathypod, tmp_path):
     shape, reach = tmp_path / "shape.png", tmp_path / "new" / "reach.svg"
     arguments = "bellows", "bellows", "--aim", "1,0,1", "--plot", shape, "--workspace", reach, "--json"
+    arguments += "--set", "bellows.sections=10"
     assert bathypod(*arguments).json["workspace"]["extension_range"][1] == pytest.approx(0.014263, abs=1e-6)
     assert plt.imread(shape).std() > 0.05
     assert "Directions of the tip" in reach.read_text()
     assert "--force" in bathypod(*arguments).err
+
+
+def test_from_python_it_takes_a_robot_overrides_and_arrays(capsys):
+    result = solve_bellows(load_robot("bellows"), np.full(3, 200_000), overrides={"bellows.area": "4 mm^2"})
+    assert result.extension == pytest.approx(2e5 * 4e-6 / 211.45)
+    buckled = solve_bellows("bellows", aim=(0, 0, 1), tip_force=(0, 0, -0.06))
+    assert (buckled.stable, buckled.reached, buckled.position) == (False, False, None)
+    with pytest.raises(ComputationError, match="no stable shape"):
+        buckled.figure()
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    "pressures", [2e5, (2e5, 0), (np.nan, 0, 0), (None, 0, 0), (200, 0, 0), np.zeros((3, 3))]
+)
+def test_from_python_bad_pressures_are_an_input_error(pressures):
+    with pytest.raises(InputError, match="pressures"):
+        solve_bellows("bellows", pressures)
 
 
 @pytest.mark.parametrize(

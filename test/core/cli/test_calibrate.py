@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from bathypod import fit_bellows, load_robot, score_bellows
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import solve
 from bathypod.settings.bundled import find_file
@@ -54,6 +55,7 @@ def test_three_unequal_bellows_are_recovered_from_noisy_data(calibrate, truth):
     assert_allclose(answer["tracker_shift"], shift, atol=5e-5)
     assert answer["scatter"] == pytest.approx(np.sqrt(3) * 5.3e-5, rel=0.25)
     assert answer["held_out_rows"] == 16
+    assert answer["deviations"] == {}  # A linear actuator gets none of the extras.
 
 
 @pytest.mark.parametrize(("rows", "force"), [(15, 0), (80, 0), (400, 0), (80, 5e-3)])
@@ -88,6 +90,21 @@ def test_the_saved_file_predicts_the_real_actuator(calibrate, truth, tmp_path):
     )
     assert settings.estimator.axial_error < 0.01
     assert "--force" in calibrate(rows, "--out", out).err
+
+
+def test_from_python_a_saved_file_keeps_the_overrides_of_the_robot_that_was_fitted(truth, tmp_path, capsys):
+    columns, shares = dict(zip(HEADER.split(","), measure(truth, 20).T, strict=True)), []
+    fit = fit_bellows(load_robot("bellows", {"bellows.sections": 20}), columns, progress=shares.append)
+    fit.save(str(tmp_path / "a.yaml"))
+    assert saved(tmp_path / "a.yaml").sections == 20
+    assert score_bellows(tmp_path / "a.yaml", columns).rms_error == pytest.approx(fit.rms_error, rel=1e-3)
+    assert (shares[0], shares[-1], capsys.readouterr()) == (0, 1, ("", ""))
+
+
+def test_the_data_is_never_saved_over(calibrate, truth, tmp_path):
+    outcome = calibrate(measure(truth, 20), "--out", tmp_path / "bench.csv", "--force")
+    assert (outcome.code, "is an input" in outcome.err) == (2, True)
+    assert (tmp_path / "bench.csv").read_text().startswith(HEADER)
 
 
 def test_columns_may_be_named_by_an_option(calibrate, truth):
@@ -168,10 +185,6 @@ def test_a_score_names_columns_that_are_swapped(calibrate, actuator):
     assert calibrate(rows, "--score", "--json").json["problems"] == []
     (problem,) = calibrate(rows[:, [1, 0, *range(2, 8)]], "--score", "--json").json["problems"]
     assert "in the order pb, pa, pc" in problem
-
-
-def test_a_linear_actuator_gets_none_of_the_extras(calibrate, truth):
-    assert calibrate(measure(truth, force=5e-3), "--json").json["deviations"] == {}
 
 
 def test_wild_rows_are_named_and_change_nothing(calibrate, truth):

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 import yaml
 
-from bathypod.robot.description import load_robot
+from bathypod import InputError, analyse_stability, assess_chain
+from bathypod.base.results import answer_of
+from bathypod.robot.description import build_robot, load_robot
 from bathypod.settings.bundled import find_file
+from bathypod.settings.model import settings_from
 
 
 def test_json_has_the_reference_answer(bathypod):
@@ -62,16 +65,20 @@ def test_every_question_is_answered_in_words_in_json_and_in_a_plot(bathypod, tmp
     assert answer["friction_band"]["upper"][1] == pytest.approx(0.028, abs=0.001)
 
 
-@pytest.mark.parametrize("tri", [0, 3e5])
-def test_200_joints_give_a_right_verdict_and_minors_that_mean_something(bathypod, tmp_path, tri):
+@pytest.fixture(scope="module")
+def long_chain():
     document = yaml.safe_load(find_file("chain").read_text())
     short, *_, long = document["pairs"]
     document["muscle_types"]["thin"]["diameter"] = "13 mm"  # A hundred times the example's force.
     document["chain"]["links"] = [0.06] * 201
     document["pairs"] = [short | {"name": f"m{n}", "joints": [n, n]} for n in range(1, 201)]
-    document["pairs"].append(long | {"joints": [1, 200], "pressure": tri})
-    (tmp_path / "long.yaml").write_text(yaml.safe_dump(document))
-    answer = bathypod("stability", tmp_path / "long.yaml", "--json").json
+    document["pairs"].append(long | {"joints": [1, 200]})
+    return build_robot(settings_from(document, find_file("chain")))
+
+
+@pytest.mark.parametrize("tri", [0, 3e5])
+def test_200_joints_give_a_right_verdict_and_minors_that_mean_something(long_chain, tri):
+    answer = answer_of(analyse_stability(long_chain, {"tri": tri}))
     assert answer["stable"] == (tri == 0) == (min(answer["minor_signs"]) > 0)
     assert answer["minors"][-1] is None
     if tri:
@@ -82,6 +89,34 @@ def test_200_joints_give_a_right_verdict_and_minors_that_mean_something(bathypod
         )
     else:
         assert answer["minor_log10"] == pytest.approx(np.arange(1, 201) * math.log10(85.936749))
+
+
+def test_from_python_it_answers_the_same_questions_and_prints_nothing(capsys):
+    result = analyse_stability("chain", {"tri": 3.5e5}, limit="tri", hold="tri", pressure_tolerance=1e4)
+    assert result.margin == assess_chain("chain", {"tri": 3.5e5}).margin
+    at_the_limit = analyse_stability("chain", {"tri": result.limits[0].buckling_pressure})
+    assert at_the_limit.margin == pytest.approx(0, abs=1e-7)
+    assert assess_chain("chain", result.holding.pressures).margin == pytest.approx(result.holding.margin)
+    assert assess_chain("chain", result.worst_case.pressures).margin == pytest.approx(
+        result.worst_case.margin
+    )
+    assert (result.map, result.simulation, capsys.readouterr()) == (None, None, ("", ""))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pressures": {"tri": np.nan}},
+        {"pressures": 3e5},
+        {"angles": 0.1},
+        {"map": "tri"},
+        {"nudge": 1},
+        {"friction": "a"},
+    ],
+)
+def test_from_python_a_bad_argument_is_an_input_error(options):
+    with pytest.raises(InputError, match=next(iter(options)).rstrip("s")):
+        analyse_stability("chain", **options)
 
 
 def test_the_walk_through_takes_the_neck_from_buckling_to_stable_within_tolerances(bathypod):

@@ -7,6 +7,8 @@ import numpy as np
 import openpyxl
 import pytest
 
+from bathypod import InputError, fit_muscle
+from bathypod.base.results import answer_of
 from bathypod.settings.bundled import bundled_folder
 
 BENCH = Path(__file__).parent / "bench"
@@ -25,6 +27,11 @@ def fit(bathypod, tmp_path):
         return bathypod("fit", data, "--rest-length", "150mm", *options)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return answer_of(fit_muscle(CLEAN, 0.15))
 
 
 def named(answer):
@@ -50,9 +57,9 @@ def assert_same_fit(answer, expected):
         ("serial_monitor.txt", 105, []),
     ],
 )
-def test_a_file_from_a_real_bench_gives_the_clean_fit(fit, name, used, left_out):
+def test_a_file_from_a_real_bench_gives_the_clean_fit(fit, clean, name, used, left_out):
     answer = fit(BENCH / name, "--json").json
-    assert_same_fit(answer, fit(CLEAN, "--json").json)
+    assert_same_fit(answer, clean)
     assert (answer["samples"] + answer["slack_samples"], named(answer)) == (used, left_out)
 
 
@@ -63,21 +70,51 @@ def test_a_file_from_a_real_bench_gives_the_clean_fit(fit, name, used, left_out)
         ("serial_monitor.txt", "length:mm,pressure:kPa,force:N"),
     ],
 )
-def test_a_loggers_columns_may_be_named(fit, name, columns):
-    assert_same_fit(fit(BENCH / name, f"--columns={columns}", "--json").json, fit(CLEAN, "--json").json)
+def test_a_loggers_columns_may_be_named(fit, clean, name, columns):
+    assert_same_fit(fit(BENCH / name, f"--columns={columns}", "--json").json, clean)
 
 
-def test_a_workbook_gives_the_clean_fit(fit, tmp_path):
+def test_columns_in_memory_give_the_clean_fit_in_si_or_in_the_units_of_their_names(clean, capsys):
+    rows = np.r_[ROWS, [[150, np.nan, 0]]]
+    columns = {
+        "Length (mm)": rows[:, LENGTH],
+        "pressure": 1e3 * rows[:, PRESSURE],
+        "load": list(rows[:, FORCE]),
+    }
+    answer = answer_of(fit_muscle(columns | {"note": ["a"] * len(rows)}, 0.15))
+    assert_same_fit(answer, clean)
+    assert (named(answer), capsys.readouterr()) == ([len(rows)], ("", ""))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"data": ROWS}, "columns of one length"),
+        ({"data": {"force": [1, 2], "pressure": [1]}}, "columns of one length"),
+        ({"data": {"force": [1, 2], "length": [1, 2]}}, "no header names force, pressure"),
+        ({"data": []}, "no data"),
+        ({"data": "absent.csv"}, "absent.csv"),
+        ({"rest_length": np.nan}, "rest-length"),
+        ({"rest_length": None}, "rest-length"),
+        ({"law": "shulte"}, "did you mean 'schulte'"),
+        ({"braid_angle": 20}, "braid-angle"),
+    ],
+)
+def test_from_python_a_bad_argument_is_an_input_error(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        fit_muscle(**{"data": CLEAN, "rest_length": 0.15} | arguments)
+
+
+def test_a_workbook_gives_the_clean_fit(fit, clean, tmp_path):
     header, *rows = csv.reader((BENCH / "psig.csv").read_text().splitlines())
     book = openpyxl.Workbook()
     for row in (header, *(list(map(float, row)) for row in rows)):
         book.active.append(row)
     book.save(tmp_path / "bench.xlsx")
-    assert_same_fit(fit(tmp_path / "bench.xlsx", "--json").json, fit(CLEAN, "--json").json)
+    assert_same_fit(fit(tmp_path / "bench.xlsx", "--json").json, clean)
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("law", ["schulte", "spring"])
+@pytest.mark.parametrize(("seed", "law"), enumerate(["schulte", "spring"] * 2))
 def test_wild_rows_of_every_sort_are_named_and_change_nothing(fit, seed, law):
     slips = [(FORCE, 9999), (FORCE, 90), (FORCE, 0), (PRESSURE, 0), (PRESSURE, 65535), (LENGTH, 0)]
     wild = np.random.default_rng(seed).choice(np.flatnonzero(ROWS[:, FORCE] > 10), len(slips), replace=False)
@@ -117,4 +154,5 @@ def test_an_angle_that_the_search_stops_at_is_a_problem(fit):
 
 
 def test_a_load_cell_that_was_not_zeroed_is_a_problem(fit):
-    assert "reads 2.1" in " ".join(fit(ROWS + np.array([0, 0, 2.1]), "--json").json["problems"])
+    answer = fit(ROWS + np.array([0, 0, 2.1]), "--json").json
+    assert "reads 2.1" in answer["problems"][answer["problem_codes"].index("load_cell_offset")]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
-from bathypod import Commands, Simulator, load_robot
+from bathypod import Commands, Simulator, fit_valve, load_robot
 
 TIMES, AIR = np.arange(0, 4, 0.01), 101_325
 
@@ -36,17 +36,20 @@ def wide_open(conductance, volume, supply, start=0.5):
     return np.where(ratio < 0.3, ratio, subsonic) * (supply + AIR) - AIR
 
 
-def test_a_valve_that_opens_wide_gives_its_nominal_flow(bathypod, log):
-    found = bathypod("fit", log(wide_open(1e-9, 1e-4, 6e5)), "--supply=6bar", "--volume=0.1L", "--json").json
-    assert found["valves"]["nominal_flow"] == pytest.approx(4.24e5 * 1e-9, rel=0.03)
-    assert (found["rms_error"] < 2500, found["problems"]) == (True, [])
-    assert (found["undetermined"], "fill_lag" in found["valves"]) == (["fill_lag"], False)
+def test_a_valve_that_opens_wide_gives_its_nominal_flow():
+    pressures = wide_open(1e-9, 1e-4, 6e5) + np.random.default_rng(0).normal(0, 1500, len(TIMES))
+    found = fit_valve({"time": TIMES, "pressure": pressures}, supply=6e5, volume=1e-4)
+    assert found.valves.nominal_flow == pytest.approx(4.24e5 * 1e-9, rel=0.03)
+    assert (found.rms_error < 2500, found.problems) == (True, [])
+    assert (found.undetermined, "fill_lag" in found.yaml) == (["fill_lag"], False)
 
 
 def test_small_steps_give_both_lags_and_say_that_the_flow_is_not_known(bathypod, log, tmp_path):
     up, down = (1e5 * np.exp(-np.maximum(TIMES - 1, 0) / lag) for lag in (0.1, 0.25))
     files = log(4e5 - up), log(3e5 + down, "down.csv")
-    found = bathypod("fit", *files, "--supply=10bar", "--plot", tmp_path / "fit.png", "--json").json
+    found = bathypod(
+        "fit", *files, "--supply=10bar", "--volume=0.1L", "--plot", tmp_path / "fit.png", "--json"
+    ).json
     assert found["valves"] == pytest.approx({"supply": 1e6, "fill_lag": 0.1, "vent_lag": 0.25}, rel=0.05)
     assert "no limit on the flow" in found["problems"][0]
 

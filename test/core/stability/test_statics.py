@@ -1,6 +1,7 @@
 import json
 import math
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -120,6 +121,10 @@ def test_a_bent_tree_matches_finite_differences_of_its_energy(folder, seed):
     data = model.createData()
 
     def energy(change):
+        return energy_at(*change)
+
+    @cache
+    def energy_at(*change):
         angles = statics.angles.copy()
         angles[chain.joints] += change
         pin.framesForwardKinematics(model, data, angles)

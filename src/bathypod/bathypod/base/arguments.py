@@ -50,7 +50,7 @@ def parse_pressures(given: NamedPressures) -> list[tuple[str, float]]:
     if isinstance(given, Mapping):
         return [(name, parse_list([value], "Pa", f"--pressure {name}")[0]) for name, value in given.items()]
     pressures = []
-    for text in [given] if isinstance(given, str) else () if given is None else given:
+    for text in () if given is None else _listed(given):
         name, equals, value = str(text).rpartition("=")
         if not equals:
             raise InputError(f"--pressure {text}: expected NAME=PRESSURE, such as tri=0.4MPa")
@@ -58,3 +58,7 @@ def parse_pressures(given: NamedPressures) -> list[tuple[str, float]]:
             raise InputError(f"--pressure {text}: give one pressure, written with a decimal point")
         pressures.append((name.strip(), parse_list(value, "Pa", f"--pressure {text}")[0]))
     return pressures
+
+
+def _listed(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

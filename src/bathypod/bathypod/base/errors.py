@@ -25,7 +25,7 @@ class OffMapError(ComputationError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The likely fix for an unknown name: the nearest known one, or else the valid ones."""
+    """Word the likely fix for an unknown name: the nearest known one, or else the valid ones."""
     names = list(known)
     if nearest := get_close_matches(name, names, n=1):
         return f"did you mean '{nearest[0]}'?"

@@ -19,7 +19,7 @@ from bathypod.base.errors import InputError
 
 @dataclass
 class _Uses:
-    """The files of one command. One that exists goes by its `_identity`."""
+    """The files that one command uses. One that exists goes by its `_identity`."""
 
     read: set[object] = field(default_factory=set)
     updated: set[object] = field(default_factory=set)
@@ -80,7 +80,7 @@ def _watch_reads() -> None:
 
 
 def _identity(path: str | Path) -> object:
-    """It is the same through any link. The time tells a new file from a deleted one whose number it has taken."""
+    """Identify a file through any link. Its time tells it from a deleted one whose number it has taken."""
     with suppress(OSError, ValueError):
         status = os.stat(path)  # noqa: PTH116, since `open` also takes bytes and descriptors.
         return status.st_dev, status.st_ino, status.st_mtime_ns
@@ -89,7 +89,7 @@ def _identity(path: str | Path) -> object:
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """Yields a path of the same name to write to. That file becomes `path` if the block ends well.
+    """Yield a path of the same name to write to. That file becomes `path` if the block ends well.
 
     A link is written through, and a file that is replaced keeps its permissions.
     """
@@ -124,7 +124,7 @@ def write_table(path: Path, headings: Iterable[str], rows: Iterable[Iterable[Any
 
 
 def cell(value: Any) -> Any:
-    """A spreadsheet must not take a name for a formula, even one that starts a new cell at each semicolon."""
+    """Escape a value, so that no spreadsheet takes it for a formula, even one that splits it at each semicolon."""
     if isinstance(value, str):
         return re.sub(r"(^|[;\t\r\n])(?=[-=+@])", r"\1'", value)
     if isinstance(value, list | dict):
@@ -146,13 +146,13 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A passing folder in `parent`. It is on the same file system, so a move out of it is one step."""
+    """Yield a temporary folder in `parent`. It is on the same file system, so a move out of it is one step."""
     with TemporaryDirectory(prefix=".unfinished-", dir=parent) as folder:
         yield Path(folder)
 
 
 def _is_stream(path: Path) -> bool:
-    """Such as /dev/stdout or a pipe, which holds nothing to lose and must not be replaced."""
+    """Say whether it is a pipe or a device such as /dev/stdout, which holds nothing and must not be replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())
 
 

@@ -19,7 +19,7 @@ _ROOT_DIRECTIONS = np.array([[0.0, 1.0, 0.0], [-math.sqrt(0.75), -0.5, 0.0], [ma
 
 @dataclass(frozen=True, eq=False)
 class Actuator:
-    """Arrays have one entry for each of the bellows a, b and c. Stiffnesses are a whole bellows'."""
+    """A three-bellows actuator. Arrays have an entry for each of a, b and c, and stiffnesses are a whole bellows'."""
 
     length: float
     offset: float
@@ -40,6 +40,7 @@ class Actuator:
 
     @classmethod
     def from_settings(cls, settings: BellowsSettings) -> Self:
+        """Make the actuator that a file's `bellows` section describes."""
         bending = np.array(settings.bending_stiffness)
         twist = np.array(settings.twist_stiffness or TWIST_OVER_BENDING * bending)
         roll, pitch, _ = settings.mount.rpy
@@ -63,15 +64,17 @@ class Actuator:
 
     @property
     def reach(self) -> float:
-        """From the base to the tip, under no load."""
+        """The distance from the base to the tip, under no load."""
         return self.length + self.tip_length
 
     @property
     def has_weight(self) -> bool:
+        """Whether gravity moves it."""
         return bool(self.tip_wet_weight or self.wet_weight)
 
     @property
     def weightless(self) -> Self:
+        """The same actuator with no weight."""
         return replace(self, tip_wet_weight=0.0, wet_weight=0.0)
 
     @property
@@ -89,6 +92,7 @@ class Actuator:
 
     @cached_property
     def springs(self) -> Springs:
+        """The actuator as the kernels take it."""
         whole = [self.axial_stiffness, self.bending_stiffness, self.bending_stiffness, self.twist_stiffness]
         return Springs(
             stiffness=float(self.sections) * np.column_stack(whole),
@@ -110,7 +114,7 @@ class Actuator:
 
 
 def bellows_section(settings: Settings) -> BellowsSettings:
-    """The section that a file must have to be used as a bellows."""
+    """Return the section that a file must have to be used as a bellows."""
     if settings.bellows is None:
         raise settings.error("bellows", "is missing; this file describes no bellows")
     return settings.bellows

@@ -19,25 +19,28 @@ from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve, unit_vector
 from bathypod.bellows.sweep import SolverState
 
 _REACHED = 2e-5
-"""In radians, and in lengths of the actuator."""
+"""A smaller error counts as none. It is in radians, and in lengths of the actuator."""
 _SETTLED = 1e-6
-"""A step of pressure, as a fraction of its range."""
+"""The search ends when a step of pressure is under this share of its range."""
 _FULL_STEPS = 20
 _MAX_STEPS = 200
 _FAR = 0.3
-"""Radians out of reach, beyond which a nearest direction may be only a local one."""
+"""A direction that is missed by more radians than this may be only a local best."""
 
 
 @dataclass(frozen=True)
 class Aim:
+    """The shape that comes nearest to a goal, and how far from it that is."""
+
     shape: Shape
-    """At the goal, or as near to it as the limits allow. Its `pressures` are the answer."""
+    """Its `pressures` are the answer."""
     direction_error: float
     extension_error: float
     """The extension reached less that asked for; 0 if none was."""
 
     @property
     def reached(self) -> bool:
+        """Whether it meets the goal."""
         return max(self.direction_error, abs(self.extension_error) / self.shape.actuator.length) < _REACHED
 
 
@@ -61,7 +64,7 @@ def aim(
         raise InputError("the extension should be a finite number")
 
     def shape_at(pressures: Three, near: Shape | None = None) -> Shape:
-        # A cold answer must be what its pressures give from rest, and no buckled shape that was crept up on.
+        # A cold answer must be what its pressures give from rest, and not a buckled shape that warm starts led to.
         near = None if start is None else near
         return solve(actuator, pressures, force, moment, down=down, start=near, tolerance=CONTROL_TOLERANCE)
 
@@ -82,7 +85,7 @@ def _corners(actuator: Actuator, shape_at: Callable[..., Shape]) -> Iterator[Sha
 
 
 def _descend(shape_at: Callable[..., Shape], shape: Shape, goal: Vector, extension: float | None) -> Aim:
-    """Gauss-Newton steps, which stop short of pressures that have no stable shape."""
+    """Take Gauss-Newton steps, which stop short of pressures that have no stable shape."""
     actuator = shape.actuator
     limits = float(actuator.min_pressure), float(actuator.max_pressure)
     least = _SETTLED * (limits[1] - limits[0])
@@ -120,7 +123,7 @@ def aim_step(
     length: float,
     limits: tuple[float, float],
 ) -> tuple[Array, float]:
-    """The next pressures, and the present angle from the tip's axis to `goal`.
+    """Return the next pressures, and the present angle from the tip's axis to `goal`.
 
     `reach` is the wanted distance from the base to the tip, or NaN to ask for the least pressure.
     """
@@ -164,7 +167,7 @@ def aim_step(
 
 @allocating_kernel
 def _bounded_least_squares(rows: Array, present: Array, limits: tuple[float, float]) -> Array:
-    """Each of three pressures is free or at one of its limits, so try all 27 cases."""
+    """Find the best pressures within the limits. Each of the three is free or at one, so it tries all 27 cases."""
     best, least = np.zeros((1, 3))[0], math.inf
     system = np.zeros((3, 4))
     for case in range(27):

@@ -23,7 +23,7 @@ _SIDEWAYS = 20.0
 """How much larger a force is expected across the tip's axis than along it."""
 _CLEAR_OF_NOISE = 4.0
 _MAX_DEFLECTION = 0.15
-"""In one iteration, in lengths."""
+"""One iteration moves the tip by no more than this many lengths."""
 _MAX_ITERATIONS = 25
 _STRING_STIFFNESS = 1.2
 """A tension T adds this times T / L to the sideways stiffness of a beam whose ends stay parallel."""
@@ -35,14 +35,15 @@ class Contact:
 
     force: Array
     shape: Shape
-    """Under that force."""
+    """The shape under that force."""
     left_out: Array
     """The further force that would explain the measurement exactly."""
     factor: Array
-    """Of the error of `force + left_out`. Its sources are the pose's, and then the sensor's three."""
+    """The factor of the error of `force + left_out`. Its sources are the pose's, and then the sensor's three."""
 
     @property
     def covariance(self) -> Array:
+        """The covariance of `force`, (3, 3)."""
         linear = self.factor @ self.factor.T + np.outer(self.left_out, self.left_out)
         # An unknown axial force changes the sideways stiffness, and so the force that the noise stands for.
         axial_variance = self.shape.direction @ linear @ self.shape.direction
@@ -60,14 +61,16 @@ class Contact:
 
 @dataclass(frozen=True)
 class ContactProblem:
+    """A measured position of the tip, with its `noise`, and the model that is to explain it by a force."""
+
     shape_under: Callable[[Array, Shape | None], Shape]
-    """Solves for a force at the tip, from a starting shape."""
+    """It gives the shape under a force at the tip, from a starting shape."""
     pose_factor: Callable[[Shape], Array]
     measured: Array
     noise: float
 
     def solve(self, previous: Contact | None = None) -> Contact:
-        """Raises ComputationError if no stable shape puts the tip where it was measured."""
+        """Find the force, or raise ComputationError if no stable shape puts the tip where it was measured."""
         contact = None
         if previous is not None:
             with suppress(ComputationError):
@@ -100,12 +103,12 @@ class ContactProblem:
 
 
 def _sideways_stiffness(shape: Shape) -> float:
-    """At rest, roughly: 12 EI / L^3 for each bellows."""
+    """Return roughly the sideways stiffness at rest, which is 12 EI / L^3 for each bellows."""
     return 12 * float(shape.actuator.bending_stiffness.sum()) / shape.actuator.length**2
 
 
 def _shrink(force: Array, covariance: Array, axis: Array, resolved: float, significance: float) -> Array:
-    """The Wiener estimate of a force that is expected across the tip's axis, or where it is plain to see."""
+    """Return the Wiener estimate of a force that is expected across the tip's axis, or where it is plain to see."""
     expected = resolved**2 * (_SIDEWAYS**2 * (np.eye(3) - np.outer(axis, axis)) + np.outer(axis, axis))
     if significance < math.inf:
         variances, axes = np.linalg.eigh(covariance)

@@ -30,7 +30,7 @@ def eliminate(system: Array) -> None:
 
 @kernel
 def is_positive_definite(symmetric: Array) -> bool:
-    """Whether every pivot is positive. Destroys the matrix."""
+    """Say whether every pivot is positive. This destroys the matrix."""
     size = len(symmetric)
     for step in range(size):
         if not symmetric[step, step] > 0:

@@ -82,7 +82,7 @@ def _advance(start: SolverState, wrench_changes: Array, state: SolverState) -> N
 
 @kernel
 def _error(springs: Springs, state: SolverState, joint_imbalance: float) -> float:
-    """How far the constraints and the equilibrium are from holding, as a pure number."""
+    """Return how far the constraints and the equilibrium are from holding, as a pure number."""
     sections, length = state.strains.shape[1], springs.length
     force, moment = plate_imbalance(state, state.load)
     imbalance = joint_imbalance + norm(force) + norm(moment) / length
@@ -118,7 +118,7 @@ SENSITIVITIES = 15
 
 @kernel
 def mismatch(state: SolverState, bellows: int) -> tuple[Vector, Vector]:
-    """The shift and turn from the plate as bellows a holds it, to the plate as this one does."""
+    """Return the shift and turn from the plate as bellows a holds it, to the plate as this one does."""
     own, reference = state.plates[bellows], state.plates[0]
     turn = ZERO
     for axis in range(3):
@@ -128,7 +128,7 @@ def mismatch(state: SolverState, bellows: int) -> tuple[Vector, Vector]:
 
 @kernel
 def plate_imbalance(state: SolverState, load: Array) -> tuple[Vector, Vector]:
-    """The wrench of a load, less what the bellows carry."""
+    """Return the wrench of a load, less what the bellows carry."""
     force, moment = vector(load[3:6]), vector(load[6:9])
     moment = add(moment, cross(vector(state.plates[0, 3]), force))
     for bellows in range(3):
@@ -139,7 +139,7 @@ def plate_imbalance(state: SolverState, load: Array) -> tuple[Vector, Vector]:
 
 @allocating_kernel
 def newton_step(state: SolverState, load: Array) -> tuple[Array, Array]:
-    """The changes of wrench (3, 6) that balance `load` to first order, and the tip's motion (6,)."""
+    """Return the changes of wrench (3, 6) that balance `load` to first order, and the tip's motion (6,)."""
     twists, extra = np.zeros((3, 6, _UNKNOWNS + 1)), np.zeros((6, _UNKNOWNS + 1))
     force, moment = plate_imbalance(state, load)
     imbalance = force + moment
@@ -157,7 +157,7 @@ def newton_step(state: SolverState, load: Array) -> tuple[Array, Array]:
 
 @allocating_kernel
 def tip_sensitivity(state: SolverState) -> Array:
-    """(6, SENSITIVITIES): the derivative of the tip's position and orientation, at an equilibrium."""
+    """Return the (6, SENSITIVITIES) derivative of the tip's position and orientation, at an equilibrium."""
     width = _UNKNOWNS + SENSITIVITIES
     twists, extra = np.zeros((3, 6, width)), np.zeros((6, width))
     for axis in range(3):
@@ -240,7 +240,7 @@ def _tip_shift(state: SolverState, twists: Array, column: int) -> Vector:
 
 @kernel
 def _substitute(expression: Array, solved: Array, column: int) -> float:
-    """The value of a linear expression in the unknowns, whose negatives are in a column of `solved`."""
+    """Return the value of a linear expression in the unknowns, whose negatives are in a column of `solved`."""
     value = expression[column]
     for unknown in range(_UNKNOWNS):
         value -= expression[unknown] * solved[unknown, column]
@@ -253,7 +253,7 @@ _CLAMP = 1e5
 
 @allocating_kernel
 def is_stable(springs: Springs, state: SolverState, compliance: Array) -> bool:
-    """A tip moment of fixed direction has no energy, so the compliance's symmetric part decides."""
+    """Judge an equilibrium. A tip moment of fixed direction has no energy, so the symmetric part decides."""
     symmetric = np.zeros((6, 6))
     for row in range(6):
         for column in range(6):

@@ -13,7 +13,7 @@ from bathypod.bellows.sweep import SolverState
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """Everything is in the base frame.
+    """An actuator in a stable equilibrium. Everything is in the base frame.
 
     A derivative has six rows: the tip's displacement, and then its small rotation about the base's axes.
     """
@@ -28,26 +28,27 @@ class Shape:
 
     @property
     def pressures(self) -> Array:
+        """The pressures in a, b and c, relative to the water."""
         return self.state.load[:3]
 
     @property
     def tip_force(self) -> Array:
-        """With the tip's wet weight."""
+        """The force on the tip, with its wet weight."""
         return self.state.load[3:6]
 
     @property
     def position(self) -> Array:
-        """Of the tip: the centre of the plate, or the end of the rigid tip on it."""
+        """The tip's position: the centre of the plate, or the end of the rigid tip on it."""
         return self.state.plates[0, 3]
 
     @property
     def plate(self) -> Array:
-        """Its centre."""
+        """The centre of the tip plate."""
         return self.position - self.actuator.tip_length * self.direction
 
     @property
     def rotation(self) -> Array:
-        """(3, 3): its columns are the tip's axes."""
+        """The (3, 3) matrix whose columns are the tip's axes."""
         return self.state.plates[0, :3].T
 
     @property
@@ -57,6 +58,7 @@ class Shape:
 
     @property
     def rpy(self) -> Array:
+        """The tip's roll, pitch and yaw."""
         return np.array(roll_pitch_yaw(matrix(self.rotation)))
 
     @property

@@ -12,17 +12,19 @@ from bathypod.base.vectors import ZERO
 from bathypod.bellows import newton
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.shape import Shape
-from bathypod.bellows.sweep import SolverState, empty_state
+from bathypod.bellows.sweep import SolverState, empty_state, sweep
 
 Three: TypeAlias = Sequence[float] | Array
+Guess: TypeAlias = tuple[Array, Array]
+"""The `strains` and the `wrenches` of a solver's state."""
 
 TOLERANCE = 3e-13
-"""Relative to the actuator's size. For the paper's it is under 1e-11 in mm, rad, N and N mm."""
+"""This is relative to the actuator's size. For the paper's it is under 1e-11 in mm, rad, N and N mm."""
 CONTROL_TOLERANCE = 1e-7
-"""Far below any sensor's noise, and met after a single iteration when the load has moved little."""
+"""This is far below any sensor's noise, and met after a single iteration when the load has moved little."""
 
 _LEAST_STEP = 5e-5
-"""As a fraction of the load that has been applied."""
+"""The least step of load, as a share of that which has been applied."""
 _MAX_ATTEMPTS = 300
 _SOFTENING_AT_A_FOLD = 5.0
 
@@ -44,9 +46,10 @@ def solve(
     *,
     down: Three | None = None,
     start: Shape | None = None,
+    guess: Guess | None = None,
     tolerance: float = TOLERANCE,
 ) -> Shape:
-    """The stable shape that the actuator takes as the load is applied.
+    """Find the stable shape that the actuator takes as the load is applied.
 
     Args:
         pressures: In a, b and c, relative to the water [Pa]. The actuator's limits are not enforced.
@@ -54,12 +57,21 @@ def solve(
         moment: At the tip, in the base frame [N m].
         down: The direction of gravity in the base frame; by default that of the mount.
         start: An earlier shape of this actuator, to move on from. It is returned if the load is the same.
+        guess: The unknowns of a like actuator under a like load, from which Newton's method is tried first.
 
     Raises:
         UnstableError: If the actuator loses its stability on the way.
         ComputationError: If no equilibrium is found.
     """
     load = _load(actuator, pressures, force, moment, down)
+    tolerance *= math.sqrt(max(1.0, actuator.sections / 100))  # Rounding grows along the sweep.
+    if guess is not None:
+        state = empty_state(actuator.sections)
+        state.load[:], state.strains[:], state.wrenches[:] = load, *guess
+        sweep(actuator.springs, state)
+        outcome, taken, sensitivity = newton.settle(actuator.springs, state, state, tolerance)
+        if outcome == newton.SETTLED:
+            return Shape(actuator, state, sensitivity, taken, 1)
     if start is not None and start.actuator is actuator:
         if load == start.state.load.tolist():
             return start
@@ -71,6 +83,7 @@ def solve(
 
 
 def unit_vector(direction: Three, name: str) -> tuple[float, float, float]:
+    """Scale a direction to unit length, or refuse it by this name."""
     size = math.hypot(*direction)
     if len(direction) != 3 or not 0 < size < math.inf:
         raise InputError(f"{name} should be three finite numbers that are not all zero")
@@ -93,7 +106,6 @@ def _load(
 
 def _follow(actuator: Actuator, state: SolverState, load: Array, tolerance: float) -> Shape:
     """Go from a state's load to another, halving a step that fails and doubling one that settles."""
-    tolerance *= math.sqrt(max(1.0, actuator.sections / 100))  # Rounding grows along the sweep.
     change, done, step, iterations = load - state.load, 0.0, 1.0, 0
     sensitivities: list[Array] = []
     failure = newton.DIVERGED

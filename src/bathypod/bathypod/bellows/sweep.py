@@ -46,18 +46,18 @@ STRETCH, BEND_X, BEND_Y, TWIST = range(4)
 
 # What a bellows responds to: the six components of the wrench at its end, and then these.
 PRESSURE = 6
-AXIAL_STIFFNESS = 7
-"""A relative change of it."""
-BENDING_STIFFNESS = 8
-"""A relative change of it."""
+AXIAL_STIFFNESS, BENDING_STIFFNESS = 7, 8
+"""These are relative changes of a stiffness."""
 IMBALANCE = 9
 """The release of what its joints have out of balance."""
 CAUSES = 10
 
 
 class Springs(NamedTuple):
+    """An actuator as the kernels take it."""
+
     stiffness: Array
-    """(3, 4): of one section's joints, in each bellows."""
+    """(3, 4): that of one section's joints, in each bellows."""
     area: Array
     roots: Array
     length: float
@@ -78,7 +78,7 @@ class SolverState(NamedTuple):
     carried: Array
     """(3, n, 6): the wrench on each section."""
     centre_lines: Array
-    """(3, n + 1, 3)."""
+    """(3, n + 1, 3): the nodes, from the base to the plate."""
     axes: Array
     """(3, n, 4, 3): each joint's axis."""
     plates: Array
@@ -92,6 +92,7 @@ class SolverState(NamedTuple):
 
 
 def empty_state(sections: int) -> SolverState:
+    """Make room for a state, with nothing filled in."""
     return SolverState(
         np.empty(12),
         np.empty((3, sections, 4)),
@@ -125,7 +126,7 @@ def sweep(springs: Springs, state: SolverState) -> float:
 
 @kernel
 def joint_screws(state: SolverState, bellows: int, section: int, joint: int) -> tuple[Six, Six]:
-    """A joint's screw s, and the g by which a twist of the sections below it changes its load."""
+    """Return a joint's screw s, and the g by which a twist of the sections below it changes its load."""
     wrench, axes, line = state.carried[bellows, section], state.axes, state.centre_lines
     force, moment = (wrench[0], wrench[1], wrench[2]), (wrench[3], wrench[4], wrench[5])
     axis = vector(axes[bellows, section, joint])
@@ -137,13 +138,13 @@ def joint_screws(state: SolverState, bellows: int, section: int, joint: int) -> 
 
 @inlined
 def joint_stiffness(springs: Springs, state: SolverState, bellows: int, joint: int) -> float:
-    """At its bellows' pressure. Far outside the rated range it softens no further."""
+    """Return a joint's stiffness at its bellows' pressure. Far outside the rated range it softens no further."""
     return springs.stiffness[bellows, joint] * max(1 + springs.stiffening[joint] * state.load[bellows], 0.01)
 
 
 @inlined
 def node_weight(state: SolverState, section: int) -> Vector:
-    """On the node at the top of a section. The last bears half."""
+    """Return the weight on the node at the top of a section. The last bears half."""
     sections = state.strains.shape[1]
     return scale((1.0 if section < sections - 1 else 0.5) / sections, state.load[9:])
 
@@ -153,10 +154,8 @@ def _hang_weight(state: SolverState, bellows: int) -> None:
     force, moment = vector(state.wrenches[bellows, :3]), vector(state.wrenches[bellows, 3:])
     for section in range(state.strains.shape[1] - 1, -1, -1):
         weight = node_weight(state, section)
-        force, moment = (
-            add(force, weight),
-            add(moment, cross(state.centre_lines[bellows, section + 1], weight)),
-        )
+        force = add(force, weight)
+        moment = add(moment, cross(state.centre_lines[bellows, section + 1], weight))
         store(state.carried[bellows, section], force)
         store(state.carried[bellows, section, 3:], moment)
 
@@ -188,7 +187,7 @@ def _place_sections(springs: Springs, state: SolverState, bellows: int) -> None:
 
 @kernel
 def _turn(first: Vector, second: Vector, angle: float) -> tuple[Vector, Vector]:
-    """Two axes of a frame, after it turns about the third."""
+    """Return two axes of a frame, after it turns about the third."""
     cosine, sine = math.cos(angle), math.sin(angle)
     return add(scale(cosine, first), scale(sine, second)), add(scale(-sine, first), scale(cosine, second))
 
@@ -203,10 +202,8 @@ def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) 
         wrench = state.carried[bellows, section]
         for joint in range(4):
             screw, geometric = joint_screws(state, bellows, section, joint)
-            stiffness, strain = (
-                joint_stiffness(springs, state, bellows, joint),
-                state.strains[bellows, section, joint],
-            )
+            stiffness = joint_stiffness(springs, state, bellows, joint)
+            strain = state.strains[bellows, section, joint]
             spring_load = stiffness * strain
             stretches, bends = joint == STRETCH, BEND_X <= joint <= BEND_Y
             imbalance = stretches * area * state.load[bellows] - spring_load
@@ -236,7 +233,7 @@ def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) 
 
 @kernel
 def _in_terms_of_the_end(state: SolverState, bellows: int) -> None:
-    """The change of moment at the base is that at the end, and what is shed on the way."""
+    """Restate the derivatives, since the change of moment at the base is that at the end and what is shed."""
     shed = state.shed
     kept = (
         subtract((1.0, 0.0, 0.0), shed[0, 3:6]),

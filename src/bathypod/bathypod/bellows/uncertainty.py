@@ -12,7 +12,7 @@ from bathypod.bellows.shape import Shape
 from bathypod.settings.bellows import EstimatorSettings
 
 PRESSURE_SOURCES = 3
-"""The first columns of a pose's factor. The rest are the model's."""
+"""This many of the first columns of a pose's factor are the pressures'. The rest are the model's."""
 
 
 class PoseErrors:
@@ -24,7 +24,7 @@ class PoseErrors:
         self._unmodelled = np.diag(np.repeat([position, settings.angle_error], 3))
 
     def factor(self, shape: Shape, pressure_deviations: Array) -> Array:
-        """(6, 15), for the tip's position and its rotation about the base's axes."""
+        """Return the (6, 15) factor of the tip's position, and of its rotation about the base's axes."""
         parts = (
             shape.by_pressure * pressure_deviations,
             shape.by_stiffness * self._stiffness,

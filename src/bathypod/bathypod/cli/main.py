@@ -59,6 +59,7 @@ def _bathypod(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command, and turn an error that is meant for the user into its message and its exit code."""
     try:
         with protected_inputs(), shown_notes():
             app(arguments, prog_name="bathypod")

@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.records import Array
 from bathypod.bellows.actuator import Actuator
-from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
+from bathypod.bellows.solver import CONTROL_TOLERANCE, Guess, solve
 from bathypod.fitting.left_out import are_few
 from bathypod.fitting.table import Column, Data, Table, joined, read_tables
 from bathypod.settings.bellows import BellowsSettings
@@ -118,11 +118,12 @@ class BenchModel:
         """Return the measured positions less the model's, in the base frame, with NaN where it buckles."""
         return self.in_base(bench) - self.predict(bench)[0]
 
-    def predict(self, bench: Table) -> tuple[Array, Array]:
+    def predict(self, bench: Table, guesses: dict[int, Guess] | None = None) -> tuple[Array, Array]:
         """Return each row's tip position, NaN if it buckles, and its derivatives (rows, 3, unknowns) in SI units.
 
         A reading of exactly zero stands for a vented bellows. For the derivatives alone, the bellows' own weight is
-        taken as a beam's equivalent load at its end.
+        taken as a beam's equivalent load at its end. Each row is solved from rest, unless it is among the `guesses`,
+        which are kept up to date.
         """
         actuator, down, is_read = self.actuator, np.array(self.actuator.down), bench["pressures"] != 0
         pressures, positions = (
@@ -130,11 +131,13 @@ class BenchModel:
             np.full((len(bench), 3), np.nan),
         )
         (axes, forces), sensitivity = np.zeros((2, len(bench), 3)), np.zeros((len(bench), 3, 15))
+        guesses = {} if guesses is None else guesses
         for row, (pressure, force) in enumerate(
             zip(pressures.tolist(), bench["forces"].tolist(), strict=True)
         ):
             with suppress(ComputationError):
-                shape = solve(actuator, pressure, force, tolerance=CONTROL_TOLERANCE)
+                shape = solve(actuator, pressure, force, guess=guesses.get(row), tolerance=CONTROL_TOLERANCE)
+                guesses[row] = shape.state.strains, shape.state.wrenches
                 positions[row], axes[row], forces[row] = shape.position, shape.direction, shape.tip_force
                 sensitivity[row] = shape.sensitivity[:3]
         by_force, by_moment, by_pressure, by_axial, by_bending = np.split(sensitivity, 5, axis=2)

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from bathypod.base.records import Array, Mask
 from bathypod.base.vectors import ZERO
-from bathypod.bellows.solver import solve
+from bathypod.bellows.solver import Guess, solve
 from bathypod.fitting.bellows_bench import EXTRAS, UNKNOWNS, BenchModel, tip_motion
 from bathypod.fitting.estimates import deviations
 from bathypod.fitting.table import Table
@@ -29,8 +29,10 @@ _SIGNIFICANT = 20.0
 _CLEAR_TURN, _SLIGHT_TURN = 0.45, 0.17
 """These are radians. Unequal bellows can make the tracker seem turned by less than the first."""
 _EACH = np.eye(UNKNOWNS)
+_EACH_STIFFNESS = _EACH[:, :6]
 _ALL_AXIAL, _ALL_BENDING = _EACH[:3].sum(axis=0) / np.sqrt(3), _EACH[3:6].sum(axis=0) / np.sqrt(3)
 """The unit vectors along which three stiffnesses share one factor, and so keep the file's ratios."""
+_Predictor = Callable[[Array], tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +61,23 @@ def rough_fit(model: BenchModel, bench: Table) -> tuple[BenchModel, Array]:
     model = replace(model, origin=np.zeros(3), rotation=_first_rotation(linear, bench["positions"], motion))
     measured = model.in_base(bench)
 
-    def padded(logarithms: Array) -> Array:
-        return np.r_[logarithms[:6], np.zeros(len(EXTRAS))]
-
-    predicted = lru_cache(maxsize=2)(lambda logarithms: model.changed(padded(logarithms)).predict(bench))
+    predicted = _predictor(model, bench)
 
     def errors(unknowns: Array) -> Array:
-        misses = (predicted(tuple(unknowns[:6]))[0] - measured) / motion + unknowns[6:]
+        misses = (predicted(_EACH_STIFFNESS @ unknowns[:6])[0] - measured) / motion + unknowns[6:]
         return np.append(np.nan_to_num(misses, nan=10.0), 0.01 * (unknowns[:6] - guess))
 
     def slopes(unknowns: Array) -> Array:
-        by_stiffness = predicted(tuple(unknowns[:6]))[1][..., :6].reshape(-1, 6) / motion
+        by_stiffness = predicted(_EACH_STIFFNESS @ unknowns[:6])[1][..., :6].reshape(-1, 6) / motion
         return np.block([[by_stiffness, np.tile(np.eye(3), (len(bench), 1))], [0.01 * np.eye(6, 9)]])
 
-    offsets = np.nan_to_num(measured - predicted(tuple(guess))[0])
+    offsets = np.nan_to_num(measured - predicted(_EACH_STIFFNESS @ guess)[0])
     unknowns = np.append(guess, np.median(offsets, axis=0) / motion)
     for scale in (0.5, 0.1):
         unknowns = least_squares(
             errors, unknowns, slopes, loss="cauchy", f_scale=scale, ftol=1e-3, max_nfev=20
         ).x
-    return model, padded(unknowns)
+    return model, _EACH_STIFFNESS @ unknowns[:6]
 
 
 def full_fit(model: BenchModel, bench: Table, start: Array) -> tuple[Solution, BenchModel]:
@@ -106,7 +105,7 @@ def full_fit(model: BenchModel, bench: Table, start: Array) -> tuple[Solution, B
         known &= fit.deviations < DETERMINED
     # The file's values stand only where the data does not deny them.
     axial = _EACH[:, :3] if known[:3].all() else _ALL_AXIAL
-    for wider in (np.c_[axial, _ALL_BENDING], np.c_[_EACH[:, :3], _ALL_BENDING], _EACH[:, :6]):
+    for wider in (np.c_[axial, _ALL_BENDING], np.c_[_EACH[:, :3], _ALL_BENDING], _EACH_STIFFNESS):
         if (misfit.squares(fit.unknowns) - misfit.squares(best)) / noise**2 > _SIGNIFICANT:
             fit = fitted(wider)
     return fit, misfit.placed(best)
@@ -151,11 +150,20 @@ def _choose_extras(
         may_turn = misfit.turn_axes < 3 and (is_taken or (may_turn and other is not turned))
 
 
+def _predictor(model: BenchModel, bench: Table) -> _Predictor:
+    """Make a function that predicts the rows from the unknowns, each time starting from the shapes of the last."""
+    guesses: dict[int, Guess] = {}
+    predict = lru_cache(maxsize=4)(
+        lambda *unknowns: model.changed(np.array(unknowns)).predict(bench, guesses)
+    )
+    return lambda unknowns: predict(*unknowns)
+
+
 def _basis(known: Mask) -> Array:
     """Choose the known stiffnesses. Where only the bending ones' sum is known, they share one factor."""
     if known[6] and not known[3:6].all():
         return np.column_stack([np.eye(UNKNOWNS, 3)[:, known[:3]], _ALL_BENDING])
-    return np.eye(UNKNOWNS, 6)[:, known[:6]]
+    return _EACH_STIFFNESS[:, known[:6]]
 
 
 def _first_rotation(predicted: Array, measured: Array, motion: float) -> Array:
@@ -183,14 +191,11 @@ class _Misfit:
         self, model: BenchModel, bench: Table, turn_axes: int, like: "_Misfit | None" = None
     ) -> None:
         self._model, self._bench, self.turn_axes = model, bench, turn_axes
-        predicted = lru_cache(maxsize=4)(lambda unknowns: model.changed(np.array(unknowns)).predict(bench))
-        self._predicted: Callable[[tuple[float, ...]], tuple[Array, Array]] = (
-            like._predicted if like else predicted
-        )
+        self._predicted: _Predictor = like._predicted if like else _predictor(model, bench)
 
     def placed(self, unknowns: Array) -> BenchModel:
         """Return the model of these unknowns, in the frame that suits it best."""
-        predicted = self._predicted(tuple(unknowns))[0]
+        predicted = self._predicted(unknowns)[0]
         stands = np.isfinite(predicted[:, 0])
         predicted, measured = predicted[stands], self._bench["positions"][stands]
         rotation = _best_rotation(predicted, measured) if self.turn_axes == 3 else self._model.rotation
@@ -204,7 +209,7 @@ class _Misfit:
 
         A row at which it buckles misses by its whole length.
         """
-        predicted, derivatives = self._predicted(tuple(unknowns))
+        predicted, derivatives = self._predicted(unknowns)
         measured = self.placed(unknowns).in_base(self._bench)
         errors = np.nan_to_num(predicted - measured, nan=self._model.actuator.length)
         turning = np.cross(np.nan_to_num(predicted)[:, None], np.eye(3)).reshape(-1, 3)

@@ -28,6 +28,7 @@ _NUMBER = {
     )
     for decimal, group in (".,", ",.")
 }
+_AS_PYTHON = {decimal: str.maketrans(decimal, ".", f"{group} '\u2019") for decimal, group in (".,", ",.")}
 _TERMINAL_STAMP = re.compile(r"^(?:[\d:.]{8,15} -?>|\[[\d:. -]{8,26}\]) ?", re.MULTILINE)
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 _CLOCK = re.compile(
@@ -70,7 +71,7 @@ def to_number(cell: str, decimal: str) -> float:
     if not _NUMBER[decimal].fullmatch(cell):
         mark = f" with '{decimal}' as its decimal mark, like the others" if is_number(cell) else ""
         raise InputError(f"'{cell:.40}' is not a number{mark}")
-    number = float(re.sub(rf"[^-+\deE{decimal}]", "", cell).replace(",", "."))
+    number = float(cell.translate(_AS_PYTHON[decimal]))
     if abs(number) > 1e30:  # Instruments mark an overload with 9.9e37.
         raise InputError(f"'{cell:.40}' is no measurement")
     return number

@@ -90,7 +90,7 @@ def fit_muscle(
     `data` is a file, or columns by name such as `{"force": ..., "pressure (kPa)": ...}`, or a list of either.
     It raises InputError if the law does not explain the data, or the data does not determine the law's forces.
     """
-    rest_length = checked(rest_length, "m", "--rest-length", lambda x: x > 0, "above zero")
+    rest_length = checked(rest_length or 0.0, "m", "--rest-length", lambda x: x > 0, "above zero")
     slack_force = checked(slack_force, "N", "--slack-force", math.isfinite, "a force")
     wanted = "between 0.6 and 54.7 deg; give its unit, as in '20 deg'"
     braid_angle = checked(
