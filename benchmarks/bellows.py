@@ -71,6 +71,8 @@ def main() -> int:
         moving, still = (1e6 * seconds(estimator_tick(coarse, swing), 300) for swing in (1e5, 0.0))
         aiming = 1e6 * seconds(aim_tick(Actuator.from_settings(coarse)), 300)
         print(f"{sections} sections: estimator {moving:.0f} us ({still:.0f} if still), aim {aiming:.0f} us")
+    steps = [solve(actuator, each).load_steps for each in np.random.default_rng(4).uniform(0, 1e6, (1000, 3))]
+    print(f"1000 random pressures all converge from rest, in at most {max(steps)} steps of load")
     return 0 if dense / cold >= 10 and growth <= 12 else 1
 
 

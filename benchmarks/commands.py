@@ -6,6 +6,7 @@ It times the cases whose names contain any NAME, or else all of them. Times are 
 included. A command's include starting Python. Each case is first run once untimed, so that its kernels are compiled.
 """
 
+import json
 import os
 import shlex
 import subprocess
@@ -16,7 +17,11 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
+
 import bathypod
+from bathypod.bellows.solver import solve
+from bathypod.settings.bundled import bundled_folder
 
 Work = Callable[[], object]
 
@@ -47,7 +52,98 @@ def walk(seconds: int) -> Work:
     return partial(bathypod.walk, bathypod.load_robot("motor"), duration=seconds)
 
 
+def muscle_log(rows: int) -> str:
+    """Save the example's bench data, repeated with noise."""
+    clean = np.loadtxt(bundled_folder("config") / "examples/bench/muscle.csv", delimiter=",", skiprows=2)
+    noisy = np.random.default_rng(0).normal(np.resize(clean, (rows, 3)), 0.05)
+    np.savetxt("log.csv", noisy, "%.3f", ",", header="length (mm),pressure (kPa),force (N)")
+    return "log.csv"
+
+
+def valve_log(rows: int) -> str:
+    times = np.linspace(0, 4, rows)
+    noisy = np.random.default_rng(0).normal(np.clip(500 * (times - 1), 0, 400), 1.5)
+    np.savetxt("log.csv", np.c_[times, noisy], "%.5f", ",", header="time (s),pressure (kPa)")
+    return "log.csv"
+
+
+def bellows_log(rows: int) -> str:
+    random, stiffer = np.random.default_rng(0), {"bellows.axial_stiffness": "25 N/mm"}
+    actuator = bathypod.solve_bellows("bellows", (0, 0, 0), overrides=stiffer).actuator
+    pressures, forces = random.uniform(0, 6e5, (rows, 3)), random.normal(0, (4e-3, 4e-3, 0), (rows, 3))
+    tips = [solve(actuator, *load).position for load in zip(pressures, forces, strict=True)]
+    header = "pa:Pa,pb:Pa,pc:Pa,x:m,y:m,z:m,fx:N,fy:N,fz:N"
+    np.savetxt("log.csv", np.c_[pressures, random.normal(tips, 5e-5), forces], "%.7f", ",", header=header)
+    return "log.csv"
+
+
+def on_log(log: Callable[[int], str], work: str | Callable[[str], object]) -> Callable[[int], Work]:
+    """Prepare to give a log of some size to a function, or to a command in place of `{log}`."""
+
+    def prepare(size: int) -> Work:
+        file = log(size)
+        return command(work.format(log=file))(size) if isinstance(work, str) else partial(work, file)
+
+    return prepare
+
+
+def chain_layout(joints: int) -> dict[str, object]:
+    """Return the overrides for a chain with a short pair on each joint, and a long one over all."""
+    pair = {"type": "thin", "offset": "12 mm", "e0": "2 cm", "e1": "2 cm", "pressure": "3 bar"}
+    pairs = [pair | {"name": f"m{n}", "joints": [n, n]} for n in range(1, joints + 1)]
+    return {
+        "chain.links": [0.06] * (joints + 1),
+        "pairs": [*pairs, pair | {"name": "long", "joints": [1, joints]}],
+    }
+
+
+def chain_options(joints: int) -> str:
+    return shlex.join(f"--set={key}={json.dumps(value)}" for key, value in chain_layout(joints).items())
+
+
+def stability(joints: int) -> Work:
+    questions = {"limit": "long", "hold": "long", "force_tolerance": 0.1, "simulate": True}
+    return partial(bathypod.analyse_stability, "chain", overrides=chain_layout(joints), **questions)
+
+
+def bellows(sections: int) -> Work:
+    return partial(
+        bathypod.solve_bellows,
+        "bellows",
+        aim=(1, 0, 2),
+        workspace=True,
+        overrides={"bellows.sections": sections},
+    )
+
+
 CASES = [
+    Case("fit_muscle()", "rows", 105, 50_000, on_log(muscle_log, lambda log: bathypod.fit_muscle(log, 0.15))),
+    Case("bathypod fit", "rows", 105, 50_000, on_log(muscle_log, "fit {log} --rest-length 150mm")),
+    Case("fit_valve()", "rows", 400, 40_000, on_log(valve_log, lambda log: bathypod.fit_valve(log))),
+    Case(
+        "fit_bellows()",
+        "rows",
+        40,
+        1000,
+        on_log(bellows_log, lambda log: bathypod.fit_bellows("bellows", log)),
+    ),
+    Case("bathypod calibrate", "rows", 40, 1000, on_log(bellows_log, "calibrate bellows {log}")),
+    Case("solve_bellows(), with its workspace", "sections", 100, 1000, bellows),
+    Case(
+        "bathypod bellows",
+        "sections",
+        100,
+        1000,
+        command("bellows bellows --aim 1,0,2 --set bellows.sections={size}"),
+    ),
+    Case("analyse_stability()", "joints", 3, 30, stability),
+    Case(
+        "bathypod stability",
+        "joints",
+        3,
+        30,
+        lambda joints: command(f"stability chain {chain_options(joints)}")(joints),
+    ),
     Case("walk()", "s", 10, 300, walk),
     Case("bathypod walk", "s", 10, 300, command("walk motor --duration {size}")),
 ]

@@ -114,7 +114,7 @@ def test_a_workbook_gives_the_clean_fit(fit, clean, tmp_path):
     assert_same_fit(fit(tmp_path / "bench.xlsx", "--json").json, clean)
 
 
-@pytest.mark.parametrize(("seed", "law"), enumerate(["schulte", "spring"] * 2))
+@pytest.mark.parametrize(("seed", "law"), list(enumerate(["schulte", "spring"] * 2)))
 def test_wild_rows_of_every_sort_are_named_and_change_nothing(fit, seed, law):
     slips = [(FORCE, 9999), (FORCE, 90), (FORCE, 0), (PRESSURE, 0), (PRESSURE, 65535), (LENGTH, 0)]
     wild = np.random.default_rng(seed).choice(np.flatnonzero(ROWS[:, FORCE] > 10), len(slips), replace=False)

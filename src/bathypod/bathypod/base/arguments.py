@@ -27,20 +27,12 @@ def checked(
 
 def parse_list(given: Quantities, unit: str, option: str, count: int | None = None) -> list[float]:
     """Return finite numbers in SI units, of which there must be `count` if that is given."""
-    parts: list[Any] = (
-        given.split(",")
-        if isinstance(given, str)
-        else list(given)
-        if isinstance(given, Iterable)
-        else [given]
-    )
+    parts = given.split(",") if isinstance(given, str) else _listed(given)
     if count is not None and len(parts) != count:
         raise InputError(f"{option}: expected {count} values separated by commas, but got {len(parts)}")
-    try:  # NumPy's numbers become Python's.
-        return [
-            parse_quantity(part.tolist() if hasattr(part, "tolist") else part, unit, LEAST_BARE_PRESSURE)
-            for part in parts
-        ]
+    plain = [part.tolist() if hasattr(part, "tolist") else part for part in parts]  # NumPy's become Python's.
+    try:
+        return [parse_quantity(part, unit, LEAST_BARE_PRESSURE) for part in plain]
     except InputError as error:
         raise InputError(f"{option}: {error}") from None
 

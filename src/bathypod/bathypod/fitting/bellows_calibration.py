@@ -26,7 +26,7 @@ from bathypod.fitting.left_out import WILD, LeftOut, are_few
 from bathypod.fitting.table import Data, Table
 from bathypod.robot.description import Robot, as_settings
 from bathypod.settings.bellows import BellowsSettings
-from bathypod.settings.model import Settings, read_document
+from bathypod.settings.model import Settings
 from bathypod.settings.overrides import Overrides, apply_changes
 from bathypod.settings.rewrite import rewrite
 from bathypod.settings.yaml_text import read_yaml
@@ -137,14 +137,7 @@ class BellowsFit(BellowsScore):
             )  # The actuator stays where that robot carries it.
             rewrite(path, path, {"bellows": self._section() | ({"mount": mount} if mount else {})})
         else:
-            stored = read_document(self.settings.source)
-            edits = {key: value for key, value in self.settings.document.items() if value != stored.get(key)}
-            rewrite(
-                self.settings.source,
-                path,
-                edits | {"bellows": self._section()} | self.changes,
-                note="calibrated",
-            )
+            rewrite(self.settings, path, self.changes, note="calibrated")
 
     def _section(self) -> dict[str, Any]:
         section = apply_changes(self.settings.document, self.changes)["bellows"]
