@@ -25,24 +25,28 @@ NONE, GOING, TURNING, THERE = range(4)
 STALLED, UNSETTLED, DISORIENTED = 1, 2, 3
 
 _CRUISE, _TURNING, _TOLERANCE = 0.6, 0.5, 0.1
-"""Shares of the envelope's speed and turn, and of the hips' height. A full skid in a current bends a soft leg far."""
-_AIMED, _HEADING_TOLERANCE = 0.6, 0.05
-"""Radians: further off its course than the first, it only turns."""
+"""It uses these shares of the envelope's speed and turn, and arrives within this share of the hips' height. A full
+skid in a current bends a soft leg far."""
+_MOST_OFF_COURSE, _HEADING_TOLERANCE = 0.6, 0.05
+"""Further off its course than the first, in rad, it only turns. It ends within the second of its heading."""
 _SETTLING_CYCLES = 1.5
-_CREEP = 0.15
+"""It closes on a heading or on the goal with a time constant of this many strides."""
+_LEAST_SHARE = 0.15
 """The least share of its speed and its turning that it uses, so that it does arrive."""
 _LEAST_PROGRESS, _FIRST_PROGRESS = 0.08, 0.5
-"""Shares of the planned rate: under which it gives up, and with which it is credited as it sets out."""
-_PATIENCE_CYCLES, _PATIENCE_HEIGHTS = 12.0, 2.0
+"""It gives up under the first share of the planned rate, and is credited with the second as it sets out."""
+_WINDOW_CYCLES, _WINDOW_HEIGHTS = 12.0, 2.0
 """Its progress is averaged over this many strides, or the time to walk this many times its height if that is more.
 It may fall short for a third as long, since a wave can throw it back for a moment."""
 _TURNS_TO_SETTLE = 1.5
-"""Close to the goal it has the time for this many whole turns, besides twice its patience."""
+"""Close to the goal it has the time for this many whole turns, besides twice that window."""
 _GREATEST_JUMP = 1.0
-"""Seconds of walking. A localiser's correction counts for no more."""
+"""A localiser's correction counts for no more than this many seconds of walking."""
 
 
 class Route(TypedDict):
+    """A path, how it is to be followed, and how far along it the robot is."""
+
     phase: int
     count: int
     next: int
@@ -55,12 +59,12 @@ class Route(TypedDict):
     lookahead: float
     settling: float  # Seconds.
     acceleration: float
-    patience: float  # Seconds.
+    window: float  # The seconds over which its progress is averaged.
     left: float  # The seconds that it needs to face the next point and walk there. NaN close to the last.
 
 
 class Progress(TypedDict):
-    """It outlasts a route, since a planner may send a new one every second."""
+    """This tells whether the robot is getting nearer. It outlasts a route, which a planner may renew every second."""
 
     time: float  # Of the last tick.
     left: float  # The route's at that tick, or NaN.
@@ -128,7 +132,7 @@ class Navigator:
         route["envelope"], route["speed"], route["acceleration"] = envelope, speed, settings.acceleration
         route["tolerance"], route["settling"] = tolerance, settling
         route["lookahead"] = max(height, speed * settling * 2)
-        route["patience"] = max(_PATIENCE_CYCLES * gait.period, _PATIENCE_HEIGHTS * height / speed)
+        route["window"] = max(_WINDOW_CYCLES * gait.period, _WINDOW_HEIGHTS * height / speed)
         length = np.linalg.norm(np.diff([*kept, (0.0, 0.0)], axis=0), axis=1).sum()
         return float(length / speed + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
 
@@ -145,7 +149,7 @@ class Navigator:
 
 
 def relative(there: Vector, here: Vector) -> Vector:
-    """The x, y and yaw of a frame in another, from those of the robot in the other and in the first."""
+    """Return the x, y and yaw of a frame in another, from those of the robot in the other and in the first."""
     x, y = _turned(here[0], here[1], there[2] - here[2])
     return there[0] - x, there[1] - y, there[2] - here[2]
 
@@ -183,76 +187,65 @@ def _note_progress(progress: Progress, route: Route, is_placed: bool, goes_on: b
         progress["near_for"] += dt
     elif goes_on and not math.isnan(gained):
         gained = clamp(gained, -_GREATEST_JUMP, _GREATEST_JUMP)
-        progress["rate"] += (gained - dt * progress["rate"]) / route["patience"]
+        progress["rate"] += (gained - dt * progress["rate"]) / route["window"]
         progress["short_for"] += dt
     if progress["rate"] > _LEAST_PROGRESS:
         progress["short_for"] = 0.0
-    if progress["short_for"] > route["patience"] / 3:
+    if progress["short_for"] > route["window"] / 3:
         progress["gave_up"] = STALLED
-    if progress["near_for"] > 2 * route["patience"] + _TURNS_TO_SETTLE * math.tau / route["envelope"][3]:
+    if progress["near_for"] > 2 * route["window"] + _TURNS_TO_SETTLE * math.tau / route["envelope"][3]:
         progress["gave_up"] = UNSETTLED
 
 
 @kernel
 def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: float) -> Vector:
-    start, tolerance = route["start"], route["tolerance"]
-    goal_x, goal_y, is_last = (
-        points[route["next"], 0],
-        points[route["next"], 1],
-        route["next"] == route["count"] - 1,
-    )
-    distance = math.hypot(goal_x - x, goal_y - y)
-    is_near = is_last and distance < route["lookahead"]
+    """Return the twist for a robot at this place, and move on to the next phase or point when it is due."""
+    start, tolerance, lookahead = route["start"], route["tolerance"], route["lookahead"]
+    goal_x, goal_y = points[route["next"], 0], points[route["next"], 1]
+    distance, is_last = math.hypot(goal_x - x, goal_y - y), route["next"] == route["count"] - 1
+    ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
+    is_near = is_last and distance < lookahead
     route["left"] = math.nan if is_near else distance / route["speed"]
     off_heading = 0.0 if math.isnan(route["heading"]) else wrap_angle(route["heading"] - yaw)
     if route["phase"] != GOING and distance > 2 * tolerance:
         route["phase"], start[0] = GOING, math.nan
     if route["phase"] != GOING:
-        leeway = _HEADING_TOLERANCE * (3 if route["phase"] == THERE else 1)
-        route["phase"] = TURNING if abs(off_heading) > leeway else THERE
-        if route["phase"] == THERE:
-            return ZERO
-        ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
-        turn = max(abs(_turn(route, off_heading)), _CREEP * route["envelope"][3])
-        return (
-            ahead / (4 * route["settling"]),
-            left / (4 * route["settling"]),
-            math.copysign(turn, off_heading),
-        )
+        return _hold_goal(route, ahead, left, off_heading)
 
     if math.isnan(start[0]):
         start[0], start[1] = x, y
-    course, length = (
-        math.atan2(goal_y - start[1], goal_x - start[0]),
-        math.hypot(goal_x - start[0], goal_y - start[1]),
-    )
+    course = math.atan2(goal_y - start[1], goal_x - start[0])
+    length = math.hypot(goal_x - start[0], goal_y - start[1])
     remaining, across = _turned(goal_x - x, goal_y - y, -course)
-    if not is_last and (distance < 2 * tolerance or (remaining < 0 and distance < route["lookahead"])):
+    if not is_last and (distance < 2 * tolerance or (remaining < 0 and distance < lookahead)):
         route["next"], start[0], start[1] = route["next"] + 1, goal_x, goal_y
     elif is_last and distance < tolerance and (remaining < tolerance / 3 or length < tolerance):
         route["phase"] = TURNING
     elif remaining < 0:
         start[0] = math.nan
 
-    speed, braking = (
-        route["speed"],
-        min(distance / route["settling"], math.sqrt(route["acceleration"] * distance / 2)),
-    )
-    speed = clamp(braking, _CREEP * speed, speed) if is_last else speed
+    braking = min(distance / route["settling"], math.sqrt(route["acceleration"] * distance / 2))
+    speed = clamp(braking, _LEAST_SHARE * route["speed"], route["speed"]) if is_last else route["speed"]
     if is_near and route["envelope"][2] > 0:
-        ahead, left = _turned(goal_x - x, goal_y - y, -yaw)
         return speed * ahead / (distance + 1e-9), speed * left / (distance + 1e-9), _turn(route, off_heading)
-    ahead = clamp(remaining, tolerance, route["lookahead"]) if is_last else route["lookahead"]
-    off_course = wrap_angle(course + math.atan2(across, ahead) - yaw)
-    if (
-        is_last
-        and length < route["lookahead"]
-        and abs(wrap_angle(course - yaw)) > math.pi / 2
-        and route["envelope"][1] > 0
-    ):
+    aim = clamp(remaining, tolerance, lookahead) if is_last else lookahead
+    off_course = wrap_angle(course + math.atan2(across, aim) - yaw)
+    is_behind = abs(wrap_angle(course - yaw)) > math.pi / 2
+    if is_last and length < lookahead and is_behind and route["envelope"][1] > 0:
         speed, off_course = -speed, wrap_angle(off_course + math.pi)
-    route["left"] += max(abs(off_course) - _AIMED / 2, 0.0) / route["envelope"][3]
-    return speed * max(1 - abs(off_course) / _AIMED, 0.0), 0.0, _turn(route, off_course - owed)
+    route["left"] += max(abs(off_course) - _MOST_OFF_COURSE / 2, 0.0) / route["envelope"][3]
+    return speed * max(1 - abs(off_course) / _MOST_OFF_COURSE, 0.0), 0.0, _turn(route, off_course - owed)
+
+
+@kernel
+def _hold_goal(route: Route, ahead: float, left: float, off_heading: float) -> Vector:
+    """Return the twist that turns it to its last heading over a goal that is this far off, or zero once it has."""
+    dead_band = _HEADING_TOLERANCE * (3 if route["phase"] == THERE else 1)
+    route["phase"] = TURNING if abs(off_heading) > dead_band else THERE
+    if route["phase"] == THERE:
+        return ZERO
+    turn = max(abs(_turn(route, off_heading)), _LEAST_SHARE * route["envelope"][3])
+    return ahead / (4 * route["settling"]), left / (4 * route["settling"]), math.copysign(turn, off_heading)
 
 
 @kernel

@@ -1,8 +1,10 @@
-"""Targets for joints that do not walk."""
+"""Moves the targets of the joints that do not walk."""
 
 import math
 from collections.abc import Mapping
 from typing import Self, TypedDict
+
+import numpy as np
 
 from bathypod.base.compiled import bind, kernel
 from bathypod.base.copying import working_copy
@@ -29,6 +31,7 @@ class PostureFollower:
         """Given a loop's `bus`, its `stages` work on that with no call to `update`."""
         self._robot, self._bus, self._timer = robot, bus or build_bus(robot), zeros(Timer)
         self._goal, self._posture = robot.stand.copy(), robot.stand.copy()
+        self._active, self._twist = self._bus.status["active"], self._bus.status["command"][0]
         self._timer["time"], self._timer["rate"] = math.nan, robot.settings.gait.posture_rate
         self.stages = [Stage(bind(_follow, self._timer, self._goal, self._posture, self._bus))]
 
@@ -41,22 +44,21 @@ class PostureFollower:
         self._timer["time"] = math.nan
 
     def update(self, sensors: Sensors, command: Velocity) -> Commands:
-        """This tick's joint targets."""
+        """Return this tick's joint targets."""
         bus = self._bus
         bus.sensors.load(sensors)
-        bus.status["active"], bus.status["command"] = True, (command.forward, command.sideways, command.turn)
+        self._active[0], self._twist[:] = True, (command.forward, command.sideways, command.turn)
         run_once(self.stages)
         return bus.requests.read()
 
     def set_posture(self, angles: Mapping[str, float]) -> None:
-        """By joint, in rad. Unknown names and NaN are ignored."""
-        for index, (name, limits) in enumerate(
-            zip(self._robot.joint_names, self._robot.skeleton.joints, strict=True)
-        ):
-            if math.isfinite(angles.get(name, math.nan)):
-                self._goal[index] = min(max(angles[name], limits["lower"]), limits["upper"])
+        """Ask for these angles, in rad by joint. Unknown names and NaN are ignored."""
+        limits = self._robot.skeleton.joints
+        asked = np.array([angles.get(name, math.nan) for name in self._robot.joint_names], float)
+        np.copyto(self._goal, asked.clip(limits["lower"], limits["upper"]), where=np.isfinite(asked))
 
     def change_gait(self, name: str) -> None:
+        """Refuse, since only a `GaitGenerator` has gaits."""
         raise InputError("there is no gait to change: the robot has no feet, or a controller of your own")
 
     def retune(self, settings: GaitSettings) -> None:

@@ -66,10 +66,10 @@ class Policy(NamedTuple):
     given: Array
     """The action as it was given."""
     action: Array
-    """The last that was taken, from -1 to 1."""
+    """The last action that was taken, from -1 to 1."""
     observation: Array
     joints: Indices
-    """Those of the legs."""
+    """The joints of the legs."""
     stand: Array
 
 
@@ -99,7 +99,8 @@ class Standing:
                 not robot.settings.sim.faults
             ):  # They keep to their times, which would pass before the episode.
                 loop.run_until(self.simulator.time + _REST, or_trouble=True)
-        self.is_reusable = loop.gate.is_active and not (loop.in_trouble or robot.settings.sim.faults)
+        stands = loop.gate.is_active and np.count_nonzero(self.simulator.truth.foot_forces) >= 3
+        self.is_reusable = stands and not (loop.in_trouble or robot.settings.sim.faults)
         self._controllers = Checkpoint((loop.pilot, loop.pressures, loop.gate), Robot, Section)
 
     def moved_to(self, robot: Robot) -> tuple[Simulator, Odometer]:
@@ -241,6 +242,7 @@ def _judge(
 
 @kernel
 def _observe(policy: Policy, sensors: SensorArrays, has_log: bool, ratings: Array) -> bool:
+    """Fill the observation, in the order that `WalkEnv` describes."""
     out, body, episode, at = policy.observation, sensors.body[0], policy.episodes[0], 0
     for joint, angle in enumerate(sensors.positions):
         at = _put(out, at, (angle - policy.stand[joint],))

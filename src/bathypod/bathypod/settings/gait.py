@@ -1,4 +1,4 @@
-"""The gait generator."""
+"""The settings of the gait generator."""
 
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -23,7 +23,7 @@ GAITS: dict[int, tuple[GaitName, ...]] = {
     6: ("tripod", "wave"),
     8: ("tetrapod", "wave"),
 }
-"""For each number of legs. The first is the default."""
+"""These are the gaits for each number of legs. The first is the default."""
 
 Tempo = Annotated[Number, Field(ge=0.2, le=5)]
 Lift = Annotated[Number, Field(gt=0, le=0.5)]
@@ -35,20 +35,20 @@ class Envelope(Section):
     """The fastest that it can go each way. What is left out is estimated from the legs' reach."""
 
     forward: Speed | None = Field(None, gt=0)
-    """Straight ahead."""
+    """Its top speed straight ahead."""
     backward: Speed | None = Field(None, ge=0)
-    """As a positive number."""
+    """Its top speed backward, as a positive number."""
     sideways: Speed | None = Field(None, ge=0)
-    """To either side."""
+    """Its top speed to either side."""
     turn: AngularSpeed | None = Field(None, ge=0)
-    """On the spot, either way."""
+    """Its fastest turn on the spot, either way."""
 
 
 class PatternSettings(Section):
     """How one gait differs from the others."""
 
     tempo: Tempo = 1.0
-    """Divides `tau1` and `tau2`, and so quickens the steps."""
+    """It divides `tau1` and `tau2`, and so quickens the steps."""
     lift: Lift = 0.14
     """How high a foot is lifted, as a share of the hips' height."""
     duty: Duty = 0.55
@@ -56,7 +56,7 @@ class PatternSettings(Section):
     lag: Lag = 0.1
     """The share of the cycle by which the lift trails the swing, so that a foot lands going backwards."""
     envelope: Envelope = Envelope()
-    """From `bathypod import` or `bathypod calibrate-gait`."""
+    """The fastest that it can go, as `bathypod import` or `bathypod calibrate-gait` measured it."""
     refused: str | None = Field(None, max_length=500)
     """Why the robot must not use this gait. Those two commands say so if it does not walk well in it."""
 
@@ -66,10 +66,8 @@ class PatternSettings(Section):
         """Format 1 allows a `calibration`, a table of speeds. Its two ends are an envelope."""
         if not isinstance(given, dict) or "calibration" not in given:
             return given
-        table, rest = (
-            given["calibration"],
-            {key: value for key, value in given.items() if key != "calibration"},
-        )
+        rest = dict(given)
+        table = rest.pop("calibration")
         if table is None:
             return rest
         if not (isinstance(table, dict) and isinstance(speeds := table.get("robot"), list) and speeds):
@@ -82,6 +80,8 @@ class PatternSettings(Section):
 
 
 class WalkSettings(PatternSettings):
+    """Three feet stay on the ground for most of the cycle."""
+
     tempo: Tempo = 1.2
     lift: Lift = 0.12
     duty: Duty = 0.65
@@ -146,7 +146,7 @@ class GaitSettings(Section):
     tripod: PatternSettings = PatternSettings()
     """Six legs: every other one moves together."""
     tetrapod: PatternSettings = PatternSettings()
-    """The same for eight."""
+    """Eight legs: every other one moves together."""
     wave: WaveGaitSettings = WaveGaitSettings()
     """Six or eight legs move one after another, from back to front."""
 
@@ -161,7 +161,7 @@ class GaitSettings(Section):
     righting: Number | None = Field(None, ge=0, le=5)
     """The strength of the reflexes on roll and pitch: by default 1 on motors, and 0.4 on muscles. 0 turns them off."""
     footfall: Number = Field(1.0, ge=0, le=5)
-    """The same for the reflex that lifts the feet higher while their footfalls are uneven."""
+    """The strength of the reflex that lifts the feet higher while their footfalls are uneven."""
     crouch: Number | None = Field(None, ge=0, le=0.5)
     """How far it lowers itself to stand in a surge, as a share of the hips' height. By default as far as its legs
     allow, up to 0.25."""

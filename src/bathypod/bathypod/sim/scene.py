@@ -21,7 +21,7 @@ from bathypod.sim.tether import Tether, build_tether
 from bathypod.water.hull import Hull
 
 MAX_PUSHES = 1000
-"""How many may be under way at once."""
+"""So many pushes may be under way at once."""
 
 
 class Clock(TypedDict):
@@ -83,7 +83,7 @@ class Scene(NamedTuple):
 
 
 def build_scene(robot: Robot, rigid: bool = False) -> Scene:
-    """The robot at rest at the origin, in its standing pose."""
+    """Return the robot at rest at the origin, in its standing pose."""
     skeleton, points = robot.skeleton, contact_points(robot)
     dofs = dof_records(skeleton.bodies, floating=not robot.settings.fixed_base)
     size, max_limits = len(dofs), 3 * len(skeleton.joints)
@@ -115,12 +115,9 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         change=np.zeros(size),
     )
     steps = math.ceil(CONTROL_PERIOD / longest_step(robot, scene.muscles) - 1e-9)
-    scene.clock["dt"], scene.clock["steps_per_tick"], scene.clock["to_take"] = (
-        CONTROL_PERIOD / steps,
-        steps,
-        steps,
-    )
-    scene.root["full_mass"] = skeleton.bodies["mass"][0] * bool(robot.settings.valves.tank)
+    scene.clock["dt"] = CONTROL_PERIOD / steps
+    scene.clock["steps_per_tick"] = scene.clock["to_take"] = steps
+    scene.root["full_mass"] = skeleton.bodies["mass"][0] if robot.settings.valves.tank else 0.0
     scene.root["orientation"] = 0, 0, 0, 1
     add_masses(scene.bodies, scene.hulls, scene.wet, scene.motions)
     return scene

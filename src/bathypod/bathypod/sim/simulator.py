@@ -46,9 +46,9 @@ from bathypod.sim.truth import build_truth
 from bathypod.sim.valves import Air
 
 MAX_DURATION = 86_400.0
-"""Of one run, in simulated seconds."""
+"""One run lasts at most this many simulated seconds."""
 _LEVELLINGS = 3
-"""The steps of Gauss and Newton that set a robot on its feet."""
+"""So many Gauss-Newton steps set a robot on its feet."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Simulator:
         level, rise_x, rise_y = self.start_plane
         self.place(height, (math.atan2(rise_y, math.hypot(1.0, rise_x)), -math.atan(rise_x), 0.0))
         self.standing_height = self.root.position.item(2) - level
-        """Of its root link. With legs, that is over even ground."""
+        """The height of its root link. With legs, that is over even ground."""
         if len(self.feet):
             self.standing_height = height_on_feet(self.start_plane, scene.frames, self.feet)
         self._memory = list(_arrays((scene, self.truth.values)))
@@ -117,7 +117,7 @@ class Simulator:
 
     @property
     def time(self) -> float:
-        """s, since the start."""
+        """The seconds since the start."""
         return self.clock.item()
 
     @property
@@ -140,18 +140,15 @@ class Simulator:
         self._prop: Prop | None = None
 
     def sense(self) -> Sensors:
-        """The measurements at the present tick, with the file's noise, delay and faults."""
+        """Return the measurements at the present tick, with the file's noise, delay and faults."""
         run_once(self.sensing())
         return self.bus.sensors.read()
 
     def advance(self, commands: Commands) -> None:
         """Run 10 ms under the last commands, and then take these. Actuators that are given none keep theirs."""
         check_commands(self.robot, commands)
-        if (
-            commands.positions is not None
-            and commands.muscle_pressures is None
-            and not self.robot.settings.motors
-        ):
+        has_only_targets = commands.positions is not None and commands.muscle_pressures is None
+        if has_only_targets and not self.robot.settings.motors:
             raise InputError(
                 "bare muscles take only muscle_pressures; for positions, give `walk` or `bench` a controller"
             )
@@ -177,7 +174,7 @@ class Simulator:
         scene.clock["pushed_until"] = scene.pushes["until"].max()
 
     def save(self) -> SavedState:
-        """Its whole state. After `restore`, the same commands give the same run, to the last bit."""
+        """Return its whole state. After `restore`, the same commands give the same run, to the last bit."""
         objects = self._sensors.save(), *deepcopy((self._faults, self._prop))
         return SavedState(self._identity, [array.copy() for array in self._memory], objects)
 
@@ -248,7 +245,7 @@ class Simulator:
         run_once(self._observing)
 
     def apply_torque(self, joint: int, torque: float) -> None:
-        """From outside, until it is changed."""
+        """Apply a torque (N m) to a joint from outside, until it is changed."""
         self.scene.drives["outside"][joint] = torque
 
     def prop_up(self) -> None:
@@ -256,7 +253,7 @@ class Simulator:
         self._prop = Prop(self.scene, self.robot.settings.controller.ramp_time)
 
     def sensing(self) -> list[Stage]:
-        """What fills the bus's sensors."""
+        """Return the stages that fill the bus's sensors."""
         sensors, stages = self.bus.sensors, [*self._sensors.stages]
         if self._faults.any:
             stages = [
@@ -267,7 +264,7 @@ class Simulator:
         return stages
 
     def advancing(self) -> list[Stage]:
-        """What takes it to the next tick, and to the bus's commands."""
+        """Return the stages that bring it to the next tick, and take the bus's commands."""
         stages = [*self._stepping, Stage(self._take_commands)]
         if self._prop:
             stages.insert(0, Stage(python=self._hold_up))
@@ -318,27 +315,23 @@ class Simulator:
             )
         what = "the run gained energy from nowhere" if failure == GAINED_ENERGY else "the motion ran away"
         raise ComputationError(
-            f"{what} at t = {scene.clock['time'].item():.4f} s, at {self._name(self._wildest())}. "
+            f"{what} at t = {scene.clock['time'].item():.4f} s, at {self._name(self._culprit())}. "
             f"Check that link's inertia and commands, or take a step under {self.dt:g} s (sim.dt)."
         )
 
-    def _wildest(self) -> int:
-        """The outermost joint with an input that is not finite, or else whatever moves fastest."""
+    def _culprit(self) -> int:
+        """Return the outermost joint with an input that is not finite, or else whatever moves fastest."""
         scene, drives, rates = self.scene, self.scene.drives, self.scene.dofs["rate"]
         first_joint = len(rates) - len(drives)
-        inputs = (
-            drives["target"] + drives["feedforward"] + drives["outside"] + scene.angles + rates[first_joint:]
-        )
-        broken = np.flatnonzero(~np.isfinite(inputs))
+        inputs = drives["target"] + drives["feedforward"] + drives["outside"]
+        broken = np.flatnonzero(~np.isfinite(inputs + scene.angles + rates[first_joint:]))
         return first_joint + int(broken[-1]) if len(broken) else int(np.argmax(np.abs(rates)))
 
     def _name(self, dof: int) -> str:
         skeleton, body = self.robot.skeleton, self.scene.dofs["body"][dof]
-        return (
-            f"joint '{skeleton.joint_names[body - 1]}'"
-            if body
-            else f"the free joint of '{skeleton.root_link}'"
-        )
+        if body:
+            return f"joint '{skeleton.joint_names[body - 1]}'"
+        return f"the free joint of '{skeleton.root_link}'"
 
 
 def _arrays(group: tuple[object, ...]) -> Iterator[np.ndarray]:

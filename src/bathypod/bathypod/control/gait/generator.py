@@ -28,7 +28,7 @@ _UNMEASURED = np.array([0.85, 0.85, 0.6, 0.5])
 _FITS, _KEEPS_UP = 0.995, 0.9
 """A shortfall is reported under these shares of the command. The first would print as 100 %."""
 _DEEPEST_CROUCH = 0.25
-"""As a share of the hips' height."""
+"""It never crouches by more than this share of the hips' height."""
 
 
 class GaitGenerator(PostureFollower):
@@ -37,16 +37,10 @@ class GaitGenerator(PostureFollower):
     def __init__(self, robot: Robot, bus: Bus | None = None) -> None:
         """A loop that gives its `bus` must run an `Odometry` on it."""
         super().__init__(robot, bus)
-        tables, count = leg_tables(robot), len(robot.legs)
-        self._tables, self._settings = tables, robot.settings.gait
-        arrays = (
-            tables.legs,
-            tables.angles,
-            zeros(Oscillator, count),
-            zeros(Stepper, count),
-            robot.stand.copy(),
-        )
-        self._gait = Gait(zeros(GaitState), *arrays)
+        tables, self._settings = leg_tables(robot), robot.settings.gait
+        self._tables, count = tables, len(robot.legs)
+        moving = zeros(Oscillator, count), zeros(Stepper, count), robot.stand.copy()
+        self._gait = Gait(zeros(GaitState), tables.legs, tables.angles, *moving)
         self._state = self._gait.state[0]
         if not bus:
             self.stages += Odometry(robot, self._bus).stages
@@ -57,12 +51,8 @@ class GaitGenerator(PostureFollower):
         """Start again, standing."""
         super().reset()
         gait, state, (x, y, _) = self._gait, self._state, self._tables.legs["home"].T
-        gait.state[:], gait.oscillators[:], gait.steppers[:], gait.last_targets[:] = (
-            0,
-            0,
-            0,
-            self._robot.stand,
-        )
+        gait.state[:] = gait.oscillators[:] = gait.steppers[:] = 0
+        gait.last_targets[:] = self._robot.stand
         # To turn, feet that cannot step sideways must be dragged sideways, and the longer the robot the more.
         state["steering"]["skid"] = 1.0 if self._tables.reach[1] else 1 + 2 * x.var() / y.var()
         self.name = self._settings.name
@@ -75,7 +65,7 @@ class GaitGenerator(PostureFollower):
 
     @property
     def feet(self) -> tuple[str, ...]:
-        """Left and right, from front to back."""
+        """The feet's links, left and right, from front to back."""
         return self._tables.feet
 
     @property
@@ -85,7 +75,7 @@ class GaitGenerator(PostureFollower):
 
     @property
     def period(self) -> float:
-        """s, of the chosen gait's oscillators when they are left to themselves."""
+        """The period of the chosen gait's oscillators, in s, when they are left to themselves."""
         return stride_period(self._settings, self.name)
 
     @property
@@ -95,7 +85,7 @@ class GaitGenerator(PostureFollower):
 
     @property
     def feet_envelope(self) -> Array:
-        """The same, as it would be if its feet lost nothing."""
+        """The envelope that it would have if its feet lost nothing."""
         speeds = np.array(full_speed(self._state, self._state["wanted"]))
         turning = foot_demand(speeds, self._tables.legs, (0.0, 0.0, self._state["steering"]["skid"]))
         return np.array([speeds[0], speeds[0], speeds[1], 1 / turning])
@@ -132,11 +122,8 @@ class GaitGenerator(PostureFollower):
         neurons, state = limit_cycle(settings).neurons[0], self._state
         super().retune(settings)
         sweep = settings.swing * settings.u0 * neurons["amplitude"] * self._tables.height
-        state["neurons"], state["reach"][:2] = (
-            neurons,
-            np.minimum(sweep, _USABLE_REACH * np.array(self._tables.reach)),
-        )
-        state["coupling"], state["feedback"] = settings.coupling, settings.feedback
+        state["reach"][:2] = np.minimum(sweep, _USABLE_REACH * np.array(self._tables.reach))
+        state["neurons"], state["coupling"], state["feedback"] = neurons, settings.coupling, settings.feedback
         reflexes, steering, self._settings = state["reflexes"], state["steering"], settings
         usual = _RIGHTING_ON_MUSCLES if self._robot.muscles.names else 1.0
         reflexes["righting"] = usual if settings.righting is None else settings.righting
@@ -159,7 +146,7 @@ class GaitGenerator(PostureFollower):
         self._state["steering"]["envelope"] = envelope
 
     def _deepest_crouch(self) -> float:
-        """Well within its legs' reach, and well short of where its belly would touch."""
+        """Return a crouch that is well within its legs' reach, and well short of where its belly would touch."""
         robot, tables = self._robot, self._tables
         trunk = robot.hulls[(robot.hulls["body"] == 0) & ~robot.hulls["soft"]]
         bottoms = trunk["position"][:, 2] - (np.abs(trunk["rotation"][:, 2]) * trunk["half"]).sum(axis=1)

@@ -3,6 +3,7 @@
 A table has no state, so no command can take a leg through its straight pose and leave the knee reversed.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
@@ -22,7 +23,7 @@ MAX_LEG_JOINTS = 4
 _ENTRIES, _HOME, _SPACING = (49, 13, 27), (24, 6, 6), (0.025, 0.075, 0.025)
 """Along x, y and z: the table's size, the standing pose's place in it, and its step as a share of the hips' height."""
 _LARGEST_STEP = 12.0
-"""In radians for each share of the height. More means that the leg is nearly straight."""
+"""A joint may turn this many radians for each share of the height. More means that the leg is nearly straight."""
 _LEAST_SIDESTEP = 0.1
 """A foot that moves less than this share of the height for a radian, at one x and z, cannot step sideways."""
 _SIDEWAYS_WEIGHT = 0.05
@@ -40,41 +41,27 @@ class LegTable(TypedDict):
 @dataclass(frozen=True)
 class LegTables:
     legs: Records[LegTable]
-    """Left and right, from front to back."""
+    """They run left and right, from front to back."""
     angles: Array
-    """By leg, x, y, z and joint. There is only one y unless all legs can step sideways."""
+    """Its axes are the leg, x, y, z and the joint. There is only one y unless all legs can step sideways."""
     feet: tuple[str, ...]
     height: float
-    """Of the hips above the soles, when standing."""
+    """The hips stand this many metres above the soles."""
     reach: tuple[float, float]
-    """m: how far every foot can go each way from its home, along x and along y, and stay clear of the others."""
+    """Every foot can go this many metres each way from its home, along x and along y, and stay clear of the others."""
     rise: float
-    """How far every foot can be drawn up, as a share of the height."""
+    """Every foot can be drawn up by this share of the height."""
 
 
 def leg_tables(robot: Robot) -> LegTables:
+    """Return the tables of a robot's legs. They are shared, and must not be changed."""
     return remembered(lambda: _leg_tables(robot), robot.skeleton.urdf, robot.stand, robot.legs)
 
 
 def _leg_tables(robot: Robot) -> LegTables:
     settings, bodies, stand = robot.settings, robot.skeleton.bodies, robot.stand
-    if len(robot.legs) not in GAITS:
-        raise settings.error(
-            "feet", f"a walking robot needs four, six or eight, and this names {len(robot.legs)}"
-        )
     frames = body_frames(bodies, stand)
-    homes = np.array([point_on(frames[leg.body], leg.centre) for leg in robot.legs])
-    if (order := in_rows(homes)) is None:
-        raise settings.error("feet", "they must stand in two rows, with x forward and y to the left")
-    legs, homes = [robot.legs[index] for index in order], homes[order]
-    own_joints = [_own_joints(leg, robot.legs) for leg in legs]
-    if not all(2 <= len(joints) <= MAX_LEG_JOINTS for joints in own_joints):
-        raise settings.error("feet", f"each leg needs from 2 to {MAX_LEG_JOINTS} joints of its own")
-    hips = frames["position"][[joints[0] + 1 for joints in own_joints]]
-    height = float(np.mean(hips[:, 2] - homes[:, 2] + [leg.radius for leg in legs]))
-    if height <= 0:
-        raise settings.error("stand", "the feet must be below the hips")
-
+    legs, own_joints, homes, height = _layout(robot, frames)
     records = zeros(LegTable, len(legs))
     for record, leg, joints, home in zip(records, legs, own_joints, homes, strict=True):
         record["count"], record["foot"], record["home"] = len(joints), leg.centre, home
@@ -83,34 +70,50 @@ def _leg_tables(robot: Robot) -> LegTables:
     sidesteps = np.linalg.svd(records["jacobian"], compute_uv=False).min() > _LEAST_SIDESTEP * height
     angles = np.zeros((len(legs), _ENTRIES[0], _ENTRIES[1] if sidesteps else 1, _ENTRIES[2], MAX_LEG_JOINTS))
     reached = np.zeros(angles.shape[:-1], bool)
+    above_home = reached[:, _HOME[0], reached.shape[2] // 2, _HOME[2] + 1 :]
     for index, (leg, joints) in enumerate(zip(legs, own_joints, strict=True)):
         places = [int(bodies["parent"][joints[0] + 1]), *(joint + 1 for joint in joints)]
         limb = bodies[places]
         limb["parent"] = np.arange(len(places)) - 1
         arrays = limb, robot.skeleton.joints[joints], stand[joints], frames[places]
         _fill(records[index], *arrays, height, angles[index], reached[index])
-        if not reached[index, _HOME[0], reached.shape[2] // 2, _HOME[2] + 2]:
-            raise settings.error(
-                "stand", f"'{leg.foot}' cannot be lifted from this pose; stand with the knee bent"
-            )
+        if not above_home[index, 1]:
+            problem = f"'{leg.foot}' cannot be lifted from this pose; stand with the knee bent"
+            raise settings.error("stand", problem)
     reach = _reach_of(np.logical_and.reduce(reached[..., _HOME[2]]), homes, height)
-    rise = _SPACING[2] * float(
-        reached[:, _HOME[0], reached.shape[2] // 2, _HOME[2] + 1 :].cumprod(axis=1).sum(axis=1).min()
-    )
+    rise = _SPACING[2] * float(above_home.cumprod(axis=1).sum(axis=1).min())
     return LegTables(records, angles, tuple(leg.foot for leg in legs), height, reach, rise)
 
 
+def _layout(robot: Robot, frames: Records[Frame]) -> tuple[list[Leg], list[list[int]], Array, float]:
+    """Return the legs in rows, the joints that each has to itself, the feet's places and the hips' height."""
+    error, count = robot.settings.error, len(robot.legs)
+    if count not in GAITS:
+        raise error("feet", f"a walking robot needs four, six or eight, and this names {count}")
+    homes = np.array([point_on(frames[leg.body], leg.centre) for leg in robot.legs])
+    if (order := in_rows(homes)) is None:
+        raise error("feet", "they must stand in two rows, with x forward and y to the left")
+    legs, homes = [robot.legs[index] for index in order], homes[order]
+    users = Counter(joint for leg in legs for joint in leg.joints)  # Legs share the joints of a spine.
+    own_joints = [[joint for joint in leg.joints if users[joint] == 1] for leg in legs]
+    if not all(2 <= len(joints) <= MAX_LEG_JOINTS for joints in own_joints):
+        raise error("feet", f"each leg needs from 2 to {MAX_LEG_JOINTS} joints of its own")
+    hips = frames["position"][[joints[0] + 1 for joints in own_joints]]
+    height = float(np.mean(hips[:, 2] - homes[:, 2] + [leg.radius for leg in legs]))
+    if height <= 0:
+        raise error("stand", "the feet must be below the hips")
+    return legs, own_joints, homes, height
+
+
 def _reach_of(reached: Mask, homes: Array, height: float) -> tuple[float, float]:
-    """`reached` says where on the ground all the feet can get to."""
+    """Return `LegTables.reach`. `reached` says where on the ground all the feet can get to."""
     lines = reached[:, reached.shape[1] // 2], reached[_HOME[0]]
     x, y = (
         ((line & line[::-1]).sum() // 2 + 0.5) * step * height
         for line, step in zip(lines, _SPACING[:2], strict=True)
     )
-    in_line, abreast = (
-        np.linalg.norm(homes[2:] - homes[:-2], axis=1),
-        np.linalg.norm(homes[::2] - homes[1::2], axis=1),
-    )
+    in_line = np.linalg.norm(homes[2:] - homes[:-2], axis=1)
+    abreast = np.linalg.norm(homes[::2] - homes[1::2], axis=1)
     return float(min(x, in_line.min() / 2)), float(min(y, abreast.min() / 2)) if len(lines[1]) > 1 else 0.0
 
 
@@ -134,11 +137,6 @@ def _cell(offset: Vector, axis: int) -> tuple[int, float]:
     return int(place), place - int(place)
 
 
-def _own_joints(leg: Leg, legs: tuple[Leg, ...]) -> list[int]:
-    """Without a spine's joints, which it shares with another leg."""
-    return [joint for joint in leg.joints if sum(joint in other.joints for other in legs) == 1]
-
-
 @kernel
 def _fill(
     leg: LegTable,
@@ -155,6 +153,7 @@ def _fill(
     An entry out of reach repeats its neighbour.
     """
     (x, _, z), y = _HOME, table.shape[1] // 2
+    sideways_weight = 1.0 if y else _SIDEWAYS_WEIGHT
     copy(angles, table[x, y, z])
     for up in range(table.shape[2]):
         k = z + up if z + up < table.shape[2] else table.shape[2] - 1 - up
@@ -171,9 +170,7 @@ def _fill(
                 offset = (i - x) * _SPACING[0], (j - y) * _SPACING[1], (k - z) * _SPACING[2]
                 copy(start[: len(angles)], angles)
                 goal = add(leg["home"], scale(height, offset))
-                there = _solve(
-                    goal, leg, bodies, limits, angles, frames, height, 1.0 if y else _SIDEWAYS_WEIGHT
-                )
+                there = _solve(goal, leg, bodies, limits, angles, frames, height, sideways_weight)
                 for joint in range(len(angles)):
                     there &= abs(angles[joint] - start[joint]) < _LARGEST_STEP * spacing
                 copy(angles if there else start, table[i, j, k])

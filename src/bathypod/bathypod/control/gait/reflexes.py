@@ -12,23 +12,29 @@ from bathypod.base.vectors import Vector, approach, clamp
 from bathypod.devices.bus import Estimate
 
 _SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
+"""In strides: the time constants of the level and of the tilt, and how far ahead the tilt is predicted."""
 _LEAN_CYCLES = 10.0, 2.0
-"""In roll and in pitch. A quicker lean to the side sets a tall, narrow robot swaying."""
+"""The lean's time constants in roll and in pitch. A quicker lean to the side sets a tall, narrow robot swaying."""
 _STANDING = 0.01
-_PUSH, _CATCH, _HASTE = 0.17, 0.8, 2.5
-"""For each share that its hip has sunk, a leg is longer by the first, and in swing by the second too. The third is
-what its flexor is excited by."""
-_SWAY = 0.42
-"""Of the feet under the body, for each radian of pitch."""
+"""Under this activity the robot stands, and takes its attitude for level."""
+_STANCE_GAIN, _SWING_GAIN, _FLEXOR_GAIN = 0.17, 0.8, 2.5
+"""For each share that its hip has sunk, a leg is longer by the first, and in swing by the second too. Its flexor is
+excited by the third."""
+_PITCH_GAIN = 0.42
+"""The feet move this far under the body for each radian of pitch."""
 _LEARNING, _FORGETTING_CYCLES, _MOST_BALANCE = 0.6, 8.0, 0.15
-_EVEN, _WARINESS, _MOST_EXTRA_LIFT, _MEMORY = 0.002, 12.0, 0.12, 0.12
+"""The gain, the time constant and the limit of the shift that balances the body over its feet."""
+_DEAD_BAND, _LIFT_GAIN, _MOST_EXTRA_LIFT, _LIFT_SMOOTHING = 0.002, 12.0, 0.12, 0.12
+"""These turn the difference between two footfalls into extra lift, which is smoothed over footfalls."""
 _FULL_SURGE = 0.08
 """It starts to crouch at half of this swing in the pressure's head, and is down at one and a half."""
 _SINKING, _RISING = 0.08, 0.3
-"""In a second."""
+"""It crouches and rises by this much in a second."""
 
 
 class Reflexes(TypedDict):
+    """The reflexes' gains from the settings, and their state."""
+
     righting: float
     footfall: float
     lean: float
@@ -48,21 +54,20 @@ class Footfall(TypedDict):
 
 @kernel
 def sense_tilt(reflexes: Reflexes, estimate: Estimate, activity: float, cycles: float, period: float) -> None:
-    """`activity` is from 0, while it stands, to 1."""
+    """Follow the body's slope and tilt. `activity` is from 0, while it stands, to 1."""
     slope, level, tilt, cycles = reflexes["slope"], reflexes["level"], reflexes["tilt"], activity * cycles
     for axis, angle in enumerate((estimate["roll"], estimate["pitch"])):
         reflexes["balance"][axis] *= 1 - cycles / _FORGETTING_CYCLES
         slope[axis] += (clamp(angle, -0.5, 0.5) - slope[axis]) * cycles / _LEAN_CYCLES[axis]
         level[axis] += (angle - level[axis]) * (cycles / _SLOPE_CYCLES if activity > _STANDING else 1.0)
         soon = angle - level[axis] + _AHEAD_CYCLES * period * estimate["spin"][axis]
-        tilt[axis] += (reflexes["righting"] * clamp(soon, -0.3, 0.3) - tilt[axis]) * min(
-            cycles / _TILT_CYCLES, 1.0
-        )
+        wanted = reflexes["righting"] * clamp(soon, -0.3, 0.3)
+        tilt[axis] += (wanted - tilt[axis]) * min(cycles / _TILT_CYCLES, 1.0)
 
 
 @kernel
-def brace(reflexes: Reflexes, surge: float, stands: bool, dt: float) -> None:
-    """It crouches to stand in a surge, which it feels in the water's pressure."""
+def crouch(reflexes: Reflexes, surge: float, stands: bool, dt: float) -> None:
+    """Crouch to stand in a surge, which the robot senses in the water's pressure."""
     wanted = reflexes["deepest"] * clamp(surge / _FULL_SURGE - 0.5, 0.0, 1.0) if stands else 0.0
     reflexes["crouch"] = approach(reflexes["crouch"], wanted, dt * (_SINKING if stands else _RISING))
 
@@ -76,7 +81,7 @@ def leaning(reflexes: Reflexes) -> Vector:
 
 @kernel
 def right_body(reflexes: Reflexes, home: Vector, swinging: float, cycles: float) -> tuple[Vector, float]:
-    """How far to move a foot, and its oscillator's input. `swinging` is from 0, on the ground, to 1 at the top.
+    """Return how far to move a foot, and its oscillator's input. `swinging` is from 0, in stance, to 1 at the top.
 
     A body that keeps tipping towards the feet that swing has its weight off their middle, so they all move that way.
     """
@@ -85,18 +90,19 @@ def right_body(reflexes: Reflexes, home: Vector, swinging: float, cycles: float)
     for axis in range(2):
         learnt = _LEARNING * cycles * swinging * sunk * clamp(10 * home[axis], -1.0, 1.0)
         balance[axis] = clamp(balance[axis] + learnt, -_MOST_BALANCE, _MOST_BALANCE)
-    return (balance[0] - _SWAY * pitch, balance[1], -sunk * (_PUSH + _CATCH * swinging)), _HASTE * sunk
+    extension = sunk * (_STANCE_GAIN + _SWING_GAIN * swinging)
+    return (balance[0] - _PITCH_GAIN * pitch, balance[1], -extension), _FLEXOR_GAIN * sunk
 
 
 @kernel
-def feel_ground(reflexes: Reflexes, footfall: Footfall, above_target: float, landing: float) -> None:
+def adapt_lift(reflexes: Reflexes, footfall: Footfall, above_target: float, landing: float) -> None:
     """A foot that comes down early is held above its target. The more its footfalls differ, the higher all are lifted.
 
     `landing` is this tick's share of the foot's way down.
     """
     footfall["held_up"] += landing * above_target
     if not landing and footfall["held_up"]:
-        surprise = footfall["held_up"] - footfall["usual"] if footfall["usual"] else 0.0
-        wanted = reflexes["footfall"] * _WARINESS * max(abs(surprise) - _EVEN, 0.0)
-        reflexes["extra_lift"] += _MEMORY * (min(wanted, _MOST_EXTRA_LIFT) - reflexes["extra_lift"])
+        difference = footfall["held_up"] - footfall["usual"] if footfall["usual"] else 0.0
+        wanted = reflexes["footfall"] * _LIFT_GAIN * max(abs(difference) - _DEAD_BAND, 0.0)
+        reflexes["extra_lift"] += _LIFT_SMOOTHING * (min(wanted, _MOST_EXTRA_LIFT) - reflexes["extra_lift"])
         footfall["usual"], footfall["held_up"] = footfall["held_up"], 0.0

@@ -24,6 +24,8 @@ from bathypod.devices.bus import Estimate
 
 
 class Steering(TypedDict):
+    """The limits and gains of the steering, and its state."""
+
     envelope: Array4  # Forward, backward, sideways and turn.
     full_speed: Array3  # Of a foot at its longest stride, along x and along y.
     skid: float  # The feet's turn for each radian of the body's.
@@ -38,17 +40,20 @@ class Steering(TypedDict):
 
 
 _TURN_RAMP_TIME = 1.0
+"""The turn rate takes this many seconds to ramp up to its envelope."""
 _TRIM_CYCLES = 2.2
+"""The loops on the odometry have a time constant of this many strides."""
 _LEAST_AFFORDED = 0.1
+"""However long the strides that a command takes, this share of it is kept, so that it can recover."""
 _MOST_SKID = 0.66
 """The share of its stride that a robot may use to skid round. More rocks it over."""
-_HEADING_LEASH = 0.3
+_MOST_HEADING_ERROR = 0.3
 """The heading to hold never runs further ahead, so a robot that was stuck does not spin to catch up."""
 
 
 @kernel
 def fit(envelope: Array, twist: AnyVector) -> tuple[Vector, float]:
-    """The twist inside the envelope, and the share of it that is left. What it cannot do at all is dropped.
+    """Return the twist inside the envelope, and the share of it that is left. What it cannot do at all is dropped.
 
     Inside, the three parts add up to no more than 1, each as a share of its own limit.
     """
@@ -63,7 +68,7 @@ def fit(envelope: Array, twist: AnyVector) -> tuple[Vector, float]:
 
 @kernel
 def foot_velocity(twist: Vector, x: float, y: float, sidesteps: bool) -> tuple[float, float]:
-    """Of the body over the ground, above a foot at this place."""
+    """Return the body's velocity over the ground, above a foot at this place."""
     return twist[0] - twist[2] * y, twist[1] + twist[2] * x if sidesteps else 0.0
 
 
@@ -71,7 +76,7 @@ def foot_velocity(twist: Vector, x: float, y: float, sidesteps: bool) -> tuple[f
 def steer(
     steering: Steering, legs: Records[LegTable], command: Array, estimate: Estimate, dt: float, cycles: float
 ) -> Vector:
-    """The feet's twist. `cycles` is `dt` in strides, or zero while it stands."""
+    """Return the feet's twist. `cycles` is `dt` in strides, or zero while it stands."""
     wanted, steering["fitted"] = fit(steering["envelope"], command)
     is_open = not math.isnan(steering["drive"])
     if is_open:
@@ -87,14 +92,11 @@ def steer(
 
     goal, yaw, skid = scale(steering["afforded"], ramped), estimate["yaw"], steering["skid"]
     heading = yaw if math.isnan(steering["heading"]) else steering["heading"] + goal[2] * dt
-    error = clamp(wrap_angle(heading - yaw), -_HEADING_LEASH, _HEADING_LEASH)
+    error = clamp(wrap_angle(heading - yaw), -_MOST_HEADING_ERROR, _MOST_HEADING_ERROR)
     steering["heading"], correction = yaw + error, skid * steering["heading_gain"] * error
     missed = goal[0] - estimate["speed"][0], goal[1] - estimate["speed"][1], correction
-    most = (
-        steering["full_speed"][0],
-        steering["full_speed"][1],
-        steering["full_speed"][0] / abs(legs[0]["home"][1]),
-    )
+    along, across, _ = steering["full_speed"]
+    most = along, across, along / abs(legs[0]["home"][1])
     for axis in range(2 if is_open else 0, 3):
         trim[axis] = clamp(trim[axis] + missed[axis] * cycles / _TRIM_CYCLES, -most[axis], most[axis])
     feet = add((goal[0], goal[1], skid * goal[2] + correction), trim)
@@ -113,7 +115,7 @@ def is_zero(twist: AnyVector) -> bool:
 
 @kernel
 def foot_demand(full_speed: Array, legs: Records[LegTable], twist: Vector) -> float:
-    """The longest stride that this twist takes of any leg, as a share of the longest that there is."""
+    """Return the longest stride that this twist takes of any leg, as a share of the longest that there is."""
     most = 0.0
     for leg in legs:
         if not full_speed[1]:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from bathypod.base.compiled import kernel
+from bathypod.base.compiled import inlined, kernel
 from bathypod.base.records import Array, Array3, Records
 from bathypod.base.vectors import ZERO, Vector, add, add_scaled, approach, clamp, copy, scale, store
 from bathypod.control.gait.leg_tables import LegTable, look_up
@@ -17,8 +17,8 @@ from bathypod.control.gait.matsuoka import Neurons, Oscillator, advance_network,
 from bathypod.control.gait.reflexes import (
     Footfall,
     Reflexes,
-    brace,
-    feel_ground,
+    adapt_lift,
+    crouch,
     leaning,
     right_body,
     sense_tilt,
@@ -29,6 +29,8 @@ from bathypod.devices.bus import Bus
 
 
 class Pattern(TypedDict):
+    """The `PatternSettings` that can change from tick to tick."""
+
     tempo: float
     lift: float
     duty: float
@@ -49,6 +51,8 @@ class GaitState(TypedDict):
 
 
 class Stepper(TypedDict):
+    """One foot's place in its cycle."""
+
     delay: float  # In the wanted gait, going forward.
     phase: float  # Its oscillator's, smoothed, and zero in the middle of the swing.
     offset: Array3  # From the foot's home, over the ground.
@@ -65,47 +69,47 @@ class Gait(NamedTuple):
 
 
 _START_CYCLES, _CHANGE_CYCLES, _SMOOTHING_CYCLES = 0.6, 3.0, 0.2
+"""The strides that it takes to start stepping, to change its gait, and for a foot to catch up with its oscillator."""
 _MID_SWING = 0.018
-"""An oscillator's phase in the middle of the swing."""
+"""An oscillator has this phase in the middle of the swing."""
 _OVERREACH = 1.5
+"""A foot never goes further from its home than this many times its reach."""
 
 
 @kernel
 def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
     """Set the legs' targets among the bus's requests."""
-    state, dt, estimate = gait.state[0], timers[0]["dt"], bus.estimate[0]
-    steering, reflexes, pattern, height = (
-        state["steering"],
-        state["reflexes"],
-        state["pattern"],
-        state["height"],
-    )
+    state, dt, estimate, status = gait.state[0], timers[0]["dt"], bus.estimate[0], bus.status[0]
+    steering, reflexes, pattern = state["steering"], state["reflexes"], state["pattern"]
     period = state["neurons"]["period"] / pattern["tempo"]
     cycles = dt / period
     _blend(pattern, state["wanted"], cycles / _CHANGE_CYCLES)
     store(steering["full_speed"], full_speed(state, pattern))
-    twist = steer(
-        steering, gait.legs, bus.status[0]["command"], estimate, dt, cycles * (state["activity"] > 0)
-    )
-    bus.status[0]["turn_owed"] = (
-        0.0 if math.isnan(steering["heading"]) else steering["heading"] - estimate["yaw"]
-    )
-    state["activity"] = approach(
-        state["activity"], 0.0 if is_zero(steering["ramped"]) else 1.0, cycles / _START_CYCLES
-    )
-    activity = _smooth_step(state["activity"])
-    sense_tilt(reflexes, estimate, activity, cycles, period)
-    brace(reflexes, estimate["surge"] / height, is_zero(steering["ramped"]) and bus.status[0]["active"], dt)
-    lean = leaning(reflexes)
-
-    for index, oscillator in enumerate(
-        gait.oscillators
-    ):  # Going backwards, the feet fall in the reverse order.
+    twist = steer(steering, gait.legs, status["command"], estimate, dt, cycles * (state["activity"] > 0))
+    status["turn_owed"] = 0.0 if math.isnan(steering["heading"]) else steering["heading"] - estimate["yaw"]
+    stands = is_zero(steering["ramped"])
+    state["activity"] = approach(state["activity"], 0.0 if stands else 1.0, cycles / _START_CYCLES)
+    sense_tilt(reflexes, estimate, _smooth_step(state["activity"]), cycles, period)
+    crouch(reflexes, estimate["surge"] / state["height"], stands and status["active"], dt)
+    for index, oscillator in enumerate(gait.oscillators):
+        # Going backwards, the feet fall in the reverse order.
         delay = math.copysign(gait.steppers[index]["delay"], steering["ramped"][0] + 0.0)
         most = cycles / (2 * _CHANGE_CYCLES)
         oscillator["delay"] += clamp(_wrap(delay - oscillator["delay"]), -most, most)
     advance_network(state["neurons"], state["coupling"], gait.oscillators, dt * pattern["tempo"])
+    _place_feet(gait, twist, cycles, period, bus.sensors.positions, bus.requests.positions)
+    return False
 
+
+@inlined
+def _place_feet(
+    gait: Gait, twist: Vector, cycles: float, period: float, angles: Array, targets: Array
+) -> None:
+    """Move each foot along its path, add the reflexes, and feed its measured place back to its oscillator."""
+    state = gait.state[0]
+    reflexes, pattern, height = state["reflexes"], state["pattern"], state["height"]
+    activity, lean = _smooth_step(state["activity"]), leaning(reflexes)
+    full_lag = state["reach"][0] * state["steering"]["full_speed"][0]
     for index, leg in enumerate(gait.legs):
         stepper, oscillator = gait.steppers[index], gait.oscillators[index]
         x, y, _ = add(leg["home"], stepper["offset"])
@@ -114,35 +118,28 @@ def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
         through = 2 * _wrap(stepper["phase"] + _MID_SWING - pattern["lag"]) / (1 - pattern["duty"])
         swinging = (1 - through**2) ** 2 if abs(through) < 1 else 0.0
 
-        lead = _foot_lead(leg, bus.sensors.positions, gait.last_targets)
+        lead = _foot_lead(leg, angles, gait.last_targets)
         landing = activity * cycles / (1 - pattern["duty"]) * 2 if 0.2 < through < 1.2 else 0.0
-        feel_ground(reflexes, stepper["footfall"], lead[2] / height, landing)
-        shift, haste = right_body(reflexes, scale(1 / height, leg["home"]), swinging, activity * cycles)
-        behind = -(lead[0] * velocity[0] + lead[1] * velocity[1]) / (
-            state["reach"][0] * steering["full_speed"][0]
-        )
-        oscillator["sensed"] = activity * haste + state["feedback"] * clamp(behind, -0.5, 0.5)
-        shift = add_scaled(
-            add(shift, (0.0, 0.0, swinging * (pattern["lift"] + reflexes["extra_lift"]))),
-            1 / height,
-            stepper["offset"],
-        )
-        look_up(leg, gait.tables[index], add_scaled(lean, activity, shift), bus.requests.positions)
-    copy(bus.requests.positions, gait.last_targets)
-    return False
+        adapt_lift(reflexes, stepper["footfall"], lead[2] / height, landing)
+        shift, excitation = right_body(reflexes, scale(1 / height, leg["home"]), swinging, activity * cycles)
+        behind = -(lead[0] * velocity[0] + lead[1] * velocity[1]) / full_lag
+        oscillator["sensed"] = activity * excitation + state["feedback"] * clamp(behind, -0.5, 0.5)
+        lift = swinging * (pattern["lift"] + reflexes["extra_lift"])
+        shift = add_scaled(add(shift, (0.0, 0.0, lift)), 1 / height, stepper["offset"])
+        look_up(leg, gait.tables[index], add_scaled(lean, activity, shift), targets)
+    copy(targets, gait.last_targets)
 
 
 @kernel
 def full_speed(state: GaitState, pattern: Pattern) -> Vector:
-    """Of a planted foot under the body at the longest stride, along x and along y."""
-    return scale(
-        2 * pattern["tempo"] / ((1 - _swing_share(pattern)) * state["neurons"]["period"]), state["reach"]
-    )
+    """Return a planted foot's speed under the body at the longest stride, along x and along y."""
+    stance = (1 - _swing_share(pattern)) * state["neurons"]["period"]
+    return scale(2 * pattern["tempo"] / stance, state["reach"])
 
 
 @kernel
 def swing_phase(neurons: Neurons, oscillator: Oscillator) -> float:
-    """In cycles from the middle of its foot's swing."""
+    """Return its phase, in cycles from the middle of its foot's swing."""
     return _wrap(cycle_phase(neurons, oscillator["cosine"], oscillator["sine"]) - _MID_SWING)
 
 
@@ -157,28 +154,24 @@ def _step(
 ) -> None:
     """Move a foot with the ground, and in swing towards where it must land for its stance to centre on its home.
 
-    While the gait changes, an oscillator may skip part of its cycle. Its foot only hurries.
+    While the gait changes, an oscillator may skip part of its cycle. Its foot then moves faster, and does not jump.
     """
     before, offset, swing = stepper["phase"], stepper["offset"], _swing_share(state["pattern"])
     after = before + cycles * (1 + clamp(_wrap(phase - before - cycles) / _SMOOTHING_CYCLES, -0.5, 0.5))
-    stepper["phase"], done, now = (
-        _wrap(after),
-        _smooth_step(before / swing + 0.5),
-        _smooth_step(after / swing + 0.5),
-    )
+    done, now = _smooth_step(before / swing + 0.5), _smooth_step(after / swing + 0.5)
+    stepper["phase"] = _wrap(after)
     for axis in range(2):
         offset[axis] -= velocity[axis] * cycles * period
         if now > done:
             landing = velocity[axis] * (0.5 - after) * period
             offset[axis] += (landing - offset[axis]) * (now - done) / (1 - done)
-        offset[axis] = clamp(
-            offset[axis], -_OVERREACH * state["reach"][axis], _OVERREACH * state["reach"][axis]
-        )
+        most = _OVERREACH * state["reach"][axis]
+        offset[axis] = clamp(offset[axis], -most, most)
 
 
 @kernel
 def _swing_share(pattern: Pattern) -> float:
-    """Of the cycle, in which a foot moves over the ground. It is lifted for a little longer."""
+    """Return the share of the cycle in which a foot moves over the ground. It is lifted for a little longer."""
     return 0.9 * (1 - pattern["duty"])
 
 
@@ -195,7 +188,7 @@ def _smooth_step(share: float) -> float:
 
 @kernel
 def _foot_lead(leg: LegTable, angles: Array, targets: Array) -> Vector:
-    """How far the foot is from where it was told to be. A joint that is not measured counts as there."""
+    """Return how far the foot is from where it was told to be. A joint that is not measured counts as there."""
     lead = ZERO
     for j in range(leg["count"]):
         error = angles[leg["joints"][j]] - targets[leg["joints"][j]]
@@ -205,9 +198,8 @@ def _foot_lead(leg: LegTable, angles: Array, targets: Array) -> Vector:
 
 @kernel
 def _blend(pattern: Pattern, wanted: Pattern, step: float) -> None:
-    pattern["tempo"] = approach(
-        pattern["tempo"], wanted["tempo"], step * max(pattern["tempo"], wanted["tempo"])
-    )
+    quickest = max(pattern["tempo"], wanted["tempo"])
+    pattern["tempo"] = approach(pattern["tempo"], wanted["tempo"], step * quickest)
     pattern["lift"] = approach(pattern["lift"], wanted["lift"], step * 0.2)
     pattern["duty"] = approach(pattern["duty"], wanted["duty"], step * 0.4)
     pattern["lag"] = approach(pattern["lag"], wanted["lag"], step * 0.2)
