@@ -29,7 +29,7 @@ def parts(annotation: Any) -> Iterator[Any]:
 
 
 def section_in(field: FieldInfo) -> tuple[type[BaseModel], str] | None:
-    """The section that a field holds, and what its key is followed by."""
+    """Returns the section that a field holds, and what its key is followed by."""
     found = [
         part for part in parts(field.annotation) if inspect.isclass(part) and issubclass(part, BaseModel)
     ]
@@ -49,7 +49,7 @@ def link(title: str) -> str:
 
 
 def tables(model: type[BaseModel], path: str, title: str, seen: dict[type, str]) -> Iterator[str]:
-    """A section that is like an earlier one gives only its differences."""
+    """Yields the lines of a section and of those in it. One that is like an earlier one gives only its differences."""
     like = next((seen[base] for base in model.__mro__ if base in seen), None)
     own = {} if model in seen else inspect.get_annotations(model)
     fields = {name: field for name, field in model.model_fields.items() if not like or name in own}
@@ -57,7 +57,7 @@ def tables(model: type[BaseModel], path: str, title: str, seen: dict[type, str])
     seen.setdefault(model, title)
     yield f"## {title}\n"
     if about or like:
-        yield " ".join([*about, *[f"It has the keys of {link(like or '')}."] * bool(like)]) + "\n"
+        yield " ".join([*about, *([f"It has the keys of {link(like)}."] if like else [])]) + "\n"
     if fields:
         yield "| key | default | unit | meaning |\n|---|---|---|---|"
     below = []

@@ -22,25 +22,25 @@ from bathypod_msgs.msg import Pressures, SafetyState
 from bathypod_nodes.gate_state import GateState
 from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode, run
 
-_RESEND_AFTER = 0.2
-_COMPLAIN_AFTER = 3.0
+_RESEND_AFTER, _COMPLAIN_AFTER = 0.2, 3.0
+"""Seconds without an answer in lockstep, after which it sends the tick again, and names the silent node."""
 _MOST_TICKS_BEHIND = 10
 
 
 class SimulatorNode(RobotNode):
+    """It stands in for the drivers: it publishes every sensor that the robot has, and takes the gate's commands."""
+
     def __init__(self) -> None:
         super().__init__("simulator", "gravity", "water", "seabed", "tether", "sim", "sensors", "motors")
         pace = self.parameter("real_time_factor", 1.0, "The fastest that it runs in lockstep.", (0.01, 100.0))
         self._period = CONTROL_PERIOD / pace if self.lockstep else CONTROL_PERIOD
         self._plant, self._commands = starting_simulator(self.robot), dict[str, Any]()
-        self._inputs, self._waits = (
-            present(self.robot, *COMMANDS),
-            self.lockstep and is_controlled(self.robot),
-        )
+        self._inputs = present(self.robot, *COMMANDS)
+        self._waits = self.lockstep and is_controlled(self.robot)
         self._silence: SilenceFinder | None = None
         self._truth = "odom/truth" if self.on_hardware else "odom"  # A rehearsal has a real robot's odom.
         # Two simulators cannot share one clock, so one in a namespace keeps its own.
-        self.advertise(*SENSORS_ON, self._truth, "sea", "/tf", *["clock"] * self.lockstep)
+        self.advertise(*SENSORS_ON, self._truth, "sea", "/tf", *(["clock"] if self.lockstep else []))
         for topic in self._inputs:
             self.listen(topic, partial(self._on_command, topic))
         self._has_heard_gate = self._is_commanded = False
@@ -89,7 +89,7 @@ class SimulatorNode(RobotNode):
         return (), self._due
 
     def _advance_if_due(self) -> None:
-        """One tick. After a delay the next are due at once, a few at most, so that no reading is lost."""
+        """Runs one tick. After a delay the next are due at once, a few at most, so that no reading is lost."""
         now = time.monotonic()
         if now < self._due or (self._waits and self._awaited):
             return
@@ -102,9 +102,8 @@ class SimulatorNode(RobotNode):
 
     def _play_scenario(self) -> None:
         if self._scenario and (asked := self._scenario.play(self._plant)) is not None:
-            self.send(
-                [("muscles/manual_pressures", Pressures(names=list(asked), pascals=list(asked.values())))]
-            )
+            message = Pressures(names=list(asked), pascals=list(asked.values()))
+            self.send([("muscles/manual_pressures", message)])
 
     def _publish_tick(self) -> None:
         self._sensors = self._plant.sense()
@@ -129,9 +128,8 @@ class SimulatorNode(RobotNode):
         if waited > _COMPLAIN_AFTER / 3 and self._silence is None:
             self._silence = SilenceFinder(self)
         if waited > _COMPLAIN_AFTER and self._silence:
-            message = (
-                f"waiting for {self._silence.silent}, which has not answered t = {self._plant.time:.2f} s"
-            )
+            silent, now = self._silence.silent, self._plant.time
+            message = f"waiting for {silent}, which has not answered t = {now:.2f} s"
             self.get_logger().warning(message, throttle_duration_sec=5.0)
             self.diagnose(Level.WARN, message)
 
@@ -152,6 +150,7 @@ class SilenceFinder:
 
     @property
     def silent(self) -> str:
+        """This is the first node in the line that has not answered."""
         return next(iter(self._unheard), "safety_gate")
 
     def close(self) -> None:

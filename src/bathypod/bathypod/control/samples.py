@@ -20,9 +20,12 @@ from bathypod.devices.signals import CONTROL_PERIOD
 _LARGEST = 1e9
 """No measurement is this large in SI units, so such a value counts as not finite."""
 _IN_STEP, _SMOOTHING = 0.1, 0.01
+"""The score over which a sender runs in step with the ticks, and each message's share in that score."""
 
 
 class Sample(NamedTuple):
+    """This `value` was measured at this `stamp`."""
+
     stamp: float
     value: Any
 
@@ -53,7 +56,7 @@ class _History:
 
 
 class Samples:
-    """The recent values of one topic, by name. Several senders may each give some of them, in any order."""
+    """This keeps the recent values of one topic, by name. Several senders may each give some of them, in any order."""
 
     def __init__(
         self,
@@ -73,7 +76,7 @@ class Samples:
     def take(
         self, stamp: float | None, names: Sequence[str], values: Sequence[Any] | Array, now: float
     ) -> None:
-        """A message with no stamp is always news, and one that repeats a stamp never.
+        """Keeps a message's values. A message with no stamp is always news, and one that repeats a stamp never.
 
         A sender is known by its set of names. Its NaN spoils only what it had measured itself.
         """
@@ -104,7 +107,7 @@ class Samples:
             history.samples.append((stamp, value))
 
     def newest(self, names: Iterable[str], now: float, timeout: float | None = None) -> list[Any]:
-        """NaN for what is stale, or has been spoiled since the last call."""
+        """Returns each newest value, or NaN for what is stale or has been spoiled since the last call."""
         oldest, values = now - (timeout or self.timeout), []
         for history in map(self._histories.__getitem__, names):
             values.append(history.value if history.arrived >= oldest and not history.spoiled else math.nan)
@@ -112,11 +115,11 @@ class Samples:
         return values
 
     def stamps(self, names: Iterable[str]) -> list[float]:
-        """The newest of each, or -inf."""
+        """Returns the newest stamp of each, or -inf."""
         return [self._histories[name].stamp for name in names]
 
     def around(self, name: str, stamp: float) -> tuple[Sample | None, Sample | None]:
-        """The last sample up to this stamp, and the first after it."""
+        """Returns the last sample up to this stamp, and the first after it."""
         after = None
         for sample in reversed(self._histories[name].samples):
             if sample[0] <= stamp:
@@ -125,20 +128,20 @@ class Samples:
         return None, after and Sample(*after)
 
     def nearest(self, names: Iterable[str], stamp: float) -> tuple[Array, float]:
-        """Each one's value nearest to a stamp, and the furthest that any of those is from it."""
+        """Returns each one's value nearest to a stamp, and the furthest that any of those is from it."""
         found = [
             min(filter(None, self.around(name, stamp)), key=lambda each: abs(each.stamp - stamp))
             for name in names
         ]
-        return np.array([each.value for each in found]), max(
-            (abs(each.stamp - stamp) for each in found), default=0.0
-        )
+        skew = max((abs(each.stamp - stamp) for each in found), default=0.0)
+        return np.array([each.value for each in found]), skew
 
     def silent(self, names: Iterable[str], now: float) -> list[str]:
+        """Returns those that have gone too long without a value."""
         return [name for name in names if now - self._histories[name].arrived > self.timeout]
 
     def staleness(self, names: Iterable[str], now: float) -> str | None:
-        """What is wrong, if any of these has gone too long without a value."""
+        """Says what is wrong, if any of these has gone too long without a value."""
         if not (stale := self.silent(names, now)):
             return None
         first, listed = self._histories[stale[0]], ", ".join(stale[:3]) + (", ..." if len(stale) > 3 else "")
@@ -149,7 +152,7 @@ class Samples:
         return f"{self.topic} is stale: no finite value for {listed}"
 
     def losses(self, names: Iterable[str], most: float) -> str | None:
-        """What is wrong, if the sender of any of these loses more than this share of its messages."""
+        """Says what is wrong, if the sender of any of these loses more than this share of its messages."""
         for key, sender in self._senders.items():
             if (
                 sender.lost > most
@@ -162,5 +165,5 @@ class Samples:
 
 @kernel
 def lost_share(share: float, gap: float) -> float:
-    """A running mean, over a second, of the ticks that a stream loses. One that is only late is made up for."""
+    """Returns the running mean, over a second, of the ticks that a stream loses. A late one is made up for."""
     return max(share + gap - CONTROL_PERIOD - share * gap, 0.0)

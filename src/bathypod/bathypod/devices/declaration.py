@@ -13,18 +13,25 @@ from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.model import Settings
 
 
-@dataclass(frozen=True)
 class Equipped(Protocol):
     """This is what devices need to know of a `Robot`, which is built on top of them."""
 
-    settings: Settings
-    joint_names: tuple[str, ...]
-    valve_names: tuple[str, ...]
-    stand: Array
-    legs: Sequence[Any]
-    skeleton: Any
-    muscles: Any
-    chains: Mapping[str, Any]
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def joint_names(self) -> Sequence[str]: ...
+    @property
+    def valve_names(self) -> Sequence[str]: ...
+    @property
+    def stand(self) -> Array: ...
+    @property
+    def legs(self) -> Sequence[Any]: ...
+    @property
+    def skeleton(self) -> Any: ...
+    @property
+    def muscles(self) -> Any: ...
+    @property
+    def chains(self) -> Mapping[str, Any]: ...
 
 
 class Shape(NamedTuple):
@@ -34,15 +41,15 @@ class Shape(NamedTuple):
     """What the docs and messages call their number."""
     axes: Sequence[str] = ()
     has: Callable[[Equipped], Sequence[str]] | None = None
-    fault_key: str = ""
-    """The key by which a simulated fault picks one part."""
+    part: str = ""
+    """What one of those is called. A simulated fault picks a joint or a channel by this key."""
 
 
 SCALAR, VECTOR, QUATERNION = Shape("", ("",)), Shape("3", "xyz"), Shape("4", "xyzw")
-JOINTS = Shape("joints", has=lambda robot: robot.joint_names, fault_key="joint")
-FEET = Shape("feet", has=lambda robot: [leg.foot for leg in robot.legs])
-MUSCLE_CHANNELS = Shape("channels", has=lambda robot: robot.muscles.channel_names, fault_key="channel")
-BELLOWS_CHANNELS = Shape("3", has=lambda _: CHANNELS, fault_key="channel")
+JOINTS = Shape("joints", has=lambda robot: robot.joint_names, part="joint")
+FEET = Shape("feet", has=lambda robot: [leg.foot for leg in robot.legs], part="foot")
+MUSCLE_CHANNELS = Shape("channels", has=lambda robot: robot.muscles.channel_names, part="channel")
+BELLOWS_CHANNELS = Shape("3", has=lambda _: CHANNELS, part="channel")
 
 
 class Fitted(NamedTuple):
@@ -66,8 +73,8 @@ class Topic(NamedTuple):
 class Demand(NamedTuple):
     """The safety gate stops a robot while a reading is stale or not finite, or lies outside its `bounds`."""
 
-    rule: str = ""
-    """The bounds, in words for the docs."""
+    rule: str = "finite"
+    """What it demands, in words for the docs."""
     bounds: Callable[[Equipped], Sequence[ArrayLike] | Array] = lambda _: (-float("inf"), float("inf"))
     unsound: Callable[[str, float], Problem] | None = None
     """Says what is wrong with a part's value, where it is more than a failed sensor."""

@@ -103,7 +103,9 @@ class Imu:
         fitted=_FREE,
         noise="orientation_noise",
         faults=("orientation", "imu"),
-        demand=Demand(waived=_may_lack_imu),
+        demand=Demand(
+            "finite, once heard; on a walker, from the start if `safety.require_imu`", waived=_may_lack_imu
+        ),
     ).field(optional=False)
     """The quaternion x, y, z, w of the root link in the world."""
     angular_velocity: Array = Sensor(
@@ -151,7 +153,10 @@ class Sensors:
         noise="angle_noise",
         faults=("encoders",),
         demand=Demand(
-            f"within {_PAST_LIMIT} rad of its limits", credible_angles, _angle_problem, measured_joints
+            f"within {_PAST_LIMIT} rad of its limits, for a joint under feedback",
+            credible_angles,
+            _angle_problem,
+            measured_joints,
         ),
     ).field(optional=False)
     """Each joint's angle, or its travel in metres if it slides."""

@@ -25,26 +25,29 @@ _VIRIAL = (-0.386e-3, 2.830e-6, -2.363e-9, 9.709e-12)
 
 @inlined
 def stored_pressure(content: float, volume: float) -> float:
-    """The virial equation for a vessel: p = p0 n (1 + B n + C n^2 + D n^3 + E n^4), with n = content / volume."""
+    """Returns a vessel's pressure, by the virial equation with n = content / volume.
+
+    p = p0 n (1 + B n + C n^2 + D n^3 + E n^4)
+    """
     n, (b, c, d, e) = content / volume, _VIRIAL
     return ATMOSPHERE * n * (1 + n * (b + n * (c + n * (d + n * e))))
 
 
 def stored_air(pressure: float, volume: float) -> float:
-    """The air that a vessel holds at this pressure."""
+    """Returns the air that a vessel holds at this pressure."""
     roots = np.roots([*_VIRIAL[::-1], 1.0, -pressure / ATMOSPHERE])
     return volume * roots[np.isreal(roots)].real.max().item()
 
 
 @inlined
 def flow(conductance: float, critical_ratio: float, upstream: float, downstream: float) -> float:
-    """ISO 6358: C p1 while p2 / p1 is under the critical ratio b, and a quarter of an ellipse from there to nothing."""
+    """Follows ISO 6358: C p1 while p2 / p1 is under the critical ratio b, and then a quarter of an ellipse."""
     subsonic = max(downstream / upstream - critical_ratio, 0.0) / (1 - critical_ratio)
     return conductance * upstream * math.sqrt(max(1 - subsonic * subsonic, 0.0))
 
 
 def conductance_of(nominal_flow: float, critical_ratio: float) -> float:
-    """A catalogue's nominal flow is that from 6 to 5 bar over the atmosphere."""
+    """Returns the conductance for a catalogue's nominal flow, which is that from 6 to 5 bar over the atmosphere."""
     return nominal_flow / flow(1.0, critical_ratio, 6e5 + ATMOSPHERE, 5e5 + ATMOSPHERE)
 
 
@@ -54,7 +57,7 @@ def hole_conductance(diameter: float) -> float:
 
 
 def hose_friction(length: float, bore: float) -> tuple[float, float]:
-    """a and b, such that the flow q takes p1^2 - p2^2 = a q + b q^2.
+    """Returns a and b, such that the flow q takes p1^2 - p2^2 = a q + b q^2.
 
     That is f (L / D) R T (mass flow / area)^2, with f = 64 / Re + 0.02. It is within a fifth of Blasius's f for a
     smooth tube from Re = 4000 to 100 000.
@@ -66,5 +69,5 @@ def hose_friction(length: float, bore: float) -> tuple[float, float]:
 
 @inlined
 def hose_flow(linear: float, quadratic: float, squares: float) -> float:
-    """The flow that this difference of the pressures' squares drives through that friction."""
+    """Returns the flow that this difference of the pressures' squares drives through that friction."""
     return 2 * squares / (linear + math.sqrt(linear * linear + 4 * quadratic * squares))

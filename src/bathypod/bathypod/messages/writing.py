@@ -1,7 +1,7 @@
 """Builds every message that the nodes publish and that `walk --out` stores."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from bathypod.base.vectors import quaternion_rotation
 from bathypod.control.monitor import ChainStatus, Level
 from bathypod.devices.declaration import QUATERNION, SCALAR, Sensor
 from bathypod.devices.signals import JOINT_STATES, Commands, Sensors
-from bathypod.messages.topics import SENSORS_ON, Orders
+from bathypod.messages.topics import SENSORS_ON, TYPES, Orders
 from bathypod.robot.description import Robot
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS, TIP_FRAME
 
@@ -32,6 +32,7 @@ Outbox = list[tuple[str, Message]]
 _ALLOCATION_PERIOD = _SEA_PERIOD = 0.1
 _ODOMETRY_PERIOD = 0.025
 _STATUS_PERIOD = 1.0
+"""Seconds between two messages of these kinds, none of which a controller waits for."""
 
 
 class Writer:
@@ -40,11 +41,11 @@ class Writer:
     def __init__(self, types: Any, robot: Robot, prefix: str = "") -> None:
         """`prefix` goes before the name of every frame."""
         self.types, self._robot, self._prefix = types, robot, prefix
-        self._root = prefix + robot.skeleton.root_link
+        self._root, self._odom = prefix + robot.skeleton.root_link, prefix + "odom"
         self._sent: dict[str, tuple[object, float]] = {}
 
     def is_due(self, what: str, news: object, time: float, period: float = _STATUS_PERIOD) -> bool:
-        """On a change, and otherwise once in a period."""
+        """Says whether to send a message now: on a change, and otherwise once in a period."""
         last, sent_at = self._sent.get(what, (None, -math.inf))
         if news == last and 0 <= time - sent_at < period - 1e-6:
             return False
@@ -52,6 +53,7 @@ class Writer:
         return True
 
     def stamp(self, time: float) -> Message:
+        """Returns the stamp of a time in seconds."""
         sec, nanosec = divmod(round(time * 1e9), 10**9)
         return self.types.Time(sec=sec, nanosec=nanosec)
 
@@ -75,78 +77,70 @@ class Writer:
         fields = dict(self._field(*each) for each in zip(carried, values, strict=True) if each[1] is not None)
         if first.topic.names:
             fields[first.topic.names] = list(first.parts(self._robot))
-        header = self.types.Header(stamp=stamp, frame_id="" if first.topic == JOINT_STATES else self._root)
-        return getattr(self.types, first.topic.message_type.rpartition("/")[2])(header=header, **fields)
+        return self._on(topic, stamp, "" if first.topic == JOINT_STATES else self._root, **fields)[1]
 
     def pressures(self, header: Message, topics: Sequence[str], signals: Sensors | Commands) -> Outbox:
-        """On a topic for the muscles and one for the bellows."""
-        names = self._robot.muscles.channel_names, CHANNELS
+        """Returns the muscles' pressures on the first of two topics, and the bellows' on the second."""
+        names, given = (
+            (self._robot.muscles.channel_names, CHANNELS),
+            (signals.muscle_pressures, signals.bellows_pressures),
+        )
         return [
             (topic, self.types.Pressures(header=header, names=list(channels), pascals=values.tolist()))
-            for topic, channels, values in zip(
-                topics, names, (signals.muscle_pressures, signals.bellows_pressures), strict=True
-            )
+            for topic, channels, values in zip(topics, names, given, strict=True)
             if values is not None
         ]
 
     def orders(self, stamp: Message, topics: Orders, commands: Commands) -> Outbox:
+        """Returns a message for each kind of command that is given."""
         out = self.pressures(self.types.Header(stamp=stamp), topics[1:], commands)
-        if self._robot.joint_names and not (commands.positions is None and commands.torques is None):
-            arrays = {"position": commands.positions, "effort": commands.torques}
-            out.append((topics.joints, self._joint_state(stamp, arrays)))
+        arrays = {"position": commands.positions, "effort": commands.torques}
+        fields = {key: values.tolist() for key, values in arrays.items() if values is not None}
+        if fields and self._robot.joint_names:
+            out.append(self._on(topics.joints, stamp, name=list(self._robot.joint_names), **fields))
         return out
 
     def odometry(self, stamp: Message, topic: str, root: "RootState | Motion") -> Outbox:
-        """Where the robot is, in truth or by its estimate. Its twist is in its own frame."""
-        types, header = self.types, self.types.Header(stamp=stamp, frame_id=self._prefix + "odom")
-        rotation, orientation = (
-            np.array(quaternion_rotation(*root.orientation)),
-            self._quaternion(root.orientation),
-        )
-        twist = types.Twist(
-            linear=self._vector(root.velocity @ rotation), angular=self._vector(root.spin @ rotation)
-        )
+        """Returns where the robot is, in truth or by its estimate. Its twist is in its own frame."""
+        types, rotation = self.types, np.array(quaternion_rotation(*root.orientation))
         pose_covariance, twist_covariance = (
             np.diag(getattr(root, key, np.zeros(6)) ** 2).ravel()
             for key in ("pose_deviation", "twist_deviation")
         )
-        odometry = types.Odometry(
-            header=header,
-            child_frame_id=self._root,
-            pose=types.PoseWithCovariance(
-                pose=self._pose(root.position, orientation), covariance=pose_covariance
-            ),
-            twist=types.TwistWithCovariance(twist=twist, covariance=twist_covariance),
+        linear, angular = self._vector(root.velocity @ rotation), self._vector(root.spin @ rotation)
+        twist = types.TwistWithCovariance(
+            twist=types.Twist(linear=linear, angular=angular), covariance=twist_covariance
         )
-        if topic != "odom":
-            return [(topic, odometry)]
-        placed = self._frame(header, self._root, root.position, orientation)
-        return [(topic, odometry), ("/tf", types.TFMessage(transforms=[placed]))]
+        pose = types.PoseWithCovariance(
+            pose=self._pose(root.position, root.orientation), covariance=pose_covariance
+        )
+        out = [self._on(topic, stamp, self._odom, child_frame_id=self._root, pose=pose, twist=twist)]
+        if topic == "odom":
+            placed = self._frame(stamp, self._odom, self._root, root.position, root.orientation)
+            out.append(("/tf", types.TFMessage(transforms=[placed])))
+        return out
 
     def sea(self, stamp: Message, simulator: "Simulator") -> Outbox:
-        """When that is due, if there is anything to tell."""
-        types, truth = self.types, simulator.truth
+        """Returns the state of the sea and the tether when that is due, if there is anything to tell."""
+        truth = simulator.truth
         if not (len(truth.sea) and self.is_due("sea", None, simulator.time, _SEA_PERIOD)):
             return []
-        reserves, tensions = (each.tolist() or [math.nan] * 2 for each in (truth.reserves, truth.tensions))
-        state = types.SeaState(
-            header=types.Header(stamp=stamp, frame_id=self._prefix + "odom"),
-            time=simulator.time,
-            surface=truth.sea.item(0),
-            flow=self._vector(truth.sea[1:]),
-            sliding_reserve=reserves[0],
-            tipping_reserve=reserves[1],
-            tension=tensions[0],
-            greatest_tension=tensions[1],
-            tether=[types.Point(x=x, y=y, z=z) for x, y, z in simulator.tether.tolist()],
-        )
-        return [("sea", state)]
+        keys = "sliding_reserve", "tipping_reserve", "tension", "greatest_tension"
+        values = [
+            value for each in (truth.reserves, truth.tensions) for value in each.tolist() or [math.nan] * 2
+        ]
+        water = {"time": simulator.time, "surface": truth.sea.item(0), "flow": self._vector(truth.sea[1:])}
+        tether = [self.types.Point(x=x, y=y, z=z) for x, y, z in simulator.tether.tolist()]
+        return [
+            self._on("sea", stamp, self._odom, tether=tether, **water, **dict(zip(keys, values, strict=True)))
+        ]
 
     def estimate_is_due(self, time: float) -> bool:
+        """Says whether to send the odometry's estimate at this tick."""
         return self.is_due("estimate", None, time, _ODOMETRY_PERIOD)
 
     def pilot(self, stamp: Message, time: float, node: str, report: "PilotReport") -> Outbox:
-        """Its diagnostic, when that is due."""
+        """Returns the pilot's diagnostic, when that is due."""
         complaints = report.warnings | report.shortfalls
         if not self.is_due("pilot", [report.doing, *complaints], time):
             return []
@@ -154,111 +148,104 @@ class Writer:
         return self.diagnostic(stamp, level, node, "; ".join(complaints.values()) or report.doing)
 
     def plan(self, points: Sequence[Sequence[float]]) -> Message:
-        """With no heading to end on."""
-        header, nowhere = self.types.Header(frame_id=self._prefix + "odom"), self._quaternion(np.zeros(4))
-        poses = [self._pose(np.array([x, y, 0.0]), nowhere) for x, y in points]
-        return self.types.Path(
-            header=header, poses=[self.types.PoseStamped(header=header, pose=pose) for pose in poses]
-        )
+        """Returns the path through these points. Its orientations are zero, which asks for no heading at the end."""
+        header = self.types.Header(frame_id=self._odom)
+        poses = [self._pose(np.array([x, y, 0.0]), np.zeros(4)) for x, y in points]
+        stamped = [self.types.PoseStamped(header=header, pose=pose) for pose in poses]
+        return self.types.Path(header=header, poses=stamped)
 
     def link_frames(self, stamp: Message, angles: Array, moving: bool) -> list[Message]:
-        """Of the URDF's moving joints, or of its fixed ones, as robot_state_publisher gives them."""
-        joints = self._robot.skeleton.joint_placements(angles, moving)
-        return [self._placed(stamp, parent, child, placement) for parent, child, placement in joints]
+        """Returns the frames of the URDF's moving joints, or of its fixed ones, as robot_state_publisher would."""
+        return [
+            self._placed(stamp, *joint) for joint in self._robot.skeleton.joint_placements(angles, moving)
+        ]
 
     def mount_frame(self) -> list[Message]:
-        """The bellows' base on its link, unless the URDF has that frame."""
+        """Returns the frame of the bellows' base on its link, unless the URDF has that frame."""
         skeleton, bellows = self._robot.skeleton, self._robot.settings.bellows
         if not bellows or BASE_FRAME in skeleton.links:
             return []
         placement = pin.SE3(pin.rpy.rpyToMatrix(*bellows.mount.rpy), np.array(bellows.mount.xyz))
-        return [
-            self._placed(self.types.Time(), bellows.mount.link or skeleton.root_link, BASE_FRAME, placement)
-        ]
+        parent = bellows.mount.link or skeleton.root_link
+        return [self._placed(self.types.Time(), parent, BASE_FRAME, placement)]
 
     def tip(self, stamp: Message, tip: "Tip", with_frame: bool = True) -> Outbox:
-        types, header = self.types, self.types.Header(stamp=stamp, frame_id=self._prefix + BASE_FRAME)
-        turn = pin.Quaternion(tip.rotation).coeffs()
-        orientation = self._quaternion(math.copysign(1.0, turn[3]) * turn)
+        """Returns the pose of the bellows' tip, and the force on it if one is estimated."""
+        types, base, turn = self.types, self._prefix + BASE_FRAME, pin.Quaternion(tip.rotation).coeffs()
+        turn = math.copysign(1.0, turn[3]) * turn
         pose = types.PoseWithCovariance(
-            pose=self._pose(tip.position, orientation), covariance=tip.covariance.ravel()
+            pose=self._pose(tip.position, turn), covariance=tip.covariance.ravel()
         )
-        out = [("bellows/tip", types.PoseWithCovarianceStamped(header=header, pose=pose))]
+        out = [self._on("bellows/tip", stamp, base, pose=pose)]
         if with_frame:
-            placed = self._frame(header, self._prefix + TIP_FRAME, tip.position, orientation)
+            placed = self._frame(stamp, base, self._prefix + TIP_FRAME, tip.position, turn)
             out.append(("/tf", types.TFMessage(transforms=[placed])))
         if contact := tip.contact:
             force, torque = self._vector(contact.force), self._vector(np.cross(tip.position, contact.force))
-            wrench = types.WrenchStamped(header=header, wrench=types.Wrench(force=force, torque=torque))
-            certainty = {
+            errors = {
                 "covariance": contact.covariance.ravel(),
                 "sideways_deviation": contact.sideways_deviation,
             }
-            out += [
-                ("bellows/tip_force", wrench),
-                ("bellows/contact", types.ContactForce(header=header, force=force, **certainty)),
-            ]
+            out.append(
+                self._on("bellows/tip_force", stamp, base, wrench=types.Wrench(force=force, torque=torque))
+            )
+            out.append(self._on("bellows/contact", stamp, base, force=force, **errors))
         return out
 
     def allocation(self, stamp: Message, time: float, allocation: "Allocation") -> Outbox:
-        """Ten a second, and one at once when the guard gives up something else."""
-        gave_up = [chain.gave_up for chain in allocation.chains]
-        if not self.is_due("allocation", gave_up, time, _ALLOCATION_PERIOD):
+        """Returns what the guard allowed: ten times a second, and at once when it gives up something else."""
+        if not self.is_due(
+            "allocation", [chain.gave_up for chain in allocation.chains], time, _ALLOCATION_PERIOD
+        ):
             return []
         chains = [self.types.ChainAllocation(**asdict(chain)) for chain in allocation.chains]
-        return [
-            (
-                "muscles/allocation",
-                self.types.Allocation(header=self.types.Header(stamp=stamp), chains=chains),
-            )
-        ]
+        return [self._on("muscles/allocation", stamp, chains=chains)]
 
     def stability(self, stamp: Message, statuses: Sequence[ChainStatus]) -> Outbox:
-        chains = [self._chain(status) for status in statuses]
-        return [("stability", self.types.Stability(header=self.types.Header(stamp=stamp), chains=chains))]
+        """Returns the monitor's findings for all the chains, in one message."""
+        return [self._on("stability", stamp, chains=[self._chain(status) for status in statuses])]
 
     def chain_diagnostics(
         self, stamp: Message, time: float, node: str, statuses: Sequence[ChainStatus]
     ) -> Outbox:
+        """Returns the diagnostic of each chain for which one is due."""
         out: Outbox = []
-        for status in statuses:
-            if self.is_due(name := f"{node}: {status.chain.name}", (status.level, status.verdict), time):
-                margin = status.assessment.margin if status.assessment else math.nan
+        for each in statuses:
+            if self.is_due(name := f"{node}: {each.chain.name}", (each.level, each.verdict), time):
+                margin = each.assessment.margin if each.assessment else math.nan
                 out += self.diagnostic(
-                    stamp, status.level, name, status.message, verdict=status.verdict, margin=margin
+                    stamp, each.level, name, each.message, verdict=each.verdict, margin=margin
                 )
         return out
 
     def gate_state(self, stamp: Message, gate: "GateReport") -> Outbox:
-        header = self.types.Header(stamp=stamp)
-        return [
-            (
-                "safety/state",
-                self.types.SafetyState(header=header, state=str(gate.state), fault=gate.fault or ""),
-            )
-        ]
+        """Returns the safety gate's state."""
+        return [self._on("safety/state", stamp, state=str(gate.state), fault=gate.fault or "")]
 
     def gate(self, stamp: Message, time: float, node: str, gate: "GateReport") -> Outbox:
-        """Its state and its diagnostic, when they are due."""
+        """Returns the safety gate's state and its diagnostic, when they are due."""
         if not self.is_due("gate", gate.news, time):
             return []
         level = Level.ERROR if gate.fault else Level.WARN if gate.problem or gate.warnings else Level.OK
-        return self.gate_state(stamp, gate) + self.diagnostic(
-            stamp,
-            level,
-            node,
-            str(gate),
-            problem_now=gate.problem or "none",
-            fault_code=gate.fault.code if gate.fault else "none",
-        )
+        values = {
+            "problem_now": gate.problem or "none",
+            "fault_code": gate.fault.code if gate.fault else "none",
+        }
+        return self.gate_state(stamp, gate) + self.diagnostic(stamp, level, node, str(gate), **values)
 
     def diagnostic(self, stamp: Message, level: Level, name: str, text: str, **values: object) -> Outbox:
+        """Returns the diagnostic of a node, or of a part that it watches."""
         types, robot = self.types, self._robot.settings.source.stem
         pairs = [types.KeyValue(key=key, value=str(value)) for key, value in values.items()]
         status = types.DiagnosticStatus(
             level=bytes([level]), name=name, message=text, hardware_id=robot, values=pairs
         )
-        return [("/diagnostics", types.DiagnosticArray(header=types.Header(stamp=stamp), status=[status]))]
+        return [self._on("/diagnostics", stamp, status=[status])]
+
+    def _on(self, topic: str, stamp: Message, frame: str = "", **fields: Any) -> tuple[str, Message]:
+        """Returns a topic with a message of its type, which has a header and these fields."""
+        kind = getattr(self.types, TYPES[topic].rpartition("/")[2])
+        return topic, kind(header=self.types.Header(stamp=stamp, frame_id=frame), **fields)
 
     def _field(self, sensor: Sensor, value: Any) -> tuple[str, Any]:
         """Returns a reading as a message's field. A field that holds others is named for its type, as `twist` is."""
@@ -292,26 +279,18 @@ class Writer:
             **numbers,
         )
 
-    def _joint_state(self, stamp: Message, arrays: Mapping[str, Array | None]) -> Message:
-        fields = {key: values.tolist() for key, values in arrays.items() if values is not None}
-        return self.types.JointState(
-            header=self.types.Header(stamp=stamp), name=list(self._robot.joint_names), **fields
-        )
-
     def _placed(self, stamp: Message, parent: str, child: str, placement: pin.SE3) -> Message:
-        pose, header = (
-            pin.SE3ToXYZQUAT(placement),
-            self.types.Header(stamp=stamp, frame_id=self._prefix + parent),
-        )
-        return self._frame(header, self._prefix + child, pose[:3], self._quaternion(pose[3:]))
+        pose = pin.SE3ToXYZQUAT(placement)
+        return self._frame(stamp, self._prefix + parent, self._prefix + child, pose[:3], pose[3:])
 
-    def _frame(self, header: Message, child: str, position: Array, orientation: Message) -> Message:
-        transform = self.types.Transform(translation=self._vector(position), rotation=orientation)
+    def _frame(self, stamp: Message, parent: str, child: str, position: Array, turn: Array) -> Message:
+        header = self.types.Header(stamp=stamp, frame_id=parent)
+        transform = self.types.Transform(translation=self._vector(position), rotation=self._quaternion(turn))
         return self.types.TransformStamped(header=header, child_frame_id=child, transform=transform)
 
-    def _pose(self, position: Array, orientation: Message) -> Message:
+    def _pose(self, position: Array, turn: Array) -> Message:
         x, y, z = position.tolist()
-        return self.types.Pose(position=self.types.Point(x=x, y=y, z=z), orientation=orientation)
+        return self.types.Pose(position=self.types.Point(x=x, y=y, z=z), orientation=self._quaternion(turn))
 
     def _vector(self, values: Array) -> Message:
         x, y, z = values.tolist()

@@ -32,7 +32,7 @@ class MotorGains(Section):
 
 
 class MotorSettings(MotorGains):
-    """A motor on every joint."""
+    """Every joint has a motor."""
 
     joints: dict[str, MotorGains] = Field(default_factory=dict)
     """Other gains for single joints."""
@@ -55,7 +55,7 @@ _MOST_CUBIC_FEET = 1.0
 
 
 class Hose(Section):
-    """From a valve to its muscles."""
+    """It leads from a valve to its muscles."""
 
     length: Length = Field(0.5, ge=0, le=300)
     """0 takes it away."""
@@ -76,7 +76,7 @@ class Tank(Section):
     @field_validator("volume", mode="before")
     @classmethod
     def _not_free_air(cls, given: Any) -> Any:
-        """To convert it would take the cylinder's rated pressure, which need not be the one that it is filled to."""
+        """Refuses free air. To convert that would take the cylinder's rated pressure, which the file does not give."""
         sold = _FREE_AIR.fullmatch(str(given))
         if sold and (sold["normal"] or float(sold["number"]) > _MOST_CUBIC_FEET):
             raise ValueError(
@@ -87,8 +87,10 @@ class Tank(Section):
 
 
 class Valve(Section):
-    """A regulator that holds a pressure over that of the water, as far as its supply and its bore allow."""
+    """A valve holds a pressure over that of the water, as far as its supply and its bore allow."""
 
+    kind: Literal["regulator"] = "regulator"
+    """One of [the kinds of valve](sensors.md#valves)."""
     fill_lag: Duration = Field(0.03, ge=0.001, le=10)
     """The time constant of a small rise."""
     vent_lag: Duration = Field(0.04, ge=0.001, le=10)
@@ -121,7 +123,7 @@ class Valve(Section):
         return self
 
     def over(self, usual: "Valve") -> "Valve":
-        """`usual`, with what this gives in its place."""
+        """Returns `usual`, with what this gives in its place."""
         given = {key: getattr(self, key) for key in self.model_fields_set if getattr(self, key) is not None}
         unsized = dict.fromkeys(_SIZES) if self.nominal_flow or self.conductance else {}
         hose = usual.hose.model_copy(update=self.hose.model_dump(exclude_unset=True))
@@ -129,6 +131,8 @@ class Valve(Section):
 
 
 class ValveSettings(Valve):
+    """These describe the supply, and every valve that `channels` does not."""
+
     supply: ActuatorPressure | None = Field(None, gt=0)
     """Over the air, as a compressor's gauge reads. Each 10 m of depth takes 1 bar of it. By default, twice the
     sum of the highest rating and the water's pressure."""
@@ -152,19 +156,21 @@ class ValveSettings(Valve):
 
 
 class SensorSettings(Section):
+    """These say which optional [sensors](sensors.md) the robot has, and what errors the simulator gives them all."""
+
     velocity: bool = False
     """Whether it measures its velocity over the ground, as a Doppler log does."""
 
     angle_noise: Angle = Field(0.0, ge=0, le=1)
-    """Of the encoders. Each noise is one standard deviation."""
+    """The encoders' noise. Each noise is one standard deviation."""
     rate_noise: AngularSpeed = Field(0.0, ge=0, le=10)
-    """Of the joints' rates and of the gyroscope."""
+    """The noise of the joints' rates and of the gyroscope."""
     orientation_noise: Angle = Field(0.0, ge=0, le=0.5)
-    """Of the IMU."""
+    """The noise of the IMU's orientation."""
     velocity_noise: Speed = Field(0.0, ge=0, le=10)
-    """Of the Doppler log."""
+    """The Doppler log's noise."""
     pressure_noise: Pressure = Field(0.0, ge=0, le=1e6)
-    """Of every pressure sensor."""
+    """The noise of the muscles' and the bellows' pressures."""
     delay: Duration = Field(0.0, ge=0, le=1)
     """Rounded up to whole ticks. It comes on top of the tick that a command takes."""
     dropout: Number = Field(0.0, ge=0, lt=1)

@@ -137,7 +137,7 @@ def _readings(robot: Robot, key: str, fault: Fault) -> Indices:
         known = dict.fromkeys(each for sensor in SENSORS.values() for each in sensor.faults)
         raise error(f"{key}.sensor", f"there is no sensor '{name}'; {suggest(name, known)}")
     for part in ("channel", "joint"):
-        if getattr(fault, part) is not None and part != sensors[0].shape.fault_key:
+        if getattr(fault, part) is not None and part != sensors[0].shape.part:
             raise error(f"{key}.{part}", f"{name} has no use for it")
     if not (places := [row.places(sensor.name) for sensor in sensors if sensor.columns(robot)]):
         raise error(f"{key}.sensor", f"this robot has no {name}")

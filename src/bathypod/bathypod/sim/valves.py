@@ -1,8 +1,6 @@
-"""The air in each channel, the regulators that let it in and out, and their supply.
+"""The air in each channel, and in the supply that the valves draw it from.
 
-A channel is a hose and its muscles. Its pressure follows from the air that it holds and from their volume. Its
-regulator passes the flow that would close on the command with the file's lag, as far as its bore allows. That
-measures at its own end of the hose, so the hose's friction slows it too.
+A channel is a hose and its muscles. Its pressure follows from the air that it holds and from their volume.
 """
 
 import math
@@ -14,17 +12,19 @@ from bathypod.base.compiled import inlined, kernel
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Records, from_settings, zeros
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.devices.valves import ValveSpec, passed_air, settled_share
 from bathypod.fluid.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
 from bathypod.muscle.laws import Muscle, enclosed_volume
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import ValveSpec, measures_against_air, supply_pressure, valve_table
+from bathypod.robot.valves import measures_against_air, supply_pressure, valve_table
 
 _NUDGE = 100.0
 """Pa, for finding how a slack muscle swells."""
-_HALVINGS = 14
 
 
 class Channel(TypedDict):
+    """This is the state of the air behind one valve."""
+
     spec: ValveSpec
     is_soft: bool  # It collapses before its pressure falls under the water's.
     leak: float  # A conductance.
@@ -35,6 +35,8 @@ class Channel(TypedDict):
 
 
 class Supply(TypedDict):
+    """This is the state of the tank or the compressor that feeds all the valves."""
+
     pressure: float  # Absolute, behind its regulator.
     volume: float  # Of the tank or the receiver, or infinite.
     content: float
@@ -50,6 +52,8 @@ class Supply(TypedDict):
 
 
 class Air(NamedTuple):
+    """This is all the air in a robot, and the commands that are on their way to its valves."""
+
     channels: Records[Channel]
     supply: Records[Supply]
     commands: Array
@@ -59,16 +63,15 @@ class Air(NamedTuple):
 
 
 def build_air(robot: Robot) -> Air:
-    """At the file's pressures."""
+    """Returns the air of a robot whose muscles are at the file's pressures."""
     specs, given, muscles = valve_table(robot), robot.settings.valves, robot.muscles
     channels = zeros(Channel, len(specs))
     channels["spec"], channels["held"], channels["is_soft"][: len(muscles.pressures)] = specs, np.nan, True
     pressure = supply_pressure(robot) + ATMOSPHERE
     volume = given.tank.volume if given.tank else given.receiver if given.supply_flow else math.inf
     linear = quadratic = 0.0
-    if (
-        tether := robot.settings.tether
-    ) and tether.bore:  # Half of its air is on the robot's side of its friction.
+    if (tether := robot.settings.tether) and tether.bore:
+        # Half of its air is on the robot's side of its friction.
         volume = given.receiver + math.pi / 8 * tether.bore**2 * tether.length
         linear, quadratic = hose_friction(tether.length, tether.bore)
     full = stored_air(given.tank.pressure + ATMOSPHERE if given.tank else pressure, volume)
@@ -91,27 +94,16 @@ def build_air(robot: Robot) -> Air:
 
 @kernel
 def store_pressure(supply: Supply) -> float:
-    """Absolute, in the tank or the receiver."""
-    return (
-        stored_pressure(supply["content"], supply["volume"])
-        if supply["volume"] < math.inf
-        else supply["pressure"]
-    )
+    """Returns the absolute pressure in the tank or the receiver."""
+    is_limited = supply["volume"] < math.inf
+    return stored_pressure(supply["content"], supply["volume"]) if is_limited else supply["pressure"]
 
 
 @kernel
 def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float, dt: float) -> None:
-    """Find each pressure at these `lengths`, and then let air flow for `dt`."""
+    """Finds each pressure at these `lengths`, and then lets air flow for `dt`."""
     supply, pressures, drawn = air.supply[0], air.pressures, 0.0
-    for channel in air.channels:
-        channel["volume"], channel["swelling"] = channel["spec"]["dead_volume"], 0.0
-    for index, muscle in enumerate(muscles):
-        channel, pressure = air.channels[muscle["channel"]], pressures[muscle["channel"]]
-        volume = enclosed_volume(muscle, lengths[index], pressure)
-        channel["volume"] += volume
-        channel["swelling"] += (
-            max(enclosed_volume(muscle, lengths[index], pressure + _NUDGE) - volume, 0.0) / _NUDGE
-        )
+    _find_volumes(air, muscles, lengths)
     feed = min(supply["pressure"], store_pressure(supply))
     for index, channel in enumerate(air.channels):
         ticks_late = math.ceil((channel["spec"]["delay"] - supply["since"] - dt / 2) / CONTROL_PERIOD)
@@ -125,12 +117,13 @@ def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float,
         lost = 0.0
         if channel["leak"] and pressure > 0:
             excess = capacity * pressure
-            lost = excess * _closed(
-                dt, excess / flow(channel["leak"], HOLE_RATIO, pressure + ambient, ambient)
-            )
+            leaking = flow(channel["leak"], HOLE_RATIO, pressure + ambient, ambient)
+            lost = excess * settled_share(dt, excess / leaking)
             pressure -= lost / capacity
         command = max(command - missed_pressure(supply), 0.0) if command > 0 else command
-        passed = _regulate(channel, command, pressure, capacity, feed, ambient, dt)
+        passed, channel["wide_open"] = passed_air(
+            channel["spec"], command, pressure, capacity, feed, ambient, dt
+        )
         channel["held"] += passed - lost
         pressure += passed / capacity
         pressures[index] = max(pressure, 0.0) if channel["is_soft"] else pressure
@@ -145,54 +138,18 @@ def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float,
 
 
 @inlined
-def missed_pressure(supply: Supply) -> float:
-    """By how much the regulators read too high."""
-    return supply["swell"] if supply["against_air"] else 0.0
+def _find_volumes(air: Air, muscles: Records[Muscle], lengths: Array) -> None:
+    for channel in air.channels:
+        channel["volume"], channel["swelling"] = channel["spec"]["dead_volume"], 0.0
+    for index, muscle in enumerate(muscles):
+        channel, pressure = air.channels[muscle["channel"]], air.pressures[muscle["channel"]]
+        volume = enclosed_volume(muscle, lengths[index], pressure)
+        swollen = enclosed_volume(muscle, lengths[index], pressure + _NUDGE)
+        channel["volume"] += volume
+        channel["swelling"] += max(swollen - volume, 0.0) / _NUDGE
 
 
 @inlined
-def _regulate(
-    channel: Channel, command: float, pressure: float, capacity: float, feed: float, ambient: float, dt: float
-) -> float:
-    """The air that its valve lets in."""
-    spec, inside, channel["wide_open"] = channel["spec"], pressure + ambient, 0.0
-    excess = abs(command - pressure) - (spec["deadband"] if command != 0 else 0.0)  # Zero opens the vent.
-    if not excess > 0:
-        return 0.0
-    way, lag = (1.0, spec["fill_lag"]) if command > pressure else (-1.0, spec["vent_lag"])
-    # Below the water's pressure, as a bellows may be, it is a pump that draws.
-    beyond = feed if way > 0 else ambient if command >= 0 else 0.0
-    # With no hose it would pass `unhindered`, and it passes nothing once its own end is at the command.
-    unhindered, squares = capacity * excess * _closed(dt, lag) / dt, excess * (2 * inside + way * excess)
-    wanted = hose_flow(spec["hose_linear"] + squares / unhindered, spec["hose_quadratic"], squares)
-    low, high = 0.0, wanted
-    if _through_valve(spec, way, inside, beyond, wanted) < wanted:
-        for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            low, high = (
-                (middle, high)
-                if _through_valve(spec, way, inside, beyond, middle) > middle
-                else (low, middle)
-            )
-        high = min(high, _through_valve(spec, way, inside, beyond, low))
-    passed = min(dt * high, capacity * max(way * (beyond - inside), 0.0))
-    channel["wide_open"] = way > 0 and passed < dt * wanted
-    return way * passed
-
-
-@kernel
-def _through_valve(spec: ValveSpec, way: float, inside: float, beyond: float, in_hose: float) -> float:
-    """What it passes wide open, while this flow is `in_hose`."""
-    outlet = math.sqrt(
-        max(inside**2 + way * in_hose * (spec["hose_linear"] + spec["hose_quadratic"] * in_hose), 1.0)
-    )
-    if way > 0:
-        return flow(spec["fill_conductance"], spec["critical_ratio"], beyond, outlet)
-    return flow(spec["vent_conductance"], spec["critical_ratio"], outlet, beyond)
-
-
-@kernel
-def _closed(dt: float, lag: float) -> float:
-    """1 - exp(-dt / lag), to third order and never above 1."""
-    x = dt / lag
-    return 1 - 1 / (1 + x * (1 + x * (1 / 2 + x / 6)))
+def missed_pressure(supply: Supply) -> float:
+    """Returns by how much the regulators read too high."""
+    return supply["swell"] if supply["against_air"] else 0.0

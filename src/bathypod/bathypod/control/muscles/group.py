@@ -21,8 +21,8 @@ from bathypod.control.muscles.path_guard import Path, approach, vent
 from bathypod.control.muscles.program import Program
 from bathypod.control.muscles.quadratic import QuadraticProgram
 from bathypod.control.muscles.tracking import Shared
+from bathypod.devices.valves import ValveSpec
 from bathypod.muscle.laws import volume_slope
-from bathypod.robot.valves import ValveSpec
 from bathypod.stability.model import ChainModel, measure
 
 

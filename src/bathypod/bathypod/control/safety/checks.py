@@ -24,6 +24,7 @@ from bathypod.devices.bus import (
 )
 from bathypod.devices.declaration import Sensor
 from bathypod.devices.signals import CONTROL_PERIOD, SENSORS, Sensors, credible_angles, measured_joints
+from bathypod.devices.valves import VALVE_KINDS
 from bathypod.robot.description import Robot
 from bathypod.robot.valves import tank_reserve, valve_settings
 
@@ -65,9 +66,8 @@ class CheckState(TypedDict):
 def assumed_valves(robot: Robot) -> Problem | None:
     """Says why a real rig must not arm, if its file leaves the lags of a valve to the simulator's defaults."""
     for name, valve in zip(robot.valve_names, valve_settings(robot), strict=True):
-        if missing := [
-            f"valves.{lag}" for lag in ("fill_lag", "vent_lag") if lag not in valve.model_fields_set
-        ]:
+        measured = VALVE_KINDS[valve.kind].measured
+        if missing := [f"valves.{key}" for key in measured if key not in valve.model_fields_set]:
             return Problem(
                 "assumed_valves",
                 f"the robot's file gives no {' or '.join(missing)} for {name}, and the guard and the gate rest on "

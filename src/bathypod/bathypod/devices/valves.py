@@ -1,0 +1,160 @@
+"""Each kind of valve, declared once: what a file must say of it, how quickly it answers, and what it passes.
+
+The bore (ISO 6358) and the hose are the same for every kind. A kind decides only how much flow it asks of them.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypedDict
+
+from bathypod.base.compiled import inlined, kernel
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.fluid.air import SPEED_OF_SOUND, conductance_of, flow, hose_flow, hose_friction
+from bathypod.settings.devices import USUAL_NOMINAL_FLOW, Valve
+
+_USUAL_STEP = 0.1
+"""The share of its rating by which a working channel's pressure is out, for judging how quickly it answers."""
+_HALVINGS = 14
+"""These find the flow through a bore and a hose within a ten-thousandth of that which is asked for."""
+
+
+class ValveSpec(TypedDict):
+    """This describes one valve and its hose. The guard and the gate assume no more than this of any kind."""
+
+    fill_lag: float
+    vent_lag: float
+    deadband: float
+    fill_conductance: float
+    vent_conductance: float
+    critical_ratio: float
+    hose_linear: float  # With hose_quadratic: its friction.
+    hose_quadratic: float
+    delay: float
+    dead_volume: float  # Of its hose, and of a bellows.
+    volume: float  # With that of its muscles, standing.
+    rating: float
+    fill_response: float  # The lag of a usual step, with what the hose and the bore add.
+    vent_response: float
+    fill_time: float  # What the hose and the bore take for the whole rating, at their flow half way.
+    vent_time: float
+
+
+class ValveKind(NamedTuple):
+    """A value of `valves.kind` is declared by this, and by the flow that `passed_air` asks for on its behalf."""
+
+    about: str
+    measured: tuple[str, ...]
+    """The keys that a real rig's file must give, since the guard and the gate rest on them."""
+    response: Callable[[Valve], tuple[float, float, float]]
+    """Gives its own lags in filling and in venting, in s, and the error in Pa that it leaves uncorrected."""
+
+
+VALVE_KINDS = {
+    "regulator": ValveKind(
+        "A proportional valve that holds its channel at the commanded pressure.",
+        ("fill_lag", "vent_lag"),
+        lambda given: (given.fill_lag, given.vent_lag, given.deadband),
+    )
+}
+
+
+def describe_valve(valve: ValveSpec, given: Valve, supply: float, ambient: float) -> None:
+    """Completes a record that has its channel's rating and volumes. The two pressures are absolute."""
+    hose, ratio = given.hose, given.critical_ratio
+    valve["fill_lag"], valve["vent_lag"], valve["deadband"] = VALVE_KINDS[given.kind].response(given)
+    valve["hose_linear"], valve["hose_quadratic"] = hose_friction(hose.length, hose.bore)
+    valve["delay"], valve["critical_ratio"] = hose.length / SPEED_OF_SOUND, ratio
+    valve["dead_volume"] += math.pi / 4 * hose.bore**2 * hose.length
+    valve["volume"] += valve["dead_volume"]
+    sheet = given.conductance or conductance_of(given.nominal_flow or USUAL_NOMINAL_FLOW, ratio)
+    per_rate = valve["volume"] / (ATMOSPHERE * supply)
+    valve["fill_conductance"] = per_rate * (given.fill_rate or 0.0) or sheet
+    valve["vent_conductance"] = per_rate * (given.vent_rate or 0.0) or given.vent_conductance or sheet
+    _find_responses(valve, supply, ambient)
+
+
+def _find_responses(valve: ValveSpec, supply: float, ambient: float) -> None:
+    """The lags of a valve, its bore and its hose add as the sides of a right angle do, near enough."""
+    half = min(valve["rating"], max(supply - ambient, 0.1 * valve["rating"])) / 2
+    inside, capacity, step = ambient + half, valve["volume"] / ATMOSPHERE, _USUAL_STEP * valve["rating"]
+
+    def by_hose(squares: float) -> float:
+        return (
+            capacity / hose_flow(valve["hose_linear"], valve["hose_quadratic"], squares)
+            if valve["delay"]
+            else 0.0
+        )
+
+    def response(lag: float, conductance: float, upstream: float, downstream: float) -> tuple[float, float]:
+        by_bore = capacity / flow(conductance, valve["critical_ratio"], upstream, downstream)
+        usual = max(math.hypot(lag, step * by_hose(2 * inside * step)), step * by_bore)
+        return usual, 2 * half * math.hypot(by_bore, by_hose(upstream**2 - downstream**2))
+
+    filling = response(valve["fill_lag"], valve["fill_conductance"], max(supply, inside + half), inside)
+    venting = response(valve["vent_lag"], valve["vent_conductance"], inside, ambient)
+    valve["fill_response"], valve["fill_time"], valve["vent_response"], valve["vent_time"] = (
+        *filling,
+        *venting,
+    )
+
+
+@inlined
+def passed_air(
+    valve: ValveSpec, command: float, pressure: float, capacity: float, feed: float, ambient: float, dt: float
+) -> tuple[float, bool]:
+    """Returns the air that a valve lets in during `dt`, and whether its bore or its supply limits its filling.
+
+    The channel takes `capacity` of air for each pascal. `feed` and `ambient` are absolute.
+    """
+    inside = pressure + ambient
+    way, wanted = _regulator_flow(valve, command, pressure, inside, capacity, dt)
+    if not way:
+        return 0.0, False
+    # Below the water's pressure, as a bellows may be, it is a pump that draws.
+    beyond = feed if way > 0 else ambient if command >= 0 else 0.0
+    low, high = 0.0, wanted
+    if _through_bore(valve, way, inside, beyond, wanted) < wanted:
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            is_short = _through_bore(valve, way, inside, beyond, middle) > middle
+            low, high = (middle, high) if is_short else (low, middle)
+        high = min(high, _through_bore(valve, way, inside, beyond, low))
+    passed = min(dt * high, capacity * max(way * (beyond - inside), 0.0))
+    return way * passed, way > 0 and passed < dt * wanted
+
+
+@inlined
+def _regulator_flow(
+    valve: ValveSpec, command: float, pressure: float, inside: float, capacity: float, dt: float
+) -> tuple[float, float]:
+    """Returns 1 to fill, -1 to vent or 0, and the flow that would close on the command with the regulator's lag.
+
+    It measures at its own end of the hose, so the hose's friction slows it too.
+    """
+    excess = abs(command - pressure) - (valve["deadband"] if command != 0 else 0.0)  # Zero opens the vent.
+    if not excess > 0:
+        return 0.0, 0.0
+    way, lag = (1.0, valve["fill_lag"]) if command > pressure else (-1.0, valve["vent_lag"])
+    # With no hose it would pass `unhindered`, and it passes nothing once its own end is at the command.
+    unhindered, squares = (
+        capacity * excess * settled_share(dt, lag) / dt,
+        excess * (2 * inside + way * excess),
+    )
+    return way, hose_flow(valve["hose_linear"] + squares / unhindered, valve["hose_quadratic"], squares)
+
+
+@kernel
+def _through_bore(valve: ValveSpec, way: float, inside: float, beyond: float, in_hose: float) -> float:
+    """Returns what the valve passes wide open, while this flow is `in_hose`."""
+    friction = valve["hose_linear"] + valve["hose_quadratic"] * in_hose
+    outlet = math.sqrt(max(inside**2 + way * in_hose * friction, 1.0))
+    if way > 0:
+        return flow(valve["fill_conductance"], valve["critical_ratio"], beyond, outlet)
+    return flow(valve["vent_conductance"], valve["critical_ratio"], outlet, beyond)
+
+
+@kernel
+def settled_share(dt: float, lag: float) -> float:
+    """Returns 1 - exp(-dt / lag), to third order and never above 1."""
+    x = dt / lag
+    return 1 - 1 / (1 + x * (1 + x * (1 / 2 + x / 6)))
