@@ -47,8 +47,15 @@ from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
 
-READS = ("positions", "velocities", "orientation", "velocity", "ambient_pressure")
-"""The sensors to whose topics a node that runs the odometry must listen."""
+READS = {
+    "velocity": ("the Doppler log", "it goes by its legs"),
+    "orientation": ("the IMU's orientation", "its heading drifts, and the safety gate may miss a fall"),
+    "angular_velocity": ("the gyro", "it goes by the IMU's orientation alone"),
+    "linear_acceleration": ("the accelerometer", "it cannot feel its feet slip"),
+    "ambient_pressure": ("the depth sensor", "its height is by its legs"),
+    "velocities": ("a joint's rate", "its muscles go by its angle"),
+}
+"""The sensors that it reads besides the encoders, in the order of their `Health`, with the words for their loss."""
 
 _SMOOTHING, _FOLLOWING, _AVERAGING = 0.013, 0.03, 2.0
 """Times, in strides: for the feet's velocities, for the body's to follow them, and for the slope."""
@@ -190,7 +197,7 @@ class Odometry:
         rate_checks = zeros(RateCheck, len(robot.stand) if robot.muscles.names else 0)
         state, healths, joints = (
             self._start.copy(),
-            zeros(Health, checks.RATES + 1),
+            zeros(Health, len(READS)),
             np.array([robot.stand, 0 * robot.stand]),
         )
         self._filter = Filter(state, healths, rate_checks, feet, bodies, frames, *joints)
@@ -217,7 +224,7 @@ class Odometry:
 
     def set_aside(self, ever: bool = False) -> list[checks.SetAside]:
         """Returns the sensors that it does without now, or has `ever` done without."""
-        return checks.set_aside(self._filter.healths, ever)
+        return checks.set_aside(READS, self._filter.healths, ever)
 
     @property
     def motion(self) -> Motion:

@@ -5,6 +5,7 @@ other, and the legs decide between them. No sensor on a robot that steps repeats
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -31,15 +32,6 @@ from bathypod.devices.signals import SENSORS
 LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH, RATES = range(6)
 SOUND, SILENT, STUCK, IMPOSSIBLE, CONTRADICTED, DISPUTED = range(6)
 
-_JUDGED = (
-    ("the Doppler log", "velocity", "it goes by its legs"),
-    ("the IMU's orientation", "orientation", "its heading drifts, and the safety gate may miss a fall"),
-    ("the gyro", "angular_velocity", "it goes by the IMU's orientation alone"),
-    ("the accelerometer", "linear_acceleration", "it cannot feel its feet slip"),
-    ("the depth sensor", "ambient_pressure", "its height is by its legs"),
-    ("a joint's rate", "velocities", "its muscles go by its angle"),
-)
-"""For each of those: what a sentence calls it, its name among the `SENSORS`, and what follows from its loss."""
 _FLAWS = {
     SILENT: "is silent",
     STUCK: "repeats one reading, or gives zeros, while the robot moves",
@@ -107,20 +99,20 @@ class SetAside(NamedTuple):
     time: float
 
 
-def set_aside(healths: Records[Health], ever: bool) -> list[SetAside]:
-    """Returns the sensors that are set aside now, or that `ever` were."""
+def set_aside(judged: Mapping[str, tuple[str, str]], healths: Records[Health], ever: bool) -> list[SetAside]:
+    """Returns the sensors that are set aside now, or that `ever` were.
+
+    For each of the `healths`, `judged` has the sensor's name, what a sentence calls it, and what follows from its loss.
+    """
     flaws = healths["first_flaw"] if ever else healths["flaw"] * (healths["flawed_for"] > _REPORT_TIME)
-    return [
-        SetAside(
-            called,
-            f"{called} ({SENSORS[name].topic.name}) {_FLAWS[flaw]}, so it is set aside: {outcome}",
-            time,
-        )
-        for (called, name, outcome), flaw, time in zip(
-            _JUDGED, flaws.tolist(), healths["first_at"].tolist(), strict=True
-        )
-        if flaw
-    ]
+    found = []
+    for (name, (called, outcome)), flaw, time in zip(
+        judged.items(), flaws, healths["first_at"].tolist(), strict=True
+    ):
+        if flaw:
+            phrase = f"{called} ({SENSORS[name].topic.name}) {_FLAWS[flaw]}, so it is set aside: {outcome}"
+            found.append(SetAside(called, phrase, time))
+    return found
 
 
 @kernel
