@@ -1,28 +1,21 @@
-import os
 import sys
 import types
+from typing import NamedTuple, TypedDict
 
+import numba
 import numpy as np
 import pytest
 
-from bathypod.base.compiled import bind, kernel, source_hash
+from bathypod.base.compiled import allocating_kernel, bind, kernel
+from bathypod.base.records import from_settings
 from bathypod.base.stages import Stage, repeater
 
 
-def test_the_source_hash_changes_with_what_a_module_imports_however_indirectly(tmp_path):
-    def key(version, **changes):
-        files = {
-            "top": "from bathypod.middle import (\n    force,\n)\n",
-            "middle": "from bathypod import bottom\n",
-            "bottom": "GRAVITY = 9.81\n",
-            "unrelated": "",
-        }
-        (tmp_path / version / "bathypod").mkdir(parents=True)
-        for name, text in (files | changes).items():
-            (tmp_path / version / "bathypod" / f"{name}.py").write_text(text)
-        return source_hash("bathypod.top", tmp_path / version)
-
-    assert key("first") == key("second", unrelated="x = 1") != key("third", bottom="GRAVITY = 1.62\n")
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """Gives the files of a cache that starts empty, with when each was written."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return lambda: {file: file.stat().st_ino for file in tmp_path.glob("kernels/*")}
 
 
 MODULE = """
@@ -58,31 +51,67 @@ def load(body):
     ],
 )
 def test_a_kernel_is_compiled_again_only_if_what_it_uses_has_changed(
-    tmp_path, monkeypatch, old, new, answer, is_cached
+    stored, monkeypatch, old, new, answer, is_cached
 ):
-    monkeypatch.setattr("bathypod.base.compiled._cache_folder", lambda _: str(tmp_path))
     for source in (MODULE, MODULE.replace(old, new)):
-        module = types.ModuleType("edited")
+        module, before = types.ModuleType("edited"), stored()
         monkeypatch.setitem(sys.modules, "edited", module)
         exec(compile(source, __file__, "exec"), vars(module))
         result = module.load(module.Body(2.0, 3.0))
-    assert (result, module.load.stats.cache_hits.total()) == (answer, is_cached)
+    assert (result, stored() == before) == (answer, is_cached)
 
 
 def double(number):
     return 2 * number
 
 
-@pytest.mark.parametrize("ending", ["nbi", "nbc"])
-@pytest.mark.parametrize("share", [0, 0.5])
-def test_a_cache_file_that_was_cut_short_is_compiled_and_saved_again(tmp_path, monkeypatch, ending, share):
-    monkeypatch.setattr("bathypod.base.compiled._cache_folder", lambda _: str(tmp_path))
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda data: data[: len(data) // 2], lambda data: data.replace(b"double", b"dabble")],
+)
+def test_a_damaged_cache_file_is_compiled_and_saved_again(stored, damage):
     kernel(double)(1.0)
-    (file,) = tmp_path.glob(f"*.{ending}")
-    os.truncate(file, int(share * file.stat().st_size))
+    for file in (first := stored()):
+        file.write_bytes(damage(file.read_bytes()))
     assert kernel(double)(2.0) == 4
-    again = kernel(double)
-    assert (again(3.0), again.stats.cache_hits.total()) == (6, 1)
+    assert not (mended := stored()).items() & first.items()
+    assert (kernel(double)(3.0), stored()) == (6, mended)
+
+
+class Inner(NamedTuple):
+    counts: np.ndarray
+    is_on: bool
+
+
+class Outer(NamedTuple):
+    gain: float
+    inner: Inner
+    spare: np.ndarray
+
+
+@kernel
+def count(inner):
+    counts, is_on = inner
+    counts[0] += is_on
+    return counts[0]
+
+
+@allocating_kernel
+def count_both(outer):
+    total = count(outer.inner)
+    for step in range(3):
+        total += count(Inner(outer.spare[step:], step != 1))
+    return outer.gain * total * outer.spare
+
+
+def test_named_tuples_of_arrays_reach_a_kernel_whole_however_they_are_passed():
+    for run in (
+        count_both,
+        lambda outer: bind(count_both, outer)(),
+        numba.njit(lambda outer: count_both(outer)),
+    ):
+        outer = Outer(2.0, Inner(np.array([10.0]), True), np.array([1.0, 2.0, 3.0]))
+        assert run(outer).tolist() == [2 * (11 + 2 + 2 + 4) * each for each in (2, 2, 4)]
 
 
 def add_into(parts, flag, step):
@@ -91,11 +120,9 @@ def add_into(parts, flag, step):
     return parts[0][0] > 10
 
 
-def test_bound_kernels_and_stages_work_on_the_callers_arrays_and_return_to_python_when_asked(
-    tmp_path, monkeypatch
-):
+@pytest.mark.usefixtures("stored")
+def test_bound_kernels_and_stages_work_on_the_callers_arrays_and_return_to_python_when_asked():
     """They rest on inner parts of Numba, so this is the test that an upgrade would fail."""
-    monkeypatch.setattr("bathypod.base.compiled._cache_folder", lambda _: str(tmp_path))
     for _ in ("compiled", "from the cache"):
         add, (fast, slow), seen = kernel(add_into), np.zeros((2, 1)), []
         gains = np.array([(2.0,)], [("gain", float)])
@@ -105,4 +132,43 @@ def test_bound_kernels_and_stages_work_on_the_callers_arrays_and_return_to_pytho
         ]
         repeater(stages, bind(add, (slow, gains), True, 1.5))()
         assert seen == [11, 15, 19]
-    assert not add.signatures
+
+
+@numba.njit
+def fill_up(level):
+    """It returns nothing, and is not one of our kernels."""
+    level[0] += 1
+    if level[0] > 3:
+        raise OverflowError("it is full")
+
+
+@kernel
+def is_over(level, most):
+    return level[0] >= most
+
+
+def test_a_stage_may_return_nothing_and_its_error_comes_out_of_the_compiled_loop_with_its_name():
+    stages = [Stage(bind(fill_up, level := np.zeros(1)), pytest.fail)]
+    repeater(stages, bind(is_over, level, 2.0))()
+    assert level == 2
+    with pytest.raises(OverflowError, match="it is full\nIt was raised in fill_up"):
+        repeater(stages, bind(is_over, level, 9.0))()
+
+
+def test_a_stage_that_returns_something_else_is_refused():
+    with pytest.raises(TypeError, match=r"count must .* return a bool or nothing"):
+        repeater([], bind(count, Inner(np.zeros(1), True)))
+
+
+class Spring(TypedDict):
+    stiffness: float
+    length: float
+
+
+def test_a_record_is_not_filled_with_zero_for_a_setting_that_is_missing_or_misspelt():
+    section = types.SimpleNamespace(stiffness=3.0)
+    assert from_settings(Spring, section, length=2.0).tolist() == [(3.0, 2.0)]
+    with pytest.raises(AttributeError, match="length"):
+        from_settings(Spring, section)
+    with pytest.raises(ValueError, match="lenght"):
+        from_settings(Spring, section, length=2.0, lenght=2.0)

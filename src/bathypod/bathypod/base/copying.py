@@ -48,7 +48,7 @@ class _Writer(pickle.Pickler):
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, Bound):
-            return partial(bind, thing.kernel, then=thing.then), thing.arguments
+            return partial(bind, thing.kernel, then=thing.then, nogil=thing.nogil), thing.arguments
         if isinstance(thing, FunctionType):
             self.ready[id(thing.__globals__)] = thing.__globals__, thing.__globals__
             return FunctionType, (

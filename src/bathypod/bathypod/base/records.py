@@ -52,12 +52,18 @@ def stacked(rows: Iterable[Records[Record]]) -> Sequence[Records[Record]]:
     return cast("Sequence[Records[Record]]", np.array(list(rows)))
 
 
-def from_settings(kind: type[Record], section: object, **others: Any) -> Records[Record]:
-    """One record. Each field has the value of that name in `others`, or else in `section`, or else zero."""
+def from_values(kind: type[Record], **values: Any) -> Records[Record]:
+    """Make one record, whose other fields are zero."""
     record = zeros(kind)
-    for name in kind.__annotations__:
-        record[name] = others[name] if name in others else getattr(section, name, 0)
+    for name, value in values.items():
+        record[name] = value
     return record
+
+
+def from_settings(kind: type[Record], section: object, **others: Any) -> Records[Record]:
+    """Make one record. Each field that is not in `others` must be a setting of the `section`."""
+    settings = {name: getattr(section, name) for name in kind.__annotations__ if name not in others}
+    return from_values(kind, **settings, **others)
 
 
 def split_row(head: type[Record], *sizes: int) -> tuple[Any, ...]:

@@ -1,13 +1,11 @@
 """Runs a loop that is written once, as a list of stages, at the speed of its kernels."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
-from bathypod.base.compiled import Bound, bind, kernel
+from bathypod.base.compiled import Bound, bind, call, kernel
 from bathypod.base.records import Indices
 
 
@@ -19,48 +17,45 @@ class Stage(NamedTuple):
 
 
 def run_once(stages: Sequence[Stage]) -> None:
+    """Run each stage in turn, from Python."""
     for compiled, python in stages:
         if (compiled is None or compiled()) and python:
             python()
 
 
 def repeater(stages: Sequence[Stage], is_over: Bound) -> Callable[[], None]:
-    """What repeats the stages until `is_over`. It passes from kernel to kernel without coming back to Python."""
+    """Return what repeats the stages until `is_over`. Between kernels it needs no Python, so other threads may run."""
     return _Repeater(stages, is_over)
 
 
 class _Repeater:
     def __init__(self, stages: Sequence[Stage], is_over: Bound) -> None:
-        self._stages, self._is_over = stages, is_over
-        kernels = [*(stage.kernel for stage in stages), is_over]
-        self._run_from = bind(
-            _run_from, np.array([(k.code, *k.args) if k else (0, 0) for k in kernels]), then=(0,)
-        )
+        self._stages, self._at = [*stages, Stage(is_over)], np.zeros(1, np.int64)
+        kernels = [stage.kernel for stage in self._stages]
+        self._run_from = bind(_run_from, kernels, self._at, then=(0,), nogil=True)
 
     def __call__(self) -> None:
         at, stages, run_from = -1, self._stages, self._run_from
-        while (at := run_from(at + 1)) < len(stages):
+        while True:
+            try:
+                at = run_from(at + 1)
+            except Exception as error:  # Compiled code leaves no traceback.
+                if culprit := stages[self._at[0]].kernel:
+                    error.add_note(
+                        f"It was raised in {culprit.kernel.__name__}. NUMBA_DISABLE_JIT=1 shows the line."
+                    )
+                raise
+            if at == len(stages) - 1:
+                return
             if python := stages[at].python:
                 python()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy must find its own kernels' addresses."""
-        return _Repeater, (self._stages, self._is_over)
-
 
 @kernel
-def _run_from(kernels: Indices, at: int) -> int:
-    """Each row is a kernel's code and the address of its arguments. Returns the first that says True."""
-    while kernels[at, 0] and not _call(kernels[at, 0], kernels[at, 1]):
+def _run_from(kernels: list[Bound | None], running: Indices, at: int) -> int:
+    """Go round the kernels from this one, and return the first that says True."""
+    while True:
+        running[0] = at
+        if call(kernels[at]):
+            return at
         at = at + 1 if at + 1 < len(kernels) else 0
-    return at
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(_: object, code: object, address: object) -> tuple[object, object]:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        shape = signature.return_type, signature.args[1:]
-        function = builder.inttoptr(arguments[0], context.call_conv.get_function_type(*shape).as_pointer())
-        return context.call_conv.call_function(builder, function, *shape, arguments[1:])[1]
-
-    return numba.boolean(numba.intp, numba.intp), emit

@@ -15,7 +15,7 @@ import numpy as np
 from bathypod.base.compiled import bind, inlined, kernel
 from bathypod.base.copying import working_copy
 from bathypod.base.quantities import ATMOSPHERE
-from bathypod.base.records import Array, Array3, Records, from_settings, zeros
+from bathypod.base.records import Array, Array3, Records, from_values, zeros
 from bathypod.base.stages import Stage, run_once
 from bathypod.base.vectors import (
     ZERO,
@@ -178,9 +178,8 @@ class Odometry:
             math.dist(point_on(frames[leg.body], leg.centre), frames[leg.joints[0] + 1]["position"])
             for leg in robot.legs
         ]
-        self._start = from_settings(
+        self._start = from_values(
             FilterState,
-            None,
             period=stride_period(settings.gait, settings.gait.name),
             height=np.mean(lengths),
             gravity=settings.gravity,

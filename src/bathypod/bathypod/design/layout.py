@@ -215,6 +215,7 @@ def _problem(
     limits = from_settings(
         Limits,
         robot.settings.controller,
+        first=0,
         last=len(span) - 1,
         sense=sense,
         stride=plan.needs.stride,

@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
-from bathypod.base.records import Array, Array3, Records, from_settings
+from bathypod.base.records import Array, Array3, Records, from_values
 from bathypod.base.stages import Stage
 from bathypod.base.vectors import dot, norm, quaternion_rotation
 from bathypod.devices.bus import Status
@@ -53,15 +53,14 @@ class Odometer:
         self.height = float(standing + rise)
         """Of its hips, when it stands."""
         risen = _RISEN * standing if robot.muscles.names and not held else -math.inf
-        self.track = from_settings(
+        self.track = from_values(
             Track,
-            None,
             lowest=_FALLEN_HEIGHT * self.height - rise,
             risen=risen,
             plane=simulator.start_plane,
             upright=1.0,
         )
-        status = from_settings(Status, None, has_been_active=True) if held else simulator.bus.status
+        status = from_values(Status, has_been_active=True) if held else simulator.bus.status
         self.stages = (
             [Stage(bind(_follow_root, simulator.sea, simulator.feet, self._truth, status, self.track))]
             if walks

@@ -13,7 +13,7 @@ import math
 from typing import TypedDict
 
 from bathypod.base.compiled import fused, kernel
-from bathypod.base.records import Array, Records, from_settings
+from bathypod.base.records import Array, Records, from_values
 from bathypod.base.vectors import dot
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof
@@ -42,7 +42,7 @@ class StepHistory(TypedDict):
 
 def history_record(robot: Robot) -> Records[StepHistory]:
     water = robot.settings.water.density * robot.volume + robot.hulls["added_mass"].max(axis=1).sum()
-    return from_settings(StepHistory, None, mass=robot.mass + water, first=1e-3)
+    return from_values(StepHistory, mass=robot.mass + water, first=1e-3)
 
 
 @kernel

@@ -13,7 +13,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import brentq
 
 from bathypod.base.compiled import inlined, kernel
-from bathypod.base.records import Array, Array3, Records, from_settings, zeros
+from bathypod.base.records import Array, Array3, Records, from_values, zeros
 from bathypod.base.vectors import (
     ZERO,
     Vector,
@@ -107,9 +107,8 @@ def build_tether(robot: Robot) -> Tether:
         raise settings.error(
             "tether.wet_weight", f"a line of this diameter must weigh more than {-lift:z.3g} N/m"
         )
-    line = from_settings(
+    line = from_values(
         Line,
-        None,
         body=link.body,
         point=link.in_body(given.at),
         give=_give(robot, link.body, link.in_body(given.at)),

@@ -10,7 +10,7 @@ import numpy as np
 
 from bathypod.base.compiled import inlined, kernel
 from bathypod.base.quantities import ATMOSPHERE
-from bathypod.base.records import Array, Records, from_settings, zeros
+from bathypod.base.records import Array, Records, from_values, zeros
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.devices.valves import ValveSpec, passed_air, settled_share
 from bathypod.fluid.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
@@ -75,9 +75,8 @@ def build_air(robot: Robot) -> Air:
         volume = given.receiver + math.pi / 8 * tether.bore**2 * tether.length
         linear, quadratic = hose_friction(tether.length, tether.bore)
     full = stored_air(given.tank.pressure + ATMOSPHERE if given.tank else pressure, volume)
-    supply = from_settings(
+    supply = from_values(
         Supply,
-        None,
         pressure=pressure,
         volume=volume,
         content=full,

@@ -5,8 +5,8 @@ from concurrent.futures import CancelledError
 from itertools import islice
 from typing import Any
 
-from bathypod.base.compiled import source_hash
 from bathypod.base.errors import ComputationError, InputError
+from bathypod.studies.source import source_hash
 from bathypod.studies.workers import Answer, Jobs, do_job, pack
 
 _CODE = "bathypod.studies.tuning.tuner"

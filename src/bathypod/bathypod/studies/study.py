@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bathypod.base.compiled import source_hash
 from bathypod.base.errors import BathypodError, InputError, suggest
 from bathypod.control.pilot import Pilot
 from bathypod.devices.signals import Velocity
@@ -23,6 +22,7 @@ from bathypod.settings.yaml_text import read_yaml
 from bathypod.studies.grid import build_grid
 from bathypod.studies.journal import CODE
 from bathypod.studies.runs import Experiment, Outcome, failure, measure_names
+from bathypod.studies.source import source_hash
 from bathypod.studies.variants import Changes, Variants, as_overrides, unit_at, value_at
 
 _MAIN_MEASURES = {"walk": ("speed",), "settle": ("sinkage", "settling_time")}

@@ -8,7 +8,7 @@ import numpy as np
 
 from bathypod.base.compiled import bind, kernel
 from bathypod.base.problems import Problem
-from bathypod.base.records import Array, Array3, Records, from_rows, from_settings
+from bathypod.base.records import Array, Array3, Records, from_rows, from_values
 from bathypod.base.stages import Stage
 from bathypod.base.vectors import clamp, copy
 from bathypod.control.samples import lost_share
@@ -82,9 +82,9 @@ class Checks:
     def __init__(self, robot: Robot, bus: Bus) -> None:
         safety, self._robot, self._sensors = robot.settings.safety, robot, bus.sensors
         self._can_fall = bool(robot.legs) and not robot.settings.fixed_base
-        self.state = from_settings(
+        self.state = from_values(
             CheckState,
-            safety,
+            timeout=safety.timeout,
             max_lost=safety.max_lost if robot.joint_names else math.inf,
             least_cosine=-1.0 if robot.settings.fixed_base else math.cos(min(safety.max_tilt, math.pi)),
             reserve=tank_reserve(robot) if robot.settings.valves.tank and robot.valve_names else math.nan,
