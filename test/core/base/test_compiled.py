@@ -15,7 +15,7 @@ from bathypod.base.stages import Stage, repeater
 def stored(tmp_path, monkeypatch):
     """Gives the files of a cache that starts empty, with when each was written."""
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    return lambda: {file: file.stat().st_ino for file in tmp_path.glob("kernels/*")}
+    return lambda: {file: file.stat().st_mtime_ns for file in tmp_path.glob("kernels/*.*")}
 
 
 MODULE = """
@@ -71,10 +71,12 @@ def double(number):
 )
 def test_a_damaged_cache_file_is_compiled_and_saved_again(stored, damage):
     kernel(double)(1.0)
-    for file in (first := stored()):
-        file.write_bytes(damage(file.read_bytes()))
+    damaged = {file: damage(file.read_bytes()) for file in stored()}
+    for file, data in damaged.items():
+        file.write_bytes(data)
     assert kernel(double)(2.0) == 4
-    assert not (mended := stored()).items() & first.items()
+    assert all(file.read_bytes() != damaged[file] for file in damaged)
+    mended = stored()
     assert (kernel(double)(3.0), stored()) == (6, mended)
 
 

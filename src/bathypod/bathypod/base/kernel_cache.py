@@ -9,20 +9,23 @@ import inspect
 import logging
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeVar, cast
-from uuid import uuid4
 
 import numba
 import numpy as np
+from filelock import FileLock
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from platformdirs import user_cache_path
 
 Code = TypeVar("Code")
+
+_PATIENCE = 300.0
+"""Seconds. A process that takes longer over one kernel has probably been suspended."""
 
 
 def name_of(function: Callable[..., Any], *details: object) -> str:
@@ -32,23 +35,21 @@ def name_of(function: Callable[..., Any], *details: object) -> str:
 
 
 def cached(name: str, build: Callable[[], Code]) -> Code:
-    """Return what is stored under this name, or else build it and store it."""
-    folder = Path(numba.config.CACHE_DIR or user_cache_path("bathypod")) / "kernels"
-    with suppress(Exception):  # Unpickling a damaged file can raise almost anything.
-        checksum, content = pickle.loads((folder / name).read_bytes())
-        if hashlib.sha256(content).digest() == checksum:
-            return cast("Code", pickle.loads(content))
-    _announce_compiling()
-    code = build()
-    # With nowhere to write, or with a type that was declared inside a function, it is compiled at each start.
-    with suppress(OSError, pickle.PicklingError, AttributeError):
-        content = pickle.dumps(code)
-        folder.mkdir(parents=True, exist_ok=True)
-        (draft := folder / f"{uuid4()}.tmp").write_bytes(
-            pickle.dumps((hashlib.sha256(content).digest(), content))
-        )
-        draft.replace(folder / name)
-    return code
+    """Return what is stored under this name, or else build it and store it. Other processes wait for that."""
+    file = Path(numba.config.CACHE_DIR or user_cache_path("bathypod")) / "kernels" / name
+    with ExitStack() as held:
+        with suppress(OSError):  # With nowhere to write, it is compiled at each start.
+            held.enter_context(FileLock(file.parent / "locks" / name, timeout=_PATIENCE))
+        with suppress(Exception):  # Unpickling a damaged file can raise almost anything.
+            checksum, content = pickle.loads(file.read_bytes())
+            if hashlib.sha256(content).digest() == checksum:
+                return cast("Code", pickle.loads(content))
+        _announce_compiling()
+        code = build()
+        with suppress(OSError, pickle.PicklingError, AttributeError):  # The last two are a local class's.
+            content = pickle.dumps(code)
+            file.write_bytes(pickle.dumps((hashlib.sha256(content).digest(), content)))
+        return code
 
 
 @cache
