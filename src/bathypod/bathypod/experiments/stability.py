@@ -223,7 +223,7 @@ def analyse_stability(
         muscles=shares,
         passive_margin=passive_margin,
         friction_band=friction_band(statics, given, found.mode.angles) if statics.friction.any() else None,
-        worst_case=tolerances and worst_case(statics, given, tolerances),
+        worst_case=worst_case(statics, given, tolerances) if tolerances else None,
         limits=[pressure_limit(statics, given, name, min_margin) for name in limited] or None,
         holding=holding_pressures(statics, given, hold, min_margin) if hold else None,
         map=stability_map(statics, given, map, progress) if map else None,

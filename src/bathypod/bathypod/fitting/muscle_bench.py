@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy  # Its parts load on first use.
 
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
@@ -59,7 +59,7 @@ def check_signs(bench: Table) -> None:
     low, high = np.quantile(bench["force"], [0.1, 0.98])
     if high <= max(-low, 0):
         raise InputError("the forces are mostly negative or zero, but a pull must be positive")
-    ranks = rankdata([bench["force"], bench["pressure"], bench["contraction"].round(3)], axis=1).T
+    ranks = scipy.stats.rankdata([bench["force"], bench["pressure"], bench["contraction"].round(3)], axis=1).T
     ranks -= ranks.mean(axis=0)
     if np.linalg.lstsq(ranks[:, 1:], ranks[:, 0])[0][1] > 0.05:
         raise InputError(

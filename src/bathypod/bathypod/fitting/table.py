@@ -106,7 +106,8 @@ class Table:
 
     def place(self, row: Mask | int | np.intp) -> str:
         """Name the file and the line of a row, or of the first in a mask."""
-        return "{}, line {}".format(*self.places[row].flat[0])
+        place = np.ravel(self.places[row])[0]
+        return f"{place['source']}, line {place['line']}"
 
 
 def joined(tables: Sequence[Table]) -> Table:
