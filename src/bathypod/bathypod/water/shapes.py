@@ -107,13 +107,12 @@ def half_extents(kind: int, spread: Array) -> Array:
 def _unit_points(kind: int) -> Array:
     """Returns the unit cube's points, through a map into a primitive that keeps them even."""
     if kind == BOX:
-        return 2 * even_points() - 1
+        return np.asfortranarray(2 * even_points() - 1)
     outwards, around, up = even_points().T
-    z = 2 * up - 1
-    ring = np.c_[np.cos(math.tau * around), np.sin(math.tau * around)]
+    z, ring = 2 * up - 1, np.array([np.cos(math.tau * around), np.sin(math.tau * around)])
     if kind == CYLINDER:
-        return np.c_[np.sqrt(outwards)[:, None] * ring, z]
-    return np.cbrt(outwards)[:, None] * np.c_[np.sqrt(1 - z**2)[:, None] * ring, z]
+        return np.array([*(np.sqrt(outwards) * ring), z]).T
+    return (np.cbrt(outwards) * np.array([*(np.sqrt(1 - z**2) * ring), z])).T
 
 
 def exposed_parts(shapes: Sequence[Solid]) -> list[Bulk]:
@@ -134,14 +133,15 @@ def exposed_parts(shapes: Sequence[Solid]) -> list[Bulk]:
 
 @lru_cache(maxsize=1024)  # A search builds nearly the same robot many times.
 def _outside(shape: Solid, others: tuple[Solid, ...]) -> Bulk:
-    whole, points = shape.bulk, shape.inside
+    whole, points = shape.bulk, np.ascontiguousarray(shape.inside.T)  # NumPy is slow along rows of three.
     left = points
     for other in others:
         offset = (shape.position - other.position) @ other.rotation
-        left = left[~other.contains(left @ (shape.rotation.T @ other.rotation) + offset)]
-    if len(left) == len(points):
+        in_other = other.rotation.T @ shape.rotation @ left + offset[:, None]
+        left = left.compress(~other.contains(in_other.T), axis=1)
+    if left.size == points.size:
         return whole
-    volume = whole.volume * len(left) / len(points)
-    if len(left) < 2:
+    volume = whole.volume * left.shape[1] / points.shape[1]
+    if left.shape[1] < 2:
         return Bulk(volume, whole.centre, whole.spread)
-    return Bulk(volume, whole.centre + left.mean(axis=0) - points.mean(axis=0), left.var(axis=0))
+    return Bulk(volume, whole.centre + left.mean(axis=1) - points.mean(axis=1), left.var(axis=1))
