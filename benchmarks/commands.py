@@ -14,10 +14,12 @@ import sys
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+import trimesh
 
 import bathypod
 from bathypod.bellows.solver import solve
@@ -116,7 +118,36 @@ def bellows(sections: int) -> Work:
     )
 
 
+def many_legs(legs: int) -> Work:
+    """A URDF with three joints to a leg, whose shapes overlap at each joint."""
+    mass = '<inertial><mass value="1"/><inertia ixx=".01" iyy=".01" izz=".01" ixy="0" ixz="0" iyz="0"/></inertial>'
+    ball = f'{mass}<collision><geometry><sphere radius="0.06"/></geometry></collision>'
+    parts = [f'<link name="body">{ball}</link>']
+    for link in range(3 * legs):
+        parent, place = (link - 1, "0 0 -0.1") if link % 3 else ("body", f"{link / 10} 0 0")
+        ends = f'<parent link="{parent}"/><child link="{link}"/><origin xyz="{place}"/>'
+        parts += [f'<link name="{link}">{ball}</link><joint name="j{link}" type="continuous">{ends}</joint>']
+    Path("legs.urdf").write_text(f'<robot name="legs">{"".join(parts)}</robot>')
+    return partial(bathypod.load_robot, "legs.urdf")
+
+
+def mesh(triangles: int) -> Work:
+    trimesh.creation.uv_sphere(0.1, count=[round((triangles / 4) ** 0.5)] * 2).export("ball.stl")
+    link = '<link name="ball"><collision><geometry><mesh filename="ball.stl"/></geometry></collision></link>'
+    Path("ball.urdf").write_text(f'<robot name="ball">{link}</robot>')
+    return partial(bathypod.load_robot, "ball.urdf")
+
+
+def survey(rows: int) -> Work:
+    x, y = np.mgrid[: rows // 250, :250].reshape(2, -1)
+    np.savetxt("site.csv", np.c_[x, y, 6 + np.sin(x / 9)], "%.3f", ",", header="x,y,depth")
+    return partial(bathypod.load_robot, "sphere", {"seabed.height_map": "site.csv"})
+
+
 CASES = [
+    Case("load_robot(), a URDF", "legs", 4, 40, many_legs),
+    Case("load_robot(), a mesh", "triangles", 10_000, 100_000, mesh),
+    Case("load_robot(), a survey", "rows", 100_000, 1_000_000, survey),
     Case("fit_muscle()", "rows", 105, 50_000, on_log(muscle_log, lambda log: bathypod.fit_muscle(log, 0.15))),
     Case("bathypod fit", "rows", 105, 50_000, on_log(muscle_log, "fit {log} --rest-length 150mm")),
     Case("fit_valve()", "rows", 400, 40_000, on_log(valve_log, lambda log: bathypod.fit_valve(log))),

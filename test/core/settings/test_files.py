@@ -34,7 +34,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         (TEXT + "seabed: {friction: yes}", "seabed.friction: expected a number"),
         (TEXT + "format: 3", "needs a newer Bathypod"),
         ("", "the file is empty"),
-        ("a: " + "[" * 5000, "too deep"),
+        ("a: " + "[" * 600, "too deep"),
         (nested("[x, x]", "[{}]"), "aliases .* limit of 1024 KiB"),
         (nested("{k: x}", "{{<<: [{}]}}"), "aliases .* limit of 1024 KiB"),
         ("a: &a " + "x" * 100_000 + "\nb: [" + "*a, " * 1000 + "]", "aliases .* limit"),

@@ -58,7 +58,7 @@ def in_rows(places: Array) -> list[int] | None:
     On a round body, a leg that points straight ahead counts as a left one.
     """
     x, y = (places[:, :2] - places[:, :2].mean(axis=0)).T
-    bearings = np.arctan2(y, x) + 0.02 * (len(places) > 4)
+    bearings = np.arctan2(y, x) + (0.02 if len(places) > 4 else 0.0)
     bearings[bearings > np.pi] -= 2 * np.pi
     left, right = (np.flatnonzero(side * bearings > 1e-4) for side in (1, -1))
     if not len(left) == len(right) == len(places) / 2:

@@ -21,8 +21,7 @@ from bathypod.robot.kinematics import Body, body_frames
 from bathypod.robot.urdf.collisions import collision_shapes
 from bathypod.robot.urdf.couplings import fix_couplings
 from bathypod.robot.urdf.elements import axis_of, check_urdf, number
-from bathypod.robot.urdf.inertias import mend_inertias
-from bathypod.robot.urdf.mending import mend_dialect, turn_upright
+from bathypod.robot.urdf.mending import mend_dialect, mend_inertias, turn_upright
 from bathypod.robot.urdf.tags import take_water_tags, unused_tags
 from bathypod.settings.file_cache import cached_while_unchanged
 from bathypod.settings.model import Axes

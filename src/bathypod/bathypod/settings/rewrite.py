@@ -52,7 +52,8 @@ def rewrite(
     path = source.source if isinstance(source, Settings) else source
     typed = _text_of(path)
     stored = parse_yaml(typed, str(path))
-    document, stored = (apply_changes(each, upgrades(stored)) for each in (_yaml().load(typed), stored))
+    unchanged = _dumped(document := _yaml().load(typed))
+    document, stored = (apply_changes(each, upgrades(stored)) for each in (document, stored))
     wanted = apply_overrides(source.document if isinstance(source, Settings) else stored, overrides)
     for parts, value in _differences(stored, wanted):
         value = _over(entry_at(document, ".".join(parts)), _unquoted(value))
@@ -65,7 +66,7 @@ def rewrite(
     document = apply_changes(document, dict(_moved_paths(document, path, target)))
     for parts, pressure in explicit_pressures(Settings, parse_yaml(_dumped(document), str(target))):
         document = replaced(document, parts, pressure, str(target))
-    text = _spliced(typed, _dumped(document))
+    text = _spliced(typed, unchanged, _dumped(document))
     write_text(target, f"{header}\n{_HEADER.sub('', text)}" if header else text)
 
 
@@ -114,12 +115,9 @@ def _text_of(path: Path) -> str:
     return text.removeprefix("\ufeff").removesuffix("\n") + "\n"
 
 
-def _spliced(typed: str, dumped: str) -> str:
+def _spliced(typed: str, unchanged: str, dumped: str) -> str:
     """Returns the typed text with only the changed sections put in, since a dump has a layout of its own."""
-    before, after = (
-        {key: text for _, text, key in _SECTION.findall(each)}
-        for each in (_dumped(_yaml().load(typed)), dumped)
-    )
+    before, after = ({key: text for _, text, key in _SECTION.findall(each)} for each in (unchanged, dumped))
     changed = {key: text for key, text in after.items() if text != before.get(key)}
 
     def splice(old: re.Match[str]) -> str:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
 from bathypod.base.records import Array, Mask
+from bathypod.settings.file_cache import cached_while_unchanged
 from bathypod.water.mesh import Bulk, Mesh, even_points
 
 BOX, CYLINDER, SPHERE = range(3)
@@ -32,16 +33,6 @@ class Solid:
     position: Array
     mesh: Mesh | None = None
     """The true solid, in the shape's own frame."""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Solid) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
-
-    def _identity(self) -> tuple[object, ...]:
-        arrays = self.half, self.rotation, self.position
-        return self.link, self.kind, self.mesh, *(array.tobytes() for array in arrays)
 
     @property
     def volume(self) -> float:
@@ -127,12 +118,18 @@ def exposed_parts(shapes: Sequence[Solid]) -> list[Bulk]:
         larger = order[:rank]
         near = larger[((lows[larger] < highs[index]) & (lows[index] < highs[larger])).all(axis=1)]
         if len(near):
-            parts[index] = _outside(shapes[index], tuple(shapes[other] for other in near))
+            parts[index] = _outside(shapes[index], *(shapes[other] for other in near))
     return parts
 
 
-@lru_cache(maxsize=1024)  # A search builds nearly the same robot many times.
-def _outside(shape: Solid, others: tuple[Solid, ...]) -> Bulk:
+def _geometry(*shapes: Solid) -> tuple[object, ...]:
+    return tuple(
+        (s.kind, s.mesh, s.half.tobytes(), s.rotation.tobytes(), s.position.tobytes()) for s in shapes
+    )
+
+
+@cached_while_unchanged(1024, _geometry)  # A search builds nearly the same robot many times.
+def _outside(shape: Solid, *others: Solid) -> Bulk:
     whole, points = shape.bulk, np.ascontiguousarray(shape.inside.T)  # NumPy is slow along rows of three.
     left = points
     for other in others:

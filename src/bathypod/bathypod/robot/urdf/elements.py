@@ -142,7 +142,7 @@ def listed(elements: Sequence[Element]) -> str:
     """Returns the names of these links or joints, as a message lists them."""
     names = ", ".join(f"'{element.get('name')}'" for element in elements[:_MOST_LISTED])
     more = f" and {len(elements) - _MOST_LISTED} more" if len(elements) > _MOST_LISTED else ""
-    return f"{elements[0].tag}{'s' * (len(elements) > 1)} {names}{more}"
+    return f"{elements[0].tag}{'s' if len(elements) > 1 else ''} {names}{more}"
 
 
 def check_urdf(robot: Element) -> None:

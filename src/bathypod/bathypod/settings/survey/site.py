@@ -16,8 +16,14 @@ from bathypod.base.records import Array, Mask
 from bathypod.settings.file_cache import cached_while_unchanged, depend_on
 from bathypod.settings.section import Section
 from bathypod.settings.survey.grid import DEGREES, Survey, SurveyFile, metres_in
-from bathypod.settings.survey.projection import ReferenceSystem, around, reference_system
-from bathypod.settings.survey.rasters import read_ascii_grid, read_prj, read_raster
+from bathypod.settings.survey.rasters import (
+    ReferenceSystem,
+    around,
+    read_ascii_grid,
+    read_prj,
+    read_raster,
+    reference_system,
+)
 from bathypod.settings.survey.soundings import read_soundings
 
 MAX_BYTES = 400_000_000
@@ -199,11 +205,8 @@ def _seems_degrees(survey: Survey) -> bool:
     cell = (high - low).min() / max(values.shape)
     steps = np.abs(np.r_[np.diff(values).ravel(), np.diff(values.T).ravel()])
     is_cliff = np.isfinite(steps).any() and np.nanmean(steps) > survey.cell[0]
-    return bool(
-        is_cliff
-        or cell < 1e-3
-        or (not _holds(survey, np.zeros(2)) and ((high - low).max() < 2 or cell < 5e-3))
-    )
+    is_small = (high - low).max() < 2 or cell < 5e-3
+    return bool(is_cliff or cell < 1e-3 or (is_small and not _holds(survey, np.zeros(2))))
 
 
 def _value_unit(read: SurveyFile, system: ReferenceSystem, given: HeightMapSettings) -> float:
@@ -239,11 +242,10 @@ def _meaning(read: SurveyFile, system: ReferenceSystem, given: HeightMapSettings
 
 
 def _start(survey: Survey, system: ReferenceSystem, given: HeightMapSettings) -> Array:
+    unit = system.unit or 1.0
     start = np.zeros(2) if _holds(survey, np.zeros(2)) else np.add(*survey.bounds) / 2
     if given.start:
-        start = np.array(
-            [each / (system.unit or 1) if isinstance(each, _Metres) else each for each in given.start]
-        )
+        start = np.divide(given.start, [unit if isinstance(each, _Metres) else 1 for each in given.start])
     if not _holds(survey, start):
         raise InputError(f"`start` is not on it: {_span(survey)}")
     cell = ((start - survey.corner) / survey.cell + 0.5).astype(int)[::-1]
@@ -251,9 +253,8 @@ def _start(survey: Survey, system: ReferenceSystem, given: HeightMapSettings) ->
         from scipy.ndimage import distance_transform_cdt
 
         clearance = distance_transform_cdt(np.pad(np.isfinite(survey.values), 1))[1:-1, 1:-1]
-        x, y = survey.corner + np.multiply(
-            survey.cell, np.unravel_index(clearance.argmax(), clearance.shape)[::-1]
-        )
+        row, column = np.unravel_index(clearance.argmax(), clearance.shape)
+        x, y = survey.corner + np.multiply(survey.cell, (column, row))
         raise InputError(
             f"the start at {start[0]:.10g}, {start[1]:.10g} is in a gap; give another, such as "
             f"`start: [{x:.10g}, {y:.10g}]`: {_span(survey)}"

@@ -216,11 +216,8 @@ def read_soundings(
     if np.isnan(rows[:, 2]).all():
         raise InputError("none of its rows has a value")
     for axis, (name, backwards) in enumerate(((x, "w|west"), (y, "s|south"))):
-        if (
-            layout.in_degrees
-            and re.search(rf"(?i)(?<![a-z])({backwards})\b", name)
-            and rows[:, axis].min() > 0
-        ):
+        counts_backwards = layout.in_degrees and re.search(rf"(?i)(?<![a-z])({backwards})\b", name)
+        if counts_backwards and rows[:, axis].min() > 0:
             rows[:, axis] *= -1
     if layout.in_degrees and np.ptp(rows[:, 0]) > 180 and np.abs(rows[:, 0]).max() <= 180 and not flat:
         rows[:, 0] %= 360
@@ -261,7 +258,7 @@ def _odd_row(row: list[str], line: int, layout: Layout) -> list[float]:
     cells = [(row[at] if at < len(row) else "").translate(layout.digits) for at in layout.columns]
     if row[0].startswith(("#", "%", "/")) or not any(re.match(r"[-+.]?\d", cell) for cell in cells[:2]):
         return []
-    beyond = row[width - (max(layout.columns) < width - 1) :] if len(row) > width else []
+    beyond = row[max(width - 1, max(layout.columns) + 1) :] if len(row) > width else []
     is_short = layout.separator == " " and len(row) < width and max(layout.columns) > 2
     if is_short or any(re.fullmatch(r"\s*[-+.,\d]*\d\s*", cell) for cell in beyond):
         raise InputError(f"line {line} has {len(row)} values, but the table has {width} columns")
@@ -273,7 +270,7 @@ def _odd_row(row: list[str], line: int, layout: Layout) -> list[float]:
 
 def _outliers(places: Array) -> Mask:
     """Finds the few rows that lie far from all the others, such as a wild fix or a row of totals."""
-    few = len(places) // 100 + (len(places) > 20)
+    few = len(places) // 100 + 1 if len(places) > 20 else 0
     low, high = np.transpose([np.sort(along)[[few, -1 - few]] for along in places.T])
     reach = _OUTLYING * (high - low).max()
     return ((places < low - reach) | (places > high + reach)).any(axis=1)
