@@ -13,12 +13,7 @@ from bathypod.base.records import Array, Records, concatenate
 from bathypod.robot.chains import Chain, Spring, build_chains, chain_of, joint_springs, weight_loads
 from bathypod.robot.hulls import build_hulls, muscle_hulls
 from bathypod.robot.legs import Leg, leg_to
-from bathypod.robot.musculature import (
-    Musculature,
-    mount_muscles,
-    obstructions,
-    with_muscle_mass,
-)
+from bathypod.robot.musculature import Musculature, mount_muscles, obstructions, with_muscle_mass
 from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.planar import planar_urdf
 from bathypod.robot.skeleton import Skeleton, parse_skeleton
@@ -120,18 +115,17 @@ def as_robot(robot: Robot | str | Path, overrides: Overrides = ()) -> Robot:
 
 def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Settings:
     """Returns the settings of a `Robot`, a file or a bundled name, without building a robot."""
-    return (
-        robot.settings.overridden(overrides) if isinstance(robot, Robot) else load_settings(robot, overrides)
-    )
+    if isinstance(robot, Robot):
+        return robot.settings.overridden(overrides)
+    return load_settings(robot, overrides)
 
 
 def _for_user(settings: Settings, said: Sequence[str] = ()) -> Robot:
     """Returns a robot whose arrays are its own, and logs those of its notes that have not been `said`."""
     robot = _with_settings(_assemble(settings), settings)
     if settings.valves.tank and not robot.valve_names:
-        raise settings.error(
-            "valves.tank", "the robot has no muscles or bellows for it to feed; take it away"
-        )
+        problem = "the robot has no muscles or bellows for it to feed; take it away"
+        raise settings.error("valves.tank", problem)
     for note in _notes(robot):
         if note not in said:
             logging.getLogger("bathypod").warning("note: %s", note)

@@ -13,7 +13,8 @@ from bathypod.base.errors import InputError
 from bathypod.robot.urdf.elements import (
     axis_of,
     blaming,
-    joints_above,
+    joint_end,
+    link_tree,
     listed,
     number,
     origin_of,
@@ -42,10 +43,12 @@ def fix_couplings(robot: Element) -> tuple[dict[str, str], list[str]]:
     Returns why each link that such a joint or a closed linkage moves cannot be driven, and any note.
     """
     joints = {joint.attrib["name"]: joint for joint in robot.findall("joint")}
-    moved_by = {
-        link: [joint for joint in above if joint.get("type") != "fixed"]
-        for link, above in joints_above(robot).items()
-    }
+    root, above = link_tree(robot)
+    moved_by: dict[str, list[Element]] = {root: []}
+    for link, joint in above.items():
+        moved_by[link] = moved_by[joint_end(joint, "parent")] + (
+            [] if joint.get("type") == "fixed" else [joint]
+        )
     followers = [j for j in joints.values() if j.find("mimic") is not None and j.get("type") != "fixed"]
     reasons = {
         link: f"joint '{joint.get('name')}': <mimic> is not supported in a leg, or with muscles; "
@@ -81,8 +84,8 @@ def _rest(joint: Element, others: dict[str, Element]) -> float:
     """Returns where a joint rests: at zero or the limit nearest to it, or where its leader among `others` puts it."""
     mimic = joint.find("mimic")
     if mimic is None:
-        limits = (number(joint.find("limit"), key, "0") for key in ("lower", "upper"))
-        return float(np.clip(0.0, *limits)) if joint.get("type") in ("revolute", "prismatic") else 0.0
+        lower, upper = (number(joint.find("limit"), key, "0") for key in ("lower", "upper"))
+        return min(max(0.0, lower), upper) if joint.get("type") in ("revolute", "prismatic") else 0.0
     if (name := mimic.get("joint", "")) not in others:
         raise InputError(f"it mimics '{name}', which is no independent joint")
     leader = _rest(others[name], {key: each for key, each in others.items() if key != name})

@@ -78,18 +78,16 @@ def joint_end(joint: Element, role: str) -> str:
     return next((end.get("link", "") for end in joint.findall(role)), "")
 
 
-def joints_above(robot: Element) -> dict[str, list[Element]]:
-    """Returns, for each link that the root reaches, the joints from the root to it. The root comes first."""
+def link_tree(robot: Element) -> tuple[str, dict[str, Element]]:
+    """Returns the root link, and the joint above each link that it reaches. A parent comes before its children."""
     below: dict[str, list[Element]] = {link.attrib["name"]: [] for link in robot.findall("link")}
     for joint in robot.findall("joint"):
         below[joint_end(joint, "parent")].append(joint)
-    links = sorted(below.keys() - {joint_end(joint, "child") for joint in robot.findall("joint")})[:1]
-    above: dict[str, list[Element]] = {root: [] for root in links}
-    for link in links:
-        for joint in below[link]:
-            links.append(joint_end(joint, "child"))
-            above[links[-1]] = [*above[link], joint]
-    return above
+    root = min(below.keys() - {joint_end(joint, "child") for joint in robot.findall("joint")}, default="")
+    joints = below.get(root, [])
+    for joint in joints:
+        joints += below[joint_end(joint, "child")]
+    return root, {joint_end(joint, "child"): joint for joint in joints}
 
 
 def put(element: Element, path: str, **attributes: Any) -> Element:
@@ -200,6 +198,7 @@ def _check_tree(robot: Element) -> None:
                 f"link '{child}' has two parents, which makes a closed linkage; the links must form a tree"
             )
         children.add(child)
-    if (apart := sorted(links.keys() - joints_above(robot))) or not links:
+    root, reached = link_tree(robot)
+    if (apart := sorted(links.keys() - {root, *reached})) or not links:
         names = ", ".join(apart[:5]) or "there are none"
         raise InputError(f"the links must form one tree; not joined to the rest: {names}")

@@ -18,7 +18,7 @@ from bathypod.robot.urdf.elements import (
     blaming,
     inertia_of,
     joint_end,
-    joints_above,
+    link_tree,
     listed,
     mass_of,
     number,
@@ -59,7 +59,7 @@ def mend_dialect(robot: Element) -> list[str]:
 
 def turn_upright(robot: Element, forward: Array, up: Array) -> None:
     """Hangs the robot under a new root link, whose x and z are these axes of the old one."""
-    root = next(iter(joints_above(robot)))
+    root = link_tree(robot)[0]
     joint = add_fixed_link(robot, f"{root}_upright", child=root)[1]
     set_origin(joint, np.array([forward, np.cross(up, forward), up]), np.zeros(3))
 

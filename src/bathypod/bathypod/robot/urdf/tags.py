@@ -13,7 +13,7 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.robot.urdf.elements import joint_end, joints_above, listed, mass_of, numbers_in
+from bathypod.robot.urdf.elements import joint_end, link_tree, listed, mass_of, numbers_in
 from bathypod.water.hull import Declared
 
 _WATER_PLUGIN = re.compile("buoyan|hydrodyn|underwater_?object", re.IGNORECASE)
@@ -74,13 +74,12 @@ def take_water_tags(robot: Element, masses: Mapping[str, tuple[float, Array]]) -
         if _is_true(tag.findtext("preserveFixedJoint") or tag.findtext("disableFixedJointLumping"))
     }
     # Gazebo merges a link into its parent across a fixed joint, unless a tag preserves that joint.
-    for link, joints in joints_above(robot).items() if found else ():
-        for joint in reversed(joints) if link not in found else ():
-            if joint.get("type") != "fixed" or joint.get("name") in preserved:
-                break
-            if (parent := joint_end(joint, "parent")) in found:
-                found[parent].fixed_links += (link,)
-                break
+    merged_into = {name: name for name in found}
+    for child, joint in link_tree(robot)[1].items():
+        is_merged = joint.get("type") == "fixed" and joint.get("name") not in preserved and child not in found
+        if is_merged and (parent := joint_end(joint, "parent")) in merged_into:
+            merged_into[child] = merged_into[parent]
+            found[merged_into[child]].fixed_links += (child,)
     return found
 
 
