@@ -8,17 +8,17 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import closing
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bathypod.devices.signals import Velocity
+from bathypod.experiments.saving import PlotFormat
 from bathypod.experiments.walk import walk
 from bathypod.messages.topics import CONSTANTS, full_name
 from bathypod.recording.bag import Bag
-from bathypod.recording.walk_bag import walk_bag
-from bathypod.recording.writer import BagWriter
-from bathypod.robot.description import load_robot
+from bathypod.recording.storage import Raw
+from bathypod.recording.writer import write_bag
+from bathypod.robot.description import Robot, load_robot
 
 MINUTE = 60
 PEAK_MEMORY = """
@@ -28,15 +28,14 @@ runpy.run_module("bathypod")
 """
 
 
-def repeat(bag: Bag, folder: Path, count: int) -> None:
-    """A header's seconds are the first field of a message that has one."""
+def repeated(bag: Bag, count: int) -> Iterator[Raw]:
+    """Yield the bag's messages over and over. A header's seconds are the first field of a message that has one."""
     once = {full_name("", topic) for topic in CONSTANTS}
-    with closing(BagWriter(folder)) as writer:
-        for shift in range(0, count * MINUTE, MINUTE):
-            for topic, recorded, data in bag.read(bag.topics.keys() - once if shift else bag.topics):
-                if topic.name not in {*once, "/tf", "/cmd_vel"}:
-                    data = data[:4] + struct.pack("<i", recorded // 10**9 + shift) + data[8:]
-                writer.write(topic.name, topic.type, recorded + shift * 10**9, data)
+    for shift in range(0, count * MINUTE, MINUTE):
+        for topic, recorded, data in bag.read(bag.topics.keys() - once if shift else bag.topics):
+            if topic.name not in {*once, "/tf", "/cmd_vel"}:
+                data = data[:4] + struct.pack("<i", recorded // 10**9 + shift) + data[8:]
+            yield topic, recorded + shift * 10**9, data
 
 
 def report(bag: Path) -> str:
@@ -48,18 +47,27 @@ def report(bag: Path) -> str:
     return f"bag {bag_size:.0f} MB, page {page_size:.1f} MB, {seconds:.1f} s, peak {kibibytes / 1024:.0f} MiB"
 
 
-def main(minutes: int) -> None:
-    robot, command = load_robot("muscle"), Velocity(0.2)
-    walk(robot, command.forward, command.turn, 1.0)
-    with TemporaryDirectory() as name:
+def cpu_seconds(robot: Robot, folder: Path | None, plot_format: PlotFormat | None = None) -> float:
+    """Return the least of three walks of a minute."""
+    times = []
+    for _ in range(3):
         started = time.process_time()
-        walk(robot, command.forward, command.turn, MINUTE)
-        bare, folder = time.process_time() - started, Path(name)
-        with walk_bag(robot, command, folder) as observe:
-            walk(robot, command.forward, command.turn, MINUTE, observers=[observe])
-        print(f"a walk with its bag takes {(time.process_time() - started) / bare - 1:.1f} times as long")
+        walk(robot, 0.2, duration=MINUTE, out=folder, plot_format=plot_format, force=True)
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def main(minutes: int) -> None:
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for name in ("motor", "muscle"):
+            robot = load_robot(name)
+            bare, drawn, bagged = (cpu_seconds(robot, *how) for how in ([None], [folder, "png"], [folder]))
+            print(
+                f"{name}: {bare:.2f} s; {bagged / bare:.1f} times with its bag; drawing adds {drawn - bagged:.1f} s"
+            )
         print("report of 1 minute:", report(folder))
-        repeat(Bag(folder), folder / "long", minutes)
+        write_bag(folder / "long", repeated(Bag(folder), minutes))
         print(f"report of {minutes} minutes:", report(folder / "long"))
 
 

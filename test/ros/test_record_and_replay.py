@@ -8,12 +8,10 @@ from rosbag2_interfaces.srv import Pause
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
-from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import walk
 from bathypod.messages.reading import nanoseconds, seconds
 from bathypod.messages.topics import CONTROL_ORDERS, USER_ORDERS
 from bathypod.recording.bag import Bag
-from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
 from bathypod_msgs.msg import Pressures, SafetyState, Stability
@@ -24,8 +22,7 @@ LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
     folder, robot = tmp_path_factory.mktemp("walked"), load_robot("muscle")
-    with walk_bag(robot, Velocity(0.2), folder) as observe:
-        walk(robot, 0.2, duration=1.5, observers=[observe])
+    walk(robot, 0.2, duration=1.5, out=folder, plot_format=None)
     return Bag(folder)
 
 

@@ -14,6 +14,8 @@ from .experiments.bellows import BellowsResult as BellowsResult
 from .experiments.bellows import solve_bellows as solve_bellows
 from .experiments.bench import BenchResult as BenchResult
 from .experiments.bench import bench as bench
+from .experiments.drop import DropResult as DropResult
+from .experiments.drop import drop as drop
 from .experiments.stability import StabilityResult as StabilityResult
 from .experiments.stability import analyse_stability as analyse_stability
 from .experiments.walk import WalkResult as WalkResult
@@ -26,10 +28,12 @@ from .fitting.muscle import MuscleFit as MuscleFit
 from .fitting.muscle import fit_muscle as fit_muscle
 from .fitting.valve import ValveFit as ValveFit
 from .fitting.valve import fit_valve as fit_valve
+from .recording.reading import read_bag as read_bag
+from .recording.reading import stream_bag as stream_bag
+from .recording.report.result import Report as Report
+from .recording.report.result import report as report
 from .robot.description import Robot as Robot
 from .robot.description import load_robot as load_robot
-from .sim.drop import DropResult as DropResult
-from .sim.drop import drop as drop
 from .sim.series import Series as Series
 from .sim.simulator import RootState as RootState
 from .sim.simulator import SavedState as SavedState

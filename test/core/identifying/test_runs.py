@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from bathypod.devices.signals import Commands, Velocity
+from bathypod.devices.signals import Commands
 from bathypod.experiments.bench import bench
 from bathypod.experiments.walk import walk
-from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 
 NOISE = [
@@ -22,8 +21,7 @@ HIDDEN = {
 
 def record(folder, robot, duration):
     folder.mkdir()
-    with walk_bag(robot, Velocity(0.2), folder) as observer:
-        walk(robot, 0.2, duration=duration, observers=[observer])
+    walk(robot, 0.2, duration=duration, out=folder, plot_format=None)
     return folder
 
 
@@ -86,8 +84,7 @@ def test_a_rig_gives_its_valves_only_if_it_swings(bathypod, tmp_path, swings):
     robot = load_robot("chain", ["sensors.angle_noise=0.001", *(f"{k}={v}" for k, v in hidden.items())])
     (bag := tmp_path / "bag").mkdir()
     order = {"controller": Swinging()} if swings else {"posture": [0.1, 0, -0.1]}
-    with walk_bag(robot, Velocity(), bag) as observer:
-        bench(robot, observers=[observer], **order)
+    bench(robot, out=bag, plot_format=None, **order)
     answer = bathypod("identify", "chain", "--bench", bag, "-o", tmp_path / "a.yaml", "-j", 1, "--json").json
     if swings:
         assert {key: answer["estimates"][key]["value"] for key in hidden} == pytest.approx(hidden, rel=0.15)

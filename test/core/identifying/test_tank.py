@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from bathypod.experiments.drop import drop
 from bathypod.identifying.sharing import totals
 from bathypod.identifying.tank import fit_tank
 from bathypod.identifying.tank_logs import Drop, Tow
 from bathypod.robot.description import build_robot, load_robot
-from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 
 RHO, G, AREA, VOLUME = 1025, 9.81, math.pi * 0.1**2, 4 / 3 * math.pi * 0.1**3

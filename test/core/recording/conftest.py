@@ -1,12 +1,9 @@
 import pytest
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import walk
-from bathypod.loop.trace import Trace
 from bathypod.recording.bag import Bag
 from bathypod.recording.definitions import BagTypes, all_types
-from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 
 EPOCH = 1_700_000_000
@@ -54,11 +51,6 @@ def bags(tmp_path):
 @pytest.fixture(scope="package")
 def walked(tmp_path_factory):
     """The muscle robot's bag, and what the walk itself saw."""
-    folder, robot, trace = (
-        tmp_path_factory.mktemp("walked"),
-        load_robot("muscle", ["water.density=1010"]),
-        Trace(),
-    )
-    with walk_bag(robot, Velocity(0.2), folder) as observe:
-        result = walk(robot, 0.2, duration=7.0, observers=[observe], readers=[trace])
-    return Bag(folder), robot, trace.whole, result
+    folder, robot = tmp_path_factory.mktemp("walked"), load_robot("muscle", ["water.density=1010"])
+    result = walk(robot, 0.2, duration=7.0, series=True, out=folder, plot_format=None)
+    return Bag(folder), robot, result.series, result

@@ -1,18 +1,19 @@
 import csv
+import gc
 import html
 import json
 import math
 import re
 import shutil
 import tracemalloc
+from collections import deque
 
 import numpy as np
 import pytest
 
+import bathypod as api
 from bathypod.recording.bag import Bag
-from bathypod.recording.report.digest import Digest
-from bathypod.recording.report.run import RecordedRun
-from bathypod.recording.report.series import BINS, ThinnedSeries
+from bathypod.recording.report.outline import BINS, ThinnedSignal
 
 TIMES = np.arange(200) / 100
 
@@ -43,6 +44,11 @@ def test_a_walks_report_agrees_with_the_walk(report, walked):
     bag, robot, seen, result = walked
     answer, page, rows = report(bag.path)
     assert answer["speed"] == pytest.approx(result.speed, rel=0.02)
+    assert answer["yaw_rate"] == pytest.approx(result.yaw_rate, abs=0.002)
+    assert (answer["problems"], answer["min_margin"]) == (result.problems, result.min_margin)
+    errors = (seen.group("angle") - seen.group("target"))[seen["gate.active"] > 0]
+    assert answer["tracking_error"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert (answer["air"], answer["peak_pressure"]) == (seen["air"][-1], seen.group("pressure").max())
     assert answer["air_per_metre"] == pytest.approx(result.air_per_metre, rel=0.02)
     assert column(rows, "time") == pytest.approx(seen["time"])
     assert column(rows, f"position {robot.joint_names[2]}") == seen.group("angle")[:, 2].tolist()
@@ -52,6 +58,52 @@ def test_a_walks_report_agrees_with_the_walk(report, walked):
         assert part in page
     assert "rad or m" not in page
     assert not re.search(r"<script|src=|href=\"[^#]|url\(", page)
+
+
+def test_a_walks_bag_is_read_into_its_series(walked):
+    bag, _, seen, _ = walked
+    series = api.read_bag(bag.path)
+    known = [column for column in seen if column in series and np.isfinite(series[column]).any()]
+    groups = {"angle", "rate", "torque", "target", "pressure", "foot_force", "gate", "gyro", "odometry"}
+    assert {"time", "x", "yaw", "roll", "qw", "vx", "wz", "air", *groups} <= {
+        name.split(".")[0] for name in known
+    }
+    for column in known:
+        ticks = slice(None, None, 3 if column.startswith("odometry.") else 1)  # The estimate comes at 33 Hz.
+        assert series[column][ticks] == pytest.approx(seen[column][ticks], abs=1e-9, nan_ok=True), column
+    assert series.groups["angle"] == list(seen.groups["angle"])
+    assert api.read_bag(bag.path, 2, 3)["x"].tolist() == seen["x"][200:301].tolist()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "codes"),
+    [
+        (["gait.drive=0.3"], []),
+        (["water.current=[-0.9, 0, 0]"], ["missed_speed"]),
+        (["sim.faults=[{kind: dead_motors, start: 6}]"], ["safe_stop"]),
+    ],
+)
+def test_a_bag_alone_is_judged_as_its_walk_was(tmp_path, overrides, codes):
+    result = api.walk("motor", 0.2, duration=10, overrides=overrides, out=tmp_path, plot_format=None)
+    (tmp_path / "summary.json").unlink()
+    found = api.report(tmp_path)
+    assert [each.code for each in found.problems] == [each.code for each in result.problems] == codes
+    assert found.speed == pytest.approx(result.speed, abs=0.002)
+
+
+def test_a_series_holds_each_sample_until_it_is_stale_and_gains_joints_that_come_late(bags):
+    rows = [
+        (t, "/joint_states", bags.joints(None, ["hip"], [t]))
+        for t in np.arange(2500) / 100 + 0.004
+        if not 5 < t < 7
+    ]
+    rows += [(25.004, "/joint_states", bags.joints(None, ["knee"], [1.0])), (25.024, *rows[0][1:])]
+    series = api.read_bag(bags.write("bag", rows))
+    hip = series["angle.hip"]
+    assert series["time"] == pytest.approx(np.arange(2503) / 100)
+    assert hip[[100, 540, 700]] == pytest.approx([1.004, 4.994, 7.004])
+    assert np.isnan(hip[560:700]).all()
+    assert np.flatnonzero(series["angle.knee"] == 1).tolist() == [2500, 2501, 2502]
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -256,9 +308,9 @@ def test_a_window_leaves_the_rest_out(report, bags):
 
 
 def test_a_spike_of_one_sample_survives_any_length():
-    series = ThinnedSeries()
-    for tick in range(100_000):
-        series.add(tick / 100, 7.0 if tick == 1234 else 1.0)
+    series = ThinnedSignal()
+    for ticks in np.arange(100_000).reshape(100, -1):
+        series.add(ticks / 100, np.where(ticks == 1234, 7.0, 1.0))
     outline = series.outline()
     assert len(outline.time) <= BINS
     assert (outline.high.max(), outline.time[outline.high.argmax()]) == pytest.approx((7, 12.34), abs=1.1)
@@ -266,16 +318,16 @@ def test_a_spike_of_one_sample_survives_any_length():
 
 
 def test_a_longer_bag_needs_no_more_memory(bags):
-    def peak(count):
+    def peaks(count):
         path = bags.write(str(count), swing(bags, times=np.arange(count) / 100), "SQLITE3")
-        run = RecordedRun(Bag(path))
-        tracemalloc.start()
-        Digest(run).read()
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return size
+        for read in (api.report, lambda path: deque(api.stream_bag(path), maxlen=1)):
+            gc.collect()
+            tracemalloc.start()
+            read(path)
+            yield tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
 
-    assert peak(8000) < peak(2000) + 20_000
+    assert (np.fromiter(peaks(10_000), int) < np.fromiter(peaks(4000), int) + 20_000).all()
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,29 @@
 import json
 import shutil
+import zlib
+from collections import defaultdict
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
+from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from bathypod import __version__
 from bathypod.base.errors import InputError
-from bathypod.devices.signals import Velocity
+from bathypod.control.bellows_estimator import BellowsEstimator
+from bathypod.control.monitor import StabilityMonitor
 from bathypod.experiments.walk import walk
-from bathypod.messages.topics import CONTROL_ORDERS
+from bathypod.messages.topics import COMMANDS, CONTROL_ORDERS, REQUESTS
+from bathypod.messages.writing import Writer
+from bathypod.recording import walk_bag
 from bathypod.recording.bag import Bag
+from bathypod.recording.definitions import BagTypes
 from bathypod.recording.provenance import provenance_of, read_provenance
 from bathypod.recording.replay_plan import plan_replay
-from bathypod.recording.walk_bag import walk_bag
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames
 
@@ -68,17 +75,86 @@ def test_the_frames_form_one_tree_that_puts_each_link_where_the_kinematics_does(
     )
 
 
+def numbers_and_texts(value):
+    """Every leaf of a message in order, with a text as its checksum."""
+    if is_dataclass(value):
+        value = [getattr(value, field.name) for field in fields(value)]
+    if isinstance(value, list | np.ndarray):
+        return [leaf for each in value for leaf in numbers_and_texts(each)]
+    return [zlib.crc32(value.encode()) if isinstance(value, str) else float(value)]
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "duration"),
+    [
+        (
+            "muscle",
+            [
+                "sensors.velocity=true",
+                "sensors.pressure_noise=1 kPa",
+                "bellows.estimator.pressure_noise=0",
+                "valves.tank={volume: 3 L, pressure: 200 bar}",
+            ],
+            3.2,
+        ),
+        ("motor", ["sim.faults=[{kind: silent_sensor, sensor: imu, start: 0.2, duration: 0.3}]"], 0.8),
+    ],
+)
+def test_a_bag_holds_what_the_nodes_would_send_one_message_at_a_time(
+    tmp_path, monkeypatch, name, overrides, duration
+):
+    monkeypatch.setattr(walk_bag, "_TAPE_TICKS", 70)
+    robot, sent = load_robot(name, overrides), defaultdict(list)
+    write, monitor = Writer(BagTypes(), robot), robot.muscles.names and StabilityMonitor(robot)
+    estimator = robot.settings.bellows and BellowsEstimator(robot.settings.bellows)
+
+    def publish(tick, simulator):
+        stamp = write.stamp(time := tick.sensors.time)
+        out = write.sensors(stamp, tick.sensors) + write.odometry(stamp, "odom", simulator.root)
+        out += write.orders(stamp, REQUESTS, tick.requests) + write.orders(stamp, COMMANDS, tick.commands)
+        out += write.odometry(stamp, "odom/estimate", tick.motion) if write.estimate_is_due(time) else []
+        if monitor and (statuses := monitor.update(tick.sensors, tick.requests.positions)):
+            out += write.stability(stamp, statuses)
+        if estimator:
+            estimator.add_pressures(time, tick.sensors.bellows_pressures)
+            out += write.tip(stamp, estimator.estimate(time).tip)
+        for topic, message in out + write.gate(stamp, time, "/safety_gate", tick.gate):
+            sent[f"/{topic}"] += (
+                [message] if round(100 * time) % 7 == 0 or topic == "safety/state" else [None]
+            )
+
+    walk(robot, 0.2, duration=duration, observers=[publish], out=tmp_path, plot_format=None, endurance=False)
+    stored = defaultdict(list)
+    for raw in (bag := Bag(tmp_path)).read(sent):
+        stored[raw[0].name].append(raw)
+    assert len(stored) >= 9
+    for topic in (topic for topic in sent if not topic.startswith("//")):  # Others send on those too.
+        for raw, message in zip(stored[topic], sent[topic], strict=True):
+            if message:
+                expected = pytest.approx(numbers_and_texts(message), rel=1e-10, abs=1e-12, nan_ok=True)
+                assert numbers_and_texts(bag.decode(raw)) == expected, topic
+
+
+def test_a_reader_that_goes_by_the_index_finds_each_message(walked):
+    with (walked[0].path / "walk.mcap").open("rb") as file:
+        reader = make_reader(file)
+        found = [message.log_time for *_, message in reader.iter_messages(["/odom"])]
+        summary = reader.get_summary()
+    assert found == list(range(0, 7 * 10**9, 10**7))
+    assert len(summary.chunk_indexes) > 3
+    assert summary.statistics.message_count == sum(survey.count for survey in walked[0].topics.values())
+
+
 def test_a_walk_that_is_interrupted_leaves_a_whole_bag(tmp_path):
     def interrupt(tick, _):
         if tick.sensors.time > 0.095:
             raise KeyboardInterrupt
 
-    robot = load_robot("motor")
-    with pytest.raises(KeyboardInterrupt), walk_bag(robot, Velocity(), tmp_path) as observe:
-        walk(robot, 0.0, duration=1.0, observers=[interrupt, observe])
+    with pytest.raises(KeyboardInterrupt):
+        walk("motor", 0.0, duration=1.0, observers=[interrupt], out=tmp_path)
     bag = Bag(tmp_path)
     assert (bag.damage, bag.topics["/joint_commands"].count) == ([], 10)
-    assert {path.name for path in tmp_path.iterdir()} == {"metadata.yaml", "walk.mcap"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"metadata.yaml", "walk.mcap"}
 
 
 def test_a_replay_gets_the_recorded_robot_and_none_of_its_orders(walked, tmp_path):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bathypod.base.errors import InputError
+from bathypod.experiments.drop import drop
 from bathypod.robot.hulls import buoyancy_centres
-from bathypod.sim.drop import drop
 
 CUBE, BALL, ROD = 'box size="0.2 0.2 0.2"', 'sphere radius="0.1"', 'cylinder radius="0.1" length="0.6"'
 BALL_VOLUME = 4 / 3 * math.pi * 0.001

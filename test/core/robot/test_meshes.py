@@ -6,9 +6,9 @@ import trimesh
 from trimesh.creation import box, cylinder, icosphere
 
 from bathypod.base.errors import InputError
+from bathypod.experiments.drop import drop
 from bathypod.robot.description import load_robot
 from bathypod.robot.hulls import buoyancy_centres
-from bathypod.sim.drop import drop
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE
 
 SIZE = np.array([0.1, 0.2, 0.3])

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from bathypod.base.errors import InputError
+from bathypod.experiments.drop import drop
 from bathypod.robot.description import load_robot
 from bathypod.robot.hulls import buoyancy_centres
 from bathypod.robot.kinematics import body_frames
-from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 
 CASES = Path(__file__).parent / "cases"

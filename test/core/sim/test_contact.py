@@ -4,11 +4,11 @@ import math
 import numpy as np
 import pytest
 
+from bathypod.experiments.drop import drop
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import point_on
 from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.settings.model import Settings
-from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 
 SLAB = 'box size="0.4 0.4 0.05"'

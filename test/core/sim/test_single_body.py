@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from bathypod.sim.drop import drop
+from bathypod.experiments.drop import drop
 from bathypod.sim.simulator import Simulator
 
 G, RHO, RADIUS = 9.81, 1025, 0.1

@@ -6,9 +6,9 @@ from moorpy.Catenary import catenary
 from scipy.optimize import brentq
 
 from bathypod.base.errors import InputError
+from bathypod.experiments.drop import drop
 from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
-from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.tether import lay_tether, swing_tether
 

@@ -9,7 +9,7 @@ from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 from bathypod.base.errors import ComputationError
-from bathypod.sim.drop import drop
+from bathypod.experiments.drop import drop
 from bathypod.sim.simulator import Simulator
 from bathypod.water.drag import drag
 

@@ -7,12 +7,12 @@ from scipy.integrate import solve_ivp
 from scipy.signal import welch
 
 from bathypod.base.errors import InputError
+from bathypod.experiments.drop import drop
 from bathypod.experiments.walk import walk
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.sea.model import ambient_pressure, build_sea, water
 from bathypod.settings.model import load_settings
-from bathypod.sim.drop import drop
 from bathypod.sim.simulator import Simulator
 
 RHO, G = 1025, 9.81

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from bathypod.experiments.drop import drop
 from bathypod.experiments.walk import walk
 from bathypod.loop import trace as tracing
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import load_robot
-from bathypod.sim.drop import drop
 from bathypod.views.walk_animation import save_animation
 from bathypod.views.walk_plots import muscles_figure
 

@@ -1,23 +1,16 @@
 """How commands show results, notes and progress. Answers go to stdout, and everything else to stderr."""
 
-import csv
 import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import progress
 from rich.console import Console
 from rich.table import Table
 
-from bathypod.base.files import whole_file
-from bathypod.base.outputs import claim_file
 from bathypod.base.results import Fact, Progress, Result, answer_of, log
-
-if TYPE_CHECKING:
-    from bathypod.sim.series import Reader, Series
 
 # No markup, so that a name from a user's file is printed as it was written.
 stdout = Console(markup=False, emoji=False, highlight=False)
@@ -83,19 +76,3 @@ def shown_notes() -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
-
-
-@contextmanager
-def csv_readers(path: Path | None, force: bool) -> Iterator[list["Reader"]]:
-    """The reader that saves a run's history in `path`, if there is one. What is not known is left empty."""
-    if path is None:
-        yield []
-        return
-    with whole_file(claim_file(path, force)) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        table, is_first = csv.writer(file), [True]
-
-        def write(piece: "Series") -> None:
-            table.writerows([piece] if is_first and is_first.pop() else [])
-            table.writerows([f"{x:.9g}" if x == x else "" for x in row] for row in piece.rows.tolist())
-
-        yield [write]

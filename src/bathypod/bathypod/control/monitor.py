@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bathypod.devices.signals import Sensors
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
-from bathypod.stability.assessment import Assessment, Verdict, assess
+from bathypod.stability.assessment import Assessment, Verdict, assess, assess_each
 from bathypod.stability.model import UP
 from bathypod.stability.statics import Statics
 
@@ -108,6 +109,28 @@ class StabilityMonitor:
             for chain in self.robot.chains.values()
         ]
 
+    def review(
+        self, times: Array, angles: Array, pressures: Array, orientations: Array, targets: Array
+    ) -> list[tuple[ChainStatus, ...]]:
+        """Give what `update` would at each of many `times`. An orientation or targets that it lacks are NaN."""
+        measured = self.settings.angles != "commanded"
+        angles = angles if measured else np.where(np.isnan(targets), angles, targets)
+        ups = np.array(
+            [UP if math.isnan(q[3]) else quaternion_rotation(*q)[2] for q in orientations.tolist()]
+        )
+        statuses = [
+            map(
+                partial(self._status_of, chain, measured),
+                times.tolist(),
+                found,
+                pressures[:, chain.channels].tolist(),
+            )
+            for chain, found in zip(
+                self.robot.chains.values(), assess_each(self.robot, angles, pressures, ups), strict=True
+            )
+        ]
+        return list(zip(*statuses, strict=True))
+
     def report(self, now: float) -> list[ChainStatus]:
         """A chain with no newer pair of measurements gets the very same status as before."""
         self._last = {name: self._status(chain, now) for name, chain in self.robot.chains.items()}
@@ -150,7 +173,12 @@ class StabilityMonitor:
         self, chain: Chain, stamp: float, angles: Array, pressures: Array, up: Vector, measured: bool
     ) -> ChainStatus:
         found = assess(Statics(self.robot, chain, angles, up), pressures)
-        verdict, level, message = self._judge(found, max(pressures[chain.channels].tolist(), default=0.0))
+        return self._status_of(chain, measured, stamp, found, pressures[chain.channels].tolist())
+
+    def _status_of(
+        self, chain: Chain, measured: bool, stamp: float, found: Assessment, pressures: list[float]
+    ) -> ChainStatus:
+        verdict, level, message = self._judge(found, max(pressures, default=0.0))
         note = "" if measured else " (at the commanded posture, for want of angle sensors)"
         return ChainStatus(chain, verdict, level, message + note, stamp, found, measured)
 

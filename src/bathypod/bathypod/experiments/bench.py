@@ -1,50 +1,54 @@
 """Runs a bolted-down rig under its controllers, and sums up what it did."""
 
 import math
-from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from bathypod.base.arguments import NamedPressures, Quantities, parse_list, parse_pressures
+from bathypod.base.compiled import bind, kernel
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
-from bathypod.base.records import Array
-from bathypod.base.results import Progress
+from bathypod.base.records import Array, Indices
+from bathypod.base.results import Fact, Progress
+from bathypod.base.stages import Stage
 from bathypod.control.safety.gate import State
-from bathypod.devices.signals import Controller
+from bathypod.devices.bus import POSITIONS, Bus
+from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.experiments.run import Run
-from bathypod.loop.control_loop import Tick
-from bathypod.loop.problems import listed
+from bathypod.experiments.saving import PlotFormat, Saver
+from bathypod.loop.logs import named
 from bathypod.loop.simulated import Observer, check_duration
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
 from bathypod.sim.series import Reader, Series
-from bathypod.sim.simulator import Simulator
 
 OFF_TARGET, SWINGING = 0.05, 0.02
-"""Radians: from the target at the end, and from peak to peak over the last seconds."""
+"""A joint may end this many radians from its target, and still move by this many from peak to peak."""
 
-_LAST_TICKS = 300
+_SWING_TICKS, _LAST_TICKS = 300, 30
+"""The swing is that of so many last ticks, and the guard's verdict that of so many."""
 
 
 @dataclass(frozen=True)
 class BenchResult:
-    """Angles are the simulator's truth, in the order of `joints`."""
+    """What a rig did. Angles are the simulator's truth, in the order of `joints`."""
 
     duration: float
     state: str
-    """Of the safety gate, at the end."""
+    """The safety gate's state at the end."""
     fault: str | None
     stopped_at: float | None
     joints: list[str]
     target: list[float]
     final_angles: list[float]
     largest_deflection: float | None
-    """Of any joint once the gate is active, from the controller's moving target, and at the end from `target`."""
+    """The most that any joint strayed from the controller's moving target, or that it ends from `target`."""
     final_swing: float
-    """From peak to peak, over the last 3 s."""
+    """The most that any joint moved from peak to peak, over the last 3 s."""
     final_pressures: dict[str, float]
     min_margin: float | None
     """The least true margin of any chain, from when the gate is active."""
@@ -53,15 +57,32 @@ class BenchResult:
     gave_up: list[str]
     """What the controller was giving up at the end."""
     problems: list[Problem]
-    """What went wrong, in sentences. A good run has none."""
+    """What went wrong, in sentences that each have a `code`. A good run has none."""
     series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
+
+    def facts(self) -> Iterator[Fact]:
+        """Give the lines of the command's summary."""
+        yield "gate", self.state
+        for label, angles in (("target", self.target), ("ends at", self.final_angles)) if self.joints else ():
+            yield label, f"{', '.join(f'{angle:z.3f}' for angle in angles)} rad"
+        if self.joints and self.largest_deflection is not None:
+            yield "furthest", f"{self.largest_deflection:.4f} rad from its target"
+        if pressures := ", ".join(
+            f"{name} {value / 1e3:.0f}" for name, value in self.final_pressures.items()
+        ):
+            yield "pressures", f"{pressures} kPa"
+        for name, margin in self.min_margins.items():
+            floor = f", for a floor of {self.floors[name]:.3g}" if name in self.floors else ""
+            yield "least true margin", f"{name}: {margin:.3g} N m/rad{floor}"
+        if self.state == State.ACTIVE and pressures:
+            yield "gave up", ", ".join(self.gave_up) or "nothing"
 
 
 def bench(
     robot: Robot | str | Path,
-    pressures: Mapping[str, float] | Sequence[tuple[str, float]] = (),
-    posture: Sequence[float] | Array | None = None,
+    pressures: NamedPressures = (),
+    posture: Quantities | None = None,
     duration: float = 20.0,
     *,
     overrides: Overrides = None,
@@ -69,6 +90,10 @@ def bench(
     series: bool = False,
     readers: Sequence[Reader] = (),
     observers: Sequence[Observer] = (),
+    out: str | Path | None = None,
+    csv: str | Path | None = None,
+    plot_format: PlotFormat | None = "png",
+    force: bool = False,
     progress: Progress | None = None,
 ) -> BenchResult:
     """Run a bolted-down rig in simulation, as `bathypod bench` does.
@@ -77,66 +102,96 @@ def bench(
     pressures. The rest is as for `walk`.
     """
     robot = as_robot(robot, overrides)
-    check_bench(robot, posture, duration)
-    manual = list(pressures.items() if isinstance(pressures, Mapping) else pressures)
-    recent, losses, largest = deque[Array](maxlen=_LAST_TICKS), deque[set[str]](maxlen=_LAST_TICKS // 10), 0.0
-
-    def watch(tick: Tick, simulator: Simulator) -> None:
-        nonlocal largest
-        recent.append(simulator.truth.angles.copy())
-        chains = tick.allocation.chains if tick.allocation and tick.gate.state is State.ACTIVE else []
-        losses.append({what for chain in chains for what in chain.gave_up})
-        held = tick.allocation.targets if tick.allocation else tick.requests.positions
-        if loop.gate.active_at is not None and held is not None:
-            largest = max(largest, np.abs(recent[-1] - held).max(initial=0.0))
-
-    run = Run(robot, controller, [*observers, watch], readers, duration if series else 0.0, manual=manual)
-    loop = run.loop
-    target, gate = robot.stand if posture is None else np.array(posture, float), loop.gate
-    loop.pilot.gait.set_posture(dict(zip(robot.joint_names, target, strict=True)))
-    if loop.pressures.muscles and (manual or posture is not None):
-        loop.pressures.muscles.set_manual(manual)
-    for stop in (*range(1, math.ceil(duration)), duration):
-        loop.run_until(stop)
-        if progress:
-            progress(stop / duration)
-    history, angles = loop.recorder.finish(), loop.simulator.truth.angles
-    if loop.pilot.controller:
-        target = loop.simulator.bus.requests.positions if loop.pilot.asked.positions is not None else angles
-
-    largest = max(largest, np.abs(angles - target).max(initial=0.0))
-    swing = float(np.ptp(recent, axis=0).max(initial=0.0))
-    gave_up = sorted(
-        what
-        for what, ticks in Counter(what for each in losses for what in each).items()
-        if ticks > len(losses) / 2
+    manual, angles = (
+        parse_pressures(pressures),
+        None if posture is None else parse_list(posture, "rad", "--posture"),
     )
-    problems = run.gate_problems()
+    _check(robot, angles, duration)
+    with Saver(out, csv, plot_format, force, progress) as saver:
+        keep = duration if series else 0.0
+        run = _BenchRun(robot, controller, observers, [*readers, *saver.readers], keep, manual=manual)
+        saver.record(run.loop, Velocity())
+        run.go(angles, duration, saver.progress)
+        result = _result(run)
+        saver.finish(robot, result)
+    return result
+
+
+class _BenchRun(Run):
+    """After `go`, its attributes are the run's measures."""
+
+    def go(self, posture: Sequence[float] | None, duration: float, progress: Progress) -> None:
+        loop, robot, muscles, bus = (
+            self.loop,
+            self.robot,
+            self.loop.pressures.muscles,
+            self.loop.simulator.bus,
+        )
+        self.angles, self.target = (
+            loop.simulator.truth.angles,
+            np.array(robot.stand if posture is None else posture),
+        )
+        loop.pilot.gait.set_posture(dict(zip(robot.joint_names, self.target, strict=True)))
+        if muscles and (self.manual or posture is not None):
+            muscles.set_manual(self.manual)
+        recent, largest = np.full((_SWING_TICKS, len(self.angles)), np.nan), np.zeros(1)
+        held = muscles.held_targets if muscles else bus.requests.positions
+        loop.watch(Stage(bind(_note_angles, bus, self.angles, held, recent, np.zeros(1, int), largest)))
+
+        last_ticks = duration - CONTROL_PERIOD * np.arange(min(_LAST_TICKS, round(duration / CONTROL_PERIOD)))
+        losses = Counter[str]()
+        for stop in (*range(1, math.ceil(last_ticks[-1] - CONTROL_PERIOD / 2)), *last_ticks[::-1]):
+            loop.run_until(stop)
+            progress(stop / duration)
+            if stop >= last_ticks[-1] and muscles and loop.gate.is_active and (found := muscles.allocation):
+                losses.update({what for chain in found.chains for what in chain.gave_up})
+        if loop.pilot.controller:
+            self.target = bus.requests.positions if loop.pilot.asked.positions is not None else self.angles
+        self.deflection = float(np.abs(self.angles - self.target).max(initial=largest.item()))
+        self.swing = float((np.fmax.reduce(recent) - np.fmin.reduce(recent)).max(initial=0.0))
+        self.gave_up = sorted(what for what, ticks in losses.items() if ticks > len(last_ticks) / 2)
+        self.series = loop.recorder.finish()
+
+
+@kernel
+def _note_angles(bus: Bus, angles: Array, held: Array, recent: Array, count: Indices, largest: Array) -> bool:
+    """Keep the `recent` angles in a ring, and their `largest` distance from the targets that are `held`."""
+    is_aiming = bus.status[0]["has_been_active"] and bus.requests.given[POSITIONS]
+    for joint, angle in enumerate(angles):
+        recent[count[0] % len(recent), joint] = angle
+        if is_aiming:
+            largest[0] = max(largest[0], abs(angle - held[joint]))
+    count[0] += 1
+    return False
+
+
+def _result(run: _BenchRun) -> BenchResult:
+    robot, loop, gate, problems = run.robot, run.loop, run.loop.gate, run.gate_problems()
     if gate.is_active and not loop.pilot.controller:
-        problems += _posture_problems(robot, angles - target, swing, gave_up)
+        problems += _posture_problems(robot, run.angles - run.target, run.swing, run.gave_up)
     return BenchResult(
         duration=loop.simulator.time,
         state=str(gate.state),
         fault=gate.fault,
         stopped_at=gate.stopped_at,
         joints=list(robot.joint_names),
-        target=target.tolist(),
-        final_angles=angles.tolist(),
-        largest_deflection=None if gate.active_at is None else float(largest),
-        final_swing=swing,
+        target=run.target.tolist(),
+        final_angles=run.angles.tolist(),
+        largest_deflection=None if gate.active_at is None else run.deflection,
+        final_swing=run.swing,
         final_pressures=dict(
             zip(robot.muscles.channel_names, loop.simulator.truth.pressures.tolist(), strict=False)
         ),
         min_margin=min(run.actuators.least_margins.values(), default=None),
         min_margins=run.actuators.least_margins,
         floors=loop.floors,
-        gave_up=gave_up,
+        gave_up=run.gave_up,
         problems=problems + run.actuator_problems(),
-        series=history,
+        series=run.series,
     )
 
 
-def check_bench(robot: Robot, posture: Sequence[float] | Array | None, duration: float) -> None:
+def _check(robot: Robot, posture: Sequence[float] | None, duration: float) -> None:
     """Refuse a run that cannot start."""
     check_duration(duration)
     settings, names = robot.settings, robot.joint_names
@@ -162,9 +217,7 @@ def check_bench(robot: Robot, posture: Sequence[float] | Array | None, duration:
 
 def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[str]) -> list[Problem]:
     found = []
-    if off := [
-        name for name, error in zip(robot.joint_names, errors, strict=True) if abs(error) > OFF_TARGET
-    ]:
+    if (off := np.abs(errors) > OFF_TARGET).any():
         cause = "it has not settled yet, friction holds it, or the muscles are not as their model has them"
         if not robot.settings.controller.guard:
             cause = "the guard is off, so it may have buckled"
@@ -175,8 +228,8 @@ def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[s
             )
         elif "torque" in gave_up:
             cause = "the muscles are too weak"
-        text = f"It ends up to {np.abs(errors).max():.3f} rad from its target, at {listed(off)}: {cause}."
-        found.append(Problem("off_target", text))
+        fact = f"It ends up to {np.abs(errors).max():.3f} rad from its target, at {named(robot.joint_names, off)}"
+        found.append(Problem("off_target", f"{fact}: {cause}."))
     if swing > SWINGING:
         cause = "it needs longer to settle, or has too little damping at a frequency that the valves cannot follow"
         found.append(

@@ -31,7 +31,7 @@ class Run:
         manual: Sequence[tuple[str, float]] = (),
     ) -> None:
         """Take what a `SimulatedLoop` takes. A scenario's pressures come on top of the `manual` ones."""
-        self.robot, self._manual = robot, manual
+        self.robot, self.manual = robot, manual
         self.player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
         self.actuators, self._supply = ActuatorLog(robot), SupplyLog(robot)
         readers = [*readers, self.actuators.read, *([self._supply.read] if robot.valve_names else [])]
@@ -70,4 +70,4 @@ class Run:
         assert self.player
         self.player.watch(tick, simulator)
         if (asked := self.player.play(simulator)) is not None and self.loop.pressures.muscles:
-            self.loop.pressures.muscles.set_manual([*self._manual, *asked.items()])
+            self.loop.pressures.muscles.set_manual([*self.manual, *asked.items()])

@@ -40,6 +40,13 @@ def walk_problems(run: WalkRun) -> list[Problem]:
     return found + run.actuator_problems()
 
 
+def supply_shortfall(robot: Robot) -> str:
+    """Say if the water's pressure leaves the supply unable to fill a muscle to its rating."""
+    left, rating = fillable(robot), robot.muscles.max_pressures.max(initial=0.0)
+    text = f"at this depth valves.supply can fill a muscle to {left / 1e5:.2g} bar"
+    return f"{text}, short of the rated {rating / 1e5:.2g}" if left < rating else ""
+
+
 def _fall(run: WalkRun) -> list[Problem]:
     if run.lying_pose is not None:
         why = _why_down(run.robot, run.lying_pose, run.lying_pressures)

@@ -1,7 +1,7 @@
 """Walks a simulated robot at one command or to a goal, and sums up how it went."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
-from bathypod.base.results import Progress
+from bathypod.base.results import Fact, Progress
 from bathypod.devices.signals import Controller, Velocity
 from bathypod.experiments.endurance import Pace, find_endurance
+from bathypod.experiments.saving import PlotFormat, Saver
 from bathypod.experiments.verdict import walk_problems
 from bathypod.experiments.walk_run import USUAL_DURATION, Course, WalkRun, usual_duration
 from bathypod.loop.scenario import ScenarioResult
@@ -25,32 +26,33 @@ from bathypod.sim.truth import greatest_tension
 
 @dataclass(frozen=True)
 class WalkResult:
-    """In SI units. Means are over the second half of the run, or over the whole way to a goal.
+    """How a walk went, in SI units.
 
-    A robot that fell or was stopped has none.
+    Means are over the second half of the run, or over the whole way to a goal. A robot that fell or was stopped
+    has none.
     """
 
     duration: float
-    """Up to the fall or the safe stop, if there was one."""
+    """The time up to the end, or up to a fall or a safe stop."""
     dt: float
     fell: bool
     speed: float | None
-    """Along the heading."""
+    """The mean speed along the heading."""
     sideways_speed: float | None
-    """To the left of that."""
+    """The mean speed to the left of the heading."""
     yaw_rate: float | None
     energy_per_metre: float | None
     """The work that the actuators put in, with nothing back from braking."""
     air_per_metre: float | None
-    """In normal litres."""
+    """The air used, in normal litres."""
     min_margin: float | None
     """The least true margin of any chain, from when the robot has stood up."""
     min_margins: dict[str, float]
-    """The same for each chain."""
+    """The least true margin of each chain."""
     start_depth: float
-    """Of the seabed where it starts, under the still surface."""
+    """The depth of the seabed where it starts, under the still surface."""
     distance: float
-    """Along its path. What it walks backward counts against that."""
+    """The distance along its path. What it walks backward counts against that."""
     advance: float
     """How far it ends ahead of its start, along the line on which it set out."""
     lateral_drift: float
@@ -63,39 +65,94 @@ class WalkResult:
     arrived_at: float | None
     """When it believed that it had reached its last goal."""
     goal_error: float | None
-    """How far it truly ends from that."""
+    """How far it truly ends from its last goal."""
     realtime_factor: float
     scenario: ScenarioResult | None
     sway: float | None
-    """Of a robot that is told to stand: the furthest that its body moves along any axis."""
+    """The furthest that the body of a robot which is told to stand moves along any axis."""
     air_per_minute: float | None
-    """In normal litres."""
+    """The mean flow, in normal litres a minute."""
     mean_flow: float | None
-    """The same in normal m^3/s."""
+    """The mean flow, in normal m^3/s."""
     peak_flow: float | None
-    """The most in any tenth of a second, from when it has stood up."""
+    """The greatest flow over any tenth of a second, from when it has stood up."""
     range: float | None
-    """With a tank: how far it could walk like this, from full to the reserve. `problems` says if it is withheld."""
+    """How far a full tank would take it like this, down to the reserve. `problems` says if that is withheld."""
     endurance: float | None
-    """For how long."""
+    """How long the tank would last."""
     sliding_reserve: float | None
-    """Of a robot that stands in waves or a current, on a slope or on a tether: the least unused share of its grip."""
+    """The least unused share of the grip of a robot that stands in waves or a current, on a slope or on a tether."""
     tipping_reserve: float | None
     """The least share of the way from the middle of its feet to their outline that its centre of pressure had left."""
     wave_range: float | None
-    """From the lowest trough to the highest crest that passed over it."""
+    """The height from the lowest trough to the highest crest that passed over it."""
     max_tension: float | None
-    """The greatest anywhere along its tether."""
+    """The greatest tension anywhere along its tether."""
     left_map: bool
     state: str
-    """Of the safety gate, at the end."""
+    """The safety gate's state at the end."""
     fault: str | None
     """Why the gate stopped it, if it did."""
     stopped_at: float | None
     problems: list[Problem]
-    """What went wrong, in sentences. A good run has none."""
+    """What went wrong, in sentences that each have a `code`. A good run has none."""
     series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
+    command: Velocity | None = field(default=None, repr=False)
+    """What it was told, unless it had goals."""
+    subject: str = field(default="", repr=False)
+    """The robot and its gait, in words."""
+    spectrum: str | None = field(default=None, repr=False)
+    """The kind of its waves."""
+
+    def facts(self) -> Iterator[Fact]:
+        """Give the lines of the command's summary."""
+        yield "robot", self.subject
+        yield "start", f"{self.start_depth:.1f} m deep"
+        yield from self._motion_facts()
+        if self.sliding_reserve is not None:
+            sliding, tipping = self.sliding_reserve, self.tipping_reserve
+            yield "least reserves", f"{sliding:.0%} against sliding, {tipping:.0%} against tipping"
+        if self.wave_range is not None:
+            yield (
+                "waves",
+                f"{self.spectrum}; {self.wave_range:.2f} m from the lowest trough to the highest crest",
+            )
+        if self.max_tension is not None:
+            yield "tether", f"{self.max_tension:.3g} N at the most"
+        yield from self._cost_facts()
+        if self.min_margins:
+            margins = ", ".join(f"{name} {margin:.3g}" for name, margin in self.min_margins.items())
+            yield "least margins", f"{margins} N m/rad"
+        yield from self.scenario.facts() if self.scenario else ()
+        yield "ran at", f"{self.realtime_factor:.0f} x real time"
+
+    def _motion_facts(self) -> Iterator[Fact]:
+        if self.sway is not None:
+            yield "sway", f"{100 * self.sway:.2f} cm, standing"
+        elif (command := self.command) is None:
+            when = "not reached" if self.arrived_at is None else f"reached after {self.arrived_at:.0f} s"
+            yield "goal", f"{when}; it ends {self.goal_error:.2f} m from it"
+        elif self.speed is not None:
+            yield "speed", f"{self.speed:z.3f} m/s, for a command of {command.forward:g}"
+            if command.sideways:
+                yield "sideways", f"{self.sideways_speed:z.3f} m/s, for a command of {command.sideways:g}"
+            yield "yaw rate", f"{self.yaw_rate:z.3f} rad/s, for a command of {command.turn:g}"
+        yield "distance", f"{self.distance:z.2f} m along its path in {self.duration:g} s"
+        place = f"{self.advance:z.2f} m ahead and {self.lateral_drift:z.2f} m to the left"
+        yield "ends", f"{place}, turned by {self.heading_change:z.3f} rad"
+        yield "odometry", f"off by {self.odometry_error:.2f} m at the end"
+
+    def _cost_facts(self) -> Iterator[Fact]:
+        if self.energy_per_metre is not None:
+            yield "work", f"{self.energy_per_metre:.0f} J/m"
+        if self.air_per_minute is not None:
+            per_metre = "" if self.air_per_metre is None else f"{self.air_per_metre:.1f} normal litres/m, "
+            yield "air", f"{per_metre}{self.air_per_minute:.3g} normal litres/min"
+            yield "peak flow", f"{60_000 * (self.peak_flow or 0):.0f} normal litres/min"
+        if self.endurance is not None:
+            far = "" if self.range is None else f", or {self.range:.0f} m"
+            yield "the tank lasts", f"{self.endurance / 60:.1f} min{far}"
 
 
 def walk(
@@ -112,6 +169,10 @@ def walk(
     endurance: bool = True,
     readers: Sequence[Reader] = (),
     observers: Sequence[Observer] = (),
+    out: str | Path | None = None,
+    csv: str | Path | None = None,
+    plot_format: PlotFormat | None = "png",
+    force: bool = False,
     progress: Progress | None = None,
 ) -> WalkResult:
     """Walk a robot in simulation, as `bathypod walk` does. It ends early after a fall or a safe stop.
@@ -122,14 +183,22 @@ def walk(
     A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
     `readers` is given it piece by piece. `progress` is told the share that is done, now and then.
     To find a tank's `endurance` and range, it may walk again, as light as the empty tank would leave it.
+
+    `csv` names a file for the history, and `out` a folder for the bag, summary.json, the plots and the animation.
+    With a `plot_format` of None it draws nothing. Results that exist are replaced only by `force`.
     """
     robot = as_robot(robot, overrides)
-    course = Course(walk_command(robot, speed, turn, sideways, goto), goto, speed, duration)
+    course = Course(_command(robot, speed, turn, sideways, goto), goto, speed, duration)
     check_walk(robot, usual_duration(robot) if duration is None else duration)
-    run = WalkRun(robot, course, controller, observers, readers, series)
-    run.go(progress)
-    result = _result(run)
-    return _with_endurance(result, run, controller) if endurance and robot.settings.valves.tank else result
+    with Saver(out, csv, plot_format, force, progress) as saver:
+        run = WalkRun(robot, course, controller, observers, [*readers, *saver.readers], series)
+        saver.record(run.loop, course.command or goto)
+        run.go(saver.progress)
+        result = _result(run)
+        if endurance and robot.settings.valves.tank:
+            result = _with_endurance(result, run, controller)
+        saver.finish(robot, result)
+    return result
 
 
 def _result(run: WalkRun) -> WalkResult:
@@ -137,6 +206,7 @@ def _result(run: WalkRun) -> WalkResult:
     settings, margins, found = run.robot.settings, run.actuators.least_margins, walk_problems(run)
     has_fallen = run.lying_pose is not None or loop.odometer.fell_at is not None
     travel = means if not run.course.command or run.course.command.forward else None
+    gait = settings.controller.plugin or settings.gait.name
     sliding, tipping = run.reserves or (None, None)
     return WalkResult(
         duration=end.time,
@@ -176,6 +246,9 @@ def _result(run: WalkRun) -> WalkResult:
         stopped_at=gate.stopped_at,
         problems=found,
         series=run.series,
+        command=run.course.command,
+        subject=f"{run.robot.skeleton.name}, {run.robot.wet_weight:.3g} N in water, {gait}",
+        spectrum=settings.water.waves.spectrum,
     )
 
 
@@ -201,16 +274,16 @@ def _pace(run: WalkRun, result: WalkResult) -> Pace | None:
     return Pace(run.flow, speed, standing_up, 1e-3 * run.end.air, result.problems)
 
 
-def walk_command(
+def _command(
     robot: Robot, speed: float | None, turn: float, sideways: float, goto: Sequence[Sequence[float]]
 ) -> Velocity | None:
-    """What `walk` tells the robot, unless it has goals."""
+    """Return what the robot is told, or None if it has goals."""
     if not math.isfinite((speed or 0.0) + turn + sideways):
         raise InputError(f"the speeds and the turn must be finite, not {speed}, {sideways} and {turn}")
     if not len(goto):
         gait = robot.settings.gait
         usual = min(gait.pattern(gait.name).envelope.forward or math.inf, DEFAULT_SPEED)
-        return Velocity(usual * (not sideways) if speed is None else speed, turn, sideways)
+        return Velocity((0.0 if sideways else usual) if speed is None else speed, turn, sideways)
     if turn or sideways or (speed is not None and speed <= 0):
         raise InputError(
             "on the way to a goal it steers itself: give no turn or sideways speed, and any speed above zero"

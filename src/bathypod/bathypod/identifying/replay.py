@@ -25,7 +25,7 @@ from bathypod.messages.imu import ImuMounts
 from bathypod.messages.reading import array_of, by_name
 from bathypod.messages.topics import COMMANDS, harmless
 from bathypod.recording.bag import Bag
-from bathypod.recording.report.run import JOINTS, RecordedRun
+from bathypod.recording.recorded_run import JOINTS, RecordedRun
 from bathypod.robot.description import Robot
 from bathypod.sim.series import Recorder, Series
 from bathypod.sim.simulator import Simulator
@@ -119,7 +119,7 @@ def _streams(run: RecordedRun, robot: Robot) -> dict[str, tuple[Array, Array]]:
     joints, channels, feet = robot.joint_names, robot.muscles.channel_names, [leg.foot for leg in robot.legs]
     is_free = not robot.settings.fixed_base
     mounts = ImuMounts.of(robot.skeleton, f"{harmless(run.namespace)}/".lstrip("/"))
-    for time, role, topic, message in run.messages(raw_imu=True):
+    for time, role, topic, message in run.messages():
         found: dict[str, Array] = {}
         if role == JOINTS and topic == run.joints.measured:
             names = run.joints.names_in(topic, message)

@@ -1,10 +1,12 @@
 """Plays a file's scenario in the simulator, and watches what the nudged chain does."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bathypod.base.errors import InputError, suggest
+from bathypod.base.results import Fact
 from bathypod.control.monitor import Level, StabilityMonitor
 from bathypod.loop.control_loop import Tick
 from bathypod.robot.description import Robot
@@ -23,6 +25,13 @@ class ScenarioResult:
     """When the monitor first raised WARN or ERROR for the chain, if it did."""
     gave_up: list[str]
     """What the controller was giving up at the end."""
+
+    def facts(self) -> Iterator[Fact]:
+        """Give its lines of a walk's summary."""
+        largest, final, warned = self.largest_deflection, self.final_deflection, self.deflection_at_warning
+        yield self.chain, f"moved up to {largest:.3f} rad, and ends {final:.3f} rad off"
+        yield "monitor", "never warned" if warned is None else f"warned when it had moved {warned:.3f} rad"
+        yield "gave up", ", ".join(self.gave_up) or "nothing"
 
 
 class ScenarioPlayer:

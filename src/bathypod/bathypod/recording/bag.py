@@ -129,7 +129,9 @@ def _find_files(path: Path) -> tuple[list[Path], list[str]]:
         listed = []
     if present := [file for file in listed if file.is_file()]:
         return present, [file.name for file in listed if file not in present]
-    files = [file for pattern in ("[!.]*", "unfinished-*/*/*") for file in path.glob(pattern)]
+    files = [
+        file for pattern in ("[!.]*", ".unfinished-*/*", "unfinished-*/*/*") for file in path.glob(pattern)
+    ]
     files = [file for file in files if file.name.endswith(SUFFIXES) and file.is_file()]
     if not files:
         raise InputError(f"{path}: this folder is not a bag, as it holds no .mcap or .db3 file")

@@ -1,6 +1,5 @@
 """Gets a bag ready for rosbag2's player: what to play and under which name, and the files that the nodes need."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from bathypod.base.quantities import parse_quantity
 from bathypod.messages.topics import FINDINGS, MEASUREMENTS, ODOMETRY, TYPES, full_name, harmless, is_latched
 from bathypod.recording.bag import Bag
 from bathypod.recording.definitions import BagTypes, all_types
-from bathypod.recording.storage import expanded, storage_of
-from bathypod.recording.writer import BagWriter
+from bathypod.recording.storage import storage_of
+from bathypod.recording.writer import write_bag
 
 DESCRIPTION_FILE, STATIC_FRAMES_FILE, QOS_FILE = "description.urdf", "tf_static.cdr", "qos.yaml"
 
@@ -96,7 +95,5 @@ def _lossless(name: str) -> dict[str, object]:
 
 def _mended(bag: Bag, topics: set[str], folder: Path) -> Path:
     """A copy with the index that the player needs."""
-    with closing(BagWriter(folder)) as writer:
-        for topic, time, data in bag.read(topics):
-            writer.write(topic.name, topic.type, time, expanded(data))
+    write_bag(folder, bag.read(topics))
     return folder

@@ -25,7 +25,7 @@ from bathypod.base.errors import InputError
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 
-_MCAP, _SQLITE, _ZSTD = b"\x89MCAP0\r\n", b"SQLite f", b"\x28\xb5\x2f\xfd"
+MCAP_MAGIC, _SQLITE, _ZSTD = b"\x89MCAP0\r\n", b"SQLite f", b"\x28\xb5\x2f\xfd"
 _FRAMING, _MESSAGE_HEAD = struct.Struct("<BQ"), struct.Struct("<HIQQ")
 _LONGEST_RECORD = 2**30
 _LOST_CHUNK = -1
@@ -53,8 +53,8 @@ def storage_of(file: Path) -> str:
 
 def read_file(file: Path) -> Iterator[Raw]:
     with file.open("rb") as stream:
-        magic = stream.read(len(_MCAP))
-        if magic == _MCAP:
+        magic = stream.read(len(MCAP_MAGIC))
+        if magic == MCAP_MAGIC:
             yield from _read_mcap(stream)
         elif magic == _SQLITE:
             (page_size,) = struct.unpack(">H", stream.read(10)[8:].rjust(2, b"\0"))
@@ -65,7 +65,7 @@ def read_file(file: Path) -> Iterator[Raw]:
                 with (plain := Path(folder, file.stem)).open("wb") as copy, suppress(zstandard.ZstdError):
                     shutil.copyfileobj(zstandard.ZstdDecompressor().stream_reader(stream), copy)
                 yield from read_file(plain)
-        elif len(magic) < len(_MCAP) or not any(magic):
+        elif len(magic) < len(MCAP_MAGIC) or not any(magic):
             raise CutShortError
         elif magic.startswith(b"#ROSBAG"):
             raise InputError(f"{file}: this is a ROS 1 bag; convert it with rosbags-convert")

@@ -14,7 +14,8 @@ from bathypod.base.errors import ComputationError, InputError, suggest
 from bathypod.base.records import Array
 from bathypod.muscle.laws import contraction, is_overstretched, tension
 from bathypod.robot.description import Robot, as_robot
-from bathypod.stability.statics import Statics
+from bathypod.robot.dynamics import mass_matrix
+from bathypod.stability.statics import Derivatives, Statics, chain_mass, derivatives_at_each
 
 
 class Verdict(StrEnum):
@@ -116,18 +117,34 @@ class MuscleShare:
 
 def assess(statics: Statics, pressures: Array) -> Assessment:
     """Judge a posed chain at `pressures`, which has a value for every channel of the robot."""
-    derivatives = statics.at(pressures)
-    hessian, torque = derivatives.hessian, 0.0 - derivatives.gradient
-    return Assessment(
-        hessian,
-        leading_minors(hessian),
-        derivatives.margin,
-        leading_mode(hessian, statics.mass),
-        torque,
-        derivatives.balanced,
-        derivatives.taut,
-        derivatives.stretch_stiffness,
+    return _assessments(statics.at(pressures), statics.mass)[0]
+
+
+def assess_each(robot: Robot, angles: Array, pressures: Array, ups: Array) -> list[list[Assessment]]:
+    """Judge each chain at many moments, each of which is a row of these arrays. It gives a list for each chain."""
+    masses = np.array([mass_matrix(robot, each) for each in angles])
+    return [
+        _assessments(derivatives_at_each(robot, chain, angles, pressures, ups), chain_mass(masses, chain))
+        for chain in robot.chains.values()
+    ]
+
+
+def _assessments(derivatives: Derivatives, mass: Array) -> list[Assessment]:
+    """Return one for each posture, whether there is one or there are many."""
+    size = mass.shape[-1]
+    hessians, masses = derivatives.hessian.reshape(-1, size, size), mass.reshape(-1, size, size)
+    margins, balanced, taut, stiffnesses = (
+        np.ravel(each).tolist()
+        for each in (
+            derivatives.margins,
+            derivatives.in_balance,
+            derivatives.taut,
+            derivatives.stretch_stiffness,
+        )
     )
+    minors, modes = map(leading_minors, hessians), _leading_modes(hessians, masses)
+    torques = 0.0 - derivatives.gradient.reshape(-1, size)
+    return list(map(Assessment, hessians, minors, margins, modes, torques, balanced, taut, stiffnesses))
 
 
 def assess_chain(
@@ -166,17 +183,20 @@ def margin_shares(statics: Statics, pressures: Array) -> tuple[list[MuscleShare]
     return shares, (softest.T @ statics.passive_hessian @ softest).item()
 
 
-def leading_mode(hessian: Array, mass: Array) -> Mode:
-    """Find the mode that grows fastest or, in a stable chain, swings slowest.
+def _leading_modes(hessians: Array, masses: Array) -> list[Mode]:
+    """Find for each pair of matrices the mode that grows fastest or, in a stable chain, swings slowest.
 
     The Hessian's own softest direction is a bow even where a real chain, whose outer links are quicker to move,
     goes into a zigzag.
     """
-    values, vectors, _, _, failed = dsygvx(hessian, mass, range="I", il=1, iu=1)
-    if failed:
-        raise ComputationError("the chain's modes could not be found; check its links' inertias")
-    angles = vectors[:, 0]
-    return Mode(angles / angles[np.abs(angles).argmax()] + 0.0, float(np.sqrt(max(-values[0], 0.0))))
+    values, vectors = np.empty(len(hessians)), np.empty(hessians.shape[:2])
+    for row, pair in enumerate(zip(hessians, masses, strict=True)):
+        least, vector, _, _, failed = dsygvx(*pair, range="I", il=1, iu=1)
+        if failed:
+            raise ComputationError("the chain's modes could not be found; check its links' inertias")
+        values[row], vectors[row] = least[0], vector[:, 0]
+    largest = vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1), None]
+    return list(map(Mode, vectors / largest + 0.0, np.sqrt(np.maximum(-values, 0.0)).tolist()))
 
 
 def mode_shape(angles: Array) -> str:

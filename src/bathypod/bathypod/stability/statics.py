@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from bathypod.base.records import Array, Indices
-from bathypod.base.vectors import Vector
+from bathypod.base.compiled import kernel
+from bathypod.base.records import Array, Indices, Mask, Records
+from bathypod.base.vectors import Vector, vector
 from bathypod.muscle.laws import Muscle
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import mass_matrix
-from bathypod.robot.kinematics import body_frames
-from bathypod.stability.model import UP, chain_model, derivatives, measure
+from bathypod.robot.kinematics import Frame, body_frames, place_bodies
+from bathypod.stability.model import UP, ChainModel, chain_model, derivatives, measure
 
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Derivatives:
-    """The gradient and the Hessian of a chain's potential energy, by its joints' angles."""
+    """The gradient and the Hessian of a chain's potential energy, by its joints' angles.
+
+    The fields may have a first axis for many postures, whose verdicts are `margins` and `in_balance`.
+    """
 
     gradient: Array
     hessian: Array
@@ -34,18 +39,28 @@ class Derivatives:
     @cached_property
     def resolution(self) -> float:
         """An eigenvalue smaller than this is rounding error, and counts as zero."""
-        return _ROUNDING * (self.stretch_stiffness + np.abs(self.hessian).max())
+        return _ROUNDING * (self.stretch_stiffness + np.abs(self.hessian).max(axis=(-2, -1)))
 
     @property
     def margin(self) -> float:
         """The Hessian's least eigenvalue, in N m/rad. The posture is stable where it is above zero."""
-        least = float(np.linalg.eigvalsh(self.hessian)[0])
-        return least if abs(least) > self.resolution else 0.0
+        return float(self.margins)
+
+    @property
+    def margins(self) -> Array:
+        """The `margin` at each posture."""
+        least = np.linalg.eigvalsh(self.hessian)[..., 0]
+        return np.where(np.abs(least) > self.resolution, least, 0.0)
 
     @property
     def balanced(self) -> bool:
         """Whether the posture is an equilibrium, to within the torque of about a microradian."""
-        return bool(np.abs(self.gradient).max() <= 1e6 * self.resolution + _ROUNDING)
+        return bool(self.in_balance)
+
+    @property
+    def in_balance(self) -> Mask:
+        """Whether each posture is `balanced`."""
+        return np.abs(self.gradient).max(axis=-1) <= 1e6 * self.resolution + _ROUNDING
 
 
 @dataclass(frozen=True)
@@ -97,9 +112,7 @@ class Statics:
     @cached_property
     def mass(self) -> Array:
         """The mass matrix of the chain's joints, with the water's added mass."""
-        mass = mass_matrix(self.robot, self.angles)[np.ix_(self.chain.joints, self.chain.joints)]
-        # A URDF may leave links without mass.
-        return mass + (1e-14 * mass.trace() or 1.0) * np.eye(len(mass))
+        return chain_mass(mass_matrix(self.robot, self.angles), self.chain)
 
     def displaced(self, change: Array) -> "Statics":
         """Return the same chain with its joints moved by `change`."""
@@ -128,3 +141,38 @@ class Statics:
             name, record = muscles.names[muscle], muscles.records[muscle]
             found.append(MuscleGeometry(name, record, self.lengths[index], own, *geometry))
         return found
+
+
+def chain_mass(mass: Array, chain: Chain) -> Array:
+    """Return the chain's block of the robot's mass matrix, or of each of many. A URDF may leave links without mass."""
+    block = mass[..., chain.joints[:, None], chain.joints]
+    least = 1e-14 * block.trace(axis1=-2, axis2=-1)[..., None, None]
+    return block + np.where(least > 0, least, 1.0) * np.eye(len(chain.joints))
+
+
+def derivatives_at_each(
+    robot: Robot, chain: Chain, angles: Array, pressures: Array, ups: Array
+) -> Derivatives:
+    """Return what `Statics.at` does for each row of these arrays, with no Python for each."""
+    count, size = len(angles), len(chain.joints)
+    found = np.empty((count, size)), np.empty((count, size, size)), np.empty(count)
+    frames, own = body_frames(robot.skeleton.bodies, robot.stand), pressures[:, chain.channels]
+    _differentiate(chain_model(robot, chain), frames, *map(np.ascontiguousarray, (angles, own, ups)), *found)
+    return Derivatives(found[0], found[1], cast(float, found[2] / size))
+
+
+@kernel
+def _differentiate(
+    model: ChainModel,
+    frames: Records[Frame],
+    angles: Array,
+    pressures: Array,
+    ups: Array,
+    gradients: Array,
+    hessians: Array,
+    sizes: Array,
+) -> None:
+    for row in range(len(angles)):
+        place_bodies(model.parts.bodies, angles[row], frames)
+        measure(model, angles[row], frames, vector(ups[row]))
+        sizes[row] = derivatives(model, pressures[row], gradients[row], hessians[row])

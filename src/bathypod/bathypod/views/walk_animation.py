@@ -1,6 +1,5 @@
 """An animation of a walk's last seconds, from a camera that follows the robot."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from PIL import Image
 from bathypod.base.errors import ComputationError
 from bathypod.base.files import whole_file
 from bathypod.base.records import Array, Records
+from bathypod.base.results import Progress
 from bathypod.base.vectors import quaternion_rotation
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
@@ -60,9 +60,7 @@ _TICKS_PER_FRAME = 5
 _BODY, _LIMB = np.array([[0.98, 0.75, 0.16], [0.72, 0.76, 0.80]])
 
 
-def save_animation(
-    robot: Robot, series: Series, path: Path, on_frame: Callable[[int], None] = lambda _: None
-) -> None:
+def save_animation(robot: Robot, series: Series, path: Path, progress: Progress = lambda _: None) -> None:
     """A GIF that plays at the speed of the walk."""
     figure = Figure(figsize=(6.4, 4.0), dpi=90, facecolor="#1d5875")
     axes = figure.add_axes((0, 0, 1, 1))
@@ -72,7 +70,8 @@ def save_animation(
     if robot.muscles.names:
         _draw_legend(figure, robot)
     canvas, pictures = FigureCanvasAgg(figure), []
-    for count, row in enumerate(range(len(series.rows))[::_TICKS_PER_FRAME][-FRAME_COUNT:]):
+    rows = range(len(series.rows))[::_TICKS_PER_FRAME][-FRAME_COUNT:]
+    for count, row in enumerate(rows):
         stage.draw(axes, series, row)
         if inset:
             stage.draw_section(inset, series, row)
@@ -81,7 +80,7 @@ def save_animation(
         pictures.append(
             picture.quantize(method=Image.Quantize.FASTOCTREE)
         )  # The default takes ten times as long.
-        on_frame(count)
+        progress((count + 1) / len(rows))
     milliseconds = round(1e3 * _TICKS_PER_FRAME * CONTROL_PERIOD)
     with whole_file(path) as draft:
         pictures[0].save(draft, save_all=True, append_images=pictures[1:], duration=milliseconds, loop=0)

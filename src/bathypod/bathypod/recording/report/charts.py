@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from bathypod.base.records import Array, Indices
-from bathypod.recording.report.series import Outline
+from bathypod.recording.report.outline import Outline
 
 WIDTH, HEIGHT = 1000, 400
-"""Of the plotting area, in the SVG's units."""
+"""The plotting area has this size, in the SVG's units."""
 
 Range = tuple[float, float]
 
@@ -18,7 +18,7 @@ Range = tuple[float, float]
 @dataclass(frozen=True)
 class Curve:
     style: str
-    """CSS classes."""
+    """Its CSS classes."""
     outline: Outline
 
 
@@ -42,7 +42,7 @@ def time_chart(title: str, unit: str, curves: Sequence[Curve], span: Range) -> C
     paths = []
     for curve in curves:
         time, low, high = curve.outline.time, curve.outline.low * scale, curve.outline.high * scale
-        x, bottom, top = across(time, span), _down(low, heights), _down(high, heights)
+        x, bottom, top = _across(time, span), _down(low, heights), _down(high, heights)
         bands = [
             _points(np.r_[x[part], x[part][::-1]], np.r_[top[part], bottom[part][::-1]]) + "Z"
             for part in _unbroken(time)
@@ -52,13 +52,13 @@ def time_chart(title: str, unit: str, curves: Sequence[Curve], span: Range) -> C
 
 
 def map_chart(title: str, tracks: Sequence[tuple[str, Array, Array]]) -> Chart:
-    """Tracks of x and y in metres, to one scale on both axes."""
+    """Draw tracks of x and y in metres, to one scale on both axes."""
     xs, ys = (np.concatenate([track[axis] for track in tracks]) for axis in (1, 2))
     step = 1.1 * max(np.ptp(xs) / WIDTH, np.ptp(ys) / HEIGHT, 1e-4)
     middle_x, middle_y = (xs.min() + xs.max()) / 2, (ys.min() + ys.max()) / 2
     widths = middle_x - step * WIDTH / 2, middle_x + step * WIDTH / 2
     heights = middle_y - step * HEIGHT / 2, middle_y + step * HEIGHT / 2
-    paths = [(f"{style} open", _points(across(x, widths), _down(y, heights))) for style, x, y in tracks]
+    paths = [(f"{style} open", _points(_across(x, widths), _down(y, heights))) for style, x, y in tracks]
     return Chart(title, "m", "m", *_axes(widths, heights), paths)
 
 
@@ -66,7 +66,7 @@ def footfall_chart(title: str, style: str, contacts: dict[str, Outline], span: R
     """A bar's thickness is the share of the time for which the foot is down."""
     row, ticks, paths = HEIGHT / len(contacts), [], []
     for number, (foot, contact) in enumerate(contacts.items()):
-        x, middle, half = across(contact.time, span), (number + 0.5) * row, 0.35 * row * contact.mean
+        x, middle, half = _across(contact.time, span), (number + 0.5) * row, 0.35 * row * contact.mean
         paths.append(
             (f"{style} bar", _points(np.r_[x, x[::-1]], np.r_[middle - half, (middle + half)[::-1]]) + "Z")
         )
@@ -74,7 +74,7 @@ def footfall_chart(title: str, style: str, contacts: dict[str, Outline], span: R
     return Chart(title, "", "s", _axes(span, (0, 1))[0], ticks, paths)
 
 
-def across(values: Array, span: Range) -> Array:
+def _across(values: Array, span: Range) -> Array:
     return (values - span[0]) / (span[1] - span[0]) * WIDTH
 
 
@@ -92,7 +92,7 @@ def _axes(widths: Range, heights: Range) -> tuple[list[tuple[int, str]], list[tu
         np.array(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(*span))
         for count, span in ((7, widths), (5, heights))
     )
-    return _ticks(xs, across(xs, widths), WIDTH), _ticks(ys, _down(ys, heights), HEIGHT)
+    return _ticks(xs, _across(xs, widths), WIDTH), _ticks(ys, _down(ys, heights), HEIGHT)
 
 
 def _ticks(values: Array, places: Array, size: int) -> list[tuple[int, str]]:

@@ -1,13 +1,12 @@
-"""How two runs differ: moment by moment, and in their average stride, which no drift of their phases can spoil."""
+"""Compares two runs moment by moment, and in their average stride, which no drift of their phases can spoil."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bathypod.base.records import Array
 from bathypod.recording.report.digest import Digest
-from bathypod.recording.report.signals import Quantity
+from bathypod.recording.report.headings import Heading
 
 PHASES = np.linspace(0, 1, 51)
 
@@ -16,18 +15,13 @@ _LEAST_STRIDES, _LEAST_SWING = 3, 0.01
 
 @dataclass(frozen=True)
 class Difference:
-    """Of one signal: the first run's, less the other's."""
+    """One signal of the first run, less that of the other."""
 
-    quantity: Quantity
-    name: str
+    heading: Heading
     times: Array
     residuals: Array
     strides: tuple[Array, Array] | None
     """Each run's average over its second half, at the `PHASES`."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.quantity.label} {self.name}"
 
     @property
     def rms(self) -> float:
@@ -39,17 +33,18 @@ class Difference:
 
 
 def differences(one: Digest, other: Digest) -> list[Difference]:
-    """Of each signal that both kept, over the time that they share."""
-    both = [{key: _sorted(*samples) for key, samples in each.samples.items()} for each in (one, other)]
+    """Compare each signal that both kept, over the time that they share."""
+    both = [
+        {key: _sorted(*np.hstack(samples)) for key, samples in each.samples.items()} for each in (one, other)
+    ]
     shared = [key for key in both[0] if key in both[1]]
     # A stride starts where the joint that swings most rises through its mean. Its target is the cleaner.
-    leaders = [key for key in shared if key[0] is Quantity.TARGET] or [
-        key for key in shared if key[0] is Quantity.ANGLE
-    ]
+    targets, angles = ([key for key in shared if key.startswith(group)] for group in ("target.", "angle."))
+    leaders = targets or angles
     leader = max(leaders, key=lambda key: _late(*both[0][key])[1].std(), default=None)
     starts = [_stride_starts(*_late(*each[leader])) for each in both] if leader else []
     found = []
-    for key in (key for key in shared if key[0] is not Quantity.TARGET):
+    for key in (key for key in shared if key not in targets):
         (times, values), (other_times, others) = both[0][key], both[1][key]
         if (together := (other_times[0] <= times) & (times <= other_times[-1])).any():
             residuals = values[together] - np.interp(times[together], other_times, others)
@@ -59,13 +54,13 @@ def differences(one: Digest, other: Digest) -> list[Difference]:
                 if has_strides
                 else None
             )
-            found.append(Difference(*key, times[together], residuals, strides))
+            found.append(Difference(one.heading(key), times[together], residuals, strides))
     return found
 
 
-def _sorted(times: Sequence[float], values: Sequence[float]) -> tuple[Array, Array]:
+def _sorted(times: Array, values: Array) -> tuple[Array, Array]:
     unique, first = np.unique(times, return_index=True)
-    return unique, np.array(values)[first]
+    return unique, values[first]
 
 
 def _late(times: Array, values: Array) -> tuple[Array, Array]:

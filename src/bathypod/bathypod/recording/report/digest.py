@@ -1,91 +1,31 @@
-"""All that a page shows of one run, gathered in one pass."""
+"""Gathers all that a report shows of one run, in one pass and in constant memory."""
 
 import math
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
-from bathypod.base.errors import InputError
+import numpy as np
+
+from bathypod.base.quantities import ATMOSPHERE
+from bathypod.base.records import Array, Mask
+from bathypod.base.results import Progress
+from bathypod.loop.logs import note_least
 from bathypod.messages.writing import Message
-from bathypod.recording.report import events
-from bathypod.recording.report.events import Event, Events
-from bathypod.recording.report.run import JOINTS, JUMP, RecordedRun
-from bathypod.recording.report.series import ThinnedSeries
-from bathypod.recording.report.signals import READERS, Quantity
+from bathypod.recording.reading import LASTING, Latest, nothing_in, samples
+from bathypod.recording.recorded_run import RecordedRun
+from bathypod.recording.report.events import Events
+from bathypod.recording.report.headings import Heading, heading_of
+from bathypod.recording.report.outline import ThinnedSignal
 from bathypod.recording.report.table import SampleTable
+from bathypod.sim.series import Series
 
-_CONTACT_SHARE = 0.02
-_SHORTEST_SWING, _LONGEST_STRIDE = 0.08, 20.0
-
-
-@dataclass(slots=True)
-class TrackingError:
-    squares: float = 0.0
-    count: int = 0
-    largest: float = 0.0
-
-    def add(self, error: float) -> None:
-        self.squares += error * error
-        self.count += 1
-        self.largest = max(self.largest, abs(error))
-
-    @property
-    def rms(self) -> float:
-        return math.sqrt(self.squares / self.count)
-
-
-@dataclass(slots=True)
-class Strides:
-    """A foot is down while it bears over 2 % of the greatest force so far. A short bounce is no step."""
-
-    periods: Counter[float] = field(default_factory=Counter)
-    _greatest: float = 0.0
-    _last_down: dict[str, float] = field(default_factory=dict)
-    _landed: dict[str, float] = field(default_factory=dict)
-    _lifted: set[str] = field(default_factory=set)
-
-    def is_down(self, time: float, foot: str, force: float) -> bool:
-        self._greatest = max(self._greatest, force)
-        if force <= _CONTACT_SHARE * self._greatest:
-            self._lifted.add(foot)
-            return False
-        if foot in self._lifted and time - self._last_down.get(foot, math.inf) >= _SHORTEST_SWING:
-            if 0 < (period := time - self._landed.get(foot, -math.inf)) < _LONGEST_STRIDE:
-                self.periods[round(period, 2)] += 1
-            self._landed[foot] = time
-        self._lifted.discard(foot)
-        self._last_down[foot] = time
-        return True
-
-    @property
-    def median_period(self) -> float:
-        passed = 0
-        for period, count in sorted(self.periods.items()):
-            if (passed := passed + count) >= self.periods.total() / 2:
-                return period
-        return math.nan
-
-
-MOST_SIGNALS = 2000
 LONGEST_COMPARED = 300.0
-"""Seconds."""
-_COMPARED = {
-    Quantity.ANGLE,
-    Quantity.TARGET,
-    Quantity.EFFORT,
-    Quantity.PRESSURE,
-    Quantity.FOOT_FORCE,
-    Quantity.SPEED,
-    Quantity.TURN,
-    Quantity.TILT,
-    Quantity.TIP,
-}
-_LARGEST = 1e150
-"""Drivers mark a missing value with NaN, infinity or the largest float."""
-_GAP = 1.0
-_MOST_STOPS = 100
-_LATEST_MESSAGE = 5.0
+"""Two runs are compared over their first seconds, up to this many."""
+_COMPARED = ("position", "target", "effort", "pressure", "foot force", "speed", "yaw rate", "tilt", "tip")
+_CONTACT_SHARE = 0.02
+"""A foot is down while it bears over this share of the greatest force so far."""
+_SHORTEST_SWING, _LONGEST_STRIDE = 0.08, 20.0
+"""A foot that is up for fewer seconds has only bounced, and one that lands after more has paused."""
 
 
 class Digest:
@@ -94,143 +34,123 @@ class Digest:
     def __init__(
         self,
         run: RecordedRun,
-        start: float = 0.0,
-        end: float = math.inf,
+        window: tuple[float, float] = (0.0, math.inf),
         shift: float = 0.0,
         keeps: bool = False,
     ) -> None:
-        """`shift` is added to the run's times, before they are set against `start` and `end`.
+        """`shift` is added to the run's times, before they are set against the `window`.
 
         One that is to be compared `keeps` the first minutes of some signals whole.
         """
-        self.run, self.shift, self._window = run, shift, (start, end)
-        self.first, self.last = math.inf, -math.inf
-        self.series: dict[Quantity, dict[str, ThinnedSeries]] = {quantity: {} for quantity in Quantity}
-        self.contacts: dict[str, ThinnedSeries] = defaultdict(lambda: ThinnedSeries(start))
-        self.errors: dict[str, TrackingError] = defaultdict(TrackingError)
+        self.run, self.window, self.shift, self._keeps = run, window, shift, keeps
+        self.first, self.last, self.last_inactive = math.inf, -math.inf, -math.inf
+        self.signals: dict[str, ThinnedSignal] = {}
+        self.contacts: dict[str, ThinnedSignal] = {}
+        self.samples: dict[str, list[Array]] = defaultdict(list)
         self.least_margins: dict[str, float] = {}
-        self.strides, self.events = Strides(), Events()
-        self.overflowed, self._keeps = False, keeps
-        self.samples: dict[tuple[Quantity, str], tuple[array[float], array[float]]] = {}
-        self.tether: list[tuple[float, float]] = []
+        self.errors: dict[str, Array] = defaultdict(lambda: np.zeros(2))
+        """Each joint has the sum of its squared errors, and their count."""
+        self.stride_periods, self.events = Counter[float](), Events(run)
+        self.tether = np.zeros((0, 2))
         """Its x and y, as it last lay."""
-        self.summary = run.summary() if self._window == (0, math.inf) else None
-        self.stops: list[tuple[float, str]] = []
-        """When the safety gate stopped the robot, and why."""
-        self.unlisted_stops, self._gate = 0, ("", "")
-        self.last_inactive = -math.inf
-        self._table: SampleTable | None = None
-        self._targets: dict[str, float] = {}
-        self._active, self._measured_at = not run.has_gate, math.inf
+        self._latest, self._greatest_force = Latest(), 0.0
+        self._feet: dict[str, tuple[bool, float, float]] = {}
+        """Whether each is down, when it last was, and when it last landed."""
 
     @property
     def halfway(self) -> float:
         return (self.first + self.last) / 2
 
-    def late_mean(self, quantity: Quantity, *names: str) -> float:
-        """Over the second half, of the first of these signals that it has. NaN if it has none."""
-        known = self.series[quantity]
-        return next((known[name].mean(self.halfway) for name in names if name in known), math.nan)
+    @property
+    def was_told_to_go_sideways(self) -> bool:
+        command = self.signals.get("command.vy")
+        return bool(command and (command.outline().low.any() or command.outline().high.any()))
 
-    def read(
-        self, table: SampleTable | None = None, progress: Callable[[float], None] = lambda _: None
-    ) -> "Digest":
-        self._table, (start, end) = table, self._window
-        for count, (own_time, role, topic, message) in enumerate(self.run.messages()):
-            time = own_time + self.shift
-            if count % 1000 == 0:
-                progress(own_time)
-            if role == "safety/state":
-                self._active = message.state == "active"
-            if time > end + _LATEST_MESSAGE:
+    def heading(self, column: str) -> Heading:
+        """Return the heading of one of its `signals`."""
+        heading = heading_of(column, self.run.slides)
+        assert heading
+        return heading
+
+    def late_mean(self, *columns: str) -> float:
+        """Return the mean over the second half, of the first of these that it has, or else NaN."""
+        return next(
+            (self.signals[each].mean(self.halfway) for each in columns if each in self.signals), math.nan
+        )
+
+    def tracking_errors(self) -> dict[str, float]:
+        """Return the RMS of each joint's."""
+        return {joint: math.sqrt(squares / count) for joint, (squares, count) in self.errors.items()}
+
+    def read(self, table: SampleTable | None = None, progress: Progress | None = None) -> None:
+        """Read the run, and give a `table` all the signals."""
+        # A message may be stamped a little before the start of its bag.
+        start, end = self.window[0] or (0.0 if self.shift else -math.inf), self.window[1]
+
+        def watch(time: float, role: str, topic: str, message: Message) -> None:
+            self.events.watch(time + self.shift, role, topic, message, start <= time + self.shift <= end)
+
+        for piece in samples(self.run, end - self.shift, progress, watch):
+            piece["time"][:] += self.shift
+            piece["supply_pressure"][:] += ATMOSPHERE  # It is shown as its topic has it.
+            self._latest.take(piece, [column for column in piece if column.startswith(LASTING)])
+            piece = piece.at((start <= piece["time"]) & (piece["time"] <= end))
+            if shown := self._outline(piece):
+                self._measure(piece)
+                if table:
+                    table.add(piece["time"], {self.heading(column): piece[column] for column in shown})
+        if not self.signals:
+            raise nothing_in(self.run, self.window)
+
+    def _outline(self, piece: Series) -> list[str]:
+        """Add its samples to the `signals`. Returns the columns that had any."""
+        shown = []
+        for column, times, values in _known(piece, [each for each in piece if heading_of(each, {})]):
+            shown.append(column)
+            self.first, self.last = min(self.first, times.item(0)), max(self.last, times.item(-1))
+            self.signals.setdefault(column, ThinnedSignal(self.window[0])).add(times, values)
+        for column, times, values in _known(piece, shown if self._keeps else ()):
+            is_compared = self.heading(column).quantity in _COMPARED and not column.startswith("command.")
+            if is_compared and (early := times < self.first + LONGEST_COMPARED).any():
+                self.samples[column].append(np.array([times[early], values[early]]))
+        return shown
+
+    def _measure(self, piece: Series) -> None:
+        times, groups = piece["time"], piece.groups
+        is_active = (self._latest.at("gate.active", times) > 0) | ("safety/state" not in self.run.roles)
+        self.last_inactive = times[~is_active].max(initial=self.last_inactive)
+        active = piece.at(is_active)
+        if "monitor_margin" in groups:
+            note_least(self.least_margins, active, "monitor_margin")
+        for column, moments, angles in _known(active, [f"angle.{name}" for name in groups.get("angle", ())]):
+            errors = angles - self._latest.at(f"target.{(joint := column.removeprefix('angle.'))}", moments)
+            if count := np.isfinite(errors).sum():
+                self.errors[joint] += np.nansum(errors**2), count
+        if "foot_force" in groups:
+            forces = piece.group("foot_force")
+            greatest = np.fmax.accumulate(np.fmax.reduce(forces, axis=1, initial=self._greatest_force))
+            self._greatest_force = greatest[-1]
+            for foot, own in zip(groups["foot_force"], forces.T, strict=True):
+                if (known := ~np.isnan(own)).any():
+                    self._follow_foot(foot, times[known], (own > _CONTACT_SHARE * greatest)[known])
+        for row in piece.group("tether")[::-1] if "tether" in groups else ():
+            if len(points := (places := row.reshape(-1, 3)[:, :2])[np.isfinite(places).all(axis=1)]):
+                self.tether = points
                 break
-            if start <= time <= end or (start == 0 and time < 0 and not self.shift):
-                self._take(time, role, topic, message)
-        if not any(self.series.values()):
-            where = f" from {start:g} to {end:g} s" if (start, end) != (0, math.inf) else ""
-            raise InputError(f"{self.run.bag.path}: it holds no measurements{where}")
-        return self
 
-    def _take(self, time: float, role: str, topic: str, message: Message) -> None:
-        if not self._active:
-            self.last_inactive = time
-        if role == "safety/state":
-            self._take_state(time, message)
-        if role == JOINTS:
-            self._take_joints(time, topic, message)
-        elif role == JUMP:
-            self.events.add(JUMP, Event(time, topic, f"its clock jumps by {message:+.6g} s"))
-        elif role in READERS:
-            for quantity, samples in READERS[role](message):
-                self._measure(time, quantity, self._add(time, quantity, samples))
-        if role == "sea":
-            self.tether = [(point.x, point.y) for point in message.tether if math.isfinite(point.x + point.y)]
-        if role in events.TOPICS and (self._active or role != "muscles/allocation"):
-            self.events.watch(role, time, message)
+    def _follow_foot(self, foot: str, times: Array, is_down: Mask) -> None:
+        self.contacts.setdefault(foot, ThinnedSignal(self.window[0])).add(times, is_down.astype(float))
+        was_down, down_at, landed_at = self._feet.get(foot, (True, math.inf, -math.inf))
+        downs, was_up = np.r_[down_at, times[is_down]], ~np.r_[was_down, is_down[:-1]][is_down]
+        landings = np.r_[landed_at, downs[1:][was_up & (np.diff(downs) >= _SHORTEST_SWING)]]
+        self.stride_periods.update(
+            round(each, 2) for each in np.diff(landings).tolist() if each < _LONGEST_STRIDE
+        )
+        self._feet[foot] = is_down[-1], downs[-1], landings[-1]
 
-    def _take_state(self, time: float, message: Message) -> None:
-        """A fault is repeated until it is reset. Only a new gate goes from active to rest without lying down."""
-        (state, fault), self._gate = self._gate, (message.state, message.fault)
-        restarted = state == "active" and message.state in ("waiting", "disarmed")
-        cause = message.fault if message.fault != fault else ""
-        if (cause or restarted) and len(self.stops) < _MOST_STOPS:
-            self.stops.append((time, cause or "the gate itself ended, and was started again"))
-        elif cause or restarted:
-            self.unlisted_stops += 1
 
-    def _take_joints(self, time: float, topic: str, message: Message) -> None:
-        joints = self.run.joints
-        names = joints.names_in(topic, message)
-        positions = zip(names, message.position.tolist(), strict=False)
-        if topic == joints.targets:
-            self._targets.update(self._add(time, Quantity.TARGET, positions))
-        elif topic != joints.measured:
-            self._add(time, Quantity.OTHER, ((f"{name} in {topic}", value) for name, value in positions))
-        else:
-            for name, angle in self._add(time, Quantity.ANGLE, positions):
-                if self._active and name in self._targets:
-                    self.errors[name].add(angle - self._targets[name])
-            self._add(time, Quantity.RATE, zip(names, message.velocity.tolist(), strict=False))
-            self._add(time, Quantity.EFFORT, zip(names, message.effort.tolist(), strict=False))
-            if time - self._measured_at > _GAP:
-                silence = f"is silent for {time - self._measured_at:.3g} s"
-                self.events.add(JOINTS, Event(self._measured_at, topic, silence))
-            self._measured_at = time
-
-    def _measure(self, time: float, quantity: Quantity, samples: list[tuple[str, float]]) -> None:
-        if quantity is Quantity.FOOT_FORCE:
-            for foot, force in samples:
-                self.contacts[foot].add(time, self.strides.is_down(time, foot, force))
-        elif quantity is Quantity.MARGIN and self._active:
-            for chain, margin in samples:
-                self.least_margins[chain] = min(margin, self.least_margins.get(chain, math.inf))
-
-    def _add(
-        self, time: float, quantity: Quantity, samples: Iterable[tuple[str, float]]
-    ) -> list[tuple[str, float]]:
-        """Returns those that it took."""
-        known, taken = self.series[quantity], []
-        for name, value in samples:
-            if not -_LARGEST < value < _LARGEST:
-                continue
-            if name not in known:
-                if sum(map(len, self.series.values())) >= MOST_SIGNALS:
-                    self.overflowed = True
-                    continue
-                known[name] = ThinnedSeries(self._window[0])
-            known[name].add(time, value)
-            taken.append((name, value))
-            if (
-                self._keeps
-                and quantity in _COMPARED
-                and "command" not in name
-                and time < self.first + LONGEST_COMPARED
-            ):
-                times, values = self.samples.setdefault((quantity, name), (array("d"), array("d")))
-                times.append(time)
-                values.append(value)
-            if self._table:
-                self._table.add(time, quantity, name, value)
-        if taken:
-            self.first, self.last = min(self.first, time), max(self.last, time)
-        return taken
+def _known(piece: Series, columns: Iterable[str]) -> Iterable[tuple[str, Array, Array]]:
+    """Yield each of these columns that has any samples, with their times and their values."""
+    for column in columns:
+        if (known := ~np.isnan(values := piece[column])).any():
+            yield column, piece["time"][known], values[known]

@@ -1,15 +1,18 @@
-"""The moments at which something changed."""
+"""Keeps the moments in a recording at which something changed."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from bathypod.messages.writing import Message
-
-TOPICS = ("safety/state", "stability", "muscles/allocation", "/diagnostics", "gait")
+from bathypod.recording.recorded_run import JUMP, NEWS, RecordedRun
 
 _KEPT = 40
-"""Of each kind, at the start and again at the end."""
+"""So many of each kind are kept at the start, and again at the end."""
+_MOST_STOPS = 100
+_SILENCE = 1.0
+"""Joints that are not heard for this many seconds make an event."""
 _MOST_SOURCES = 1000
 _LEVELS = {0: "OK", 1: "warning", 2: "error", 3: "stale"}
 
@@ -27,35 +30,67 @@ class _State(NamedTuple):
     text: str
     grave: bool = False
     usual: bool = False
-    """No news, if it is the first that is heard."""
+    """Whether it is no news, if it is the first that is heard."""
 
 
 class Events:
     """Routine and grave ones are kept apart, so that no number of the first can crowd out a fault."""
 
-    def __init__(self) -> None:
+    def __init__(self, run: RecordedRun) -> None:
+        self.stops: list[tuple[float, str]] = []
+        """When the safety gate stopped the robot, and why."""
+        self.unlisted_stops, self._gate = 0, ("", "")
+        self._is_active = "safety/state" not in run.roles
+        self._joints, self._joints_at = run.joints.measured, math.inf
         self._states: dict[tuple[str, str], object] = {}
         self._early: dict[tuple[str, bool], list[Event]] = defaultdict(list)
         self._late: dict[tuple[str, bool], deque[Event]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._counts: Counter[tuple[str, bool]] = Counter()
 
-    def watch(self, topic: str, time: float, message: Message) -> None:
+    def watch(self, time: float, role: str, topic: str, message: Message, is_shown: bool) -> None:
+        """Take each of a run's messages. One that is not shown only tells whether the gate is active."""
+        if role == "safety/state":
+            self._is_active = message.state == "active"
+        if not is_shown:
+            return
+        if role == JUMP:
+            self._add(JUMP, Event(time, topic, f"its clock jumps by {message:+.6g} s"))
+        elif topic == self._joints:
+            if (silence := time - self._joints_at) > _SILENCE:
+                self._add(role, Event(self._joints_at, topic, f"is silent for {silence:.3g} s"))
+            self._joints_at = time
+        elif role in NEWS and (self._is_active or role != "muscles/allocation"):
+            self._note_changes(role, time, message)
+        if role == "safety/state":
+            self._note_stop(time, message)
+
+    def _note_stop(self, time: float, message: Message) -> None:
+        """A fault is repeated until it is reset. Only a new gate goes from active to rest without lying down."""
+        (state, fault), self._gate = self._gate, (message.state, message.fault)
+        restarted = state == "active" and message.state in ("waiting", "disarmed")
+        cause = message.fault if message.fault != fault else ""
+        if (cause or restarted) and len(self.stops) < _MOST_STOPS:
+            self.stops.append((time, cause or "the gate itself ended, and was started again"))
+        elif cause or restarted:
+            self.unlisted_stops += 1
+
+    def _note_changes(self, topic: str, time: float, message: Message) -> None:
         for now in _states(topic, message):
             key = topic, now.source
             is_new = key not in self._states
             if is_new and len(self._states) >= _MOST_SOURCES:
                 continue
             if not now.usual if is_new else self._states[key] != now.state:
-                self.add(topic, Event(time, now.source, now.text, now.grave))
+                self._add(topic, Event(time, now.source, now.text, now.grave))
             self._states[key] = now.state
 
-    def add(self, topic: str, event: Event) -> None:
+    def _add(self, topic: str, event: Event) -> None:
         kind = topic, event.grave
         self._counts[kind] += 1
         (self._early if self._counts[kind] <= _KEPT else self._late)[kind].append(event)
 
     def kept(self) -> list[Event]:
-        """Sources that say the same at the same moment share a line."""
+        """Return them in order. Sources that say the same at the same moment share a line."""
         sources: dict[Event, list[str]] = defaultdict(list)
         for kind in (*self._early.values(), *self._late.values()):
             for event in kind:
@@ -74,18 +109,9 @@ def _states(topic: str, message: Message) -> Iterator[_State]:
         yield _State("safety gate", text, text, grave=bool(message.fault))
     elif topic == "stability":
         for chain in message.chains:
-            text = (
-                f"buckles into a {chain.shape}"
-                if chain.verdict == "buckles" and chain.shape
-                else chain.verdict
-            )
-            yield _State(
-                chain.name,
-                chain.verdict,
-                text,
-                chain.verdict == "buckles",
-                chain.verdict in ("stable", "stale"),
-            )
+            buckles, is_usual = chain.verdict == "buckles", chain.verdict in ("stable", "stale")
+            text = f"buckles into a {chain.shape}" if buckles and chain.shape else chain.verdict
+            yield _State(chain.name, chain.verdict, text, buckles, is_usual)
     elif topic == "muscles/allocation":
         for chain in message.chains:
             lost = [what for what in chain.gave_up if what != "speed"]  # It waits for a valve at every step.

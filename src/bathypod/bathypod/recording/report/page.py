@@ -1,7 +1,7 @@
-"""The report as one HTML file, with no script and nothing to fetch."""
+"""Lays the report out as one HTML file, with no script and nothing to fetch."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 
@@ -15,14 +15,13 @@ from bathypod.recording.report import charts
 from bathypod.recording.report.charts import Chart, Curve
 from bathypod.recording.report.comparison import PHASES, Difference
 from bathypod.recording.report.digest import LONGEST_COMPARED, Digest
-from bathypod.recording.report.figures import figures
-from bathypod.recording.report.problems import problems
-from bathypod.recording.report.series import Outline, ThinnedSeries
-from bathypod.recording.report.signals import Quantity
+from bathypod.recording.report.headings import OTHER_SENSORS
+from bathypod.recording.report.measures import RunMeasures
+from bathypod.recording.report.outline import Outline, ThinnedSignal
 from bathypod.settings.survey.rasters import read_geotiff
 
 MOST_CHARTS = 60
-"""In one section."""
+"""One section draws no more than this."""
 
 
 @dataclass(frozen=True)
@@ -35,28 +34,29 @@ class PagePart:
     folded: bool = False
 
 
-def render_page(digests: Sequence[Digest], differences: Sequence[Difference] = ()) -> str:
-    """Of one run, or of two overlaid."""
+def render_page(measured: Sequence[RunMeasures], differences: Sequence[Difference]) -> str:
+    """Return the page of one run, or of two overlaid."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
-    summaries = [figures(digest) for digest in digests]
-    labels = {f.key: f"{f.label} ({f.unit})".removesuffix(" ()") for each in summaries[::-1] for f in each}
-    found = [{labels[f.key]: f.value for f in each} for each in summaries]
+    labels = {
+        key: f"{label} ({unit})".removesuffix(" ()")
+        for run in measured[::-1]
+        for key, label, unit, _ in run.rows()
+    }
+    found = [{labels[key]: value for key, _, _, value in run.rows()} for run in measured]
+    digests = [run.digest for run in measured]
     runs = [
         {
-            "digest": digest,
-            "name": digest.run.bag.path.resolve().name,
-            "problems": problems(digest),
-            "made": (made := digest.run.provenance),
-            "settings": yaml.safe_dump(
-                made.resolved or made.settings, sort_keys=False, default_flow_style=None
-            )
-            if made
-            else "",
+            "digest": run.digest,
+            "name": run.digest.run.bag.path.resolve().name,
+            "problems": run.problems,
+            "made": (made := run.digest.run.provenance),
+            "settings": made
+            and yaml.safe_dump(made.resolved or made.settings, sort_keys=False, default_flow_style=None),
         }
-        for digest in digests
+        for run in measured
     ]
     return template.render(
         version=__version__,
@@ -69,7 +69,7 @@ def render_page(digests: Sequence[Digest], differences: Sequence[Difference] = (
     )
 
 
-def _table(corner: str, heading: str, columns: Sequence[dict[str, float]]) -> list[list[str]]:
+def _table(corner: str, heading: str, columns: Sequence[Mapping[str, float]]) -> list[list[str]]:
     names = dict.fromkeys(name for column in columns for name in column)
     headings = [f"{heading} {letter}".strip() for letter in "AB"] if len(columns) > 1 else [heading]
     rows = [
@@ -90,70 +90,54 @@ class _Sections:
         self._span = first, max(last, first + 1e-3)
 
     def __iter__(self) -> Iterator[PagePart]:
-        digests, each = self._digests, self._each
-        yield PagePart(
-            "Gait", list(self._gait()), "A pale line is the command. A bar is a foot on the ground."
-        )
+        digests, each, one = self._digests, self._each, self._one
+        yield PagePart("Gait", self._gait(), "A pale line is the command. A bar is a foot on the ground.")
         yield from self._comparison()
-        errors = _table(
-            "joint", "RMS error", [{name: e.rms for name, e in d.errors.items()} for d in digests]
-        )
-        yield PagePart(
-            "Tracking", each(Quantity.ANGLE, Quantity.TARGET), "A pale line is the target.", errors
-        )
-        pressures = each(Quantity.PRESSURE, Quantity.COMMAND) + each(
-            Quantity.AMBIENT, title="ambient {}, absolute"
+        errors = _table("joint", "RMS error", [digest.tracking_errors() for digest in digests])
+        yield PagePart("Tracking", each("angle", pale="target"), "A pale line is the target.", errors)
+        pressures = each("pressure", pale="pressure_command") + one(
+            "ambient pressure, absolute", "ambient_pressure"
         )
         yield PagePart("Pressures", pressures, "Relative to the water. A pale line is the command.")
-        margins = _table(
+        least = _table(
             "chain", "monitor's least margin (N m/rad)", [digest.least_margins for digest in digests]
         )
         caption = (
             "A chain holds its posture while its margin, and so each leading minor Dk, is above zero. "
             "These are the monitor's, from the sensors and its model, and the true ones may be lower."
         )
-        yield PagePart(
-            "Margins and minors",
-            each(Quantity.MARGIN, title="{} margin, by the monitor") + each(Quantity.MINOR),
-            caption,
-            margins,
-        )
-        yield PagePart(
-            "Air", each(Quantity.AIR, title="air {}") + each(Quantity.TANK, title="tank {}, absolute")
-        )
-        sea = each(Quantity.SURFACE, title="surface {}") + each(Quantity.FLOW, title="flow along {}")
-        sea += each(Quantity.TENSION, title="tension, {}") + each(
-            Quantity.RESERVE, title="reserve against {}"
-        )
+        margins = each("monitor_margin", "{} margin, by the monitor") + each("minor")
+        yield PagePart("Margins and minors", margins, caption, least)
+        yield PagePart("Air", one("air used", "air") + one("tank pressure, absolute", "supply_pressure"))
+        sea = one("surface height", "sea.surface")
+        sea += [chart for axis in "xyz" for chart in one(f"flow along {axis}", f"sea.v{axis}")]
+        sea += each("tension", "tension, {}") + each("reserve", "reserve against {}")
         yield PagePart(
             "Sea", sea, "At the robot, as the simulator had it. The reserves matter only while it stands."
         )
-        yield PagePart(
-            "Bellows", each(Quantity.TIP, title="tip {}") + each(Quantity.TIP_FORCE, title="force {}")
-        )
-        yield PagePart("Other joint topics", each(Quantity.OTHER))
-        yield PagePart("Joint velocities", each(Quantity.RATE), folded=True)
-        yield PagePart("Joint efforts", each(Quantity.EFFORT), folded=True)
-        yield PagePart("Foot forces", each(Quantity.FOOT_FORCE), folded=True)
+        yield PagePart("Bellows", each("tip", "tip {}") + each("tip_force", "force {}"))
+        yield PagePart("Other joint topics", each("other_angle"))
+        yield PagePart("Joint velocities", each("rate"), folded=True)
+        yield PagePart("Joint efforts", each("torque"), folded=True)
+        yield PagePart("Foot forces", each("foot_force"), folded=True)
+        others = [
+            chart for group, (label, _) in OTHER_SENSORS.items() for chart in each(group, label + " {}")
+        ]
+        yield PagePart("Other sensors", others, folded=True)
 
     def _comparison(self) -> Iterator[PagePart]:
         residuals, strides, sizes = [], [], [["signal", "unit", "RMS of A - B", "in the average stride"]]
         for each in self._differences:
-            unit = self._digests[0].run.unit(each.quantity, each.name)
+            label, unit, thinned = str(each.heading), each.heading.unit, ThinnedSignal(self._span[0])
             sizes.append(
-                [each.label, unit, _number(each.rms), _number(each.stride_rms or 0) if each.strides else ""]
+                [label, unit, _number(each.rms), _number(each.stride_rms or 0) if each.strides else ""]
             )
-            thinned = ThinnedSeries(self._span[0])
-            for time, residual in zip(each.times.tolist(), each.residuals.tolist(), strict=True):
-                thinned.add(time, residual)
-            residuals.append(charts.time_chart(each.label, unit, [Curve("a", thinned.outline())], self._span))
-            curves = [
-                Curve(style, Outline(100 * PHASES, mean, mean, mean, mean))
-                for style, mean in zip("ab", each.strides or (), strict=False)
-            ]
-            strides += (
-                [replace(charts.time_chart(each.label, unit, curves, (0, 100)), x_unit="%")] if curves else []
-            )
+            thinned.add(each.times, each.residuals)
+            residuals.append(charts.time_chart(label, unit, [Curve("a", thinned.outline())], self._span))
+            if each.strides:
+                outlines = (Outline(100 * PHASES, mean, mean, mean, mean) for mean in each.strides)
+                chart = charts.time_chart(label, unit, list(map(Curve, "ab", outlines)), (0, 100))
+                strides.append(replace(chart, x_unit="%"))
         caption = "Of each run's second half, from where the joint that swings most rises through its mean."
         yield PagePart("Stride averages", strides, caption)
         caption = (
@@ -161,34 +145,27 @@ class _Sections:
         )
         yield PagePart("Residuals", residuals, caption, sizes)
 
-    def _gait(self) -> Iterator[Chart]:
+    def _gait(self) -> list[Chart]:
         tracks = [
-            (style, place["x"].outline().mean, place["y"].outline().mean)
+            (style, *(digest.signals[axis].outline().mean for axis in "xy"))
             for style, digest in self._styled
-            if {"x", "y"} <= (place := digest.series[Quantity.PLACE]).keys()
+            if {"x", "y"} <= digest.signals.keys()
         ]
-        if tracks := [(style, x, y) for style, x, y in tracks if len(x) == len(y)]:
-            yield self._map(tracks)
-        for quantity in (Quantity.SPEED, Quantity.TURN):
-            yield from self._chart(
-                quantity.label,
-                (quantity, "command", "pale"),
-                (quantity, "log", ""),
-                (quantity, "measured", ""),
-            )
-        if any("sideways command" in digest.series[Quantity.SPEED] for digest in self._digests):
-            layers = (Quantity.SPEED, "sideways command", "pale"), (Quantity.SPEED, "sideways", "")
-            yield from self._chart("sideways speed", *layers)
-        yield from self._chart("height", (Quantity.PLACE, "z", ""))
-        yield from self._each(Quantity.TILT)
+        found = [self._map(whole)] if (whole := [(s, x, y) for s, x, y in tracks if len(x) == len(y)]) else []
+        found += self._one("speed", "doppler_log.x", "odom.vx", pale="command.vx")
+        found += self._one("yaw rate", "odom.wz", pale="command.wz")
+        if any(digest.was_told_to_go_sideways for digest in self._digests):
+            found += self._one("sideways speed", "odom.vy", pale="command.vy")
+        found += self._one("height", "z") + self._one("roll", "roll") + self._one("pitch", "pitch")
         for style, digest in self._styled:
-            if contacts := {foot: series.outline() for foot, series in digest.contacts.items()}:
-                yield charts.footfall_chart("footfalls", style, contacts, self._span)
+            if contacts := {foot: signal.outline() for foot, signal in digest.contacts.items()}:
+                found.append(charts.footfall_chart("footfalls", style, contacts, self._span))
+        return found
 
     def _map(self, tracks: list[tuple[str, Array, Array]]) -> Chart:
         title, made = "path, from above", self._digests[0].run.provenance
-        if tether := self._digests[0].tether:
-            x, y = np.transpose(tether)
+        if len(tether := self._digests[0].tether):
+            x, y = tether.T
             title, tracks = f"{title}; the tether in red", [("tether", x, y), *tracks]
         if made and made.height_map:
             places = np.concatenate([np.c_[x, y] for _, x, y in tracks])
@@ -200,27 +177,29 @@ class _Sections:
             tracks = [*(("contour", line[:, 0], line[:, 1]) for _, line in lines), *tracks]
         return charts.map_chart(title, tracks)
 
-    def _each(self, quantity: Quantity, wanted: Quantity | None = None, title: str = "{}") -> list[Chart]:
-        """A chart for each name, with what was `wanted` behind it."""
-        layers = [(wanted, "pale")] if wanted else []
-        layers.append((quantity, ""))
-        names = dict.fromkeys(
-            name for kind, _ in layers[::-1] for d in self._digests for name in d.series[kind]
-        )
+    def _each(self, group: str, title: str = "{}", pale: str = "") -> list[Chart]:
+        """Return a chart for each column of a group, with that of the `pale` group behind it."""
+        headings = {
+            column.partition(".")[2]: digest.heading(column)
+            for prefix in (f"{group}.", f"{pale}.")
+            for digest in self._digests
+            for column in digest.signals
+            if column.startswith(prefix)
+        }
         return [
             chart
-            for name in list(names)[: MOST_CHARTS + 1]
-            for chart in self._chart(title.format(name), *((kind, name, style) for kind, style in layers))
+            for name, heading in list(headings.items())[: MOST_CHARTS + 1]
+            for chart in self._one(title.format(heading.name), f"{group}.{name}", pale=f"{pale}.{name}")
         ]
 
-    def _chart(self, title: str, *layers: tuple[Quantity, str, str]) -> Iterator[Chart]:
-        curves = [
-            Curve(f"{style} {shade}".strip(), digest.series[quantity][name].outline())
-            for quantity, name, shade in layers
+    def _one(self, title: str, *columns: str, pale: str = "") -> list[Chart]:
+        """Return a chart of these columns with the `pale` one behind them, unless no run has any."""
+        found = [
+            (f"{style} pale" if column == pale else style, digest, column)
+            for column in (pale, *columns)
             for style, digest in self._styled
-            if name in digest.series[quantity]
+            if column in digest.signals
         ]
-        if curves:
-            quantity, name, _ = layers[0]
-            unit = min((digest.run.unit(quantity, name) for digest in self._digests), key=len)
-            yield charts.time_chart(title, unit, curves, self._span)
+        curves = [Curve(style, digest.signals[column].outline()) for style, digest, column in found]
+        units = [digest.heading(column).unit for _, digest, column in found]
+        return [charts.time_chart(title, min(units, key=len), curves, self._span)] if found else []

@@ -1,0 +1,98 @@
+"""Saves a run as it goes: its history as CSV, and a folder with its bag, summary, plots and animation."""
+
+import csv
+import json
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+from bathypod.base.errors import InputError
+from bathypod.base.files import whole_file, write_text
+from bathypod.base.outputs import claim_file, results_folder
+from bathypod.base.results import Progress, Result, answer_of, log
+from bathypod.loop.trace import Trace
+from bathypod.sim.series import Reader, Series
+
+if TYPE_CHECKING:
+    from bathypod.loop.simulated import SimulatedLoop
+    from bathypod.recording.walk_bag import Orders
+    from bathypod.robot.description import Robot
+
+PlotFormat = Literal["png", "pdf", "svg"]
+
+
+class Saver(ExitStack):
+    """Claims the outputs when it is entered. A run that fails or is interrupted still leaves a whole bag."""
+
+    def __init__(
+        self,
+        out: str | Path | None,
+        table: str | Path | None,
+        plot_format: PlotFormat | None,
+        force: bool,
+        progress: Progress | None,
+    ) -> None:
+        if plot_format not in (*get_args(PlotFormat), None):
+            raise InputError(f"the plots' format must be png, pdf, svg or None, not {plot_format!r}")
+        super().__init__()
+        self._out, self._table, self._force, self._progress = out, table, force, progress
+        self._plot_format, self._trace = None if out is None else plot_format, Trace()
+        self._run_share = 0.5 if self._plot_format else 1.0
+        self.readers: list[Reader] = [self._trace] if self._plot_format else []
+        """The run must give these its history."""
+
+    def __enter__(self) -> Self:
+        with ExitStack() as claims:
+            self._folder = None
+            if self._out is not None:
+                self._folder = claims.enter_context(results_folder(Path(self._out), self._force, "walk"))
+            self._streams = claims.enter_context(ExitStack())
+            if self._table is not None:
+                draft = self._streams.enter_context(whole_file(claim_file(Path(self._table), self._force)))
+                file = self._streams.enter_context(draft.open("w", newline="", encoding="utf-8"))
+                self.readers.append(_Table(file))
+            self.push(claims.pop_all())
+        return self
+
+    def record(self, loop: "SimulatedLoop", orders: "Orders") -> None:
+        """Write this loop's ticks in the folder's bag."""
+        if self._folder:
+            from bathypod.recording.walk_bag import BagRecorder  # It is slow to import.
+
+            self._streams.enter_context(closing(BagRecorder(loop, orders, self._folder)))
+
+    def progress(self, share: float) -> None:
+        """Take the share of the run that is done. Drawing it comes after that."""
+        if self._progress:
+            self._progress(self._run_share * share)
+
+    def finish(self, robot: "Robot", result: Result) -> None:
+        """Complete the outputs of a run that has ended."""
+        self._streams.close()
+        if self._folder:
+            write_text(self._folder / "summary.json", json.dumps(answer_of(result), indent=2) + "\n")
+        if self._folder and self._plot_format:
+            from bathypod.views.walk_animation import save_animation
+            from bathypod.views.walk_plots import save_plots
+
+            save_plots(robot, self._trace, self._folder, self._plot_format)
+            if not robot.settings.fixed_base:
+                gif = self._folder / "walk.gif"
+                save_animation(robot, self._trace.recent, gif, lambda share: self.progress(1 + share))
+        self.close()
+        if self._folder:
+            log.info("saved in %s", self._out)
+
+
+class _Table:
+    """A `Reader` that writes CSV. What is not known is left empty."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._row_format = file, ""
+
+    def __call__(self, piece: Series) -> None:
+        if not self._row_format:
+            csv.writer(self._file).writerow(piece)
+            self._row_format = ",".join(["%.9g"] * len(piece)) + "\r\n"
+        text = "".join(self._row_format % tuple(row) for row in piece.rows.tolist())
+        self._file.write(text.replace("nan", ""))
