@@ -34,6 +34,8 @@ from .recording.report.result import Report as Report
 from .recording.report.result import report as report
 from .robot.description import Robot as Robot
 from .robot.description import load_robot as load_robot
+from .sim.forces import Force as Force
+from .sim.forces import LinkState as LinkState
 from .sim.series import Series as Series
 from .sim.simulator import RootState as RootState
 from .sim.simulator import SavedState as SavedState

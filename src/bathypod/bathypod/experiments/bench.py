@@ -21,9 +21,10 @@ from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.experiments.run import Run
 from bathypod.experiments.saving import PlotFormat, Saver
 from bathypod.loop.logs import named
-from bathypod.loop.simulated import Observer, check_duration
+from bathypod.loop.simulated import Observer, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
+from bathypod.sim.forces import Force
 from bathypod.sim.series import Reader, Series
 
 OFF_TARGET, SWINGING = 0.05, 0.02
@@ -87,6 +88,7 @@ def bench(
     *,
     overrides: Overrides = None,
     controller: Controller | None = None,
+    forces: Sequence[Force] = (),
     series: bool = False,
     readers: Sequence[Reader] = (),
     observers: Sequence[Observer] = (),
@@ -108,8 +110,8 @@ def bench(
     )
     _check(robot, angles, duration)
     with Saver(out, csv, plot_format, force, progress) as saver:
-        keep = duration if series else 0.0
-        run = _BenchRun(robot, controller, observers, [*readers, *saver.readers], keep, manual=manual)
+        keep, plant = duration if series else 0.0, starting_simulator(robot, forces)
+        run = _BenchRun(robot, controller, observers, [*readers, *saver.readers], keep, plant, manual)
         saver.record(run.loop, Velocity())
         run.go(angles, duration, saver.progress)
         result = _result(run)

@@ -18,6 +18,7 @@ from bathypod.experiments.saving import Saver
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
 from bathypod.sim.fluid import wave_problems
+from bathypod.sim.forces import Force
 from bathypod.sim.series import Reader, Recorder, Series
 from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import greatest_tension
@@ -71,6 +72,7 @@ def drop(
     duration: float = 10.0,
     *,
     overrides: Overrides = None,
+    forces: Sequence[Force] = (),
     series: bool = False,
     readers: Sequence[Reader] = (),
     csv: str | Path | None = None,
@@ -87,7 +89,7 @@ def drop(
         raise InputError(f"the duration must be above 0 and at most {MAX_DURATION:g} s, not {duration:g}")
     angles = np.array(parse_list(rpy, "rad", "--rpy", 3))
     height = _starting_height(robot, height, angles)
-    simulator, problems = _released(robot, height, angles), wave_problems(robot)
+    simulator, problems = _released(robot, height, angles, forces), wave_problems(robot)
     with Saver(None, csv, None, force, progress) as saver:
         recorder = Recorder(simulator, duration if series else 0.0, [*readers, *saver.readers])
         try:
@@ -99,7 +101,7 @@ def drop(
         robot.mass,
         robot.volume,
         robot.wet_weight,
-        _initial_acceleration(_released(robot, height, angles)),
+        _initial_acceleration(_released(robot, height, angles, forces)),
         root.position,
         root.velocity,
         np.r_[root.rpy[:2], wrap_angle(root.rpy[2])],
@@ -132,8 +134,8 @@ def _starting_height(robot: Robot, height: float | None, rpy: Array) -> float:
     return touching + CLEARANCE if height is None else height
 
 
-def _released(robot: Robot, height: float, rpy: Array) -> Simulator:
-    simulator = Simulator(robot, rigid=True, height=height)
+def _released(robot: Robot, height: float, rpy: Array, forces: Sequence[Force]) -> Simulator:
+    simulator = Simulator(robot, rigid=True, height=height, forces=forces)
     simulator.place(height, rpy)
     return simulator
 

@@ -34,6 +34,10 @@ class Saver(ExitStack):
     ) -> None:
         if plot_format not in (*get_args(PlotFormat), None):
             raise InputError(f"the plots' format must be png, pdf, svg or None, not {plot_format!r}")
+        if force not in (True, False):
+            raise InputError(
+                "`force` says whether to replace results; give your own forces as `forces=[...]`"
+            )
         super().__init__()
         self._out, self._table, self._force, self._progress = out, table, force, progress
         self._plot_format, self._trace = None if out is None else plot_format, Trace()

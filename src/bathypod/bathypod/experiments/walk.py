@@ -20,6 +20,7 @@ from bathypod.loop.simulated import Observer, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.settings.overrides import Overrides
+from bathypod.sim.forces import Force
 from bathypod.sim.series import Reader, Series
 from bathypod.sim.truth import greatest_tension
 
@@ -165,6 +166,7 @@ def walk(
     sideways: float = 0.0,
     goto: Sequence[Sequence[float]] = (),
     controller: Controller | None = None,
+    forces: Sequence[Force] = (),
     series: bool = False,
     endurance: bool = True,
     readers: Sequence[Reader] = (),
@@ -180,8 +182,9 @@ def walk(
     `speed` and `sideways` are in m/s, `turn` in rad/s, and `duration` in s. Left is positive. By default it walks
     for 30 s, or longer in waves, and unless it is told to go sideways, at 0.2 m/s or its top speed if less.
     Or `goto` has points (x, y) to walk through, at `speed` if that is given, and by default until it is there.
-    A `controller` takes the place of our gait. With `series` the result holds the run's history, and each of the
-    `readers` is given it piece by piece. `progress` is told the share that is done, now and then.
+    A `controller` takes the place of our gait, and `forces` are your own.
+    With `series` the result holds the run's history, and each of the `readers` is given it piece by piece.
+    `progress` is told the share that is done, now and then.
     To find a tank's `endurance` and range, it may walk again, as light as the empty tank would leave it.
 
     `csv` names a file for the history, and `out` a folder for the bag, summary.json, the plots and the animation.
@@ -190,8 +193,9 @@ def walk(
     robot = as_robot(robot, overrides)
     course = Course(_command(robot, speed, turn, sideways, goto), goto, speed, duration)
     check_walk(robot, usual_duration(robot) if duration is None else duration)
+    plant = starting_simulator(robot, forces)
     with Saver(out, csv, plot_format, force, progress) as saver:
-        run = WalkRun(robot, course, controller, observers, [*readers, *saver.readers], series)
+        run = WalkRun(robot, course, controller, observers, [*readers, *saver.readers], series, plant)
         saver.record(run.loop, course.command or goto)
         run.go(saver.progress)
         result = _result(run)
@@ -254,7 +258,9 @@ def _result(run: WalkRun) -> WalkResult:
 
 def _with_endurance(result: WalkResult, run: WalkRun, controller: Controller | None) -> WalkResult:
     def repeat_with(light: Robot) -> Pace | None:
-        again = WalkRun(run.robot, run.course, controller, plant=starting_simulator(light))
+        again = WalkRun(
+            run.robot, run.course, controller, plant=starting_simulator(light, run.loop.simulator.forces)
+        )
         again.go()
         return _pace(again, _result(again))
 

@@ -178,7 +178,7 @@ class _Batch:
         check_walk(robot, LONGEST_START)
         self.episodes, self.actions = zeros(Episode, count), np.zeros((count, len(leg_joints(robot))))
         self.observations = np.zeros((count, observation_size(robot)), np.float32)
-        standing = Standing(robot) if task.keeps_controllers else None
+        standing = Standing(robot, task.forces) if task.keeps_controllers else None
         rows = zip(np.split(self.episodes, count), self.actions, self.observations, strict=True)
         self.walkers = [Walker(task, standing, *own) for own in rows]
         self._shares = [_Share(self.walkers[first::threads]) for first in range(min(threads, count))]

@@ -1,7 +1,7 @@
 """What an environment's episodes are drawn from: the robot, the ranges of its settings, and the command."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from bathypod.robot.description import Robot, as_robot, build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import Overrides
+from bathypod.sim.forces import Force
 from bathypod.studies.variants import value_at
 
 Range = tuple[float, float]
@@ -57,9 +58,10 @@ class Task:
         turn: float | Range = 0.0,
         reach: float = 0.3,
         randomise: bool | Mapping[str, Range] = False,
+        forces: Sequence[Force] = (),
     ) -> None:
         """`speed` (m/s) and `turn` (rad/s) may be ranges to draw from. `randomise` may give ranges by setting."""
-        self.robot, self.reach = as_robot(robot, overrides), reach
+        self.robot, self.reach, self.forces = as_robot(robot, overrides), reach, tuple(forces)
         if not 0 < reach < math.inf:
             raise InputError(f"reach is an angle above zero, not {reach}")
         given = self.robot.settings

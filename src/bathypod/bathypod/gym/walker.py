@@ -23,6 +23,7 @@ from bathypod.loop.measures import Odometer, Track, margin_stages
 from bathypod.loop.simulated import starting_simulator
 from bathypod.robot.description import Robot
 from bathypod.settings.section import Section
+from bathypod.sim.forces import Force
 from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import BodyTruth
 
@@ -87,8 +88,8 @@ def observation_size(robot: Robot) -> int:
 class Standing:
     """A robot that its gate has stood up, which can start any number of episodes from there."""
 
-    def __init__(self, robot: Robot) -> None:
-        self.asked, self.simulator = command_arrays(robot), starting_simulator(robot)
+    def __init__(self, robot: Robot, forces: Sequence[Force]) -> None:
+        self.asked, self.simulator = command_arrays(robot), starting_simulator(robot, forces)
         loop = self.loop = ControlLoop(robot, self.simulator, self.asked)
         self.odometer = Odometer(self.simulator)
         loop.measure(self.odometer.stages, self.odometer.track["fell_at"])
@@ -103,10 +104,10 @@ class Standing:
         self.is_reusable = stands and not (loop.in_trouble or robot.settings.sim.faults)
         self._controllers = Checkpoint((loop.pilot, loop.pressures, loop.gate), Robot, Section)
 
-    def moved_to(self, robot: Robot) -> tuple[Simulator, Odometer]:
+    def moved_to(self, robot: Robot, forces: Sequence[Force]) -> tuple[Simulator, Odometer]:
         """Give the loop a simulator of this robot, which stands as the first did but in its own sea."""
         self._controllers.restore()
-        simulator = self.loop.plant = Simulator(robot, bus=self.simulator.bus)
+        simulator = self.loop.plant = Simulator(robot, bus=self.simulator.bus, forces=forces)
         simulator.stand_as(self.simulator)
         odometer = Odometer(simulator)
         self.loop.measure(odometer.stages, odometer.track["fell_at"])
@@ -128,7 +129,7 @@ class Walker:
 
         The arrays are its own rows of the batch's.
         """
-        self._task, self.robot = task, task.robot
+        self._task, self.robot, self._forces = task, task.robot, task.forces
         self._kept = working_copy(standing, Robot) if standing and standing.is_reusable else None
         arrays = np.zeros(len(given)), observation, leg_joints(task.robot), task.robot.stand.copy()
         self._policy, self.is_fresh = Policy(episodes, given, *arrays), False
@@ -144,8 +145,12 @@ class Walker:
         for left in reversed(range(_DRAWS)):
             try:
                 drawn, robot = self._task.draw(random)
-                standing = self._kept or Standing(robot)
-                plant = standing.moved_to(robot) if self._kept else (standing.simulator, standing.odometer)
+                standing = self._kept or Standing(robot, self._forces)
+                plant = (
+                    standing.moved_to(robot, self._forces)
+                    if self._kept
+                    else (standing.simulator, standing.odometer)
+                )
                 break
             except InputError:
                 if not left:

@@ -13,6 +13,7 @@ from bathypod.devices.signals import CONTROL_PERIOD, Controller
 from bathypod.loop.control_loop import ControlLoop, Tick, is_controlled
 from bathypod.loop.measures import Odometer, margin_stages
 from bathypod.robot.description import Robot
+from bathypod.sim.forces import Force
 from bathypod.sim.release import NUDGE
 from bathypod.sim.series import Reader, Recorder
 from bathypod.sim.simulator import MAX_DURATION, Simulator
@@ -89,13 +90,13 @@ def check_duration(duration: float) -> None:
         )
 
 
-def starting_simulator(robot: Robot) -> Simulator:
+def starting_simulator(robot: Robot, forces: Sequence[Force] = ()) -> Simulator:
     """As a controlled robot is found when it is switched on: with muscles, lying down and vented.
 
     A bench rig is nudged, since one that is exactly straight would stand even if it should buckle. It is
     propped up if it would fall before its muscles fill.
     """
-    simulator, on_a_bench = Simulator(robot), robot.settings.fixed_base and robot.muscles.names
+    simulator, on_a_bench = Simulator(robot, forces=forces), robot.settings.fixed_base and robot.muscles.names
     vented = robot.muscles.names and is_controlled(robot)
     angles = (robot.lie if vented else robot.stand).copy()
     angles[-1:] += NUDGE if on_a_bench else 0.0

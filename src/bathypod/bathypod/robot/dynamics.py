@@ -62,7 +62,8 @@ class Dof(MotionSubspace):
     rate: float
     gained: float  # By the rate, in the last substep.
     force: float
-    explicit: float  # The part of the force that weight, water and inertia give.
+    explicit: float  # The part of the force that weight, water, inertia and a user's forces give.
+    applied: float  # The part of that which is the user's, and may give energy.
     slam: float  # The impulse of the water that is being set moving at the surface.
 
 

@@ -5,7 +5,7 @@ changed by df over the last substep, then one of length h errs in velocity by ab
 share of the last change in velocity, which bounds h by the fastest motion, plus a small share of the velocity
 itself. Sizes are in the norm of kinetic energy, which weighs metres against radians, and heavy against light.
 
-Motors, muscles, the ground and a current may give energy. Weight and buoyancy only trade it with their
+Motors, muscles, a user's forces, the ground and a current may give energy. Weight and buoyancy only trade it with their
 potential, inertial forces do no work, and drag only takes. Whatever those last give beyond that is the surplus.
 """
 
@@ -116,7 +116,7 @@ def energy_is_sound(
             new_sum = fused(mass[row, column], rate + change[column], new_sum)
             column = dofs[column]["parent"]
         before, after = before + old * old_sum, after + new * new_sum
-        work += (dt * dof["explicit"] + dof["slam"]) * (old + new) / 2
+        work += (dt * (dof["explicit"] - dof["applied"]) + dof["slam"]) * (old + new) / 2
     moving = before + potential - history["energy"] if history["substep"] else 0.0
     history["energy"] = after + potential
     history["surplus"] = max(history["surplus"] + moving + work - dt * supply, 0.0)

@@ -70,7 +70,7 @@ def load_dofs(
 ) -> None:
     """Each degree of freedom's impulse over the step, and the mass that its implicit damping adds."""
     for index in range(len(dofs)):
-        impulse[index] = dt * dofs[index]["force"]
+        impulse[index] = dt * dofs[index]["force"] + dofs[index]["slam"]
     for index in range(len(drives)):
         drive, damping, dof = drives[index], joints[index]["damping"], len(dofs) - len(drives) + index
         impulse[dof] += dt * (drive["torque"] + drive["outside"] - damping * dofs[dof]["rate"])

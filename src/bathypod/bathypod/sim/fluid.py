@@ -4,7 +4,7 @@ import math
 
 from bathypod.base.compiled import inlined, kernel
 from bathypod.base.problems import Problem
-from bathypod.base.records import Array, Records
+from bathypod.base.records import Records
 from bathypod.base.vectors import (
     ZERO,
     Matrix,
@@ -24,11 +24,11 @@ from bathypod.base.vectors import (
     vector,
 )
 from bathypod.robot.description import Robot
-from bathypod.robot.dynamics import Dof, Motion, along, push, velocity_at
+from bathypod.robot.dynamics import add_masses, along, push, velocity_at
 from bathypod.robot.kinematics import Body, Frame, point_on, point_rate
-from bathypod.sea.model import FlowSample, Sea, follow_waves, water_met
+from bathypod.sea.model import follow_waves, water_met
 from bathypod.sea.waves import wavelength
-from bathypod.sim.accuracy import StepHistory
+from bathypod.sim.scene import Scene
 from bathypod.water.buoyancy import submerged_part
 from bathypod.water.drag import drag
 from bathypod.water.hull import Hull
@@ -50,35 +50,18 @@ def wave_problems(robot: Robot) -> list[Problem]:
 
 
 @inlined
-def apply_water(
-    sea: Sea,
-    origin: Vector,
-    time: float,
-    bodies: Records[Body],
-    hulls: Records[Hull],
-    frames: Records[Frame],
-    motions: Records[Motion],
-    dofs: Records[Dof],
-    wet: Array,
-    flows: Records[FlowSample],
-    history: StepHistory,
-    dt: float,
-) -> tuple[bool, float, float, float]:
-    """Add buoyancy, drag and the push of accelerating water, and update each hull's `wet` fraction.
+def apply_water(scene: Scene) -> tuple[float, float]:
+    """Add buoyancy and drag, and keep each body's added mass to that of the `wet` share of its hulls.
 
-    Returns whether any fraction changed, the buoyancy's potential energy, the power that the flow gives,
-    and the longest substep that follows the hulls through the surface.
+    Return the buoyancy's potential energy, and the longest substep that follows the hulls through the surface.
     """
+    sea, origin, dt = scene.sea, vector(scene.root[0]["position"]), scene.clock[0]["dt"]
     gravity, density = sea.water[0]["gravity"], sea.water[0]["density"]
-    changed, potential, supply, longest = False, 0.0, 0.0, math.inf
-    if len(sea.waves):
-        supply = _apply_waves(sea, origin, time, hulls, frames, motions, flows)
-    for index in range(len(hulls)):
-        hull = hulls[index]
-        frame, motion = frames[hull["body"]], motions[hull["body"]]
-        rotation = compose(matrix(frame["rotation"]), matrix(hull["rotation"]))
-        centre, up = point_on(frame, hull["position"]), rotation[2]
-        current, level = water_met(sea, flows[index], add(origin, centre))
+    changed, potential, power, longest = False, 0.0, 0.0, math.inf
+    for index in range(len(scene.hulls)):
+        hull = scene.hulls[index]
+        motion, (rotation, centre) = scene.motions[hull["body"]], _pose(hull, scene.frames)
+        up, (current, level) = rotation[2], water_met(sea, scene.flows[index], add(origin, centre))
         fraction, centroid = submerged_part(hull, up, level)
 
         store(motion["current"], current)
@@ -87,20 +70,17 @@ def apply_water(
         force, torque = drag(hull, unrotate(rotation, velocity), spin)
         if abs(level) < hull["reach"] + 2 * dt * abs(velocity[2] + current[2]):
             longest = min(longest, _crossing_time(hull, up, level, velocity[2] + current[2], spin))
-        if fraction != wet[index] and history["substep"]:
-            wetted, last = fraction - wet[index], len(dofs) - len(frames) + hull["body"]
-            gentle = _gentleness(hull, bodies[hull["body"]], wetted / history["substep"], gravity)
-            _slam(hull, max(wetted, 0.0) - gentle * abs(wetted) / 2, rotation, centre, current, dofs, last)
-        changed |= fraction != wet[index]
-        wet[index] = fraction
+        if fraction != scene.wet[index]:
+            _slam(scene, hull, fraction - scene.wet[index], current)
+            changed, scene.wet[index] = True, fraction
 
         lift = density * gravity * fraction * hull["displacement"]
-        swelling = density * gravity * fraction * hull["swell"]  # The supply does its work.
+        swelling = density * gravity * fraction * hull["swell"]  # The supply of air does its work.
         if len(sea.waves):  # Under a surface that moves, buoyancy has no potential.
-            supply += (lift + swelling) * (velocity[2] + dot(cross(centroid, up), spin))
+            power += (lift + swelling) * (velocity[2] + dot(cross(centroid, up), spin))
         else:
             potential += lift * (level - dot(up, centroid))
-            supply += swelling * velocity[2] - lift * current[2]
+            power += swelling * velocity[2] - lift * current[2]
         lift += swelling
         if fraction < 1:
             piercing = 4 * fraction * (1 - fraction)
@@ -108,41 +88,38 @@ def apply_water(
         force = rotate(rotation, add_scaled(scale(fraction, force), lift, up))
         torque = add_scaled(scale(fraction, torque), lift, cross(centroid, up))
         push(motion, centre, force, rotate(rotation, torque))
-        supply += dot(force, current)
-    return changed, potential, supply, longest
+        power += dot(force, current)
+    if changed:
+        add_masses(scene.bodies, scene.hulls, scene.wet, scene.motions)
+    scene.substep[0]["power"] += power
+    return potential, longest
 
 
 @kernel
-def _apply_waves(
-    sea: Sea,
-    origin: Vector,
-    time: float,
-    hulls: Records[Hull],
-    frames: Records[Frame],
-    motions: Records[Motion],
-    flows: Records[FlowSample],
-) -> float:
-    """Bring the `flows` up to date, and add Morison's (rho V + M_a) times their acceleration. Returns its power."""
-    power = 0.0
-    for index, hull in enumerate(hulls):
-        frame, motion, flow = frames[hull["body"]], motions[hull["body"]], flows[index]
-        rotation, centre = (
-            compose(matrix(frame["rotation"]), matrix(hull["rotation"])),
-            point_on(frame, hull["position"]),
+def apply_waves(scene: Scene) -> None:
+    """Bring the flow at each hull up to date, and add Morison's force, (rho V + M_a) times its acceleration."""
+    sea, substep = scene.sea, scene.substep[0]
+    for index, hull in enumerate(scene.hulls):
+        motion, flow, (rotation, centre) = (
+            scene.motions[hull["body"]],
+            scene.flows[index],
+            _pose(hull, scene.frames),
         )
-        place, moving = add(origin, centre), velocity_at(motion, centre)
-        surging = unrotate(rotation, follow_waves(sea, flow, place, moving, time))
+        place, moving = add(scene.root[0]["position"], centre), velocity_at(motion, centre)
+        surging = unrotate(rotation, follow_waves(sea, flow, place, moving, substep["time"]))
         fraction, centroid = submerged_part(hull, rotation[2], water_met(sea, flow, place)[1])
-        on_volume = scale(
-            fraction * sea.water[0]["density"] * (hull["displacement"] + hull["swell"]), surging
-        )
-        force = rotate(
-            rotation, add_scaled(on_volume, fraction, rotate(diagonal(hull["added_mass"]), surging))
-        )
+        displaced = fraction * sea.water[0]["density"] * (hull["displacement"] + hull["swell"])
+        on_volume, on_added_mass = scale(displaced, surging), rotate(diagonal(hull["added_mass"]), surging)
+        force = rotate(rotation, add_scaled(on_volume, fraction, on_added_mass))
         torque = rotate(rotation, cross(centroid, on_volume))
         push(motion, centre, force, torque)
-        power += dot(force, moving) + dot(torque, motion["spin"])
-    return power
+        substep["power"] += dot(force, moving) + dot(torque, motion["spin"])
+
+
+@inlined
+def _pose(hull: Hull, frames: Records[Frame]) -> tuple[Matrix, Vector]:
+    frame = frames[hull["body"]]
+    return compose(matrix(frame["rotation"]), matrix(hull["rotation"])), point_on(frame, hull["position"])
 
 
 @kernel
@@ -170,14 +147,15 @@ def _gentleness(hull: Hull, body: Body, wetting_rate: float, gravity: float) -> 
 
 
 @kernel
-def _slam(
-    hull: Hull, share: float, rotation: Matrix, centre: Vector, current: Vector, dofs: Records[Dof], last: int
-) -> None:
-    """Add the impulse that brings this share of a hull's added mass from rest to the hull's velocity.
-
-    `last` is the degree of freedom that is nearest to the hull.
-    """
-    velocity, spin, index = scale(-1.0, current), ZERO, last
+def _slam(scene: Scene, hull: Hull, wetted: float, current: Vector) -> None:
+    """Add the impulse that brings a newly `wetted` share of a hull's added mass from rest to the hull's velocity."""
+    elapsed = scene.history[0]["substep"]
+    if not elapsed:
+        return
+    gentle = _gentleness(hull, scene.bodies[hull["body"]], wetted / elapsed, scene.sea.water[0]["gravity"])
+    share, (rotation, centre) = max(wetted, 0.0) - gentle * abs(wetted) / 2, _pose(hull, scene.frames)
+    dofs, velocity, spin = scene.dofs, scale(-1.0, current), ZERO
+    index = last = len(dofs) - len(scene.frames) + hull["body"]
     while index >= 0:
         dof = dofs[index]
         velocity = add_scaled(velocity, dof["rate"], point_rate(dof, centre))

@@ -51,15 +51,23 @@ _RECOVERY = 0.2
 
 @inlined
 def find_limits(
-    joints: Records[Joint], angles: Array, dofs: Records[Dof], dt: float, limits: Records[JointLimit]
+    joints: Records[Joint],
+    angles: Array,
+    dofs: Records[Dof],
+    dt: float,
+    substep: float,
+    limits: Records[JointLimit],
 ) -> int:
-    """List each joint's friction and the stops that it may reach in this step, and return how many."""
+    """List each joint's friction and the stops that it may reach in this step, and return how many.
+
+    A stop takes the whole step `dt` to undo an overshoot, however that is split.
+    """
     count = 0
     for index in range(len(joints)):
         joint, dof = joints[index], len(dofs) - len(joints) + index
         rate = dofs[dof]["rate"]
         if joint["friction"] > 0:
-            _set(limits[count], dof, rate, -dt * joint["friction"], dt * joint["friction"])
+            _set(limits[count], dof, rate, -substep * joint["friction"], substep * joint["friction"])
             count += 1
         below, above = angles[index] - joint["lower"], joint["upper"] - angles[index]
         reach = _NEAR + 2 * dt * abs(rate)

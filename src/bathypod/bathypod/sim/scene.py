@@ -35,6 +35,15 @@ class Clock(TypedDict):
     touching: int  # How many contacts the last step had.
 
 
+class Substep(TypedDict):
+    """What the physical effects share of the substep that is under way."""
+
+    time: float
+    length: float
+    ambient: float  # The water's absolute pressure.
+    power: float  # That the flow gives, for the audit of energy.
+
+
 class Root(TypedDict):
     position: Array3
     orientation: Array4  # x, y, z, w.
@@ -58,6 +67,7 @@ class Scene(NamedTuple):
     hulls: Records[Hull]
 
     clock: Records[Clock]
+    substep: Records[Substep]
     root: Records[Root]
     angles: Array
     dofs: Records[Dof]
@@ -93,6 +103,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         joints=skeleton.joints,
         hulls=robot.hulls.copy(),
         clock=zeros(Clock),
+        substep=zeros(Substep),
         root=zeros(Root),
         angles=robot.stand.copy(),
         dofs=dofs,

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,11 +36,12 @@ from bathypod.sim.contact import ground_depths
 from bathypod.sim.drives import Drive
 from bathypod.sim.faults import Faults
 from bathypod.sim.footing import height_on_feet, resting_plane
+from bathypod.sim.forces import Force
 from bathypod.sim.impulses import factorise
 from bathypod.sim.prop import Prop
 from bathypod.sim.scene import build_scene
 from bathypod.sim.sensors import SimulatedSensors
-from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, place, take_steps
+from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, bind_steps, place
 from bathypod.sim.tether import lay_tether
 from bathypod.sim.truth import build_truth
 from bathypod.sim.valves import Air
@@ -82,19 +83,25 @@ class Simulator:
     is_real = False
 
     def __init__(
-        self, robot: Robot, rigid: bool = False, height: float | None = None, *, bus: Bus | None = None
+        self,
+        robot: Robot,
+        rigid: bool = False,
+        height: float | None = None,
+        *,
+        bus: Bus | None = None,
+        forces: Sequence[Force] = (),
     ) -> None:
         """With `rigid`, every joint is locked where it stands. With a `height`, its root link starts there.
 
-        Given the `bus` of a loop, it can take the place of that loop's plant.
+        Given the `bus` of a loop, it can take the place of that loop's plant. `forces` are your own.
         """
         settings, scene = robot.settings, build_scene(robot, rigid)
         self.robot, self.scene, self.sea, self._rigid = robot, scene, scene.sea, rigid
-        self.bus = bus or build_bus(robot)
+        self.bus, self.forces = bus or build_bus(robot), tuple(forces)
         self.truth, self._observing = build_truth(robot, scene)
         self.clock = self.truth.body["time"]
         self.dt, self.steps_per_tick = scene.clock["dt"].item(), scene.clock["steps_per_tick"].item()
-        self._stepping = [Stage(bind(take_steps, scene), self._fail), *self._observing]
+        self._stepping = [Stage(bind_steps(robot, scene, self.forces), self._fail), *self._observing]
         self._take_commands = bind(_take_commands, self.bus.commands, scene.drives, scene.muscles.air)
         self._sensors = SimulatedSensors(robot, self.truth, scene.muscles.air.supply, self.bus.sensors)
         self.feet = scene.points[: len(robot.legs)]

@@ -1,8 +1,9 @@
 """One step of semi-implicit Euler: velocities from the forces, then positions from the new velocities."""
 
 import math
+from collections.abc import Sequence
 
-from bathypod.base.compiled import inlined, kernel
+from bathypod.base.compiled import Bound, bind, call, inlined, kernel
 from bathypod.base.records import Array, Records
 from bathypod.base.vectors import (
     Vector,
@@ -17,10 +18,9 @@ from bathypod.base.vectors import (
     vector,
 )
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import (
     Dof,
-    Motion,
-    add_masses,
     apply_inertia,
     apply_weight,
     gather,
@@ -32,11 +32,12 @@ from bathypod.sea.model import Sea, ambient_pressure, is_surveyed
 from bathypod.sim.accuracy import MAX_SUBSTEPS, accurate_substep, energy_is_sound, next_substep, size
 from bathypod.sim.contact import GroundContact, find_contacts, move_anchors
 from bathypod.sim.drives import finish_motors, load_dofs, saturate_motors, start_motors
-from bathypod.sim.fluid import apply_water
+from bathypod.sim.fluid import apply_water, apply_waves
+from bathypod.sim.forces import Force, bind_force
 from bathypod.sim.impulses import factorise, find_limits, solve_impulses, unwhiten, whiten
 from bathypod.sim.muscles import apply_muscles
 from bathypod.sim.scene import Clock, Push, Root, Scene
-from bathypod.sim.tether import Tether, swing_tether
+from bathypod.sim.tether import swing_tether
 
 MASSLESS, DIVERGED, GAINED_ENERGY, OFF_MAP = range(4)
 
@@ -44,89 +45,46 @@ _RUNAWAY = 1e5
 """A speed in m/s or rad/s that only a step which is blowing up reaches."""
 
 
+def bind_steps(robot: Robot, scene: Scene, forces: Sequence[Force]) -> Bound:
+    """Return the kernel that takes the clock's steps. Only the effects that this scene has are compiled."""
+    system = scene.muscles
+    has_muscles = len(system.air.channels) or len(system.loads) or system.springs["stiffness"].any()
+    loads = [bind(apply_waves, scene)] if len(scene.sea.waves) else []
+    loads += [bind_force(force, robot, scene) for force in forces]
+    pulls = [bind(_apply_muscles, scene)] if has_muscles else []
+    pulls += [bind(_apply_tether, scene)] if len(scene.tether.nodes) else []
+    return bind(take_steps, scene, loads, pulls)
+
+
 @kernel
-def take_steps(scene: Scene) -> bool:
-    """Take the clock's steps, and say whether one failed. A substep that fails leaves the state as it was."""
-    sea, root, bodies, joints, clock = scene.sea, scene.root[0], scene.bodies, scene.joints, scene.clock[0]
-    frames, motions, dofs, drives, system = (
-        scene.frames,
-        scene.motions,
-        scene.dofs,
-        scene.drives,
-        scene.muscles,
-    )
-    angles, factor, change, history = scene.angles, scene.factor, scene.change, scene.history[0]
-    first_joint, dt, ground = len(dofs) - len(joints), clock["dt"], sea.ground[0]
+def take_steps(scene: Scene, loads: list[Bound], pulls: list[Bound]) -> bool:
+    """Take the clock's steps, and say whether one failed. A substep that fails leaves the state as it was.
+
+    The `loads` push on bodies, and a substep is as short as they need. The `pulls` have a state of their own, which
+    they advance by the substep's length, and they add to the generalised forces.
+    """
+    sea, root, clock, substep = scene.sea, scene.root[0], scene.clock[0], scene.substep[0]
     count, clock["to_take"] = clock["to_take"], clock["steps_per_tick"]
-    ambient, system.air.supply[0]["swell"] = ambient_pressure(sea, vector(root["position"]), clock["time"])
-    if len(sea.heights) and first_joint and not _is_on_map(sea, root, scene.contacts[: clock["touching"]]):
+    ambient, swell = ambient_pressure(sea, vector(root["position"]), clock["time"])
+    substep["ambient"], scene.muscles.air.supply[0]["swell"] = ambient, swell
+    is_floating = len(scene.dofs) > len(scene.joints)
+    if len(sea.heights) and is_floating and not _is_on_map(sea, root, scene.contacts[: clock["touching"]]):
         return _fail(clock, OFF_MAP)
     for _ in range(count):
-        left = dt
+        left = clock["dt"]
         for _ in range(MAX_SUBSTEPS):
-            origin, time = vector(root["position"]), clock["time"] + (dt - left)
-            place(root, bodies, angles, frames)
-            propagate_motion(bodies, frames, dofs, motions)
-            raised = apply_weight(sea.water[0]["gravity"], origin[2], bodies, frames, motions)
-            wetted, sunk, supply, longest = apply_water(
-                sea,
-                origin,
-                time,
-                bodies,
-                scene.hulls,
-                frames,
-                motions,
-                dofs,
-                scene.wet,
-                scene.flows,
-                history,
-                dt,
-            )
-            if wetted:
-                add_masses(bodies, scene.hulls, scene.wet, motions)
-            energy = apply_inertia(frames, motions)
-            gather(bodies, motions, dofs, scene.mass)
-            longest = min(longest, accurate_substep(history, dofs, factor, energy, change))
-            h = next_substep(history, longest, dt, left)
-            apply_muscles(system, bodies, frames, angles, dofs, ambient, h)
+            substep["time"], substep["power"] = clock["time"] + (clock["dt"] - left), 0.0
+            potential, longest = _find_forces(scene, loads)
+            substep["length"] = next_substep(scene.history[0], longest, clock["dt"], left)
+            for pull in pulls:
+                call(pull)
             if clock["time"] < clock["pushed_until"]:
-                _apply_pushes(scene.pushes, clock["time"], frames, dofs)
-            if len(scene.tether.nodes):
-                _apply_tether(scene.tether, sea, origin, frames, motions, dofs, time, h)
-
-            touching = clock["touching"] = find_contacts(
-                sea, origin, frames, motions, scene.points, h, scene.contacts
-            )
-            contacts = scene.contacts[:touching]
-            limits = scene.limits[: find_limits(joints, angles, dofs, dt, scene.limits)]
-            for limit in limits:  # A stop takes a whole step to undo an overshoot, however that is split.
-                limit["least"], limit["most"] = limit["least"] * (h / dt), limit["most"] * (h / dt)
-            start_motors(drives, angles, dofs, h)
-            while True:
-                load_dofs(drives, joints, dofs, h, change, scene.extra_mass)
-                for index in range(len(dofs) if wetted else 0):
-                    change[index] += dofs[index]["slam"]
-                if factorise(dofs, scene.mass, scene.extra_mass, factor) >= 0:
-                    return _fail(clock, MASSLESS)
-                whiten(dofs, factor, change, len(dofs) - 1)
-                solve_impulses(
-                    dofs, factor, first_joint, ground["friction"], contacts, limits, scene.rows, change
-                )
-                history["change"] = size(change)
-                unwhiten(dofs, factor, change)
-                if not saturate_motors(drives, change[first_joint:]):
-                    break
-
-            for index in range(len(dofs)):
-                if not abs(dofs[index]["rate"] + change[index]) < _RUNAWAY:
-                    return _fail(clock, DIVERGED)
-            current = motions[0]["current"]
-            if not energy_is_sound(history, dofs, scene.mass, change, raised + sunk, supply, current, h):
-                return _fail(clock, GAINED_ENERGY)
-            _integrate(change, h, root, dofs, angles)
-            finish_motors(drives, change[first_joint:], dofs, system.torques, h)
-            move_anchors(ground, contacts, h, scene.points)
-            history["substep"], left = h, left - h
+                _apply_pushes(scene.pushes, clock["time"], scene.frames, scene.dofs)
+            if not _find_change(scene, substep["length"]):
+                return _fail(clock, MASSLESS)
+            if not _advance(scene, potential, substep["length"]):
+                return True
+            left -= substep["length"]
             if left == 0:
                 break
         else:
@@ -136,6 +94,66 @@ def take_steps(scene: Scene) -> bool:
     return False
 
 
+@inlined
+def _find_forces(scene: Scene, loads: list[Bound]) -> tuple[float, float]:
+    """Find the generalised forces and the mass matrix. Return the potential energy and the longest sound substep."""
+    bodies, frames, motions, dofs = scene.bodies, scene.frames, scene.motions, scene.dofs
+    place(scene.root[0], bodies, scene.angles, frames)
+    propagate_motion(bodies, frames, dofs, motions)
+    raised = apply_weight(
+        scene.sea.water[0]["gravity"], scene.root[0]["position"][2], bodies, frames, motions
+    )
+    for index in range(len(dofs) if len(loads) else 0):
+        dofs[index]["applied"] = 0.0
+    for load in loads:
+        call(load)
+    sunk, longest = apply_water(scene)
+    energy = apply_inertia(frames, motions)
+    gather(bodies, motions, dofs, scene.mass)
+    accurate = accurate_substep(scene.history[0], dofs, scene.factor, energy, scene.change)
+    return raised + sunk, min(longest, accurate)
+
+
+@inlined
+def _find_change(scene: Scene, dt: float) -> bool:
+    """Find how the velocities change under the forces, motors, stops and seabed. Say whether all has some mass."""
+    clock, dofs, drives, factor, change = scene.clock[0], scene.dofs, scene.drives, scene.factor, scene.change
+    origin, first_joint = vector(scene.root[0]["position"]), len(dofs) - len(drives)
+    clock["touching"] = find_contacts(
+        scene.sea, origin, scene.frames, scene.motions, scene.points, dt, scene.contacts
+    )
+    contacts, friction = scene.contacts[: clock["touching"]], scene.sea.ground[0]["friction"]
+    limits = scene.limits[: find_limits(scene.joints, scene.angles, dofs, clock["dt"], dt, scene.limits)]
+    start_motors(drives, scene.angles, dofs, dt)
+    while True:
+        load_dofs(drives, scene.joints, dofs, dt, change, scene.extra_mass)
+        if factorise(dofs, scene.mass, scene.extra_mass, factor) >= 0:
+            return False
+        whiten(dofs, factor, change, len(dofs) - 1)
+        solve_impulses(dofs, factor, first_joint, friction, contacts, limits, scene.rows, change)
+        scene.history[0]["change"] = size(change)
+        unwhiten(dofs, factor, change)
+        if not saturate_motors(drives, change[first_joint:]):
+            return True
+
+
+@inlined
+def _advance(scene: Scene, potential: float, dt: float) -> bool:
+    """Make that change and move on by `dt`, unless it is unsound. Say whether it was made."""
+    clock, dofs, change, history = scene.clock[0], scene.dofs, scene.change, scene.history[0]
+    for index in range(len(dofs)):
+        if not abs(dofs[index]["rate"] + change[index]) < _RUNAWAY:
+            return not _fail(clock, DIVERGED)
+    power, current = scene.substep[0]["power"], scene.motions[0]["current"]
+    if not energy_is_sound(history, dofs, scene.mass, change, potential, power, current, dt):
+        return not _fail(clock, GAINED_ENERGY)
+    _integrate(change, dt, scene.root[0], dofs, scene.angles)
+    finish_motors(scene.drives, change[len(dofs) - len(scene.drives) :], dofs, scene.muscles.torques, dt)
+    move_anchors(scene.sea.ground[0], scene.contacts[: clock["touching"]], dt, scene.points)
+    history["substep"] = dt
+    return True
+
+
 @kernel
 def _fail(clock: Clock, failure: int) -> bool:
     clock["failure"] = failure
@@ -143,33 +161,26 @@ def _fail(clock: Clock, failure: int) -> bool:
 
 
 @kernel
-def _apply_pushes(pushes: Records[Push], time: float, frames: Records[Frame], dofs: Records[Dof]) -> None:
-    for push in pushes:
-        if time < push["until"]:
-            _pull(
-                dofs,
-                frames,
-                push["body"],
-                point_on(frames[push["body"]], push["point"]),
-                vector(push["force"]),
-            )
+def _apply_muscles(scene: Scene) -> None:
+    ambient, dt = scene.substep[0]["ambient"], scene.substep[0]["length"]
+    apply_muscles(scene.muscles, scene.bodies, scene.frames, scene.angles, scene.dofs, ambient, dt)
 
 
 @kernel
-def _apply_tether(
-    tether: Tether,
-    sea: Sea,
-    origin: Vector,
-    frames: Records[Frame],
-    motions: Records[Motion],
-    dofs: Records[Dof],
-    time: float,
-    dt: float,
-) -> None:
-    body = tether.line[0]["body"]
-    point = point_on(frames[body], tether.line[0]["point"])
-    force = swing_tether(tether, sea, add(origin, point), velocity_at(motions[body], point), time, dt)
-    _pull(dofs, frames, body, point, force)
+def _apply_pushes(pushes: Records[Push], time: float, frames: Records[Frame], dofs: Records[Dof]) -> None:
+    for push in pushes:
+        if time < push["until"]:
+            point = point_on(frames[push["body"]], push["point"])
+            _pull(dofs, frames, push["body"], point, vector(push["force"]))
+
+
+@kernel
+def _apply_tether(scene: Scene) -> None:
+    line, substep = scene.tether.line[0], scene.substep[0]
+    point = point_on(scene.frames[line["body"]], line["point"])
+    end, moving = add(scene.root[0]["position"], point), velocity_at(scene.motions[line["body"]], point)
+    force = swing_tether(scene.tether, scene.sea, end, moving, substep["time"], substep["length"])
+    _pull(scene.dofs, scene.frames, line["body"], point, force)
 
 
 @kernel
