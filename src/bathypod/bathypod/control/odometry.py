@@ -2,8 +2,9 @@
 
 Feet that are planted all move past the body at one velocity, which changes slowly. Feet that swing or slip do not.
 So the body's velocity is drawn towards what each foot gives for it, and the less the further that is from it.
-This needs no sensor in the feet, and serves any gait. It cannot see all the feet slide together, so the deviations
-grow with the `slip` that the accelerometer feels. Each sensor is used only while it passes the `sensor_checks`.
+This needs no sensor in the feet, and serves any gait. Where the feet have switches, those say which are planted.
+It cannot see all the feet slide together, so the deviations grow with the `slip` that the accelerometer feels.
+Each sensor is used only while it passes the `sensor_checks`.
 """
 
 import math
@@ -26,6 +27,7 @@ from bathypod.base.vectors import (
     clamp,
     copy,
     cross,
+    dot,
     norm,
     quaternion_rotation,
     roll_pitch_yaw,
@@ -54,8 +56,10 @@ READS = {
     "linear_acceleration": ("the accelerometer", "it cannot feel its feet slip"),
     "ambient_pressure": ("the depth sensor", "its height is by its legs"),
     "velocities": ("a joint's rate", "its muscles go by its angle"),
+    "foot_switches": ("a foot's switch", "that foot is judged by its motion"),
 }
 """The sensors that it reads besides the encoders, in the order of their `Health`, with the words for their loss."""
+_SWITCHES = list(READS).index("foot_switches")
 
 _SMOOTHING, _FOLLOWING, _AVERAGING = 0.013, 0.03, 2.0
 """Times, in strides: for the feet's velocities, for the body's to follow them, and for the slope."""
@@ -67,6 +71,15 @@ _SETTING_OFF = 0.6
 """The feet's mean speed is at least this share of their present one."""
 _DOUBT = 0.6
 """The weight of the velocity so far, where a planted foot has 1."""
+_ON_GROUND = 0.3
+"""The square of a foot's motion over the ground counts against it only by this share while its switch is closed."""
+_SWITCH_STRIDES, _SWITCH_TRIAL = 1.5, 3.0
+"""Strides: over which a switch is judged, and for which it must have been judged, or not have changed, to be blamed."""
+_OVERDUE = 0.05
+"""Strides by which a stance or a swing may outlast the usual one, before the switch is no longer believed."""
+_AGREEMENT, _LEAST_LIFT = 0.3, 0.01
+"""A switch is trusted while it agrees with this share of its foot's lift. A sound one has about 0.9, a stuck one 0,
+and an inverted one -0.9. A lift under this share of the robot's height shows nothing."""
 _STEPPING = 0.02
 """It steps while its feet stray from their recent places by this share of its height."""
 _MOST_LIFT, _MOST_SHOCK = 0.4, 20.0
@@ -137,6 +150,21 @@ class FilterState(TypedDict):
     yaw_drift: float
 
 
+class Switch(TypedDict):
+    """This holds a foot's switch against that foot's lift."""
+
+    contact: float  # Its reading while it is trusted, or NaN.
+    level: float  # The sole's mean height over the feet's centre.
+    lift: float  # The mean size of its departures from that.
+    agreed: (
+        float  # The same, where each counts against it if the switch was closed up there, or open down there.
+    )
+    judged_for: float  # Strides.
+    duty: float  # Its mean reading.
+    last: float
+    same_for: float  # Strides.
+
+
 class TrackedFoot(TypedDict):
     """This follows one foot by the encoders."""
 
@@ -147,6 +175,7 @@ class TrackedFoot(TypedDict):
     usual: Array3  # Its recent mean.
     half_smoothed: Array3
     velocity: Array3  # Of its sole past the root, in the world's axes.
+    switch: Switch
 
 
 class Filter(NamedTuple):
@@ -162,6 +191,8 @@ class Filter(NamedTuple):
     angles: Array
     """The last that were finite."""
     rates: Array
+    switches: Array
+    """Their readings on the bus. It is empty if the robot has none."""
 
 
 class Odometry:
@@ -199,7 +230,16 @@ class Odometry:
             zeros(Health, len(READS)),
             np.array([robot.stand, 0 * robot.stand]),
         )
-        self._filter = Filter(state, healths, rate_checks, feet, bodies, frames, *joints)
+        self._filter = Filter(
+            state,
+            healths,
+            rate_checks,
+            feet,
+            bodies,
+            frames,
+            *joints,
+            self._bus.sensors.reading("foot_switches"),
+        )
         self.stages = [Stage(bind(_estimate, self._filter, self._bus))]
         self.reset()
 
@@ -210,6 +250,7 @@ class Odometry:
         """Starts again from the origin."""
         state, feet, estimate = self._filter.state, self._filter.feet, self._bus.estimate
         state[:], feet["usual"], feet["half_smoothed"], feet["velocity"] = self._start, 0.0, 0.0, 0.0
+        feet["switch"], feet["switch"]["contact"] = 0, math.nan
         healths, self._filter.rate_checks[:] = self._filter.healths, 0
         healths[:], healths["flaw"], healths["expected"][checks.LOG] = 0, checks.SILENT, self._has_log
         estimate[:], estimate["orientation"] = 0, (0.0, 0.0, 0.0, 1.0)
@@ -247,6 +288,8 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
     rotation = _orient(state, filter.healths, body, estimate, dt)
     _read_joints(filter, bus.sensors.positions, bus.sensors.velocities, is_first, dt)
     clearance = _move_feet(filter, rotation, vector(estimate["spin"]) if state["has_imu"] else ZERO, dt)
+    if len(filter.switches):
+        _read_switches(filter, rotation, dt)
     _follow_feet(state, filter.feet, rotation, clearance, dt)
     state["feet_turn"] += estimate["spin"][2] if state["has_imu"] else state["turn"]
     if not is_up:  # As it lies down or gets up, the feet slide and the body stays.
@@ -456,6 +499,50 @@ def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> flo
 
 
 @kernel
+def _read_switches(filter: Filter, rotation: Matrix, dt: float) -> None:
+    """Judges each switch by its foot's height over the feet's centre, along the seabed's normal."""
+    state, health, centre = filter.state[0], filter.healths[_SWITCHES], ZERO
+    flaw, strides = SOUND, dt / state["period"] if state["stepping"] else 0.0
+    for foot in filter.feet:
+        centre = add_scaled(centre, 1 / len(filter.feet), foot["sole"])
+    for index, foot in enumerate(filter.feet):
+        height = dot(state["up"], rotate(rotation, subtract(foot["sole"], centre))) / state["height"]
+        flaw = max(flaw, _check_switch(foot["switch"], filter.switches[index], height, strides))
+    health["expected"] = True
+    note_flaw(health, flaw, state["time"], dt)
+
+
+@kernel
+def _check_switch(switch: Switch, reading: float, height: float, strides: float) -> int:
+    """Returns its flaw. It is trusted while the robot steps, if it has lately opened as its foot rose."""
+    switch["contact"], share, lift = math.nan, blend(strides, _SWITCH_STRIDES), height - switch["level"]
+    if not 0 <= reading <= 1:
+        return checks.SILENT if np.isnan(reading) else checks.IMPOSSIBLE
+    if not switch["judged_for"]:
+        switch["level"], switch["duty"], lift = height, 0.5, 0.0
+    switch["level"] += share * lift
+    switch["lift"] += share * (abs(lift) - switch["lift"])
+    switch["agreed"] += share * (lift * (1 - 2 * reading) - switch["agreed"])
+    switch["duty"] += share * (reading - switch["duty"])
+    switch["judged_for"] += strides
+    switch["same_for"] = switch["same_for"] + strides if reading == switch["last"] else 0.0
+    switch["last"], enough = reading, _AGREEMENT * switch["lift"]
+    if switch["lift"] < _LEAST_LIFT:
+        switch["same_for"] = 0.0
+        return SOUND
+    if switch["agreed"] > enough:
+        # One that has just stuck still agrees on average, but it outlasts its usual stance or swing.
+        if strides and switch["same_for"] < (switch["duty"] if reading else 1 - switch["duty"]) + _OVERDUE:
+            switch["contact"] = reading
+        return SOUND
+    if switch["same_for"] > _SWITCH_TRIAL:
+        return checks.STUCK
+    return (
+        checks.CONTRADICTED if switch["agreed"] < -enough and switch["judged_for"] > _SWITCH_TRIAL else SOUND
+    )
+
+
+@kernel
 def _follow_feet(
     state: FilterState, feet: Records[TrackedFoot], rotation: Matrix, clearance: float, dt: float
 ) -> None:
@@ -466,7 +553,11 @@ def _follow_feet(
         place = rotate(rotation, foot["sole"])
         x, y, z = add(add(foot["velocity"], state["velocity"]), cross((0.0, 0.0, state["turn"]), place))
         moves = ((x * x + y * y) / _ACROSS**2 + (z / (_RISING if z > 0 else _SINKING)) ** 2) / usual**2
-        weight = math.exp(-(foot["sole"][2] + clearance) / (_HIGH * state["height"])) / (1 + moves) ** 2
+        contact = foot["switch"]["contact"]
+        if np.isnan(contact):
+            weight = math.exp(-(foot["sole"][2] + clearance) / (_HIGH * state["height"])) / (1 + moves) ** 2
+        else:
+            weight = contact / (1 + _ON_GROUND * moves) ** 2
         slip, total = add_scaled(slip, weight, (x, y, z)), total + weight
         twist += weight * (place[0] * y - place[1] * x)
         leverage += weight * (place[0] ** 2 + place[1] ** 2)

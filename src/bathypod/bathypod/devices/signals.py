@@ -90,6 +90,13 @@ def _in_root_axes(vector: Array, upwards: float, q: Array, reading: Array) -> bo
     return False
 
 
+@kernel
+def _switches(forces: Array, closing_force: float, reading: Array) -> bool:
+    for foot, force in enumerate(forces):
+        reading[foot] = force > closing_force
+    return False
+
+
 @dataclass(slots=True)
 class Imu:
     """An inertial sensor at the root link gives these, as REP 145 has it."""
@@ -242,6 +249,20 @@ class Sensors:
         demand=Demand(),
     ).field()
     """The tank's pressure over the air, as its gauge reads."""
+    foot_switches: Array | None = Sensor(
+        "0 or 1",
+        FEET,
+        Topic("feet/switches", "sensor_msgs/msg/JointState", 100, "name"),
+        "position",
+        "foot_switch.{}",
+        fitted=Fitted(
+            "with `sensors.foot_switches`, if it walks",
+            lambda robot: robot.settings.sensors.foot_switches and _WALKER.test(robot),
+        ),
+        model=lambda truth, given: (_switches, truth["foot_force"], given.sensors.switch_force),
+        demand=Demand("from 0 to 1", lambda _: (0.0, 1.0)),
+    ).field()
+    """Each foot's switch, which reads 1 while the foot is on the ground."""
 
 
 SENSORS = declared_in(Sensors, Imu)

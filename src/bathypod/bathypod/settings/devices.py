@@ -12,6 +12,7 @@ from bathypod.base.quantities import (
     AngularSpeed,
     AngularStiffness,
     Duration,
+    Force,
     Length,
     Number,
     Pressure,
@@ -160,6 +161,10 @@ class SensorSettings(Section):
 
     velocity: bool = False
     """Whether it measures its velocity over the ground, as a Doppler log does."""
+    foot_switches: bool = False
+    """Whether each foot has a switch that closes on the ground. The odometry uses them, and the gate needs them."""
+    switch_force: Force = Field(0.0, ge=0)
+    """A simulated foot switch is closed while the ground bears more than this."""
 
     angle_noise: Angle = Field(0.0, ge=0, le=1)
     """The encoders' noise. Each noise is one standard deviation."""
