@@ -46,7 +46,7 @@ def test_a_walks_report_agrees_with_the_walk(report, walked):
     assert answer["speed"] == pytest.approx(result.speed, rel=0.02)
     assert answer["yaw_rate"] == pytest.approx(result.yaw_rate, abs=0.002)
     assert (answer["problems"], answer["min_margin"]) == (result.problems, result.min_margin)
-    errors = (seen.group("angle") - seen.group("target"))[seen["gate.active"] > 0]
+    errors = (seen.group("angle")[1:] - seen.group("target")[:-1])[seen["gate.active"][1:] > 0]
     assert answer["tracking_error"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert (answer["air"], answer["peak_pressure"]) == (seen["air"][-1], seen.group("pressure").max())
     assert answer["air_per_metre"] == pytest.approx(result.air_per_metre, rel=0.02)

@@ -6,6 +6,8 @@ from operator import attrgetter
 from bathypod.messages.topics import COMMANDS, SENSORS_ON
 from bathypod.messages.writing import Message
 
+LARGEST = 1e150
+"""Drivers mark a missing value with NaN, infinity or the largest float."""
 Cells = tuple[str, Sequence[str], Sequence[float]]
 """A column's name with {} in it, what stands there for each value, and the values."""
 

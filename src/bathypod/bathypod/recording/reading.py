@@ -15,6 +15,7 @@ from bathypod.base.results import Progress, note
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.messages.writing import Message
 from bathypod.recording.bag import Bag
+from bathypod.recording.columns import LARGEST
 from bathypod.recording.recorded_run import RecordedRun
 from bathypod.sim.series import MAX_KEPT, Series
 from bathypod.sim.truth import BODY_COLUMNS
@@ -22,13 +23,11 @@ from bathypod.sim.truth import BODY_COLUMNS
 MOST_SIGNALS = 2000
 _PIECE = 1000
 """A piece has this many rows, and as many again wait for messages that were recorded late."""
-_LARGEST = 1e150
-"""Drivers mark a missing value with NaN, infinity or the largest float."""
 _LATEST_MESSAGE = 5.0
 """No message is recorded more seconds than this after later ones."""
 _STALE = 0.5
 """A measurement stands for this many seconds."""
-LASTING = "gate.", "target."
+_LASTING = "gate.", "target."
 """The columns of these groups stand until their next sample."""
 
 
@@ -85,7 +84,7 @@ def stream_bag(
         while ticks := range(tick, last + 1)[:_PIECE]:
             times, tick, is_empty = CONTROL_PERIOD * np.array(ticks), ticks.stop, False
             held = [
-                latest.at(each, times, math.inf if each.startswith(LASTING) else _STALE) for each in piece
+                latest.at(each, times, math.inf if each.startswith(_LASTING) else _STALE) for each in piece
             ]
             yield Series(piece.groups, np.column_stack([times, *held[1:]]))
     for problem in run.problems():
@@ -169,7 +168,7 @@ class _Rows:
         """Remove the earliest rows, and return them."""
         times = sorted(self.times)
         rows = self._rows[[self.times[time] for time in times]]
-        rows[~(np.abs(rows) < _LARGEST)] = np.nan
+        rows[~(np.abs(rows) < LARGEST)] = np.nan
         rows[:, 0], self.times = times, {time: index for index, time in enumerate(times[count:])}
         self._rows[: len(self.times)], self._rows[len(self.times) :] = rows[count:], np.nan
         piece = Series.from_columns(dict(zip(self._columns, rows[:count].T, strict=True)))

@@ -1,5 +1,6 @@
 """One robot's run in a bag: its topics, its clock, and the numbers in its messages."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from bathypod.messages.topics import SENSORS_ON, TYPES, full_name, harmless
 from bathypod.messages.writing import Message
 from bathypod.recording import columns
 from bathypod.recording.bag import Bag
-from bathypod.recording.columns import Cells
+from bathypod.recording.columns import LARGEST, Cells
 from bathypod.recording.provenance import Provenance
 from bathypod.recording.sensor_reader import SensorReader
 from bathypod.recording.timeline import Timeline, skew_between, skew_within, stamp_of
@@ -182,12 +183,20 @@ class JointTopics:
         self.names = self._first_names(self.measured) or self._first_names(self.targets)
         """Unnamed joints take these by index, if they are as many. A compared run may supply them."""
         self.unnamed: set[str] = set()
+        self._latest_targets: dict[str, float] = {}
 
     def cells_of(self, topic: str, message: Message) -> list[Cells]:
+        """Return the numbers in a JointState. An error is from the last target that came before it."""
         names = self.names_in(topic, message)
+        positions = zip(names, message.position.tolist(), strict=False)
         if topic == self.measured:
-            return [(each.column, names, getattr(message, each.path)) for each in SENSORS_ON["joint_states"]]
+            errors = [angle - self._latest_targets.get(name, math.nan) for name, angle in positions]
+            measured = [
+                (each.column, names, getattr(message, each.path)) for each in SENSORS_ON["joint_states"]
+            ]
+            return [*measured, ("tracking_error.{}", names, errors if self._latest_targets else [])]
         if topic == self.targets:
+            self._latest_targets |= {name: target for name, target in positions if abs(target) < LARGEST}
             return [("target.{}", names, message.position)]
         return [("other_angle.{}", [f"{name} in {topic}" for name in names], message.position)]
 

@@ -97,7 +97,7 @@ def _tracking(robot: Robot, series: Series) -> Figure:
         axes = figure.add_subplot(rows, 2, index + 1, ylabel=unit)
         axes.plot(series["time"], target, "k--", linewidth=1, label="target")
         axes.plot(series["time"], angle, label="true")
-        error = np.sqrt(np.mean((angle - target) ** 2))
+        error = np.sqrt(np.mean((angle[1:] - target[:-1]) ** 2))  # A target applies from the next tick.
         axes.set_title(
             f"{name}: RMS error {error:.3f} {unit}" if np.isfinite(error) else name, fontsize="medium"
         )

@@ -11,7 +11,7 @@ from bathypod.base.records import Array, Mask
 from bathypod.base.results import Progress
 from bathypod.loop.logs import note_least
 from bathypod.messages.writing import Message
-from bathypod.recording.reading import LASTING, Latest, nothing_in, samples
+from bathypod.recording.reading import Latest, nothing_in, samples
 from bathypod.recording.recorded_run import RecordedRun
 from bathypod.recording.report.events import Events
 from bathypod.recording.report.headings import Heading, heading_of
@@ -93,7 +93,7 @@ class Digest:
         for piece in samples(self.run, end - self.shift, progress, watch):
             piece["time"][:] += self.shift
             piece["supply_pressure"][:] += ATMOSPHERE  # It is shown as its topic has it.
-            self._latest.take(piece, [column for column in piece if column.startswith(LASTING)])
+            self._latest.take(piece, ["gate.active"] if "gate" in piece.groups else [])
             piece = piece.at((start <= piece["time"]) & (piece["time"] <= end))
             if shown := self._outline(piece):
                 self._measure(piece)
@@ -122,10 +122,10 @@ class Digest:
         active = piece.at(is_active)
         if "monitor_margin" in groups:
             note_least(self.least_margins, active, "monitor_margin")
-        for column, moments, angles in _known(active, [f"angle.{name}" for name in groups.get("angle", ())]):
-            errors = angles - self._latest.at(f"target.{(joint := column.removeprefix('angle.'))}", moments)
-            if count := np.isfinite(errors).sum():
-                self.errors[joint] += np.nansum(errors**2), count
+        for column, _, errors in _known(
+            active, [each for each in piece if each.startswith("tracking_error.")]
+        ):
+            self.errors[column.partition(".")[2]] += errors @ errors, len(errors)
         if "foot_force" in groups:
             forces = piece.group("foot_force")
             greatest = np.fmax.accumulate(np.fmax.reduce(forces, axis=1, initial=self._greatest_force))

@@ -120,9 +120,7 @@ class _Sections:
         yield PagePart("Joint velocities", each("rate"), folded=True)
         yield PagePart("Joint efforts", each("torque"), folded=True)
         yield PagePart("Foot forces", each("foot_force"), folded=True)
-        others = [
-            chart for group, (label, _) in OTHER_SENSORS.items() for chart in each(group, label + " {}")
-        ]
+        others = [chart for group in OTHER_SENSORS for chart in each(group, "{1}")]
         yield PagePart("Other sensors", others, folded=True)
 
     def _comparison(self) -> Iterator[PagePart]:
@@ -178,7 +176,10 @@ class _Sections:
         return charts.map_chart(title, tracks)
 
     def _each(self, group: str, title: str = "{}", pale: str = "") -> list[Chart]:
-        """Return a chart for each column of a group, with that of the `pale` group behind it."""
+        """Return a chart for each column of a group, with that of the `pale` group behind it.
+
+        The `title` is formatted with the column's name, and then its whole heading.
+        """
         headings = {
             column.partition(".")[2]: digest.heading(column)
             for prefix in (f"{group}.", f"{pale}.")
@@ -189,7 +190,9 @@ class _Sections:
         return [
             chart
             for name, heading in list(headings.items())[: MOST_CHARTS + 1]
-            for chart in self._one(title.format(heading.name), f"{group}.{name}", pale=f"{pale}.{name}")
+            for chart in self._one(
+                title.format(heading.name, heading), f"{group}.{name}", pale=f"{pale}.{name}"
+            )
         ]
 
     def _one(self, title: str, *columns: str, pale: str = "") -> list[Chart]:
