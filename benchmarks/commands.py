@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import gymnasium
 import numpy as np
 import trimesh
 
@@ -144,6 +145,18 @@ def survey(rows: int) -> Work:
     return partial(bathypod.load_robot, "sphere", {"seabed.height_map": "site.csv"})
 
 
+def environments(count: int) -> Work:
+    """Make this many randomised `motor` robots, and take 100 steps with them."""
+
+    def work() -> None:
+        worlds = gymnasium.make_vec("bathypod.gym:bathypod/Walk-v0", count, robot="motor", randomise=True)
+        worlds.reset(seed=0)
+        for _ in range(100):
+            worlds.step(worlds.action_space.sample())
+
+    return work
+
+
 CASES = [
     Case("load_robot(), a URDF", "legs", 4, 40, many_legs),
     Case("load_robot(), a mesh", "triangles", 10_000, 100_000, mesh),
@@ -177,6 +190,7 @@ CASES = [
     ),
     Case("walk()", "s", 10, 300, walk),
     Case("bathypod walk", "s", 10, 300, command("walk motor --duration {size}")),
+    Case("make_vec(), a reset and 100 steps", "robots", 16, 160, environments),
 ]
 
 

@@ -1,20 +1,24 @@
-"""Simulated seconds per CPU second inside `sweep`, beside bare MuJoCo stepping `motor`.
+"""Simulated seconds per CPU second beside bare MuJoCo stepping `motor`.
 
+They are measured inside `sweep`, in the vector environment, and in a walk with a controller in Python.
 Also the memory of a long walk and the time to a first answer.
 """
 
+import math
 import resource
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import gymnasium
 import mujoco
 import numpy as np
 
-from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
 from bathypod.experiments.walk import walk
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import Robot, load_robot
@@ -77,6 +81,37 @@ def time_sweep(name: str, runs: int) -> float:
     return spent / runs
 
 
+def time_environments(name: str, reach: float, count: int = 16) -> float:
+    """Time whole episodes and their resets, with random actions of this size, on one thread."""
+    worlds = gymnasium.make_vec("bathypod.gym:bathypod/Walk-v0", count, robot=name, randomise=True, threads=1)
+    actions = np.random.default_rng(0).uniform(-reach, reach, (1000, *worlds.action_space.shape))
+    start = time.process_time()
+    worlds.reset(seed=0)
+    for action in actions:
+        worlds.step(action)
+    return (time.process_time() - start) * SECONDS / (count * len(actions) * 2 * CONTROL_PERIOD)
+
+
+class Sway:
+    """A user's controller that gives positions."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._stand = robot.stand
+
+    def reset(self) -> None:
+        pass
+
+    def update(self, sensors: Sensors, command: Velocity) -> Commands:
+        return Commands(positions=self._stand + 0.05 * math.sin(3 * sensors.time))
+
+
+def time_controller(name: str) -> float:
+    """Time a whole walk, from its loaded robot to its result."""
+    robot, start = load_robot(name), time.process_time()
+    assert walk(robot, duration=SECONDS, controller=Sway(robot)).duration == SECONDS
+    return time.process_time() - start
+
+
 def peak_megabytes(robot: Robot, seconds: float) -> float:
     walk(robot, duration=seconds, readers=[Trace()])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -86,19 +121,22 @@ def main() -> None:
     robot = load_robot("motor")
     short, long = peak_megabytes(robot, 100), peak_megabytes(robot, 1000)
     targets = walk(robot, duration=SECONDS, series=True).series.group("target")
-    time_sweep("muscle", 2)  # Compiles.
-    rounds = [
-        (
-            time_sweep("motor", 20),
-            time_sweep("muscle", 4),
-            *(time_mujoco(robot, integrator, targets) for integrator in ("Euler", "implicitfast")),
-        )
-        for _ in range(ROUNDS)
-    ]
-    motor, muscle, euler, implicit = SECONDS / np.median(rounds, axis=0)
+    timers = {
+        "Euler": partial(time_mujoco, robot, "Euler", targets),
+        "implicitfast": partial(time_mujoco, robot, "implicitfast", targets),
+    }
+    for name, runs in (("motor", 20), ("muscle", 4)):
+        timers |= {
+            f"{name} inside sweep": partial(time_sweep, name, runs),
+            f"{name} in 16 environments, standing": partial(time_environments, name, 0.0),
+            f"{name} in 16 environments, with random actions": partial(time_environments, name, 1.0),
+            f"{name} with a controller in Python": partial(time_controller, name),
+        }
+    _compiling, *rounds = ([timer() for timer in timers.values()] for _ in range(ROUNDS + 1))
+    euler, implicit, *paces = SECONDS / np.median(rounds, axis=0)
     print(f"MuJoCo {mujoco.__version__}: Euler {euler:.0f} x real time, implicitfast {implicit:.0f}")
-    for name, pace in (("motor", motor), ("muscle", muscle)):
-        print(f"{name} inside sweep: {pace:.1f} x real time, {pace / euler:.3f} times MuJoCo's Euler")
+    for name, pace in zip(list(timers)[2:], paces, strict=True):
+        print(f"{name}: {pace:.1f} x real time, {pace / euler:.3f} times MuJoCo's Euler")
     print(f"peak memory: {short:.0f} MB after 100 s, {long:.0f} MB after 1000 s")
 
     start = time.perf_counter()

@@ -1,4 +1,5 @@
 from copy import deepcopy
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -18,7 +19,7 @@ def make_many(count, mode=None, **options):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("robot", ["motor", "muscle"])
+@pytest.mark.parametrize("robot", ["motor", "muscle", Path(__file__).parent / "loop/crab12_muscle.yaml"])
 def test_gymnasiums_own_checker_passes(robot):
     check_env(make(robot=robot, randomise=True).unwrapped)
 
@@ -32,12 +33,19 @@ def test_an_episode_starts_at_rest_with_its_weight_on_its_feet_and_along_its_slo
         info["settings"]["seabed.slope"], rel=0.35, abs=0.015
     )
     for walker in worlds._batch.walkers:
-        simulator = walker._loop.plant
+        simulator = walker.standing.simulator
         assert simulator.truth.foot_forces.sum() == pytest.approx(simulator.robot.wet_weight, rel=0.03)
         assert np.linalg.norm(simulator.root.velocity) < 0.02
 
 
-@pytest.mark.parametrize("ranges", [True, {"motors.stiffness": (150, 300), "water.density": (900, 1100)}])
+@pytest.mark.parametrize(
+    "ranges",
+    [
+        True,
+        {"motors.stiffness": (150, 300), "water.density": (900, 1100), "stand.lf_hip": (0.4, 0.6)},
+        {"links.base_link.ballast.mass": (0, 10)},
+    ],
+)
 def test_it_starts_as_a_bare_simulator_of_the_drawn_robot_comes_to_stand(ranges):
     world = make(robot="motor", randomise=ranges)
     for seed in range(3):

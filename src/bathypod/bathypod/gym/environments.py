@@ -9,32 +9,22 @@ from typing import Any, Self
 import gymnasium
 import joblib
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
-from numpy.typing import NDArray
 
 from bathypod.base.copying import working_copy
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Mask, zeros
 from bathypod.experiments.walk import check_walk
+from bathypod.gym.standing import LONGEST_START, Standing
 from bathypod.gym.task import Task
-from bathypod.gym.walker import (
-    BOUND,
-    LONGEST_START,
-    Episode,
-    Standing,
-    Walker,
-    in_one_call,
-    leg_joints,
-    observation_size,
-)
+from bathypod.gym.walker import BOUND, Episode, Values, Walker, in_one_call, leg_joints, observation_size
 from bathypod.robot.description import Robot
 
 EPISODE_STEPS = 1000
 
-Values = NDArray[np.float32]
 Info = dict[str, Any]
 
 
@@ -126,11 +116,13 @@ class WalkVectorEnv(VectorEnv[Values, Values, Any]):
     ) -> tuple[Values, Info]:
         """Start every episode, or those of `options["reset_mask"]`. One seed n stands for n, n + 1 and so on."""
         count = self.num_envs
-        seeds = [None] * count if seed is None else np.arange(count) + seed if np.ndim(seed) == 0 else seed
+        if isinstance(seed, int | np.integer):
+            seed = range(seed, seed + count)
+        seeds = [None] * count if seed is None else seed
         chosen = np.asarray((options or {}).get("reset_mask", np.ones(count, bool)))
         if len(seeds) != count or chosen.shape != (count,) or chosen.dtype != bool:
             raise InputError(f"a list of seeds takes {count} of them, and a reset_mask {count} booleans")
-        for index in np.flatnonzero(chosen):
+        for index in np.flatnonzero(chosen).tolist():
             if (own := seeds[index]) is not None:
                 self._randoms[index] = seeding.np_random(int(own))[0]
         infos = self._draw(chosen, {})
@@ -157,9 +149,10 @@ class WalkVectorEnv(VectorEnv[Values, Values, Any]):
             self._draw(~steps, infos)
             batch.run(steps=False)
         if steps.any():
-            faults = np.array([walker.fault for walker in batch.walkers], object)
             measured = {key: batch.episodes[key].copy() for key in ("speed", "min_margin")}
-            for key, values in (*measured.items(), ("fault", np.where(steps, faults, None))):
+            measured["fault"] = np.array([walker.fault for walker in batch.walkers], object)
+            measured["fault"][~steps] = None
+            for key, values in measured.items():
                 infos[key], infos[f"_{key}"] = values, steps.copy()
         return batch.observations.copy(), rewards, terminated, truncated, infos
 
@@ -178,12 +171,14 @@ class _Batch:
         check_walk(robot, LONGEST_START)
         self.episodes, self.actions = zeros(Episode, count), np.zeros((count, len(leg_joints(robot))))
         self.observations = np.zeros((count, observation_size(robot)), np.float32)
-        standing = Standing(robot, task.forces) if task.keeps_controllers else None
-        rows = zip(np.split(self.episodes, count), self.actions, self.observations, strict=True)
-        self.walkers = [Walker(task, standing, *own) for own in rows]
+        standing = Standing(task.believed({}), task.forces) if task.keeps_controllers else None
+        self.walkers = [
+            Walker(task, standing, self.episodes[row : row + 1], self.actions[row], self.observations[row])
+            for row in range(count)
+        ]
         self._shares = [_Share(self.walkers[first::threads]) for first in range(min(threads, count))]
 
-    def spaces(self) -> tuple[Box, Box]:
+    def spaces(self) -> tuple[Space[Any], Space[Any]]:
         """Return one robot's spaces of actions and of observations."""
         return Box(-1.0, 1.0, self.actions.shape[1:]), Box(-BOUND, BOUND, self.observations.shape[1:])
 

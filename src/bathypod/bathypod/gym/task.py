@@ -35,16 +35,8 @@ _FACTORS = {
     "water.waves.period": (0.9, 1.1),
 }
 """The ranges of the factors by which it multiplies these."""
-_UNTOLD = (
-    "seabed.",
-    "water.current",
-    "water.waves",
-    "water.drag",
-    "water.added_mass",
-    "sim.",
-    "sensors.seed",
-)
-"""The controllers and the gate need not be told of a change to these, unless it moves a height map."""
+_UNTOLD = ("seabed.", "water.", "gravity", "tether.", "links.", "joint_friction", "sensors.", "sim.", "gait.")
+"""The controllers and the gate are not told what is drawn for these, as those of a real robot would not be."""
 
 
 class Task:
@@ -72,18 +64,26 @@ class Task:
         ranges = randomise if isinstance(randomise, Mapping) else _ranges_about(given) if randomise else {}
         self._ranges = {key: _checked(key, ends) for key, ends in ranges.items()}
         self._whole = {key for key in ranges if _is_whole(given, key)}
-        self.keeps_controllers = all(key.startswith(_UNTOLD) and "height_map" not in key for key in ranges)
-        """Whether the controllers of `robot` serve for every draw."""
+        self.keeps_controllers = all(key.startswith(_UNTOLD) for key in ranges)
+        """Whether they believe in the same robot at every draw."""
 
     def draw(self, random: np.random.Generator) -> tuple[dict[str, Any], Robot]:
         """Return some settings by key, and the robot that has them."""
         values = {
-            key: int(random.integers(low, high + 1)) if key in self._whole else random.uniform(low, high)
+            key: int(random.integers(int(low), int(high) + 1))
+            if key in self._whole
+            else random.uniform(low, high)
             for key, (low, high) in self._ranges.items()
         }
         seeds = ["sensors.seed", "seabed.seed", "water.waves.seed"] if values else ["sensors.seed"]
         drawn = {key: int(random.integers(2**31)) for key in seeds} | values
         return drawn, build_robot(self._settings.overridden(changes=drawn))
+
+    def believed(self, drawn: Mapping[str, Any]) -> Robot:
+        """Return the robot that the controllers believe in. It has no faults, and the worst sensors of any draw."""
+        worst = {key: high for key, (_, high) in self._ranges.items() if key.startswith("sensors.")}
+        told = {key: value for key, value in drawn.items() if not key.startswith(_UNTOLD)}
+        return build_robot(self._settings.overridden(changes={"sim.faults": [], **worst, **told}))
 
 
 def _checked(name: str, given: float | Range) -> Range:
@@ -105,8 +105,6 @@ def _ranges_about(given: Settings) -> dict[str, Range]:
 
 
 def _is_whole(given: Settings, key: str) -> bool:
-    with suppress(
-        AttributeError, LookupError, ValueError
-    ):  # The file lacks its section, or a draw will name it.
-        return isinstance(value_at(given, key), int)
+    with suppress(AttributeError, LookupError, ValueError):  # The file lacks it, or a draw will name it.
+        return type(value_at(given, key)) is int
     return False

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bathypod.base.compiled import bind, kernel
 from bathypod.base.copying import working_copy
@@ -14,30 +14,22 @@ from bathypod.base.errors import InputError, OffMapError
 from bathypod.base.records import Array, Indices, Records
 from bathypod.base.stages import Stage, repeater, run_once
 from bathypod.base.vectors import clamp, quaternion_rotation
-from bathypod.devices.bus import POSITIONS, Bus, CommandArrays, SensorArrays, command_arrays
+from bathypod.devices.bus import POSITIONS, Bus, CommandArrays, SensorArrays
 from bathypod.devices.signals import CONTROL_PERIOD
-from bathypod.gym.checkpoint import Checkpoint
+from bathypod.gym.standing import Standing
 from bathypod.gym.task import Task
-from bathypod.loop.control_loop import ControlLoop
-from bathypod.loop.measures import Odometer, Track, margin_stages
-from bathypod.loop.simulated import starting_simulator
+from bathypod.loop.measures import Track, margin_stages
 from bathypod.robot.description import Robot
-from bathypod.settings.section import Section
-from bathypod.sim.forces import Force
-from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import BodyTruth
+
+Values = NDArray[np.float32]
 
 BOUND = 50.0
 """No value of an observation is further from zero."""
-LONGEST_START = 60.0
-"""The seconds that the gate has to stand the robot up."""
 
 _TICKS = 2
 _DRAWS = 50
 """A draw can pass a limit, as when its waves would break. So many in a row mean that the ranges are wrong."""
-_REST, _SETTLING = 2.0, 1.0
-"""The seconds for which a robot stands after it has risen, and then in each sea that it is moved to. The default
-seabed takes up a load with a time constant of 0.3 s."""
 _LEAST_SPEED_ERROR, _TURN_ERROR = 0.05, 0.25
 """The errors that leave 1/e of each reward: the commanded speed or this many m/s, and this many rad/s."""
 _TURN_REWARD, _CHANGE_COST = 0.5, 0.05
@@ -68,7 +60,7 @@ class Policy(NamedTuple):
     """The action as it was given."""
     action: Array
     """The last action that was taken, from -1 to 1."""
-    observation: Array
+    observation: Values
     joints: Indices
     """The joints of the legs."""
     stand: Array
@@ -85,52 +77,14 @@ def observation_size(robot: Robot) -> int:
     return sensed + len(robot.muscles.channel_names) + 2 + len(leg_joints(robot))
 
 
-class Standing:
-    """A robot that its gate has stood up, which can start any number of episodes from there."""
-
-    def __init__(self, robot: Robot, forces: Sequence[Force]) -> None:
-        self.asked, self.simulator = command_arrays(robot), starting_simulator(robot, forces)
-        loop = self.loop = ControlLoop(robot, self.simulator, self.asked)
-        self.odometer = Odometer(self.simulator)
-        loop.measure(self.odometer.stages, self.odometer.track["fell_at"])
-        with suppress(OffMapError):  # The first step meets it again.
-            while not (loop.gate.is_active or loop.in_trouble) and self.simulator.time < LONGEST_START:
-                loop.run_until(self.simulator.time + _TICKS * CONTROL_PERIOD)
-            if (
-                not robot.settings.sim.faults
-            ):  # They keep to their times, which would pass before the episode.
-                loop.run_until(self.simulator.time + _REST, or_trouble=True)
-        stands = loop.gate.is_active and np.count_nonzero(self.simulator.truth.foot_forces) >= 3
-        self.is_reusable = stands and not (loop.in_trouble or robot.settings.sim.faults)
-        self._controllers = Checkpoint((loop.pilot, loop.pressures, loop.gate), Robot, Section)
-
-    def moved_to(self, robot: Robot, forces: Sequence[Force]) -> tuple[Simulator, Odometer]:
-        """Give the loop a simulator of this robot, which stands as the first did but in its own sea."""
-        self._controllers.restore()
-        simulator = self.loop.plant = Simulator(robot, bus=self.simulator.bus, forces=forces)
-        simulator.stand_as(self.simulator)
-        odometer = Odometer(simulator)
-        self.loop.measure(odometer.stages, odometer.track["fell_at"])
-        return simulator, odometer
-
-
 class Walker:
     """After `draw` and then `start`, its `stages` take one step, and so does a call to `step`."""
 
     def __init__(
-        self,
-        task: Task,
-        standing: Standing | None,
-        episodes: Records[Episode],
-        given: Array,
-        observation: Array,
+        self, task: Task, kept: Standing | None, episodes: Records[Episode], given: Array, observation: Values
     ) -> None:
-        """Without a `standing` robot that it can reuse, it stands up each that it draws.
-
-        The arrays are its own rows of the batch's.
-        """
-        self._task, self.robot, self._forces = task, task.robot, task.forces
-        self._kept = working_copy(standing, Robot) if standing and standing.is_reusable else None
+        """It starts each episode from its copy of `kept`, if there is one. The arrays are its rows of the batch's."""
+        self._task, self.robot, self._kept = task, task.robot, working_copy(kept, Robot)
         arrays = np.zeros(len(given)), observation, leg_joints(task.robot), task.robot.stand.copy()
         self._policy, self.is_fresh = Policy(episodes, given, *arrays), False
         self.stages: list[Stage] = []
@@ -138,50 +92,55 @@ class Walker:
     @property
     def fault(self) -> str:
         """Why the gate has stopped it, or an empty text."""
-        return self._loop.gate.fault or ""
+        return self.standing.loop.gate.fault or ""
 
     def draw(self, random: np.random.Generator) -> dict[str, Any]:
         """Set up the next episode, and return the settings that were drawn for it."""
+        task = self._task
         for left in reversed(range(_DRAWS)):
             try:
-                drawn, robot = self._task.draw(random)
-                standing = self._kept or Standing(robot, self._forces)
-                plant = (
-                    standing.moved_to(robot, self._forces)
-                    if self._kept
-                    else (standing.simulator, standing.odometer)
-                )
+                drawn, robot = task.draw(random)
+                standing = self._kept or Standing(task.believed(drawn), task.forces)
+                if standing.can_move:
+                    standing.move(robot, task.forces)
+                else:  # It may yet stand with what was drawn.
+                    standing = Standing(robot, task.forces)
                 break
             except InputError:
                 if not left:
                     raise
-        self.robot, self._loop, self.is_fresh, policy = robot, standing.loop, True, self._policy
+        self.robot, self.standing, self.is_fresh, policy = robot, standing, True, self._policy
         policy.episodes[:], policy.action[:], policy.stand[:] = 0, 0.0, robot.stand
-        policy.episodes["forward"], policy.episodes["turn"] = random.uniform(*self._task.commands.T)
-        self._wire(standing.asked, *plant)
+        policy.episodes["forward"], policy.episodes["turn"] = random.uniform(*task.commands.T)
+        self._wire(standing)
         return drawn
 
     def start(self) -> None:
         """Let it settle in its sea, and observe it."""
-        if self._kept:
-            self._on_the_map(partial(self._loop.run_until, self._loop.plant.clock.item() + _SETTLING, True))
+        self.standing.settle()
         run_once(self._observing)
         self.is_fresh = False
 
-    def _wire(self, asked: CommandArrays, simulator: Simulator, odometer: Odometer) -> None:
-        policy, robot, bus, body = self._policy, self.robot, simulator.bus, simulator.truth.body
+    def _wire(self, standing: Standing) -> None:
+        policy, robot, simulator, track = (
+            self._policy,
+            self.robot,
+            standing.simulator,
+            standing.odometer.track,
+        )
+        bus, body = simulator.bus, simulator.truth.body
         margins = np.full(len(robot.chains) if robot.muscles.names else 0, math.inf)
-        has_log, ratings = robot.settings.sensors.velocity, robot.muscles.max_pressures
+        has_log, ratings = self._task.robot.settings.sensors.velocity, robot.muscles.max_pressures
         self._observing = [*simulator.sensing(), Stage(bind(_observe, policy, bus.sensors, has_log, ratings))]
         tick = [
             Stage(compiled, python and partial(self._on_the_map, python))
-            for compiled, python in self._loop.stages()
+            for compiled, python in standing.loop.stages()
         ]
         self.stages = [
-            Stage(bind(_act, policy, float(self._task.reach), asked, body, odometer.track)),
+            Stage(bind(_act, policy, float(self._task.reach), standing.asked, body, track)),
             *tick * _TICKS,
             *(margin_stages(simulator, margins) if len(margins) else ()),
-            Stage(bind(_judge, policy.episodes, bus, body, odometer.track, margins)),
+            Stage(bind(_judge, policy.episodes, bus, body, track, margins)),
             *self._observing,
         ]
         self.step = in_one_call(self.stages)
@@ -264,7 +223,7 @@ def _observe(policy: Policy, sensors: SensorArrays, has_log: bool, ratings: Arra
 
 
 @kernel
-def _put(out: Array, at: int, values: Any) -> int:
+def _put(out: Values, at: int, values: Any) -> int:
     """Write the values from this place on, and return the next. A sensor that has fallen silent reads zero."""
     for index, value in enumerate(values):
         out[at + index] = 0.0 if math.isnan(value) else clamp(value, -BOUND, BOUND)

@@ -207,20 +207,25 @@ class Simulator:
         self._moved()
 
     def stand_as(self, other: "Simulator") -> None:
-        """Take the time, posture and air of a robot like it that stands in another sea, and stand so on this seabed.
+        """Take the time, posture and pressures of a like robot that stands in another sea, and stand so here.
 
-        It is raised and tilted until, in the least squares, each foot has sunk far enough to bear what it bore there.
+        It is raised and tilted until, in the least squares, each foot has sunk far enough to bear its share as there.
         """
-        scene, clock, loads = self.scene, self.scene.clock[0], other.truth.foot_forces
-        for own, theirs in zip(_arrays(scene.muscles.air), _arrays(other.scene.muscles.air), strict=True):
-            own[...] = theirs
+        scene, clock, air, loads = (
+            self.scene,
+            self.scene.clock[0],
+            other.scene.muscles.air,
+            other.truth.foot_forces,
+        )
+        scene.muscles.air.pressures[:], scene.muscles.air.commands[:] = air.pressures, air.commands[0]
         clock["time"], clock["steps"] = other.time, round(other.time / self.dt)
         rpy, feet = other.root.rpy * (1, 1, 0), self.feet[loads > 0]
+        load = loads.sum() + self.robot.wet_weight - other.robot.wet_weight
+        sinkings = loads[loads > 0] / loads.sum() * load / self.robot.settings.seabed.k_pz
         for _ in range(_LEVELLINGS):
             self._pose(rpy, other.truth.angles)
             places = np.array([point_on(scene.frames[foot["body"]], foot["centre"]) for foot in feet])
-            rises = ground_depths(self.sea, scene.frames, feet)
-            rises -= loads[loads > 0] / self.robot.settings.seabed.k_pz
+            rises = ground_depths(self.sea, scene.frames, feet) - sinkings
             height, *turn = np.linalg.lstsq(np.c_[np.ones(len(feet)), places[:, 1], -places[:, 0]], rises)[0]
             rpy[:2] += turn
         self.place(height, rpy)
