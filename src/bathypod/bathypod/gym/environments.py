@@ -48,7 +48,7 @@ class WalkEnv(gymnasium.Env[Values, Values]):
         self.action_space, self.observation_space = self._batch.spaces()
 
     def __deepcopy__(self, _: object) -> Self:
-        return working_copy(self, Robot, Task)
+        return working_copy(self, Robot)
 
     @property
     def robot(self) -> Robot:
@@ -104,7 +104,7 @@ class WalkVectorEnv(VectorEnv[Values, Values, Any]):
         self._most_steps = np.inf if max_episode_steps in (None, -1) else max_episode_steps
 
     def __deepcopy__(self, _: object) -> Self:
-        return working_copy(self, Robot, Task)
+        return working_copy(self, Robot)
 
     @property
     def robots(self) -> list[Robot]:
