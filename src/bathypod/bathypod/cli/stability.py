@@ -108,10 +108,8 @@ def _share_table(result: "bathypod.StabilityResult") -> Table:
     shares = sorted(result.muscles, key=lambda share: float(f"{share.margin:.6g}"))
     for index, share in enumerate(shares):
         if min(index, len(shares) - 1 - index) < _END_ROWS:
-            pull, percent = (
-                f"{share.force:.4g}" if share.force else "slack",
-                f"{100 * share.contraction:z.1f} %",
-            )
+            pull = f"{share.force:.4g}" if share.force else "slack"
+            percent = f"{100 * share.contraction:z.1f} %"
             table.add_row(share.name, f"{share.pressure / 1e3:.4g}", percent, pull, f"{share.margin:+.4g}")
         elif index == _END_ROWS:
             table.add_row(f"({len(shares) - 2 * _END_ROWS} more)")
@@ -124,7 +122,6 @@ def _map_lines(chart: "StabilityMap", floor: float) -> Iterator[str]:
     across, upwards = chart.pressures
     yield f"{chart.names[1]} (kPa); # is {f'a margin over {floor:g}' if floor else 'stable'}"
     for row in (round(tenth * (len(upwards) - 1) / 10) for tenth in range(10, -1, -1)):
-        yield f"{upwards[row] / 1e3:7.0f} |" + "".join(
-            "#" if each > floor else "." for each in chart.margins[:, row]
-        )
+        marks = "".join("#" if margin > floor else "." for margin in chart.margins[:, row])
+        yield f"{upwards[row] / 1e3:7.0f} |{marks}"
     yield f"{0:10}{across[-1] / 1e3:{len(across) - 1}.0f} {chart.names[0]} (kPa)"

@@ -59,9 +59,7 @@ def rough_fit(model: BenchModel, bench: Table) -> tuple[BenchModel, Array]:
     # One factor on all six, so that a file that is far too soft still solves.
     guess = np.full(6, np.log(np.clip(tip_motion(linear) / motion, 1e-3, 1e3)))
     model = replace(model, origin=np.zeros(3), rotation=_first_rotation(linear, bench["positions"], motion))
-    measured = model.in_base(bench)
-
-    predicted = _predictor(model, bench)
+    measured, predicted = model.in_base(bench), _predictor(model, bench)
 
     def errors(unknowns: Array) -> Array:
         misses = (predicted(_EACH_STIFFNESS @ unknowns[:6])[0] - measured) / motion + unknowns[6:]
@@ -74,9 +72,8 @@ def rough_fit(model: BenchModel, bench: Table) -> tuple[BenchModel, Array]:
     offsets = np.nan_to_num(measured - predicted(_EACH_STIFFNESS @ guess)[0])
     unknowns = np.append(guess, np.median(offsets, axis=0) / motion)
     for scale in (0.5, 0.1):
-        unknowns = least_squares(
-            errors, unknowns, slopes, loss="cauchy", f_scale=scale, ftol=1e-3, max_nfev=20
-        ).x
+        found = least_squares(errors, unknowns, slopes, loss="cauchy", f_scale=scale, ftol=1e-3, max_nfev=20)
+        unknowns = found.x
     return model, _EACH_STIFFNESS @ unknowns[:6]
 
 
@@ -153,9 +150,7 @@ def _choose_extras(
 def _predictor(model: BenchModel, bench: Table) -> _Predictor:
     """Make a function that predicts the rows from the unknowns, each time starting from the shapes of the last."""
     guesses: dict[int, Guess] = {}
-    predict = lru_cache(maxsize=4)(
-        lambda *unknowns: model.changed(np.array(unknowns)).predict(bench, guesses)
-    )
+    predict = lru_cache(4)(lambda *unknowns: model.changed(np.array(unknowns)).predict(bench, guesses))
     return lambda unknowns: predict(*unknowns)
 
 

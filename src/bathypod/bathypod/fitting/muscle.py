@@ -45,6 +45,7 @@ _MAX_DIAMETER_DEVIATION = 0.25
 _BRAID_ANGLES = (math.radians(15), math.radians(45))
 _USUAL_BRAID_ANGLE = math.radians(20)
 _TABLE_ROWS = 4
+_ELASTIC = "force_offset", "elastic_linear", "elastic_quadratic"
 _UNITS = {"diameter": ("mm", 1e-3), "braid_angle": ("deg", math.pi / 180), "max_pressure": ("kPa", 1e3)}
 
 
@@ -60,7 +61,7 @@ class MuscleFit(SettingsFit):
     slack_samples: int
     incomplete_rows: int
     """How many of the rows that were left out could not be read, or could not be right."""
-    rest_length: float = field(repr=False)
+    muscle: Muscle = field(repr=False)
     data: Table = field(repr=False)
     """The rows that were fitted."""
     taut: Mask = field(repr=False)
@@ -69,8 +70,9 @@ class MuscleFit(SettingsFit):
         """Draw the measured forces against the fitted law."""
         from bathypod.views.fits import muscle_figure
 
-        muscle, data = muscle_record(self.muscle_type, self.rest_length), self.data
-        return muscle_figure(muscle, data["length"], data["pressure"], data["force"], self.taut)
+        return muscle_figure(
+            self.muscle, *(self.data[name] for name in ("length", "pressure", "force")), self.taut
+        )
 
 
 def fit_muscle(
@@ -92,13 +94,10 @@ def fit_muscle(
     """
     rest_length = checked(rest_length or 0.0, "m", "--rest-length", lambda x: x > 0, "above zero")
     slack_force = checked(slack_force, "N", "--slack-force", math.isfinite, "a force")
-    wanted = "between 0.6 and 54.7 deg; give its unit, as in '20 deg'"
-    braid_angle = checked(
-        braid_angle, "rad", "--braid-angle", lambda x: 0.01 < x < NEUTRAL_BRAID_ANGLE, wanted
-    )
-    max_pressure = checked(
-        max_pressure, "Pa", "--max-pressure", lambda x: 0 < x <= 1e8, "above zero, and at most 100 MPa"
-    )
+    angles = "between 0.6 and 54.7 deg; give its unit, as in '20 deg'"
+    angle = checked(braid_angle, "rad", "--braid-angle", lambda x: 0.01 < x < NEUTRAL_BRAID_ANGLE, angles)
+    ratings = "above zero, and at most 100 MPa"
+    rating = checked(max_pressure, "Pa", "--max-pressure", lambda x: 0 < x <= 1e8, ratings)
     if law not in LAWS:
         raise InputError(f"--law {law}: {suggest(str(law), LAWS)}")
     read = read_bench(data, rest_length, parse_list(length, "m", "--length"), columns)
@@ -106,15 +105,11 @@ def fit_muscle(
     peak, taut = float(bench["force"].max()), bench["force"] > slack
     check_enough(bench, taut)
 
-    family = _Family(
-        bench, rest_length, slack, law, braid_angle, max_pressure or bench["pressure"][taut].max()
-    )
+    family = _Family(bench, rest_length, slack, law, angle, rating or bench["pressure"][taut].max())
     unknowns = family.best()
     entry, muscle_type = _rounded(family.member(unknowns), rest_length)
-    errors = (
-        bench["force"]
-        - tensions(muscle_record(muscle_type, rest_length), bench["length"], bench["pressure"])[0]
-    )
+    muscle = muscle_record(muscle_type, rest_length)
+    errors = bench["force"] - tensions(muscle, bench["length"], bench["pressure"])[0]
     if (rms_error := rms(errors[taut])) > min(_MAX_ERROR * peak, 0.6 * bench["force"][taut].std()):
         raise InputError(
             f"the law does not explain this data: the best fit misses by {rms_error:.3g} N RMS, "
@@ -136,7 +131,7 @@ def fit_muscle(
         samples=int(taut.sum()),
         slack_samples=int((~taut).sum()),
         incomplete_rows=sum(len(rows.lines) for rows in read.left_out),
-        rest_length=rest_length,
+        muscle=muscle,
         data=bench,
         taut=taut,
     )
@@ -147,11 +142,9 @@ def _remarks(bench: Table, taut: Mask, rms_error: float, gap: float | None) -> l
         return f"{newtons:.3g} N, {100 * newtons / peak:.1f} % of the peak"
 
     peak, percent = bench["force"].max(), 100 * bench["contraction"][taut]
-    loop = (
-        "unknown, since no file both fills and vents"
-        if gap is None
-        else f"{size(gap)} (venting less filling)"
-    )
+    loop = "unknown, since no file both fills and vents"
+    if gap is not None:
+        loop = f"{size(gap)} (venting less filling)"
     return [
         f"Fitted to {len(bench)} rows: {taut.sum()} taut and {(~taut).sum()} slack.",
         f"The taut ones span contractions from {percent.min():.1f} to {percent.max():.1f} %.",
@@ -179,10 +172,8 @@ class _Family:
         if law == "spring":
             # Only a contracted muscle says where the force ends.
             telling = pressures[np.abs(contractions) > 0.2 * np.abs(contractions).max()]
-            self.knots = np.unique(
-                [float(f"{p:.2g}") for p in np.quantile(telling, np.linspace(0, 1, _TABLE_ROWS))]
-            )
-            self.knots = self.knots[self.knots >= 100]
+            knots = [float(f"{p:.2g}") for p in np.quantile(telling, np.linspace(0, 1, _TABLE_ROWS))]
+            self.knots = np.unique([knot for knot in knots if knot >= 100])
             limits = [(0.01, 0.9)] * len(self.knots)
             self.starts = [np.r_[1.0, np.full(len(self.knots), most)] for most in (0.15, 0.35)]
         else:
@@ -194,7 +185,7 @@ class _Family:
     def best(self, robust: bool = False) -> Array:
         """Find the best unknowns. A robust fit may be scaled by an outlier, so it also starts from weaker muscles."""
         options = {"loss": "cauchy", "f_scale": _ROBUST_SCALE, "ftol": 1e-4} if robust else {}
-        weaker = [self.starts[0] * [share, 1, share, share, share] for share in (0.3, 0.01) if robust]
+        weaker = [self.starts[0] * [share, 1, share, share, share] for share in (0.3, 0.01)] if robust else []
         results = (
             least_squares(self.residuals, start, bounds=self.bounds, max_nfev=60, **options)
             for start in (*self.starts, *weaker)
@@ -239,12 +230,7 @@ class _Family:
         if self.law == "spring":
             own = {"max_contraction": tuple(zip(self.knots, unknowns[1:], strict=True))}
         else:
-            offset, linear, quadratic = self.force * unknowns[2:]
-            own = {
-                "force_offset": offset,
-                "elastic_linear": linear,
-                "elastic_quadratic": self.curved * quadratic,
-            }
+            own = dict(zip(_ELASTIC, self.force * unknowns[2:] * (1, 1, self.curved), strict=True))
         return MuscleType.model_construct(
             law=self.law, diameter=diameter, braid_angle=angle, max_pressure=self.max_pressure, **own
         )
@@ -345,6 +331,6 @@ def _written(kind: MuscleType) -> dict[str, Any]:
         return entry | {
             "max_contraction": [[f"{p / 1e3:g} kPa", round(float(e), 4)] for p, e in kind.max_contraction]
         }
-    for key in ("force_offset", "elastic_linear", "elastic_quadratic"):
+    for key in _ELASTIC:
         entry[key] = f"{round(getattr(kind, key), 4) + 0.0:.5g} N"
     return entry
