@@ -70,9 +70,8 @@ class MuscleFit(SettingsFit):
         """Draw the measured forces against the fitted law."""
         from bathypod.views.fits import muscle_figure
 
-        return muscle_figure(
-            self.muscle, *(self.data[name] for name in ("length", "pressure", "force")), self.taut
-        )
+        data = self.data
+        return muscle_figure(self.muscle, data["length"], data["pressure"], data["force"], self.taut)
 
 
 def fit_muscle(

@@ -157,7 +157,8 @@ def derivatives_at_each(
     count, size = len(angles), len(chain.joints)
     found = np.empty((count, size)), np.empty((count, size, size)), np.empty(count)
     frames, own = body_frames(robot.skeleton.bodies, robot.stand), pressures[:, chain.channels]
-    _differentiate(chain_model(robot, chain), frames, *map(np.ascontiguousarray, (angles, own, ups)), *found)
+    angles, own, ups = map(np.ascontiguousarray, (angles, own, ups))
+    _differentiate(chain_model(robot, chain), frames, angles, own, ups, *found)
     return Derivatives(found[0], found[1], cast(float, found[2] / size))
 
 
