@@ -15,6 +15,12 @@ def angle(first, second):
 
 
 @pytest.fixture(scope="module")
+def actuator(actuator):
+    """The paper's, in fewer sections, since the search does not depend on their number."""
+    return replace(actuator, sections=20)
+
+
+@pytest.fixture(scope="module")
 def workspace(actuator):
     return map_workspace(actuator, samples=9)
 
