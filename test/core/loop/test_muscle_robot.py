@@ -43,14 +43,9 @@ class Run:
 
 @pytest.mark.parametrize(("speed", "depth"), [(0.1, 2), (0.2, 30)])
 def test_it_walks_a_minute_at_its_command_close_to_its_targets_and_over_its_floors(speed, depth):
-    rows, robot = [], load_robot("muscle", [f"water.depth={depth}"])
-    result = walk(
-        robot,
-        speed,
-        duration=60,
-        observers=[lambda tick, _: rows.append((tick.requests.positions, tick.sensors.positions))],
-    )
-    targets, angles = np.transpose(rows[600:], (1, 0, 2))[:, :, LEGS]
+    robot = load_robot("muscle", [f"water.depth={depth}"])
+    result = walk(robot, speed, duration=60, series=True)
+    targets, angles = (result.series.group(name)[600:, LEGS] for name in ("target", "angle"))
     assert result.speed == pytest.approx(speed, rel=0.15)
     assert all(result.min_margins[name] > floor for name, floor in FLOORS.items())
     assert np.sqrt(np.mean((angles - targets) ** 2)) < min(0.05, 0.4 * np.sqrt(targets.var(axis=0).mean()))

@@ -18,21 +18,23 @@ def test_a_good_walk_has_none(name, command):
 
 
 @pytest.mark.parametrize(
-    ("name", "overrides", "speed", "expected"),
+    ("name", "overrides", "speed", "code", "expected"),
     [
-        ("muscle", ["water.current=[0, 0.45, 0]"], 0.2, ["sideways", "current of 0.45 m/s"]),
-        ("muscle", ["seabed.slope=22 deg"], 0.2, ["slope of 22 degrees"]),
-        ("muscle", ["valves.nominal_flow=15 L/min"], 0.2, ["saturated"]),
-        ("muscle", ["muscles.0.rest_length=240 mm"], 0.2, ["overstretched lf_hip_extensor"]),
-        ("motor", [], 0.9, ["scaled to"]),
+        ("muscle", ["water.current=[0, 0.45, 0]"], 0.2, "drifted", ["sideways", "current of 0.45 m/s"]),
+        ("muscle", ["seabed.slope=22 deg"], 0.2, "missed_speed", ["slope of 22 degrees"]),
+        ("muscle", ["valves.nominal_flow=15 L/min"], 0.2, "valves_saturated", ["saturated"]),
+        ("muscle", ["muscles.0.rest_length=240 mm"], 0.2, "overstretched", ["overstretched lf_hip_extensor"]),
+        ("motor", [], 0.9, "outside_envelope", ["scaled to"]),
         (
             HERE / "crab12_muscle.yaml",
             ["sim.muscle_strength=0.1"],
             0.2,
+            "never_rose",
             ["never rose", "knee", "too weak"],
         ),
     ],
 )
-def test_a_bad_walk_names_what_went_wrong_and_the_likely_cause(name, overrides, speed, expected):
-    said = " ".join(walk(load_robot(name, overrides), speed, duration=16).problems)
-    assert [words for words in expected if words not in said] == []
+def test_a_bad_walk_names_what_went_wrong_and_the_likely_cause(name, overrides, speed, code, expected):
+    problems = walk(name, speed, duration=16, overrides=overrides).problems
+    assert [words for words in expected if words not in " ".join(problems)] == []
+    assert code in [problem.code for problem in problems]

@@ -4,19 +4,12 @@ import numpy as np
 import pytest
 
 from bathypod.experiments.walk import walk
-from bathypod.robot.description import load_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 
 
 @pytest.mark.parametrize("sea", ["water.current=[0, 0.1, 0]", "seabed.slope=10 deg", "seabed.roughness=3 cm"])
 def test_it_keeps_its_course_and_most_of_its_speed(sea):
-    headings = []
-    result = walk(
-        load_robot(DEFAULT_ROBOT, [sea]),
-        0.2,
-        duration=24,
-        observers=[lambda _, sim: headings.append(sim.root.rpy[2])],
-    )
+    result = walk(DEFAULT_ROBOT, 0.2, duration=24, overrides=[sea], series=True)
     assert result.speed > 0.12
-    assert abs(np.mean(headings[1200:])) < 0.05
+    assert abs(np.mean(result.series["yaw"][1200:])) < 0.05
     assert result.min_margin > 1

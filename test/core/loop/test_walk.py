@@ -80,18 +80,8 @@ def test_it_changes_between_all_gaits_on_the_move_without_a_jerk():
 
 
 def test_the_gait_repeats_from_stride_to_stride():
-    forward, angles = [], []
-    walk(
-        MOTOR,
-        0.2,
-        duration=40,
-        observers=[
-            lambda tick, sim: (
-                forward.append(sim.root.position[0]),
-                angles.append(tick.requests.positions[0]),
-            )
-        ],
-    )
+    series = walk(MOTOR, 0.2, duration=40, series=True).series
+    forward, angles = series["x"], series.group("target")[:, 0]
     swing = np.array(angles[2000:]) - np.mean(angles[2000:])
     rises = np.flatnonzero((swing[:-1] < 0) & (swing[1:] >= 0))
     starts = 2000 + rises + swing[rises] / (swing[rises] - swing[rises + 1])
@@ -136,7 +126,9 @@ def test_a_doppler_log_sees_the_feet_slide():
 def test_a_command_outside_the_envelope_keeps_its_curve_and_is_named():
     result = walk(MOTOR, 0.6, 0.3)
     assert result.speed / result.yaw_rate == pytest.approx(2, rel=0.1)
-    assert ["scaled to" in problem for problem in result.problems] == [True]
+    assert [(problem.code, "scaled to" in problem) for problem in result.problems] == [
+        ("outside_envelope", True)
+    ]
 
 
 def test_feet_that_cannot_keep_up_keep_the_curve_too():
@@ -164,9 +156,17 @@ def test_the_same_input_gives_the_same_output():
     assert (first.distance, first.heading_change) == (second.distance, second.heading_change)
 
 
+def test_progress_rises_to_one_and_nothing_is_printed(tmp_path, capsys):
+    shares = []
+    result = walk("motor", duration=1.5, overrides={"water.depth": 3}, out=tmp_path, progress=shares.append)
+    assert (shares, shares[-1], result.start_depth) == (sorted(shares), 1, 3)
+    assert {"walk.mcap", "summary.json", "path.png", "walk.gif"} <= {path.name for path in tmp_path.iterdir()}
+    assert capsys.readouterr() == ("", "")
+
+
 def test_a_fall_is_reported_and_has_no_speed():
     result = walk(load_robot("motor", ["motors.stiffness=5"]), 0.2)
-    assert result.fell
+    assert (result.fell, result.problems[0].code) == (True, "fell")
     assert result.speed is None
     assert result.duration < 10
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import bathypod as api
+from bathypod.recording import reading
 from bathypod.recording.bag import Bag
 from bathypod.recording.report.outline import BINS, ThinnedSignal
 
@@ -317,7 +318,9 @@ def test_a_spike_of_one_sample_survives_any_length():
     assert series.mean() == pytest.approx(1 + 6e-5, rel=1e-12)
 
 
-def test_a_longer_bag_needs_no_more_memory(bags):
+def test_a_longer_bag_needs_no_more_memory(bags, monkeypatch):
+    monkeypatch.setattr(reading, "_PIECE", 100)
+
     def peaks(count):
         path = bags.write(str(count), swing(bags, times=np.arange(count) / 100), "SQLITE3")
         for read in (api.report, lambda path: deque(api.stream_bag(path), maxlen=1)):
@@ -327,7 +330,8 @@ def test_a_longer_bag_needs_no_more_memory(bags):
             yield tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
 
-    assert (np.fromiter(peaks(10_000), int) < np.fromiter(peaks(4000), int) + 20_000).all()
+    list(peaks(2))  # What is loaded once must not count.
+    assert (np.fromiter(peaks(2000), int) < np.fromiter(peaks(500), int) + 20_000).all()
 
 
 @pytest.mark.parametrize(

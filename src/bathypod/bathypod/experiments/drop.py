@@ -24,7 +24,7 @@ from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.sim.truth import greatest_tension
 
 CLEARANCE = 0.5
-"""How far above the seabed the lowest point starts, unless a height is given."""
+"""The lowest point starts this many metres above the seabed, unless a height is given."""
 _SINKAGE = 0.05
 """The ground is soft, so a start may be this far into it, or half of the root link's height if that is more."""
 

@@ -1,4 +1,4 @@
-"""How long and how far a tank lasts. The robot grows lighter as it empties, and then walks otherwise or not at all."""
+"""Finds how long and how far a tank lasts. The robot grows lighter as it empties, and then walks otherwise."""
 
 import math
 from collections.abc import Callable
@@ -12,22 +12,22 @@ from bathypod.robot.description import Robot
 from bathypod.robot.valves import usable_air
 
 _SLIGHT = 0.03
-"""A share of its wet weight that it can lose and walk as before."""
+"""A robot can lose this share of its wet weight and walk as before."""
 _SMALL_CHANGE, _MOST_CHANGE = 1.15, 1.4
-"""Ratios between a full tank's pace and an empty one's. Past the first, a half-full one is tried too. Up to the
+"""These are ratios of a full tank's pace to an empty one's. Past the first, a half-full one is tried too. Up to the
 second, the mean is within 10 % even if the whole change comes at one weight, as when a reflex lets go."""
 _MOST_DESCENT = 15.0
-"""Metres. Each adds about 1 % to the air that it takes."""
+"""A range holds over a change of depth of this many metres. Each adds about 1 % to the air that it takes."""
 
 
 class Pace(NamedTuple):
-    """Of one steady run, in normal volumes."""
+    """What one steady run took, in normal volumes."""
 
     flow: float
     speed: float
-    """0 if it was not told to go ahead or back."""
+    """It is 0 if the robot was not told to go ahead or back."""
     spent: float
-    """The air that standing up took, over that flow."""
+    """The air that standing up took, beyond that flow."""
     used: float
     """All the air of the run."""
     problems: list[Problem]
@@ -43,7 +43,7 @@ class Endurance(NamedTuple):
 def find_endurance(
     robot: Robot, full: Pace, goes_straight: bool, repeat_with: Callable[[Robot], Pace | None]
 ) -> Endurance:
-    """From the run with a `full` tank, and the same run repeated with a robot that is as light as it will become."""
+    """Take the mean of the run with a `full` tank, and of the same run with the robot as light as it will become."""
     air, paces = usable_air(robot), [full]
     left = DENSITY * max(air - full.used, 0.0)
     weight = robot.settings.gravity * DENSITY * air
@@ -83,7 +83,7 @@ def _lightened(robot: Robot, mass: float) -> Robot:
 
 
 def _trouble(full: Pace, light: Pace | None) -> str | None:
-    """How the light robot differs too much for a mean."""
+    """Say how the light robot differs too much for a mean."""
     if light is None:
         return "it falls or is stopped"
     if len(light.problems) > len(full.problems):
@@ -94,7 +94,7 @@ def _trouble(full: Pace, light: Pace | None) -> str | None:
 
 
 def _change(full: Pace, light: Pace) -> float:
-    """The larger ratio, of their air for a second or for a metre. Standing takes so little that this is noise."""
+    """Return the larger ratio of their air, for a second or for a metre. Standing takes too little to compare."""
     if not full.speed:
         return 1.0
     flow, speed = light.flow / full.flow, light.speed / full.speed
@@ -102,7 +102,7 @@ def _change(full: Pace, light: Pace) -> float:
 
 
 def _in_the_way(robot: Robot, ahead: float) -> str | None:
-    """What ends or changes a straight walk of this length, which is negative for one backward."""
+    """Say what ends or changes a straight walk of this length, which is negative for one backward."""
     settings = robot.settings
     rise = ahead * math.sin(settings.seabed.slope)
     if (tether := settings.tether) and math.dist((ahead, 0.0), tether.anchor[:2]) > tether.length:

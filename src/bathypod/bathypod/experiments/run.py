@@ -1,4 +1,4 @@
-"""What a walk and a bench test share: a loop that plays the file's scenario, its logs, and their verdicts."""
+"""A walk and a bench test share this: a loop that plays the file's scenario, its logs, and their verdicts."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What is measured of a run, from the simulator's truth and in constant memory."""
+"""Kernels that measure a run at every tick from the simulator's truth: its path, its fall and its margins."""
 
 import math
 from typing import TypedDict
@@ -22,15 +22,15 @@ from bathypod.stability.model import UP, ChainModel, chain_model, margin_at, mea
 _FALLEN_TILT: float = SafetySettings.model_fields["max_tilt"].default
 """It has fallen once it leans from the seabed's normal by as much as the gate allows by default."""
 _FALLEN_HEIGHT = 0.4
-"""Of the root link above that seabed, as a share of its standing height."""
+"""It has fallen too once its hips are down to this share of their standing height."""
 _FALLEN_TICKS = 100
-"""For how long the body may bear more of the weight than the feet. Less is a scrape."""
+"""Its body may bear more of the weight than its feet for this many ticks. That is only a scrape."""
 _RISEN = 0.85
-"""The share of its standing height that a robot which starts lying down must reach."""
+"""A robot that starts lying down has risen once it reaches this share of its standing height."""
 
 
 class Track(TypedDict):
-    lowest: float  # Of its root link above the seabed.
+    lowest: float  # The height of its root link above the seabed at which it has fallen.
     plane: Array3  # The seabed under its feet: its z below the root link, and its rise along x and y.
     risen: float  # The height that it has yet to reach, or -inf.
     x: float
@@ -38,8 +38,8 @@ class Track(TypedDict):
     distance: float
     sideways: float
     upright: float  # The least cosine of its tilt.
-    grounded: int
-    fell_at: float  # Or 0.
+    grounded: int  # The ticks for which its body has borne more than its feet.
+    fell_at: float  # It is 0 until it falls.
 
 
 class Odometer:
@@ -51,7 +51,7 @@ class Odometer:
         bodies, walks = robot.skeleton.bodies, robot.legs and not robot.settings.fixed_base
         rise = np.median(bodies["position"][bodies["parent"] == 0, 2]) if walks else 0.0
         self.height = float(standing + rise)
-        """Of its hips, when it stands."""
+        """The height of its hips, when it stands."""
         risen = _RISEN * standing if robot.muscles.names and not held else -math.inf
         self.track = from_values(
             Track,
@@ -112,18 +112,12 @@ def _follow_root(
 
 
 def margin_stages(simulator: Simulator, margins: Array) -> list[Stage]:
-    """What keeps each chain's true margin in `margins`, from when the robot has stood up."""
+    """Return the stages that keep each chain's true margin in `margins`, from when the robot has stood up."""
     robot, stages = simulator.robot, []
     for index, chain in enumerate(robot.chains.values()):
-        model, pressures = (
-            chain_model(robot, chain, robot.settings.sim.muscle_strength),
-            np.zeros(len(chain.channels)),
-        )
-        stages.append(
-            Stage(
-                bind(_find_margin, model, simulator.truth, simulator.bus.status, pressures, margins[index:])
-            )
-        )
+        model = chain_model(robot, chain, robot.settings.sim.muscle_strength)
+        signals = simulator.truth, simulator.bus.status, np.zeros(len(chain.channels))
+        stages.append(Stage(bind(_find_margin, model, *signals, margins[index:])))
     return stages
 
 

@@ -16,13 +16,13 @@ from bathypod.sim.simulator import Simulator
 
 @dataclass(frozen=True)
 class ScenarioResult:
-    """A deflection is that of the chain's joint furthest from its target, from the scenario's start on."""
+    """What the nudged chain did. A deflection is that of its joint furthest from its target, from the start on."""
 
     chain: str
     largest_deflection: float
     final_deflection: float
     deflection_at_warning: float | None
-    """When the monitor first raised WARN or ERROR for the chain, if it did."""
+    """The deflection when the monitor first raised WARN or ERROR for the chain, if it did."""
     gave_up: list[str]
     """What the controller was giving up at the end."""
 

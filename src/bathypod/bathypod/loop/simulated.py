@@ -1,4 +1,4 @@
-"""The control loop over the simulator, with the measures and the history that need its truth."""
+"""Runs the control loop over the simulator, with the measures and the history that need its truth."""
 
 from collections.abc import Callable, Sequence
 
@@ -20,7 +20,7 @@ from bathypod.sim.simulator import MAX_DURATION, Simulator
 from bathypod.stability.statics import Statics
 
 Observer = Callable[[Tick, Simulator], None]
-"""Called at every tick, while the simulator is still at that tick."""
+"""An observer is called at every tick, while the simulator is still at that tick."""
 
 
 class SimulatedLoop(ControlLoop):
@@ -42,7 +42,7 @@ class SimulatedLoop(ControlLoop):
         self.off_map: str | None = None
         """Where it left its height map. It then runs no further."""
         chains = list(robot.chains) if robot.muscles.names else []
-        odometry = ["x", "y", "z"] * bool(self.pilot.odometry)
+        odometry = ["x", "y", "z"] if self.pilot.odometry else []
         more = {"target": robot.joint_names, "odometry": odometry, "margin": chains, "gate": ["active"]}
         noted = np.full(sum(map(len, more.values())), np.nan)
         self.margins = noted[len(noted) - 1 - len(chains) : -1]
@@ -91,7 +91,7 @@ def check_duration(duration: float) -> None:
 
 
 def starting_simulator(robot: Robot, forces: Sequence[Force] = ()) -> Simulator:
-    """As a controlled robot is found when it is switched on: with muscles, lying down and vented.
+    """Return a robot as it is found when it is switched on. One with controlled muscles lies vented.
 
     A bench rig is nudged, since one that is exactly straight would stand even if it should buckle. It is
     propped up if it would fall before its muscles fill.

@@ -9,7 +9,7 @@ _MAX_SAMPLES = 4000
 
 
 class Trace:
-    """A `Reader`. It keeps the last seconds whole, and thins the rest as the run grows."""
+    """This `Reader` keeps the last seconds whole, and thins the rest as the run grows."""
 
     recent: Series
     whole: Series

@@ -1,4 +1,4 @@
-"""A ROS 2 bag, ours or anyone's, read without ROS and in constant memory."""
+"""Reads a ROS 2 bag, ours or anyone's, without ROS and in constant memory."""
 
 import re
 from collections.abc import Container, Iterator
@@ -38,7 +38,7 @@ class Bag:
         """What is wrong with its files, if anything."""
         self.topics: dict[str, TopicSurvey] = {}
         self.static_frames: dict[str, Message] = {}
-        """By child frame."""
+        """Each static transform is under the name of its child."""
         self._types = standard_types()
         for raw in self._raw(self.damage):
             name = raw[0].name
@@ -54,11 +54,11 @@ class Bag:
         self.end = max(survey.last[1] for survey in self.topics.values())
 
     def read(self, topics: Container[str]) -> Iterator[Raw]:
-        """In the order in which they were written."""
+        """Yield the messages on these topics, in the order in which they were written."""
         return (raw for raw in self._raw([]) if raw[0].name in topics)
 
     def decode(self, raw: Raw) -> Message | None:
-        """By the bag's own definition of a type that is not standard. None if the bytes do not fit it."""
+        """Return a message, or None if its bytes do not fit. A type that is not standard is as the bag defines it."""
         topic, _, data = raw
         try:
             if topic.type not in self._types.types:
@@ -73,7 +73,7 @@ class Bag:
             return None
 
     def find(self, namespace: str, topic: str) -> TopicSurvey | None:
-        """One of our topics, if the bag has it with our type."""
+        """Return one of our topics, if the bag has it with our type."""
         survey = self.topics.get(full_name(namespace, topic))
         kinds = (TYPES[topic], STAMPED_CMD_VEL) if topic == "cmd_vel" else (TYPES[topic],)
         return survey if survey and survey.topic.type in kinds else None
@@ -88,7 +88,7 @@ class Bag:
         return None if text is None else read_provenance(text)
 
     def namespace(self, chosen: str | None) -> str:
-        """That of its robot. Of several, the one that was chosen, or else the one in no namespace."""
+        """Return its robot's namespace. Of several, that is the chosen one, or else the one in no namespace."""
         for sign in _SIGNS_OF_A_ROBOT:
             spaces = [name.removesuffix(sign).strip("/") for name in self.topics if name.endswith(f"/{sign}")]
             spaces = [space for space in spaces if self.find(space, sign)]
@@ -117,7 +117,7 @@ class Bag:
 
 
 def _find_files(path: Path) -> tuple[list[Path], list[str]]:
-    """Its files in order, and the names of those that should be there. A recorder writes metadata.yaml last."""
+    """Return its files in order, and the names of any that are missing. A recorder writes metadata.yaml last."""
     if not path.exists():
         raise InputError(f"{path}: there is no such bag")
     if not path.is_dir():

@@ -1,4 +1,4 @@
-"""Message types without ROS: Jazzy's from rosbags, and ours from the .msg files of bathypod_msgs."""
+"""Defines the messages without ROS: Jazzy's from rosbags, and ours from the .msg files of bathypod_msgs."""
 
 from collections.abc import Callable
 from functools import cache
@@ -27,7 +27,7 @@ def all_types() -> Typestore:
 
 
 class BagTypes:
-    """Constructors that are called as ROS's are, with lists for arrays and any field left out."""
+    """Its attributes are constructors that work as ROS's do, with lists for arrays and any field left out."""
 
     def __getattr__(self, short_name: str) -> Callable[..., Any]:
         names = [name for name in all_types().types if name.endswith(f"/msg/{short_name}")]

@@ -1,4 +1,4 @@
-"""What made a recording, whole, so that its bag needs no other file.
+"""Stores the whole of what made a recording, so that its bag needs no other file.
 
 It travels as JSON on a topic, which outlives a power loss, a conversion and a lost metadata.yaml. Bags are kept
 for years: add keys only with a default, and raise FORMAT only with a reader for the older ones.
@@ -30,7 +30,7 @@ class Provenance(BaseModel):
 
     format: int
     version: str
-    """Of Bathypod."""
+    """The release of Bathypod that made it."""
     source: str
     """The name of the robot's file."""
     lockstep: bool
@@ -40,18 +40,17 @@ class Provenance(BaseModel):
     resolved: dict[str, Any] = {}
     """Every setting in SI units, with that release's defaults."""
     urdf: str | None = None
-    """With xacro expanded, and before the file's weighed masses and ballast."""
+    """The URDF with xacro expanded, and before the file's weighed masses and ballast."""
     meshes: dict[str, bytes] = {}
-    """By their names in the URDF."""
+    """Each mesh's file is under its name in the URDF."""
     height_map: bytes | None = None
-    """As a GeoTIFF with the start at its origin, whose values `settings` explains."""
+    """The map is a GeoTIFF with the start at its origin, whose values `settings` explains."""
 
     def unpack(self, folder: Path) -> Path:
         """Write the robot's files in an empty folder. Returns its settings file."""
         document = dict(self.settings)
-        for path, pressure in explicit_pressures(
-            Settings, document
-        ):  # An earlier release took them as written.
+        # An earlier release took bare pressures as written.
+        for path, pressure in explicit_pressures(Settings, document):
             document = replaced(document, path, pressure, self.source)
         if volume := entry_at(self.resolved, "valves.tank.volume"):  # It took cubic feet for water, too.
             document = apply_changes(document, {"valves.tank.volume": volume})
@@ -70,7 +69,7 @@ class Provenance(BaseModel):
         return file
 
     def with_meshes_in(self, folder: Path, urdf: str) -> str:
-        """A URDF that names the meshes which `unpack` wrote in `folder`."""
+        """Return a URDF that names the meshes which `unpack` wrote in `folder`."""
         if not self.meshes:
             return urdf
         robot = ElementTree.fromstring(urdf)
@@ -123,7 +122,7 @@ def read_provenance(text: str) -> Provenance:
 
 
 def _meshes(urdf: str, folder: Path) -> dict[str, bytes]:
-    """One that is missing can only be for show, since the robot has loaded."""
+    """Read the URDF's meshes. One that is missing can only be for show, since the robot has loaded."""
     from bathypod.robot.urdf.packages import find_resource
 
     found = {}

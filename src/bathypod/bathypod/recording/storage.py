@@ -39,15 +39,15 @@ class Topic(NamedTuple):
 
 
 Raw = tuple[Topic, int, bytes]
-"""With the nanoseconds at which it was recorded, and its CDR."""
+"""A raw message is its topic, the nanoseconds at which it was recorded, and its CDR."""
 
 
 class CutShortError(Exception):
-    """Raised after the last message that could be read."""
+    """This is raised after the last message that could be read."""
 
 
 def storage_of(file: Path) -> str:
-    """As rosbag2 names it."""
+    """Return the name that rosbag2 has for its kind of storage."""
     return "sqlite3" if ".db3" in file.suffixes else "mcap"
 
 
@@ -74,7 +74,7 @@ def read_file(file: Path) -> Iterator[Raw]:
 
 
 def expanded(data: bytes) -> bytes:
-    """A message's CDR, which rosbag2 may have compressed by itself."""
+    """Return a message's CDR, which rosbag2 may have compressed by itself."""
     return zstandard.ZstdDecompressor().decompressobj().decompress(data) if data.startswith(_ZSTD) else data
 
 
@@ -106,7 +106,7 @@ def _read_mcap(stream: IO[bytes]) -> Iterator[Raw]:
 
 
 def _records(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Whole ones, with those in a chunk in its place. Blocks that never reached the disk read as zeros."""
+    """Yield each whole record, and those within a chunk. Blocks that never reached the disk read as zeros."""
     while framing := stream.read(_FRAMING.size):
         opcode, length = _FRAMING.unpack(framing)
         if not opcode or length > _LONGEST_RECORD:
@@ -160,9 +160,8 @@ def _read_sqlite(file: Path) -> Iterator[Raw]:
     mode = "mode=ro" if Path(f"{file}-wal").exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{file.resolve().as_uri()}?{mode}", uri=True)) as database:
-            database.execute(
-                "PRAGMA writable_schema = ON"
-            )  # Without it, SQLite refuses a file that is too short.
+            # Without this, SQLite refuses a file that is too short.
+            database.execute("PRAGMA writable_schema = ON")
             tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
             if not {"topics", "messages"} <= tables:
                 raise InputError(f"{file}: this database is not a bag")

@@ -1,4 +1,4 @@
-"""What the simulator can be told to play: scenarios and physical faults."""
+"""Describes what the simulator can be told to play: scenarios and physical faults."""
 
 from typing import Literal, Self
 
@@ -11,13 +11,13 @@ from bathypod.settings.section import KeyedError, Section
 
 class Nudge(Section):
     joint: str
-    """Its name."""
+    """The name of the joint that is pushed."""
     torque: Torque
-    """From outside."""
+    """The torque that acts on the joint from outside."""
     start: Duration = Field(ge=0)
-    """When it begins."""
+    """When the nudge begins."""
     duration: Duration = Field(0.1, ge=0.01)
-    """How long it lasts."""
+    """How long the nudge lasts."""
 
 
 class Scenario(Section):
@@ -60,21 +60,21 @@ class Fault(Section):
     ]
     """What goes wrong."""
     start: Duration = Field(0.0, ge=0)
-    """From the start of the run."""
+    """When the fault begins, from the start of the run."""
     duration: Duration | None = Field(None, gt=0)
-    """By default it lasts to the end."""
+    """How long the fault lasts. By default it lasts to the end."""
     sensor: str | None = None
     """The one that is stuck, zeroed, reversed or silent, as [the table of sensors](sensors.md) names it."""
     channel: str | None = None
     """The channel, muscle, pair, group or bellows that leaks, bursts or sticks, or whose `pressures` fail."""
     joint: str | None = None
-    """Whose encoder freezes, or the only one whose `encoders` or `joint_rates` fail."""
+    """The joint whose encoder freezes, or the only one whose `encoders` or `joint_rates` fail."""
     time: Duration = Field(2.0, gt=0)
     """A leak grows. After this long, its valve keeps up only half of a command of half the rating."""
     diameter: Length | None = Field(None, gt=0, le=0.1)
-    """Of a leak that is a hole of one size, in place of one that grows."""
+    """The diameter of a leak that is a hole of one size, in place of one that grows."""
     share: Number = Field(1 / 3, gt=0, le=0.9)
-    """Of the ticks that are lost."""
+    """The share of the ticks that is lost."""
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:

@@ -1,4 +1,4 @@
-"""Where a robot's parts are and how much room they take, which sets the scale of a picture."""
+"""Finds where a robot's parts are and how much room they take, which sets the scale of a picture."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Extent:
 
     @property
     def size(self) -> float:
-        """Its diagonal."""
+        """The length of its diagonal."""
         return float(np.linalg.norm(self.high - self.low)) or 1.0
 
 
@@ -48,7 +48,7 @@ def standing_extent(robot: Robot) -> Extent:
 
 
 def probe_mount(robot: Robot, bellows: BellowsSettings) -> LinkFrame:
-    """The bellows' base frame. A link that is not the robot's own stands in for its root."""
+    """Return the bellows' base frame. A link that is not the robot's own stands in for its root."""
     links = robot.skeleton.links
     if BASE_FRAME in links:
         return links[BASE_FRAME]
@@ -58,18 +58,17 @@ def probe_mount(robot: Robot, bellows: BellowsSettings) -> LinkFrame:
 
 
 def bench_frame(robot: Robot) -> str:
-    """The frame that all else hangs from: the root link, or the link that a lone bellows is mounted on."""
+    """Name the frame that all else hangs from: the root link, or the link that a lone bellows is mounted on."""
     link = robot.settings.bellows and robot.settings.bellows.mount.link
     return link if link and link not in robot.skeleton.links else robot.skeleton.root_link
 
 
 def camera_target(robot: Robot) -> dict[str, object]:
-    """What a launch file needs to aim RViz's camera."""
+    """Return what a launch file needs to aim RViz's camera."""
     extent = standing_extent(robot)
     headroom = 0.45 * extent.size  # For the labels.
-    size = max(
-        extent.size, 1.3 * float(extent.high[2] - extent.low[2] + headroom)
-    )  # A window is wider than high.
+    # A window is wider than it is high.
+    size = max(extent.size, 1.3 * float(extent.high[2] - extent.low[2] + headroom))
     return {
         "frame": bench_frame(robot),
         "centre": np.add(extent.centre, (0, 0, headroom / 2)).tolist(),

@@ -1,4 +1,4 @@
-"""Muscles and bellows as cylinders that are coloured by pressure, for RViz and the animation alike."""
+"""Shows muscles and bellows as cylinders that are coloured by pressure, for RViz and the animation alike."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,11 +23,11 @@ _LEGEND_STEPS = 12
 
 @dataclass(frozen=True)
 class Rods:
-    """One row for each cylinder."""
+    """Each array has a row for each cylinder."""
 
     names: tuple[str, ...]
     ends: Array
-    """(rods, 2, 3)."""
+    """Its shape is (rods, 2, 3)."""
     radii: Array
     colours: Array
 
@@ -37,18 +37,18 @@ class Rods:
 
 @dataclass(frozen=True)
 class PressureScale:
-    """From blue through green and yellow to red."""
+    """Its colours run from blue through green and yellow to red."""
 
     low: float
     high: float
 
     def colours(self, pressures: Array) -> Array:
-        """RGB, and grey for NaN."""
+        """Return the RGB of each, which is grey for NaN."""
         steps = np.interp(np.nan_to_num(pressures), (self.low, self.high), (0, len(_RAMP) - 1))
         return np.where(np.isnan(pressures)[:, None], UNKNOWN, _RAMP[steps.round().astype(int)])
 
     def legend(self, bottom: Array, height: float) -> Rods:
-        """An upright bar of all its colours."""
+        """Return an upright bar of all its colours."""
         points = bottom + np.outer(np.linspace(0, height, _LEGEND_STEPS + 1), (0, 0, 1))
         colours = self.colours(np.linspace(self.low, self.high, _LEGEND_STEPS))
         return Rods(("legend",) * _LEGEND_STEPS, _pairs(points), np.full(_LEGEND_STEPS, height / 20), colours)
@@ -63,7 +63,7 @@ def muscle_scale(muscles: Musculature) -> PressureScale:
 
 
 def muscle_rods(muscles: Musculature, frames: Records[Frame], pressures: Array) -> Rods:
-    """One for each segment of the routes. A muscle has its braid's volume, so it swells as it shortens."""
+    """Return one for each segment of the routes. A muscle has its braid's volume, so it swells as it shortens."""
     records, segments = muscles.records, muscles.routes.segments
     bodies = np.column_stack([segments["start_body"], segments["end_body"]])
     points = np.stack([segments["start"], segments["end"]], axis=1)
@@ -77,7 +77,7 @@ def muscle_rods(muscles: Musculature, frames: Records[Frame], pressures: Array) 
 
 
 def bellows_rods(shape: Shape, pieces: int) -> Rods:
-    """In the base frame: each bellows in at most so many pieces, and then the two plates."""
+    """Return each bellows in at most so many pieces, and then the two plates, in the base frame."""
     actuator = shape.actuator
     pieces = min(pieces, actuator.sections)
     lines = shape.centre_lines[:, np.linspace(0, actuator.sections, pieces + 1).round().astype(int)]
@@ -85,7 +85,7 @@ def bellows_rods(shape: Shape, pieces: int) -> Rods:
     plates = [
         [(0.0, 0.0, -thickness), (0.0, 0.0, 0.0)],
         [shape.plate, shape.plate + thickness * shape.direction],
-        *[[shape.plate, shape.position]] * bool(actuator.tip_length),
+        *([[shape.plate, shape.position]] if actuator.tip_length else []),
     ]
     colours = PressureScale(actuator.min_pressure, actuator.max_pressure).colours(shape.pressures)
     return Rods(

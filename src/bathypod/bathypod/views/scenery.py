@@ -1,4 +1,4 @@
-"""The seabed and the moving water around a robot, for RViz and the animation alike."""
+"""Shapes the seabed and the moving water around a robot, for RViz and the animation alike."""
 
 import numpy as np
 
@@ -19,15 +19,15 @@ class Scenery:
         self._flows = any(robot.settings.water.current) or len(self.sea.waves)
 
     def mean_height(self, place: Array) -> float:
-        """Of the seabed without its bumps."""
+        """Return the height of the seabed without its bumps."""
         return smooth_seabed(self.sea, place[0], place[1])[0]
 
     def surface(self, places: Array, time: float) -> Array:
-        """Its points over these places, which have an x and a y."""
+        """Return the points of the water's surface over these places, which have an x and a y."""
         return np.array([(x, y, water(self.sea, (x, y, 0.0), time)[1]) for x, y in places[:, :2]])
 
     def seabed(self, centre: Array, cell: float, reach: int, square: int) -> tuple[Array, Array]:
-        """A grid of points, `reach` cells each way, and a brightness for each cell.
+        """Return a grid of points, `reach` cells each way, and a brightness for each cell.
 
         It is chequered in squares of `square` cells that stay in place, so that the robot is seen to move.
         Beyond a height map it is dark.
@@ -36,15 +36,16 @@ class Scenery:
         i, j = np.meshgrid(*(round(at / cell) + steps for at in centre[:2]), indexing="ij")
         heights = seabed_heights(self.sea, i * cell, j * cell)
         dark = ((i // square + j // square) % 2)[:-1, :-1]
-        known = np.vectorize(lambda x, y: not self.sea.heights.size or is_surveyed(self.sea, x, y))(
-            i * cell, j * cell
-        )
-        return np.dstack([i * cell, j * cell, heights]), (1 - 0.07 * dark) * np.where(
-            known[:-1, :-1], 1.0, 0.4
-        )
+        points = np.dstack([i * cell, j * cell, heights])
+        brightness = 1 - 0.07 * dark
+        if self.sea.heights.size:
+            brightness *= [
+                [1.0 if is_surveyed(self.sea, x, y) else 0.4 for x, y, _ in row] for row in points[:-1, :-1]
+            ]
+        return points, brightness
 
     def current(self, place: Array, height: float, time: float) -> Array:
-        """The tails and heads of arrows up to a height over one place, as (arrows, 2, 3). Still water has none."""
+        """Return the tails and heads of arrows up to a height over one place, as (arrows, 2, 3), if water flows."""
         shares = np.linspace(0.1, 1.1, 6 if self._flows else 0)
         tails = [(place[0], place[1], self.mean_height(place) + share * height) for share in shares]
         arrows = [(tail, tail + DRIFT_TIME * np.array(water(self.sea, tail, time)[0])) for tail in tails]

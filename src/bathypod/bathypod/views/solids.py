@@ -1,4 +1,4 @@
-"""Shapes as small quadrilaterals, which can be drawn from back to front."""
+"""Turns shapes into small quadrilaterals, which can be drawn from back to front."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ from bathypod.water.shapes import BOX, CYLINDER
 
 
 def grid_quads(points: Array) -> Array:
-    """The cells of a (rows, columns, 3) grid, as (cells, 4, 3). Row then column runs anticlockwise."""
+    """Return the cells of a (rows, columns, 3) grid, as (cells, 4, 3). Row then column runs anticlockwise."""
     corners = points[:-1, :-1], points[1:, :-1], points[1:, 1:], points[:-1, 1:]
     return np.stack(corners, axis=2).reshape(-1, 4, 3)
 
 
 def hull_quads(hull: Hull) -> Array:
-    """A hull's surface in its body's frame, anticlockwise from outside."""
+    """Return a hull's surface in its body's frame, anticlockwise from outside."""
     if hull["kind"] == BOX:
         u, v = np.meshgrid(*[np.linspace(-1, 1, 6)] * 2, indexing="ij")
         top = grid_quads(np.dstack([u, v, np.ones_like(u)]))
@@ -30,7 +30,7 @@ def hull_quads(hull: Hull) -> Array:
 
 
 def rod_quads(ends: Array, radii: Array, lengths: int, closed: bool = False) -> Array:
-    """Cylinders between pairs of points, each in so many lengths, as (rods, quads, 4, 3)."""
+    """Return cylinders between pairs of points, each in so many lengths, as (rods, quads, 4, 3)."""
     heights = np.linspace(0, 1, lengths + 1)
     if closed:
         unit = _revolved(np.r_[0, np.ones(lengths + 1), 0], np.r_[0, heights, 1])

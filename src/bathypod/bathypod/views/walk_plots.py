@@ -1,4 +1,4 @@
-"""The plots of a run: path, body height, joint tracking, footfalls, pressures with margins, and the sea."""
+"""Plots a run: its path, body height, joint tracking, footfalls, pressures with margins, and the sea."""
 
 import math
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from bathypod.robot.description import Robot
 from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.sim.series import Series
 
+_MAX_LEGEND = 10
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "axes.grid": True,
@@ -24,7 +25,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def save_plots(robot: Robot, trace: Trace, folder: Path, suffix: str = "png") -> None:
-    """Those that the robot has a use for. A walker's joints are shown for its last seconds, and a rig's throughout."""
+    """Save the plots that the robot has a use for. A walker's joints are shown only for its last seconds."""
     whole, walks = trace.whole, not robot.settings.fixed_base
     close = trace.recent if walks else whole
     plots: dict[str, tuple[object, Callable[[], Figure]]] = {
@@ -116,11 +117,8 @@ def _footfalls(robot: Robot, series: Series) -> Figure:
     return figure
 
 
-_MAX_LEGEND = 10
-
-
 def muscles_figure(robot: Robot, recent: Series, whole: Series) -> Figure:
-    """The `recent` pressures, and the true margin over the whole run."""
+    """Plot the `recent` pressures, and the true margin over the whole run."""
     muscles = robot.muscles
     figure = Figure(figsize=(13, 0.7 + 1.7 * len(robot.chains)))
     rows = figure.subplots(len(robot.chains), 2, sharex="col", squeeze=False, width_ratios=(3, 2))

@@ -15,7 +15,7 @@ _LEAST_STRIDES, _LEAST_SWING = 3, 0.01
 
 @dataclass(frozen=True)
 class Difference:
-    """One signal of the first run, less that of the other."""
+    """This is one signal of the first run, less that of the other."""
 
     heading: Heading
     times: Array
@@ -68,7 +68,7 @@ def _late(times: Array, values: Array) -> tuple[Array, Array]:
 
 
 def _stride_starts(times: Array, values: Array) -> Array:
-    """A rise counts only if it comes from well below, so that noise and a dip within the stride make none."""
+    """Find the rises through the mean. One counts only from well below, so that noise and a dip make none."""
     values, starts, is_armed = values - values.mean(), [], False
     low = -max(values.std(), _LEAST_SWING)
     for index, value in enumerate(values.tolist()):
