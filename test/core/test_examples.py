@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -40,6 +41,13 @@ def test_look_around(numbers):
 def test_buckling_limit(numbers):
     limit, _, given = numbers("buckling_limit.py")
     assert given < limit == pytest.approx(367, abs=1)
+
+
+def test_thruster(numbers):
+    """Its speed u through the water solves T (1 - u / 4) = rho Cd A u^2 / 2, with a sphere's Cd of 0.45."""
+    drag = 1025 * 0.45 * np.pi * 0.1**2 / 2
+    strong, weak = (np.roots([drag, thrust / 4, -thrust]).max() - 0.3 for thrust in (20, 5))
+    assert numbers("thruster.py") == pytest.approx([20, strong, 5, weak], rel=1e-3)
 
 
 def test_hardest_push(numbers):
