@@ -1,12 +1,20 @@
-"""The simulator, and the controllers that its robot needs."""
+"""Starts the simulator, and the controllers that its robot needs."""
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
+from launch.actions import GroupAction
 from launch_ros.actions import SetParameter, SetRemap
 
-from bathypod_bringup.recording import record_argument, recorder
-from bathypod_bringup.system import System, common_arguments
-from bathypod_bringup.view import rviz_argument, view
+from bathypod_bringup.arguments import COMMON, describe_launch
+from bathypod_bringup.system import System
+from bathypod_bringup.view import view
+
+ARGUMENTS = {
+    **COMMON,
+    "lockstep": ("true", "Wait for each tick's command. With false it runs on the wall clock."),
+    "real_time_factor": ("1.0", "The fastest that it runs in lockstep."),
+    "scenario": ("", "One of the file's scenarios, such as buckle."),
+    "guard": ("", "With false, the controller lets a chain buckle."),
+}
 
 
 def start(context: LaunchContext) -> list[Action]:
@@ -15,7 +23,7 @@ def start(context: LaunchContext) -> list[Action]:
     pace = float(system.text("real_time_factor"))
     actions = [
         *([SetRemap("/clock", "clock"), SetParameter("use_sim_time", True)] if lockstep else []),
-        *recorder(system, lockstep),
+        *system.recorder(lockstep),
         system.node("simulator", vital=True, lockstep=lockstep, real_time_factor=pace),
         *system.controllers(lockstep, arm_at_start=True),
         system.state_publisher(),
@@ -25,25 +33,4 @@ def start(context: LaunchContext) -> list[Action]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription(
-        [
-            *common_arguments(),
-            rviz_argument(),
-            DeclareLaunchArgument(
-                "lockstep",
-                default_value="true",
-                description="Wait for each tick's command. With false it runs on the wall clock.",
-            ),
-            DeclareLaunchArgument(
-                "real_time_factor", default_value="1.0", description="The fastest that it runs in lockstep."
-            ),
-            DeclareLaunchArgument(
-                "scenario", default_value="", description="One of the file's scenarios, such as buckle."
-            ),
-            DeclareLaunchArgument(
-                "guard", default_value="", description="With false, the controller lets a chain buckle."
-            ),
-            record_argument(),
-            OpaqueFunction(function=start),
-        ]
-    )
+    return describe_launch(ARGUMENTS, start)

@@ -27,7 +27,7 @@ import psutil  # noqa: E402
 from ament_index_python.packages import get_package_prefix  # noqa: E402
 from std_srvs.srv import Trigger  # noqa: E402
 
-from bathypod_nodes.spinner import Spinner  # noqa: E402
+from bathypod_nodes.executor import SelectiveExecutor  # noqa: E402
 
 NICENESS = os.getpriority(os.PRIO_PROCESS, 0)
 TIMEOUT = pytest.approx(0.16, abs=0.04)
@@ -104,7 +104,8 @@ class Ros:
         self.heard = defaultdict(list)
         self.programs = []
         self._folder = folder
-        self._spinner = Spinner(self.node)  # rclpy's own executor would fall behind the sensors.
+        self._executor = SelectiveExecutor()
+        self._executor.add_node(self.node)
 
     def start(self, *command, terminal=None, priority=0):
         log = self._folder / f"{len(self.programs)}.log"
@@ -188,12 +189,17 @@ class Ros:
             ended = self.programs and all(program.process.poll() is not None for program in self.programs)
             if time.monotonic() > deadline or (ended and not condition()):
                 pytest.fail("it never happened\n" + "\n".join(program.output for program in self.programs))
-            self._spinner.spin_once(0.02)
+            self._spin(0.02)
+
+    def _spin(self, timeout):
+        entities = [*self.node.subscriptions, *self.node.timers, *self.node.clients]
+        if self._executor.wait(entities, timeout):
+            self._executor.drain(entities)
 
     def spin_for(self, seconds):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            self._spinner.spin_once(0.02)
+            self._spin(0.02)
 
     def close(self):
         for program in self.programs:

@@ -1,4 +1,4 @@
-"""The parameters that a user gives a launch: by `params_file:=`, or from an outer launch."""
+"""Reads the parameters that a user gives a launch: by `params_file:=`, or from an outer launch."""
 
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
@@ -68,7 +68,7 @@ class UserParameters:
 
 
 def _read(file: Path) -> list[tuple[str, dict[str, Any]]]:
-    """The name or pattern of each section, and its parameters by dotted key."""
+    """Read the name or pattern of each section, and its parameters by dotted key."""
     try:
         leaves = list(_leaves(yaml.safe_load(file.read_bytes())))
     except (OSError, yaml.YAMLError) as error:

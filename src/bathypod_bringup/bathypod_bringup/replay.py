@@ -1,4 +1,4 @@
-"""The nodes that play a bag."""
+"""Makes the nodes that play a bag."""
 
 import atexit
 import math
@@ -9,12 +9,13 @@ from launch import Action, LaunchContext
 from launch.actions import LogInfo, Shutdown
 from launch_ros.actions import Node, SetParameter, SetRemap
 
-from bathypod_bringup.system import PATIENT_EXIT, System, ask, verbatim
+from bathypod_bringup.system import System, ask, verbatim
 
 _RECOMPUTED = {
-    "stability_monitor": ("stability",),
-    "bellows_estimator": ("bellows/tip", "bellows/tip_force", "bellows/contact"),
+    "stability_monitor": ("/diagnostics", "stability"),
+    "bellows_estimator": ("/diagnostics", "/tf", "bellows/tip", "bellows/tip_force", "bellows/contact"),
 }
+"""What a node computes afresh is played under `replay/`."""
 _CLOCK_RATE = 50.0
 
 
@@ -55,15 +56,9 @@ class Replay:
         """It starts paused, until the replay node has seen the others come up."""
         system, plan = self.system, self._plan
         topics = dict(plan["topics"])
-        if self._recomputing:
-            for topic in (
-                "/diagnostics",
-                *(topic for name in self._recomputing for topic in _RECOMPUTED[name]),
-            ):
-                if topic in topics:
-                    topics[f"replay/{topic.lstrip('/')}"] = topics.pop(topic)
-        if "bellows_estimator" in self._recomputing and "/tf" in topics:
-            topics["replay/tf"] = topics.pop("/tf")
+        recomputed = [topic for name in self._recomputing for topic in _RECOMPUTED[name]]
+        for topic in topics.keys() & recomputed:
+            topics[f"replay/{topic.lstrip('/')}"] = topics.pop(topic)
         seconds, nanoseconds = divmod(round(plan["start"] * 1e9), 10**9)
         texts = {
             "storage.uri": plan["uri"],
@@ -80,14 +75,11 @@ class Replay:
             "play.disable_keyboard_controls": True,
             "play.clock_publish_frequency": 0.0 if "clock" in topics else _CLOCK_RATE,
         }
-        return Node(
-            package="rosbag2_transport",
-            executable="player",
+        return system.ros_node(
+            "rosbag2_transport",
+            "player",
+            verbatim(texts) | options,
             name="player",
-            exec_name="player",
-            prefix=PATIENT_EXIT,
-            namespace=system.namespace,
-            parameters=[verbatim(texts) | options],
             remappings=[(recorded, played) for played, recorded in topics.items()],
             ros_arguments=["--log-level", "warn"],
             output="screen",

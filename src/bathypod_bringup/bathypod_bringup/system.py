@@ -1,6 +1,7 @@
-"""The nodes that a robot, chain or bellows file needs."""
+"""Makes the nodes that a robot, chain or bellows file needs."""
 
 import json
+import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -9,46 +10,18 @@ from typing import Any
 
 from ament_index_python.packages import get_package_prefix, get_packages_with_prefixes
 from launch import LaunchContext
-from launch.actions import DeclareLaunchArgument
-from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from bathypod_bringup.exits import ExitWatch
+from bathypod_bringup.endings import ExitWatch, stop_as_at_ctrl_c
 from bathypod_bringup.parameters import UserParameters
-from bathypod_bringup.signals import stop_as_at_ctrl_c
 
 HARDWARE = "hardware"
-PATIENT_EXIT = "setpriv --pdeathsig TERM env --ignore-signal=INT,HUP"
-"""Goes before a C++ node. It handles Ctrl-C while it runs, but launch's repeat could kill it on its way out.
+_PATIENT_EXIT = "setpriv --pdeathsig TERM env --ignore-signal=INT,HUP"
+"""This goes before a C++ node. It handles Ctrl-C while it runs, but launch's repeat could kill it on its way out.
 
 It also ends with a launch that is killed, as our own nodes do.
 """
-
-
-def common_arguments() -> list[DeclareLaunchArgument]:
-    return [
-        DeclareLaunchArgument(
-            "robot",
-            default_value="",
-            description="A bundled name, or a robot, chain or bellows file.",
-        ),
-        DeclareLaunchArgument(
-            "set", default_value="", description="Settings to override, as 'water.depth=30 gait.name=walk'."
-        ),
-        DeclareLaunchArgument(
-            "params_file", default_value="", description="A ROS parameter file, with settings."
-        ),
-        DeclareLaunchArgument(
-            "controller", default_value="", description="One of your own, as module:Class."
-        ),
-        DeclareLaunchArgument(
-            "namespace", default_value="", description="For a second robot. It also prefixes every frame."
-        ),
-        DeclareLaunchArgument(
-            "enable_stamped_cmd_vel", default_value="false", description="Take cmd_vel as TwistStamped."
-        ),
-    ]
 
 
 class System:
@@ -59,8 +32,8 @@ class System:
 
         All of a `real` robot lives under `hardware/`, where nothing else may be launched.
         """
-        self._context, self._real = context, real
         given = context.launch_configurations
+        self._given, self._real = given, real
         overrides = split_overrides(self.text("set"))
         keys = {"controller": "controller.plugin", **settings}
         overrides += [f"{key}={given[name]}" for name, key in keys.items() if given.get(name)]
@@ -69,22 +42,18 @@ class System:
         if HARDWARE in plain.split("/"):
             raise RuntimeError(f"'{HARDWARE}' is kept for real robots, and robot.launch.py adds it by itself")
         self.namespace = f"{own}/{HARDWARE}".strip("/") if real else own
-        """Where the nodes run, inside any namespace that an outer launch has pushed."""
+        """The nodes run here, inside any namespace that an outer launch has pushed."""
         self.frame_prefix = f"{plain}/" if plain else ""
         self._parameters = UserParameters(context, plain, real)
         if real and not (self.text("robot") or self._parameters.of_all.get("robot")):
             raise RuntimeError("a real robot has no default; add robot:=FILE")
         self._plan = ask("launch_plan", self.text("robot"), json.dumps(self._parameters.of_all), *overrides)
         self.needed: list[str] = self._plan["nodes"]
+        self.camera: dict[str, Any] = self._plan["camera"]
         stop_as_at_ctrl_c(context)
 
     def text(self, argument: str) -> str:
-        return str(LaunchConfiguration(argument).perform(self._context))
-
-    @property
-    def camera(self) -> dict[str, Any]:
-        """The frame that a camera should follow, and the robot's centre and size."""
-        return self._plan["camera"]
+        return self._given[argument]
 
     def flag(self, argument: str) -> bool:
         value = self.text(argument).lower()
@@ -93,7 +62,7 @@ class System:
         return value in ("true", "1")
 
     def node(self, name: str, vital: bool = False, members: Sequence[str] = (), **parameters: Any) -> Node:
-        """One of our nodes, or a process of several `members`. The launch ends when a `vital` one does.
+        """Make one of our nodes, or a process of several `members`. The launch ends when a `vital` one does.
 
         A real robot's controllers and drivers start again if they die. The gate then holds, or is disarmed.
         """
@@ -142,15 +111,34 @@ class System:
             )
         return [self.node(name) for name in self._plan["drivers"]]
 
+    def recorder(self, lockstep: bool) -> list[Node]:
+        """A folder that will not do for `record:=` stops the launch before anything has started."""
+        if not (given := self.text("record")):
+            return []
+        folder = Path(given).expanduser().resolve()
+        if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+            raise RuntimeError(f"record:={given} exists; choose another folder")
+        parent = next(path for path in folder.parents if path.exists())
+        if not (parent.is_dir() and os.access(parent, os.W_OK)):
+            raise RuntimeError(f"record:={given} cannot be made in {parent}")
+        options = {"lockstep": lockstep, "enable_stamped_cmd_vel": self.flag("enable_stamped_cmd_vel")}
+        return [self.node("recorder", **options, **verbatim({"folder": str(folder)}))]
+
     def state_publisher(self) -> Node:
-        texts = {"robot_description": self._plan["urdf"], "frame_prefix": self.frame_prefix}
+        texts = verbatim({"robot_description": self._plan["urdf"], "frame_prefix": self.frame_prefix})
+        name = "robot_state_publisher"
+        return self.ros_node(name, name, {**texts, "publish_frequency": 50.0})
+
+    def ros_node(self, package: str, executable: str, parameters: dict[str, Any], /, **options: Any) -> Node:
+        """Make one of ROS's own C++ nodes."""
         return Node(
-            package="robot_state_publisher",
-            executable="robot_state_publisher",
-            exec_name="robot_state_publisher",
-            prefix=PATIENT_EXIT,
+            package=package,
+            executable=executable,
+            exec_name=executable,
+            prefix=_PATIENT_EXIT,
             namespace=self.namespace,
-            parameters=[{**verbatim(texts), "publish_frequency": 50.0}],
+            parameters=[parameters],
+            **options,
         )
 
 
@@ -166,7 +154,7 @@ def split_overrides(text: str) -> list[str]:
 
 
 def ask(planner: str, *arguments: str) -> Any:
-    """The answer of a program in the core's own Python."""
+    """Get the answer of a program that runs in the core's own Python."""
     program = Path(get_package_prefix("bathypod_nodes"), "lib", "bathypod_nodes", planner)
     answer = subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
     if answer.returncode:

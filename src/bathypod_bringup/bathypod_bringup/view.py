@@ -1,4 +1,4 @@
-"""The marker node, and RViz with the shipped layout fitted to the robot."""
+"""Starts the marker node, and RViz with the shipped layout fitted to the robot."""
 
 import atexit
 import tempfile
@@ -8,16 +8,8 @@ from typing import Any
 import yaml
 from ament_index_python.packages import get_package_share_path
 from launch import Action
-from launch.actions import DeclareLaunchArgument
-from launch_ros.actions import Node
 
-from bathypod_bringup.system import PATIENT_EXIT, System
-
-
-def rviz_argument() -> DeclareLaunchArgument:
-    return DeclareLaunchArgument(
-        "rviz", default_value="false", description="Open RViz with the shipped layout."
-    )
+from bathypod_bringup.system import System
 
 
 def view(system: System, sim_time: bool = False, live: bool = False, seabed: bool = True) -> list[Action]:
@@ -32,17 +24,8 @@ def view(system: System, sim_time: bool = False, live: bool = False, seabed: boo
     atexit.register(folder.cleanup)
     file = Path(folder.name, "bathypod.rviz")
     file.write_text(yaml.safe_dump(fitted_layout(system.frame_prefix, **system.camera), sort_keys=False))
-    rviz = Node(
-        package="rviz2",
-        executable="rviz2",
-        exec_name="rviz2",
-        prefix=PATIENT_EXIT,
-        namespace=system.namespace,
-        arguments=["-d", str(file)],
-        parameters=[{"use_sim_time": sim_time}],
-        remappings=[("/clock", "clock")],
-    )
-    return [markers, rviz]
+    options = {"arguments": ["-d", str(file)], "remappings": [("/clock", "clock")]}
+    return [markers, system.ros_node("rviz2", "rviz2", {"use_sim_time": sim_time}, **options)]
 
 
 def fitted_layout(prefix: str, frame: str, centre: list[float], size: float) -> dict[str, Any]:

@@ -7,16 +7,16 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PointStamped
 
 from bathypod.bellows.actuator import bellows_section
-from bathypod.control.bellows_estimator import BellowsEstimator, Estimate
+from bathypod.control.bellows_estimator import BellowsEstimator, TipEstimate
 from bathypod.control.monitor import Level
 from bathypod.messages.reading import seconds
 from bathypod_msgs.msg import Pressures
 from bathypod_nodes.bellows_frames import BellowsFrames
-from bathypod_nodes.heartbeat import start_heartbeat
-from bathypod_nodes.robot_node import LOSSLESS, STEADY_CLOCK, RobotNode, run
+from bathypod_nodes.liveness import ObserverNode
+from bathypod_nodes.robot_node import LOSSLESS
 
 
-class BellowsEstimatorNode(RobotNode):
+class BellowsEstimatorNode(ObserverNode):
     """Answers each message of pressures with its stamp, and publishes no estimate that is stale."""
 
     def __init__(self) -> None:
@@ -30,8 +30,7 @@ class BellowsEstimatorNode(RobotNode):
         qos = LOSSLESS if self.replaying else self.sensor_qos
         self.wake_only(0.1, self.listen("bellows/pressures", self._on_pressures, qos))
         self.listen("bellows/measured_tip", self._on_tip, qos)
-        self.create_timer(0.1, lambda: self._report(self._estimate()), clock=STEADY_CLOCK)
-        start_heartbeat(self)
+        self.every(0.1, lambda: self._report(self._estimate()))
 
     def _on_pressures(self, message: Pressures) -> None:
         stamp = self._stamp_or_now(message.header.stamp)
@@ -58,12 +57,12 @@ class BellowsEstimatorNode(RobotNode):
         """Messages with no stamp would all be repeats of the first."""
         return stamp if self.lockstep or seconds(stamp) else self.stamp()
 
-    def _estimate(self) -> Estimate:
+    def _estimate(self) -> TipEstimate:
         # Silence is timed on the steady clock, since a sensor's own clock stops with it.
         silence = 0.0 if self._heard_at == -math.inf else max(self.watch_time() - self._heard_at, 0.0)
         return self._estimator.estimate(self._stamp + silence, self._frames.down)
 
-    def _report(self, estimate: Estimate) -> None:
+    def _report(self, estimate: TipEstimate) -> None:
         if estimate.stale:
             status = Level.STALE, f"stale: {estimate.problem}"
         elif problem := estimate.problem or self._frames.problem:
@@ -73,7 +72,3 @@ class BellowsEstimatorNode(RobotNode):
             status = Level.OK, "from pressures" + (" and the measured tip" if measured else "")
         if self.write.is_due("status", status, time.monotonic()):
             self.diagnose(*status)
-
-
-def main() -> None:
-    run(BellowsEstimatorNode)

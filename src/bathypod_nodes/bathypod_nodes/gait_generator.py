@@ -1,5 +1,6 @@
-"""cmd_vel, goals, gait and posture to joint_targets, through our gait or the user's controller. It also gives odom."""
+"""Turns cmd_vel, goals, gait and posture into joint_targets, by our gait or the user's controller, and gives odom."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,9 @@ from bathypod.devices.signals import Velocity
 from bathypod.messages.topics import TARGETS, sensor_topics
 from bathypod.messages.writing import Outbox
 from bathypod.settings.model import Settings
-from bathypod_nodes.gate_state import GateState
+from bathypod_nodes.liveness import follow_gate
 from bathypod_nodes.goals import Goals
-from bathypod_nodes.robot_node import RELIABLE, RobotNode, run
+from bathypod_nodes.robot_node import RobotNode
 from bathypod_nodes.ticker import Inputs, start_ticker
 
 
@@ -26,20 +27,19 @@ class GaitNode(RobotNode):
         self._pilot = Pilot(self.robot)
         self.advertise(*(TARGETS if self._pilot.controller else [TARGETS.joints]))
         if self.parameter("enable_stamped_cmd_vel", False, "Take cmd_vel as TwistStamped, not Twist."):
-            self.create_subscription(
-                TwistStamped, "cmd_vel", lambda message: self._steer(message.twist), RELIABLE
-            )
+            self.listen("cmd_vel", lambda message: self._steer(message.twist), kind=TwistStamped)
         else:
             self.listen("cmd_vel", self._steer)
         self.listen("gait", lambda message: self._pilot.gait.change_gait(message.data.strip()))
         self.listen("posture", self._pose)
-        self._gate, self._warned = GateState(self), set[str]()
+        self._gate, self._warned = follow_gate(self), set[str]()
         localiser = self.parameter("localiser", False, "Whether another node gives odom and its transform.")
         self._estimate = "odom" if self.on_hardware and not localiser else "odom/estimate"
         self._goals = (
             Goals(self, self._pilot, localiser and self.on_hardware) if self._pilot.odometry else None
         )
-        self.advertise(*[self._estimate, "/tf"] * bool(self._goals))
+        if self._goals:
+            self.advertise(self._estimate, "/tf")
         sensors = sensor_topics() if self._pilot.controller else sensor_topics(odometry.READS)
         start_ticker(self, sensors, (), self._tick, self._pilot.reset)
 
@@ -62,7 +62,7 @@ class GaitNode(RobotNode):
     def _tick(self, inputs: Inputs) -> Outbox:
         """A user's controller always sends pressures, if only NaN, so that the next node can wait for them."""
         pilot = self._pilot
-        if self._gate.has_stopped():
+        if self._gate.has_stopped(time.monotonic()):
             if pilot.navigator.phase != NONE:
                 self.get_logger().warning("the goal is dropped, since the robot is stopped or not armed")
             pilot.halt()
@@ -82,16 +82,12 @@ class GaitNode(RobotNode):
                 setattr(
                     targets, field, np.full(size, np.nan if given is None else given, float) if size else None
                 )
-        out, time = self.write.orders(inputs.stamp, TARGETS, targets), inputs.sensors.time
-        if pilot.odometry and self.write.estimate_is_due(time):
+        out, now = self.write.orders(inputs.stamp, TARGETS, targets), inputs.sensors.time
+        if pilot.odometry and self.write.estimate_is_due(now):
             out += self.write.odometry(inputs.stamp, self._estimate, pilot.odometry.motion)
             report = pilot.report()
-            out += self.write.pilot(inputs.stamp, time, self.get_fully_qualified_name(), report)
+            out += self.write.pilot(inputs.stamp, now, self.get_fully_qualified_name(), report)
             for warning in set(report.warnings.values()) - self._warned:
                 self.get_logger().warning(warning)
             self._warned = set(report.warnings.values())
         return out
-
-
-def main() -> None:
-    run(GaitNode)

@@ -1,16 +1,15 @@
-"""The marker node's subscriptions, which exist only while someone watches."""
+"""Subscribes to what the marker node draws, for as long as someone watches."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped, Quaternion
 from nav_msgs.msg import Odometry
-from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
@@ -23,7 +22,7 @@ from bathypod_msgs.msg import Stability
 from bathypod_nodes.robot_node import RobotNode, message_type
 
 _PARTS_KEPT = 24
-"""Of a topic whose senders may each give a part: enough for two of them at 100 Hz."""
+"""A topic whose senders may each give a part keeps enough messages for two of them at 100 Hz."""
 
 
 def _finite(value: Array) -> dict[str, Array]:
@@ -75,49 +74,35 @@ _TOPICS: dict[str, tuple[Callable[[Any], Mapping[str, Any]], str]] = {
 
 
 class MarkerInputs:
-    """They belong to a node that is never spun, and are read once a picture.
-
-    Waking an executor for each of some 700 messages a second would cost far more than the drawing.
-    They are best effort, so that they hold up no publisher.
-    """
+    """Keeps each sender's newest message for the next picture. Being best effort, it holds up no publisher."""
 
     def __init__(self, node: RobotNode, latest: Latest, live: bool) -> None:
-        self._latest, self._live, self._mounts = latest, live, node.imu_mounts
-        self._node = Node(f"{node.get_name()}_inputs", enable_rosout=False, start_parameter_services=False)
-        self._subscriptions = {}
+        self._node, self._latest, self._live = node, latest, live
+        self._newest: dict[tuple[str, ...], Any] = {}
+        self._jumped, self._subscriptions = False, []
         for topic, (_, names) in _TOPICS.items():
             qos = QoSProfile(depth=_PARTS_KEPT if names else 1, reliability=ReliabilityPolicy.BEST_EFFORT)
-            self._subscriptions[topic] = self._node.create_subscription(
-                message_type(topic), topic, lambda _: None, qos
-            )
+            take = partial(self._take, topic)
+            self._subscriptions.append(node.create_subscription(message_type(topic), topic, take, qos))
 
     def close(self) -> None:
-        self._node.destroy_node()
+        for subscription in self._subscriptions:
+            self._node.destroy_subscription(subscription)
 
     def read(self) -> bool:
-        """Take what has come. Returns whether time has jumped back."""
-        newest: dict[tuple[str, ...], Any] = {}
-        jumped = False
-        for topic, subscription in self._subscriptions.items():
-            names = _TOPICS[topic][1]
-            for message in _waiting(subscription):
-                sender = topic, *(getattr(message, names) if names else ())
-                newest[sender] = message
-                # Only sensors keep time. A stale verdict, for one, has the monitor's own clock.
-                if names or topic == "odom":
-                    jumped |= self._latest.follow(sender, seconds(message.header.stamp))
+        """Pass on what has come. Returns whether time has jumped back."""
         self._latest.now = time.monotonic() if self._live else self._latest.stamped_time
-        for (topic, *_), message in newest.items():
+        for (topic, *_), message in self._newest.items():
             with suppress(InputError):  # The controllers report an IMU that cannot be placed.
-                given = self._mounts.at_root(message) if topic == "imu/data" else message
+                given = self._node.imu_mounts.at_root(message) if topic == "imu/data" else message
                 self._latest.put(topic, _TOPICS[topic][0](given))
+        jumped, self._jumped, self._newest = self._jumped, False, {}
         return jumped
 
-
-def _waiting(subscription: Subscription) -> Iterator[Any]:
-    for _ in range(subscription.qos_profile.depth):
-        with subscription.handle:
-            taken = subscription.handle.take_message(subscription.msg_type, False)
-        if taken is None:
-            return
-        yield taken[0]
+    def _take(self, topic: str, message: Any) -> None:
+        names = _TOPICS[topic][1]
+        sender = topic, *(getattr(message, names) if names else ())
+        self._newest[sender] = message
+        # Only sensors keep time. A stale verdict, for one, has the monitor's own clock.
+        if names or topic == "odom":
+            self._jumped |= self._latest.follow(sender, seconds(message.header.stamp))

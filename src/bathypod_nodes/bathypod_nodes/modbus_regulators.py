@@ -11,8 +11,7 @@ from pymodbus.pdu import ModbusPDU
 
 from bathypod.base.records import Array
 from bathypod.control.hardware.channel_map import KEY, to_registers
-from bathypod_nodes.regulator_node import RegulatorNode
-from bathypod_nodes.robot_node import run
+from bathypod_nodes.regulators import RegulatorNode
 
 _RETRY_AFTER = 0.05
 
@@ -68,7 +67,3 @@ class ModbusRegulators(RegulatorNode):
             )
             return None
         return answer
-
-
-def main() -> None:
-    run(ModbusRegulators)

@@ -1,4 +1,4 @@
-"""Joint commands in the forms that ros2_control's controllers take, for as long as one is there to take them."""
+"""Sends joint commands in the forms that ros2_control's controllers take, for as long as one is there to take them."""
 
 import math
 import time
@@ -8,14 +8,16 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from bathypod.base.errors import InputError
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array
 from bathypod.control.hardware.ros2_control import Handover, joint_order, motor_controller
+from bathypod.devices.signals import Commands
 from bathypod.messages.topics import hidden
-from bathypod_nodes.robot_node import RELIABLE, STEADY_CLOCK, RobotNode
+from bathypod_nodes.robot_node import RELIABLE, RobotNode
 
 _ASKING_PERIOD = 0.2
 _PATIENCE = 1.0
-"""Seconds for an answer, or `safety.timeout` if that is longer."""
+"""The manager has this many seconds to answer, or `safety.timeout` if that is longer."""
 
 
 class MotorOutput:
@@ -39,20 +41,22 @@ class MotorOutput:
         self._answered_at, self._patience = -math.inf, max(_PATIENCE, node.settings.safety.timeout)
         self._unfit: str | None = None
         self._handover = Handover()
-        node.create_timer(_ASKING_PERIOD, self._ask, clock=STEADY_CLOCK)
+        node.every(_ASKING_PERIOD, self._ask)
 
-    @property
-    def problem(self) -> str | None:
-        if time.monotonic() - self._answered_at > self._patience:
-            return f"the motors' controller {self._controller.name} is absent: controller_manager does not answer"
-        return self._unfit and f"the motors' controller {self._controller.name} {self._unfit}"
+    def refusal(self, requests: Commands) -> Problem | None:
+        """Why the motors could not be sent what these requests ask for."""
+        if flaw := self._flaw_now():
+            return Problem("motor_controller", f"the motors' controller {self._controller.name} {flaw}")
+        if requests.torques is not None:
+            return Problem("no_torques", "the controller gives torques, and motor_output takes only positions")
+        return None
 
     def send(self, commands: Array | None, measured: Array, holding: bool) -> None:
         """A trajectory's one point is due on arrival, whatever the controller's clock reads.
 
         The controller would approach a later point from the measured angles, which softens a compliant motor.
         """
-        if commands is None or self.problem:
+        if commands is None or self._flaw_now():
             self._handover.lose()
         elif (positions := self._handover.positions(commands, measured, holding)) is None:
             return
@@ -62,8 +66,12 @@ class MotorOutput:
             names, point = self._node.robot.joint_names, JointTrajectoryPoint(positions=positions.tolist())
             self._publisher.publish(JointTrajectory(joint_names=list(names), points=[point]))
 
+    def _flaw_now(self) -> str | None:
+        is_silent = time.monotonic() - self._answered_at > self._patience
+        return "is absent: controller_manager does not answer" if is_silent else self._unfit
+
     def _ask(self) -> None:
-        """One question at a time, though one that has long gone unanswered is given up."""
+        """Ask one question at a time, though one that has long gone unanswered is given up."""
         now = time.monotonic()
         if self._asked and not self._asked[0].done():
             if now - self._asked[1] < self._patience / 2:

@@ -15,8 +15,8 @@ from bathypod.messages.topics import REQUESTS, TARGETS
 from bathypod.messages.writing import Outbox
 from bathypod.settings.bellows import BASE_FRAME
 from bathypod_msgs.msg import Pressures
-from bathypod_nodes.gate_state import GateState
-from bathypod_nodes.robot_node import RobotNode, run
+from bathypod_nodes.liveness import follow_gate
+from bathypod_nodes.robot_node import RobotNode
 from bathypod_nodes.ticker import Inputs, start_ticker
 
 
@@ -38,7 +38,7 @@ class MuscleControllerNode(RobotNode):
             probe.reset()
         self._pilot = None if "gait_generator" in controller_names(robot) else Pilot(robot)
         self.advertise(*REQUESTS[0 if self._pilot else 1 :], "muscles/allocation")
-        self._gate = GateState(self)
+        self._gate = follow_gate(self)
         if muscles := self._control.muscles:
             self.listen("stiffness", lambda message: muscles.set_stiffness(message.data))
             self.listen("muscles/manual_pressures", self._on_manual)
@@ -89,7 +89,3 @@ class MuscleControllerNode(RobotNode):
         if muscles and (allocation := muscles.allocation):
             self.send(self.write.allocation(inputs.stamp, sensors.time, allocation))
         return out
-
-
-def main() -> None:
-    run(MuscleControllerNode)

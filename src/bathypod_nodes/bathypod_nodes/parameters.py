@@ -10,15 +10,24 @@ from bathypod.base.errors import BathypodError
 from bathypod.settings.model import Settings
 from bathypod.settings.parameters import as_overrides, flat_settings
 
+_OF_ROS = ("use_sim_time", "start_type_description_service")
 OWN = (
     *("robot", "set", "frame_prefix", "lockstep", "replaying", "enable_stamped_cmd_vel", "real_time_factor"),
     *("arm_at_start", "rehearse", "recording", "together", "localiser"),
     *("folder", "rate", "live", "has_seabed", "recomputing", "paused"),
-    *("use_sim_time", "start_type_description_service", "qos_overrides"),
+    *("qos_overrides", *_OF_ROS),
 )
-"""The parameters of our nodes, and of ROS, that are no settings. Under `/**`, a file gives them to every node."""
+"""These parameters of our nodes and of ROS are no settings. Under `/**`, a file gives them to every node."""
 
 _CHANGEABLE = "gait."
+
+
+def take_overrides(node: Node) -> dict[str, object]:
+    """The parameters that a node was given. It has declared them automatically, and is to declare them properly."""
+    given = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
+    for name in given.keys() - _OF_ROS:
+        node.undeclare_parameter(name)
+    return given
 
 
 def only_settings(parameters: Mapping[str, object]) -> dict[str, object]:
@@ -33,7 +42,7 @@ def declare_settings(
     given: Sequence[str],
     retune: Callable[[Settings], None],
 ) -> None:
-    """Those of the `sections` that it uses, and any that it was `given`. Only the gait's may change while it runs."""
+    """Declare the `sections` that it uses, and any that it was `given`. Only the gait's may change while it runs."""
     for key, value, unit, description in flat_settings(settings):
         is_used = key.partition(".")[0] in sections
         if is_used or key in given:

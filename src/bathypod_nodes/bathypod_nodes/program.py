@@ -1,4 +1,4 @@
-"""The entry point of every program in this package."""
+"""Starts each program of this package, by the name under which it was called."""
 
 import gc
 import os
@@ -7,11 +7,31 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PARENT = os.getppid()
-"""Taken before the slow imports, during which it could die."""
+"""It is taken before the slow imports, during which it could die."""
 _NICENESS = -10
+
+_CONTROLLERS = {
+    "gait_generator": "gait_generator:GaitNode",
+    "muscle_controller": "muscle_controller:MuscleControllerNode",
+    "stability_monitor": "stability_monitor:StabilityMonitorNode",
+    "bellows_estimator": "bellows_estimator:BellowsEstimatorNode",
+}
+"""`controllers NODE...` runs these in one process, which spares a small computer. The gate has to outlive them."""
+_NODES = _CONTROLLERS | {
+    "safety_gate": "safety_gate:SafetyGateNode",
+    "simulator": "simulator:SimulatorNode",
+    "array_regulators": "regulators:ArrayRegulators",
+    "modbus_regulators": "modbus_regulators:ModbusRegulators",
+    "ros2_control": "ros2_control:Ros2ControlNode",
+    "markers": "markers:MarkerNode",
+    "recorder": "recorder:RecorderNode",
+    "replay": "replay:ReplayNode",
+}
+_PLANS = ("launch_plan", "replay_plan")
 
 
 def prepare_for_ticks() -> None:
@@ -21,7 +41,7 @@ def prepare_for_ticks() -> None:
 
 
 def take_priority(process: int) -> None:
-    """For all its threads, if the system allows that."""
+    """Raise the priority of all its threads, if the system allows that."""
     for thread in Path(f"/proc/{process}/task").iterdir():
         with suppress(PermissionError, ProcessLookupError):
             niceness = min(_NICENESS, os.getpriority(os.PRIO_PROCESS, int(thread.name)))
@@ -34,4 +54,22 @@ def main() -> None:
         signal.signal(number, lambda *_: os._exit(0))
     # On matrices this small, more threads only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    import_module(f"bathypod_nodes.{Path(sys.argv[0]).name}").main()
+    if (program := Path(sys.argv[0]).name) in _PLANS:
+        _load(f"plans:{program}")(*sys.argv[1:])
+        return
+    names = [program]
+    if program == "controllers":
+        names = import_module("rclpy.utilities").remove_ros_args(sys.argv)[1:]
+        if not names or set(names) - set(_CONTROLLERS):
+            sys.exit(f"error: name one or more of {', '.join(_CONTROLLERS)}")
+    _load("executor:run")(*(_load(_NODES[name]) for name in names))
+
+
+def _load(path: str) -> Any:
+    """Import only what this program needs, without collecting garbage among the many objects that this makes."""
+    module, name = path.split(":")
+    gc.disable()
+    found = getattr(import_module(f"bathypod_nodes.{module}"), name)
+    gc.freeze()
+    gc.enable()
+    return found

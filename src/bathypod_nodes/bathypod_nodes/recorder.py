@@ -5,27 +5,49 @@ where playing them stops it. It would also end at Ctrl-C, before the robot has l
 """
 
 import time
+from bisect import bisect_right
+from collections.abc import Mapping
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import rosbag2_py
+import yaml
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message, serialize_message
 from rosgraph_msgs.msg import Clock
+from rosidl_runtime_py.utilities import get_message
 from std_msgs.msg import String
 
 from bathypod.base.errors import ComputationError, InputError
+from bathypod.control.safety.liveness import RECORDER_TIMEOUT
 from bathypod.messages.reading import nanoseconds
-from bathypod.messages.topics import STAMPED_CMD_VEL, TYPES, UNRECORDED, full_name, harmless, is_latched
+from bathypod.messages.topics import (
+    MEASUREMENTS,
+    STAMPED_CMD_VEL,
+    TYPES,
+    UNRECORDED,
+    USER_ORDERS,
+    full_name,
+    harmless,
+    is_latched,
+)
 from bathypod.recording.provenance import provenance_of
-from bathypod_nodes.heartbeat import RECORDER_TIMEOUT, start_heartbeat
-from bathypod_nodes.raw_topics import RawTopics
-from bathypod_nodes.robot_node import STEADY_CLOCK, RobotNode, run
+from bathypod.recording.replay_plan import reliable_profile
+from bathypod_nodes.liveness import start_heartbeat
+from bathypod_nodes.robot_node import RobotNode
 
 _MCAP_OPTIONS = "{compression: Zstd, compressionLevel: Fastest, chunkSize: 131072, noChunkCRC: false}"
 """A chunk stays in memory until it is full, so it is what a crash loses."""
 _PERIOD = 0.05
 _LAST_WORDS = 0.2
-"""How long it goes on listening once nothing else is left to wait for."""
+"""It goes on listening for this many seconds once nothing else is left to wait for."""
+_DEPTH = 2000
+_IN_FLIGHT = 50_000_000
+"""A message is held back for this many nanoseconds, in case an earlier one is still on its way."""
+_PROFILE_VERSION = 9
+"""From this version of rosbag2's metadata on, a profile's policies are words."""
 
 
 class RecorderNode(RobotNode):
@@ -39,7 +61,10 @@ class RecorderNode(RobotNode):
         if self.parameter("enable_stamped_cmd_vel", False, "Take cmd_vel as TwistStamped, not Twist."):
             self._types["cmd_vel"] = STAMPED_CMD_VEL
         heard = {topic: kind for topic, kind in self._types.items() if topic != "provenance"}
-        self._topics = RawTopics(self, heard | ({"clock": UNRECORDED["clock"]} if self.lockstep else {}))
+        self._held: list[tuple[int, str, bytes]] = []
+        for topic, kind in (heard | ({"clock": UNRECORDED["clock"]} if self.lockstep else {})).items():
+            hold, qos = partial(self._hold, topic), _qos(topic, self.lockstep)
+            self.create_subscription(get_message(kind), self.live_name(topic), hold, qos, raw=True)
         self._time = 0 if self.lockstep else time.time_ns()
         self._names: dict[str, str] = {}
         self._needed_at: float | None = None
@@ -47,7 +72,8 @@ class RecorderNode(RobotNode):
         self._folder = Path(self.parameter("folder", "", "The bag to make.")).expanduser()
         self._writer = _open(self._folder)
         self._write("provenance", serialize_message(String(data=provenance.model_dump_json())))
-        self.create_timer(_PERIOD, self._store, clock=STEADY_CLOCK)
+        self.every(_PERIOD, lambda: self._store(time.time_ns() - _IN_FLIGHT))
+        self.pace = lambda: ((), time.monotonic() + _PERIOD)
         start_heartbeat(self, RECORDER_TIMEOUT)
 
     def may_exit(self) -> bool:
@@ -57,14 +83,21 @@ class RecorderNode(RobotNode):
         return time.monotonic() - self._needed_at > _LAST_WORDS
 
     def destroy_node(self) -> None:
-        self._store(everything=True)
+        self._store(time.time_ns())
         self._writer.close()
         self.get_logger().info(f"saved in {self._folder}")
-        self._topics.close()
         super().destroy_node()
 
-    def _store(self, everything: bool = False) -> None:
-        for moment, topic, cdr in self._topics.take(everything):
+    def _hold(self, topic: str, cdr: bytes, times: Mapping[str, int]) -> None:
+        """A driver's computer may have another clock. In lockstep, the order of sending tells each message's tick."""
+        moment, now = times["source_timestamp" if self.lockstep else "received_timestamp"], time.time_ns()
+        self._held.append((min(moment or now, now), topic, cdr))
+
+    def _store(self, until: int) -> None:
+        self._held.sort(key=itemgetter(0))
+        count = bisect_right(self._held, until, key=itemgetter(0))
+        ready, self._held = self._held[:count], self._held[count:]
+        for moment, topic, cdr in ready:
             if topic == "clock":
                 self._time = max(self._time, nanoseconds(deserialize_message(cdr, Clock).clock))
                 continue
@@ -76,12 +109,20 @@ class RecorderNode(RobotNode):
         try:
             if topic not in self._names:
                 name = self._names[topic] = full_name(harmless(self.get_namespace()), topic)
-                qos = rosbag2_py._storage.QoS(10).reliable()
-                qos = qos.transient_local() if is_latched(name) else qos.durability_volatile()
-                self._writer.create_topic(rosbag2_py.TopicMetadata(0, name, self._types[topic], "cdr", [qos]))
+                qos = rosbag2_py.to_rclcpp_qos_vector(yaml.safe_dump([reliable_profile(name, 10)]), _PROFILE_VERSION)
+                self._writer.create_topic(rosbag2_py.TopicMetadata(0, name, self._types[topic], "cdr", qos))
             self._writer.write(self._names[topic], cdr, self._time)
         except RuntimeError as error:
             raise ComputationError(f"the recording in {self._folder} has stopped: {error}") from None
+
+
+def _qos(topic: str, lockstep: bool) -> QoSProfile:
+    """Best effort matches a driver of either kind."""
+    if is_latched(full_name("", topic)):
+        return QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    if not lockstep and (topic in MEASUREMENTS or topic in USER_ORDERS):
+        return QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+    return QoSProfile(depth=_DEPTH)
 
 
 def _open(folder: Path) -> rosbag2_py.SequentialWriter:
@@ -96,7 +137,3 @@ def _open(folder: Path) -> rosbag2_py.SequentialWriter:
     except (OSError, RuntimeError) as error:
         raise InputError(f"cannot record in {folder}: {error}") from None
     return writer
-
-
-def main() -> None:
-    run(RecorderNode)

@@ -1,5 +1,6 @@
 """Stands beside rosbag2's player. It keeps the description and the static frames there, wherever playing starts."""
 
+import math
 import time
 from pathlib import Path
 
@@ -11,10 +12,10 @@ from tf2_msgs.msg import TFMessage
 
 from bathypod.recording.replay_plan import DESCRIPTION_FILE, STATIC_FRAMES_FILE
 from bathypod.settings.bellows import BASE_FRAME, TIP_FRAME
-from bathypod_nodes.robot_node import LATCHED, RELIABLE, STEADY_CLOCK, RobotNode, run
+from bathypod_nodes.robot_node import LATCHED, LOSSLESS, RELIABLE, RobotNode
 
 _MATCHING_TIME = 0.5
-"""For the player and a node that has just started to find each other."""
+"""The player and a node that has just started need this many seconds to find each other."""
 
 
 class ReplayNode(RobotNode):
@@ -30,7 +31,7 @@ class ReplayNode(RobotNode):
             if BASE_FRAME not in self.robot.skeleton.links:
                 self._replaced.add(self.frame_prefix + BASE_FRAME)
             self._frames = self.create_publisher(TFMessage, "/tf", RELIABLE)
-            self.create_subscription(TFMessage, "replay/tf", self._relay, 100)
+            self.listen("replay/tf", self._relay, LOSSLESS, TFMessage)
         if (folder / DESCRIPTION_FILE).exists():
             urdf = String(data=(folder / DESCRIPTION_FILE).read_text("utf-8"))
             self.create_publisher(String, "robot_description", LATCHED).publish(urdf)
@@ -39,11 +40,11 @@ class ReplayNode(RobotNode):
         self._paused = self.parameter("paused", False, "Leave it to the user to resume the player.")
         self._resume = self.create_client(Resume, "player/resume")
         self._unready_at = time.monotonic()
-        self._reports = self.create_subscription(DiagnosticArray, "/diagnostics", self._on_report, RELIABLE)
-        self._timer = self.create_timer(0.1, self._start_if_ready, clock=STEADY_CLOCK)
+        self._reports = self.listen("/diagnostics", self._on_report)
+        self.every(0.1, self._start_if_ready)
 
     def _kept(self, message: TFMessage) -> TFMessage:
-        """Without the frames that the estimator now gives."""
+        """Leave out the frames that the estimator now gives."""
         message.transforms = [
             frame for frame in message.transforms if frame.child_frame_id not in self._replaced
         ]
@@ -59,16 +60,14 @@ class ReplayNode(RobotNode):
         self._awaited -= {status.name.partition(":")[0].removeprefix(ours) for status in report.status}
 
     def _start_if_ready(self) -> None:
+        if self._unready_at == math.inf:
+            return
         if self._awaited or not self._resume.service_is_ready():
             self._unready_at = time.monotonic()
         elif time.monotonic() - self._unready_at > _MATCHING_TIME:
-            self._timer.cancel()
+            self._unready_at = math.inf
             self.destroy_subscription(self._reports)
             if self._paused:
                 self.get_logger().info(f"ready; to play, call {self.resolve_service_name('player/resume')}")
             else:
                 self._resume.call_async(Resume.Request())
-
-
-def main() -> None:
-    run(ReplayNode)

@@ -1,29 +1,26 @@
-"""What every node shares: the robot's file, parameters, diagnostics, and a clean start and exit."""
+"""What every node shares: the robot's file, its parameters, its topics, its timers and its diagnostics."""
 
-import os
+import math
 import shlex
-import signal
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import zip_longest
 from typing import Any, TypeVar
 
-import rclpy
 from builtin_interfaces.msg import Time
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
-from rclpy.clock import Clock, ClockType
-from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 from rosidl_runtime_py.utilities import get_message
 
 from bathypod.base.errors import BathypodError, InputError
 from bathypod.control.monitor import Level
+from bathypod.control.safety.bag_screen import BagScreen
 from bathypod.messages.imu import ImuMounts
 from bathypod.messages.topics import (
     COMMANDS,
@@ -42,24 +39,33 @@ from bathypod.robot.description import build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.settings.model import Settings, load_settings
 from bathypod.settings.parameters import changed_parameters
-from bathypod_nodes.bag_screen import BagScreen
-from bathypod_nodes.parameters import declare_settings, only_settings
-from bathypod_nodes.program import PARENT, STOP_SIGNALS, prepare_for_ticks
-from bathypod_nodes.spinner import MOST_QUEUED, Pace, Spinner
+from bathypod_nodes.inlet import Feeds, Inlet
+from bathypod_nodes.parameters import declare_settings, only_settings, take_overrides
 
 Value = TypeVar("Value", bool, float, str)
 
 RELIABLE = QoSProfile(depth=10)
-BEST_EFFORT = QoSProfile(depth=MOST_QUEUED, reliability=ReliabilityPolicy.BEST_EFFORT)
+BEST_EFFORT = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 NEWEST = QoSProfile(depth=1)
 LOSSLESS = QoSProfile(depth=500)
-"""For a node that nothing waits for, when it must see every message."""
+"""This is for a node that nothing waits for, when it must see every message."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
+
+Pace = Callable[[], tuple[Sequence[Subscription], float]]
+"""Ends a node's turn. It gives the subscriptions to wake for, and the `time.monotonic` to wake by."""
+
+_SHARED_FEEDS: Feeds = {}
+
+
+@dataclass
+class _Timer:
+    period: float
+    action: Callable[[], object]
+    due: float
 
 
 class _Types:
-    """ROS's message classes by their short names. A node imports only the packages that it uses."""
+    """Gives ROS's message classes by their short names. A node imports only the packages that it uses."""
 
     def __getattr__(self, name: str) -> Any:
         found = next(
@@ -70,25 +76,28 @@ class _Types:
 
 
 class RobotNode(Node):
+    """Works in turns, which an `executor.Process` gives it. With no `pace`, each message and timer wakes it."""
+
     keeps_time = True
     """Whether a real robot would be stopped if this node ran late."""
 
     def __init__(self, name: str, *sections: str) -> None:
         """The settings in these `sections` become its parameters."""
-        self.bags: BagScreen | None = None
-        super().__init__(name)
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        given = take_overrides(self)
         self.pace: Pace | None = None
+        self.wakers: Sequence[Subscription] = ()
+        self.due = -math.inf
+        self._inlets: list[Inlet] = []
+        self._periodic: list[_Timer] = []
         self.on_hardware = HARDWARE in self.get_namespace().split("/")
-        if self.on_hardware:
-            self.bags = BagScreen(self)
-            self.create_timer(0.05, self.bags.release, clock=STEADY_CLOCK)
+        self.bags = BagScreen(self, self.get_namespace(), self._warn_of_bag) if self.on_hardware else None
         file = self.parameter("robot", DEFAULT_ROBOT, "A bundled name, or a robot, chain or bellows file.")
         overrides = self.parameter("set", "", "Settings to override, as 'water.depth=30 gait.name=walk'.")
         self.frame_prefix = self.parameter("frame_prefix", "", "Goes before the name of every frame.")
         self.lockstep = self.parameter(
             "lockstep", False, "Whether the simulator waits for each tick's command."
         )
-        given = {name: each.value for name, each in self._parameter_overrides.items()}
         changed = changed_parameters(file, shlex.split(overrides), only_settings(given))
         self.settings = load_settings(file, [*changed, *shlex.split(overrides)])
         declare_settings(self, self.settings, sections, list(given), self.retune)
@@ -102,7 +111,6 @@ class RobotNode(Node):
             "Whether its inputs come from a bag.",
         )
         self.together = self.parameter("together", False, "Whether all nodes but the gate share one process.")
-        self.stopping = False
         self._outlets: dict[str, Publisher] = {}
         self.advertise("/diagnostics")
 
@@ -110,17 +118,13 @@ class RobotNode(Node):
     def imu_mounts(self) -> ImuMounts:
         return ImuMounts.of(self.robot.skeleton, self.frame_prefix)
 
-    def create_subscription(
-        self, kind: Any, topic: str, callback: Callable[[Any], object], qos: QoSProfile | int, **options: Any
+    def listen(
+        self, topic: str, take: Callable[[Any], object], qos: QoSProfile = RELIABLE, kind: Any = None
     ) -> Subscription:
-        """On a real robot it hears nothing from a bag."""
-        subscription = super().create_subscription(kind, topic, callback, qos, **options)
-        if self.bags:
-            self.bags.screen(subscription)
-        return subscription
+        """Pass a topic's messages to `take` in this node's turns. Only one that is not the robot's needs a `kind`.
 
-    def listen(self, topic: str, take: Callable[[Any], object], qos: QoSProfile = RELIABLE) -> Subscription:
-        """To one of the robot's topics. A user's message that cannot be followed changes nothing."""
+        On a real robot it hears nothing from a bag. A user's message that cannot be followed changes nothing.
+        """
 
         def take_or_complain(message: Any) -> None:
             try:
@@ -128,11 +132,40 @@ class RobotNode(Node):
             except BathypodError as error:
                 self.get_logger().error(f"{topic} is ignored: {error}", throttle_duration_sec=1.0)
 
-        callback = take_or_complain if topic in USER_ORDERS else take
-        return self.create_subscription(message_type(topic), self.live_name(topic), callback, qos)
+        kind, callback = kind or message_type(topic), take_or_complain if topic in USER_ORDERS else take
+        feeds = _SHARED_FEEDS if self.together else {}
+        self._inlets.append(Inlet(self, kind, self.live_name(topic), callback, qos, feeds, self.bags))
+        return self._inlets[-1].subscription
+
+    def destroy_subscription(self, subscription: Subscription) -> bool:
+        self._inlets = [inlet for inlet in self._inlets if inlet.subscription is not subscription]
+        return super().destroy_subscription(subscription)
+
+    def every(self, period: float, action: Callable[[], object]) -> None:
+        """Act once in each period of the steady clock. A node with a `pace` does so at its first turn after that."""
+        self._periodic.append(_Timer(period, action, time.monotonic() + period))
+
+    def take_turn(self) -> None:
+        """Take the waiting messages, last those that woke it. Then run the timers that are due, and the `pace`."""
+        for is_waker in (False, True):
+            inlets = [inlet for inlet in self._inlets if (inlet.subscription in self.wakers) is is_waker]
+            # One from each topic at a time, so that the messages of one tick stay together.
+            for messages in zip_longest(*(inlet.release() for inlet in inlets)):
+                for inlet, message in zip(inlets, messages, strict=True):
+                    if message is not None:
+                        inlet.take(message)
+        for timer in self._periodic:
+            if (late := time.monotonic() - timer.due) >= 0:
+                timer.due += timer.period * (1 + late // timer.period)
+                timer.action()
+        if self.pace:
+            self.wakers, self.due = self.pace()
+        else:
+            self.wakers = list(self.subscriptions)
+            self.due = min((timer.due for timer in self._periodic), default=math.inf)
 
     def advertise(self, *topics: str) -> None:
-        """Those of the robot's topics that it may `send`."""
+        """Make ready to `send` those of these topics that the robot has."""
         for topic in present(self.robot, *topics):
             qos = LATCHED if is_latched(full_name("", topic)) else RELIABLE
             self._outlets[topic] = self.create_publisher(message_type(topic), self.live_name(topic), qos)
@@ -142,7 +175,7 @@ class RobotNode(Node):
             self._outlets[topic].publish(message)
 
     def live_name(self, topic: str) -> str:
-        """Of one of the topics that a recording holds."""
+        """The name under which one of the robot's topics is sent."""
         return hidden(topic) if self.on_hardware and topic in COMMANDS else topic
 
     def retune(self, settings: Settings) -> None:
@@ -168,56 +201,18 @@ class RobotNode(Node):
     def stamp(self) -> Time:
         return self.get_clock().now().to_msg()
 
-    def wake_only(self, period: float, *subscriptions: Subscription) -> None:
-        """For these, and once in a period, or sooner for its heartbeat. A bag or a lockstep wakes it for all."""
-        period = period if self.together else min(period, self.settings.safety.timeout / 4)
-        if not (self.lockstep or self.replaying):
-            self.pace = lambda: (subscriptions, time.monotonic() + period)
-
-    def watch_time(self) -> float:
-        """For timing silences: the steady clock, or in a replay the bag's, so that a pause makes nothing stale."""
-        return self.ros_time() if self.replaying else time.monotonic()
-
     def diagnose(self, level: Level, message: str, part: str = "") -> None:
         """Publish the status of this node, or of a `part` that it watches."""
         name = f"{self.get_fully_qualified_name()}: {part}" if part else self.get_fully_qualified_name()
         self.send(self.write.diagnostic(self.stamp(), level, name, message))
 
     def may_exit(self) -> bool:
-        """Asked after Ctrl-C, until true. A node with something to finish first overrides it."""
+        """This is asked after Ctrl-C, until it is true. A node with something to finish first overrides it."""
         return True
+
+    def _warn_of_bag(self, warning: str) -> None:
+        self.get_logger().warning(warning, throttle_duration_sec=5.0)
 
 
 def message_type(topic: str) -> Any:
     return get_message((TYPES | UNRECORDED)[topic])
-
-
-def run(*node_types: Callable[[], RobotNode]) -> None:
-    """A node's `main`. Ctrl-C leaves ROS up, so that a node can finish what it must.
-
-    A closed terminal and SIGTERM count as Ctrl-C, and so does the death of the program that started the node.
-    """
-    interrupts: list[int] = []
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda received, _: interrupts.append(received))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        nodes = [node_type() for node_type in node_types]
-        spinner = Spinner(*nodes)
-        if any(node.on_hardware and node.keeps_time for node in nodes):
-            prepare_for_ticks()
-        while not all(node.stopping and node.may_exit() for node in nodes):
-            spinner.spin_once(timeout=0.1)
-            if interrupts or os.getppid() != PARENT:
-                for node in nodes:
-                    node.stopping = True
-        spinner.close()
-        for node in nodes:
-            node.destroy_node()
-    except (BathypodError, ParameterException) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(getattr(error, "exit_code", InputError.exit_code))
-    finally:
-        rclpy.try_shutdown()
-        for number in STOP_SIGNALS:  # Launch repeats the terminal's signal.
-            signal.signal(number, signal.SIG_IGN)

@@ -21,9 +21,9 @@ from bathypod.control.hardware.ros2_control import (
     motor_controller,
 )
 from bathypod.messages.topics import hidden
-from bathypod_nodes.gate_state import DriverNode
+from bathypod_nodes.liveness import DriverNode
 from bathypod_nodes.program import take_priority
-from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, run
+from bathypod_nodes.robot_node import LATCHED
 
 _DESCRIPTION = hidden("robot_description")
 """A bag's could name other hardware."""
@@ -48,7 +48,7 @@ class Ros2ControlNode(DriverNode):
         )
         take_priority(self._manager.pid)
         self._spawner = _start("spawner", BROADCASTER, controller.name, "--param-file", file, *here)
-        self.create_timer(0.2, self._watch, clock=STEADY_CLOCK)
+        self.every(0.2, self._watch)
 
     def destroy_node(self) -> None:
         for process in (self._spawner, self._manager):
@@ -77,7 +77,3 @@ def _start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
         raise InputError("ros2_control is not installed; rosdep installs it") from None
     command = ["setpriv", "--pdeathsig", "INT", "env", "--block-signal=TERM,HUP", str(path), *arguments]
     return subprocess.Popen(command, process_group=0, restore_signals=False)
-
-
-def main() -> None:
-    run(Ros2ControlNode)

@@ -19,8 +19,8 @@ from bathypod.loop.simulated import starting_simulator
 from bathypod.messages.reading import nanoseconds, read_orders
 from bathypod.messages.topics import COMMANDS, REQUESTS, SENSORS_ON, present
 from bathypod_msgs.msg import Pressures, SafetyState
-from bathypod_nodes.gate_state import GateState
-from bathypod_nodes.robot_node import LATCHED, STEADY_CLOCK, RobotNode, run
+from bathypod_nodes.liveness import follow_gate
+from bathypod_nodes.robot_node import LATCHED, RobotNode
 
 _RESEND_AFTER, _COMPLAIN_AFTER = 0.2, 3.0
 """Seconds without an answer in lockstep, after which it sends the tick again, and names the silent node."""
@@ -51,19 +51,19 @@ class SimulatorNode(RobotNode):
         )
         if self._scenario:
             self.advertise("muscles/manual_pressures")
-        self._gate = None if self.lockstep else GateState(self)
+        self._gate = None if self.lockstep else follow_gate(self)
         self._losses = np.random.default_rng(self.settings.sensors.seed)
         self._due = time.monotonic()
         self._publish_tick()
         if self.lockstep:
-            self.create_timer(max(self._period, 0.005), self._advance_if_due, clock=STEADY_CLOCK)
-            self.create_timer(_RESEND_AFTER, self._resend_if_stalled, clock=STEADY_CLOCK)
+            self.every(max(self._period, 0.005), self._advance_if_due)
+            self.every(_RESEND_AFTER, self._resend_if_stalled)
         else:
             self.pace = self._pace
 
     def may_exit(self) -> bool:
         """On the wall clock it stays, as hardware does, while the gate lies the robot down."""
-        return self._gate is None or self._gate.has_finished()
+        return self._gate is None or self._gate.has_finished(time.monotonic())
 
     def _on_command(self, topic: str, message: Any) -> None:
         commands = read_orders(self.robot, COMMANDS, {topic: message})
@@ -156,7 +156,3 @@ class SilenceFinder:
     def close(self) -> None:
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
-
-
-def main() -> None:
-    run(SimulatorNode)

@@ -13,15 +13,15 @@ from bathypod.control.samples import Samples
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.messages.reading import seconds
 from bathypod_msgs.msg import Pressures
-from bathypod_nodes.heartbeat import start_heartbeat
-from bathypod_nodes.robot_node import LOSSLESS, STEADY_CLOCK, RobotNode, run
+from bathypod_nodes.liveness import ObserverNode
+from bathypod_nodes.robot_node import LOSSLESS
 
 _WATCHDOG_PERIOD = 0.1
 _GATHERING_TIME = 0.2
 """When a topic starts, or its time goes back, a verdict waits this long for the others to do the same."""
 
 
-class StabilityMonitorNode(RobotNode):
+class StabilityMonitorNode(ObserverNode):
     def __init__(self) -> None:
         super().__init__("stability_monitor", "monitor")
         warm_up(self.robot)
@@ -32,16 +32,18 @@ class StabilityMonitorNode(RobotNode):
         self._published: list[tuple[str, float | None]] = []
         self.advertise("stability")
         qos = LOSSLESS if ordered else self.sensor_qos
-        self.listen("joint_states", self._on_joint_states, qos)
+        joints = self.listen("joint_states", self._on_joint_states, qos)
         self.listen("muscles/pressures", self._on_pressures, qos)
         self.listen("imu/data", self._on_imu, qos)
         for topic in ("joint_targets", "posture"):
             self.listen(
                 topic, lambda message: self._monitor.take_targets(message.name, message.position), qos
             )
-        self.create_timer(_WATCHDOG_PERIOD, lambda: self._report(repeat_stale=True), clock=STEADY_CLOCK)
-        start_heartbeat(self)
-        self.wake_only(1 / rate if (rate := self.settings.monitor.rate) else CONTROL_PERIOD)
+        self.every(_WATCHDOG_PERIOD, lambda: self._report(repeat_stale=True))
+        if self.lockstep:  # joint_states ends each tick's sensors, at whatever pace they come.
+            self.wake_only(_WATCHDOG_PERIOD, joints)
+        else:
+            self.wake_only(1 / rate if (rate := self.settings.monitor.rate) else CONTROL_PERIOD)
 
     def _on_joint_states(self, message: JointState) -> None:
         if message.position:  # It may carry only velocities or efforts.
@@ -92,7 +94,3 @@ class StabilityMonitorNode(RobotNode):
                 self.write.stability(self.write.stamp(max(stamps)) if stamps else self.stamp(), statuses)
             )
         self.send(self.write.chain_diagnostics(self.stamp(), now, self.get_fully_qualified_name(), statuses))
-
-
-def main() -> None:
-    run(StabilityMonitorNode)

@@ -11,6 +11,7 @@ from builtin_interfaces.msg import Time
 from rclpy.subscription import Subscription
 
 from bathypod.base.errors import InputError
+from bathypod.base.problems import Problem
 from bathypod.control.sensor_merger import SensorMerger
 from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.messages.reading import nanoseconds, seconds, take_sensor
@@ -19,6 +20,7 @@ from bathypod.messages.writing import Outbox
 from bathypod_nodes.robot_node import NEWEST, RELIABLE, RobotNode
 
 _UPSTREAM_PATIENCE = 2.5 * CONTROL_PERIOD
+_LOCKSTEP_NAP = 0.1
 _ANOTHER_TIME = 5.0
 """A request whose stamp is this many seconds from now is not late: it was never meant for this run."""
 
@@ -26,10 +28,10 @@ _ANOTHER_TIME = 5.0
 @dataclass(slots=True)
 class Inputs:
     stamp: Time
-    """For the answer."""
+    """The answer carries this stamp."""
     sensors: Sensors
     orders: dict[str, Any]
-    """By topic, what the controllers upstream have sent since the last tick."""
+    """These have come from the controllers upstream since the last tick, by topic."""
 
 
 class LockstepTicker:
@@ -50,8 +52,10 @@ class LockstepTicker:
         self._merger, self._messages = SensorMerger(node.robot), dict[str, Any]()
         self._stamps = dict.fromkeys([*self._sensors, *orders], -1)
         self._answer: Outbox | None = None
-        for topic in self._stamps:
-            node.listen(topic, partial(self._take, topic), RELIABLE)
+        inputs = {topic: node.listen(topic, partial(self._take, topic), RELIABLE) for topic in self._stamps}
+        # Between ticks it sleeps through all but the input that is sent last.
+        every, last = list(inputs.values()), [inputs[orders[-1] if orders else "joint_states"]]
+        node.pace = lambda: (every if self._answer is None else last, time.monotonic() + _LOCKSTEP_NAP)
 
     def problem(self, now: float) -> None:
         """In lockstep, nothing is late."""
@@ -87,7 +91,7 @@ class WallTicker:
     ) -> None:
         self._node, self._tick, self._merger = node, tick, SensorMerger(node.robot)
         self._complaints: dict[str, str] = {}
-        """By topic, while its last message could not be read."""
+        """A topic is here while its last message could not be read."""
         self._logged: set[str] = set()
         self._messages: dict[str, Any] = {}
         self._stamps = dict.fromkeys(orders, -1)
@@ -98,13 +102,15 @@ class WallTicker:
         self._orders = [node.listen(topic, partial(self._on_order, topic), NEWEST) for topic in orders]
         node.pace = self._pace
 
-    def problem(self, now: float) -> str | None:
+    def problem(self, now: float) -> Problem | None:
         """What makes its inputs unfit to drive a robot."""
         if now - self._stranger[1] < 1.0:
-            return f"{self._stranger[0]} has stamps from another time: two clocks differ"
+            return Problem("other_clock", f"{self._stranger[0]} has stamps from another time: two clocks differ")
         if stale := self._merger.staleness(now):
-            return "; ".join([stale, *self._complaints.values()])
-        return self._complaints.get("imu/data") or self._merger.losses()
+            return Problem(stale.code, "; ".join([stale, *self._complaints.values()]))
+        if complaint := self._complaints.get("imu/data"):
+            return Problem("unsound_sensor", complaint)
+        return self._merger.losses()
 
     def _on_sensor(self, topic: str, message: Any) -> None:
         """A message that cannot be read is reported once."""

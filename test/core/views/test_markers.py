@@ -12,7 +12,7 @@ from bathypod.views.markers.chains import ChainReport
 from bathypod.views.markers.latest import Latest, named_numbers
 from bathypod.views.markers.looks import drawable_urdf
 from bathypod.views.markers.robot_layers import RobotLayers
-from bathypod.views.markers.safety import SafetyLayer
+from bathypod.views.markers.picture import Picture
 from bathypod.views.markers.world_layers import WorldLayers
 from bathypod.views.rods import UNKNOWN
 
@@ -208,14 +208,14 @@ def test_a_floating_joint_to_a_dummy_root_is_published_as_fixed_so_that_tf_has_n
 
 
 def test_the_gates_state_and_fault_are_written_over_the_robot_until_it_falls_silent():
-    latest = Latest()
-    live, replayed = SafetyLayer(MUSCLE, latest, live=True), SafetyLayer(MUSCLE, latest, live=False)
+    live, replayed = (Picture(MUSCLE, live, has_seabed=False) for live in (True, False))
+    latest = replayed.latest = live.latest
     latest.put("safety/state", {"state": "active", "fault": ""})
-    (active,) = live.pieces()
+    (active,) = live.safety()
     latest.put("safety/state", {"state": "holding", "fault": "emergency stop"})
-    (stopped,) = live.pieces()
+    (stopped,) = live.safety()
     assert (active.text, stopped.text) == ("active", "holding\nemergency stop")
     assert (np.argmax(active.colour), np.argmax(stopped.colour)) == (1, 0)
     latest.now += 3
-    assert live.pieces()[0].text == "safety_gate is not heard"
-    assert replayed.pieces() == [stopped]
+    assert live.safety()[0].text == "safety_gate is not heard"
+    assert replayed.safety() == [stopped]

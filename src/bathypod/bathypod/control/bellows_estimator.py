@@ -43,7 +43,7 @@ class Tip:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class TipEstimate:
     stamp: float
     """The time that `tip` is of."""
     tip: Tip | None
@@ -97,7 +97,7 @@ class BellowsEstimator:
         if math.isfinite(stamp + sum(position)):
             self._tips.take(stamp, ["tip"], [tuple(map(float, position))], stamp)
 
-    def estimate(self, now: float, down: Three | None = None) -> Estimate:
+    def estimate(self, now: float, down: Three | None = None) -> TipEstimate:
         """`down` is the direction of gravity in the base frame; by default that of the mount."""
         if reading := self._reading_at(self._newest):
             seen = self._sighting(reading)
@@ -110,9 +110,9 @@ class BellowsEstimator:
             if not self._failure:
                 self._stamp = reading.stamp
         if silent := self._pressures.silent(CHANNELS, now):
-            return Estimate(self._stamp, self._tip, True, f"no recent pressure for {', '.join(silent)}")
+            return TipEstimate(self._stamp, self._tip, True, f"no recent pressure for {', '.join(silent)}")
         stale = bool(self._failure) or self._tip is None
-        return Estimate(self._stamp, self._tip, stale, self._failure or self._unused_sighting)
+        return TipEstimate(self._stamp, self._tip, stale, self._failure or self._unused_sighting)
 
     def _reading_at(self, stamp: float) -> Reading | None:
         """Between two samples it interpolates. After its last, a bellows keeps that value, ever less certainly."""

@@ -17,7 +17,7 @@ from bathypod.recording.writer import write_bag
 DESCRIPTION_FILE, STATIC_FRAMES_FILE, QOS_FILE = "description.urdf", "tf_static.cdr", "qos.yaml"
 
 _MONITORS_TARGETS = ("joint_targets", "posture")
-"""The only orders that are played. They go under `replay/`, where nothing but the monitor listens."""
+"""These are the only orders that are played. They go under `replay/`, where nothing but the monitor listens."""
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,18 @@ class ReplayPlan:
     storage: str
     namespace: str
     robot: str
-    """The file of the robot that was recorded, or empty if the bag does not hold it."""
+    """This is the file of the robot that was recorded, or empty if the bag does not hold it."""
     lockstep: bool
     described: bool
     topics: dict[str, str]
-    """The names in the bag, by the relative name under which each is played."""
+    """It maps the relative name under which a topic is played to its name in the bag."""
     start: float
     qos: str
     warnings: list[str]
 
 
 def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: str = "0") -> ReplayPlan:
-    """Writes in `folder`, which must be empty and outlast the replay."""
+    """Plan a replay, and write its files in `folder`, which must be empty and outlast the replay."""
     bag = Bag(path)
     recorded = bag.namespace(namespace)
     try:
@@ -64,7 +64,8 @@ def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: s
         frames = BagTypes().TFMessage(transforms=list(bag.static_frames.values()))
         with whole_file(folder / STATIC_FRAMES_FILE) as draft:
             draft.write_bytes(all_types().serialize_cdr(frames, TYPES["/tf_static"]))
-    write_text(folder / QOS_FILE, yaml.safe_dump({name: _lossless(name) for name in topics.values()}))
+    profiles = {name: reliable_profile(name, 1 if is_latched(name) else 1000) for name in topics.values()}
+    write_text(folder / QOS_FILE, yaml.safe_dump(profiles))
     playable = not bag.damage and bag.files[0].suffix != ".zstd"
     return ReplayPlan(
         uri=str(bag.path.resolve() if playable else _mended(bag, set(topics.values()), folder / "bag")),
@@ -80,20 +81,20 @@ def plan_replay(path: Path, folder: Path, namespace: str | None = None, start: s
     )
 
 
-def _lossless(name: str) -> dict[str, object]:
-    durability = "transient_local" if is_latched(name) else "volatile"
-    unlimited = {key: {"sec": 0, "nsec": 0} for key in ("deadline", "lifespan", "liveliness_lease_duration")}
-    kept = {"history": "keep_last", "depth": 1 if is_latched(name) else 1000, "durability": durability}
+def reliable_profile(topic: str, depth: int) -> dict[str, object]:
+    """The quality of service that loses nothing on this topic, in the form that rosbag2 reads."""
     return {
         "reliability": "reliable",
+        "durability": "transient_local" if is_latched(topic) else "volatile",
+        "history": "keep_last",
+        "depth": depth,
         "liveliness": "automatic",
         "avoid_ros_namespace_conventions": False,
-        **kept,
-        **unlimited,
+        **{key: {"sec": 0, "nsec": 0} for key in ("deadline", "lifespan", "liveliness_lease_duration")},
     }
 
 
 def _mended(bag: Bag, topics: set[str], folder: Path) -> Path:
-    """A copy with the index that the player needs."""
+    """Make a copy with the index that the player needs."""
     write_bag(folder, bag.read(topics))
     return folder

@@ -1,11 +1,32 @@
-"""Keeps the emergency stop on the disk, so that it outlives the gate and the launch."""
+"""The operator's stops: a deadman, and an emergency stop that outlives the gate and the launch."""
 
+import math
 from pathlib import Path
 
 from bathypod.base.errors import InputError
 from bathypod.base.files import check_writable, write_text
+from bathypod.base.problems import Problem
 
 _REHEARSAL = ".rehearsal.estop"
+
+
+class Deadman:
+    """Lets the robot run only while it is held. It ages by the ticks' own time, whatever a simulation's pace."""
+
+    def __init__(self, period: float) -> None:
+        self._period, self._held_at = period, -math.inf
+        self._news: list[bool] = []
+
+    def hear(self, held: bool) -> None:
+        self._news.append(held)
+
+    def problem(self, now: float) -> Problem | None:
+        """Call this once in each tick. A release counts however short it was."""
+        if self._news:
+            self._held_at = now if all(self._news) else -math.inf
+            self._news.clear()
+        is_held = 0 <= now - self._held_at <= self._period
+        return None if is_held else Problem("deadman", "the deadman is not held")
 
 
 class StoredLatch:

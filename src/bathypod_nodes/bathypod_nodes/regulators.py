@@ -1,4 +1,4 @@
-"""What the regulators' drivers share: the gate's commands in, measured pressures out."""
+"""Drives pressure regulators with the gate's commands, and publishes the pressures that they measure."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from sensor_msgs.msg import FluidPressure
-from std_msgs.msg import Header
+from std_msgs.msg import Float64MultiArray, Header
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
@@ -16,9 +16,9 @@ from bathypod.control.monitor import Level
 from bathypod.control.safety.gate import DRIVING
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.messages.reading import read_orders, seconds
-from bathypod.messages.topics import COMMANDS, present
-from bathypod_nodes.gate_state import DriverNode
-from bathypod_nodes.robot_node import NEWEST, STEADY_CLOCK
+from bathypod.messages.topics import COMMANDS, hidden, present
+from bathypod_nodes.liveness import DriverNode
+from bathypod_nodes.robot_node import NEWEST, RELIABLE
 
 _READINGS = ("muscles/pressures", "bellows/pressures")
 
@@ -38,7 +38,7 @@ class RegulatorNode(DriverNode):
             self.listen(topic, partial(self._on_command, topic, topic == topics[-1]), NEWEST)
         if self.bank.follows_sensor:
             self.listen("ambient_pressure", self._on_ambient, self.sensor_qos)
-        self.create_timer(CONTROL_PERIOD, self.cycle, clock=STEADY_CLOCK)
+        self.every(CONTROL_PERIOD, self.cycle)
 
     def drive(self, signals: Array) -> None:
         raise NotImplementedError
@@ -92,3 +92,22 @@ class RegulatorNode(DriverNode):
             self.get_logger().info(message)
         self._reported = news
         self.diagnose(Level.ERROR if problem else Level.OK, message)
+
+
+class ArrayRegulators(RegulatorNode):
+    """Sends regulators/_commands and hears regulators/readings, both as Float64MultiArray."""
+
+    def __init__(self) -> None:
+        super().__init__("array_regulators")
+        self._signals = self.create_publisher(Float64MultiArray, hidden("regulators/commands"), RELIABLE)
+        self.listen("regulators/readings", self._on_readings, self.sensor_qos, Float64MultiArray)
+
+    def drive(self, signals: Array) -> None:
+        self._signals.publish(Float64MultiArray(data=signals.tolist()))
+
+    def _on_readings(self, message: Float64MultiArray) -> None:
+        try:
+            self.receive(message.data)
+            self.link_problem = None
+        except InputError as error:
+            self.link_problem = f"regulators/readings is ignored: {error}"

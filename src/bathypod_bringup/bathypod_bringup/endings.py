@@ -1,18 +1,20 @@
-"""Decides what the end of a node means for its launch."""
+"""Decides what the end of a node, or a signal, means for a launch."""
 
+import signal
 import time
 from collections import deque
 
-from launch import LaunchContext
+from launch import LaunchContext, events
 from launch.actions import Shutdown
 from launch.events.process import ProcessExited
+from launch.utilities import AsyncSafeSignalManager
 
 _MOST_FAILURES, _FAILURE_WINDOW = 3, 60.0
 """A node that fails this often in this many seconds will not be cured by starting it again."""
 
 
 class ExitWatch:
-    """The `on_exit` of a node. It raises an error to fail the launch, which otherwise always exits with 0."""
+    """Serves as the `on_exit` of a node. It raises an error to fail the launch, which otherwise always exits with 0."""
 
     def __init__(self, name: str, vital: bool) -> None:
         """The launch ends with a `vital` node. Any other is one that it starts again."""
@@ -32,3 +34,21 @@ class ExitWatch:
             if len(self._failed_at) == _MOST_FAILURES and now - self._failed_at[0] < _FAILURE_WINDOW:
                 raise RuntimeError(f"{name} fails each time that it is started; see its message above")
         return Shutdown(reason=f"{name} ended") if self._vital else None
+
+
+def stop_as_at_ctrl_c(context: LaunchContext) -> None:
+    """Make SIGTERM and a closed terminal end a launch as Ctrl-C does, where it would die and wait for nothing.
+
+    Launch has no public way to its handlers. If they are not found it dies, and its nodes then stop by themselves.
+    """
+    handlers = getattr(AsyncSafeSignalManager, "_AsyncSafeSignalManager__current", None)
+    if handlers is None:
+        return
+
+    def shut_down(number: int) -> None:
+        if not context.is_shutdown:
+            context.emit_event_sync(events.Shutdown(reason=signal.Signals(number).name))
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)  # Only a signal that Python catches reaches the handlers.
+        handlers.handle(number, shut_down)

@@ -1,0 +1,146 @@
+"""Keeps what `ros2 bag play` sends from a real robot's nodes.
+
+A replayed message is the very same bytes as a live one, and rclpy does not say who sent it. But DDS delivers only
+from publishers that it has found, so a message is live if none of its topic's publishers belongs to a player.
+
+A player may have any name. It is known by the events that it offers, which only rosbag2's player does.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import Protocol
+
+from bathypod.base.problems import Problem
+
+PLAYER_EVENT, UNNAMED = "rosbag2_interfaces/msg/ReadSplitEvent", "_NODE_NAME_UNKNOWN_"
+
+_LOOK_AGAIN = 0.1
+"""It looks for a player this often, in seconds. After a longer pause, a topic may have other publishers."""
+_TRUSTED = 1.0
+"""Publishers are taken to be the same for this long, while their number is and their messages do not pause."""
+_NAMING_TIME = 2.0
+"""A publisher is found before its node's name. One that has had none for this long is no player."""
+_AFTERMATH = 0.5
+"""A player's messages may still be queued for this long after it has gone."""
+
+
+class Publisher(Protocol):
+    node_name: str
+    node_namespace: str
+    endpoint_gid: Sequence[int]
+
+
+class Graph(Protocol):
+    """Tells who publishes what, as any ROS node can."""
+
+    def get_topic_names_and_types(self) -> Sequence[tuple[str, Sequence[str]]]: ...
+
+    def get_publishers_info_by_topic(self, topic: str, /) -> Sequence[Publisher]: ...
+
+
+class _Sender(Enum):
+    UNNAMED = auto()
+    LIVE = auto()
+    PLAYER = auto()
+
+
+class BagScreen:
+    """Watches one robot's namespace for players. It tells `warn` of each topic that it has begun to ignore."""
+
+    def __init__(self, graph: Graph, namespace: str, warn: Callable[[str], object]) -> None:
+        self._graph, self._inside, self._warn = graph, f"{namespace}/", warn
+        self._topics: list[TopicScreen] = []
+        self._played_at = self._looked_at = self._searched_at = -math.inf
+        self._players: set[tuple[str, str]] = set()
+        self._is_played_on = False
+
+    def screen(self, topic: str) -> "TopicScreen | None":
+        """A topic outside the robot's namespace, such as /tf, is everyone's and gets no screen."""
+        if not topic.startswith(self._inside):
+            return None
+        self._topics.append(TopicScreen(self._graph, topic, self._warn))
+        return self._topics[-1]
+
+    def problem(self, now: float) -> Problem | None:
+        """A bag counts on any topic of the namespace, since a joystick's could reach the robot through its teleop."""
+        if now - self._looked_at > _LOOK_AGAIN:
+            self._looked_at, players = now, _players(self._graph)
+            if players != self._players or now - self._searched_at > _TRUSTED:
+                self._players, self._searched_at = players, now
+                self._is_played_on = bool(players) and self._search()
+            if self._is_played_on:
+                self._played_at = now
+        if now - max([self._played_at, *(topic.played_at for topic in self._topics)]) < _AFTERMATH:
+            return Problem("bag_playing", f"a bag is playing under {self._inside}")
+        return None
+
+    def _search(self) -> bool:
+        """Whether a player publishes inside. It asks by topic, since a player may share its name with another node."""
+        return any(
+            _sender(found, self._players) is _Sender.PLAYER
+            for topic, _ in self._graph.get_topic_names_and_types()
+            if topic.startswith(self._inside)
+            for found in self._graph.get_publishers_info_by_topic(topic)
+        )
+
+
+class TopicScreen:
+    """Judges the messages that wait on one subscription."""
+
+    def __init__(self, graph: Graph, topic: str, warn: Callable[[str], object]) -> None:
+        self._graph, self._topic, self._warn = graph, topic, warn
+        self._senders: dict[bytes, _Sender] = {}
+        self._matched, self._unnamed_since = 0, math.inf
+        self._live_at = self._named_at = self.played_at = -math.inf
+
+    def is_live(self, matched: int, now: float) -> bool | None:
+        """Whether they are live, or None if that cannot be told yet. The subscription has `matched` publishers."""
+        if now - self.played_at < _LOOK_AGAIN:  # Asking for each message would cost the node its ticks.
+            return False
+        if matched == self._matched and now - self._live_at < _LOOK_AGAIN and now - self._named_at < _TRUSTED:
+            self._live_at = now
+            return True
+        before, self._senders = self._senders, self._identify()
+        if _Sender.PLAYER in self._senders.values():
+            self.played_at = now
+        left_unnamed = any(was is _Sender.UNNAMED for gid, was in before.items() if gid not in self._senders)
+        left_unseen = not (self._senders or matched) and now - self._live_at > _AFTERMATH
+        if now - self.played_at < _AFTERMATH or left_unnamed or left_unseen:
+            self._warn(f"{self._topic} is ignored: a bag plays it, or its publisher left too soon to tell")
+            self._matched, self._unnamed_since = -1, math.inf
+            return False
+        if _Sender.UNNAMED in self._senders.values() or len(self._senders) < matched:
+            self._unnamed_since = min(self._unnamed_since, now)
+            if now - self._unnamed_since < _NAMING_TIME:
+                return None
+            self._senders = dict.fromkeys(self._senders, _Sender.LIVE)
+        self._matched, self._unnamed_since, self._live_at, self._named_at = matched, math.inf, now, now
+        return True
+
+    def _identify(self) -> dict[bytes, _Sender]:
+        """Find each publisher by its id. A node that is leaving loses its name first, and then stays what it was."""
+        publishers, senders = self._graph.get_publishers_info_by_topic(self._topic), {}
+        players = _players(self._graph)
+        for found in publishers:
+            gid, sender = bytes(found.endpoint_gid), _sender(found, players)
+            senders[gid] = self._senders.get(gid, sender) if sender is _Sender.UNNAMED else sender
+        return senders
+
+
+def _players(graph: Graph) -> set[tuple[str, str]]:
+    """Find the name and the namespace of each player."""
+    return {
+        (found.node_name, found.node_namespace)
+        for topic, kinds in graph.get_topic_names_and_types()
+        if PLAYER_EVENT in kinds
+        for found in graph.get_publishers_info_by_topic(topic)
+    }
+
+
+def _sender(publisher: Publisher, players: set[tuple[str, str]]) -> _Sender:
+    """While a player's events have no name yet, any publisher could be its."""
+    if publisher.node_name != UNNAMED and (publisher.node_name, publisher.node_namespace) in players:
+        return _Sender.PLAYER
+    names = publisher.node_name, *(name for name, _ in players)
+    return _Sender.UNNAMED if UNNAMED in names else _Sender.LIVE

@@ -1,0 +1,121 @@
+"""Runs the nodes of one process, through rclpy's public interface alone.
+
+rclpy builds a wait set in Python for every look at its queues, which takes about as long as a controller's tick. So a
+node sleeps through most of its messages, and takes them together when it has work to do.
+"""
+
+import itertools
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import rclpy
+from rclpy.exceptions import ParameterException
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
+
+from bathypod.base.errors import BathypodError, InputError
+from bathypod_nodes.program import PARENT, STOP_SIGNALS, prepare_for_ticks
+from bathypod_nodes.robot_node import RobotNode
+
+_LONGEST_WAIT = 0.1
+_CHORES_PERIOD = 0.2
+"""A node attends this often to what is in no hurry: its parameters, and ROS's warnings of mismatched QoS."""
+
+
+class SelectiveExecutor(SingleThreadedExecutor):
+    """Looks only at the subscriptions, services and other entities that it is told to."""
+
+    _chosen: frozenset[Any] = frozenset()
+
+    def can_execute(self, entity: Any) -> bool:
+        return entity in self._chosen and super().can_execute(entity)
+
+    def wait(self, entities: Iterable[Any], timeout: float) -> set[Any]:
+        """Run the callback of the first that is ready in time. Returns that one, if any."""
+        self._chosen = frozenset(entities)
+        with suppress(TimeoutException):
+            return {self._run_next(timeout)}
+        return set()
+
+    def drain(self, entities: Iterable[Any]) -> set[Any]:
+        """Run all that is ready, in turns, and return whose it was. A flood is cut off at its queue's depth."""
+        self._chosen, counts = frozenset(entities), Counter[Any]()
+        while self._chosen:
+            turn = []
+            with suppress(TimeoutException):  # With no time to wait, this comes after one look.
+                while True:
+                    turn.append(self._run_next(0.0))
+            counts.update(turn)
+            self._chosen = frozenset(
+                each for each in turn if isinstance(each, Subscription) and counts[each] < each.qos_profile.depth
+            )
+        return set(counts)
+
+    def _run_next(self, timeout: float) -> Any:
+        handler, entity, _ = self.wait_for_ready_callbacks(timeout_sec=timeout)
+        handler()
+        handler.result()  # This raises what the callback raised.
+        return entity
+
+
+class Process:
+    """Wakes when any of its nodes has work, fills the queues of all, and then lets each take its turn."""
+
+    def __init__(self, nodes: Sequence[RobotNode]) -> None:
+        self._nodes, self.executor = nodes, SelectiveExecutor()
+        self._chores, self._chores_due = itertools.cycle(nodes), 0.0
+        for node in nodes:
+            self.executor.add_node(node)
+        # ROS's own services stand under each node's name. Ours are served before every tick.
+        self._urgent = [each for node in nodes for each in node.services if "/" not in each.srv_name]
+        self._urgent += [client for node in nodes for client in node.clients]
+
+    def spin_once(self) -> None:
+        nodes, taken = self._nodes, set()
+        if (timeout := min(node.due for node in nodes) - time.monotonic()) > 0:
+            wakers = (each for node in nodes for each in node.wakers)
+            taken = self.executor.wait(wakers, min(timeout, _LONGEST_WAIT))
+        entities = [*self._urgent, *(each for node in nodes for each in node.subscriptions)]
+        if time.monotonic() >= self._chores_due:
+            self._chores_due, node = time.monotonic() + _CHORES_PERIOD / len(nodes), next(self._chores)
+            entities += [*node.services, *node.waitables]
+        taken |= self.executor.drain(entities)
+        for node in nodes:
+            if time.monotonic() >= node.due or not taken.isdisjoint(node.wakers):
+                node.take_turn()
+
+
+def run(*node_types: Callable[[], RobotNode]) -> None:
+    """Run these nodes until Ctrl-C, which leaves ROS up so that each can finish what it must.
+
+    A closed terminal and SIGTERM count as Ctrl-C, and so does the death of the program that started the process.
+    """
+    interrupts: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: interrupts.append(received))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        nodes = [node_type() for node_type in node_types]
+        process, stopping = Process(nodes), False
+        if any(node.on_hardware and node.keeps_time for node in nodes):
+            prepare_for_ticks()
+        while not (stopping and all(node.may_exit() for node in nodes)):
+            process.spin_once()
+            stopping = bool(interrupts) or os.getppid() != PARENT
+        process.executor.shutdown()  # Left to the garbage collector, it may find its own parts gone.
+        for node in nodes:
+            node.destroy_node()
+    except (BathypodError, ParameterException) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", InputError.exit_code))
+    finally:
+        rclpy.try_shutdown()
+        for number in STOP_SIGNALS:  # Launch repeats the terminal's signal.
+            signal.signal(number, signal.SIG_IGN)
