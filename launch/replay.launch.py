@@ -6,7 +6,6 @@ from bathypod_bringup.arguments import RVIZ, describe_launch
 from bathypod_bringup.replay import Replay
 from bathypod_bringup.view import view
 
-
 ARGUMENTS = {
     "bag": (None, "A bag's folder or file."),
     "recompute": ("false", "Run the monitor and the estimator on the recorded sensors."),

@@ -54,7 +54,9 @@ class SelectiveExecutor(SingleThreadedExecutor):
                     turn.append(self._run_next(0.0))
             counts.update(turn)
             self._chosen = frozenset(
-                each for each in turn if isinstance(each, Subscription) and counts[each] < each.qos_profile.depth
+                each
+                for each in turn
+                if isinstance(each, Subscription) and counts[each] < each.qos_profile.depth
             )
         return set(counts)
 

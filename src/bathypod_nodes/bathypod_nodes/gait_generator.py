@@ -15,8 +15,8 @@ from bathypod.devices.signals import Velocity
 from bathypod.messages.topics import TARGETS, sensor_topics
 from bathypod.messages.writing import Outbox
 from bathypod.settings.model import Settings
-from bathypod_nodes.liveness import follow_gate
 from bathypod_nodes.goals import Goals
+from bathypod_nodes.liveness import follow_gate
 from bathypod_nodes.robot_node import RobotNode
 from bathypod_nodes.ticker import Inputs, start_ticker
 

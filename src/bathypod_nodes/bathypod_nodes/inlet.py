@@ -46,7 +46,9 @@ class Inlet:
         if not self._queue:
             return []
         screen = self._screen
-        is_live = screen.is_live(self.subscription.get_publisher_count(), time.monotonic()) if screen else True
+        is_live = (
+            screen.is_live(self.subscription.get_publisher_count(), time.monotonic()) if screen else True
+        )
         messages = list(self._queue) if is_live else []
         if is_live is not None:
             self._queue.clear()

@@ -48,7 +48,9 @@ class MotorOutput:
         if flaw := self._flaw_now():
             return Problem("motor_controller", f"the motors' controller {self._controller.name} {flaw}")
         if requests.torques is not None:
-            return Problem("no_torques", "the controller gives torques, and motor_output takes only positions")
+            return Problem(
+                "no_torques", "the controller gives torques, and motor_output takes only positions"
+            )
         return None
 
     def send(self, commands: Array | None, measured: Array, holding: bool) -> None:

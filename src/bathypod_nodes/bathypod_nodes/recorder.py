@@ -109,7 +109,9 @@ class RecorderNode(RobotNode):
         try:
             if topic not in self._names:
                 name = self._names[topic] = full_name(harmless(self.get_namespace()), topic)
-                qos = rosbag2_py.to_rclcpp_qos_vector(yaml.safe_dump([reliable_profile(name, 10)]), _PROFILE_VERSION)
+                qos = rosbag2_py.to_rclcpp_qos_vector(
+                    yaml.safe_dump([reliable_profile(name, 10)]), _PROFILE_VERSION
+                )
                 self._writer.create_topic(rosbag2_py.TopicMetadata(0, name, self._types[topic], "cdr", qos))
             self._writer.write(self._names[topic], cdr, self._time)
         except RuntimeError as error:

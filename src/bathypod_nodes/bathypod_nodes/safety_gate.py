@@ -45,7 +45,9 @@ class SafetyGateNode(RobotNode):
         self._reported: object = None
         self._stamp = Time() if self.lockstep else self.stamp()
         self._hear_operator(self._supervisor)
-        self._ticker = start_ticker(self, sensor_topics(DEMANDED), REQUESTS, self._tick, self._supervisor.restart)
+        self._ticker = start_ticker(
+            self, sensor_topics(DEMANDED), REQUESTS, self._tick, self._supervisor.restart
+        )
         self._hear_neighbours(self._supervisor)
         self._report()
 
@@ -94,10 +96,14 @@ class SafetyGateNode(RobotNode):
         for name, pulse in supervisor.pulses.items():
             hear_heartbeat(self, name, pulse)
         if self.parameter("recording", False, "Whether to warn when the recorder is silent."):
-            supervisor.recorder = Pulse(RECORDER_TIMEOUT, time.monotonic())  # The two have yet to find each other.
+            supervisor.recorder = Pulse(
+                RECORDER_TIMEOUT, time.monotonic()
+            )  # The two have yet to find each other.
             hear_heartbeat(self, "recorder", supervisor.recorder)
         if self.on_hardware:
-            self.listen("safety/state", lambda state: state in self._sent or supervisor.rival.beat(time.monotonic()))
+            self.listen(
+                "safety/state", lambda state: state in self._sent or supervisor.rival.beat(time.monotonic())
+            )
         if not self.lockstep:
             start_heartbeat(self, self.settings.safety.timeout)
 

@@ -105,7 +105,9 @@ class WallTicker:
     def problem(self, now: float) -> Problem | None:
         """What makes its inputs unfit to drive a robot."""
         if now - self._stranger[1] < 1.0:
-            return Problem("other_clock", f"{self._stranger[0]} has stamps from another time: two clocks differ")
+            return Problem(
+                "other_clock", f"{self._stranger[0]} has stamps from another time: two clocks differ"
+            )
         if stale := self._merger.staleness(now):
             return Problem(stale.code, "; ".join([stale, *self._complaints.values()]))
         if complaint := self._complaints.get("imu/data"):

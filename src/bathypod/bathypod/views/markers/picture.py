@@ -25,7 +25,11 @@ class Picture:
 
     def __init__(self, robot: Robot, live: bool, has_seabed: bool) -> None:
         """The gate repeats itself by the wall clock, so only on a `live` robot can its silence be told."""
-        self.latest, self.urdf, self._max_age = Latest(), drawable_urdf(robot), GATE_SILENCE if live else math.inf
+        self.latest, self.urdf, self._max_age = (
+            Latest(),
+            drawable_urdf(robot),
+            GATE_SILENCE if live else math.inf,
+        )
         self.robot, self.world = RobotLayers(robot, self.latest), WorldLayers(robot, self.latest, has_seabed)
         self._frame, self._extent = bench_frame(robot), standing_extent(robot)
         walks = self._walks = not robot.settings.fixed_base
