@@ -26,8 +26,10 @@ rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not sourced")
 import psutil  # noqa: E402
 from ament_index_python.packages import get_package_prefix  # noqa: E402
 from std_srvs.srv import Trigger  # noqa: E402
+from test.ros import hosting  # noqa: E402
 
-from bathypod_nodes.executor import SelectiveExecutor  # noqa: E402
+from bathypod.base.errors import ComputationError  # noqa: E402
+from bathypod_nodes.executor import Process, SelectiveExecutor  # noqa: E402
 
 NICENESS = os.getpriority(os.PRIO_PROCESS, 0)
 TIMEOUT = pytest.approx(0.16, abs=0.04)
@@ -102,7 +104,7 @@ class Ros:
     def __init__(self, folder):
         self.node = rclpy.create_node("test")
         self.heard = defaultdict(list)
-        self.programs = []
+        self.programs, self.hosted, self._host = [], [], None
         self._folder = folder
         self._executor = SelectiveExecutor()
         self._executor.add_node(self.node)
@@ -122,6 +124,29 @@ class Ros:
             terminal=terminal,
             priority=priority,
         )
+
+    def host(self, file, **arguments):
+        """As `launch`, but our nodes run in this process, whenever the test spins. Returns them by name."""
+        nodes = []
+        for options in hosting.planned(file, arguments):
+            if options["package"] == "bathypod_nodes":
+                nodes += hosting.build_nodes(**options)
+            else:
+                self.start(*hosting.command_for(self._folder / f"{len(self.programs)}.yaml", **options))
+        self._take_turns([*self.hosted, *nodes])
+        return {node.get_name(): node for node in nodes}
+
+    def end(self, *nodes):
+        """Hosted nodes, at once."""
+        self._take_turns([node for node in self.hosted if node not in nodes])
+        for node in nodes:
+            with suppress(ComputationError):  # A real robot's gate says that it has not lain down.
+                node.destroy_node()
+
+    def _take_turns(self, nodes):
+        if self._host:
+            self._host.executor.shutdown()
+        self.hosted, self._host = nodes, Process(nodes) if nodes else None
 
     def run(self, executable, namespace="/", remap=None, **parameters):
         """One of our nodes, as `ros2 run` starts it."""
@@ -193,7 +218,9 @@ class Ros:
 
     def _spin(self, timeout):
         entities = [*self.node.subscriptions, *self.node.timers, *self.node.clients]
-        if self._executor.wait(entities, timeout):
+        if self._host:
+            self._host.spin_once()
+        if self._host or self._executor.wait(entities, timeout):
             self._executor.drain(entities)
 
     def spin_for(self, seconds):
@@ -204,6 +231,8 @@ class Ros:
     def close(self):
         for program in self.programs:
             program.kill()
+        self.end(*self.hosted)
+        self._executor.shutdown()
         self.node.destroy_node()
 
 
@@ -272,7 +301,7 @@ class Gate:
 
         def accepts():
             self._ros.call("hardware/reset")
-            self._ros.spin_for(0.1)
+            self._ros.spin_for(0.05)
             self.forget()
             return self._ros.call("hardware/arm").success
 

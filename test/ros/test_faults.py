@@ -19,7 +19,7 @@ FORWARD = Twist(linear=Vector3(x=0.2))
     ],
 )
 def test_in_lockstep_the_gate_names_a_fault_in_time(ros, robot, fault, cause, limit):
-    ros.launch("sim.launch.py", robot=robot, set=f"sim.faults=[{{{fault}, start: 3 s}}]", real_time_factor=4)
+    ros.host("sim.launch.py", robot=robot, set=f"sim.faults=[{{{fault}, start: 3 s}}]", real_time_factor=10)
     states, commands = ros.listen(SafetyState, "safety/state", LATCHED), ros.publisher(Twist, "cmd_vel")
     ros.node.create_subscription(Odometry, "odom", lambda _: commands.publish(FORWARD), 1)
     ros.spin_until(lambda: states and states[-1].fault)
@@ -30,7 +30,7 @@ def test_in_lockstep_the_gate_names_a_fault_in_time(ros, robot, fault, cause, li
 
 def test_a_rehearsal_plays_the_fault_on_the_wall_clock(ros, gate):
     faults = "sim.faults=[{kind: shut_supply}] valves.fill_lag=30 ms valves.vent_lag=40 ms"
-    ros.launch("robot.launch.py", robot="chain", rehearse=True, set=faults)
+    ros.host("robot.launch.py", robot="chain", rehearse=True, set=faults)
     ros.spin_until(lambda: ros.call("hardware/arm").success)
     ros.spin_until(lambda: gate.fault)
     assert "the air supply is shut" in gate.fault

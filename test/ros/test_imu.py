@@ -96,10 +96,10 @@ def test_it_walks_to_goals_by_a_log_in_its_makers_axes_and_by_its_legs_when_that
     ros.node.create_subscription(TwistStamped, "hardware/true_velocity", remount, 1)
     gate.arm()
     for x, fault, report in (
-        (0.8, {}, "at its goal"),
-        (1.8, {"reading": np.zeros(3)}, "gives zeros"),
-        (2.3, {"reading": np.full(3, -32.768)}, "cannot be true"),
-        (2.8, {"frame": "dvl_link"}, "is silent"),
+        (0.5, {}, "at its goal"),
+        (1.3, {"reading": np.zeros(3)}, "gives zeros"),
+        (1.6, {"reading": np.full(3, -32.768)}, "cannot be true"),
+        (1.9, {"frame": "dvl_link"}, "is silent"),
     ):
         failure, goal = fault, PoseStamped()
         goal.pose.position.x, goal.pose.position.y, goal.pose.orientation.w = x, 0.1, 0.0

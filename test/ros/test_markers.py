@@ -144,7 +144,7 @@ def keyboard(namespace):
 
 
 def test_a_namespaced_robot_has_one_tree_and_a_held_key_drives_it(ros):
-    ros.launch("sim.launch.py", namespace="left", real_time_factor=3)
+    ros.host("sim.launch.py", namespace="left", real_time_factor=3)
     with keyboard("left") as press:
         frames = [*load_robot("muscle").skeleton.links, "bellows_tip"]
         tree = tree_of(ros, "left/", ["muscles", "stability", "bellows", "seabed"], frames)

@@ -30,7 +30,7 @@ def neck_angles(message):
 
 
 def test_every_node_keeps_its_rate_and_it_walks_at_the_speed_of_walk(ros):
-    launch = ros.launch("sim.launch.py")
+    ros.host("sim.launch.py", real_time_factor=10)
     heard = {topic: ros.listen(kind, topic, qos=2000) for topic, (kind, _) in RATES.items()}
     commands = ros.publisher(Twist, "cmd_vel")
     posture, aim = ros.publisher(JointState, "posture"), ros.publisher(Vector3Stamped, "bellows/aim")
@@ -59,11 +59,10 @@ def test_every_node_keeps_its_rate_and_it_walks_at_the_speed_of_walk(ros):
     tip = heard["bellows/tip"][-1].pose.pose.orientation
     direction = np.array(quaternion_rotation(*array_of(tip), tip.w))[:, 2]
     assert direction / direction[2] == pytest.approx([0.2, 0, 1], abs=0.02)
-    launch.assert_exits_cleanly()
 
 
 def test_without_the_guard_the_scenario_buckles_the_neck_and_the_monitor_warns_first(ros):
-    ros.launch("sim.launch.py", scenario="buckle", guard="false", real_time_factor=3)
+    ros.host("sim.launch.py", scenario="buckle", guard="false", real_time_factor=10)
     states, reports = ros.listen(JointState, "joint_states"), ros.listen(DiagnosticArray, "/diagnostics")
 
     def deflection():

@@ -31,10 +31,9 @@ class Squeeze:
 
 
 def angles_under_ros(ros, robot, plugin, until):
-    launch = ros.launch("sim.launch.py", robot=robot, controller=plugin, real_time_factor=3)
+    ros.host("sim.launch.py", robot=robot, controller=plugin, real_time_factor=10)
     states = ros.listen(JointState, "joint_states")
     ros.spin_until(lambda: states and seconds(states[-1].header.stamp) > until)
-    launch.assert_exits_cleanly()
     return next(np.array(state.position) for state in states if seconds(state.header.stamp) >= until)
 
 

@@ -19,7 +19,7 @@ from launch_ros.actions import PushRosNamespace
 
 def generate_launch_description():
     ours = get_package_share_directory("bathypod_bringup") + "/launch/sim.launch.py"
-    arguments = dict(robot="motor", real_time_factor="3", params_file={file!r})
+    arguments = dict(robot="motor", real_time_factor="5", params_file={file!r})
     included = IncludeLaunchDescription(ours, launch_arguments=arguments.items())
     return LaunchDescription([GroupAction([PushRosNamespace("left"), included])])
 """
@@ -80,7 +80,7 @@ def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_
     assert ": null" in dump.output
     assert "'null'" not in dump.output
     targets.clear()
-    ros.launch("sim.launch.py", namespace="left", params_file=file)
+    ros.host("sim.launch.py", namespace="left", params_file=file)
     ros.spin_until(lambda: targets)
     assert len(targets[0].name) == 8  # The motor robot's.
     assert ask(ros, "left/gait_generator", "get_parameters", ["gait.name"]).values[0].string_value == "trot"

@@ -147,6 +147,5 @@ def test_a_real_rig_is_recorded_under_names_that_cannot_reach_it(ros, tmp_path):
     } <= names.keys()
     assert not [name for name in names if "hardware" in name]
 
-    again = ros.launch("robot.launch.py", robot="bellows", record=tmp_path / "run")
-    assert again.process.wait(60) != 0
-    assert "choose another folder" in again.output
+    with pytest.raises(RuntimeError, match="choose another folder"):
+        ros.host("robot.launch.py", robot="bellows", record=tmp_path / "run")

@@ -12,6 +12,7 @@ import yaml
 from geometry_msgs.msg import Vector3, Vector3Stamped
 from pymodbus.client import ModbusTcpClient
 from rclpy.time import Time
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray, Header
 from test.ros.conftest import TIMEOUT
 
@@ -83,14 +84,28 @@ class ModbusRig:
         return np.abs(self._read(203, 8) * 50 - 1e5 - HEAD - pressure).max() < 3e3
 
 
-def test_a_modbus_rig_holds_through_the_death_of_each_node_and_vents_on_ctrl_c(ros, gate, tmp_path):
+def test_a_modbus_rig_is_moved_by_no_bag_holds_through_each_death_and_vents_on_ctrl_c(ros, gate, tmp_path):
     rig = ModbusRig(ros, tmp_path)
-    launch = ros.launch("robot.launch.py", robot=rig.file)
+    launch = ros.launch("robot.launch.py", robot=rig.file, set="safety.deadman=0.5")
     rig.switch_on()
+    ros.stream("hardware/deadman", Bool(data=True))
     gate.wait_for_report("nothing is commanded")
     assert rig.writes == 0
+    no_bag_moves_it_or_waits_for_the_next_arm(ros, gate, rig, launch, tmp_path)
+    it_holds_through_the_death_of_each_node(ros, gate, rig, launch)
+
+    before = len(launch.output)
+    assert launch.interrupt() == 0
+    assert "Traceback" not in launch.output
+    assert "process has died" not in launch.output[before:]
+    assert rig.is_at(0.0)
+
+
+def it_holds_through_the_death_of_each_node(ros, gate, rig, launch):
     gate.arm()
+    release = ros.stream("hardware/posture", JointState())  # This ends any manual pressures.
     ros.spin_until(lambda: rig.is_at(3e5))
+    release()
 
     launch.child("controllers").suspend()  # To its neighbours this is a death, and it saves starting again.
     assert gate.stop_after(time.time(), "joint_targets is stale") == TIMEOUT
@@ -117,18 +132,8 @@ def test_a_modbus_rig_holds_through_the_death_of_each_node_and_vents_on_ctrl_c(r
     gate.arm()
     ros.spin_until(lambda: rig.is_at(3e5))
 
-    before = len(launch.output)
-    assert launch.interrupt() == 0
-    assert "Traceback" not in launch.output
-    assert "process has died" not in launch.output[before:]
-    assert rig.is_at(0.0)
 
-
-def test_no_bag_moves_a_modbus_rig_and_none_of_its_orders_waits_for_the_next_arm(ros, gate, tmp_path):
-    rig = ModbusRig(ros, tmp_path)
-    launch = ros.launch("robot.launch.py", robot=rig.file, set="safety.deadman=0.5")
-    rig.switch_on()
-    ros.stream("hardware/deadman", Bool(data=True))
+def no_bag_moves_it_or_waits_for_the_next_arm(ros, gate, rig, launch, tmp_path):
     gate.arm()
 
     def hold(pressure):
@@ -160,11 +165,13 @@ def test_no_bag_moves_a_modbus_rig_and_none_of_its_orders_waits_for_the_next_arm
     assert ros.call("hardware/disarm").success
     gate.wait_for("disarmed")
     ros.spin_until(lambda: rig.is_at(0.0))
-    ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop")
+    player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop")
     gate.wait_for_report("a bag is playing")
     assert all(rig.is_at(0.0) for _ in range(15))
     launch.child("safety_gate").kill()
     assert all(rig.is_at(0.0) for _ in range(15))
+    ros.stop_player(player)
+    ros.spin_until(lambda: "disarmed" in launch.output.rpartition("process has died")[2])
 
 
 def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):

@@ -79,10 +79,8 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
 
 
 def test_two_namespaced_robots_do_not_interfere(ros):
-    launches = [
-        ros.launch("sim.launch.py", robot="motor", namespace=name, real_time_factor=2)
-        for name in ("left", "right")
-    ]
+    for name in ("left", "right"):
+        ros.host("sim.launch.py", robot="motor", namespace=name, real_time_factor=2)
     left, right = ros.listen(Odometry, "left/odom"), ros.listen(Odometry, "right/odom")
     ros.spin_until(lambda: right and right[-1].header.stamp.sec > 0)
     walk(ros, "left")
@@ -90,8 +88,6 @@ def test_two_namespaced_robots_do_not_interfere(ros):
     walk(ros, "left")
     assert abs(right[-1].pose.pose.position.x) < 0.01
     assert (left[-1].child_frame_id, right[-1].header.frame_id) == ("left/base_link", "right/odom")
-    for launch in launches:
-        launch.assert_exits_cleanly()
 
 
 def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):

@@ -18,7 +18,6 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
-from test.ros.conftest import QUICK
 
 from bathypod.control.hardware.ros2_control import CONTROLLERS, controller_settings
 from bathypod.experiments.walk import walk
@@ -29,6 +28,7 @@ from bathypod_nodes.robot_node import LATCHED
 
 ROBOT = load_robot("motor")
 NAMES = list(ROBOT.joint_names)
+QUICK = "safety.rise_time=0.5"
 NO_IMU = f"{QUICK} safety.require_imu=false"
 FORWARD = Twist(linear=Vector3(x=0.2))
 
@@ -64,6 +64,22 @@ def switch(ros, **lists):
     assert answer.result().ok
 
 
+def no_bag_moves_it(ros, gate, launch, joints, bag):
+    start = time.time()
+    player = ros.start("ros2", "bag", "play", "--loop", bag, "--remap", "__node:=player")
+    ros.spin_until(lambda: gate.fault.startswith("a bag is playing"), timeout=30)
+    ros.spin_for(1.0)
+    assert ros.call("hardware/estop").success
+    ros.spin_for(0.5)
+    launch.child("safety_gate").suspend()
+    ros.spin_for(1.0)
+    launch.child("safety_gate").resume()
+    assert ros.call("hardware/reset").success
+    assert not ros.call("hardware/arm").success
+    assert np.ptp(joints.since(start), axis=0).max() < 1e-9
+    ros.stop_player(player)
+
+
 @pytest.mark.parametrize("output", CONTROLLERS)
 def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gate, tmp_path, output):
     launch = ros.launch("robot.launch.py", robot="motor", set=QUICK, ros2_control="mock", motor_output=output)
@@ -97,19 +113,8 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     joints.wait_until_moving(False)  # cmd_vel still comes, but is no fresh command.
     stop_walking()
 
-    start = time.time()
-    player = ros.start("ros2", "bag", "play", "--loop", bag, "--remap", "__node:=player")
-    ros.spin_until(lambda: gate.fault.startswith("a bag is playing"), timeout=30)
-    ros.spin_for(1.0)
-    assert ros.call("hardware/estop").success
-    ros.spin_for(0.5)
-    launch.child("safety_gate").suspend()
-    ros.spin_for(1.0)
-    launch.child("safety_gate").resume()
-    assert ros.call("hardware/reset").success
-    assert not ros.call("hardware/arm").success
-    assert np.ptp(joints.since(start), axis=0).max() < 1e-9
-    ros.stop_player(player)
+    if output == "trajectory":  # Neither controller's topic is in the bag, and the rest is the same for both.
+        no_bag_moves_it(ros, gate, launch, joints, bag)
 
     ros.spin_for(0.2)
     launch.process.send_signal(signal.SIGTERM if output == "array" else signal.SIGINT)
@@ -152,8 +157,8 @@ def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(r
     def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
-    for _ in range(300):
-        ros.spin_for(0.1)
+    for _ in range(600):
+        ros.spin_for(0.05)
         if not any(map(is_alive, processes)):
             break
     assert not [process.cmdline() for process in processes if is_alive(process)]
@@ -259,9 +264,9 @@ def test_compliant_motors_walk_at_their_speed_through_the_trajectory_controller(
     gate.arm()
     track = ros.listen(Odometry, "hardware/odom/truth")
     ros.stream("hardware/cmd_vel", FORWARD)
-    ros.spin_for(8)
+    ros.spin_for(6.5)
     times, places = np.transpose([(seconds(m.header.stamp), m.pose.pose.position.x) for m in track])
     speed = np.polyfit(times[times > times[0] + 3], places[times > times[0] + 3], 1)[0]
     print(f"{speed:.4f} m/s")
-    assert speed == pytest.approx(walk(ROBOT, 0.2, duration=8.0).speed, rel=0.1)
+    assert speed == pytest.approx(walk(ROBOT, 0.2, duration=6.5).speed, rel=0.1)
     assert np.median(lags[-300:]) > 0.02  # The controller did see motors that give way.

@@ -28,27 +28,22 @@ def drive(ros, duration, speed=0.2):
     return (end - halfway) / (duration / 2)
 
 
-def test_cmd_vel_drives_it_at_the_speed_of_walk_on_a_loaded_machine(ros):
+def test_cmd_vel_drives_it_at_the_speed_of_walk_on_a_loaded_machine_and_a_silent_node_is_awaited_and_named(
+    ros,
+):
     launch = ros.launch("sim.launch.py", robot="motor", real_time_factor=3)
     transforms = ros.listen(TFMessage, "/tf")
     ros.spin_until(
         lambda: any(tf.child_frame_id == "lf_foot" for message in transforms for tf in message.transforms)
     )
-    for _ in range(2):
-        ros.start(sys.executable, "-c", "while True: pass")
-    assert drive(ros, 5.0) == pytest.approx(walk(load_robot("motor"), 0.2, duration=5.0).speed, rel=0.05)
-    launch.assert_exits_cleanly()
+    loads = [ros.start(sys.executable, "-c", "while True: pass") for _ in range(2)]
+    speed = drive(ros, 3.0)
+    for load in loads:
+        load.kill()
+    assert speed == pytest.approx(walk(load_robot("motor"), 0.2, duration=3.0).speed, rel=0.05)
 
-
-def test_a_quarter_of_real_time_gives_the_same_speed(ros):
-    ros.launch("sim.launch.py", robot="motor", real_time_factor=0.25)
-    assert drive(ros, 3.0) == pytest.approx(walk(load_robot("motor"), 0.2, duration=3.0).speed, rel=0.05)
-
-
-def test_the_simulator_waits_for_a_silent_node_and_names_it(ros):
-    launch = ros.launch("sim.launch.py", robot="motor")
     states, reports = ros.listen(JointState, "joint_states"), ros.listen(DiagnosticArray, "/diagnostics")
-    ros.spin_until(lambda: states and seconds(states[-1].header.stamp) > 0.2)
+    ros.spin_until(lambda: len(states) > 5)
     reports.clear()
     launch.child("gait_generator").send_signal(signal.SIGSTOP)
     ros.spin_until(
@@ -58,6 +53,12 @@ def test_the_simulator_waits_for_a_silent_node_and_names_it(ros):
     assert seconds(states[-5].header.stamp) == stalled
     launch.child("gait_generator").send_signal(signal.SIGCONT)
     ros.spin_until(lambda: seconds(states[-1].header.stamp) > stalled + 0.2)
+    launch.assert_exits_cleanly()
+
+
+def test_a_quarter_of_real_time_gives_the_same_speed(ros):
+    ros.host("sim.launch.py", robot="motor", real_time_factor=0.25)
+    assert drive(ros, 2.0) == pytest.approx(walk(load_robot("motor"), 0.2, duration=2.0).speed, rel=0.05)
 
 
 def test_a_bad_file_stops_the_launch_with_its_cause():

@@ -2,12 +2,12 @@ import random
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 
-from bathypod_msgs.msg import Pressures, Stability
+from bathypod_msgs.msg import Pressures, SafetyState, Stability
+from bathypod_nodes.robot_node import LATCHED
 
 ANGLES = {"joint1": 0.1, "joint2": -0.05, "joint3": 0.15}
 MUSCLES = [f"{pair}_{side}" for pair in ("mono1", "mono2", "mono3", "tri") for side in ("left", "right")]
@@ -61,15 +61,13 @@ def test_it_publishes_the_commands_minors_from_shuffled_names_and_then_goes_stal
 
 
 def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so(ros):
-    launch = ros.launch("sim.launch.py", robot="chain", guard=False)
+    ros.host("sim.launch.py", robot="chain", guard=False, real_time_factor=10)
     heard, reports = ros.listen(Stability, "stability"), ros.listen(DiagnosticArray, "/diagnostics")
     states, commands = (
         ros.listen(JointState, "joint_states"),
         ros.publisher(Pressures, "muscles/manual_pressures"),
     )
-    urdf = ros.listen(
-        String, "robot_description", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    )
+    urdf = ros.listen(String, "robot_description", LATCHED)
     ros.spin_until(
         lambda: urdf and heard and heard[-1].chains[0].angles_measured and commands.get_subscription_count()
     )
@@ -82,11 +80,11 @@ def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so
     ros.spin_until(lambda: DiagnosticStatus.ERROR in levels(reports))
     ros.spin_until(lambda: any(message.chains[0].shape == "bow" for message in heard))
     ros.spin_until(lambda: states and max(map(abs, states[-1].position)) > 0.1)
-    launch.assert_exits_cleanly()
 
 
 def test_the_gate_stops_a_rig_whose_monitor_falls_silent(ros):
-    launch = ros.launch("sim.launch.py", priority=5, robot="chain", lockstep=False)
-    ros.spin_until(lambda: "]: active" in launch.output or "]: holding" in launch.output)
-    launch.child("stability_monitor").suspend()
-    ros.spin_until(lambda: "holding: stability_monitor is silent" in launch.output, timeout=0.3)
+    nodes = ros.host("sim.launch.py", robot="chain", lockstep=False)
+    states = ros.listen(SafetyState, "safety/state", LATCHED)
+    ros.spin_until(lambda: states and states[-1].state in ("active", "holding"))
+    ros.end(nodes["stability_monitor"])
+    ros.spin_until(lambda: states[-1].fault == "stability_monitor is silent", timeout=0.3)

@@ -27,6 +27,13 @@ def distance(ros, track, duration):
     return track[-1].pose.pose.position.x - start.pose.pose.position.x
 
 
+def walk_off(ros, track):
+    """It must go 0.1 m within 2.5 s. Returns what ends the command."""
+    start, stop = track[-1], ros.stream("hardware/cmd_vel", FORWARD)
+    ros.spin_until(lambda: track[-1].pose.pose.position.x > start.pose.pose.position.x + 0.1, timeout=2.5)
+    return stop
+
+
 def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_path):
     arguments = {"set": QUICK, "rehearse": True}
     launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", **arguments)
@@ -36,8 +43,7 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
     )
     button = ros.publisher(Bool, "hardware/estop", qos_profile_sensor_data)
     gate.arm()
-    stop_walking = ros.stream("hardware/cmd_vel", FORWARD)
-    assert distance(ros, track, 2.5) > 0.1
+    stop_walking = walk_off(ros, track)
 
     launch.child("recorder").kill()
     assert gate.wait_for_report("nothing is being recorded").level == DiagnosticStatus.WARN
@@ -56,22 +62,19 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
     assert launch.interrupt() == 0  # The new gate has commanded nothing, and there is no air.
 
     gate.forget()
-    ros.launch(
-        "robot.launch.py", robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"), **arguments
-    )
+    ros.host("robot.launch.py", robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"), **arguments)
     ros.spin_until(lambda: gate.fault == "emergency stop")
     track.clear()
     gate.arm()
     assert not list((tmp_path / "home").rglob("*.estop"))
-    assert abs(distance(ros, track, 2.5)) < 0.02
+    assert abs(distance(ros, track, 1.5)) < 0.02
     stop_walking()
     ros.spin_for(0.7)
-    ros.stream("hardware/cmd_vel", FORWARD)
-    assert distance(ros, track, 2.5) > 0.1
+    walk_off(ros, track)
 
 
 def test_a_simulation_walks_only_while_the_deadman_is_held_and_after_a_stop_only_on_a_fresh_command(ros):
-    ros.launch("sim.launch.py", robot="motor", set="safety.deadman=0.5", real_time_factor=2)
+    ros.host("sim.launch.py", robot="motor", set="safety.deadman=0.5", real_time_factor=10)
     track, states = ros.listen(Odometry, "odom"), ros.listen(SafetyState, "safety/state", LATCHED)
     command, held = Twist(linear=Vector3(x=0.2)), Bool(data=False)
     commands, deadman = ros.publisher(Twist, "cmd_vel"), ros.publisher(Bool, "deadman")

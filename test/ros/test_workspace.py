@@ -46,6 +46,6 @@ def test_the_launch_works_after_a_build_with_symlinks(ros, clone):
 
 
 def test_a_build_that_cannot_download_stops_with_the_command_to_type(clone):
-    built = colcon(clone, "PIP_NO_INDEX=1")
+    built = colcon(clone, "PIP_NO_INDEX=1", "--packages-select bathypod")
     assert built.returncode != 0
     assert f"make -C '{clone}' venv" in built.stderr

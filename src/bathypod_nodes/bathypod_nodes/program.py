@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -21,7 +22,7 @@ _CONTROLLERS = {
     "bellows_estimator": "bellows_estimator:BellowsEstimatorNode",
 }
 """`controllers NODE...` runs these in one process, which spares a small computer. The gate has to outlive them."""
-_NODES = _CONTROLLERS | {
+NODES = _CONTROLLERS | {
     "safety_gate": "safety_gate:SafetyGateNode",
     "simulator": "simulator:SimulatorNode",
     "array_regulators": "regulators:ArrayRegulators",
@@ -62,14 +63,13 @@ def main() -> None:
         names = import_module("rclpy.utilities").remove_ros_args(sys.argv)[1:]
         if not names or set(names) - set(_CONTROLLERS):
             sys.exit(f"error: name one or more of {', '.join(_CONTROLLERS)}")
-    _load("executor:run")(*(_load(_NODES[name]) for name in names))
+    _load("executor:run")(*(_load(NODES[name]) for name in names))
 
 
 def _load(path: str) -> Any:
-    """Import only what this program needs, without collecting garbage among the many objects that this makes."""
-    module, name = path.split(":")
+    """Import only what this program needs, without looking for garbage among the many objects that this makes."""
     gc.disable()
-    found = getattr(import_module(f"bathypod_nodes.{module}"), name)
+    found = resolve_name(f"bathypod_nodes.{path}")
     gc.freeze()
     gc.enable()
     return found
