@@ -35,6 +35,8 @@ NICENESS = os.getpriority(os.PRIO_PROCESS, 0)
 TIMEOUT = pytest.approx(0.16, abs=0.04)
 """The default `safety.timeout` of 0.15 s, as the docs give it, and the tick that notices."""
 QUICK = "safety.rise_time=1"
+HOSTED = "safety.max_lost=1"
+"""Hosted nodes share one core with the test, so on the wall clock they may lose ticks."""
 
 
 def set_priority(raised_by):

@@ -3,6 +3,7 @@
 import pytest
 from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
+from test.ros.conftest import HOSTED
 
 from bathypod.messages.reading import seconds
 from bathypod_msgs.msg import SafetyState
@@ -30,7 +31,7 @@ def test_in_lockstep_the_gate_names_a_fault_in_time(ros, robot, fault, cause, li
 
 def test_a_rehearsal_plays_the_fault_on_the_wall_clock(ros, gate):
     faults = "sim.faults=[{kind: shut_supply}] valves.fill_lag=30 ms valves.vent_lag=40 ms"
-    ros.host("robot.launch.py", robot="chain", rehearse=True, set=faults)
+    ros.host("robot.launch.py", robot="chain", rehearse=True, set=f"{faults} {HOSTED}")
     ros.spin_until(lambda: ros.call("hardware/arm").success)
     ros.spin_until(lambda: gate.fault)
     assert "the air supply is shut" in gate.fault

@@ -5,6 +5,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
+from test.ros.conftest import HOSTED
 
 from bathypod_msgs.msg import Pressures, SafetyState, Stability
 from bathypod_nodes.robot_node import LATCHED
@@ -83,7 +84,7 @@ def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so
 
 
 def test_the_gate_stops_a_rig_whose_monitor_falls_silent(ros):
-    nodes = ros.host("sim.launch.py", robot="chain", lockstep=False)
+    nodes = ros.host("sim.launch.py", robot="chain", lockstep=False, set=HOSTED)
     states = ros.listen(SafetyState, "safety/state", LATCHED)
     ros.spin_until(lambda: states and states[-1].state in ("active", "holding"))
     ros.end(nodes["stability_monitor"])

@@ -8,7 +8,7 @@ from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool
-from test.ros.conftest import QUICK
+from test.ros.conftest import HOSTED, QUICK
 from visualization_msgs.msg import MarkerArray
 
 from bathypod.messages.reading import seconds
@@ -35,8 +35,7 @@ def walk_off(ros, track):
 
 
 def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_path):
-    arguments = {"set": QUICK, "rehearse": True}
-    launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", **arguments)
+    launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", set=QUICK, rehearse=True)
     track, labels = (
         ros.listen(Odometry, "hardware/odom/truth"),
         ros.listen(MarkerArray, "hardware/markers/safety"),
@@ -62,7 +61,7 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
     assert launch.interrupt() == 0  # The new gate has commanded nothing, and there is no air.
 
     gate.forget()
-    ros.host("robot.launch.py", robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"), **arguments)
+    ros.host("robot.launch.py", robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"), set=f"{QUICK} {HOSTED}", rehearse=True)
     ros.spin_until(lambda: gate.fault == "emergency stop")
     track.clear()
     gate.arm()
