@@ -220,7 +220,8 @@ class Ros:
 
     def _spin(self, timeout):
         entities = [*self.node.subscriptions, *self.node.timers, *self.node.clients]
-        if self._host:
+        until = time.monotonic() + 0.005
+        while self._host and time.monotonic() < until:
             self._host.spin_once()
         if self._host or self._executor.wait(entities, timeout):
             self._executor.drain(entities)

@@ -61,7 +61,12 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
     assert launch.interrupt() == 0  # The new gate has commanded nothing, and there is no air.
 
     gate.forget()
-    ros.host("robot.launch.py", robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"), set=f"{QUICK} {HOSTED}", rehearse=True)
+    ros.host(
+        "robot.launch.py",
+        robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"),
+        set=f"{QUICK} {HOSTED}",
+        rehearse=True,
+    )
     ros.spin_until(lambda: gate.fault == "emergency stop")
     track.clear()
     gate.arm()

@@ -1,4 +1,4 @@
-"""bellows/pressures, and bellows/measured_tip if there is one, to the tip's pose and the force on it."""
+"""Finds the tip's pose and the force on it, from bellows/pressures and any bellows/measured_tip."""
 
 import math
 import time
@@ -45,9 +45,8 @@ class BellowsEstimatorNode(ObserverNode):
         self._frames.update_down()
         estimate = self._estimator.estimate(self._stamp, self._frames.down) if is_new else self._estimate()
         if estimate.tip and not estimate.stale and estimate.stamp == self._stamp:
-            self.send(
-                self.write.tip(stamp, estimate.tip, with_frame=is_new)
-            )  # TF takes each stamp only once.
+            # TF takes each stamp only once.
+            self.send(self.write.tip(stamp, estimate.tip, with_frame=is_new))
 
     def _on_tip(self, message: PointStamped) -> None:
         message.header.stamp = self._stamp_or_now(message.header.stamp)

@@ -27,9 +27,9 @@ class BellowsFrames:
         self._waiting: deque[PointStamped] = deque(maxlen=_MAX_WAITING)
         self._tip_problem = self._gravity_problem = ""
         self._known_down: tuple[str, Array] | None = None
-        """A frame, and the direction of gravity in it."""
+        """It holds a frame, and the direction of gravity in it."""
         self.down: Array | None = None
-        """In the base frame. None leaves it to the mount."""
+        """It is in the base frame. None leaves it to the mount."""
 
         link, skeleton = settings.mount.link, node.robot.skeleton
         if link and (node.settings.urdf or node.settings.chain):
@@ -88,7 +88,7 @@ class BellowsFrames:
 
     @cached_property
     def _listener(self) -> TransformListener:
-        """Made on first need, since following all of /tf costs more than the estimate."""
+        """It is made on first need, since following all of /tf costs more than the estimate."""
         return TransformListener(Buffer(), self._node)
 
     def _into_base(self, frame: str, time: Time) -> tuple[Array, Array]:

@@ -68,7 +68,7 @@ class SelectiveExecutor(SingleThreadedExecutor):
 
 
 class Process:
-    """Wakes when any of its nodes has work, fills the queues of all, and then lets each take its turn."""
+    """Sleeps until some of its nodes have work, fills their queues, and then lets each take its turn."""
 
     def __init__(self, nodes: Sequence[RobotNode]) -> None:
         self._nodes, self.executor = nodes, SelectiveExecutor()
@@ -81,17 +81,21 @@ class Process:
 
     def spin_once(self) -> None:
         nodes, taken = self._nodes, set()
+        entities = [each for node in nodes for each in node.wakers]
         if (timeout := min(node.due for node in nodes) - time.monotonic()) > 0:
-            wakers = (each for node in nodes for each in node.wakers)
-            taken = self.executor.wait(wakers, min(timeout, _LONGEST_WAIT))
-        entities = [*self._urgent, *(each for node in nodes for each in node.subscriptions)]
-        if time.monotonic() >= self._chores_due:
-            self._chores_due, node = time.monotonic() + _CHORES_PERIOD / len(nodes), next(self._chores)
+            taken = self.executor.wait(entities, min(timeout, _LONGEST_WAIT))
+        now = time.monotonic()
+        awake = [node for node in nodes if now >= node.due or not taken.isdisjoint(node.wakers)]
+        entities += [*self._urgent, *(each for node in awake for each in node.inputs)]
+        if now >= self._chores_due:
+            self._chores_due, node = now + _CHORES_PERIOD / len(nodes), next(self._chores)
             entities += [*node.services, *node.waitables]
-        taken |= self.executor.drain(entities)
+        taken = self.executor.drain(entities)
         for node in nodes:
-            if time.monotonic() >= node.due or not taken.isdisjoint(node.wakers):
+            if node in awake:
                 node.take_turn()
+            elif not taken.isdisjoint(node.wakers):
+                node.due = now  # Its other inputs have yet to be taken.
 
 
 def run(*node_types: Callable[[], RobotNode]) -> None:

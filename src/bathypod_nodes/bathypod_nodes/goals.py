@@ -1,4 +1,4 @@
-"""goal_pose and plan, in any frame that tf knows, to the pilot."""
+"""Gives the pilot goal_pose and plan, in any frame that tf knows."""
 
 import math
 import re
@@ -21,7 +21,7 @@ from bathypod_nodes.robot_node import RobotNode
 
 _LOOKUP_PERIOD, _PATIENCE = 0.2, 3.0
 _UPRIGHT = 0.7
-"""The cosine of a frame's tilt. With a localiser, the robot's own tilt is in that."""
+"""The cosine of a frame's tilt must exceed this. With a localiser, the robot's own tilt is in that."""
 
 
 class Goals:
@@ -34,13 +34,13 @@ class Goals:
         )
         self._frames: Any = None
         self._frame = ""
-        """Of the goal, if that has to be looked up."""
+        """This is the goal's frame, if that has to be looked up."""
         self._looked_at = self._found_at = self._stamp = -math.inf
         node.listen("goal_pose", lambda goal: self._take(goal.header.frame_id, [goal.pose]))
         node.listen("plan", self._take_path)
 
     def locate(self) -> None:
-        """Call at each tick."""
+        """Place the goal's frame, if that is due. Call this at each tick."""
         navigator, now = self._pilot.navigator, time.monotonic()
         if not self._frame or navigator.phase == NONE or now - self._looked_at < _LOOKUP_PERIOD:
             return
@@ -114,7 +114,7 @@ class Goals:
             self._listen_to_frames()
 
     def _listen_to_frames(self) -> None:
-        """Only from the first need, since it takes some of a small computer's time."""
+        """Listen only from the first need, since it takes some of a small computer's time."""
         from tf2_ros import Buffer, TransformListener
 
         if not self._frames:
@@ -123,7 +123,7 @@ class Goals:
 
 
 def _rotation(turn: Quaternion) -> Matrix:
-    """NaN for a quaternion of zeros, which as a goal's asks for no heading."""
+    """It is NaN for a quaternion of zeros, which as a goal's asks for no heading."""
     size = math.hypot(turn.x, turn.y, turn.z, turn.w)
     size = size if 0.1 < size < math.inf else math.nan
     return quaternion_rotation(turn.x / size, turn.y / size, turn.z / size, turn.w / size)

@@ -38,7 +38,7 @@ class MarkerTopic:
         return bool(audience)
 
     def repeat_soon(self) -> None:
-        """Not at once, since RViz may not yet be ready."""
+        """It does not repeat at once, since RViz may not yet be ready."""
         self._due = min(self._due, time.monotonic() + 0.3)
 
     def show(self, layer: list[Piece]) -> None:
@@ -73,11 +73,8 @@ def _fill(marker: Marker, piece: Piece, prefix: str) -> Marker:
         marker.pose.orientation = _turn_z_along(*(b - a for a, b in zip(start, end, strict=True)))
         marker.scale = Vector3(x=size, y=size, z=max(math.dist(start, end), 1e-6))
     elif isinstance(piece, Label):
-        marker.type, marker.text, marker.pose.position = (
-            Marker.TEXT_VIEW_FACING,
-            piece.text,
-            _point(*piece.points),
-        )
+        marker.type, marker.text = Marker.TEXT_VIEW_FACING, piece.text
+        marker.pose.position = _point(*piece.points)
         marker.scale = Vector3(x=0.4 * size, z=size)  # RViz takes x for the width of a space.
     elif isinstance(piece, Arrow):
         marker.type, marker.points = Marker.ARROW, list(map(_point, piece.points))
@@ -100,7 +97,7 @@ def _colour(colour: pieces.Colour) -> ColorRGBA:
 
 
 def _turn_z_along(x: float, y: float, z: float) -> Quaternion:
-    """Either way along it, as a cylinder's ends are alike."""
+    """It turns either way along it, as a cylinder's ends are alike."""
     sign = math.copysign(1.0, z)
     w = math.hypot(x, y, z) + abs(z) or 1.0
     size = math.hypot(x, y, w)

@@ -1,4 +1,4 @@
-"""The driver of pressure regulators on Modbus TCP."""
+"""Drives pressure regulators on Modbus TCP."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""Joint targets, a stiffness, manual pressures and the probe's aim, to requests for pressures."""
+"""Turns joint targets, a stiffness, manual pressures and the probe's aim into requests for pressures."""
 
 from dataclasses import replace
 

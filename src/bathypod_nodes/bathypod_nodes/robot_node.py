@@ -137,6 +137,11 @@ class RobotNode(Node):
         self._inlets.append(Inlet(self, kind, self.live_name(topic), callback, qos, feeds, self.bags))
         return self._inlets[-1].subscription
 
+    @property
+    def inputs(self) -> list[Subscription]:
+        """Its own subscriptions, and those that it shares."""
+        return [*self.subscriptions, *(inlet.subscription for inlet in self._inlets)]
+
     def destroy_subscription(self, subscription: Subscription) -> bool:
         self._inlets = [inlet for inlet in self._inlets if inlet.subscription is not subscription]
         return super().destroy_subscription(subscription)
@@ -161,7 +166,7 @@ class RobotNode(Node):
         if self.pace:
             self.wakers, self.due = self.pace()
         else:
-            self.wakers = list(self.subscriptions)
+            self.wakers = self.inputs
             self.due = min((timer.due for timer in self._periodic), default=math.inf)
 
     def advertise(self, *topics: str) -> None:

@@ -26,9 +26,9 @@ from bathypod_nodes.program import take_priority
 from bathypod_nodes.robot_node import LATCHED
 
 _DESCRIPTION = hidden("robot_description")
-"""A bag's could name other hardware."""
+"""It is hidden, since a bag's could name other hardware."""
 _PATIENCE = 10.0
-"""Seconds for the hardware to shut down."""
+"""The hardware has this many seconds to shut down."""
 
 
 class Ros2ControlNode(DriverNode):
@@ -67,7 +67,7 @@ class Ros2ControlNode(DriverNode):
 
 
 def _start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """Out of the terminal's reach, and ignoring SIGPIPE as Python does. It is interrupted if this node dies.
+    """Start it out of the terminal's reach, and ignoring SIGPIPE as Python does. It is interrupted if this node dies.
 
     systemd sends SIGTERM to every process at once. ROS would handle one that is only ignored, so it is blocked.
     """

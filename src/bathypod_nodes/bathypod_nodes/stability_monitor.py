@@ -1,4 +1,4 @@
-"""joint_states and muscles/pressures to stability and /diagnostics."""
+"""Judges joint_states and muscles/pressures, and publishes stability and /diagnostics."""
 
 import math
 import time

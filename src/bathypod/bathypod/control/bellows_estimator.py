@@ -1,4 +1,4 @@
-"""The bellows' tip, from measured pressures and, where there is one, a measured position."""
+"""Estimates the bellows' tip from measured pressures and, where there is one, a measured position."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from bathypod.control.samples import Sample, Samples
 from bathypod.settings.bellows import CHANNELS, BellowsSettings
 
 _FULL_SWING = 1.0
-"""Seconds in which a pressure that is not being read might cross its whole range."""
+"""A pressure that is not being read might cross its whole range in this many seconds."""
 _KEPT = 2000
 
 
@@ -31,26 +31,26 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tip:
-    """In the base frame."""
+    """Holds the tip's pose in the base frame."""
 
     position: Array
     rotation: Array
     covariance: Array
-    """(6, 6): of the position, and then of small rotations about the base's axes."""
+    """It is 6 by 6: of the position, and then of small rotations about the base's axes."""
     shape: Shape
     contact: Contact | None
-    """Known only while the tip's position is measured."""
+    """It is known only while the tip's position is measured."""
 
 
 @dataclass(frozen=True)
 class TipEstimate:
     stamp: float
-    """The time that `tip` is of."""
+    """`tip` is of this time."""
     tip: Tip | None
-    """The last that could be found, if any."""
+    """It is the last that could be found, if any."""
     stale: bool
     problem: str
-    """Why it is stale, or why a measured position went unused; empty if all is well."""
+    """It says why the tip is stale, or why a measured position went unused, and is empty if all is well."""
 
 
 class BellowsEstimator:
@@ -81,7 +81,7 @@ class BellowsEstimator:
         axis_rotation((1.0, 0.0, 0.0), 0.0)
 
     def add_pressures(self, stamp: float, pressures: Three, names: Sequence[str] = CHANNELS) -> None:
-        """Any of the bellows, in any order. An earlier stamp than the last starts afresh."""
+        """Take the pressures of any of the bellows, in any order. An earlier stamp than the last starts afresh."""
         if math.isfinite(stamp) and len(names) == len(pressures):
             if stamp < self._newest:
                 self.reset()
@@ -93,7 +93,7 @@ class BellowsEstimator:
             self._newest = stamp
 
     def add_measured_tip(self, stamp: float, position: Three) -> None:
-        """The tip's position, in the base frame."""
+        """Take the tip's position, in the base frame."""
         if math.isfinite(stamp + sum(position)):
             self._tips.take(stamp, ["tip"], [tuple(map(float, position))], stamp)
 
@@ -120,16 +120,11 @@ class BellowsEstimator:
         for before, after in (self._pressures.around(name, stamp) for name in CHANNELS):
             if before is None:
                 return None
-            age, bridged = (
-                stamp - before.stamp,
-                after and after.stamp - before.stamp <= self._pressures.timeout,
-            )
-            rate = (after.value - before.value) / (after.stamp - before.stamp) if after and bridged else 0.0
-            drift = (
-                0.0
-                if bridged
-                else (settings.max_pressure - settings.min_pressure) * min(age / _FULL_SWING, 1.0)
-            )
+            age, rate, drift = stamp - before.stamp, 0.0, 0.0
+            if after and after.stamp - before.stamp <= self._pressures.timeout:
+                rate = (after.value - before.value) / (after.stamp - before.stamp)
+            else:
+                drift = (settings.max_pressure - settings.min_pressure) * min(age / _FULL_SWING, 1.0)
             pressures.append(before.value + rate * age)
             deviations.append(math.hypot(settings.estimator.pressure_noise, drift))
         return Reading(stamp, tuple(pressures), tuple(deviations))

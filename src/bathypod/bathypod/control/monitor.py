@@ -20,12 +20,13 @@ from bathypod.stability.model import UP
 from bathypod.stability.statics import Statics
 
 _WARN_SHARE = 0.05
+"""This is the default of `monitor.warn_margin`, as a share of the stiffness from the muscles' stretch."""
 _KEPT = 256
 _UP_NAMES = ("imu x", "imu y", "imu z")
 
 
 class Level(IntEnum):
-    """With the values of diagnostic_msgs."""
+    """A diagnostic has one of these levels, whose values are those of diagnostic_msgs."""
 
     OK, WARN, ERROR, STALE = range(4)
 
@@ -37,10 +38,10 @@ class ChainStatus:
     level: Level
     message: str
     stamp: float | None = None
-    """Of the measurements that were judged. With `assessment`, None when stale."""
+    """This is the stamp of the measurements that were judged. It and `assessment` are None when stale."""
     assessment: Assessment | None = None
     measured: bool = False
-    """False if the commanded angle stood in for any joint of the chain."""
+    """It is false if the commanded angle stood in for any joint of the chain."""
 
     @property
     def near_buckling(self) -> bool:
@@ -79,13 +80,13 @@ class StabilityMonitor:
         return last != self._periods[sender]
 
     def take_targets(self, names: Sequence[str], angles: Sequence[float] | Array) -> None:
-        """The commanded posture, which holds until the next."""
+        """Take the commanded posture, which holds until the next."""
         for name, angle in zip(names, angles, strict=False):
             if name in self.robot.joint_names and np.isfinite(angle):
                 self._targets[self.robot.joint_names.index(name)] = angle
 
     def take_orientation(self, stamp: float, quaternion: Sequence[float] | Array, now: float) -> None:
-        """Of the root link, as x, y, z, w. Until the first, it is taken to be level."""
+        """Take the root link's orientation, as x, y, z, w. Until the first, it is taken to be level."""
         if size := math.hypot(*quaternion):
             self._up.take(stamp, _UP_NAMES, quaternion_rotation(*np.divide(quaternion, size))[2], now)
 
@@ -208,7 +209,7 @@ def _stale(chain: Chain, reason: str) -> ChainStatus:
 
 
 def _joints_that_matter(robot: Robot, chain: Chain) -> list[int]:
-    """Its own, those that its muscles also cross, and those that move its loads."""
+    """These are its own joints, those that its muscles also cross, and those that move its loads."""
     joints = set(chain.joints)
     for muscle in robot.muscles.records[chain.muscles]:
         joints.update(crossed_joints(muscle, robot.muscles.routes))

@@ -1,4 +1,4 @@
-"""The settings as a flat list of dotted keys, for ROS parameters and for the docs."""
+"""Gives the settings as a flat list of dotted keys, for ROS parameters and for the docs."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,13 +16,13 @@ from bathypod.settings.model import load_settings
 class Setting(NamedTuple):
     key: str
     value: Any
-    """In SI units."""
+    """It is in SI units."""
     unit: str
     description: str
 
 
 def flat_settings(section: BaseModel, prefix: str = "", inherits: bool = False) -> Iterator[Setting]:
-    """Every number, flag, name and list of those. Lists of sections, such as `muscles`, are left out.
+    """Yield every number, flag, name and list of those. Lists of sections, such as `muscles`, are left out.
 
     So is whatever the valve of one channel `inherits` from all valves.
     """
@@ -45,7 +45,7 @@ def flat_settings(section: BaseModel, prefix: str = "", inherits: bool = False) 
 
 
 def as_overrides(parameters: Mapping[str, object]) -> list[str]:
-    """`KEY=VALUE` for each. ROS reads YAML's null as text."""
+    """Write each as `KEY=VALUE`. ROS reads YAML's null as text."""
     return [
         f"{key}={value if value == 'null' else json.dumps(value, default=list)}"
         for key, value in parameters.items()
@@ -59,11 +59,8 @@ def changed_parameters(file: str, overrides: Sequence[str], parameters: Mapping[
     """
     known: dict[str, object] = {}
     with suppress(InputError):  # The parameters may be what completes the file.
-        known = (
-            {each.key: each.value for each in flat_settings(load_settings(file, overrides))}
-            if parameters
-            else {}
-        )
+        if parameters:
+            known = {each.key: each.value for each in flat_settings(load_settings(file, overrides))}
     same = set(as_overrides(known))
     return [override for override in as_overrides(parameters) if override not in same]
 

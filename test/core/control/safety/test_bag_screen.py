@@ -26,7 +26,9 @@ class Network:
     def add(self, node, *topics):
         for topic in topics:
             self._count += 1
-            self.topics[topic].append(SimpleNamespace(node_name=node, node_namespace="/", endpoint_gid=[self._count]))
+            self.topics[topic].append(
+                SimpleNamespace(node_name=node, node_namespace="/", endpoint_gid=[self._count])
+            )
 
     def is_live(self, now):
         return self._screen.is_live(len(self.topics[TOPIC]), now)

@@ -1,1 +1,1 @@
-"""Between the safety gate's commands and the signals of real motors and regulators."""
+"""Converts between the safety gate's commands and the signals of real motors and regulators."""

@@ -1,16 +1,13 @@
-"""Between pressures relative to the water, and the regulators' own signals in their own order."""
+"""Converts between pressures relative to the water, and the regulators' own signals in their own order."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bathypod.base.errors import InputError
+from bathypod.base.errors import InputError, suggest
 from bathypod.base.quantities import GRAVITY
-from bathypod.base.records import Array
-from bathypod.control.hardware.wiring import places_in
+from bathypod.base.records import Array, Indices, Mask
 from bathypod.robot.description import Robot
-from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.hardware import Regulators, Signal
 
 KEY = "hardware.regulators"
@@ -18,18 +15,30 @@ KEY = "hardware.regulators"
 _PAST_RANGE = 0.05
 """A reading this share of its range outside it is a broken wire, not a pressure."""
 _MOST_REGISTERS = 123
-"""What one Modbus request can write."""
+"""One Modbus request can write no more than these."""
+
+
+def places_in(order: Sequence[str | None], names: Sequence[str]) -> Indices:
+    """Find where each of `names` stands in `order`, in which None is a spare output."""
+    for name in filter(None, order):
+        if name not in names:
+            raise InputError(f"the robot has no '{name}'; {suggest(name, names)}")
+        if order.count(name) > 1:
+            raise InputError(f"'{name}' is listed twice")
+    if missing := [name for name in names if name not in order]:
+        raise InputError(f"it lacks {', '.join(missing)}")
+    return np.array([order.index(name) for name in names], int)
 
 
 class SignalScales:
-    """The `Signal` of each channel, as arrays."""
+    """Holds the `Signal` of each channel, as arrays."""
 
     def __init__(self, signals: Sequence[Signal]) -> None:
         self.scale, self.offset, self.least, self.most = np.array(
             [(signal.scale, signal.offset, *signal.range) for signal in signals]
         ).T
 
-    def can_read(self, signals: Array) -> NDArray[np.bool_]:
+    def can_read(self, signals: Array) -> Mask:
         slack = _PAST_RANGE * (self.most - self.least)
         return (self.least - slack <= signals) & (signals <= self.most + slack)
 
@@ -42,7 +51,7 @@ class ChannelMap:
         if (given := settings.hardware.regulators) is None:
             raise settings.error(KEY, "is missing; it says how the regulators are wired")
         self.settings = given
-        self.names = (*muscles.channel_names, *(CHANNELS if bellows else ()))
+        self.names = robot.valve_names
         self.lowest = np.r_[0 * muscles.max_pressures, [bellows.min_pressure] * 3 if bellows else []]
         self.highest = np.r_[muscles.max_pressures, [bellows.max_pressure] * 3 if bellows else []]
         if not self.names:
@@ -65,14 +74,14 @@ class ChannelMap:
         if depth and not settings.water.density:
             raise settings.error(f"{KEY}.depth", "the file has no water; set water.density")
         self.ambient = given.atmosphere + settings.water.density * GRAVITY * depth
-        """At the file's depth, or at the surface if that is left to a sensor."""
+        """This is at the file's depth, or at the surface if that is left to a sensor."""
         if problem := self.out_of_reach(self.ambient):
             raise settings.error(KEY, problem)
         if given.modbus and (problem := self._unfit_for_modbus(given)):
             raise settings.error(f"{KEY}.modbus", problem)
 
     def signals(self, pressures: Array, ambient: float) -> Array:
-        """What to send, one for each output and within its range."""
+        """The signals to send, one for each output and within its range."""
         signals, scales = self._constants.copy(), self._commands
         signals[self._places] = np.clip(
             self._unlimited(scales, pressures, ambient), scales.least, scales.most
@@ -80,7 +89,7 @@ class ChannelMap:
         return signals
 
     def pressures(self, signals: Sequence[float] | Array, ambient: float) -> Array:
-        """What was read. NaN for a signal that is well outside its range."""
+        """The pressures that were read, with NaN for a signal that is well outside its range."""
         if len(signals) != len(self.settings.order):
             raise InputError(f"the readings should be {len(self.settings.order)} values, as {KEY}.order is")
         read, scales = np.asarray(signals, float)[self._places], self._readings

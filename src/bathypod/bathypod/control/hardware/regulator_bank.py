@@ -1,4 +1,4 @@
-"""What a driver of pressure regulators must do, whatever its wire."""
+"""Decides what a driver of pressure regulators sends, whatever its wire."""
 
 import math
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ from bathypod.devices.signals import Commands, Sensors
 from bathypod.robot.description import Robot
 
 _LARGEST_STEP = 0.1
-"""The share of its rating by which a first command may differ from its channel's reading."""
+"""A first command may differ from its channel's reading by this share of its rating."""
 _COLLAPSED = 1 / 3
 """A device has lost its power or its commands if each pressure that it kept falls under this share."""
 _AMBIENT_STEP, _AMBIENT_RATE = 5e3, 3e4
-"""Pa and Pa/s. The water's pressure changes no faster than in a fall at 3 m/s."""
+"""In Pa and Pa/s, the water's pressure changes no faster than this, which is a fall at 3 m/s."""
 
 
 class RegulatorBank:
@@ -32,7 +32,7 @@ class RegulatorBank:
         self._muscles = len(robot.muscles.channel_names)
         self._commands, self._readings = np.full((2, len(self.map.names)), np.nan)
         self._kept, self._read_at = np.zeros(len(self.map.names)), -math.inf
-        """The pressure that each channel has reached, and is still told to keep."""
+        """`_kept` is the pressure that each channel has reached, and is still told to keep."""
         self._ambient = self.map.ambient
         self._ambient_time, self._timeout = -math.inf, robot.settings.safety.timeout
         self.follows_sensor = self.map.settings.depth == "sensor"
@@ -85,7 +85,7 @@ class RegulatorBank:
         return now - self._read_at > self._timeout
 
     def signals(self, now: float) -> Array | None:
-        """What to send now. At the last known depth, if its sensor is lost."""
+        """The signals to send now. They are for the last known depth, if its sensor is lost."""
         self._check_link(now)
         self._engage()
         return self.map.signals(self._commands, self._ambient) if self.engaged else None

@@ -1,4 +1,4 @@
-"""What ros2_control needs to drive a robot's motors, and what the safety gate demands of its controller."""
+"""Gives ros2_control what it needs to drive a robot's motors, and hands the gate's commands over to it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import yaml
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Indices
-from bathypod.control.hardware.wiring import places_in
+from bathypod.control.hardware.channel_map import places_in
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
@@ -23,14 +23,14 @@ BROADCASTER = "joint_state_broadcaster"
 
 _MOCK = "mock_components/GenericSystem"
 _CLOSING_SPEED = 0.5
-"""In rad/s, from where a controller that has been away finds a joint, to the gate's command."""
+"""A controller that has been away brings each joint to the gate's command at this many rad/s."""
 
 
 @dataclass(frozen=True)
 class MotorController:
     name: str
     topic: str
-    """Below its name, as ros2_control has it."""
+    """It stands below the controller's name, as ros2_control has it."""
     package: str
 
 
@@ -43,7 +43,7 @@ CONTROLLERS = {
 
 
 def motor_controller(robot: Robot) -> MotorController:
-    """The one that `hardware.motor_output` names, which must not be `none`."""
+    """The controller that `hardware.motor_output` names, which must not be `none`."""
     if not robot.settings.motors:
         raise robot.settings.error("hardware.motor_output", "the robot has no motors")
     return CONTROLLERS[robot.settings.hardware.motor_output]
@@ -85,7 +85,7 @@ def control_description(robot: Robot, given: Ros2Control) -> str:
 
 
 def controller_settings(robot: Robot) -> dict[str, Any]:
-    """The shipped ones, with this robot's joints."""
+    """The shipped settings of the controllers, with this robot's joints."""
     document = yaml.safe_load((bundled_folder("config") / "ros2_control.yaml").read_text("utf-8"))
     for controller in CONTROLLERS.values():
         document[f"/**/{controller.name}"]["ros__parameters"]["joints"] = list(robot.joint_names)

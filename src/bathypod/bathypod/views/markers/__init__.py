@@ -1,1 +1,1 @@
-"""What RViz shows, as plain geometry. The marker node turns it into messages."""
+"""Draws what RViz shows, as plain geometry. The marker node turns it into messages."""

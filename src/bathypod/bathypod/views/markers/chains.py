@@ -1,4 +1,4 @@
-"""Each chain's margin, and the shape that it would buckle into when it is near to that."""
+"""Draws each chain's margin, and the shape that it would buckle into when it is near to that."""
 
 from dataclasses import dataclass
 
@@ -14,18 +14,17 @@ from bathypod.views.markers.pieces import Label, Piece, Posture, Rod, as_points
 
 STABLE, NEAR, BUCKLES, IDLE = (0.6, 1.0, 0.65), (1.0, 0.7, 0.1), (1.0, 0.25, 0.2), (0.8, 0.8, 0.8)
 TEXT_HEIGHT = 0.026
-"""As a share of the robot's size."""
+"""A text's height is this share of the robot's size."""
 
 
 @dataclass(frozen=True)
 class ChainReport:
-    """What the monitor said of one chain."""
+    """Holds what the monitor said of one chain. Its `mode` is by joint."""
 
     verdict: str
     margin: float
     near_buckling: bool
     mode: dict[str, float]
-    """By joint."""
     shape: str
 
 

@@ -1,4 +1,4 @@
-"""The newest values on each topic, and whether they are still news."""
+"""Keeps the newest values on each topic, and tells whether they are still news."""
 
 import math
 from collections import defaultdict
@@ -11,11 +11,11 @@ from bathypod.base.records import Array
 from bathypod.control.samples import Samples
 
 STALE_AFTER = 1.0
-"""Seconds."""
+"""A value is drawn for this many seconds."""
 
 
 class Latest:
-    """Values by topic and name, since a topic may have several senders that each give a part.
+    """Holds values by topic and name, since a topic may have several senders that each give a part.
 
     They age with the senders' own stamps, so a paused bag or a slow simulation keeps its picture.
     """
@@ -48,16 +48,16 @@ class Latest:
         self._topics[topic].take(None, list(values), list(values.values()), self.now)
 
     def get(self, topic: str, name: str = "", max_age: float = STALE_AFTER) -> Any:
-        """None if it is missing or too old."""
+        """One value, or None if it is missing or too old."""
         (value,) = self._topics[topic].newest([name], self.now, max_age)
         return None if value is math.nan else value
 
     def numbers(self, topic: str, names: Iterable[str], max_age: float = STALE_AFTER) -> Array:
-        """With NaN for each that is missing or too old."""
+        """These values, with NaN for each that is missing or too old."""
         return np.array(self._topics[topic].newest(names, self.now, max_age), float)
 
 
 def named_numbers(names: Sequence[str], values: Sequence[float]) -> dict[str, float]:
-    """Those that are finite. If the two differ in length, none can be trusted."""
+    """The finite values by name. If the two differ in length, none can be trusted."""
     pairs = zip(names, values, strict=True) if len(names) == len(values) else ()
     return {name: value for name, value in pairs if math.isfinite(value)}

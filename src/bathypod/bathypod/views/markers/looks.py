@@ -1,4 +1,4 @@
-"""A robot's URDF, made so that RViz can draw all of it."""
+"""Rewrites a robot's URDF so that RViz can draw all of it."""
 
 import copy
 import os

@@ -1,4 +1,4 @@
-"""All the layers that RViz shows of one robot."""
+"""Gathers the layers that RViz shows of one robot."""
 
 import math
 import textwrap

@@ -1,4 +1,4 @@
-"""The few shapes that markers are made of. Points are in the frame of a link, or of the odometry."""
+"""Markers are made of these few shapes. Points are in the frame of a link, or of the odometry."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from bathypod.robot.skeleton import Skeleton
 from bathypod.views.rods import Rods
 
 WORLD = "view"
-"""The frame that RViz stands on: the odometry's where there is one, and else the robot's root link."""
+"""RViz stands on this frame: the odometry's where there is one, and else the robot's root link."""
 
 Colour = tuple[float, ...]
 Point = tuple[float, ...]
@@ -22,20 +22,20 @@ class Piece:
     frame: str
     points: tuple[Point, ...]
     size: float
-    """Its thickness, or a text's height."""
+    """This is its thickness, or a text's height."""
     colour: Colour
 
 
 class Rod(Piece):
-    """A cylinder between two points."""
+    """A rod is a cylinder between two points."""
 
 
 class Arrow(Piece):
-    """From the first point to the second."""
+    """An arrow goes from the first point to the second."""
 
 
 class Line(Piece):
-    """Through all its points."""
+    """A line goes through all its points."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Surface(Piece):
     """Each three points are a triangle."""
 
     colours: tuple[Colour, ...]
-    """One for each point."""
+    """Each point has one."""
 
 
 def as_points(rows: Array) -> tuple[Point, ...]:
@@ -65,7 +65,7 @@ def rod_pieces(rods: Rods, frames: list[str] | str) -> list[Piece]:
 
 
 class Posture:
-    """A robot at the measured angles, which pins what is drawn to its links.
+    """Places a robot at the measured angles, and pins what is drawn to its links.
 
     RViz moves a link with each transform, far more often than markers come, and what is pinned goes with it.
     """

@@ -1,4 +1,4 @@
-"""What is drawn on the robot: muscles, margins, bellows and foot forces."""
+"""Draws the muscles, margins, bellows and foot forces on the robot."""
 
 import math
 from dataclasses import replace
@@ -34,9 +34,8 @@ class RobotLayers:
         self._scales = {"muscles": muscle_scale(robot.muscles)} if robot.muscles.names else {}
         if bellows := robot.settings.bellows:
             self._actuator, self._mount = Actuator.from_settings(bellows), probe_mount(robot, bellows)
-            if (
-                scale := PressureScale(bellows.min_pressure, bellows.max_pressure)
-            ) not in self._scales.values():
+            scale = PressureScale(bellows.min_pressure, bellows.max_pressure)
+            if scale not in self._scales.values():
                 self._scales["bellows"] = scale
         self._legends = {name: self._legend(name) for name in self._scales}
         self.pose()
@@ -50,10 +49,8 @@ class RobotLayers:
     def muscles(self) -> list[Piece]:
         muscles = self._robot.muscles
         pressures = self._latest.numbers("muscles/pressures", muscles.channel_names)
-        by_muscle = self._latest.numbers(
-            "muscles/pressures", muscles.names
-        )  # A muscle speaks for its channel.
-        heard = np.isfinite(by_muscle)
+        by_muscle = self._latest.numbers("muscles/pressures", muscles.names)
+        heard = np.isfinite(by_muscle)  # A muscle speaks for its channel.
         pressures[muscles.records["channel"][heard]] = by_muscle[heard]
         rods = muscle_rods(muscles, self._posture.frames, pressures)
         frames, ends = zip(*map(self._posture.pin, self._carriers.tolist(), rods.ends), strict=True)
@@ -110,7 +107,7 @@ class RobotLayers:
 
     @property
     def _up(self) -> Array:
-        """In the root's frame. Without an IMU, that is taken to be level."""
+        """Which way is up in the root's frame. Without an IMU, that is taken to be level."""
         up = self._latest.get("imu/data", max_age=math.inf)
         return np.array([0.0, 0.0, 1.0]) if up is None else up
 
@@ -119,7 +116,7 @@ class RobotLayers:
         return TEXT_HEIGHT * self._extent.size
 
     def _solve(self, pressures: Array, force: Array | tuple[float, ...]) -> Shape | None:
-        """None without a pressure for each bellows, or a stable shape for them."""
+        """The bellows' shape, or None without a pressure for each bellows, or a stable shape for them."""
         if np.isnan(pressures).any():
             return None
         down = -self._up @ self._posture.frames["rotation"][self._mount.body] @ self._mount.rotation
@@ -132,7 +129,7 @@ class RobotLayers:
         return self._shape
 
     def _legend(self, name: str) -> list[Piece]:
-        """Behind the robot. Bellows that share the muscles' scale need none of their own."""
+        """A legend stands behind the robot. Bellows that share the muscles' scale need none of their own."""
         extent, scale, frame = self._extent, self._scales[name], bench_frame(self._robot)
         height, text = 0.14 * extent.size, self._text_height
         behind = (0.12 + 0.15 * list(self._scales).index(name)) * extent.size

@@ -1,4 +1,4 @@
-"""What is drawn around a robot whose position is known: its path, the seabed, the water and a tether."""
+"""Draws the path, the seabed, the water and a tether around a robot whose position is known."""
 
 import math
 from collections import deque
@@ -16,7 +16,7 @@ from bathypod.views.scenery import CURRENT, SAND, TETHER, Scenery
 from bathypod.views.solids import grid_quads
 
 WATER = np.array([16, 58, 82]) / 255
-"""The layout's background, into which the seabed fades."""
+"""The seabed fades into this colour, which is the layout's background."""
 _REACH = 24
 _PATH_POINTS = 1000
 _LIGHT = np.array([0.6, -0.55, 0.58])
@@ -48,7 +48,11 @@ class WorldLayers:
             position = np.r_[position[:2], seabed_heights(self._ground, *position[:2]) + size / 100]
         if not self._path or math.dist(position, self._path[-1]) > size / 20:
             self._path.append(tuple(position.tolist()))
-        return [Line("path", WORLD, tuple(self._path), size / 200, (1.0, 1.0, 1.0))] * (len(self._path) > 1)
+        return (
+            [Line("path", WORLD, tuple(self._path), size / 200, (1.0, 1.0, 1.0))]
+            if len(self._path) > 1
+            else []
+        )
 
     def seabed(self) -> list[Piece]:
         """A patch that follows the robot in steps, since it is costly to send."""
@@ -62,12 +66,8 @@ class WorldLayers:
 
     def water(self) -> list[Piece]:
         """The flow, the surface where it has waves, and the tether."""
-        position, time, tether = (
-            self._latest.get("odom"),
-            self._latest.get("sea", "time"),
-            self._latest.get("sea", "tether"),
-        )
-        if position is None:
+        time, tether = self._latest.get("sea", "time"), self._latest.get("sea", "tether")
+        if (position := self._latest.get("odom")) is None:
             return []
         pieces = self._current(position[:2], time or 0.0)
         if time is not None and self._wavelength:
@@ -89,9 +89,8 @@ class WorldLayers:
     def _surface(self) -> Surface:
         grid, brightness = self._scenery.seabed(self._centre, self._cell, _REACH, square=2)
         normals = np.cross(np.gradient(grid, axis=0), np.gradient(grid, axis=1))
-        normals[..., :2] *= (
-            3  # RViz does not light a coloured surface, and true shading would hide small bumps.
-        )
+        # RViz does not light a coloured surface, and true shading would hide small bumps.
+        normals[..., :2] *= 3
         lit = 0.42 + 0.6 * np.clip(normals @ _LIGHT / np.linalg.norm(normals, axis=2), 0, 1)
         distances = np.linalg.norm(grid - grid[_REACH, _REACH], axis=2, keepdims=True) / (_REACH * self._cell)
         clear = grid_quads(np.clip(1.9 * (1 - distances), 0, 1).repeat(3, axis=2))
