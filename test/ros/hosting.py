@@ -51,12 +51,15 @@ def planned(file, arguments):
 
 def build_nodes(executable, namespace, parameters, arguments=(), **_):
     """The nodes of one of our processes."""
-    overrides = [Parameter(key, value=value) for key, value in parameters.items()]
+    parameters = {"use_sim_time": parameters.get("lockstep", False)} | parameters  # As sim.launch.py sets it.
+    options = {
+        "namespace": namespace,
+        "parameter_overrides": [Parameter(key, value=value) for key, value in parameters.items()],
+        "cli_args": ["--ros-args", "-r", "/clock:=clock"],
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(robot_node, "_SHARED_FEEDS", {})
-        patch.setattr(
-            Node, "__init__", partialmethod(Node.__init__, namespace=namespace, parameter_overrides=overrides)
-        )
+        patch.setattr(Node, "__init__", partialmethod(Node.__init__, **options))
         return [resolve_name(f"bathypod_nodes.{program.NODES[name]}")() for name in arguments or [executable]]
 
 
