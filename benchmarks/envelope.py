@@ -2,7 +2,7 @@
 
     python benchmarks/envelope.py [COUNT | ROBOT_FILE...]
 
-The commands are not those that `import` measured with. A miss is as `bathypod.loop.envelope.miss` has it.
+The commands are not those that `import` measured with. A miss is as `bathypod.trials.envelope.miss` has it.
 """
 
 import logging
@@ -14,8 +14,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import bathypod
-from bathypod.importing.importer import import_robot
-from bathypod.loop.envelope import TOLERANCE, command_at, miss
+from bathypod.loop.problems import SPEED_TOLERANCE
+from bathypod.trials.envelope import command_at, miss
 
 INSIDE, OUTSIDE = 12, 4
 
@@ -25,7 +25,7 @@ def random_robot(seed: int) -> bathypod.Robot | None:
     from builds import random_build, write_urdf
 
     with tempfile.TemporaryDirectory() as folder:
-        imported = import_robot(write_urdf(random_build(seed), Path(folder)))
+        imported = bathypod.import_robot(write_urdf(random_build(seed), Path(folder)), jobs=1)
     return None if imported.failure else imported.robot
 
 
@@ -42,7 +42,7 @@ def judge(name: int | str) -> tuple[str, list[float], list[float], bool]:
         shares /= np.abs(shares).sum()
         asked, expected = command_at(envelope, *size * shares), command_at(envelope, *min(size, 1) * shares)
         result = bathypod.walk(robot, asked.forward, asked.turn, sideways=asked.sideways)
-        misses.append(miss(envelope, expected, result))
+        misses.append(miss(envelope, expected, vars(result)))
         reverses |= abs(shares[0]) > 0.05 and not (result.speed or 0) * asked.forward > 0
     build = f"{len(robot.legs)} legs of {len(robot.legs[0].joints)}, {robot.mass:.3g} kg"
     worst = f"worst miss {max(misses[:INSIDE]):.1%} inside, {max(misses[INSIDE:]):.1%} outside"
@@ -58,7 +58,7 @@ def main() -> None:
         ("inside", np.concatenate(inside)),
         ("outside, once scaled", np.concatenate(outside)),
     ):
-        met = np.count_nonzero(misses <= TOLERANCE)
+        met = np.count_nonzero(misses <= SPEED_TOLERANCE)
         print(
             f"{where}: {met} of {len(misses)} met; median miss {np.median(misses):.1%}, worst {misses.max():.1%}"
         )

@@ -8,11 +8,8 @@ import math
 import resource
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import gymnasium
 import mujoco
@@ -22,10 +19,7 @@ from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
 from bathypod.experiments.walk import walk
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import Robot, load_robot
-from bathypod.studies.journal import Journal
-from bathypod.studies.study import Study
 from bathypod.studies.sweep import sweep
-from bathypod.studies.workers import LocalWorkers
 
 SECONDS, ROUNDS = 30.0, 5
 """Of each run, as in a study by default."""
@@ -69,16 +63,10 @@ def time_mujoco(robot: Robot, integrator: str, targets: np.ndarray) -> float:
 
 def time_sweep(name: str, runs: int) -> float:
     """Of one run, with all that a sweep spends on it: building its robot, measuring it, and saving its row."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "study.yaml")
-        file.write_text(f"robot: {name}\ngrid: {{seabed.k_pz: {{start: 3000, stop: 6000, count: {runs}}}}}")
-        study = Study(file)
-        with closing(Journal(Path(folder), study.identity(), restart=False)) as journal:
-            start = time.process_time()
-            sweep(study, journal, Path(folder, "results.csv"), LocalWorkers(1))
-            spent = time.process_time() - start
-            assert all(outcome.status == "ok" for _, outcome in journal)
-    return spent / runs
+    start = time.process_time()
+    result = sweep(robot=name, grid={"seabed.k_pz": np.linspace(3000, 6000, runs)}, jobs=1)
+    assert not result.fell + result.failed
+    return (time.process_time() - start) / runs
 
 
 def time_environments(name: str, reach: float, count: int = 16) -> float:

@@ -5,6 +5,8 @@ from .base.errors import InputError as InputError
 from .control.gait.generator import GaitGenerator as GaitGenerator
 from .control.odometry import Motion as Motion
 from .control.odometry import Odometry as Odometry
+from .design.designer import design_muscles as design_muscles
+from .design.result import DesignResult as DesignResult
 from .devices.signals import Commands as Commands
 from .devices.signals import Controller as Controller
 from .devices.signals import Imu as Imu
@@ -24,10 +26,14 @@ from .fitting.bellows_calibration import BellowsFit as BellowsFit
 from .fitting.bellows_calibration import BellowsScore as BellowsScore
 from .fitting.bellows_calibration import fit_bellows as fit_bellows
 from .fitting.bellows_calibration import score_bellows as score_bellows
+from .fitting.identifying.identify import IdentifyResult as IdentifyResult
+from .fitting.identifying.identify import identify as identify
 from .fitting.muscle import MuscleFit as MuscleFit
 from .fitting.muscle import fit_muscle as fit_muscle
 from .fitting.valve import ValveFit as ValveFit
 from .fitting.valve import fit_valve as fit_valve
+from .importing.importer import ImportResult as ImportResult
+from .importing.importer import import_robot as import_robot
 from .recording.reading import read_bag as read_bag
 from .recording.reading import stream_bag as stream_bag
 from .recording.report.result import Report as Report
@@ -42,5 +48,11 @@ from .sim.simulator import SavedState as SavedState
 from .sim.simulator import Simulator as Simulator
 from .stability.assessment import Assessment as Assessment
 from .stability.assessment import assess_chain as assess_chain
+from .studies.results import SweepResult as SweepResult
+from .studies.sweep import sweep as sweep
+from .studies.tuning.tuner import TuneResult as TuneResult
+from .studies.tuning.tuner import tune as tune
+from .trials.envelope import EnvelopeResult as EnvelopeResult
+from .trials.envelope import measure_envelope as measure_envelope
 
 __version__: str

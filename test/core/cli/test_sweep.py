@@ -1,4 +1,5 @@
 import csv
+import json
 import sqlite3
 import subprocess
 import sys
@@ -8,15 +9,18 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from socket import socket
 
+import numpy as np
 import psutil
 import pytest
 from distributed import LocalCluster
 
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.cli.main import main
 from bathypod.settings.bundled import find_file
-from bathypod.studies import cluster, runs
 from bathypod.studies.journal import Journal
 from bathypod.studies.study import Study
+from bathypod.studies.sweep import sweep
+from bathypod.trials import cluster, trial
 
 RUNS = 24
 STUDY = f"""
@@ -76,14 +80,61 @@ def test_a_row_is_what_walk_gives_and_a_fall_or_a_failure_has_no_speed(bathypod,
     assert Path("runs/study/speed.png").exists()
 
 
-def test_a_journal_whose_runs_have_no_problems_key_opens(tmp_path):
-    Journal(tmp_path, {}).close()
-    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as database, database:
+def as_an_earlier_release_left_it(folder, runs, factor=1.0):
+    """That stored no codes, at first no problems either, and had other digests of the code and the settings."""
+    with closing(sqlite3.connect(Path(folder, "journal.sqlite"))) as database, database:
         database.execute(
-            "INSERT INTO runs VALUES (0, ?)", ['{"status": "ok", "measures": {"speed": 0.2}, "error": ""}']
+            "UPDATE identity SET digest = 'old' WHERE part NOT IN ('the grid', 'the experiment')"
         )
-    with closing(Journal(tmp_path, {})) as journal:
-        assert list(journal) == [(0, runs.Outcome("ok", {"speed": 0.2}))]
+        database.execute("DELETE FROM runs WHERE run >= ?", [runs])
+        database.execute("PRAGMA user_version = 0")
+        for run, text in database.execute("SELECT * FROM runs").fetchall():
+            stored = {key: json.loads(text)[key] for key in ("status", "measures", "error")}
+            stored["measures"]["speed"] *= factor
+            stored |= {"problems": ["It was slow."]} if run else {}
+            database.execute("UPDATE runs SET outcome = ? WHERE run = ?", [json.dumps(stored), run])
+
+
+def test_an_earlier_releases_sweep_resumes_only_if_its_runs_come_out_the_same():
+    study = {
+        "robot": "motor",
+        "grid": {"seabed.friction": [0.4, 0.5, 0.6]},
+        "duration": 4,
+        "out": "out",
+        "jobs": 1,
+    }
+    speeds = sweep(**study)["speed"]
+    as_an_earlier_release_left_it("out", runs=2)
+    resumed = sweep(**study)
+    assert (resumed.resumed, resumed["speed"].tolist()) == (2, speeds.tolist())
+    assert (resumed["problems"][1], resumed["problem_codes"][1]) == ("It was slow.", "unknown")
+    as_an_earlier_release_left_it("out", runs=2, factor=1.05)
+    with pytest.raises(InputError, match="code changed"):
+        sweep(**study)
+
+
+def test_a_sweep_needs_no_file_and_gives_arrays_over_its_grid_and_a_table(tmp_path):
+    grid, shares = {"command.speed": np.array([0.1, 0.2]), "seabed.seed": range(3)}, []
+    result = sweep(robot="motor", grid=grid, duration=8, jobs=1, progress=shares.append)
+    assert not list(tmp_path.iterdir())
+    assert result["speed"] == pytest.approx(np.array([[0.1] * 3, [0.2] * 3]), rel=0.1)
+    assert (result.ranges["speed"]["highest"]["at"]["command.speed"], result.table) == (0.2, None)
+    assert (shares[0], shares[-1], shares) == (0, 1, sorted(shares))
+    assert (
+        result.figure("energy_per_metre").axes[0].images[0].get_array().T.tolist()
+        == result["energy_per_metre"].tolist()
+    )
+    result.save("results.csv")
+    assert [(float(row["speed"]), row["sway"]) for row in rows(".")] == [
+        (each, "") for each in result.columns["speed"]
+    ]
+    with pytest.raises(InputError, match="did you mean 'speed'"):
+        result["sped"]
+
+
+def test_a_sweep_in_which_every_run_fails_raises_the_first_cause():
+    with pytest.raises(ComputationError, match=r"every run failed.*does not sink"):
+        sweep(robot="motor", grid={"water.density": [2000]}, experiment="settle", duration=2, jobs=1)
 
 
 def test_a_span_of_pressures_may_pass_through_low_ones(tmp_path):
@@ -103,8 +154,8 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_run_twice(bathypod, referen
     seen = len(rows("out"))
     with Path("out/results.csv").open("a") as table:
         table.write("17,0.")  # A torn row.
-    walks, walk = [], runs.walk
-    monkeypatch.setattr(runs, "walk", lambda *arguments, **more: walks.append(1) or walk(*arguments, **more))
+    walks, walk = [], trial.walk
+    monkeypatch.setattr(trial, "walk", lambda *arguments, **more: walks.append(1) or walk(*arguments, **more))
     resumed = bathypod("sweep", "study.yaml", "-j1", "-o", "out", "--json").json["resumed"]
     assert seen <= resumed < RUNS
     assert len(walks) == RUNS - resumed
@@ -125,7 +176,7 @@ def test_results_are_kept_from_a_changed_study_and_from_a_second_sweep(bathypod,
     assert bathypod(*arguments).code == 0
     Path("out/results.csv").write_text("my edits")
     assert bathypod(*arguments, "--json").json["resumed"] == 2
-    with closing(Journal(Path("out"), Study(study).identity())):
+    with closing(Journal(Path("out"))):
         assert "another sweep" in bathypod(*arguments, "--force").err
     Path("mine.yaml").write_text(Path("mine.yaml").read_text().replace("u0: 1.4", "u0: 1.3"))
     refused = bathypod(*arguments)

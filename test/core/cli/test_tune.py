@@ -49,7 +49,7 @@ def test_bad_input_is_refused_with_its_cause(bathypod, tmp_path, arguments, mess
     assert message in outcome.err
 
 
-@pytest.mark.parametrize("command", [("tune", "--runs=1", "-j1"), ("calibrate-gait", "--gait=trot")])
+@pytest.mark.parametrize("command", [("tune", "--runs=1", "-j1"), ("calibrate-gait", "--gait=trot", "-j1")])
 def test_a_walk_that_the_gate_stopped_is_no_result(bathypod, tmp_path, command):
     fault = "--set=sim.faults=[{kind: lost_ticks, start: 1 s, share: 0.8}]"
     outcome = bathypod(*command, "motor", fault, "-o", tmp_path / "out.yaml")
@@ -58,7 +58,7 @@ def test_a_walk_that_the_gate_stopped_is_no_result(bathypod, tmp_path, command):
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_the_search(bathypod, tmp_path, monkeypatch):
-    monkeypatch.delattr("bathypod.studies.tuning.tuner.Tuner.tune")
+    monkeypatch.delattr("bathypod.studies.tuning.tuner._Tuner.tune")
     (tmp_path / "file").touch()
     outcome = bathypod("tune", "motor", "-j1", "-o", tmp_path / "file" / "out.yaml")
     assert (outcome.code, "cannot write" in outcome.err) == (2, True)

@@ -101,9 +101,9 @@ def test_drop_refuses_to_start_inside_the_seabed(bathypod):
 def test_calibrate_gait_writes_an_envelope_that_is_met_in_place_of_an_old_table(bathypod, tmp_path):
     path = tmp_path / "mine.yaml"
     changes = ["--set=gait.swing=0.25", "--set=gait.trot={calibration: {feet: [0, 1], robot: [0, 1]}}"]
-    top = bathypod("calibrate-gait", "motor", "--gait=trot", *changes, "-o", path, "--json").json["trot"][
-        "envelope"
-    ]["forward"]
+    top = bathypod("calibrate-gait", "motor", "-j1", "--gait=trot", *changes, "-o", path, "--json").json[
+        "trot"
+    ]["envelope"]["forward"]
     assert 0.2 < top < 0.4
     assert bathypod("walk", path, "--speed=1", "--json").json["speed"] == pytest.approx(top, rel=0.1)
     assert "# paper" in path.read_text()
@@ -114,7 +114,9 @@ def test_a_gait_that_the_robot_does_badly_is_refused_for_it(bathypod, tmp_path):
     path = tmp_path / "mine.yaml"
     assert (
         "REFUSED"
-        in bathypod("calibrate-gait", "motor", "--gait=pace", "--set=gait.pace.tempo=0.3", "-o", path).out
+        in bathypod(
+            "calibrate-gait", "motor", "-j1", "--gait=pace", "--set=gait.pace.tempo=0.3", "-o", path
+        ).out
     )
     outcome = bathypod("walk", path, "--gait=pace")
     assert (outcome.code, "cannot pace well" in outcome.err) == (2, True)

@@ -5,7 +5,6 @@ import pytest
 
 from bathypod.design.designer import Design
 from bathypod.design.review import review_joints
-from bathypod.design.trials import built
 from bathypod.experiments.walk import walk
 from bathypod.muscle.laws import tension
 from bathypod.robot.description import load_robot
@@ -98,13 +97,11 @@ def test_the_available_torque_is_alike_each_way_and_no_more_than_the_muscles_giv
 
 def test_a_value_of_the_file_that_a_design_changes_is_named(bathypod, tmp_path, monkeypatch):
     """The search is replaced by its result, since it takes a minute."""
-    (file := tmp_path / "leg.yaml").write_text(
-        find_file("leg").read_text() + "gait: {trot: {lift: 0.3, tempo: 1}}\n"
-    )
+    file = tmp_path / "leg.yaml"
+    file.write_text(find_file("leg").read_text() + "gait: {trot: {lift: 0.3, tempo: 1}}\n")
     changes = {"gait.trot.lift": 0.1, "gait.trot.tempo": 1.0, "gait.righting": 0.4}
     monkeypatch.setattr(
-        "bathypod.design.designer.design_muscles",
-        lambda robot, speed, *_: Design(changes, built(robot.settings, changes), speed, ()),
+        "bathypod.design.designer.find_design", lambda _, speed, *__: Design(changes, speed, [])
     )
     answer = bathypod("design", file, "-o", tmp_path / "a.yaml", "-j", 1, "--json").json
     assert answer["notes"] == ["It changed gait.trot.lift from 0.3 to 0.1."]

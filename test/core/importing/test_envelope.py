@@ -6,17 +6,20 @@ import numpy as np
 import pytest
 from builds import BUILDS, random_build, write_urdf
 
-from bathypod import GaitGenerator, walk
-from bathypod.importing.importer import import_robot
-from bathypod.loop.envelope import measure_gait, summary_of
+from bathypod import GaitGenerator, import_robot, measure_envelope, walk
+from bathypod.importing.importer import import_with
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames, point_on
-from bathypod.settings.bundled import find_file
+from bathypod.trials.runner import Runner
 
 
 @pytest.fixture(scope="module")
 def hexapod():
-    return import_robot(find_file("hexapod")).robot
+    return import_robot("hexapod", jobs=1).robot
+
+
+def in_its_own_gait(build, folder):
+    return import_with(Runner(1), write_urdf(build, folder), (), every_gait=False).robot
 
 
 def assert_follows(robot, seed):
@@ -37,7 +40,7 @@ def assert_follows(robot, seed):
 
 @pytest.mark.parametrize("seed", [0, 3, 5, 6])
 def test_a_random_robot_meets_commands_inside_its_envelope_and_scales_those_outside(seed, tmp_path):
-    robot = import_robot(write_urdf(random_build(seed), tmp_path)).robot
+    robot = in_its_own_gait(random_build(seed), tmp_path)
     ahead, back, across, about = GaitGenerator(robot).envelope
     assert min(ahead, back) > 0.1
     assert about > 0.05
@@ -47,7 +50,7 @@ def test_a_random_robot_meets_commands_inside_its_envelope_and_scales_those_outs
 
 def test_eight_legs_walk(tmp_path):
     build = replace(BUILDS["paddling"], hull=(0.45, 0.12, 0.05), rows=(1, 0.33, -0.33, -1))
-    robot = import_robot(write_urdf(build, tmp_path)).robot
+    robot = in_its_own_gait(build, tmp_path)
     assert (len(robot.legs), robot.settings.gait.name) == (8, "tetrapod")
     assert_follows(robot, 0)
 
@@ -77,15 +80,14 @@ def test_a_robot_that_steps_sideways_reaches_a_goal_beside_it_without_turning(he
     assert abs(result.heading_change) < 0.1
 
 
-def test_a_slow_robot_that_creeps_keeps_its_gait_and_is_said_to():
-    slow = load_robot("motor", ["gait.swing=0.08", "seabed.slope=12 deg"])
-    measured = measure_gait(slow, "trot")
-    assert (measured["refused"], "15 mm/s" in summary_of(measured)) == (None, True)
-    assert "15 mm/s" not in summary_of(measure_gait(load_robot("motor"), "trot"))
+def test_a_robot_that_misses_slow_commands_keeps_its_gait_and_is_said_to():
+    measured = measure_envelope("motor", {"gait.swing": 0.08, "seabed.slope": "12 deg"}, gaits="trot", jobs=1)
+    assert (measured.gaits["trot"].refused, "15 mm/s" in dict(measured.facts())["trot"]) == (None, True)
 
 
 def test_calibrate_gait_keeps_a_limit_that_the_user_sets(bathypod, tmp_path):
     out, limit = tmp_path / "a.yaml", "--set=gait.trot.envelope={forward: 0.11}"
-    assert bathypod("calibrate-gait", "motor", "--gait=trot", limit, "-o", out).code == 0
+    outcome = bathypod("calibrate-gait", "motor", "--gait=trot", limit, "-o", out, "-j1")
+    assert (outcome.code, "15 mm/s" in outcome.out) == (0, False)
     envelope = load_robot(out).settings.gait.trot.envelope
     assert (envelope.forward, envelope.backward > 0.05) == (0.11, True)

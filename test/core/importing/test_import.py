@@ -6,31 +6,42 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bathypod import walk
+from bathypod.base.results import answer_of
 from bathypod.devices.signals import Commands
 from bathypod.importing.balance import balance
+from bathypod.importing.importer import import_with
 from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
+from bathypod.trials.runner import Runner
 
 
 @pytest.fixture
-def imported(bathypod, tmp_path):
-    """Imports a URDF, and returns the findings, the robot as loaded from its file, and a walk of 0.15 m/s."""
+def imported(tmp_path):
+    """Imports a URDF in its own gait alone, and returns the findings and the robot as loaded from its file."""
 
-    def run(urdf, *options):
-        output = tmp_path / "out" / "robot.yaml"
-        found = bathypod("import", urdf, "-o", output, "--json", *options).json
-        walked = bathypod("walk", output, "--speed", 0.15, "--duration", 15, "--json").json
-        assert walked["speed"] == pytest.approx(0.15, rel=0.1)
-        assert abs(walked["heading_change"]) < 0.1
-        return found, load_robot(output)
+    def run(urdf):
+        result = import_with(Runner(1), urdf, (), every_gait=False)
+        result.save(tmp_path / "out" / "robot.yaml")
+        return answer_of(result), assert_walks(tmp_path / "out" / "robot.yaml")
 
     return run
 
 
-def test_a_servo_robot_of_two_newtons_walks_in_fresh_water_without_ballast(imported):
-    found, robot = imported("servo", "--set", "water.density=1000")
+def assert_walks(file):
+    walked = walk(robot := load_robot(file), 0.15, duration=15)
+    assert walked.speed == pytest.approx(0.15, rel=0.1)
+    assert abs(walked.heading_change) < 0.1
+    return robot
+
+
+def test_a_servo_robot_of_two_newtons_walks_in_fresh_water_without_ballast(bathypod, tmp_path):
+    output = tmp_path / "out" / "robot.yaml"
+    found = bathypod("import", "servo", "--set", "water.density=1000", "-o", output, "-j1", "--json").json
+    robot = assert_walks(output)
     assert (found["mass"], found["ballast"], robot.settings.water.density) == (pytest.approx(2), None, 1000)
     assert found["wet_weight"] == pytest.approx(2, abs=0.03)
+    assert all(gait["refused"] or gait["envelope"]["forward"] for gait in found["gaits"].values())
 
 
 @pytest.mark.parametrize("build", ["heavy", "sprawling", "meshes_tail_and_dummy_root"])
@@ -56,7 +67,7 @@ def test_a_floating_robot_gets_ballast_that_sinks_and_trims_it(imported, quadrup
 def test_a_robot_too_weak_to_stand_is_a_failure_that_says_so(bathypod, quadruped, tmp_path):
     pose = [f"--set=stand.to_part{leg}{j}={angle}" for leg in range(4) for j, angle in ((1, 0.7), (2, -1.4))]
     urdf = quadruped("dog", effort=0.05, density=4000)
-    outcome = bathypod("import", urdf, "-o", tmp_path / "robot.yaml", *pose)
+    outcome = bathypod("import", urdf, "-o", tmp_path / "robot.yaml", "-j1", *pose)
     assert outcome.code == 1
     assert "effort limit" in outcome.err
     assert "FAILED" in (tmp_path / "robot.yaml").read_text()
@@ -87,13 +98,14 @@ def test_a_robot_with_y_up_is_turned_walks_and_lies_down(imported, quadruped):
     assert simulator.root.rpy[:2] == pytest.approx([0, 0], abs=0.05)
 
 
-def test_placeholder_inertias_are_named(bathypod, tmp_path):
-    outcome = bathypod(
-        "import", Path(__file__).with_name("placeholder_inertia.urdf"), "-o", tmp_path / "r.yaml"
+def test_placeholder_inertias_are_named(tmp_path, caplog):
+    result = import_with(
+        Runner(1), Path(__file__).with_name("placeholder_inertia.urdf"), (), every_gait=False
     )
-    assert outcome.code == 0
-    assert "'lf_thigh'" in outcome.err
-    assert "1000 kg m^2 on 40 g" in outcome.err
+    result.save(tmp_path / "r.yaml")
+    assert result.walks
+    assert "'lf_thigh'" in caplog.text
+    assert "1000 kg m^2 on 40 g" in caplog.text
     assert "absurd" in (tmp_path / "r.yaml").read_text()
 
 

@@ -6,14 +6,10 @@ import pytest
 
 from bathypod.base.errors import InputError
 from bathypod.importing.balance import balance
-from bathypod.importing.draft import Draft
-from bathypod.importing.facing import find_axes
-from bathypod.importing.importer import Imported
-from bathypod.importing.limbs import find_legs
+from bathypod.importing.draft import Draft, robot_file
+from bathypod.importing.limbs import find_axes, find_legs
 from bathypod.importing.lying import lying_pose
-from bathypod.importing.robot_file import robot_file
-from bathypod.importing.room import lack_of_room
-from bathypod.importing.stance import standing_poses
+from bathypod.importing.stance import lack_of_room, standing_poses
 from bathypod.robot.description import load_robot
 
 
@@ -57,7 +53,7 @@ def test_the_way_that_a_robot_faces_is_found(quadruped, build, rpy, named, axes)
 def test_legs_that_fold_freely_lay_the_belly_on_the_ground(quadruped):
     robot, limbs = with_legs(quadruped("sprawling"), "motors={stiffness: 50, damping: 1}")
     robot = replace(robot, stand=next(standing_poses(robot, limbs)))
-    soles = balance(replace(robot, stand=lying_pose(robot, limbs))).feet[:, 2]
+    soles = balance(replace(robot, stand=lying_pose(robot, limbs))).soles[:, 2]
     assert soles == pytest.approx([-0.03] * 4, abs=0.007)  # The trunk is 0.06 m high.
 
 
@@ -109,7 +105,7 @@ def test_awkward_names_survive_the_file(quadruped, tmp_path):
     urdf.write_text(text)
     draft = Draft(urdf, ["water.density=1 g/cm^3"], {"feet": feet})
     output = tmp_path / "robot.yaml"
-    output.write_text(robot_file(Imported(draft, draft.build()), output, [("robot", "x\ngravity: 0")]))
+    output.write_text(robot_file(draft.build().settings, output, [("robot", "x\ngravity: 0")]))
     settings = load_robot(output).settings
     assert (list(settings.feet), settings.gravity) == (feet, 9.81)
     assert settings.water.density == pytest.approx(1000)

@@ -7,11 +7,11 @@ import pytest
 
 from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import walk
-from bathypod.loop.envelope import measure_gait
 from bathypod.loop.simulated import SimulatedLoop
 from bathypod.loop.trace import Trace
 from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
+from bathypod.trials.envelope import measure_envelope
 
 MOTOR = load_robot("motor")
 # How far the right front, left hind and right hind feet follow the left front, by each gait's definition.
@@ -172,7 +172,7 @@ def test_a_fall_is_reported_and_has_no_speed():
 
 
 def test_the_bundled_envelope_is_what_the_robot_gives_today():
-    assert measure_gait(MOTOR, "trot")["envelope"] == pytest.approx(
+    assert measure_envelope(MOTOR, gaits="trot", jobs=1).gaits["trot"].envelope == pytest.approx(
         dict(MOTOR.settings.gait.trot.envelope), rel=0.03
     )
 

@@ -109,6 +109,6 @@ def test_each_axis_knows_its_unit(tmp_path):
 def test_irregular_runs_count_among_the_extremes_only_where_most_runs_are_irregular():
     def highest(*marks):
         axes, values = {"u": [1, 2, 3]}, np.array([0.1, 0.2, 0.3])
-        return Landscape("", axes, "speed", values, np.array(marks), {"u": ""}).extremes()[1]
+        return Landscape("", axes, "speed", values, np.array(marks), {"u": ""}).extremes()["highest"]
 
     assert (highest(SOUND, SOUND, IRREGULAR), highest(SOUND, IRREGULAR, IRREGULAR)) == (1, 2)

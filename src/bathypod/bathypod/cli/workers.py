@@ -1,16 +1,9 @@
-"""The options that say where many runs are done."""
+"""The options of the commands that run trials."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
-
-from bathypod.base.errors import InputError
-from bathypod.cli.output import stderr
-
-if TYPE_CHECKING:
-    from bathypod.studies.workers import Workers
 
 Jobs = Annotated[
     int | None,
@@ -19,17 +12,4 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
-
-
-@contextmanager
-def chosen_workers(jobs: int | None, scheduler: str | None) -> Iterator["Workers"]:
-    from bathypod.studies.cluster import ClusterWorkers
-    from bathypod.studies.workers import LocalWorkers
-
-    if scheduler is None:
-        yield LocalWorkers(jobs)
-        return
-    if jobs is not None:
-        raise InputError("--jobs counts this machine's processes, so it does not go with --scheduler")
-    with closing(ClusterWorkers(scheduler, lambda: stderr.print("waiting for a worker to join"))) as cluster:
-        yield cluster
+RobotOutput = Annotated[Path, typer.Option("-o", "--output", help="The robot file to write.")]

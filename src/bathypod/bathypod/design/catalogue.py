@@ -3,21 +3,21 @@
 import math
 from typing import Any
 
-from bathypod.importing.scaling import written
+from bathypod.trials.variants import written
 
 _DIAMETERS = 2, 3, 5, 7, 10, 15, 20, 30, 40
-"""mm."""
+"""In mm."""
 _BRAID_ANGLE, _RATING = 25, 6
 _FLOWS = 20, 50, 100, 200, 350, 700, 1400, 3000
-"""Nominal, in L/min."""
+"""The valves' nominal flows, in L/min."""
 _BORES = (0.003, 1.5), (0.01, 2.5), (0.02, 4), (math.inf, 6)
-"""In mm, for muscles up to a diameter."""
+"""For muscles up to a diameter in m, the hose's bore in mm."""
 _FILLS = 25
 """A valve's nominal flow is this many of its muscle's volumes in a second, which fills that in about 0.15 s."""
 
 
 def muscle_types() -> dict[str, dict[str, Any]]:
-    """As a file has them. Each is the 20 mm muscle of the bundled robot, scaled."""
+    """Return the types as a file has them. Each is the 20 mm muscle of the bundled robot, scaled."""
     return {
         f"d{size}": {
             "law": "schulte",
@@ -33,10 +33,10 @@ def muscle_types() -> dict[str, dict[str, Any]]:
 
 
 def hose_bore(diameter: float) -> float:
-    """m."""
+    """Return the bore in m of the hose for a muscle."""
     return next(bore for largest, bore in _BORES if diameter <= 1.001 * largest) / 1e3
 
 
 def nominal_flow(volume: float) -> int:
-    """L/min."""
+    """Return the flow in L/min of the valve for a muscle of this volume."""
     return next((flow for flow in _FLOWS if flow >= 60_000 * _FILLS * volume), _FLOWS[-1])

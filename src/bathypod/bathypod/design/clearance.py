@@ -22,7 +22,7 @@ class Shape(TypedDict):
 
 
 def body_shapes(skeleton: Skeleton) -> Records[Shape]:
-    """A mesh is its nearest primitive. A body that has no shape gets a point at its joint."""
+    """Return the shapes, with a mesh as its nearest primitive, and a point for a body that has none."""
     placed = [(skeleton.links[shape.link].body, skeleton.in_body(shape)) for shape in skeleton.shapes]
     rows = [(body, shape.kind, shape.half, shape.rotation, shape.position) for body, shape in placed]
     bare = set(range(len(skeleton.bodies))) - {body for body, _ in placed}
@@ -30,7 +30,7 @@ def body_shapes(skeleton: Skeleton) -> Records[Shape]:
 
 
 def placed_shapes(skeleton: Skeleton, angles: Array) -> Records[Shape]:
-    """The same, in the root link's frame."""
+    """Return the same in the root link's frame."""
     shapes = body_shapes(skeleton)
     frames = body_frames(skeleton.bodies, angles)[shapes["body"]]
     shapes["position"] = frames["position"] + np.einsum("nij,nj->ni", frames["rotation"], shapes["position"])
@@ -45,7 +45,7 @@ def in_frame(frame: Frame | Shape, point: AnyVector) -> Vector:
 
 @inlined
 def shape_distance(shape: Shape, local: Vector) -> float:
-    """Of a point in the shape's own frame. It is negative inside."""
+    """Return the distance of a point in the shape's own frame. It is negative inside."""
     half = shape["half"]
     if shape["kind"] == BOX:
         over = abs(local[0]) - half[0], abs(local[1]) - half[1], abs(local[2]) - half[2]
@@ -58,7 +58,7 @@ def shape_distance(shape: Shape, local: Vector) -> float:
 
 @kernel
 def bracket_length(shapes: Records[Shape], body: int, point: Vector) -> float:
-    """From a point in a body's frame to the nearest of that body's shapes. It is negative inside one."""
+    """Return the distance from a point in a body's frame to that body's shapes. It is negative inside one."""
     least = math.inf
     for shape in shapes:
         if shape["body"] == body:
@@ -67,7 +67,7 @@ def bracket_length(shapes: Records[Shape], body: int, point: Vector) -> float:
 
 
 def bracket_foot(shapes: Records[Shape], body: int, point: Array) -> Array:
-    """The nearest point of those shapes, which lies down the distance's gradient."""
+    """Return the nearest point of those shapes, which lies down the distance's gradient."""
     length, *moved = (bracket_length(shapes, body, tuple(point + step)) for step in 1e-7 * np.eye(4, 3, -1))
     return point - max(length, 0.0) * (np.array(moved) - length) / 1e-7
 
@@ -80,18 +80,11 @@ def line_distance(start: Vector, end: Vector, point: AnyVector) -> float:
 
 @kernel
 def clearance(shape: Shape, start: Vector, end: Vector) -> float:
-    """Of a straight line from a shape. The distance is convex along the line, so a golden search finds its least."""
-    first, span, low, high = (
-        in_frame(shape, start),
-        unrotate(matrix(shape["rotation"]), subtract(end, start)),
-        0.0,
-        1.0,
-    )
-    a, b = 0.382, 0.618
-    at_a, at_b = (
-        shape_distance(shape, add_scaled(first, a, span)),
-        shape_distance(shape, add_scaled(first, b, span)),
-    )
+    """Return a straight line's distance from a shape. That is convex along the line, so a golden search finds it."""
+    first, span = in_frame(shape, start), unrotate(matrix(shape["rotation"]), subtract(end, start))
+    low, a, b, high = 0.0, 0.382, 0.618, 1.0
+    at_a = shape_distance(shape, add_scaled(first, a, span))
+    at_b = shape_distance(shape, add_scaled(first, b, span))
     for _ in range(9):
         if at_a < at_b:
             high, b, at_b, a = b, a, at_a, low + 0.382 * (b - low)

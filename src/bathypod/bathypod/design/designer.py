@@ -1,129 +1,231 @@
-"""From a robot that walks on motors to one that walks on muscles."""
+"""Turns a robot that walks on motors into one that walks on muscles."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+import json
+import math
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bathypod.base.errors import ComputationError, suggest
+from bathypod.base.arguments import checked
+from bathypod.base.errors import ComputationError, InputError, suggest
+from bathypod.base.files import scratch_folder
+from bathypod.base.records import Array
+from bathypod.base.results import Progress, log
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.design import catalogue
-from bathypod.design.layout import LegPlan, Placed, described, lay_out, mirror_twins
+from bathypod.design.layout import LegPlan, Placed, described, lay_out, mirror_twins, point_entry
 from bathypod.design.needs import Needs, find_needs
 from bathypod.design.placement import SHORTFALLS
-from bathypod.design.trials import Changes, built, sound_tunings
-from bathypod.experiments.walk import USUAL_DURATION, check_walk
+from bathypod.design.result import DesignResult, review
+from bathypod.design.tuning import Tuning
+from bathypod.importing.draft import comment
+from bathypod.importing.importer import ImportResult, import_with
 from bathypod.importing.limbs import Limb, find_legs
 from bathypod.importing.lying import lying_pose
-from bathypod.loop.envelope import CREEPS, check_own_gait, file_changes, measure_gait, with_given_limits
-from bathypod.robot.description import Robot
+from bathypod.robot.description import Robot, as_robot
 from bathypod.robot.names import find_joint
+from bathypod.settings.bundled import find_file
 from bathypod.settings.gait import GAITS
-from bathypod.settings.model import Settings
+from bathypod.settings.model import URDF_SUFFIXES, Settings, load_settings
 from bathypod.settings.muscles import MuscleType
-from bathypod.settings.overrides import ABSENT
-from bathypod.studies.workers import Workers, run_in_order
+from bathypod.settings.overrides import ABSENT, Overrides, override_texts
+from bathypod.settings.yaml_text import read_yaml
+from bathypod.trials.envelope import USUAL_WALKS, GaitLimits, check_own_gait, gait_changes, measure_gait
+from bathypod.trials.runner import Runner
+from bathypod.trials.variants import (
+    Changes,
+    RobotFile,
+    dotted_keys,
+    overridden_keys,
+    robot_path,
+    value_at,
+    variant,
+)
 
 _HEADROOM = 1.4
-"""Its joints' ranges and torques are for this many times the speed."""
+"""The joints' ranges and torques are for this many times the speed."""
 _ATTEMPTS = (1.0, 1.0), (1.0, 1.6), (1.0, 2.5), (0.6, 1.0), (0.6, 2.0), (0.3, 1.0), (0.3, 2.0)
-"""How much of the way to its lying pose it goes, since muscles have a short stroke; and their `plenty`."""
+"""How much of the way to its lying pose it goes, since muscles have a short stroke; and their `oversize`."""
+_FINALISTS = 2
+"""The most tunings of one attempt whose envelopes are measured."""
 _LIFT, _LEAST_TEMPO = 0.1, 0.7
 _SAVING = 0.95
 """Pairs across two joints are taken if they use under this share of the air."""
 _SUPPLY_HEAD = 2e5
-_UNTRIED = "It has not been tried on these muscles; `bathypod calibrate-gait` does that."
+_UNTRIED = GaitLimits(refused="It has not been tried on these muscles; `bathypod calibrate-gait` does that.")
+_OF_MOTORS = re.compile(r"motors|gait\.\w+\.(envelope|refused|calibration)")
+"""The keys of a file that hold only for its motors."""
+
+Layout = list[list[Placed]]
+"""The pairs of each leg that has a plan."""
+
+
+def design_muscles(
+    robot: Robot | str | Path,
+    overrides: Overrides = (),
+    *,
+    speed: float = 0.12,
+    muscles: Iterable[str | Path] | str | Path = (),
+    search: bool | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> DesignResult:
+    """Give a legged robot muscles in place of its motors, to walk at `speed`, as `bathypod design` does.
+
+    A URDF is imported first. `muscles` limits the choice to these types, or to those in files that `fit` wrote.
+    Values that the `overrides` give are kept. It raises ComputationError if nothing fits.
+    A robot that has muscles already is only listed and judged. Give `search` to refuse the one kind or the other.
+    """
+    speed = checked(speed, "m/s", "--speed", lambda value: 0 < value <= 5, "above 0 and at most 5 m/s")
+    chosen = _muscle_choice([muscles] if isinstance(muscles, str | Path) else muscles)
+    texts, imported = override_texts(overrides) + chosen, None
+    with Runner(jobs, progress=progress) as runner:
+        runner.expect(2 * USUAL_WALKS, end=0.25)
+        if (
+            search is not False
+            and not isinstance(robot, Robot)
+            and find_file(robot).suffix.lower() in URDF_SUFFIXES
+        ):
+            log.info("importing it, with motors")
+            imported = import_with(runner, find_file(robot), texts, every_gait=False)
+            if imported.failure:
+                raise ComputationError(f"the robot does not walk even on motors: {imported.failure}")
+        given = imported.robot if imported else as_robot(robot, texts)
+        if given.muscles.names and not (search or chosen):
+            return review(given, speed, runner)
+        if search is False:
+            raise InputError(f"{given.settings.source} has no muscles; give -o FILE to design some")
+        kept = overridden_keys(texts)
+        found = find_design(given, speed, kept, runner)
+        file = RobotFile(given.settings, found.changes)
+        own = kept if imported else kept | set(dotted_keys(given.settings.document))
+        notes = (*found.notes, *_replaced(file, own))
+        heading = f"Written by `bathypod design`, for {found.speed:.3g} m/s. It was tried only in simulation."
+        header = "".join(map(comment, [heading, *(imported.notes if imported else ()), *notes]))
+        save = partial(_save, replace(file, header=header), imported)
+        return replace(review(file.robot, found.speed, runner), notes=notes, _save=save)
+
+
+def _muscle_choice(choices: Iterable[str | Path]) -> list[str]:
+    """Return the overrides that limit a design to these types, or to those in these files."""
+    names, texts = [], []
+    for choice in choices:
+        if Path(choice).suffix.lower() not in (".yaml", ".yml"):
+            names.append(str(choice))
+            continue
+        types = read_yaml(Path(choice)).get("muscle_types")
+        if not (types and isinstance(types, dict)):
+            raise InputError(f"--muscle {choice}: it has no muscle_types; `bathypod fit` prints some")
+        names += types
+        texts += [f"muscle_types.{name}={json.dumps(kind)}" for name, kind in types.items()]
+    return [*texts, f"design.muscles={json.dumps(names)}"] if names else []
+
+
+def _replaced(file: RobotFile, own: Container[str]) -> list[str]:
+    """Return a note on those of the user's `own` values that the design has replaced."""
+    changed = []
+    for key in (key for key in file.changes if key in own and not _OF_MOTORS.match(key)):
+        if (old := value_at(file.given, key)) != (new := value_at(file.robot.settings, key)):
+            is_number = isinstance(old, float) and isinstance(new, float)
+            changed.append(f"{key} from {old:g} to {new:g}" if is_number else key)
+    return [f"It changed {', '.join(changed)}."] if changed else []
+
+
+def _save(file: RobotFile, imported: ImportResult | None, path: str | Path) -> None:
+    """Save a design. One from a URDF starts from the importer's file, for the sake of its comments."""
+    with scratch_folder(robot_path(path).resolve().parent) as scratch:
+        if imported:
+            imported.save(scratch / "motors.yaml")
+            file = replace(file, given=load_settings(scratch / "motors.yaml"))
+        file.save(path)
 
 
 @dataclass(frozen=True)
 class Design:
+    """The changes to a robot with motors, and the speed that they are for."""
+
     changes: Changes
-    """To the file of the robot with motors, by dotted key."""
-    robot: Robot
     speed: float
-    """That it was designed for."""
-    notes: tuple[str, ...]
+    notes: list[str]
 
 
-def design_muscles(
-    robot: Robot,
-    speed: float,
-    workers: Workers,
-    say: Callable[[str, float], None] = lambda *_: None,
-    kept: Container[str] = (),
-) -> Design:
-    """Raises ComputationError if nothing fits.
-
-    `say` is told each stage, and the share that is done. Values whose dotted keys are `kept` stay as they are.
-    """
+def find_design(robot: Robot, speed: float, kept: Container[str], runner: Runner) -> Design:
+    """Return the first design that reaches the speed, or else the fastest. Values whose keys are `kept` stay."""
     limbs, types = _check(robot)
-    settings, name = robot.settings, robot.settings.gait.name
-    top = GaitGenerator(robot).envelope.item(0)
-    speed, notes = min(speed, top), [f"Its gait goes no faster than {top:.3g} m/s."] * (top < speed)
-    say("walking it on its motors", 0.0)
+    settings, top = robot.settings, GaitGenerator(robot).envelope.item(0)
+    speed, notes = min(speed, top), [f"Its gait goes no faster than {top:.3g} m/s."] if top < speed else []
+    log.info("walking it on its motors")
     base = _chains(robot, limbs) | _idle_joints(robot, limbs)
-    if not settings.lie:
-        base["lie"] = _pose(robot, lying_pose(robot, limbs))
-    robot, needs = _thrifty_stride(settings, base, speed, top, kept)
+    base |= {} if settings.lie else {"lie": _pose(robot, lying_pose(robot, limbs))}
+    robot = _with_slow_stride(settings, base, speed, top, kept, runner)
+    needs, pattern = (
+        find_needs(robot, _HEADROOM * speed, runner),
+        robot.settings.gait.pattern(settings.gait.name),
+    )
+    base |= {f"gait.{settings.gait.name}.{key}": getattr(pattern, key) for key in ("tempo", "lift")}
+    runner.expect(2 * USUAL_WALKS)
 
-    failures: list[str] = []
-    found: list[tuple[float, Changes, list[str]]] = []
-    hopeless = None
-    for fold, plenty in _ATTEMPTS:
-        if fold == hopeless or (fold < 1 and (found or "lie" in kept)):
+    failures, found, too_far = list[str](), list[Design](), None
+    for fold, oversize in _ATTEMPTS:
+        if fold == too_far or (fold < 1 and (found or "lie" in kept)):
             continue
+        log.info(f"placing the muscles, attempt {len(failures) + 1}")
         folded = replace(robot, lie=robot.stand + fold * (robot.lie - robot.stand))
-        say(f"placing the muscles, attempt {len(failures) + 1}", 0.1)
-        plans = [_plan(folded, limb, twin, needs, types, plenty) for limb, twin in mirror_twins(robot, limbs)]
-        layouts, failure = _layouts(plans, workers, lambda done: say("", 0.1 + 0.5 * done))
-        hopeless = None if layouts else fold  # More to spare would fit still less.
-        say("trying them in simulation" * bool(layouts), 0.6)
-        shared = base | _stride_of(robot) | ({"lie": _pose(robot, folded.lie)} if fold < 1 else {})
-        drafts = [shared | _muscles(plans, layout, types) for layout in layouts]
-        sound, failure = sound_tunings(settings, drafts, speed, workers, kept) if drafts else ([], failure)
-        say("measuring its envelope" * bool(sound), 0.8)
-        envelopes = run_in_order(workers, (partial(_envelope, settings, changes) for changes in sound))
-        partly = [
-            f"It lies down only {fold:.0%} of the way, onto its joints' stops. For all the way: {text}"
-            for text in failures[: fold < 1]
-        ]
-        for changes, measured in zip(sound, envelopes, strict=True):
-            if measured["refused"] or not measured["envelope"]["turn"]:
-                failure = (
-                    f"On the best muscles it cannot {name} well. {measured['refused'] or 'It does not turn.'}"
-                )
-                continue
-            untried = {gait: {"refused": _UNTRIED} for gait in GAITS[len(limbs)]}
-            limited = with_given_limits(measured, settings, name, kept)
-            found.append(
-                (
-                    min(measured["envelope"]["forward"], speed),
-                    changes | file_changes(untried | {name: limited}),
-                    [*partly, f"On these muscles {CREEPS}."] if "creeps" in measured else partly,
-                )
-            )
-        if any(made == speed for made, _, _ in found):
-            break
+        plans = [_plan(folded, *legs, needs, types, oversize) for legs in mirror_twins(robot, limbs)]
+        layouts, failure = _layouts(plans, runner)
+        if layouts:
+            shared = base | ({"lie": _pose(robot, folded.lie)} if fold < 1 else {})
+            drafts = [shared | _muscles(plans, layout, types) for layout in layouts]
+            designs, failure = _finalists(settings, drafts, speed, kept, runner)
+            partly = f"It lies down only {fold:.0%} of the way, onto its joints' stops. For all the way:"
+            remarks = [f"{partly} {failures[0]}"] if fold < 1 else []
+            found += [replace(design, notes=remarks + design.notes) for design in designs]
+        else:
+            too_far = fold  # Larger muscles would fit still less.
         failures.append(failure)
+        if any(design.speed == speed for design in found):
+            break
     if not found:
         raise ComputationError(f"no muscles were found. {failures[0]}")
-    made, changes, partly = max(found, key=lambda each: each[0])
-    notes += partly + [f"On these muscles it goes no faster than {made:.3g} m/s."] * (made < speed)
-    locked = [joint for joint in robot.joint_names if f"stops.{joint}" in base]
-    notes += [f"These joints are in no leg, and are locked: {', '.join(locked)}."] * bool(locked)
-    return Design(changes, built(settings, changes), made, tuple(notes))
+    best = max(found, key=lambda design: design.speed)
+    notes += best.notes + (
+        [f"On these muscles it goes no faster than {best.speed:.3g} m/s."] if best.speed < speed else []
+    )
+    if locked := [joint for joint in robot.joint_names if f"stops.{joint}" in base]:
+        notes.append(f"These joints are in no leg, and are locked: {', '.join(locked)}.")
+    return replace(best, notes=notes)
 
 
-def _envelope(settings: Settings, changes: Changes) -> dict[str, Any]:
-    return measure_gait(built(settings, changes), settings.gait.name)
+def _finalists(
+    settings: Settings, drafts: list[Changes], speed: float, kept: Container[str], runner: Runner
+) -> tuple[list[Design], str]:
+    """Measure the envelopes of the best tunings, until one reaches the speed. Return why one failed too."""
+    log.info("trying them in simulation")
+    name, tuning, found, failure = settings.gait.name, Tuning(settings, speed, kept, runner), [], ""
+    for changes in islice(tuning.passing(drafts), _FINALISTS):
+        log.info("measuring its envelope")
+        limits = measure_gait(robot := variant(settings, changes), name, runner)
+        if not limits.envelope.get("turn"):
+            failure = f"On the best muscles it cannot {name} well. {limits.refused or 'It does not turn.'}"
+            continue
+        gaits = dict.fromkeys(GAITS[len(robot.legs)], _UNTRIED) | {name: limits.keeping(settings, name, kept)}
+        notes = [f"On these muscles {limits.note}."] if limits.note else []
+        found.append(Design(changes | gait_changes(gaits), min(limits.envelope["forward"], speed), notes))
+        if found[-1].speed == speed:
+            break
+    return found, failure or tuning.failure
 
 
 def _check(robot: Robot) -> tuple[list[Limb], dict[str, MuscleType]]:
+    """Refuse a robot that cannot be given muscles. Return its legs, and every type that it may use."""
     settings = robot.settings
-    check_walk(robot, USUAL_DURATION)
-    check_own_gait(settings)
+    check_own_gait(robot)
     if robot.muscles.names or not settings.motors:
         raise settings.error(
             "motors", "design starts from a robot with motors and no muscles; `bathypod import` writes one"
@@ -131,40 +233,30 @@ def _check(robot: Robot) -> tuple[list[Limb], dict[str, MuscleType]]:
     limbs = find_legs(robot)
     for joint in (joint for limb in limbs for joint in limb.joints):
         if robot.skeleton.bodies["prismatic"][joint + 1]:
-            raise settings.error(
-                "feet",
-                f"'{robot.joint_names[joint]}' slides, and muscles are placed only on joints that turn",
-            )
-    types = {
-        name: MuscleType.model_validate(kind) for name, kind in catalogue.muscle_types().items()
-    } | settings.muscle_types
+            name = robot.joint_names[joint]
+            raise settings.error("feet", f"'{name}' slides, and muscles are placed only on joints that turn")
+    types = {name: MuscleType.model_validate(kind) for name, kind in catalogue.muscle_types().items()}
+    types |= settings.muscle_types
     for name in settings.design.joints:
         find_joint(settings, robot.skeleton, f"design.joints.{name}", name)
-    for kind in {
-        kind for rules in (settings.design, *settings.design.joints.values()) for kind in rules.muscles
-    } - set(types):
-        raise settings.error("design", f"there is no muscle type '{kind}'; {suggest(kind, types)}")
+    for rules in (settings.design, *settings.design.joints.values()):
+        for kind in set(rules.muscles) - set(types):
+            raise settings.error("design", f"there is no muscle type '{kind}'; {suggest(kind, types)}")
     return limbs, types
 
 
 def _chains(robot: Robot, limbs: Sequence[Limb]) -> Changes:
-    """A leg is judged with the most of the weight that it bears in its gait."""
-    share = 0.5 if len(limbs) < 8 else 0.35
-    return {
-        "chains": {
-            limb.leg.foot: {
-                "joints": [robot.joint_names[joint] for joint in limb.joints],
-                "loads": [_foot_load(robot, limb, share)],
-            }
-            for limb in limbs
+    """Make a chain of each leg, loaded with the most of the weight that it bears in its gait."""
+    chains = {}
+    for limb in limbs:
+        load = point_entry(robot, limb.leg.foot, limb.leg.centre) | {
+            "weight_share": 0.5 if len(limbs) < 8 else 0.35
         }
-    }
-
-
-def _foot_load(robot: Robot, limb: Limb, share: float) -> dict[str, Any]:
-    link = robot.skeleton.links[limb.leg.foot]
-    at = (limb.leg.centre - link.position) @ link.rotation
-    return {"link": limb.leg.foot, "at": [round(float(part), 4) + 0.0 for part in at], "weight_share": share}
+        chains[limb.leg.foot] = {
+            "joints": [robot.joint_names[joint] for joint in limb.joints],
+            "loads": [load],
+        }
+    return {"chains": chains}
 
 
 def _idle_joints(robot: Robot, limbs: Sequence[Limb]) -> Changes:
@@ -172,74 +264,59 @@ def _idle_joints(robot: Robot, limbs: Sequence[Limb]) -> Changes:
     return {f"stops.{robot.joint_names[joint]}": [float(robot.stand[joint])] * 2 for joint in sorted(idle)}
 
 
-def _pose(robot: Robot, angles: np.ndarray) -> dict[str, float]:
-    """Rounded towards the standing pose, and so past no stop."""
+def _pose(robot: Robot, angles: Array) -> dict[str, float]:
+    """Write a pose, rounded towards the standing one and so past no stop."""
     rounded = robot.stand + np.trunc(1e3 * (angles - robot.stand)) / 1e3
     return {name: round(float(angle), 7) for name, angle in zip(robot.joint_names, rounded, strict=True)}
 
 
-def _stride_of(robot: Robot) -> Changes:
-    gait = robot.settings.gait
-    return {f"gait.{gait.name}.{key}": getattr(gait.pattern(gait.name), key) for key in ("tempo", "lift")}
-
-
-def _thrifty_stride(
-    settings: Settings, base: Changes, speed: float, top: float, kept: Container[str]
-) -> tuple[Robot, Needs]:
-    """Each step takes air, so it takes longer, slower and lower ones if it walks well so."""
+def _with_slow_stride(
+    settings: Settings, base: Changes, speed: float, top: float, kept: Container[str], runner: Runner
+) -> Robot:
+    """Return the robot with longer, slower and lower steps if it walks well so, since each step takes air."""
     name, pattern = settings.gait.name, settings.gait.pattern(settings.gait.name)
     slower = max(min(_HEADROOM * speed / top, 1.0), _LEAST_TEMPO)
     stride = {
         f"gait.{name}.tempo": round(slower * pattern.tempo, 2),
         f"gait.{name}.lift": min(pattern.lift, _LIFT),
     }
-    stride = {key: value for key, value in stride.items() if key not in kept}
-    robot = built(settings, base | stride)
-    measured = measure_gait(robot, name)
-    if (
-        measured["refused"]
-        or measured["envelope"]["forward"] < min(1.15 * speed, 0.9 * top)
-        or not measured["envelope"]["turn"]
-    ):
-        robot = built(settings, base)
-    else:
-        robot = built(settings, base | stride | file_changes({name: measured}))
-    return robot, find_needs(robot, _HEADROOM * speed)
+    changes = base | {key: value for key, value in stride.items() if key not in kept}
+    limits = measure_gait(variant(settings, changes), name, runner)
+    walks_well = limits.envelope.get("turn") and limits.envelope["forward"] >= min(1.15 * speed, 0.9 * top)
+    return variant(settings, changes | limits.changes(name) if walks_well else base)
 
 
 def _plan(
-    robot: Robot, limb: Limb, twin: Limb | None, needs: Needs, types: Mapping[str, MuscleType], plenty: float
+    robot: Robot,
+    limb: Limb,
+    twin: Limb | None,
+    needs: Needs,
+    types: Mapping[str, MuscleType],
+    oversize: float,
 ) -> LegPlan:
     rules = {}
     for joint, other in zip(limb.joints, (twin or limb).joints, strict=True):
         own = robot.settings.design.of(robot.joint_names[joint], robot.joint_names[other])
         sizes = sorted(own.muscles or catalogue.muscle_types(), key=lambda name: types[name].diameter)
         rules[joint] = own.model_copy(update={"muscles": tuple(sizes)})
-    return LegPlan(robot, limb, twin, needs, types, rules, plenty)
+    return LegPlan(robot, limb, twin, needs, types, rules, oversize)
 
 
-def _layouts(
-    plans: Sequence[LegPlan], workers: Workers, on_progress: Callable[[float], None]
-) -> tuple[list[list[list[Placed]]], str]:
-    """Those of the whole robot that are worth a trial; or else what is wrong with the best."""
-    thriftiest: list[list[Placed]] = []
-    plain: list[list[Placed]] = []
-    for number, plan in enumerate(plans):
-        others = [
-            each
-            for leg in (*thriftiest, *plain)
-            for each in leg
-            if plan.robot.skeleton.bodies["parent"][each.joints[0] + 1] == 0
-        ]
-        found = run_in_order(workers, (partial(lay_out, plan, spans, others, 3) for spans in plan.spans()))
-        on_progress((number + 1) / len(plans))
+def _layouts(plans: Sequence[LegPlan], runner: Runner) -> tuple[list[Layout], str]:
+    """Return the layout that takes the least air, and the simplest; or else what is wrong with the best."""
+    leanest: Layout = []
+    simplest: Layout = []
+    for plan in plans:
+        parents = plan.robot.skeleton.bodies["parent"]
+        on_trunk = [each for leg in leanest + simplest for each in leg if parents[each.joints[0] + 1] == 0]
+        found = runner.run(partial(lay_out, plan, spans, on_trunk) for spans in plan.spans())
         if not (fitting := [leg for leg in found if not any(each.pair.short.any() for each in leg)]):
             return [], _shortfall(plan.robot, min(found, key=lambda leg: sum(each.pair.cost for each in leg)))
         air = [sum(each.pair.air for each in leg) / (1.0 if leg is found[0] else _SAVING) for leg in fitting]
-        thriftiest.append(fitting[int(np.argmin(air))])
-        plain.append(fitting[0])
-    is_same = all(one is other for one, other in zip(thriftiest, plain, strict=True))
-    return [thriftiest] if is_same else [thriftiest, plain], ""
+        leanest.append(fitting[int(np.argmin(air))])
+        simplest.append(fitting[0])
+    is_same = all(one is other for one, other in zip(leanest, simplest, strict=True))
+    return [leanest] if is_same else [leanest, simplest], ""
 
 
 def _shortfall(robot: Robot, leg: Sequence[Placed]) -> str:
@@ -256,39 +333,27 @@ def _shortfall(robot: Robot, leg: Sequence[Placed]) -> str:
     )
 
 
-def _muscles(
-    plans: Sequence[LegPlan], layout: Sequence[Sequence[Placed]], types: Mapping[str, MuscleType]
-) -> Changes:
-    """With their stops, valves and supply. Whatever the file gives under `valves` stays."""
+def _muscles(plans: Sequence[LegPlan], layout: Layout, types: Mapping[str, MuscleType]) -> Changes:
+    """Return the changes that put a layout in place of the motors. Whatever the file gives under `valves` stays."""
     settings, muscles, changes = plans[0].robot.settings, [], Changes({"motors": ABSENT})
-    for plan, leg in zip(plans, layout, strict=True):
-        own, stops = described(plan, leg)
-        muscles += own
-        changes |= {f"stops.{joint}": ends for joint, ends in stops.items()}
-    used = sorted({muscle["type"] for muscle in muscles}, key=lambda name: types[name].diameter)
-    changes |= {
-        f"muscle_types.{name}": catalogue.muscle_types()[name]
-        for name in used
-        if name not in settings.muscle_types
-    }
-    changes["muscles"] = [muscle | {"group": muscle["type"]} for muscle in muscles]
-    given, rating = settings.valves.model_fields_set, max(types[name].max_pressure for name in used)
+    for plan, pairs in zip(plans, layout, strict=True):
+        for leg in filter(None, (plan.limb, plan.twin)):
+            own, stops = described(plan, pairs, leg)
+            muscles += [muscle | {"group": muscle["type"]} for muscle in own]
+            changes |= {f"stops.{joint}": ends for joint, ends in stops.items()}
+    used = sorted({muscle["type"] for muscle in muscles}, key=lambda name: (types[name].diameter, name))
+    for name in (name for name in used if name not in settings.muscle_types):
+        changes[f"muscle_types.{name}"] = catalogue.muscle_types()[name]
+    changes["muscles"], given = muscles, settings.valves.model_fields_set
     if "supply" not in given:
-        changes["valves.supply"] = (
-            f"{np.ceil((rating + settings.seabed_pressure + _SUPPLY_HEAD) / 1e5):g} bar"
-        )
-    for name in used:
-        longest = (
-            max(float(muscle["rest_length"].split()[0]) for muscle in muscles if muscle["type"] == name) / 1e3
-        )
-        valve: dict[str, Any] = {}
+        supply = max(types[name].max_pressure for name in used) + settings.seabed_pressure + _SUPPLY_HEAD
+        changes["valves.supply"] = f"{math.ceil(supply / 1e5)} bar"
+    for name in (name for name in used if name not in settings.valves.channels):
+        longest = max(float(each["rest_length"].split()[0]) for each in muscles if each["type"] == name) / 1e3
+        diameter, valve = types[name].diameter, dict[str, Any]()
         if not given & {"nominal_flow", "conductance", "fill_rate"}:
-            valve["nominal_flow"] = (
-                f"{catalogue.nominal_flow(2 * np.pi / 4 * types[name].diameter ** 2 * longest)} L/min"
-            )
+            valve["nominal_flow"] = f"{catalogue.nominal_flow(2 * np.pi / 4 * diameter**2 * longest)} L/min"
         if "bore" not in settings.valves.hose.model_fields_set:
-            valve["hose"] = {"bore": f"{1e3 * catalogue.hose_bore(types[name].diameter):g} mm"}
-        changes |= (
-            {f"valves.channels.{name}": valve} if valve and name not in settings.valves.channels else {}
-        )
+            valve["hose"] = {"bore": f"{1e3 * catalogue.hose_bore(diameter):g} mm"}
+        changes |= {f"valves.channels.{name}": valve} if valve else {}
     return changes

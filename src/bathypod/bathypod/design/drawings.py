@@ -15,11 +15,11 @@ from bathypod.robot.kinematics import body_frames
 from bathypod.views.solids import hull_quads
 
 _MARGIN = 0.06
-"""Between the robot and its labels, as a share of its size."""
+"""The gap between the robot and its labels, as a share of its size."""
 
 
 def layout_figure(robot: Robot, muscles: Sequence[MusclePart]) -> Figure:
-    """Standing, from its right and from above. The side view has only the muscles of that side."""
+    """Draw the robot standing, from its right and from above. The side view has only the muscles of that side."""
     frames, surfaces = body_frames(robot.skeleton.bodies, robot.stand), []
     for hull in robot.hulls[~robot.hulls["soft"]]:
         frame = frames[hull["body"]]
@@ -57,7 +57,7 @@ def layout_figure(robot: Robot, muscles: Sequence[MusclePart]) -> Figure:
 
 
 def _label(axes: Axes, labels: list[tuple[Array, str, str]], ends: Array, height: float, way: int) -> None:
-    """In a row, and in the order of their muscles, so that few of the leaders cross."""
+    """Put labels in a row, and in the order of their muscles, so that few of the leaders cross."""
     places = np.linspace(ends[0], ends[1], 2 * len(labels) + 1)[1::2]
     for x, (place, text, colour) in zip(places, sorted(labels, key=lambda each: each[0][0]), strict=True):
         axes.plot((x, place[0]), (height, place[1]), color=colour, linewidth=0.5)
@@ -66,6 +66,7 @@ def _label(axes: Axes, labels: list[tuple[Array, str, str]], ends: Array, height
 
 
 def joints_figure(joints: Sequence[JointReview]) -> Figure:
+    """Draw each joint's moment arms, and the torque that it has beside the torque that it needs."""
     figure = Figure(figsize=(11, 0.6 + 2.6 * len(joints)), layout="constrained")
     for (left, right), joint in zip(figure.subplots(len(joints), 2, squeeze=False), joints, strict=True):
         for name, arms in joint.moment_arms.items():

@@ -1,6 +1,6 @@
 """What to buy and where to mount it, for any robot with muscles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,10 +20,10 @@ class Anchor:
 
     link: str
     at: tuple[float, ...]
-    """In the link's frame."""
+    """Its place in the link's frame."""
     bracket: float
     """How far it stands off the nearest of its body's shapes."""
-    standing: Array
+    standing: Array = field(repr=False)
     """(2, 3): the bracket's foot and the anchor, in the root link's frame."""
 
 
@@ -33,7 +33,7 @@ class MusclePart:
     type: str
     diameter: float
     cut_length: float
-    """Between its anchors, vented and unloaded. Take off what your fittings add."""
+    """Its length between its anchors, vented and unloaded. Take off what your fittings add."""
     rating: float
     channel: str
     anchors: tuple[Anchor, ...]
@@ -59,10 +59,11 @@ def muscle_parts(robot: Robot) -> list[MusclePart]:
             standing = np.array([point_on(frames[body], each) for each in (foot, place)])
             anchors.append(Anchor(point.link, point.at, float(np.linalg.norm(place - foot)), standing))
         kind = settings.muscle_types[muscle.type]
-        sizes = kind.diameter, float(record["rest_length"]), kind.max_pressure
-        parts.append(
-            MusclePart(muscle.name, muscle.type, *sizes, muscle.channel or muscle.name, tuple(anchors))
+        sizes, channel = (
+            (kind.diameter, float(record["rest_length"]), kind.max_pressure),
+            muscle.channel or muscle.name,
         )
+        parts.append(MusclePart(muscle.name, muscle.type, *sizes, channel, tuple(anchors)))
     return parts
 
 

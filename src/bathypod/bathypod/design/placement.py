@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 import numpy as np
-from scipy.optimize import differential_evolution
+from scipy.optimize import OptimizeResult, differential_evolution
 
 from bathypod.base.compiled import kernel
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Array3, Indices, Records, zeros
-from bathypod.base.vectors import Vector, add_scaled, clamp, fill, norm, store, subtract, vector
+from bathypod.base.vectors import ZERO, Vector, add_scaled, clamp, fill, norm, store, subtract, vector
 from bathypod.design.clearance import Shape, bracket_length, clearance, line_distance
 from bathypod.muscle.laws import (
     Muscle,
@@ -48,13 +48,15 @@ _WORKING = 0.85
 _STRETCH, _STROKE = 0.7, 0.92
 """The shares of its allowed stretch and of its free contraction that a muscle may use."""
 _SLENDERNESS, _GIRTH = 6.0, 0.9
-"""Over its diameter: its least length, and its outer radius when it is full."""
+"""A muscle's least length, and its outer radius when it is full, over its diameter."""
 _EVEN = 0.45
 """The least moment arm in its range, over the most. A muscle that nears its dead centre can lock its joint."""
 _PARALLEL = 0.3
-"""By this share, a muscle's moment arms on two joints may differ."""
-_PENALTY, _FIRM = 60.0, 0.002
-_GENERATIONS, _POPULATION = 450, 7
+"""The share by which a muscle's moment arms on two joints may differ."""
+_PENALTY, _NEGLIGIBLE = 60.0, 0.004
+"""The cost of falling short by a whole scale, and the share that counts as none, since a little is always paid."""
+_EVOLUTION = {"strategy": "randtobest1bin", "mutation": (0.4, 0.9), "recombination": 0.9, "popsize": 7}
+_STOPPING = {"maxiter": 450, "tol": 0, "atol": 2e-3, "polish": False}
 
 
 class Pose(TypedDict):
@@ -70,7 +72,7 @@ class Limits(TypedDict):
     last: int
     sense: float  # Of the first joint's axis, along the last's; 0 for one joint.
     stride: int  # The first poses are a stride's.
-    reserve: float
+    safety_factor: float  # On the torque.
     authority: float  # The torque that it must have each way in every pose.
     bracket: float
     least_arm: float
@@ -97,7 +99,9 @@ class Size(TypedDict):
     hose: float  # Its volume.
 
 
-class Problem(NamedTuple):
+class Task(NamedTuple):
+    """All that is fixed while one pair is placed."""
+
     limits: Records[Limits]
     poses: Records[Pose]
     frames: Sequence[Records[Frame]]
@@ -108,7 +112,7 @@ class Problem(NamedTuple):
     placed: Sequence[Records[Shape]]
     """By tight pose and shape."""
     neighbours: Sequence[Records[Neighbour]]
-    """The same."""
+    """By tight pose and muscle."""
     catalogue: Records[Muscle]
     sizes: Records[Size]
     routes: Routes
@@ -117,6 +121,8 @@ class Problem(NamedTuple):
 
 
 class Work(NamedTuple):
+    """The arrays in which a candidate is judged."""
+
     muscles: Records[Muscle]
     geometry: Array
     """By muscle and pose: the length, the moment arm, and the curvature."""
@@ -144,189 +150,135 @@ def rest_length(longest: float, max_stretch: float) -> float:
     return longest / (1 + _STRETCH * max_stretch)
 
 
-def place_pair(problem: Problem, boxes: Array, seed: int) -> Pair:
-    """`boxes` has the least and the most place of each end, as (2, 2, 3)."""
-    work = Work(
-        zeros(Muscle, 2),
-        np.zeros((2, len(problem.poses), 3)),
-        np.zeros(2),
-        np.zeros((2, 2)),
-        np.zeros(2),
-        np.zeros(len(SHORTFALLS)),
-    )
-    bounds = [*boxes.transpose(0, 2, 1).reshape(6, 2), (0.0, len(problem.catalogue) - 1e-9)] * 2
+def place_pair(task: Task, boxes: Array, seed: int) -> Pair:
+    """Search by differential evolution. `boxes` has the least and the most place of each end, as (2, 2, 3)."""
+    shapes = (2, len(task.poses), 3), 2, (2, 2), 2, len(SHORTFALLS)
+    work, rivals = Work(zeros(Muscle, 2), *map(np.zeros, shapes)), np.inf
+    bounds = [*boxes.transpose(0, 2, 1).reshape(6, 2), (0.0, len(task.catalogue) - 1e-9)] * 2
 
     def costs(candidates: Array) -> Array:
-        found = np.empty(candidates.shape[1])
-        _costs(problem, work, np.ascontiguousarray(candidates.T), found)
+        found = np.full(candidates.shape[1], rivals)
+        _costs(task, work, np.ascontiguousarray(candidates.T), found)
         return found
 
-    options = {
-        "strategy": "randtobest1bin",
-        "mutation": (0.4, 0.9),
-        "recombination": 0.9,
-        "tol": 0,
-        "atol": 2e-3,
-    }
-    found = differential_evolution(
-        costs,
-        bounds,
-        maxiter=_GENERATIONS,
-        popsize=_POPULATION,
-        seed=seed,
-        polish=False,
-        vectorized=True,
-        updating="deferred",
-        **options,
-    )
-    _, air = _judge(problem, work, found.x)
-    best, limits = found.x.reshape(2, 7), problem.limits[0]
-    # The limits have a little in hand, since a penalty is always slightly paid.
-    short = np.where(work.short > 2 * _FIRM * limits["scales"][[0, 1, 2, 2, 2, 2, 2]], work.short, 0.0)
-    kinds = best[:, 6].astype(int)
-    return Pair(
-        best[:, :6].reshape(2, 2, 3), kinds, _GIRTH * problem.sizes["diameter"][kinds], air, short, found.fun
-    )
+    def note_rivals(intermediate_result: OptimizeResult) -> None:
+        nonlocal rivals
+        rivals = intermediate_result.population_energies
+
+    options = _EVOLUTION | _STOPPING | {"vectorized": True, "updating": "deferred", "callback": note_rivals}
+    found = differential_evolution(costs, bounds, seed=seed, **options)
+    _, air = _judge(task, work, found.x, math.inf)
+    scales = task.limits[0]["scales"][[0, 1, 2, 2, 2, 2, 2]]
+    short = np.where(work.short > _NEGLIGIBLE * scales, work.short, 0.0)
+    anchors, kinds = found.x.reshape(2, 7)[:, :6].reshape(2, 2, 3), found.x[6::7].astype(int)
+    return Pair(anchors, kinds, _GIRTH * task.sizes["diameter"][kinds], air, short, found.fun)
 
 
 @kernel
-def _costs(problem: Problem, work: Work, candidates: Array, costs: Array) -> None:
+def _costs(task: Task, work: Work, candidates: Array, costs: Array) -> None:
+    """Replace the cost of each candidate's rival by its own."""
     for index in range(len(costs)):
-        costs[index] = _judge(problem, work, candidates[index])[0]
+        costs[index] = _judge(task, work, candidates[index], costs[index])[0]
 
 
 @kernel
-def _judge(problem: Problem, work: Work, candidate: Array) -> tuple[float, float]:
-    """Its cost and its air."""
-    limits, short = problem.limits[0], work.short
+def _judge(task: Task, work: Work, candidate: Array, rival: float) -> tuple[float, float]:
+    """Return a candidate's cost and its air. One that loses to its `rival` whatever its room costs infinitely much."""
+    limits, short = task.limits[0], work.short
+    sizes = task.sizes[int(candidate[6])], task.sizes[int(candidate[13])]
     fill(short, 0.0)
-    brackets = _mount(problem, work, candidate, 0) + _mount(problem, work, candidate, 1)
-    radii = (
-        _GIRTH * problem.sizes[int(candidate[6])]["diameter"],
-        _GIRTH * problem.sizes[int(candidate[13])]["diameter"],
-    )
-    _find_room(problem, radii, short)
+    brackets = _mount(task, work, candidate[:7], 0) + _mount(task, work, candidate[7:], 1)
     air = held = 0.0
-    for step in range(len(problem.poses) + 1):
+    for step in range(len(task.poses) + 1):
         pose = step - 1 if step else limits["stride"] - 1  # A stride starts where it ends.
-        pressures = _balance(problem, work, pose)
+        pressures = _balance(task, work, pose)
         for side in range(2 if step <= limits["stride"] else 0):
             volume = enclosed_volume(work.muscles[side], work.geometry[side, pose, 0], pressures[side])
-            content = (
-                (pressures[side] + limits["ambient"])
-                * (volume + problem.sizes[int(candidate[7 * side + 6])]["hose"])
-                / ATMOSPHERE
-            )
+            content = (pressures[side] + limits["ambient"]) * (volume + sizes[side]["hose"]) / ATMOSPHERE
             air += max(content - work.content[side], 0.0) if step else 0.0
             work.content[side], held = content, held + content / limits["stride"]
     missed = short[TORQUE] / limits["scales"][0] + short[STIFFNESS] / limits["scales"][1]
-    for kind in range(STROKE, len(short)):
+    for kind in range(STROKE, ROOM):
         missed += short[kind] / limits["scales"][2]
     # What it holds stands for the air that its controller will waste, and for its bulk.
-    return math.log(air + 0.1 * held) + 0.03 * brackets / limits["bracket"] + _PENALTY * missed, air
+    cost = math.log(air + 0.1 * held) + 0.03 * brackets / limits["bracket"]
+    if cost + _PENALTY * missed > rival:
+        return math.inf, air
+    short[ROOM] = _lack_of_room(task, (_GIRTH * sizes[0]["diameter"], _GIRTH * sizes[1]["diameter"]))
+    return cost + _PENALTY * (missed + short[ROOM] / limits["scales"][2]), air
 
 
 @kernel
-def _mount(problem: Problem, work: Work, candidate: Array, side: int) -> float:
-    """Cut and measure one muscle. Returns its brackets' lengths."""
-    limits, segment, short, own = (
-        problem.limits[0],
-        problem.routes.segments[side],
-        work.short,
-        candidate[7 * side :],
-    )
-    work.muscles[side] = problem.catalogue[int(own[6])]
-    muscle, geometry, diameter = (
-        work.muscles[side],
-        work.geometry[side],
-        problem.sizes[int(own[6])]["diameter"],
-    )
+def _mount(task: Task, work: Work, own: Array, side: int) -> float:
+    """Cut and measure the muscle that has these seven numbers, and return its brackets' lengths."""
+    limits, segment, short = task.limits[0], task.routes.segments[side], work.short
+    work.muscles[side] = task.catalogue[int(own[6])]
+    muscle, geometry, diameter = work.muscles[side], work.geometry[side], task.sizes[int(own[6])]["diameter"]
     muscle["first_segment"], muscle["end_segment"] = side, side + 1
     store(segment["start"], own)
     store(segment["end"], own[3:])
-    first, last, sense, longest, shortest = limits["first"], limits["last"], limits["sense"], 0.0, math.inf
-    least_arm, most_arm = math.inf, 0.0
-    for pose in range(len(problem.poses)):
-        fill(work.arms, 0.0)
-        fill(work.bends, 0.0)
-        length = add_moment_arms(muscle, problem.routes, problem.frames[pose], problem.columns, work.arms)
-        arm, longest = work.arms[last] * (1 if side else -1), max(longest, length)
+    first, last, sense, arms, bends = limits["first"], limits["last"], limits["sense"], work.arms, work.bends
+    shortest, longest, least_arm, most_arm = math.inf, 0.0, math.inf, 0.0
+    for pose in range(len(task.poses)):
+        fill(arms, 0.0)
+        fill(bends, 0.0)
+        length = add_moment_arms(muscle, task.routes, task.frames[pose], task.columns, arms)
+        arm, longest = arms[last] * (1 if side else -1), max(longest, length)
         least_arm, most_arm = min(least_arm, arm), max(most_arm, arm)
         lacking = max(max(limits["least_arm"], diameter / 2) - arm, arm - limits["most_arm"])
-        geometry[pose, 0], geometry[pose, 1], geometry[pose, 2] = length, work.arms[last], 0.0
-        if problem.poses[pose]["works"]:
-            add_length_hessian(muscle, problem.routes, problem.frames[pose], problem.columns, work.bends)
-            geometry[pose, 2], shortest = work.bends[last, last], min(shortest, length)
-        if sense and problem.poses[pose]["works"]:
+        geometry[pose, 0], geometry[pose, 1], geometry[pose, 2] = length, arms[last], 0.0
+        if task.poses[pose]["works"]:
+            add_length_hessian(muscle, task.routes, task.frames[pose], task.columns, bends)
+            geometry[pose, 2], shortest = bends[last, last], min(shortest, length)
+        if sense and task.poses[pose]["works"]:
             # It must not soften the first joint while the last link keeps its way.
             geometry[pose, 2] += min(
-                work.bends[first, first] - 2 * sense * work.bends[first, last] + work.bends[last, last], 0.0
+                bends[first, first] - 2 * sense * bends[first, last] + bends[last, last], 0.0
             )
-            lacking = max(lacking, abs(work.arms[first] - sense * work.arms[last]) - _PARALLEL * abs(arm))
+            lacking = max(lacking, abs(arms[first] - sense * arms[last]) - _PARALLEL * abs(arm))
         short[ARM] = max(short[ARM], lacking)
     short[ARM] = max(short[ARM], _EVEN * most_arm - least_arm)
     rest = muscle["rest_length"] = rest_length(longest, muscle["max_stretch"])
     most = _STROKE * free_contraction(muscle, muscle["max_pressure"])
     short[STROKE] = max(short[STROKE], (contraction(muscle, shortest) - most) * rest)
-    short[LENGTH] = max(
-        short[LENGTH], max(limits["shortest"], _SLENDERNESS * diameter) - rest, rest - limits["longest"]
-    )
-    brackets = 0.0
-    for body, anchor in ((segment["start_body"], vector(own)), (segment["end_body"], vector(own[3:]))):
-        bracket = bracket_length(problem.shapes, body, anchor)
-        short[BRACKET], brackets = (
-            max(short[BRACKET], bracket - limits["bracket"]),
-            brackets + max(bracket, 0.0),
-        )
-    return brackets
+    least_length = max(limits["shortest"], _SLENDERNESS * diameter)
+    short[LENGTH] = max(short[LENGTH], least_length - rest, rest - limits["longest"])
+    at_start = bracket_length(task.shapes, segment["start_body"], vector(own))
+    at_end = bracket_length(task.shapes, segment["end_body"], vector(own[3:]))
+    short[BRACKET] = max(short[BRACKET], max(at_start, at_end) - limits["bracket"])
+    return max(at_start, 0.0) + max(at_end, 0.0)
 
 
 @kernel
-def _find_room(problem: Problem, radii: tuple[float, float], short: Array) -> None:
-    limits, worst = problem.limits[0], 0.0
-    for index, pose in enumerate(problem.tight):
-        frames = problem.frames[pose]
+def _lack_of_room(task: Task, radii: tuple[float, float]) -> float:
+    """Return how far the pair cuts into the ground, the other side, a joint, a link or another muscle, at worst."""
+    way, middle, worst = task.limits[0]["side"], task.limits[0]["middle"], 0.0
+    for index, pose in enumerate(task.tight):
+        frames, start, end = task.frames[pose], ZERO, ZERO
         for side in range(2):
-            segment, radius = problem.routes.segments[side], radii[side]
-            start, end = (
-                point_on(frames[segment["start_body"]], segment["start"]),
-                point_on(frames[segment["end_body"]], segment["end"]),
-            )
-            worst = max(worst, problem.poses[pose]["ground"] + radius - min(start[2], end[2]))
-            if limits["side"]:
-                worst = max(
-                    worst,
-                    radius
-                    - min(
-                        limits["side"] * (start[1] - limits["middle"]),
-                        limits["side"] * (end[1] - limits["middle"]),
-                    ),
-                )
-            for crossing in problem.routes.crossings[segment["first_crossing"] : segment["end_crossing"]]:
-                worst = max(
-                    worst, 1.5 * radius - line_distance(start, end, frames[crossing["joint"] + 1]["position"])
-                )
-            for shape in problem.placed[index]:
+            segment, radius, twin = task.routes.segments[side], radii[side], (start, end)
+            start = point_on(frames[segment["start_body"]], segment["start"])
+            end = point_on(frames[segment["end_body"]], segment["end"])
+            worst = max(worst, task.poses[pose]["ground"] + radius - min(start[2], end[2]))
+            if way:
+                worst = max(worst, radius - min(way * (start[1] - middle), way * (end[1] - middle)))
+            for crossing in task.routes.crossings[segment["first_crossing"] : segment["end_crossing"]]:
+                joint = frames[crossing["joint"] + 1]["position"]
+                worst = max(worst, 1.5 * radius - line_distance(start, end, joint))
+            for shape in task.placed[index]:
                 if line_distance(start, end, shape["position"]) < norm(shape["half"]) + radius:
                     worst = max(worst, radius - clearance(shape, start, end))
-            for other in problem.neighbours[index]:
-                worst = max(
-                    worst,
-                    radius + other["radius"] - _gap(start, end, vector(other["start"]), vector(other["end"])),
-                )
+            for other in task.neighbours[index]:
+                gap = _gap(start, end, vector(other["start"]), vector(other["end"]))
+                worst = max(worst, radius + other["radius"] - gap)
             if side:
-                twin = problem.routes.segments[0]
-                ends = (
-                    point_on(frames[twin["start_body"]], twin["start"]),
-                    point_on(frames[twin["end_body"]], twin["end"]),
-                )
-                worst = max(worst, 0.7 * (radius + radii[0]) - _gap(start, end, *ends))
-    short[ROOM] = worst
+                worst = max(worst, 0.7 * (radius + radii[0]) - _gap(start, end, twin[0], twin[1]))
+    return worst
 
 
 @kernel
 def _gap(start: Vector, end: Vector, other_start: Vector, other_end: Vector) -> float:
-    """Between two straight lines, to within a few per cent of a muscle's girth."""
+    """Return the distance between two straight lines, to within a few per cent of a muscle's girth."""
     least, span = math.inf, subtract(end, start)
     for step in range(13):
         least = min(least, line_distance(other_start, other_end, add_scaled(start, step / 12, span)))
@@ -334,64 +286,39 @@ def _gap(start: Vector, end: Vector, other_start: Vector, other_end: Vector) -> 
 
 
 @kernel
-def _line(muscle: Muscle, geometry: Array, pretension: float) -> tuple[float, float, float, float, float]:
-    """Its least pressure; and its torque and its stiffness at the rating, each with what a pascal less takes away."""
+def _response(muscle: Muscle, geometry: Array, pretension: float) -> tuple[float, float, float, float, float]:
+    """Return a muscle's least torque; and its torque and its stiffness at the rating, each with its rate per pascal."""
     rating, length, arm, bend = muscle["max_pressure"], geometry[0], geometry[1], geometry[2]
-    (force, stiffness), (force_rate, stiffness_rate) = (
-        tension(muscle, length, rating),
-        tension_slopes(muscle, length, rating),
-    )
+    force, stiffness = tension(muscle, length, rating)
+    force_rate, stiffness_rate = tension_slopes(muscle, length, rating)
     least = min(max(rating - force / (force_rate + 1e-300), 0.0) + pretension * rating, rating)
-    return (
-        least,
-        abs(arm) * force,
-        abs(arm) * force_rate + 1e-300,
-        stiffness * arm**2 + force * bend,
-        stiffness_rate * arm**2 + force_rate * bend,
-    )
+    torque, torque_rate = abs(arm) * force, abs(arm) * force_rate + 1e-300
+    stiff, stiff_rate = stiffness * arm**2 + force * bend, stiffness_rate * arm**2 + force_rate * bend
+    return torque - torque_rate * (rating - least), torque, torque_rate, stiff, stiff_rate
 
 
 @kernel
-def _balance(problem: Problem, work: Work, index: int) -> tuple[float, float]:
-    """The pair's pressures in a pose. It notes what they lack of the torque and the stiffness."""
-    pose, limits, short = problem.poses[index], problem.limits[0], work.short
+def _balance(task: Task, work: Work, index: int) -> tuple[float, float]:
+    """Return the pair's pressures in a pose, and note what they lack of the torque and the stiffness."""
+    pose, limits, short, muscles = task.poses[index], task.limits[0], work.short, work.muscles
     if not pose["works"]:
         return 0.0, 0.0
-    ratings = work.muscles[0]["max_pressure"], work.muscles[1]["max_pressure"]
-    least0, torque0, torque_rate0, stiff0, stiff_rate0 = _line(
-        work.muscles[0], work.geometry[0, index], limits["pretension"]
-    )
-    least1, torque1, torque_rate1, stiff1, stiff_rate1 = _line(
-        work.muscles[1], work.geometry[1, index], limits["pretension"]
-    )
-    idle0, idle1 = (
-        torque0 - torque_rate0 * (ratings[0] - least0),
-        torque1 - torque_rate1 * (ratings[1] - least1),
-    )
-    wanted = limits["reserve"] * pose["torque"]
-    short[TORQUE] = max(
-        short[TORQUE],
-        max(wanted, limits["authority"]) - (torque0 - idle1),
-        max(-wanted, limits["authority"]) - (torque1 - idle0),
-    )
+    needed, pretension, authority = pose["torque"], limits["pretension"], limits["authority"]
+    idle0, full0, rate0, stiff0, stiff_rate0 = _response(muscles[0], work.geometry[0, index], pretension)
+    idle1, full1, rate1, stiff1, stiff_rate1 = _response(muscles[1], work.geometry[1, index], pretension)
+    wanted = limits["safety_factor"] * needed
+    lacking = max(max(wanted, authority) - (full0 - idle1), max(-wanted, authority) - (full1 - idle0))
+    short[TORQUE] = max(short[TORQUE], lacking)
 
-    # Both are linear in the torque that the second muscle holds against the first.
-    low, high = max(idle1, idle0 - pose["torque"]), min(torque1, torque0 - pose["torque"])
-    slope = stiff_rate0 / torque_rate0 + stiff_rate1 / torque_rate1
+    # Pressures and stiffness are linear in the co-contraction: the torque that the second holds against the first.
+    low, high = max(idle1, idle0 - needed), min(full1, full0 - needed)
+    slope = stiff_rate0 / rate0 + stiff_rate1 / rate1
     at_low = (
-        stiff0
-        + stiff1
-        - stiff_rate0 * (torque0 - pose["torque"] - low) / torque_rate0
-        - stiff_rate1 * (torque1 - low) / torque_rate1
+        stiff0 + stiff1 - stiff_rate0 * (full0 - needed - low) / rate0 - stiff_rate1 * (full1 - low) / rate1
     )
-    short[STIFFNESS] = max(
-        short[STIFFNESS],
-        pose["stiffness"] - _WORKING * WEAKEST * (at_low + max(slope, 0.0) * max(high - low, 0.0)),
-    )
-    against = (
-        clamp(low + (pose["usual_stiffness"] - at_low) / slope, low, max(high, low)) if slope > 0 else low
-    )
-    return (
-        clamp(ratings[0] - (torque0 - pose["torque"] - against) / torque_rate0, 0.0, ratings[0]),
-        clamp(ratings[1] - (torque1 - against) / torque_rate1, 0.0, ratings[1]),
-    )
+    stiffest = _WORKING * WEAKEST * (at_low + max(slope, 0.0) * max(high - low, 0.0))
+    short[STIFFNESS] = max(short[STIFFNESS], pose["stiffness"] - stiffest)
+    held = clamp(low + (pose["usual_stiffness"] - at_low) / slope, low, max(high, low)) if slope > 0 else low
+    rating0, rating1 = muscles[0]["max_pressure"], muscles[1]["max_pressure"]
+    first, second = rating0 - (full0 - needed - held) / rate0, rating1 - (full1 - held) / rate1
+    return clamp(first, 0.0, rating0), clamp(second, 0.0, rating1)

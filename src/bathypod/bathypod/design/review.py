@@ -21,7 +21,7 @@ _NOTICEABLE = 0.05
 
 @dataclass(frozen=True)
 class JointReview:
-    """Over the joint's range, with the others standing. Arms and torques are positive towards larger angles."""
+    """A joint over its range, with the others standing. Arms and torques are positive towards larger angles."""
 
     name: str
     angles: Array
@@ -39,7 +39,7 @@ class JointReview:
 
 
 def review_joints(robot: Robot, needs: Needs | None) -> list[JointReview]:
-    """Each joint of each chain that has muscles. A rig has no `needs`."""
+    """Review each joint of each chain that has muscles. A rig has no `needs`."""
     found = []
     for chain in (chain for chain in robot.chains.values() if len(chain.muscles)):
         standing = Statics(robot, chain, robot.stand)
@@ -83,7 +83,7 @@ def _review(
 
 
 def _arms(statics: Statics) -> Array:
-    """(joints, muscles): the torque of a unit of tension."""
+    """Return the torque of a unit of tension, by joint and muscle."""
     arms = np.zeros((len(statics.chain.joints), len(statics.muscles)))
     for index, muscle in enumerate(statics.muscles):
         arms[muscle.columns, index] = -muscle.moment_arms
@@ -91,19 +91,16 @@ def _arms(statics: Statics) -> Array:
 
 
 def _most_torque(statics: Statics, torques: Array, column: int, way: float) -> float:
-    """At one joint, while the others get their `torques`. Each channel is anywhere from vented to its rating.
+    """Return the most that one joint can get this way, while the others get their `torques`.
 
-    Muscles that share a channel are taken to gain their force in step.
+    Each channel is anywhere from vented to its rating. Muscles that share one are taken to gain their force in step.
     """
     channels = np.array([muscle.record["channel"] for muscle in statics.muscles])
-    vented, full = np.array(
-        [
-            [tension(muscle.record, muscle.length, pressure)[0] for pressure in (0.0, rating)]
-            for muscle, rating in zip(
-                statics.muscles, statics.robot.muscles.max_pressures[channels], strict=True
-            )
-        ]
-    ).T
+    ranges = zip(statics.muscles, statics.robot.muscles.max_pressures[channels], strict=True)
+    forces = [
+        [tension(muscle.record, muscle.length, at)[0] for at in (0.0, rating)] for muscle, rating in ranges
+    ]
+    vented, full = np.transpose(forces)
     arms = _arms(statics)
     gains, idle = arms * (full - vented) @ (channels[:, None] == np.unique(channels)), arms @ vented
     others = (np.arange(len(arms)) != column) & gains.any(axis=1)

@@ -14,7 +14,7 @@ from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import Overrides
 from bathypod.sim.forces import Force
-from bathypod.studies.variants import value_at
+from bathypod.trials.variants import value_at
 
 Range = tuple[float, float]
 

@@ -1,1 +1,1 @@
-"""From any quadruped's URDF to a robot file that walks."""
+"""Makes a robot that walks from the URDF of one with four, six or eight legs."""

@@ -9,21 +9,21 @@ from scipy.optimize import least_squares
 
 from bathypod.base.records import Array
 from bathypod.importing.limbs import Limb, LimbKinematics
-from bathypod.importing.room import depths_below
+from bathypod.importing.stance import depths_below
+from bathypod.loop.problems import MAX_ROCKING
 from bathypod.loop.simulated import SimulatedLoop
 from bathypod.robot.description import Robot
 from bathypod.sim.contact import contact_points
 from bathypod.sim.series import Series
 
-_MAX_TILT = 0.35
 _STAGES = 50
-"""In a leg's length."""
+"""The steps in which a foot is drawn up by its leg's length."""
 _STOP_MARGIN = 0.03
 """The share of a joint's range, up to half a turn, that is left free at each end."""
 
 
 def lying_pose(robot: Robot, limbs: Sequence[Limb]) -> Array:
-    """The folded pose, or as much of the way there as it can go and come back from without tipping."""
+    """Return the folded pose, or as much of the way there as it can go and come back from without tipping."""
     folded = _folded(robot, limbs)
     poses = (robot.stand + share * (folded - robot.stand) for share in (1.0, 0.8, 0.6, 0.4))
     return next((pose for pose in poses if _rises_again(robot, pose)), robot.stand)
@@ -35,7 +35,7 @@ def _rises_again(robot: Robot, pose: Array) -> bool:
         order()
         loop.run_until(3 * turn * robot.settings.safety.rise_time)
     tilts = cast("Series", loop.recorder.finish()).columns("roll", "pitch")
-    return not loop.gate.fault and np.hypot(*(tilts - tilts[0]).T).max() <= _MAX_TILT
+    return not loop.gate.fault and np.hypot(*(tilts - tilts[0]).T).max() <= MAX_ROCKING
 
 
 def _folded(robot: Robot, limbs: Sequence[Limb]) -> Array:
@@ -43,33 +43,26 @@ def _folded(robot: Robot, limbs: Sequence[Limb]) -> Array:
 
     That ends when the belly or a knee is on the ground, or when a leg folds no further.
     """
-    limits, places = (
-        robot.skeleton.joints,
-        {limb.leg.foot: LimbKinematics(robot, limb).place for limb in limbs},
-    )
+    limits, legs = robot.skeleton.joints, [LimbKinematics(robot, limb) for limb in limbs]
     margin = _STOP_MARGIN * np.minimum(limits["upper"] - limits["lower"], np.pi)
     lower = np.minimum(limits["lower"] + margin, robot.stand) - 1e-9
     upper = np.maximum(limits["upper"] - margin, robot.stand)
     stage, pose = min(limb.length for limb in limbs) / _STAGES, robot.stand.copy()
 
-    def foot(limb: Limb, angles: Array) -> Array:
-        return places[limb.leg.foot](angles)[0]
+    def misfit(angles: Array, limb: Limb, leg: LimbKinematics, goal: Array) -> Array:
+        missed = (leg.place(angles)[0] - goal) * (1, 1, 30) / limb.length
+        return np.concatenate([missed, 0.05 * (angles - pose[limb.joints])])
 
-    def misfit(angles: Array, limb: Limb, goal: Array) -> Array:
-        return np.r_[
-            (foot(limb, angles) - goal) * (1, 1, 30) / limb.length, 0.05 * (angles - pose[limb.joints])
-        ]
-
-    goals = np.array([foot(limb, pose[limb.joints]) for limb in limbs])
+    goals = np.array([leg.place(pose[limb.joints])[0] for limb, leg in zip(limbs, legs, strict=True)])
     points = contact_points(robot)
     height = depths_below(robot, points, pose).max()
     for _ in range(2 * _STAGES):
         goals[:, 2] += stage
         folded = pose.copy()
-        for limb, goal in zip(limbs, goals, strict=True):
-            bounds = lower[limb.joints], upper[limb.joints]
-            folded[limb.joints] = least_squares(misfit, pose[limb.joints], bounds=bounds, args=(limb, goal)).x
-            if abs(foot(limb, folded[limb.joints])[2] - goal[2]) > stage / 4:
+        for limb, leg, goal in zip(limbs, legs, goals, strict=True):
+            own, wishes = limb.joints, (limb, leg, goal)
+            folded[own] = least_squares(misfit, pose[own], bounds=(lower[own], upper[own]), args=wishes).x
+            if abs(leg.place(folded[own])[0][2] - goal[2]) > stage / 4:
                 return pose
         lowered = height - depths_below(robot, points, folded).max()
         if lowered < stage / 2:

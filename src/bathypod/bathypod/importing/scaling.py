@@ -15,18 +15,19 @@ from bathypod.importing.limbs import Limb
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.settings.gait import GaitSettings
+from bathypod.trials.variants import written
 
 _SINKAGE = 0.02
-"""Of all the feet into the ground, over the height."""
+"""How far the feet sink into the ground, over the hips' height."""
 _SHEAR = 0.7
 """The ground's stiffness along it, over that into it."""
 _GROUND_TIME = 0.35
-"""Its damping over its stiffness."""
+"""The ground's damping over its stiffness."""
 _MOTOR_STIFFNESS = 12.0
 _MOTOR_TIME = 0.025
 _NEURON_TIME = 0.21
 _SHORTEST_NEURON_TIME = 0.035
-"""In seconds. It gives a stride of 30 control periods."""
+"""This many seconds give a stride of 30 control periods."""
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,16 @@ class Stride:
     swing: float = 0.4
     lift: float = 0.14
     duty: float = 1.0
-    """Over the gait's usual one."""
+    """The duty, over the gait's usual one."""
 
 
 @dataclass(frozen=True)
 class Scales:
+    """The units of similarity."""
+
     weight: float
     height: float
-    """Of the hips."""
+    """The height of the hips."""
     lever: float
     """A leg's length."""
     time: float
@@ -60,7 +63,7 @@ def scales(robot: Robot, limbs: list[Limb]) -> Scales:
 
 
 def scaled_sections(robot: Robot, units: Scales, stride: Stride) -> dict[str, Any]:
-    """The `motors`, `seabed` and `gait` of a robot file."""
+    """Return the `motors`, `seabed` and `gait` of a robot file."""
     tau1 = min(max(_NEURON_TIME * units.time / stride.tempo, _SHORTEST_NEURON_TIME), 2.0)
     time = tau1 / _NEURON_TIME
     usual_duty = GaitSettings().pattern(robot.settings.gait.name).duty
@@ -86,14 +89,8 @@ def scaled_sections(robot: Robot, units: Scales, stride: Stride) -> dict[str, An
     }
 
 
-def written(value: float, unit: str = "", digits: int = 3) -> str:
-    """A quantity as it stands in the file."""
-    number = np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
-    return f"{number} {unit}".strip()
-
-
 def _motors(robot: Robot, units: Scales, time: float) -> dict[str, Any]:
-    """Stiff enough for the weight, for the legs' inertia at this pace, and for the URDF's own losses."""
+    """Return motors that are stiff enough for the weight, the legs' inertia at this pace, and the URDF's losses."""
     joints, slides = robot.skeleton.joints, robot.skeleton.bodies["prismatic"][1:]
     for_load = _MOTOR_STIFFNESS * units.weight * units.lever * max(units.time / time, 1.0) ** 2
     for_losses = np.maximum(joints["damping"] / (_MOTOR_TIME * time), joints["friction"] / 0.01)

@@ -1,19 +1,26 @@
-"""Standing poses for a robot, the likeliest first.
+"""Standing poses for a robot, and whether one leaves it room to step.
 
 An upright leg stands with its foot under its hip. A sprawling one, which sweeps about an upright axis,
 stands with its foot out to the side, its knee up and its last segment as near plumb as it can be.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from bathypod.base.records import Array
+from bathypod.base.errors import InputError
+from bathypod.base.records import Array, Records
+from bathypod.control.gait.leg_tables import leg_tables, look_up
+from bathypod.importing.balance import balance
 from bathypod.importing.limbs import Limb, LimbKinematics, hip_places
 from bathypod.robot.description import Robot
-from bathypod.robot.kinematics import body_frames
+from bathypod.robot.kinematics import body_frames, point_on
+from bathypod.sea.model import build_sea
+from bathypod.settings.model import Settings
+from bathypod.sim.contact import ContactPoint, contact_points, ground_depths
 
 # The hips' height, as shares of the deepest that every foot reaches.
 _UPRIGHT_HEIGHTS = (0.82, 0.72, 0.9, 0.62, 0.5, 0.96)
@@ -28,11 +35,13 @@ _SHORT_FOOT = 0.2
 _FANS = 0.25, 0.6
 """How far a sprawling leg at one end reaches towards that end, over how far to the side: of four legs, and of more."""
 _MAX_SHIFT = 0.15
-"""Of the feet towards the wet weight's line, in leg lengths."""
+"""How far the feet may move towards the wet weight's line, in leg lengths."""
+_SWEEP, _LIFT, _LEVEL, _CLEARANCE = 0.2, 0.15, 0.01, 0.08
+"""A step's reach each way and its lift, how level the soles are, and the room under the trunk, in hip heights."""
 
 
 def standing_poses(robot: Robot, limbs: Sequence[Limb], shift: float = 0.0) -> Iterator[Array]:
-    """Each has all the soles level. `shift` moves upright legs' feet forward from under their hips."""
+    """Yield poses with level soles, the likeliest first. `shift` moves upright legs' feet ahead of their hips."""
     hips = hip_places(robot, limbs)
     middle = np.mean([limb.hip for limb in limbs], axis=0)
     corners = (hips - hips.mean(axis=0))[:, :2] / (np.ptp(hips[:, :2], axis=0) / 2)
@@ -52,7 +61,7 @@ def standing_poses(robot: Robot, limbs: Sequence[Limb], shift: float = 0.0) -> I
 
 
 class _Poser:
-    """One leg's inverse kinematics, in the root link's frame."""
+    """Solves one leg's inverse kinematics, in the root link's frame."""
 
     def __init__(self, robot: Robot, limb: Limb, middle: Array, fan: Array, shift: float) -> None:
         """`fan` is the way that it is to point, if it sprawls."""
@@ -87,7 +96,7 @@ class _Poser:
             self._under_hip[0] += np.clip(shift, -_MAX_SHIFT * limb.length, _MAX_SHIFT * limb.length)
 
     def stand_on(self, ground: float, twin: Array | None) -> Array | None:
-        """The best angles that put the sole at this height, if any do. `twin` is the side view to match."""
+        """Return the best angles that put the sole at this height, if any do. `twin` is the side view to match."""
 
         def fit(start: Array, height_weight: float) -> Any:
             wishes = ground, twin, height_weight
@@ -99,7 +108,7 @@ class _Poser:
         return level.x if abs(level.fun[0]) < 300.0 * 1e-3 else None
 
     def side_view(self, angles: Array) -> Array:
-        """The x and z of each joint, from the hip."""
+        """Return the x and z of each joint, from the hip."""
         return (self._place(angles)[1] - self._limb.hip)[:, ::2].ravel()
 
     def _misfit(self, angles: Array, ground: float, twin: Array | None, height_weight: float) -> Array:
@@ -109,13 +118,9 @@ class _Poser:
         if self.sprawls:
             # Sideways, where a turn of the hip is a stride, and a little towards its own end for balance.
             (x, y), (along_x, along_y) = (foot - limb.hip)[:2], self._fan
-            plumb = 0.5 * np.hypot(*(foot - knee)[:2])
-            wishes = [
-                x * along_y - y * along_x,
-                min(x * along_x + y * along_y - 0.4 * limb.length, 0.0),
-                plumb,
-            ]
-            wishes.append(min(knee[2] - foot[2] - 0.2 * limb.length, 0.0))
+            off_line, too_near = x * along_y - y * along_x, x * along_x + y * along_y - 0.4 * limb.length
+            off_plumb, knee_low = 0.5 * np.hypot(*(foot - knee)[:2]), knee[2] - foot[2] - 0.2 * limb.length
+            wishes = [off_line, min(too_near, 0.0), off_plumb, min(knee_low, 0.0)]
         else:
             # Where the limits leave the choice, knees point to the middle, so that the two ends balance.
             knee_out = max((knee[0] - foot[0]) * self._outwards[0], 0.0)
@@ -126,3 +131,36 @@ class _Poser:
             wishes += [*(self.side_view(angles) - twin)]
         bends = self._reluctance * (angles - self._rest)
         return np.concatenate([np.array([height, *wishes]) / limb.length, bends])
+
+
+def lack_of_room(robot: Robot, share: float = 1.0) -> str | None:
+    """Return what is wrong with the robot's standing pose, if anything, for this share of the usual step."""
+    try:
+        tables = leg_tables(robot)
+    except InputError as error:
+        return str(error).split(": ")[-1].split(";")[0]
+    soles, height = balance(robot).soles[:, 2], tables.height
+    if np.ptp(soles) > _LEVEL * height:
+        return "the feet are not level"
+
+    bodies = robot.skeleton.bodies
+    standing = body_frames(bodies, robot.stand)
+    for name, leg, table in zip(tables.feet, tables.legs, tables.angles, strict=True):
+        body = leg["joints"][leg["count"] - 1] + 1
+        for sweep, lift in ((_SWEEP, 0.0), (-_SWEEP, 0.0), (0.0, _LIFT)):
+            angles = robot.stand.copy()
+            look_up(leg, table, (share * sweep, 0.0, share * lift), angles)
+            foot = point_on(body_frames(bodies, angles)[body], leg["foot"])
+            moved = np.subtract(foot, point_on(standing[body], leg["foot"])) / height
+            if math.hypot(moved[0] - share * sweep, moved[2] - share * lift) > 0.03 * share:
+                return f"'{name}' cannot reach far enough {'up' if lift else 'forward and back'}"
+
+    lowest = depths_below(robot, contact_points(robot)[len(robot.legs) :], robot.stand).max(initial=-np.inf)
+    if lowest + soles.mean() > -share * _CLEARANCE * height:
+        return "more than the feet would touch the ground"
+    return None
+
+
+def depths_below(robot: Robot, points: Records[ContactPoint], angles: Array) -> Array:
+    """Return how far below the root link each of these points of contact is."""
+    return ground_depths(build_sea(Settings()), body_frames(robot.skeleton.bodies, angles), points)

@@ -12,17 +12,15 @@ from pydantic_core import to_jsonable_python
 from bathypod.base.errors import InputError
 from bathypod.settings.section import validate
 from bathypod.settings.study import MAX_RUNS, Span
-from bathypod.studies.variants import Changes
-
-Reader = Callable[[Changes, str], Any]
-"""Checks the settings with these changes, and returns the one at this key."""
+from bathypod.trials.variants import Changes
 
 _MAX_COMPANIONS = 50
+"""A value is tried with this many combinations of the other axes before it is refused."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Runs are numbered from 0, with the last axis changing fastest."""
+    """The values of each axis. Runs are numbered from 0, with the last axis changing fastest."""
 
     axes: Mapping[str, list[Any]]
 
@@ -38,8 +36,11 @@ class Grid:
         return {key: values[place] for (key, values), place in zip(self.axes.items(), places, strict=True)}
 
 
-def build_grid(written: Mapping[str, Any], read: Reader) -> Grid:
-    """A value is refused if it is wrong whatever goes with it. A wrong combination is just a failed run."""
+def build_grid(written: Mapping[str, Any], read: Callable[[Changes, str], Any]) -> Grid:
+    """Check a study's `grid`. `read` checks the settings at a point, and returns the one at a key.
+
+    A value is refused if it is wrong whatever goes with it. A wrong combination is just a failed run.
+    """
     spans = {key: validate(Span, v, f"grid.{key}") for key, v in written.items() if isinstance(v, dict)}
     runs = math.prod(spans[key].count if key in spans else len(values) for key, values in written.items())
     if runs > MAX_RUNS:

@@ -3,67 +3,66 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
 
 from bathypod.base.errors import InputError
-from bathypod.studies.runs import Outcome
+from bathypod.base.problems import Problem
+from bathypod.base.results import answer_of
+from bathypod.trials.trial import Outcome
 
 JOURNAL_NAME = "journal.sqlite"
-CODE = "Bathypod's code"
-"""The part of an identity that, if it has changed, may change the digests of the others."""
 
-_TABLES = """
+_OPEN = """
+    PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = 64; BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS identity (part TEXT PRIMARY KEY, digest TEXT);
     CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY, outcome TEXT);
 """
+_RESTART = "DELETE FROM identity; DELETE FROM runs; PRAGMA user_version = 0;"
 
 
 class Journal:
-    """It belongs to one process until it is closed."""
+    """A folder's database of runs, which belongs to one process until it is closed."""
 
-    def __init__(self, folder: Path, identity: Mapping[str, str], restart: bool = False) -> None:
-        """Carry on with the folder's journal, if that is of the same study; or `restart` it."""
+    def __init__(self, folder: Path, restart: bool = False) -> None:
         path = folder / JOURNAL_NAME
-        self._database = database = sqlite3.connect(path, timeout=0)
+        self._database = sqlite3.connect(path, timeout=0)
+        self.close = self._database.close
         try:
-            database.executescript(
-                f"PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = 64; BEGIN EXCLUSIVE; {_TABLES}"
-            )
-            if restart:
-                for statement in ("DELETE FROM identity", "DELETE FROM runs", "PRAGMA user_version = 0"):
-                    database.execute(statement)
-            database.executemany("INSERT OR IGNORE INTO identity VALUES (?, ?)", identity.items())
-            recorded = dict(database.execute("SELECT * FROM identity"))
-            database.commit()
+            self._database.executescript(f"{_OPEN} {_RESTART if restart else ''} COMMIT;")
         except sqlite3.DatabaseError as error:
             self.close()
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise InputError(f"another sweep is at work in {folder}") from None
             raise InputError(f"{path}: {error}; choose another folder") from None
-        if changed := [part for part in identity if recorded.get(part) != identity[part]]:
-            self.close()
-            what = CODE if CODE in changed else " and ".join(changed)
-            raise InputError(
-                f"{folder} holds runs of another study: {what} changed. They are kept. "
-                "Choose another folder, or pass --force to discard them."
-            )
 
-    def close(self) -> None:
-        self._database.close()
+    def changed_parts(self, identity: Mapping[str, str]) -> list[str]:
+        """Return the parts of a study's identity that differ from those of the study that wrote the runs."""
+        recorded = dict(self._database.execute("SELECT * FROM identity"))
+        return [part for part, digest in identity.items() if recorded.get(part, digest) != digest]
+
+    def adopt(self, identity: Mapping[str, str]) -> None:
+        """Take the runs as those of the study that has this identity."""
+        with self._database:
+            self._database.executemany("INSERT OR REPLACE INTO identity VALUES (?, ?)", identity.items())
 
     def record(self, run: int, outcome: Outcome) -> None:
-        text = json.dumps(asdict(outcome), default=lambda value: value.tolist())
         try:
             with self._database:
-                self._database.execute("INSERT INTO runs VALUES (?, ?)", (run, text))
+                self._database.execute(
+                    "INSERT INTO runs VALUES (?, ?)", (run, json.dumps(answer_of(outcome)))
+                )
         except sqlite3.OperationalError as error:
             raise OSError(f"{JOURNAL_NAME}: {error}") from None
 
     def __iter__(self) -> Iterator[tuple[int, Outcome]]:
-        """In the order of the grid."""
+        """Yield the runs in the order of the grid. Earlier releases stored no codes, or no problems at all."""
         for run, text in self._database.execute("SELECT * FROM runs ORDER BY run"):
-            yield run, Outcome(**json.loads(text))
+            stored = json.loads(text)
+            pairs = zip_longest(
+                stored.pop("problem_codes", ()), stored.pop("problems", ()), fillvalue="unknown"
+            )
+            yield run, Outcome(**stored, problems=[Problem(*pair) for pair in pairs])
 
     @property
     def published(self) -> bool:

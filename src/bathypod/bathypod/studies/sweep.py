@@ -1,54 +1,157 @@
-"""Does the runs of a study that its folder still lacks, and keeps their table."""
+"""Does the runs of a study that its folder still lacks, and keeps their table and their plots."""
 
 import csv
-from collections.abc import Callable
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from bathypod.base.errors import ComputationError, InputError, suggest
 from bathypod.base.files import cell, write_table
-from bathypod.studies.journal import Journal
-from bathypod.studies.runs import Outcome
-from bathypod.studies.study import Study
-from bathypod.studies.workers import Workers
+from bathypod.base.outputs import Ledger, claim_folder, save_figure, set_aside
+from bathypod.base.results import Progress, log, note
+from bathypod.robot.description import Robot
+from bathypod.settings.overrides import Overrides, override_texts
+from bathypod.settings.study import ExperimentName
+from bathypod.studies.journal import JOURNAL_NAME, Journal
+from bathypod.studies.results import SweepResult, gather, headings, is_irregular, row
+from bathypod.studies.study import CODE, EXPERIMENT, GRID, Study
+from bathypod.trials.runner import Runner
+from bathypod.trials.trial import Outcome
 
-TABLE_NAME = "results.csv"
+_TABLE_NAME = "results.csv"
+_PLOT_FORMATS = "png", "pdf", "svg"
+_AGREEMENT = {"rel_tol": 0.01, "abs_tol": 0.002}
+"""How closely a new release must repeat each measure of a stored run, in SI units, for the stored runs to stand."""
 
 
 def sweep(
-    study: Study,
-    journal: Journal,
-    table: Path,
-    workers: Workers,
-    on_run: Callable[[int], None] = lambda _: None,
-) -> int:
-    """Returns how many runs it did. `on_run` is told how many are done, with those of earlier times.
+    study: str | Path | None = None,
+    overrides: Overrides = (),
+    *,
+    robot: Robot | str | Path | None = None,
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    command: Mapping[str, float | str] | None = None,
+    duration: float | None = None,
+    experiment: ExperimentName | None = None,
+    controller: str | None = None,
+    out: str | Path | None = None,
+    force: bool = False,
+    plot_format: str = "png",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> SweepResult:
+    """Run an experiment over a grid of settings, as `bathypod sweep` does.
+
+        sweep(robot="motor", grid={"seabed.friction": [0.3, 0.5], "command.speed": [0.1, 0.2]})["speed"]
+
+    `study` is a file or a bundled name. `grid`, `command`, `duration` and `experiment` are as that file's keys, and
+    stand above them or in place of a file. A `controller` is named as `MODULE:CLASS`. With a folder `out`, the table
+    and the plots are saved there, and a second call resumes the sweep unless `force` discards its runs.
+    It raises ComputationError if every run fails.
+    """
+    if plot_format not in _PLOT_FORMATS:
+        raise InputError(f"plot_format {plot_format}: {suggest(plot_format, _PLOT_FORMATS)}")
+    keys = {"grid": grid, "command": command, "duration": duration, "experiment": experiment}
+    texts = override_texts(overrides) + override_texts(
+        {"controller.plugin": controller} if controller else ()
+    )
+    checked = Study(study, texts, robot, {key: value for key, value in keys.items() if value is not None})
+    if (
+        "gait.u0" in checked.grid.axes
+        and "gait.drive" not in checked.grid.axes
+        and checked.base.gait.drive is None
+    ):
+        note("a command uses only as much of gait.u0 as it needs; set gait.drive: 1 to use all")
+    with Runner(jobs, scheduler, progress) as runner:
+        if out is None:
+            with TemporaryDirectory() as folder, closing(Journal(Path(folder))) as journal:
+                _run_missing(checked, journal, Path(folder, _TABLE_NAME), runner)
+                result = gather(checked, journal, resumed=0, table=None)
+        else:
+            result = _sweep_into(Path(out).expanduser(), checked, runner, force, plot_format)
+    if result.failed == result.runs:
+        raise ComputationError(f"every run failed; the first: {result['error'].flat[0]}")
+    return result
+
+
+def _sweep_into(folder: Path, study: Study, runner: Runner, force: bool, plot_format: str) -> SweepResult:
+    """Sweep with the journal of this folder, and leave alone whatever the user has put or edited there."""
+    resumes, table = (folder / JOURNAL_NAME).exists() and not force, folder / _TABLE_NAME
+    ledger = Ledger(claim_folder(folder, force or resumes), "sweep")
+    with closing(Journal(folder, restart=force)) as journal:
+        _check_identity(study, journal, folder, runner)
+        if not resumes:
+            for file in ledger.results():
+                file.unlink()
+            set_aside(table)
+        is_fresh, resumed = not journal.published, len(study.grid)
+        if is_fresh or not table.exists():
+            try:
+                resumed = _run_missing(study, journal, table, runner)
+            except (KeyboardInterrupt, ComputationError):
+                log.warning(f"The finished runs are in {folder}. Run this again, without --force, to resume.")
+                raise
+            finally:
+                ledger.record([table])
+        result = gather(study, journal, resumed, table)
+    for name in study.plotted:
+        if not (path := folder / f"{name}.{plot_format}").exists() or is_fresh:
+            set_aside(path)
+            save_figure(result.figure(name), path, 100)
+            ledger.record([path])
+    return result
+
+
+def _check_identity(study: Study, journal: Journal, folder: Path, runner: Runner) -> None:
+    """Refuse the runs of another study. Those of another release stand if a sample of them comes out the same."""
+    changed = journal.changed_parts(identity := study.identity())
+    if CODE in changed and not {GRID, EXPERIMENT} & set(changed):
+        # The least change of rounding moves an irregular run far, so such a run says nothing of the code.
+        steady = [run for run, outcome in journal if outcome.status == "ok" and not is_irregular(outcome)]
+        stored = steady or [run for run, _ in journal]
+        chosen = {*stored[:1], *stored[len(stored) // 2 :][:1], *stored[-1:]}
+        sample = {run: outcome for run, outcome in journal if run in chosen}
+        changed = [CODE]
+        if all(map(_agree, sample.values(), runner.run(map(study.job, sample)))):
+            note(
+                f"another release wrote the runs in {folder}; {len(sample)} were done again, and came out the same"
+            )
+            changed = []
+    if changed:
+        raise InputError(
+            f"{folder} holds runs of another study: {' and '.join(changed)} changed. They are kept. "
+            "Choose another folder, or pass --force to discard them."
+        )
+    journal.adopt(identity)
+
+
+def _agree(old: Outcome, new: Outcome) -> bool:
+    pairs = ((value, new.measures.get(name)) for name, value in old.measures.items())
+    numbers = (pair for pair in pairs if all(isinstance(value, float) for value in pair))
+    return old.status == new.status and all(math.isclose(*pair, **_AGREEMENT) for pair in numbers)
+
+
+def _run_missing(study: Study, journal: Journal, table: Path, runner: Runner) -> int:
+    """Do the runs that the journal lacks, and return how many it had.
 
     The table grows as runs finish, and is put in the order of the grid at the end.
     """
-    if journal.published and table.exists():
-        return 0
-    done = np.zeros(len(study.grid), bool)
-    for run, _ in journal:
-        done[run] = True
-    headings = "run", *study.grid.axes, "status", *study.measures, "error", "problems"
-    count = earlier = int(done.sum())
-    on_run(count)
-    write_table(table, headings, (_row(study, *each) for each in journal))
-    jobs = ((run, study.job(run)) for run in range(len(done)) if not done[run])
+    missing = np.ones(len(study.grid), bool)
+    missing[[run for run, _ in journal]] = False
+    runner.expect(missing.sum(), start=float(1 - missing.mean()))
+    write_table(table, headings(study), (row(study, *each) for each in journal))
     with table.open("a", newline="", encoding="utf-8", buffering=1) as file:
-        for run, outcome in workers.run(jobs):
+        for run, outcome in runner.as_finished(
+            (run, study.job(run)) for run in map(int, np.flatnonzero(missing))
+        ):
             journal.record(run, outcome)
-            csv.writer(file).writerow(map(cell, _row(study, run, outcome)))
-            count += 1
-            on_run(count)
-    write_table(table, headings, (_row(study, *each) for each in journal))
+            csv.writer(file).writerow(map(cell, row(study, run, outcome)))
+    write_table(table, headings(study), (row(study, *each) for each in journal))
     journal.mark_published()
-    return count - earlier
-
-
-def _row(study: Study, run: int, outcome: Outcome) -> list[Any]:
-    measures = map(outcome.measures.get, study.measures)
-    texts = outcome.error, " ".join(outcome.problems)
-    return [run, *study.grid.point(run).values(), outcome.status, *measures, *texts]
+    return int((~missing).sum())

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from pathlib import Path
+from itertools import combinations, product
 from textwrap import fill
 from typing import Any
 
@@ -15,7 +14,6 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from bathypod.base.files import whole_file
 from bathypod.base.records import Array
 
 SOUND, IRREGULAR, FELL, FAILED = range(4)
@@ -25,7 +23,7 @@ _MARKERS = {
     FELL: ("fell", "X", "C3"),
     FAILED: ("failed", "s", "black"),
 }
-_UNITS = {
+UNITS = {
     **dict.fromkeys(("speed", "sideways_speed"), "m/s"),
     **dict.fromkeys(("mean_flow", "peak_flow"), "normal m^3/s"),
     "yaw_rate": "rad/s",
@@ -40,29 +38,35 @@ _UNITS = {
     **dict.fromkeys(("settling_time", "duration", "dt", "stopped_at", "endurance"), "s"),
 }
 _MAX_TICKS, _MAX_PANELS = 12, 36
+_ALL = slice(None)
 _LINE_LENGTH = 70
-"""Of a title. Matplotlib's own wrapping would read text between dollar signs as a formula."""
+"""Titles are wrapped at this length. Matplotlib's own wrapping would read text between dollar signs as a formula."""
 
 
 @dataclass(frozen=True)
 class Landscape:
+    """One column of a study's table, over its grid."""
+
     title: str
     axes: Mapping[str, list[Any]]
     name: str
     values: Array
-    """With a dimension for each axis, and NaN for a run that has no such result."""
+    """It has a dimension for each axis, and NaN for a run that has no such result."""
     marks: NDArray[np.int8]
     axis_units: Mapping[str, str]
 
-    @property
-    def unit(self) -> str:
-        return _UNITS.get(self.name, "")
-
-    def extremes(self) -> tuple[int, int] | None:
-        """The runs with the lowest and the highest value. Irregular ones count only if most are, as on bumps."""
+    def extremes(self) -> dict[str, int]:
+        """Return the `lowest` and the `highest` run, if any. Irregular ones count only if most are, as on bumps."""
         sound = np.where(self.marks == SOUND, self.values, np.nan)
         values = sound if 2 * np.isfinite(sound).sum() >= np.isfinite(self.values).sum() else self.values
-        return (int(np.nanargmin(values)), int(np.nanargmax(values))) if np.isfinite(values).any() else None
+        if not np.isfinite(values).any():
+            return {}
+        return {"lowest": int(np.nanargmin(values)), "highest": int(np.nanargmax(values))}
+
+    def label(self, key: str) -> str:
+        """Return the name of an axis or of the column, with its unit."""
+        unit = self.axis_units.get(key) or UNITS.get(key)
+        return f"{key} ({unit})" if unit else key
 
 
 def value_text(value: Any) -> str:
@@ -71,63 +75,57 @@ def value_text(value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
-def save_landscape(landscape: Landscape, through: int, path: Path, apart: Sequence[str] = ()) -> None:
-    """Each value of the axes that are `apart` gets a map. Else each is a slice through the run numbered `through`."""
-    keys, shape = list(landscape.axes), landscape.values.shape
-    varied = [axis for axis, size in enumerate(shape) if size > 1] or [0]
-    panels: list[tuple[tuple[int, ...], Sequence[Any]]] = [
-        (shown, np.unravel_index(through, shape)) for shown in combinations(varied, min(len(varied), 2))
-    ]
-    if apart:
-        shown = tuple(axis for axis, key in enumerate(keys) if key not in apart)
-        places = np.ndindex(*(1 if axis in shown else size for axis, size in enumerate(shape)))
-        panels = [
-            (shown, place) for place in places if np.isfinite(landscape.values[_cut(shown, place)]).any()
-        ]
-        panels = panels[:_MAX_PANELS] or [(shown, (0,) * len(shape))]
+@mpl.rc_context({"text.parse_math": False})
+def landscape_figure(landscape: Landscape, through: int, apart: Sequence[str] = ()) -> Figure:
+    """Draw a map for each value of the axes that are `apart`, or else slices through the run numbered `through`."""
+    panels = _panels(landscape, through, apart)
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
-    units = {**landscape.axis_units, landscape.name: landscape.unit}
-    label, *labels = (
-        f"{key} ({units[key]})" if units[key] else key for key in (landscape.name, *landscape.axes)
-    )
     known = landscape.values[np.isfinite(landscape.values)]
     scale = Normalize(known.min(), known.max()) if len(known) else Normalize(0, 1)
-    with mpl.rc_context({"text.parse_math": False}):
-        figure = Figure(figsize=(1.2 + 6 * columns, 0.6 + 4.6 * rows), layout="constrained")
-        for number, (shown, centre) in enumerate(panels, start=1):
-            cut = _cut(shown, centre)
-            values, marks = landscape.values[cut], landscape.marks[cut]
-            axes = figure.add_subplot(rows, columns, number, xlabel=labels[shown[0]])
-            if len(shown) == 1:
-                _draw_curve(axes, landscape.axes[keys[shown[0]]], values, marks, label)
-            else:
-                _draw_map(axes, values, marks, scale)
-                axes.set_ylabel(labels[shown[1]])
-                for ruler, axis in zip((axes.xaxis, axes.yaxis), shown, strict=True):
-                    _label_cells(ruler, landscape.axes[keys[axis]])
-            held = (axis for axis in varied if axis not in shown)
-            at = ", ".join(
-                f"{keys[a]} = {value_text(landscape.axes[keys[a]][centre[a]])} {units[keys[a]]}".strip()
-                for a in held
-            )
-            axes.set_title(fill(at, _LINE_LENGTH), fontsize="small")
-        entries = {
-            line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]
-        }
-        if entries:
-            figure.legend(
-                entries.values(), map(str, entries), loc="outside lower center", ncols=3, frameon=False
-            )
-        if figure.axes[0].images:
-            figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label=label)
-        figure.suptitle(fill(landscape.title, _LINE_LENGTH * columns))
-        with whole_file(path) as draft:
-            figure.savefig(draft, dpi=100)
+    figure = Figure(figsize=(1.2 + 6 * columns, 0.6 + 4.6 * rows), layout="constrained")
+    for number, cut in enumerate(panels, start=1):
+        _draw_panel(figure.add_subplot(rows, columns, number), landscape, cut, scale)
+    entries = {line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]}
+    if entries:
+        figure.legend(entries.values(), map(str, entries), loc="outside lower center", ncols=3, frameon=False)
+    if figure.axes[0].images:
+        figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label=landscape.label(landscape.name))
+    figure.suptitle(fill(landscape.title, _LINE_LENGTH * columns))
+    return figure
 
 
-def _cut(shown: Sequence[int], centre: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(slice(None) if axis in shown else place for axis, place in enumerate(centre))
+def _panels(landscape: Landscape, through: int, apart: Sequence[str]) -> list[tuple[Any, ...]]:
+    """Return the index into the grid of each panel, which has a slice for each axis that the panel shows."""
+    shape = landscape.values.shape
+    if apart:
+        sizes = zip(landscape.axes, shape, strict=True)
+        cuts = list(product(*(range(size) if key in apart else [_ALL] for key, size in sizes)))
+        return [cut for cut in cuts if np.isfinite(landscape.values[cut]).any()][:_MAX_PANELS] or cuts[:1]
+    varied = [axis for axis, size in enumerate(shape) if size > 1] or [0]
+    return [
+        tuple(_ALL if axis in shown else place for axis, place in enumerate(np.unravel_index(through, shape)))
+        for shown in combinations(varied, min(len(varied), 2))
+    ]
+
+
+def _draw_panel(axes: Axes, landscape: Landscape, cut: tuple[Any, ...], scale: Normalize) -> None:
+    values, marks, grid = landscape.values[cut], landscape.marks[cut], landscape.axes
+    shown = [key for key, place in zip(grid, cut, strict=True) if place is _ALL]
+    axes.set_xlabel(landscape.label(shown[0]))
+    if len(shown) == 1:
+        _draw_curve(axes, grid[shown[0]], values, marks, landscape.label(landscape.name))
+    else:
+        _draw_map(axes, values, marks, scale)
+        axes.set_ylabel(landscape.label(shown[1]))
+        _label_cells(axes.xaxis, grid[shown[0]])
+        _label_cells(axes.yaxis, grid[shown[1]])
+    held = (
+        f"{key} = {value_text(grid[key][place])} {landscape.axis_units[key]}".strip()
+        for key, place in zip(grid, cut, strict=True)
+        if place is not _ALL and len(grid[key]) > 1
+    )
+    axes.set_title(fill(", ".join(held), _LINE_LENGTH), fontsize="small")
 
 
 def _draw_map(axes: Axes, values: Array, marks: NDArray[np.int8], scale: Normalize) -> None:

@@ -14,10 +14,12 @@ from scipy.optimize import least_squares
 from scipy.stats import t as student
 
 from bathypod.base.errors import InputError
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Mask
-from bathypod.identifying.findings import Check, Estimate, Findings
-from bathypod.identifying.sharing import KEYS, link_changes, totals
-from bathypod.identifying.tank_logs import Drop, Tow
+from bathypod.fitting.estimates import rms
+from bathypod.fitting.identifying.findings import Comparison, Findings, FittedValue
+from bathypod.fitting.identifying.sharing import KEYS, link_changes, totals
+from bathypod.fitting.identifying.tank_logs import Drop, Tow
 from bathypod.robot.description import Robot
 from bathypod.settings.world import UNITS
 
@@ -25,47 +27,43 @@ DRAG, LINEAR, ADDED = range(3)
 """The order of `KEYS`."""
 
 _DETERMINED = 0.3
-"""Of a value's standard deviation over it."""
+"""A value is taken if its standard deviation is under this share of it."""
 _NEGLIGIBLE = 1e-3
 """An offset under this share of a tow's largest force is taken as rounding."""
 _FOLDS, _BLOCKS = 5, 15
 _POOR = 0.03, 0.1
-"""Of the held-out error over the largest measurement, for a drop and for a tow."""
+"""A held-out error over this share of the largest measurement is a problem, for a drop and for a tow."""
 
 
-def fit_tank(robot: Robot, drops: Sequence[Drop], tows: Sequence[Tow]) -> Findings:
-    found, given = Findings(), totals(robot)
+def fit_tank(robot: Robot, drops: Sequence[Drop], tows: Sequence[Tow], found: Findings) -> None:
+    """Add to what is `found` the coefficients along each axis, and the links' settings that give them."""
+    given = totals(robot)
     wanted = np.full(given.shape, np.nan)
     for axis, name in enumerate("xyz"):
         records: list[Drop | Tow] = [
             *(drops if axis == 2 else ()),
             *(tow for tow in tows if tow.axis == axis),
         ]
-        estimates = _fit_axis(_AxisFit(robot, records, given[:, axis]), name, found) if records else {}
+        values = _fit_axis(_AxisFit(robot, records, given[:, axis]), found) if records else {}
         for kind, key in enumerate(KEYS):
-            wanted[kind, axis] = estimates[kind].value if kind in estimates else np.nan
-            found.undetermined += [] if kind in estimates else [f"{key}.{name}"]
-        found.estimates += estimates.values()
+            if kind in values:
+                wanted[kind, axis], found.estimates[f"{key}.{name}"] = values[kind].value, values[kind]
+            else:
+                found.undetermined.append(f"{key}.{name}")
     found.changes, unmet = link_changes(robot, wanted)
     found.problems += unmet
-    return found
 
 
 def distance_fallen(times: Array, weight: float, mass: float, linear: float, quadratic: float) -> Array:
-    """The closed form of that equation, which is Riccati's."""
-    root = math.sqrt(linear**2 + 4 * quadratic * weight)
-    terminal, ratio, times = (
-        2 * weight / (linear + root),
-        (linear - root) / (linear + root),
-        np.maximum(times, 0.0),
-    )
-    return terminal * times + mass / quadratic * np.log1p(
-        -ratio * np.expm1(-root / mass * times) / (1 - ratio)
-    )
+    """Return the closed form of that equation, which is Riccati's."""
+    root, times = math.sqrt(linear**2 + 4 * quadratic * weight), np.maximum(times, 0.0)
+    terminal, ratio = 2 * weight / (linear + root), (linear - root) / (linear + root)
+    transient = np.log1p(-ratio * np.expm1(-root / mass * times) / (1 - ratio))
+    return terminal * times + mass / quadratic * transient
 
 
 def _select(fit: "_AxisFit") -> tuple[Array, Mask, Array, Array]:
-    """Returns the best unknowns, which are free, their deviations, and the two ends of their 95 % intervals.
+    """Return the best unknowns, which are free, their deviations, and the two ends of their 95 % intervals.
 
     Linear drag and a load cell's offset are taken only if they stand well clear of zero, and the other coefficients
     only if they are determined. An interval is widened by what a term that was not taken could still do to it.
@@ -100,39 +98,31 @@ def _select(fit: "_AxisFit") -> tuple[Array, Mask, Array, Array]:
     )
 
 
-def _fit_axis(fit: "_AxisFit", axis: str, found: Findings) -> dict[int, Estimate]:
+def _fit_axis(fit: "_AxisFit", found: Findings) -> dict[int, FittedValue]:
+    """Return the coefficients that are determined, and add each record's offset and errors to what is `found`."""
     best, free, deviations, ends = _select(fit)
-    for record, offset in zip(fit.records, best[4::2], strict=True):
+    models = fit.predict(best), fit.predict(fit.solve(free & fit.of_drops())), fit.blind(best, free)
+    for record, offset, fitted, before, blind in zip(fit.records, best[4::2], *models, strict=True):
         if isinstance(record, Tow) and (record.zero or offset):
             found.offsets[record.source] = record.zero + float(offset)
-    for record, fitted, before, blind in zip(
-        fit.records,
-        fit.predict(best),
-        fit.predict(fit.solve(free & fit.of_drops())),
-        fit.blind(best, free),
-        strict=True,
-    ):
         is_drop, (along, measured) = isinstance(record, Drop), _series(record)
-        errors = (math.sqrt(np.mean((measured - each) ** 2)) for each in (before, blind))
         unit, label = ("m", "time (s)") if is_drop else ("N", "speed (m/s)")
-        found.checks.append(
-            check := Check(Path(record.source).name, unit, along, label, measured, fitted, *errors)
+        errors = rms(measured - before), rms(measured - blind)
+        found.errors.append(
+            Comparison(Path(record.source).name, unit, *errors, label, along, measured, fitted)
         )
-        if (share := check.held_out_error / np.abs(measured).max()) > _POOR[not is_drop]:
+        if (share := errors[1] / np.abs(measured).max()) > _POOR[not is_drop]:
             doubt = (
                 "body was let go from rest and stayed upright" if is_drop else "force is net of the strut's"
             )
-            found.problems.append(f"{record.source} is missed by {share:.0%}; check that the {doubt}.")
+            sentence = f"{record.source} is missed by {share:.0%}; check that the {doubt}."
+            found.problems.append(Problem("poor_fit", sentence))
+    ends[0, [DRAG, LINEAR]] = np.maximum(ends[0, [DRAG, LINEAR]], 0.0)
+    rows = zip(KEYS, *(each[:3].tolist() for each in (fit.given, best, deviations, *ends)), strict=True)
     return {
-        kind: Estimate(
-            f"{KEYS[kind]}.{axis}",
-            UNITS[KEYS[kind]][0],
-            fit.given.item(kind),
-            best.item(kind),
-            deviations.item(kind),
-            (ends.item(0, kind) if kind == ADDED else max(ends.item(0, kind), 0.0), ends.item(1, kind)),
-        )
-        for kind in np.flatnonzero(free[:3]).tolist()
+        kind: FittedValue(UNITS[key][0], given, value, deviation, (low, high))
+        for kind, (key, given, value, deviation, low, high) in enumerate(rows)
+        if free[kind]
     }
 
 
@@ -142,7 +132,7 @@ def _series(record: Drop | Tow) -> tuple[Array, Array]:
 
 @dataclass
 class _AxisFit:
-    """The unknowns are the three coefficients, and then two for each record.
+    """The fit along one axis. Its unknowns are the three coefficients, and then two for each record.
 
     Those of a drop are its moment of release and its depth there. A tow has no use for the first, and the second is its
     load cell's offset.
@@ -168,50 +158,39 @@ class _AxisFit:
         ]
 
     def misses(self, unknowns: Array) -> list[Array]:
-        found = [
-            fitted - _series(each)[1]
-            for fitted, each in zip(self.predict(unknowns), self.records, strict=True)
-        ]
+        pairs = zip(self.predict(unknowns), self.records, strict=True)
+        found = [fitted - _series(each)[1] for fitted, each in pairs]
         return [each[used] for each, used in zip(found, self.used, strict=True)] if self.used else found
 
     def solve(self, free: Mask, start: Array | None = None) -> Array:
-        """Each record counts by its own scatter, which a first round finds."""
-        best = np.where(
-            free, self._guess() if start is None else start, np.r_[self.given, np.zeros(len(free) - 3)]
-        )
+        """Fit the `free` unknowns. Each record counts by its own scatter, which a first round finds."""
+        held = np.r_[self.given, np.zeros(len(free) - 3)]
+        best = np.where(free, self._guess() if start is None else start, held)
         lower = np.r_[0.0, 0.0, -self.robot.mass / 2, np.full(len(best) - 3, -np.inf)]
         noises = np.array([np.abs(_series(each)[1]).max() / 100 for each in self.records])
+
+        def errors(values: Array) -> Array:
+            best[free] = values
+            return np.concatenate(list(map(np.divide, self.misses(best), noises)))
+
         for _ in range(2 if free.any() else 0):
-
-            def errors(values: Array, noises: Array = noises) -> Array:
-                best[free] = values
-                return np.concatenate(
-                    [each / noise for each, noise in zip(self.misses(best), noises, strict=True)]
-                )
-
             best[free] = least_squares(errors, best[free], bounds=(lower[free], np.inf), x_scale="jac").x
-            noises = np.array([math.sqrt(np.mean(each**2)) for each in self.misses(best)]) + 1e-7 * noises
+            noises = np.array(list(map(rms, self.misses(best)))) + 1e-7 * noises
         return best
 
     def covariance(self, best: Array, free: Mask) -> tuple[Array, float]:
-        """Returns that of the unknowns, and how many standard deviations make a 95 % interval.
+        """Return the covariance of the unknowns, and how many standard deviations make a 95 % interval.
 
         Misses that follow each other count for fewer samples, and a tow's may grow with its force.
         """
         misses = self.misses(best)
         steps = 1e-6 * (np.abs(best) + 1e-3) * np.eye(len(best))
-        slopes = np.column_stack(
-            [
-                (np.concatenate(self.misses(best + step)) - np.concatenate(misses)) / step.sum()
-                for step in steps[free]
-            ]
-        )
-        noises = np.concatenate([np.full(len(each), math.sqrt(np.mean(each**2)) + 1e-12) for each in misses])
-        slopes, spare = slopes / noises[:, None], len(noises) - free.sum()
-        sizes = np.linalg.norm(slopes, axis=0) + 1e-300
-        inverse = np.linalg.inv(
-            (slopes / sizes).T @ (slopes / sizes) + 1e-12 * np.eye(len(sizes))
-        ) / np.outer(sizes, sizes)
+        moved = (np.concatenate(self.misses(best + step)) - np.concatenate(misses) for step in steps[free])
+        noises = np.concatenate([np.full(len(each), rms(each) + 1e-12) for each in misses])
+        slopes = np.column_stack(list(moved)) / steps[free].sum(axis=1) / noises[:, None]
+        sizes, spare = np.linalg.norm(slopes, axis=0) + 1e-300, len(noises) - free.sum()
+        normal = (slopes / sizes).T @ (slopes / sizes) + 1e-12 * np.eye(len(sizes))
+        inverse = np.linalg.inv(normal) / np.outer(sizes, sizes)
         leverage, variances = np.einsum("ij,jk,ik->i", slopes, inverse, slopes), []
         parts = np.split(np.minimum(leverage, 0.99), np.cumsum([len(each) for each in misses])[:-1])
         for record, each, lever in zip(self.records, misses, parts, strict=True):
@@ -226,7 +205,7 @@ class _AxisFit:
         return covariance, float(student.ppf(0.975, max(spare, 1)))
 
     def blind(self, best: Array, free: Mask) -> list[Array]:
-        """Each part of each record, as a fit to the other parts predicts it."""
+        """Predict each part of each record by a fit to the other parts."""
         found = self.predict(best)
         blocks = [np.arange(len(each)) * min(_BLOCKS, len(each)) // len(each) % _FOLDS for each in found]
         for fold in range(_FOLDS):
@@ -236,11 +215,11 @@ class _AxisFit:
         return found
 
     def of_drops(self) -> Mask:
-        """Returns which unknowns are the drops' own."""
+        """Return which unknowns are the drops' own."""
         return np.r_[[False] * 3, np.repeat([isinstance(each, Drop) for each in self.records], 2)]
 
     def offsets(self) -> dict[int, float]:
-        """Returns the index of each offset that its tow has enough speeds to show, with that tow's largest force."""
+        """Return the index of each offset that its tow has enough speeds to show, with that tow's largest force."""
         return {
             4 + 2 * number: float(np.abs(each.forces).max())
             for number, each in enumerate(self.records)
@@ -248,13 +227,13 @@ class _AxisFit:
         }
 
     def candidates(self) -> Mask:
-        """Returns which unknowns the records may determine."""
+        """Return which unknowns the records may determine."""
         free = self.of_drops()
         free[[DRAG, LINEAR, *self.offsets()]], free[ADDED] = True, self.has_drops
         return free
 
     def _guess(self) -> Array:
-        """From each drop's last speed and where that line starts, or from the fastest tow."""
+        """Guess the unknowns from each drop's last speed and where that line starts, or from the fastest tow."""
         weight, starts, quadratic = abs(self.robot.wet_weight), [], 0.0
         for each in self.records:
             if isinstance(each, Tow):
@@ -266,6 +245,4 @@ class _AxisFit:
             lag = math.log(2) * (self.robot.mass + self.given[ADDED]) * speed / weight
             early = each.times[np.argmax(each.travel > 0.05 * each.travel.max())]
             starts, quadratic = [*starts, min(-offset / speed - lag, early), 0.0], weight / speed**2
-        return np.array(
-            [max(quadratic, 1e-6), self.given[LINEAR] + 1e-3 * quadratic, self.given[ADDED], *starts]
-        )
+        return np.r_[max(quadratic, 1e-6), self.given[LINEAR] + 1e-3 * quadratic, self.given[ADDED], starts]

@@ -1,8 +1,9 @@
 """Reads the logs of a body that sinks or rises, and tables of towing force."""
 
 import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from scipy.ndimage import median_filter
 
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
-from bathypod.fitting.left_out import WILD, LeftOut, are_few, left_out
-from bathypod.fitting.table import Column, Table, read_tables, rising_times
+from bathypod.fitting.identifying.findings import Findings
+from bathypod.fitting.left_out import WILD, are_few, left_out
+from bathypod.fitting.table import Column, OneTable, Table, read_tables, rising_times
 from bathypod.robot.description import Robot
 from bathypod.views.extent import standing_extent
 
@@ -31,7 +33,7 @@ _OUR_HEADINGS = {b"time,x,y,z,roll,pitch,": "time:s,-,-,z:m"}
 """What `bathypod drop --csv` writes is in SI units, and does not say so."""
 _LEAST_MOVING, _LEAST_SPEEDS = 15, 3
 _CLEAR = 1.0
-"""Of the body's height: how far short of the bottom or the surface its log is cut."""
+"""How far short of the bottom or the surface a log is cut, in the body's heights."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Drop:
     source: str
     times: Array
     travel: Array
-    """The way that its wet weight takes it, from anywhere."""
+    """How far it has gone the way that its wet weight takes it, from any start."""
 
 
 @dataclass(frozen=True)
@@ -55,20 +57,28 @@ class Tow:
     """The sign with which an offset of the load cell shows in each force."""
 
 
-def read_drops(path: Path, robot: Robot, headings: str | None) -> tuple[list[Drop], list[LeftOut]]:
-    """One for each sheet. It leaves out spikes, and whatever follows the approach to the bottom or the surface."""
-    drops, unused = [], []
-    with suppress(OSError), path.open("rb") as file:
-        headings = headings or _OUR_HEADINGS.get(file.read(22))
-    for table in read_tables(path, _DROP, headings):
+def _tables(
+    data: Sequence[OneTable], columns: Sequence[Column], headings: str | None
+) -> Iterator[tuple[int, Table]]:
+    """Yield each sheet of each log, with the log's number."""
+    for number, log in enumerate(data):
+        own = None
+        with suppress(OSError, TypeError), Path(log).open("rb") as file:  # type: ignore[arg-type]
+            own = _OUR_HEADINGS.get(file.read(22))
+        for table in read_tables(log, columns, headings or own):
+            yield number, replace(table, source=f"table {number + 1}") if hasattr(log, "items") else table
+
+
+def read_drops(data: Sequence[OneTable], robot: Robot, headings: str | None, found: Findings) -> list[Drop]:
+    """Read a drop from each sheet, without its spikes and the approach to the bottom or the surface."""
+    drops = []
+    for _, table in _tables(data, _DROP, headings):
         times, travel = rising_times(table), np.sign(robot.wet_weight) * _depths(table, robot)
         smooth = median_filter(travel, 5, mode="nearest")
         noise = 1.48 * np.median(np.abs(np.diff(travel, 2))) / math.sqrt(6) if len(travel) > 2 else 0.0
-        wild = np.abs(travel - smooth) > 8 * noise + 3 * np.quantile(
-            np.abs(np.diff(smooth, prepend=smooth[0])), 0.9
-        )
+        step = np.quantile(np.abs(np.diff(smooth, prepend=smooth[0])), 0.9)
+        wild, gone = np.abs(travel - smooth) > 8 * noise + 3 * step, smooth - smooth[0]
         wild &= are_few(wild)
-        gone = smooth - smooth[0]
         if -gone.min() > gone.max():
             ought = "sink" if robot.wet_weight > 0 else "rise"
             raise InputError(
@@ -78,18 +88,17 @@ def read_drops(path: Path, robot: Robot, headings: str | None) -> tuple[list[Dro
         end = int(np.argmax(gone >= gone.max() - 3 * noise))
         if len(times) - end > 4:
             extent = standing_extent(robot)
-            end = int(
-                np.argmax(gone > gone.max() - min(_CLEAR * (extent.high - extent.low)[2], gone.max() / 4))
-            )
+            clear = min(_CLEAR * (extent.high - extent.low)[2], gone.max() / 4)
+            end = int(np.argmax(gone > gone.max() - clear))
         kept = ~wild & (np.arange(len(times)) <= end)
         if (gone[kept] > 20 * noise).sum() < _LEAST_MOVING:
             raise InputError(
                 f"{table.source}: it needs at least {_LEAST_MOVING} samples of the body on its way"
             )
         drops.append(Drop(table.source, times[kept] - times[0], travel[kept] - smooth[0]))
-        unused += table.left_out + left_out(table.places[wild], WILD)
-        unused += left_out(table.places[end + 5 :], "it is at or near the end of its way")
-    return drops, unused
+        found.left_out += table.left_out + left_out(table.places[wild], WILD)
+        found.left_out += left_out(table.places[end + 5 :], "it is at or near the end of its way")
+    return drops
 
 
 def _depths(table: Table, robot: Robot) -> Array:
@@ -103,10 +112,12 @@ def _depths(table: Table, robot: Robot) -> Array:
     return columns["pressure"] / (settings.water.density * settings.gravity)
 
 
-def read_tows(path: Path, axis: int, headings: str | None) -> tuple[list[Tow], list[LeftOut]]:
-    """Reads a tow from each sheet. Either way along the axis counts alike, and rows at rest give the zero."""
-    tows, unused = [], []
-    for table in read_tables(path, _TOW, headings):
+def read_tows(
+    data: Sequence[OneTable], axes: Sequence[int], headings: str | None, found: Findings
+) -> list[Tow]:
+    """Read a tow from each sheet. Either way along its axis counts alike, and rows at rest give the zero."""
+    tows = []
+    for number, table in _tables(data, _TOW, headings):
         speeds, readings = table.columns["speed"], table.columns["force"]
         zero = float(np.median(readings[speeds == 0])) if (speeds == 0).any() else 0.0
         order = np.argsort(np.abs(speeds))[(speeds == 0).sum() :]
@@ -114,12 +125,14 @@ def read_tows(path: Path, axis: int, headings: str | None) -> tuple[list[Tow], l
         if len(np.unique(np.abs(speeds))) < _LEAST_SPEEDS:
             raise InputError(f"{table.source}: it needs at least {_LEAST_SPEEDS} different speeds")
         # A load cell may count either way, or give only the size.
-        slopes = [
+        fits = [
             (np.polyfit(ways * speeds**2, readings, 1), ways)
             for ways in (np.sign(speeds), np.sign(speeds) ** 2)
         ]
-        line, ways = min(slopes, key=lambda each: np.std(np.polyval(each[0], each[1] * speeds**2) - readings))
+        line, ways = min(fits, key=lambda each: np.std(np.polyval(each[0], each[1] * speeds**2) - readings))
         signs = np.copysign(1.0, line[0]) * ways
-        tows.append(Tow(table.source, axis, np.abs(speeds), signs * readings, zero, signs))
-        unused += table.left_out
-    return tows, unused
+        tows.append(
+            Tow(table.source, axes[number % len(axes)], np.abs(speeds), signs * readings, zero, signs)
+        )
+        found.left_out += table.left_out
+    return tows

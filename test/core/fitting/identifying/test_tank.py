@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from bathypod import identify
 from bathypod.experiments.drop import drop
-from bathypod.identifying.sharing import totals
-from bathypod.identifying.tank import fit_tank
-from bathypod.identifying.tank_logs import Drop, Tow
-from bathypod.robot.description import build_robot, load_robot
+from bathypod.fitting.identifying.sharing import totals
+from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
 
 RHO, G, AREA, VOLUME = 1025, 9.81, math.pi * 0.1**2, 4 / 3 * math.pi * 0.1**3
@@ -72,18 +71,17 @@ def test_the_intervals_cover_the_truth_even_where_a_linear_term_goes_unnoticed()
     }
     for seed in range(40):
         forces = (20 * speeds**2 + 9 * speeds) * (1 + 10 * noise(10, seed)) + 20 * noise(10, seed + 99)
-        found = fit_tank(
-            SPHERE, [Drop("a", times, gone + noise(len(times), seed))], [Tow("b", 0, speeds, forces)]
-        )
-        covered += [each.interval[0] < truth.get(each.name, 0) < each.interval[1] for each in found.estimates]
-        widths += [np.ptp(each.interval) / each.value for each in found.estimates if each.name == "drag.z"]
+        log = {"time": times, "depth": gone + noise(len(times), seed)}
+        found = identify(SPHERE, drops=log, tows={"speed": speeds, "force": forces}).estimates
+        covered += [each.interval[0] < truth.get(name, 0) < each.interval[1] for name, each in found.items()]
+        widths.append(np.ptp(found["drag.z"].interval) / found["drag.z"].value)
     assert np.mean(covered) > 0.92
     assert np.median(widths) < 0.12
 
 
 def test_a_log_that_starts_late_leaves_the_added_mass_alone():
     times, gone = sinking(release=-2.0)
-    found = fit_tank(SPHERE, [Drop("a", times, gone - gone[0] + noise(len(times)))], [])
+    found = identify(SPHERE, drops={"time": times, "depth": gone + noise(len(times))})
     assert "added_mass.z" in found.undetermined
     assert found.changes["links.base_link.drag"][2] == pytest.approx(0.6, rel=0.01)
 
@@ -186,9 +184,9 @@ def test_the_csv_of_a_simulated_drop_is_read_as_it_is(bathypod, tmp_path):
 @pytest.mark.parametrize("quadratic", [12, 300])
 def test_a_tow_far_from_the_model_is_saved_as_it_was_found_and_moves_no_other_axis(quadratic):
     robot, speeds = load_robot("muscle"), np.linspace(0.1, 1, 10)
-    found = fit_tank(robot, [], [Tow("a", 0, speeds, quadratic * speeds**2)])
+    found = identify(robot, tows={"speed": speeds, "force": quadratic * speeds**2})
     expected = totals(robot)
     expected[0, 0] = quadratic
     assert found.problems == []
-    saved = totals(build_robot(robot.settings.overridden(changes=found.changes)))
+    saved = totals(found.robot)
     assert saved == pytest.approx(expected, rel=0.01, abs=1e-3)

@@ -1,4 +1,4 @@
-from bathypod.studies.source import source_hash
+from bathypod.trials.source import source_hash
 
 
 def test_the_source_hash_changes_with_what_a_module_imports_however_indirectly(tmp_path):

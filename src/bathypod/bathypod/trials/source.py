@@ -1,4 +1,4 @@
-"""Tells one version of Bathypod's source from another, so that results of the two are never mixed."""
+"""Tells one version of Bathypod's source from another, so that results of the two are not mixed unawares."""
 
 import hashlib
 import re
@@ -10,7 +10,7 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 
 
 def source_hash(module: str, root: Path = _SOURCE_ROOT) -> str:
-    """A hash of a module's source and of all Bathypod source that it imports."""
+    """Return a hash of a module's source and of all Bathypod source that it imports."""
     sources: dict[str, str] = {}
     waiting = [module]
     while waiting:
@@ -23,7 +23,7 @@ def source_hash(module: str, root: Path = _SOURCE_ROOT) -> str:
 
 @cache
 def _read_module(name: str, root: Path) -> tuple[str, list[str]]:
-    """A module's text and the names that it imports; nothing for a name that is no module."""
+    """Return a module's text and the names that it imports; nothing for a name that is no module."""
     stem = root.joinpath(*name.split("."))
     files = [path for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()]
     text = files[0].read_text(encoding="utf-8") if files else ""

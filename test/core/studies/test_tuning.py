@@ -1,13 +1,10 @@
 import pytest
 
 from bathypod.robot.description import load_robot
-from bathypod.settings.model import load_settings
-from bathypod.studies.runs import Outcome
-from bathypod.studies.tuning.goal import Goal, Limits
+from bathypod.studies.tuning.goal import Goal, Limits, checks_for, judge
 from bathypod.studies.tuning.knobs import Knob, choose_knobs
-from bathypod.studies.tuning.trials import judge, trials_for
 from bathypod.studies.tuning.tuner import search
-from bathypod.studies.variants import Variants
+from bathypod.trials.trial import Outcome
 
 
 def walked(**changes):
@@ -17,7 +14,7 @@ def walked(**changes):
 
 @pytest.fixture(scope="module")
 def trials():
-    return trials_for(load_robot("motor"), walked())
+    return checks_for(load_robot("motor"), walked())
 
 
 def faults(trial, outcome):
@@ -61,11 +58,11 @@ def test_the_search_finds_an_optimum_beside_a_cliff_within_its_runs():
 
 
 def test_saving_air_varies_one_stiffness_for_all_legs_and_never_shortens_the_longest_stride():
-    variants = Variants(load_settings("muscle"))
-    drive, *others = choose_knobs(variants, Goal("air", 0.2))
-    assert drive.low == variants.base.gait.u0
+    robot = load_robot("muscle")
+    drive, *others = choose_knobs(robot, Goal("air", 0.2))
+    assert drive.low == robot.settings.gait.u0
     knobs = [knob for knob in others if knob.keys[0].startswith("controller")]
     assert [knob.keys for knob in knobs] == [
         tuple(f"controller.chains.{leg}_leg.stiffness" for leg in ("lf", "rf", "lh", "rh"))
     ]
-    assert knobs[0].value(knobs[0].start_place) == variants.base.controller.chains["lf_leg"].stiffness
+    assert knobs[0].value(knobs[0].start_place) == robot.settings.controller.chains["lf_leg"].stiffness

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from bathypod.base.problems import Problem
 from bathypod.base.records import Array
 from bathypod.base.vectors import ZERO
-from bathypod.robot.description import Robot, build_robot
+from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.settings.world import UNITS, LinkSettings
+from bathypod.trials.variants import variant
 from bathypod.water.coefficients import coefficients
 from bathypod.water.drag import drag
 from bathypod.water.hull import link_hulls
@@ -23,7 +25,7 @@ _ROUNDS = 40
 
 
 def totals(robot: Robot) -> Array:
-    """By `KEYS` and by the root link's axes, as it stands."""
+    """Return the standing robot's coefficients, by `KEYS` and by the root link's axes."""
     frames, found = body_frames(robot.skeleton.bodies, robot.stand), np.zeros((3, 3))
     for hull in robot.hulls:
         rotation = frames[hull["body"]]["rotation"] @ hull["rotation"]
@@ -35,12 +37,12 @@ def totals(robot: Robot) -> Array:
 
 @dataclass(frozen=True)
 class _Setting:
-    """One of a link's, as it is now."""
+    """One setting of a link, as it is now."""
 
     key: str
     values: Array
     unit: str
-    """Empty for coefficients."""
+    """It is empty for coefficients."""
     alignment: Array
     """By the robot's axis and its own: the share in which a change along the one is a change along the other."""
     rest: tuple[Any, ...]
@@ -50,8 +52,8 @@ class _Setting:
         return [*(f"{number:g} {self.unit}" for number in numbers), *self.rest] if self.unit else numbers
 
 
-def link_changes(robot: Robot, wanted: Array) -> tuple[dict[str, Any], list[str]]:
-    """`wanted` is as `totals` gives, with NaN for what is to stay. Returns any problems too."""
+def link_changes(robot: Robot, wanted: Array) -> tuple[dict[str, Any], list[Problem]]:
+    """Return the changes that give the `wanted` totals, of which NaN stays as it is; and any problems."""
     links = list(dict.fromkeys(shape.link for shape in robot.skeleton.shapes))
     largest = max(robot.skeleton.shapes, key=lambda shape: shape.volume).link
     given, is_fitted = totals(robot), [np.isfinite(row).any() for row in wanted]
@@ -70,34 +72,31 @@ def link_changes(robot: Robot, wanted: Array) -> tuple[dict[str, Any], list[str]
     for _ in range(_ROUNDS):
         for kind, key in enumerate(KEYS):
             for each in settings[kind]:
-                more = (
-                    added @ each.alignment
-                    if key == "linear_drag"
-                    else each.values * ((factors[kind] - 1) @ each.alignment)
-                )
+                scaled = each.values * ((factors[kind] - 1) @ each.alignment)
+                more = added @ each.alignment if key == "linear_drag" else scaled
                 changes[each.key] = each.written(np.maximum(each.values + more, 0.0))
-        found = totals(build_robot(robot.settings.overridden(changes=changes)))
+        found = totals(variant(robot.settings, changes))
         if np.allclose(found, wanted, rtol=2e-4, atol=1e-6):
             return changes, []
         factors *= wanted / np.maximum(found, 1e-300)
         added += (wanted[1] - found[1]) / scale
-    return changes, [
-        f"No settings of its links give a {KEYS[kind]}.{'xyz'[axis]} of {wanted[kind, axis]:.4g}; "
-        f"the file has {found[kind, axis]:.4g}."
+    unmet = (
+        f"{KEYS[kind]}.{'xyz'[axis]} of {wanted[kind, axis]:.4g}; the file has {found[kind, axis]:.4g}"
         for kind, axis in np.argwhere(~np.isclose(found, wanted, rtol=0.01, atol=1e-3))
+    )
+    return changes, [
+        Problem("unreachable_value", f"No settings of its links give a {each}.") for each in unmet
     ]
 
 
 def _setting(robot: Robot, name: str, key: str) -> _Setting:
-    """As coefficients for a link of one shape, unless the file gives it with units."""
+    """Return a setting as coefficients for a link of one shape, unless the file gives it with units."""
     skeleton, link = robot.skeleton, robot.settings.links.get(name, LinkSettings())
     shapes, frame = [shape for shape in skeleton.shapes if shape.link == name], skeleton.links[name]
     rotation = body_frames(skeleton.bodies, robot.stand)[frame.body]["rotation"] @ frame.rotation
     if key == "linear_drag" or link.published(key):
-        values = np.array(link.published(key)[:3] or ZERO)
-        return _Setting(
-            f"links.{name}.{key}", values, UNITS[key][0], rotation**2, (getattr(link, key) or ())[3:]
-        )
+        values, rest = np.array(link.published(key)[:3] or ZERO), (getattr(link, key) or ())[3:]
+        return _Setting(f"links.{name}.{key}", values, UNITS[key][0], rotation**2, rest)
     if len(shapes) > 1:
         hulls = link_hulls(shapes, link, robot.settings.water.density)
         values = np.einsum("nij,nj->i", np.abs(hulls["rotation"]) ** (3 if key == "drag" else 2), hulls[key])

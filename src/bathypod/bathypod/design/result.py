@@ -1,0 +1,148 @@
+"""What `bathypod design` gives for a robot with muscles: its figures, its parts list and its drawings."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.files import write_table, write_text
+from bathypod.base.outputs import results_folder, save_figure
+from bathypod.base.problems import Problem
+from bathypod.base.results import Fact, answer_of
+from bathypod.design.drawings import joints_figure, layout_figure
+from bathypod.design.needs import find_needs
+from bathypod.design.parts import MusclePart, ValvePart, muscle_parts, valve_parts
+from bathypod.design.review import JointReview, review_joints
+from bathypod.experiments.walk import walk
+from bathypod.robot.description import Robot
+from bathypod.robot.valves import least_supply
+from bathypod.trials.runner import Runner
+
+_JOINTS_A_PAGE = 6
+
+
+@dataclass(frozen=True)
+class DesignResult:
+    """A robot with muscles, in SI units. The first six figures are a walk's, and a rig has none of them."""
+
+    speed: float | None
+    air_per_metre: float | None
+    mean_flow: float | None
+    peak_flow: float | None
+    range: float | None
+    endurance: float | None
+    problems: list[Problem]
+    supply: float
+    """The least pressure of the supply, over the air."""
+    wet_weight: float
+    muscles: list[MusclePart]
+    valves: list[ValvePart]
+    reserves: dict[str, float | None]
+    """For each joint, the torque that it has over the torque that it needs."""
+    robot: Robot = field(repr=False)
+    """The robot with its muscles, which any other function takes."""
+    joints: list[JointReview] = field(repr=False)
+    command: float = field(repr=False)
+    """The speed that it is designed for, which is less than was asked if it can go no faster."""
+    notes: tuple[str, ...] = ()
+    _save: Callable[[str | Path], None] | None = field(default=None, repr=False)
+
+    def save(self, path: str | Path) -> None:
+        """Save the robot's file, with muscles in place of its motors."""
+        if not self._save:
+            raise self.robot.settings.error(
+                "muscles", "it has some already, so there is no new design to save"
+            )
+        self._save(path)
+
+    def save_parts(self, folder: str | Path, *, plot_format: str = "png", force: bool = False) -> None:
+        """Save the lists, the drawings and `summary.json`. It takes `force` to use a folder that holds files."""
+        if plot_format not in ("png", "pdf", "svg"):
+            raise InputError(f"plot_format should be png, pdf or svg, not {plot_format!r}")
+        with results_folder(Path(folder), force, "design") as draft:
+            self._save_lists(draft)
+            save_figure(layout_figure(self.robot, self.muscles), draft / f"layout.{plot_format}", 130)
+            for page, first in enumerate(range(0, len(self.joints), _JOINTS_A_PAGE), start=1):
+                figure = joints_figure(self.joints[first : first + _JOINTS_A_PAGE])
+                save_figure(figure, draft / f"joints-{page}.{plot_format}", 110)
+            write_text(draft / "summary.json", json.dumps(answer_of(self), indent=2) + "\n")
+
+    def _save_lists(self, folder: Path) -> None:
+        def mm(*lengths: float) -> list[float]:
+            return [round(1e3 * length, 1) for length in lengths]
+
+        lists = {
+            ("muscle", "type", "diameter (mm)", "cut length (mm)", "rating (bar)", "valve"): (
+                [m.name, m.type, *mm(m.diameter, m.cut_length), m.rating / 1e5, m.channel]
+                for m in self.muscles
+            ),
+            ("muscle", "link", "x (mm)", "y (mm)", "z (mm)", "bracket (mm)"): (
+                [m.name, each.link, *mm(*each.at, each.bracket)] for m in self.muscles for each in m.anchors
+            ),
+            ("valve", "range (bar)", "nominal flow (L/min)", "hose (mm)", "hose bore (mm)"): (
+                [
+                    v.channel,
+                    v.rating / 1e5,
+                    round(60_000 * v.nominal_flow, 1),
+                    *mm(v.hose_length, v.hose_bore),
+                ]
+                for v in self.valves
+            ),
+            ("joint", "lower stop (rad)", "upper stop (rad)", "reserve of torque"): (
+                [j.name, j.angles[0], j.angles[-1], j.reserve and round(j.reserve, 2)] for j in self.joints
+            ),
+        }
+        for name, table in zip(("muscles", "anchors", "valves", "joints"), lists.items(), strict=True):
+            write_table(folder / f"{name}.csv", *table)
+
+    def facts(self) -> Iterator[Fact]:
+        """Give the lines of the command's summary."""
+        yield from (("note", note) for note in self.notes)
+        for kind, diameter in {muscle.type: muscle.diameter for muscle in self.muscles}.items():
+            cuts = [1e3 * muscle.cut_length for muscle in self.muscles if muscle.type == kind]
+            sizes = f"{1e3 * diameter:.3g} mm across, cut to {min(cuts):.0f} to {max(cuts):.0f} mm"
+            yield "muscles", f"{len(cuts)} of {kind}, {sizes}"
+        brackets = [1e3 * anchor.bracket for muscle in self.muscles for anchor in muscle.anchors]
+        yield "anchors", f"{len(brackets)}, on brackets of up to {max(brackets):.0f} mm"
+        valves = Counter(
+            f"{60_000 * v.nominal_flow:.0f} L/min, on {v.hose_length:g} m of {1e3 * v.hose_bore:g} mm hose"
+            for v in self.valves
+        )
+        yield from (("valves", f"{count} of {kind}") for kind, count in valves.items())
+        yield "supply", f"at least {self.supply / 1e5:.1f} bar over the air, at this depth"
+        if self.speed is not None:
+            yield "walks", f"{self.speed:.3f} m/s, weighing {self.wet_weight:.3g} N in water"
+        if self.air_per_metre is not None:
+            mean, peak = (60_000 * (flow or 0.0) for flow in (self.mean_flow, self.peak_flow))
+            flows = f"{mean:.3g} normal litres/min, and {peak:.3g} at the peak"
+            yield "air", f"{self.air_per_metre:.3g} normal litres/m; {flows}"
+        if known := [(reserve, joint) for joint, reserve in self.reserves.items() if reserve is not None]:
+            yield "least reserve", "{1} has {0:.2g} times the torque that it needs".format(*min(known))
+
+
+def review(robot: Robot, speed: float, runner: Runner) -> DesignResult:
+    """List the parts of a robot with muscles, and judge its joints by walks at this speed if it can walk."""
+    walked = walk(robot, speed) if robot.legs and not robot.settings.fixed_base else None
+    problems = [Problem("muscle_through_link", text) for text in robot.obstructions(robot.stand)]
+    problems += walked.problems if walked else []
+    try:
+        needs = find_needs(robot, speed, runner) if walked and walked.speed else None
+    except ComputationError as error:
+        needs = None
+        problems.append(Problem("needs_unknown", f"The reserves are only those of standing: {error}"))
+    joints = review_joints(robot, needs)
+    figures = "speed", "air_per_metre", "mean_flow", "peak_flow", "range", "endurance"
+    return DesignResult(
+        **{key: getattr(walked, key, None) for key in figures},
+        problems=problems,
+        supply=least_supply(robot),
+        wet_weight=robot.wet_weight,
+        muscles=muscle_parts(robot),
+        valves=valve_parts(robot),
+        reserves={joint.name: joint.reserve for joint in joints},
+        robot=robot,
+        joints=joints,
+        command=speed,
+    )
