@@ -145,7 +145,6 @@ def survey(rows: int) -> Work:
     return partial(bathypod.load_robot, "sphere", {"seabed.height_map": "site.csv"})
 
 
-<<<<<<< HEAD
 def environments(count: int) -> Work:
     """Make this many randomised `motor` robots, and take 100 steps with them."""
 
@@ -156,7 +155,8 @@ def environments(count: int) -> Work:
             worlds.step(worlds.action_space.sample())
 
     return work
-=======
+
+
 def saved_walk(seconds: int, plot_format: str | None = None) -> Work:
     robot = bathypod.load_robot("muscle")
     return partial(bathypod.walk, robot, duration=seconds, out="run", plot_format=plot_format)
@@ -165,7 +165,6 @@ def saved_walk(seconds: int, plot_format: str | None = None) -> Work:
 def on_a_bag(work: Callable[[int], Work]) -> Callable[[int], Work]:
     """Prepare some work, after saving a walk of that many seconds in the folder `run`."""
     return lambda seconds: saved_walk(seconds)() and work(seconds)
->>>>>>> 5bc2d64 (Write the runs' docstrings as sentences, and test the problems' codes)
 
 
 CASES = [
@@ -201,9 +200,7 @@ CASES = [
     ),
     Case("walk()", "s", 10, 300, walk),
     Case("bathypod walk", "s", 10, 300, command("walk motor --duration {size}")),
-<<<<<<< HEAD
     Case("make_vec(), a reset and 100 steps", "robots", 16, 160, environments),
-=======
     Case("walk(muscle, out=) with only the bag", "s", 10, 300, saved_walk),
     Case("walk(muscle, out=)", "s", 10, 300, partial(saved_walk, plot_format="png")),
     Case("bathypod walk --out", "s", 30, 300, command("walk muscle --duration {size} --out run")),
@@ -214,7 +211,6 @@ CASES = [
     Case("read_bag()", "s", 10, 300, on_a_bag(lambda _: partial(bathypod.read_bag, "run"))),
     Case("report()", "s", 10, 300, on_a_bag(lambda _: lambda: bathypod.report("run").save("run.html"))),
     Case("bathypod report", "s", 10, 300, on_a_bag(command("report run"))),
->>>>>>> 5bc2d64 (Write the runs' docstrings as sentences, and test the problems' codes)
 ]
 
 

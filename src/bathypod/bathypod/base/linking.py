@@ -25,9 +25,13 @@ from numba.core import cgutils, codegen, compiler, typing
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment, lookup_environment
 from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.runtime import rtsys
 
 from bathypod.base.kernel_cache import cached, name_of
 from bathypod.base.packing import as_passed, unpack
+
+_OPTIONS = {"nopython": True, "error_model": "numpy", "forceinline": False, "fastmath": False}
+"""Numba would take any that is left out from whichever function first calls the kernel."""
 
 
 class Program(NamedTuple):
@@ -45,7 +49,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     """A function that is compiled for each set of types that it is called with."""
 
     def __init__(self, function: Callable[..., Any], is_cached: bool = True, **options: bool) -> None:
-        super().__init__(function, targetoptions={"nopython": True, "error_model": "numpy", **options})
+        super().__init__(function, targetoptions=_OPTIONS | options)
         self._parts: dict[tuple[Any, ...], Part] = {}
         self.is_cached = is_cached
 
@@ -78,7 +82,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     def program(self, fixed: tuple[Any, ...] | None, rest: tuple[Any, ...], nogil: bool = False) -> Program:
         """Link and load it. It takes the address where `pack` put any `fixed` arguments, and then the `rest`."""
         with global_compiler_lock:
-            _prepare_numba()
+            rtsys.initialize(self.targetctx)
             return _load(*self._build(_link, fixed, rest, nogil))
 
     def _build(self, step: Callable[..., Any], *details: object) -> Any:
@@ -99,11 +103,6 @@ def _own_version() -> list[str]:
         name_of(FunctionType(compile(inspect.getsource(each), "", "exec", optimize=2), {}))
         for each in modules
     ]
-
-
-@cache
-def _prepare_numba() -> None:
-    cpu_target.target_context.refresh()
 
 
 @contextmanager
@@ -180,6 +179,7 @@ def _lower(kernel: Kernel, name: str, arguments: tuple[Any, ...]) -> Part:
 def _link(
     kernel: Kernel, name: str, fixed: tuple[Any, ...] | None, rest: tuple[Any, ...], nogil: bool
 ) -> tuple[Any, ...]:
+    kernel.targetctx.refresh()
     part = kernel.part((*(fixed or ()), *rest))
     context = kernel.targetctx.subtarget(enable_nrt=kernel.targetoptions["_nrt"])
     entry, library = copy.copy(part.description), _Library(context.codegen(), name)
