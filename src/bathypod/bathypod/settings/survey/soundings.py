@@ -34,8 +34,11 @@ _ANGLES = r"\b(lon|long|lng|longitude)\b", r"\b(lat|latitude)\b"
 _PLAIN = r"\bx\b", r"\by\b"
 _NOT_THE_SEABED = re.compile(
     r"\b(tid(e|al)|waves?|surface|sensor|transducer|antenna|gps|gnss|vehicle|draft|draught|heave|offset|secchi"
-    r"|uncert\w*|err(or)?|std|sd|stdev|sigma|accuracy|quality|flag|units?|vel\w*|speed|acc\w*|count)\b"
+    r"|uncert\w*|err(or)?|std|sd|stdev|sigma|accuracy|quality|flag|units?|vel\w*|speed|acc\w*|count"
+    r"|water level|temp(erature)?|salinity|pressure|heading|time(stamp)?)\b"
 )
+_OF_THE_DATUM = re.compile(r"\b(below|from|under) (\w+ ){0,2}(surface|level|tide)\b|\btid(e|al) corrected\b")
+"""These words say from where a depth counts, and not that it is the depth of something else."""
 _ASK = "say which are x, y and the seabed, as in `columns: [2, 3, 5]`"
 
 MAX_SCATTERED = 250_000
@@ -43,7 +46,7 @@ MAX_SCATTERED = 250_000
 _SAMPLE_LINES = 400
 _OUTLYING = 3.0
 """How far beyond a survey a row must lie to be left out, in that survey's widths."""
-_BLANK = re.compile(r"(?i)\s*(|-+|\*|\?|#?n/?a|null|none|no ?data)\s*")
+_BLANK = re.compile(r"(?i)\s*(|-+|\*|\?|#?n/?a|null|nan|none|no ?data)\s*")
 _TOO_MANY = (
     f"its soundings lie on no grid of up to 4096 x 4096 cells, and the limit for those is {MAX_SCATTERED}; "
     "grid them, or cut out the part that the robot will walk"
@@ -103,7 +106,7 @@ def _find_layout(lines: list[str], chosen: tuple[str, ...] | None, values: str |
     width = max(len(_trimmed(row)) for row in sample)
     above = [line for line in lines[heading or 0 : first] if re.search(r"\w", line)]
     names = _names(above[0 if heading is not None else -1], separator) if above else []
-    if heading is None and len(names) != width:
+    if heading is None and not width <= len(names) <= max(map(len, sample)):
         names = [""] * width
     elif heading is not None and len(above) > 1 and any(map(metres_in, units := _names(above[1], separator))):
         units = [""] * (len(names) - len(units)) + units if separator == " " else units + [""] * len(names)
@@ -136,10 +139,12 @@ def _is_heading(names: list[str], chosen: tuple[str, ...] | None) -> bool:
 
 
 def _matching(pattern: str, names: list[str]) -> list[int]:
-    words = [words_of(name) for name in names]
-    return [
-        at for at, each in enumerate(words) if re.search(pattern, each) and not _NOT_THE_SEABED.search(each)
-    ]
+    return [at for at, name in enumerate(names) if re.search(pattern, words_of(name)) and not _is_other(name)]
+
+
+def _is_other(name: str) -> bool:
+    """Says whether a heading names something that is logged beside a sounding, such as the tide."""
+    return bool(_NOT_THE_SEABED.search(_OF_THE_DATUM.sub("", words_of(name))))
 
 
 def _places(names: list[str], flat: bool) -> tuple[list[int], list[int]] | None:
@@ -155,16 +160,12 @@ def _places(names: list[str], flat: bool) -> tuple[list[int], list[int]] | None:
 
 
 def _recognised(names: list[str], sample: list[list[str]], values: str | None, flat: bool) -> list[int]:
-    numeric = [
-        at for at in range(len(names)) if any(_NUMBER.fullmatch("".join(row[at : at + 1])) for row in sample)
-    ]
-    names = [name if at in numeric else "" for at, name in enumerate(names)]
-    kinds = {
-        kind: [at for at in _matching(".", names) if meaning_of(_BRACKETS.sub("", names[at])) == kind]
-        for kind in ("depth", "elevation")
-    }
-    z = kinds.get(values or "") or ([] if values else kinds["depth"] or kinds["elevation"])
-    z = z or _matching(r"\b(z|heights?)\b", names) or kinds["depth"] or kinds["elevation"]
+    """Returns the columns of x, y and the seabed, by their headings."""
+    columns = [["".join(row[at : at + 1]) for row in sample] for at in range(len(names))]
+    numeric = [at for at, cells in enumerate(columns) if any(map(_NUMBER.fullmatch, cells))]
+    empty = [at for at, cells in enumerate(columns) if all(map(_BLANK.fullmatch, cells))]
+    z = _seabed([name if at in numeric + empty else "" for at, name in enumerate(names)], numeric, values)
+    names = [name if at in numeric + z else "" for at, name in enumerate(names)]
     found = [*(_places(names, flat) or ([], [])), z]
     if len(numeric) == 3:  # What has no name that we know stands in the usual order.
         rest = (at for at in numeric if [at] not in found)
@@ -174,9 +175,27 @@ def _recognised(names: list[str], sample: list[list[str]], values: str | None, f
             raise InputError(f"{' and '.join(repr(names[at]) for at in each)} could each be {what}; {_ASK}")
         if not each:
             raise InputError(f"it has {len(numeric)} columns of numbers, and no heading names {what}; {_ASK}")
-    if _NOT_THE_SEABED.search(words_of(name := names[found[2][0]])) and not values:
-        raise InputError(f"'{name}' does not seem to be the seabed; {_ASK}")
+    if _is_other(name := names[found[2][0]]) or not (z or found[2] == numeric[-1:]):
+        raise InputError(f"no heading names the seabed, and '{name}' does not seem to be it; {_ASK}")
     return [each[0] for each in found]
+
+
+def _seabed(names: list[str], numeric: list[int], values: str | None) -> list[int]:
+    """Returns the columns that may be the seabed.
+
+    One that is headed as the `values` are is taken even if its first rows are empty, so that no other stands in for it.
+    """
+    depth, elevation = (
+        [at for at in _matching(".", names) if meaning_of(_BRACKETS.sub("", names[at])) == kind]
+        for kind in ("depth", "elevation")
+    )
+    height = _matching(r"\b(z|heights?)\b", names)
+    likeliest = {"depth": [depth], "elevation": [elevation], "height": [height], None: [depth, elevation]}
+    for groups in (likeliest.get(values, []), [height, depth, elevation]):
+        filled = [[at for at in group if at in numeric] for group in groups]
+        if found := next(filter(None, filled + groups), None):
+            return found
+    return []
 
 
 def _named(chosen: str, names: list[str]) -> int:
@@ -214,7 +233,7 @@ def read_soundings(
     rows = rows if kept.all() else rows[kept]
     rows[is_gap(rows[:, 2]), 2] = np.nan
     if np.isnan(rows[:, 2]).all():
-        raise InputError("none of its rows has a value")
+        raise InputError(f"none of its rows has a value under '{z}'" if z else "none of its rows has a value")
     for axis, (name, backwards) in enumerate(((x, "w|west"), (y, "s|south"))):
         counts_backwards = layout.in_degrees and re.search(rf"(?i)(?<![a-z])({backwards})\b", name)
         if counts_backwards and rows[:, axis].min() > 0:
