@@ -8,8 +8,8 @@ from bathypod.base.quantities import LEAST_BARE_PRESSURE, parse_quantity
 
 Quantities: TypeAlias = str | Iterable[float | str]
 """Numbers in SI units, texts such as `"2 bar"`, or one text that has commas between them."""
-NamedPressures: TypeAlias = Mapping[str, float] | Iterable[str] | None
-"""Pressures by the name of a channel, muscle, pair or group: a dict, or texts such as `"tri=4 bar"`."""
+NamedPressures: TypeAlias = Mapping[str, float] | Iterable[str | tuple[str, float]] | None
+"""Pressures by the name of a channel, muscle, pair or group: a dict, pairs, or texts such as `"tri=4 bar"`."""
 
 _Number = TypeVar("_Number", bound=float | None)
 
@@ -39,17 +39,19 @@ def parse_list(given: Quantities, unit: str, option: str, count: int | None = No
 
 def parse_pressures(given: NamedPressures) -> list[tuple[str, float]]:
     """Return each name with its pressure in Pa, in the order given, since a later one overrides an earlier."""
-    if isinstance(given, Mapping):
-        return [(name, parse_list([value], "Pa", f"--pressure {name}")[0]) for name, value in given.items()]
-    pressures = []
-    for text in () if given is None else _listed(given):
-        name, equals, value = str(text).rpartition("=")
-        if not equals:
-            raise InputError(f"--pressure {text}: expected NAME=PRESSURE, such as tri=0.4MPa")
-        if "," in value:
-            raise InputError(f"--pressure {text}: give one pressure, written with a decimal point")
-        pressures.append((name.strip(), parse_list(value, "Pa", f"--pressure {text}")[0]))
-    return pressures
+    entries = [] if given is None else given.items() if isinstance(given, Mapping) else _listed(given)
+    return [_named_pressure(entry) for entry in entries]
+
+
+def _named_pressure(entry: object) -> tuple[str, float]:
+    if isinstance(entry, tuple | list) and len(entry) == 2:
+        return entry[0], parse_list([entry[1]], "Pa", f"--pressure {entry[0]}")[0]
+    name, equals, value = str(entry).rpartition("=")
+    if not equals:
+        raise InputError(f"--pressure {entry}: expected NAME=PRESSURE, such as tri=0.4MPa")
+    if "," in value:
+        raise InputError(f"--pressure {entry}: give one pressure, written with a decimal point")
+    return name.strip(), parse_list(value, "Pa", f"--pressure {entry}")[0]
 
 
 def _listed(given: object) -> list[Any]:
