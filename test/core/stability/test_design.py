@@ -5,7 +5,7 @@ import pytest
 
 from bathypod.stability.holding import holding_pressures
 from bathypod.stability.sweeps import pressure_limit, stability_map
-from bathypod.stability.tolerance import Tolerances, friction_band, worst_case
+from bathypod.stability.tolerance import friction_band, worst_case
 
 ONE_JOINT = (
     "chain.links=[0.06, 0.06]",
@@ -92,7 +92,7 @@ def test_no_pressures_balance_a_load_beyond_the_muscles(example):
 @pytest.mark.parametrize("tri", [0.1, 0.3])
 def test_the_worst_case_is_the_worst_of_all_corners(example, tri):
     statics, pressures = example("chain.links=[0.06, 0.05, 0.07, 0.06]", tri=tri, mono=0.4)
-    worst = worst_case(statics, pressures, Tolerances(pressure=1e4, force_fraction=0.1))
+    worst = worst_case(statics, pressures, spreads=1e4, fraction=0.1)
     # With equal sides the Hessian is a sum over pairs, so each pair's corners can be tabulated alone.
     options = []
     for pair in ("mono1", "mono2", "mono3", "tri"):

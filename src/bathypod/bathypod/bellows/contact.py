@@ -1,4 +1,8 @@
-"""The force on the tip, from how far it is from where the pressures alone would put it.
+"""How wrong a computed pose may be, and the force on the tip from how far it is from that pose.
+
+An error is kept as a factor: a matrix with one column for each independent source, holding the error that
+one standard deviation of that source makes. Its covariance is the factor times its transpose. Unlike
+covariances, factors can be subtracted, which cancels the sources that two poses share.
 
 Along its axis the actuator is so stiff that a position sensor's noise reads as a force near the buckling
 load, and to apply such a guess would ruin the sideways estimate too. So where the sensor cannot resolve the
@@ -7,7 +11,7 @@ assumes no such thing: it is that of the plain inverse, plus whatever was left o
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,7 +20,10 @@ import numpy as np
 from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array
 from bathypod.bellows.shape import Shape
+from bathypod.settings.bellows import EstimatorSettings
 
+PRESSURE_SOURCES = 3
+"""This many of the first columns of a pose's factor are the pressures'. The rest are the model's."""
 _RESOLVED = 0.05
 """An axial force is resolved if its noise is under the force that deflects the tip this many lengths."""
 _SIDEWAYS = 20.0
@@ -27,6 +34,14 @@ _MAX_DEFLECTION = 0.15
 _MAX_ITERATIONS = 25
 _STRING_STIFFNESS = 1.2
 """A tension T adds this times T / L to the sideways stiffness of a beam whose ends stay parallel."""
+
+
+def pose_factor(errors: EstimatorSettings, shape: Shape, pressure_deviations: Sequence[float]) -> Array:
+    """Return the (6, 15) factor of the tip's pose, for errors of pressure, of stiffness and of the model itself."""
+    position = shape.actuator.length / 1000 if errors.position_error is None else errors.position_error
+    by_stiffness = shape.by_stiffness * (3 * [errors.axial_error] + 3 * [errors.bending_error])
+    unmodelled = np.diag(3 * [position] + 3 * [errors.angle_error])
+    return np.concatenate([shape.by_pressure * pressure_deviations, by_stiffness, unmodelled], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,21 +105,15 @@ class ContactProblem:
                 break
             stiffness = np.linalg.inv(compliance)
             exact = force + stiffness @ miss
-            factor = stiffness @ np.concatenate(
-                [-self.pose_factor(shape)[:3], self.noise * np.eye(3)], axis=1
-            )
-            resolved = _RESOLVED * length * _sideways_stiffness(shape)
+            factor = stiffness @ np.hstack([-self.pose_factor(shape)[:3], self.noise * np.eye(3)])
+            # The sideways stiffness at rest is 12 EI / L^3 for each bellows.
+            resolved = _RESOLVED * 12 * float(shape.actuator.bending_stiffness.sum()) / length
             step = _shrink(exact, factor @ factor.T, shape.direction, resolved, significance) - force
             deflection = math.hypot(*compliance @ step)
             if deflection < 0.05 * self.noise + 1e-6 * length and math.hypot(*step) < 0.02 * resolved:
                 return Contact(force, shape, exact - force, factor)
             force = force + step * min(1.0, _MAX_DEFLECTION * length / deflection)
         raise ComputationError("no force puts the tip where it was measured")
-
-
-def _sideways_stiffness(shape: Shape) -> float:
-    """Return roughly the sideways stiffness at rest, which is 12 EI / L^3 for each bellows."""
-    return 12 * float(shape.actuator.bending_stiffness.sum()) / shape.actuator.length**2
 
 
 def _shrink(force: Array, covariance: Array, axis: Array, resolved: float, significance: float) -> Array:

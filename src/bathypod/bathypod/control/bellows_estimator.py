@@ -11,10 +11,9 @@ from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array
 from bathypod.base.vectors import ZERO, axis_rotation
 from bathypod.bellows.actuator import Actuator
-from bathypod.bellows.contact import Contact, ContactProblem
+from bathypod.bellows.contact import PRESSURE_SOURCES, Contact, ContactProblem, pose_factor
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve
-from bathypod.bellows.uncertainty import PRESSURE_SOURCES, PoseErrors
 from bathypod.control.samples import Sample, Samples
 from bathypod.settings.bellows import CHANNELS, BellowsSettings
 
@@ -62,7 +61,6 @@ class BellowsEstimator:
     def __init__(self, settings: BellowsSettings) -> None:
         self.actuator = Actuator.from_settings(settings)
         self._settings = settings
-        self._errors = PoseErrors(settings.estimator, self.actuator.length)
         self.reset()
 
     def reset(self) -> None:
@@ -182,4 +180,4 @@ class BellowsEstimator:
         )
 
     def _factor(self, shape: Shape, reading: Reading) -> Array:
-        return self._errors.factor(shape, np.array(reading.deviations))
+        return pose_factor(self._settings.estimator, shape, reading.deviations)

@@ -17,11 +17,11 @@ from bathypod.base.vectors import dot
 from bathypod.robot.description import Robot, as_robot
 from bathypod.robot.kinematics import point_on
 from bathypod.settings.overrides import Overrides
-from bathypod.stability.assessment import MuscleShare, Verdict, assess, margin_shares
+from bathypod.stability.assessment import Assessment, MuscleShare, Verdict, assess, margin_shares
 from bathypod.stability.holding import Holding, holding_pressures
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import PressureLimit, Range, StabilityMap, pressure_limit, stability_map
-from bathypod.stability.tolerance import FrictionBand, Tolerances, WorstCase, friction_band, worst_case
+from bathypod.stability.tolerance import FrictionBand, WorstCase, friction_band, worst_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,22 +76,14 @@ class StabilityResult:
     simulation: "Release | None" = field(metadata=OPTIONAL)
     min_margin: float = field(repr=False)
     statics: Statics = field(repr=False)
+    assessment: Assessment = field(repr=False)
 
     def figure(self) -> "Figure":
         """Draw the chain with its muscles and its mode, and any map or simulation beside it."""
         from bathypod.views.chain import chain_figure
 
-        title = f"{self.chain}: {self.verdict}, margin {self.margin:.3g} N m/rad"
-        return chain_figure(
-            self.statics,
-            title,
-            self.mode,
-            self.shape,
-            self.muscles,
-            self.map,
-            self.min_margin,
-            self.simulation,
-        )
+        beside = self.map, self.min_margin, self.simulation
+        return chain_figure(self.statics, self.assessment, self.muscles, *beside)
 
     def facts(self) -> list[Fact]:
         """Give the lines of the command's summary."""
@@ -99,10 +91,8 @@ class StabilityResult:
 
     def _verdict(self) -> Iterator[Fact]:
         if len(self.chains) > 1:
-            yield (
-                "chains",
-                _listed(f"{name} {margin:.4g}" for name, margin in self.chains.items()) + " N m/rad",
-            )
+            margins = _listed(f"{name} {margin:.4g}" for name, margin in self.chains.items())
+            yield "chains", f"{margins} N m/rad"
         yield "chain", f"{self.chain} ({_listed(self.joints)})"
         if self.muscles and not any(muscle.pressure for muscle in self.muscles):
             yield "pressures", "are all zero in this chain; set them with --pressure NAME=P"
@@ -193,12 +183,16 @@ def analyse_stability(
     friction = checked(friction, "N*m", "--friction", lambda x: x >= 0, "zero or more")
     duration = checked(duration, "s", "--duration", lambda x: 0 < x <= 600, "above 0 and at most 600 s")
     nudge = checked(nudge, "rad", "--nudge", lambda x: 0 < x <= 0.02, "above 0 and at most 0.02 rad")
-    tolerances, robot = _tolerances(pressure_tolerance, force_tolerance), as_robot(robot, overrides)
+    shares = "from 0 to 100 %; write it as '10 %' or 0.1"
+    force_tolerance = checked(force_tolerance, "", "--force-tolerance", lambda x: 0 <= x <= 1, shares)
+    robot = as_robot(robot, overrides)
     given = robot.muscles.pressures_with(parse_pressures(pressures))
+    spreads = _spreads(pressure_tolerance, given)
+    is_exact = pressure_tolerance is None and not force_tolerance
     posed = _posed_chains(robot, chain, angles, up, friction)
     margins = {name: statics.at(given).margin for name, statics in posed.items()}
     statics = posed[min(margins, key=margins.__getitem__)]
-    found, (shares, passive_margin) = assess(statics, given), margin_shares(statics, given)
+    found, (muscles, passive_margin) = assess(statics, given), margin_shares(statics, given)
     limited = [limit] if isinstance(limit, str) else limit
     if simulate:
         from bathypod.sim.release import release  # Nothing else here needs the simulator.
@@ -220,29 +214,27 @@ def analyse_stability(
         growth_rate=found.mode.growth_rate if found.shape else 0.0,
         equilibrium=found.equilibrium,
         torque=found.torque,
-        muscles=shares,
+        muscles=muscles,
         passive_margin=passive_margin,
         friction_band=friction_band(statics, given, found.mode.angles) if statics.friction.any() else None,
-        worst_case=worst_case(statics, given, tolerances) if tolerances else None,
+        worst_case=None if is_exact else worst_case(statics, given, spreads, force_tolerance),
         limits=[pressure_limit(statics, given, name, min_margin) for name in limited] or None,
         holding=holding_pressures(statics, given, hold, min_margin) if hold else None,
         map=stability_map(statics, given, map, progress) if map else None,
         simulation=release(statics, given, duration, nudge) if simulate else None,
         min_margin=min_margin,
         statics=statics,
+        assessment=found,
     )
 
 
-def _tolerances(pressure: float | str | None, force: float) -> Tolerances | None:
-    wanted = "from 0 to 100 %; write it as '10 %' or 0.1"
-    force = checked(force, "", "--force-tolerance", lambda x: 0 <= x <= 1, wanted)
-    if pressure is None and not force:
-        return None
-    is_relative = str(pressure).strip().endswith("%")
-    (spread,) = parse_list([pressure or 0], "" if is_relative else "Pa", "--pressure-tolerance")
+def _spreads(tolerance: float | str | None, pressures: Array) -> Array | float:
+    """Return how far each pressure may be off, given that in Pa or as a percentage."""
+    is_relative = str(tolerance).strip().endswith("%")
+    (spread,) = parse_list([tolerance or 0], "" if is_relative else "Pa", "--pressure-tolerance")
     if not 0 <= spread <= (1 if is_relative else 1e8):
         raise InputError("--pressure-tolerance must be a pressure of zero or more, or up to 100 %")
-    return Tolerances(0.0, spread, force) if is_relative else Tolerances(spread, 0.0, force)
+    return spread * pressures if is_relative else spread
 
 
 def _posed_chains(

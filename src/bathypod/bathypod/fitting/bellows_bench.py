@@ -18,8 +18,7 @@ from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.records import Array
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Guess, solve
-from bathypod.fitting.left_out import are_few
-from bathypod.fitting.table import Column, Data, Table, joined, read_tables
+from bathypod.fitting.table import Column, Data, Table, are_few, joined, read_tables
 from bathypod.settings.bellows import BellowsSettings
 
 EXTRAS = {

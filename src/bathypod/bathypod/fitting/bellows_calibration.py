@@ -22,8 +22,7 @@ from bathypod.bellows.actuator import bellows_section
 from bathypod.fitting.bellows_bench import EXTRAS, BenchModel, read_bench, tip_motion
 from bathypod.fitting.bellows_fit import DETERMINED, Solution, full_fit, refit, rough_fit, turn_between
 from bathypod.fitting.estimates import rms
-from bathypod.fitting.left_out import WILD, LeftOut, are_few
-from bathypod.fitting.table import Data, Table
+from bathypod.fitting.table import WILD, Data, LeftOut, Table, are_few
 from bathypod.robot.description import Robot, as_settings
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.model import Settings

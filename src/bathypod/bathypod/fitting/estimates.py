@@ -6,7 +6,7 @@ import numpy as np
 
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array
-from bathypod.fitting.left_out import LeftOut
+from bathypod.fitting.table import LeftOut
 
 
 @dataclass(frozen=True, eq=False)

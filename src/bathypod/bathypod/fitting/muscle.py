@@ -13,7 +13,6 @@ from bathypod.base.errors import InputError, suggest
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Mask
 from bathypod.fitting.estimates import SettingsFit, deviations, rms
-from bathypod.fitting.left_out import WILD, are_few, left_out
 from bathypod.fitting.muscle_bench import (
     MIN_SAMPLES,
     SLACK_SHARE,
@@ -23,7 +22,7 @@ from bathypod.fitting.muscle_bench import (
     read_bench,
     tare_problems,
 )
-from bathypod.fitting.table import Data, Table
+from bathypod.fitting.table import WILD, Data, Table, are_few, left_out
 from bathypod.muscle.laws import LAWS, Muscle, goes_slack, least_force, muscle_record, tensions
 from bathypod.settings.muscles import NEUTRAL_BRAID_ANGLE, Law, MuscleType
 from bathypod.settings.section import validate

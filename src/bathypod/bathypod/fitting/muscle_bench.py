@@ -9,8 +9,7 @@ import scipy  # Its parts load on first use.
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Mask
-from bathypod.fitting.left_out import are_few
-from bathypod.fitting.table import Column, Data, Table, joined, read_tables
+from bathypod.fitting.table import Column, Data, Table, are_few, joined, read_tables
 
 PRESSURE = Column("pressure", "Pa", ("P", "gauge pressure", "air pressure", "muscle pressure"))
 SLACK_SHARE = 0.02

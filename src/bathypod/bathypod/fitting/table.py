@@ -11,17 +11,19 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import unit_factor
 from bathypod.base.records import Array, Indices, Mask
 from bathypod.fitting.cells import Rows, decimal_mark, is_number, read_sheets, to_number
-from bathypod.fitting.left_out import PLACE, LeftOut, Places, are_few, left_out
 
 OneTable: TypeAlias = str | PathLike[str] | Mapping[str, ArrayLike]
 Data: TypeAlias = OneTable | Sequence[OneTable]
 """A file's path, or columns by name as in a dict or a DataFrame, or a list of either."""
+Places: TypeAlias = NDArray[np.void]
+"""Records of each row's `source`, a file or a sheet, and its `line` there."""
+WILD = "far from what the other rows say"
 
 _HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]]|(?:[:/,]| in )\s*(.+))")
 _READING = re.compile(
@@ -34,6 +36,7 @@ _TEXT = "text, not numbers"
 _LONGEST_HEADING = 80
 _MAX_TITLE_LINES = 5000
 _ROWS_TO_TELL = 100
+_MAX_RANGES = 12
 _DAY = 86_400.0
 
 
@@ -77,6 +80,34 @@ class Column:
             return written == "MN" or self.factor(written) > 0
         except InputError:
             return False
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Rows of one file or sheet that a fit did not use, and why. Those of a table in memory count from 1."""
+
+    source: str
+    lines: list[int]
+    reason: str
+
+    def __str__(self) -> str:
+        runs = np.split(self.lines, np.flatnonzero(np.diff(self.lines) > 1) + 1)
+        ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs[:_MAX_RANGES]]
+        more = f", ... ({len(self.lines)} in all; --json lists them)" if len(runs) > _MAX_RANGES else ""
+        return f"{self.source}, line{'s' * (len(self.lines) > 1)} {', '.join(ranges)}{more}: {self.reason}"
+
+
+def left_out(places: Places, reason: str) -> list[LeftOut]:
+    """Name these rows as left out, file by file."""
+    return [
+        LeftOut(source, places["line"][places["source"] == source].tolist(), reason)
+        for source in dict.fromkeys(places["source"])
+    ]
+
+
+def are_few(chosen: Mask) -> bool:
+    """Say whether these rows can be slips among sound ones. More than that share a cause, which must be found."""
+    return chosen.sum() <= 0.15 * len(chosen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,7 +250,7 @@ def _read(
     return Table(
         source,
         values,
-        np.array([(source, line) for line in samples], PLACE),
+        np.array([(source, line) for line in samples], [("source", object), ("line", int)]),
         [LeftOut(source, lines, reason) for reason, lines in unused.items() if lines],
     )
 

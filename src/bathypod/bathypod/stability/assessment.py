@@ -77,10 +77,13 @@ class Assessment:
     """(n,) N m: what is left unbalanced on each joint."""
     equilibrium: bool
     """Whether that is nothing."""
-    taut: bool
-    """Whether any muscle pulls."""
     stretch_stiffness: float
     """N m/rad that stretching the muscles alone gives the average joint."""
+
+    @property
+    def taut(self) -> bool:
+        """Whether any muscle pulls."""
+        return self.stretch_stiffness > 0
 
     @property
     def stable(self) -> bool:
@@ -133,18 +136,11 @@ def _assessments(derivatives: Derivatives, mass: Array) -> list[Assessment]:
     """Return one for each posture, whether there is one or there are many."""
     size = mass.shape[-1]
     hessians, masses = derivatives.hessian.reshape(-1, size, size), mass.reshape(-1, size, size)
-    margins, balanced, taut, stiffnesses = (
-        np.ravel(each).tolist()
-        for each in (
-            derivatives.margins,
-            derivatives.in_balance,
-            derivatives.taut,
-            derivatives.stretch_stiffness,
-        )
-    )
+    verdicts = derivatives.margins, derivatives.in_balance, derivatives.stretch_stiffness
+    margins, balanced, stiffnesses = (np.ravel(each).tolist() for each in verdicts)
     minors, modes = map(leading_minors, hessians), _leading_modes(hessians, masses)
     torques = 0.0 - derivatives.gradient.reshape(-1, size)
-    return list(map(Assessment, hessians, minors, margins, modes, torques, balanced, taut, stiffnesses))
+    return list(map(Assessment, hessians, minors, margins, modes, torques, balanced, stiffnesses))
 
 
 def assess_chain(
@@ -176,10 +172,8 @@ def margin_shares(statics: Statics, pressures: Array) -> tuple[list[MuscleShare]
         record, length, pressure = muscle.record, muscle.length, pressures[muscle.record["channel"]]
         force, stiffness = tension(record, length, pressure)
         margin = float(np.dot((force, stiffness), muscle.along(softest)[:, 0]))
-        shortening, too_long = contraction(record, length), is_overstretched(record, length)
-        shares.append(
-            MuscleShare(muscle.name, pressure, length, shortening, force, stiffness, too_long, margin)
-        )
+        state = pressure, length, contraction(record, length), force, stiffness
+        shares.append(MuscleShare(muscle.name, *state, is_overstretched(record, length), margin))
     return shares, (softest.T @ statics.passive_hessian @ softest).item()
 
 

@@ -14,7 +14,7 @@ import scipy  # Its parts load on first use.
 
 from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array, Indices
-from bathypod.stability.samples import sample_channels
+from bathypod.stability.samples import Samples
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import Range, acting_channels, stable_ranges
 
@@ -87,47 +87,34 @@ class _Search:
         """Move each free pressure by up to `reach` times its rating, and return a bound on the margin there."""
         statics, ratings = self.statics, self.statics.robot.muscles.max_pressures
         spreads = reach * ratings * self.free
-        samples = sample_channels(
-            statics, self.pressures - spreads, np.minimum(self.pressures + spreads, ratings), count
-        )
-        sizes = [len(each.pressures) for each in samples]
-        places = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-        # Each muscle, with its channel's places in the blend and its force and stiffness at each.
-        parts = [
-            (muscle, place, pull)
-            for each, place in zip(samples, places, strict=False)
-            for muscle, pull in zip(each.muscles, each.pulls, strict=True)
-        ]
+        highs = np.minimum(self.pressures + spreads, ratings)
+        samples = Samples(statics, self.pressures - spreads, highs, count)
+        # The unknowns are each sample's weight in its channel's blend, and then the margin.
+        (channels, width), size = samples.pressures.shape, samples.pressures.size
+        cost, limits = np.r_[np.zeros(size), -1.0], [(0, 1)] * size + [(None, None)]
 
-        torques = np.zeros((len(statics.chain.joints), sum(sizes) + 1))  # The last unknown is the margin.
-        for muscle, place, pull in parts:
-            torques[np.ix_(muscle.columns, place)] += np.outer(muscle.moment_arms, pull[0]) / self.unit
-        blends = scipy.sparse.block_diag([np.ones((1, size)) for size in sizes] + [np.zeros((0, 1))])
-        equal = (
-            scipy.sparse.vstack([torques, blends]),
-            np.r_[-statics.passive_gradient / self.unit, np.ones(len(sizes))],
-        )
-        cost, limits = np.r_[np.zeros(sum(sizes)), -1.0], [(0, 1)] * sum(sizes) + [(None, None)]
+        def rows(terms: Array, by_margin: float) -> Array:
+            by_weight = np.concatenate(samples.by_channel(terms), axis=1) / self.unit
+            return np.c_[by_weight, np.full(len(by_weight), by_margin)]
 
+        torques = rows(statics.moment_arms[..., None] * samples.pulls[:, :1], 0.0)
+        blends = scipy.sparse.block_diag([np.ones((1, width))] * channels + [np.zeros((0, 1))])
+        totals = np.r_[-statics.passive_gradient / self.unit, np.ones(channels)]
+        balance = scipy.sparse.vstack([torques, blends]), totals
         for _ in range(_CUT_ROUNDS):
-            rows = np.tile(-cost, (self.cuts.shape[1], 1))
-            for muscle, place, pull in parts:
-                rows[:, place] -= muscle.along(self.cuts).T @ pull / self.unit
             passive = (self.cuts * (statics.passive_hessian @ self.cuts)).sum(axis=0) / self.unit
-            result = scipy.optimize.linprog(cost, rows, passive, *equal, bounds=limits)
+            cuts = rows(-samples.along(self.cuts), 1.0), passive
+            result = scipy.optimize.linprog(cost, *cuts, *balance, bounds=limits)
             if result.status == 2:
                 return None
             if not result.success:
                 raise ComputationError(f"the search for holding pressures failed: {result.message}")
-            hessian, bound = statics.passive_hessian.copy(), float(result.x[-1] * self.unit)
-            for muscle, place, pull in parts:
-                hessian[muscle.block] += muscle.hessian(*pull @ result.x[place])
-            values, vectors = np.linalg.eigh(hessian)
+            weights, bound = result.x[:-1].reshape(channels, width), float(result.x[-1] * self.unit)
+            pulls = np.vecdot(samples.pulls, weights[samples.rows, None])
+            values, vectors = np.linalg.eigh(statics.hessian_under(pulls))
             if bound <= floor or bound - values[0] <= 1e-3 * (bound - floor):
                 break
             self.cuts = np.hstack([self.cuts, vectors[:, values < bound][:, :_CUTS_A_ROUND]])[:, -_MAX_CUTS:]
-        self.pressures = self.pressures.copy()
-        for (channel, _, levels, _), place in zip(samples, places, strict=False):
-            if self.free[channel]:
-                self.pressures[channel] = np.clip(levels @ result.x[place], levels[0], levels[-1])
+        self.pressures, levels = self.pressures.copy(), samples.pressures
+        self.pressures[statics.chain.channels] = np.vecdot(levels, weights).clip(levels[:, 0], levels[:, -1])
         return bound

@@ -1,7 +1,6 @@
 """The force and the stiffness of a chain's muscles across a range of their pressures."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +11,35 @@ from bathypod.stability.statics import MuscleGeometry, Statics
 _BISECTIONS = 24
 
 
-class ChannelSamples(NamedTuple):
-    """The muscles that one channel feeds, at several of its pressures."""
+class Samples:
+    """A chain's m muscles at k pressures of each of its c channels, between `lows` and `highs` of all the robot's."""
 
-    channel: int
-    muscles: list[MuscleGeometry]
-    pressures: Array
-    pulls: Array
-    """(muscles, 2, pressures): each one's force and stiffness."""
+    def __init__(self, statics: Statics, lows: Array, highs: Array, count: int) -> None:
+        self._statics, channels, muscles = statics, statics.chain.channels, statics.muscles
+        self.rows = np.searchsorted(channels, [muscle.record["channel"] for muscle in muscles])
+        """(m,): each muscle's row of the `pressures`."""
+        lows = np.maximum(lows, 0.0)
+        levels = [pressure_samples(statics, each, lows[each], highs[each], count) for each in channels]
+        for muscle, row in zip(muscles, self.rows, strict=True):
+            levels[row] = np.union1d(levels[row], _take_up(muscle, lows[channels[row]], highs[channels[row]]))
+        width = max(map(len, levels), default=1)
+        self.pressures = np.reshape([np.pad(p, (0, width - len(p)), "edge") for p in levels], (-1, width))
+        """(c, k): they rise along a row. One that needs fewer than k repeats its last."""
+        self.pulls = np.empty((len(muscles), 2, width))
+        """(m, 2, k): each muscle's force and stiffness."""
+        for muscle, row, pulls in zip(muscles, self.rows, self.pulls, strict=True):
+            pulls[:] = tensions(muscle.record, np.full(width, muscle.length), self.pressures[row])
+
+    def along(self, directions: Array) -> Array:
+        """Return (m, d, k): what each muscle adds to v^T H v at each sample, for each of d columns v."""
+        weights = [muscle.along(directions).T for muscle in self._statics.muscles]
+        return np.reshape(weights, (-1, directions.shape[1], 2)) @ self.pulls
+
+    def by_channel(self, values: Array) -> Array:
+        """Sum an array whose first axis is the muscles', to give one whose first axis is the channels'."""
+        sums = np.zeros((len(self.pressures), *values.shape[1:]))
+        np.add.at(sums, self.rows, values)
+        return sums
 
 
 def pressure_samples(statics: Statics, channels: Indices | int, low: float, high: float, count: int) -> Array:
@@ -27,20 +47,6 @@ def pressure_samples(statics: Statics, channels: Indices | int, low: float, high
     records = statics.robot.muscles.records
     corners = records["corners"][np.isin(records["channel"], channels)].ravel()
     return np.union1d(np.linspace(low, high, count), corners[(low < corners) & (corners < high)])
-
-
-def sample_channels(statics: Statics, lows: Array, highs: Array, count: int) -> list[ChannelSamples]:
-    """Sample each of the chain's channels between two pressures, which are given for all the robot's."""
-    fed, samples = dict[int, list[MuscleGeometry]](), []
-    for muscle in statics.muscles:
-        fed.setdefault(int(muscle.record["channel"]), []).append(muscle)
-    for channel, muscles in fed.items():
-        low, high = max(lows[channel], 0.0), highs[channel]
-        jumps = [pressure for muscle in muscles for pressure in _take_up(muscle, low, high)]
-        pressures = np.union1d(pressure_samples(statics, channel, low, high, count), jumps)
-        pulls = [tensions(each.record, np.full_like(pressures, each.length), pressures) for each in muscles]
-        samples.append(ChannelSamples(channel, muscles, pressures, np.array(pulls)))
-    return samples
 
 
 def _take_up(muscle: MuscleGeometry, low: float, high: float) -> list[float]:

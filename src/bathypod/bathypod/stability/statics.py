@@ -31,11 +31,6 @@ class Derivatives:
     stretch_stiffness: float
     """What stretching the muscles alone gives the average joint, before their pull takes some away."""
 
-    @property
-    def taut(self) -> bool:
-        """Whether any muscle pulls."""
-        return self.stretch_stiffness > 0
-
     @cached_property
     def resolution(self) -> float:
         """An eigenvalue smaller than this is rounding error, and counts as zero."""
@@ -101,13 +96,20 @@ class Statics:
         measure(self._model, self.angles, self.frames, up)
         self.passive_gradient = self._model.passive_gradient
         self.passive_hessian = self._model.passive_hessian
-        self.lengths = self._model.lengths
+        self.lengths, self.moment_arms = self._model.lengths, self._model.moment_arms
 
     def at(self, pressures: Array) -> Derivatives:
         """Return the derivatives at `pressures`, which has a value for every channel of the robot."""
         gradient, hessian = np.empty(len(self.chain.joints)), np.empty_like(self.passive_hessian)
         size = derivatives(self._model, pressures[self.chain.channels], gradient, hessian)
         return Derivatives(gradient, hessian, size / len(gradient))
+
+    def hessian_under(self, pulls: Array) -> Array:
+        """Return the Hessian if each muscle had the force and the stiffness in its row of `pulls`."""
+        hessian = self.passive_hessian.copy()
+        for muscle, pull in zip(self.muscles, pulls, strict=True):
+            hessian[muscle.block] += muscle.hessian(*pull)
+        return hessian
 
     @cached_property
     def mass(self) -> Array:
@@ -127,9 +129,8 @@ class Statics:
 
     def named(self, pressures: Array) -> dict[str, float]:
         """Pick the chain's own channels from the pressures of all the robot's, and give them by name."""
-        return {
-            self.robot.muscles.channel_names[each]: float(pressures[each]) for each in self.chain.channels
-        }
+        names = self.robot.muscles.channel_names
+        return {names[channel]: float(pressures[channel]) for channel in self.chain.channels}
 
     @cached_property
     def muscles(self) -> list[MuscleGeometry]:

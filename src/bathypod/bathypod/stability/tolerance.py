@@ -7,22 +7,12 @@ import scipy  # Its parts load on first use.
 
 from bathypod.base.records import Array
 from bathypod.muscle.laws import tension
-from bathypod.stability.samples import ChannelSamples, sample_channels
+from bathypod.stability.samples import Samples
 from bathypod.stability.statics import Statics
 
 _SAMPLES = 9
 _MAX_STARTS = 12
 _MAX_ROUNDS = 20
-
-
-@dataclass(frozen=True)
-class Tolerances:
-    """How far each channel's pressure and each muscle's force may be off, independently."""
-
-    pressure: float = 0.0
-    """In Pa."""
-    pressure_fraction: float = 0.0
-    force_fraction: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -71,68 +61,47 @@ def friction_band(statics: Statics, pressures: Array, mode: Array) -> FrictionBa
     return None if excess(0.0) > 0 else FrictionBand(edge(-1.0), edge(1.0))
 
 
-def worst_case(statics: Statics, pressures: Array, tolerances: Tolerances) -> WorstCase:
+def worst_case(statics: Statics, pressures: Array, spreads: Array | float, fraction: float) -> WorstCase:
     """Search for the least margin, and bound it from below.
 
+    Each channel's pressure may be off by its `spreads`, and each muscle's force by a `fraction`, all independently.
     The corners are too many to try. Along one direction, though, each channel's worst case is independent of the rest.
     So from several starts, choose the worst for a direction, take that case's softest direction, and repeat.
     """
-    spreads = tolerances.pressure + tolerances.pressure_fraction * pressures
-    channels = sample_channels(statics, pressures - spreads, pressures + spreads, _SAMPLES)
-    floor = np.linalg.eigh(_hessian_floor(statics, pressures, channels, tolerances.force_fraction))
+    samples = Samples(statics, pressures - spreads, pressures + spreads, _SAMPLES)
+    floor = np.linalg.eigh(_hessian_floor(statics, pressures, samples, fraction))
     nominal = np.linalg.eigh(statics.at(pressures).hessian)
     scattered = np.random.default_rng(0).normal(size=(len(statics.chain.joints), _MAX_STARTS))
     starts = np.hstack([each[:, :_MAX_STARTS] for each in (floor[1], nominal[1], scattered)])
 
-    cases = []
+    cases, muscles = [], np.arange(len(statics.muscles))
     for direction in starts.T[:, :, None]:
         least = np.inf
         for _ in range(_MAX_ROUNDS):
-            hessian, worst_pressures, strengths = _worst_along(
-                direction, statics, pressures, channels, tolerances.force_fraction
-            )
-            values, vectors = np.linalg.eigh(hessian)
-            cases.append((float(values[0]), worst_pressures, strengths))
+            shares = samples.along(direction)[:, 0]
+            worst = samples.by_channel(shares - fraction * np.abs(shares)).argmin(axis=1)
+            scales = 1 - fraction * np.sign(shares[muscles, worst[samples.rows]])
+            pulls = scales[:, None] * samples.pulls[muscles, :, worst[samples.rows]]
+            values, vectors = np.linalg.eigh(statics.hessian_under(pulls))
+            cases.append((float(values[0]), worst, scales.tolist()))
             if values[0] >= least - 1e-4 * abs(values[0]):
                 break
             least, direction = values[0], vectors[:, :1]
-    margin, worst_pressures, strengths = min(cases, key=lambda case: case[0])
-    return WorstCase(
-        margin, min(float(floor.eigenvalues[0]), margin), statics.named(worst_pressures), strengths
-    )
+    (margin, worst, strengths), found = min(cases, key=lambda case: case[0]), pressures.copy()
+    found[statics.chain.channels] = samples.pressures[range(len(worst)), worst]
+    by_name = {muscle.name: strength for muscle, strength in zip(statics.muscles, strengths, strict=True)}
+    return WorstCase(margin, min(float(floor.eigenvalues[0]), margin), statics.named(found), by_name)
 
 
-def _worst_along(
-    direction: Array, statics: Statics, nominal: Array, channels: list[ChannelSamples], force_fraction: float
-) -> tuple[Array, Array, dict[str, float]]:
-    """Return the Hessian, the pressures and the strengths of the case that is softest along `direction`."""
-    hessian, pressures, strengths = statics.passive_hessian.copy(), nominal.copy(), {}
-    for channel in channels:
-        weights = np.array([muscle.along(direction) for muscle in channel.muscles])
-        shares = (weights * channel.pulls).sum(axis=1)
-        scales = 1 - force_fraction * np.sign(shares)
-        worst = (scales * shares).sum(axis=0).argmin()
-        pressures[channel.channel] = channel.pressures[worst]
-        for muscle, pull, scale in zip(
-            channel.muscles, channel.pulls[..., worst], scales[:, worst], strict=True
-        ):
-            hessian[muscle.block] += muscle.hessian(*(scale * pull))
-            strengths[muscle.name] = float(scale)
-    return hessian, pressures, strengths
-
-
-def _hessian_floor(
-    statics: Statics, nominal: Array, channels: list[ChannelSamples], force_fraction: float
-) -> Array:
+def _hessian_floor(statics: Statics, nominal: Array, samples: Samples, force_fraction: float) -> Array:
     """Return a matrix that is softer in every direction than any Hessian within the tolerances."""
     total = statics.passive_hessian.copy()
-    for channel in channels:
-        for muscle, pulls in zip(channel.muscles, channel.pulls, strict=True):
-            floor = muscle.hessian(*tension(muscle.record, muscle.length, nominal[channel.channel]))
-            extremes = np.hstack([(1 - force_fraction) * pulls, (1 + force_fraction) * pulls])
-            # The ends first, after which the samples between them have little to take away.
-            for pull in extremes.T[[0, -1, *range(1, extremes.shape[1] - 1)]]:
-                values, vectors = np.linalg.eigh(muscle.hessian(*pull) - floor)
-                floor += vectors * np.minimum(values, 0.0) @ vectors.T
-            total[muscle.block] += floor
+    for muscle, pulls in zip(statics.muscles, samples.pulls, strict=True):
+        floor = muscle.hessian(*tension(muscle.record, muscle.length, nominal[muscle.record["channel"]]))
+        extremes = np.hstack([(1 - force_fraction) * pulls, (1 + force_fraction) * pulls])
+        # The ends first, after which the samples between them have little to take away.
+        for pull in extremes.T[[0, -1, *range(1, extremes.shape[1] - 1)]]:
+            values, vectors = np.linalg.eigh(muscle.hessian(*pull) - floor)
+            floor += vectors * np.minimum(values, 0.0) @ vectors.T
+        total[muscle.block] += floor
     return total

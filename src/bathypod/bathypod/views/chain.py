@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from bathypod.base.records import Array
 from bathypod.robot.routing import path_points
-from bathypod.stability.assessment import MuscleShare
+from bathypod.stability.assessment import Assessment, MuscleShare
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import StabilityMap
 from bathypod.views.chain_lines import link_lines, visible_bend
@@ -26,9 +26,7 @@ _MAX_LEGEND = 8
 
 def chain_figure(
     statics: Statics,
-    title: str,
-    mode: Array,
-    shape: str | None,
+    found: Assessment,
     shares: Sequence[MuscleShare],
     chart: StabilityMap | None,
     floor: float,
@@ -38,8 +36,7 @@ def chain_figure(
     count = 1 + bool(chart) + bool(release)
     figure = Figure(figsize=(1 + 4.4 * count, 4.6), layout="constrained")
     panels = figure.subplots(1, count, squeeze=False)[0]
-    _draw_chain(panels[0], statics, mode, shape, shares)
-    panels[0].set_title(title, parse_math=False)
+    _draw_chain(panels[0], statics, found, shares)
     if chart:
         _draw_map(panels[1], chart, floor)
     if release:
@@ -47,10 +44,9 @@ def chain_figure(
     return figure
 
 
-def _draw_chain(
-    axes: Axes, statics: Statics, mode: Array, shape: str | None, shares: Sequence[MuscleShare]
-) -> None:
+def _draw_chain(axes: Axes, statics: Statics, found: Assessment, shares: Sequence[MuscleShare]) -> None:
     """Draw it as seen along the axis of the joint that moves most in the mode."""
+    mode = found.mode.angles
     plane = _viewing_plane(statics, int(statics.chain.joints[np.abs(mode).argmax()]))
     bent = statics.displaced(visible_bend(mode))
     width = 3 if len(mode) < 20 else 1
@@ -62,17 +58,15 @@ def _draw_chain(
     for muscle, share in zip(statics.muscles, shares, strict=True):
         colour = _SLACK if share.force == 0 else _ADDS if share.margin > 0 else _TAKES
         path = path_points(muscle.record, statics.robot.muscles.routes, statics.frames) @ plane
-        adds = share.margin > 0
-        axes.plot(
-            *path.T, ".-", color=colour, linewidth=width if adds else 0.4 * width, zorder=2 if adds else 3
-        )
+        thickness, layer = (width, 2) if share.margin > 0 else (0.4 * width, 3)
+        axes.plot(*path.T, ".-", color=colour, linewidth=thickness, zorder=layer)
 
     labels = {_ADDS: "adds margin", _TAKES: "takes margin", _SLACK: "slack"}
-    labels[_MODE] = f"buckling mode: {shape}" if shape else "slowest mode"
-    handles = [Line2D([], [], color=colour) for colour in labels]
-    axes.legend(
-        handles, labels.values(), ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.14), frameon=False
-    )
+    labels[_MODE] = f"buckling mode: {found.shape}" if found.shape else "slowest mode"
+    handles = [Line2D([], [], color=colour, label=label) for colour, label in labels.items()]
+    axes.legend(handles=handles, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.14), frameon=False)
+    title = f"{statics.chain.name}: {found.verdict}, margin {found.margin:.3g} N m/rad"
+    axes.set_title(title, parse_math=False)
     axes.set(xlabel="mm", ylabel="mm")
     axes.set_aspect("equal", adjustable="datalim")
     axes.autoscale()

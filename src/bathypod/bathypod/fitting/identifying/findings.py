@@ -5,7 +5,7 @@ from typing import Any
 
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array
-from bathypod.fitting.left_out import LeftOut
+from bathypod.fitting.table import LeftOut
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,7 @@ from bathypod.fitting.identifying.replay import read_pieces
 from bathypod.fitting.identifying.runs import fit_runs
 from bathypod.fitting.identifying.tank import fit_tank
 from bathypod.fitting.identifying.tank_logs import read_drops, read_tows
-from bathypod.fitting.left_out import LeftOut
-from bathypod.fitting.table import Data
+from bathypod.fitting.table import Data, LeftOut
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
 from bathypod.trials.runner import Runner

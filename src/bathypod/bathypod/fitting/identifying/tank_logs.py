@@ -12,8 +12,7 @@ from scipy.ndimage import median_filter
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
 from bathypod.fitting.identifying.findings import Findings
-from bathypod.fitting.left_out import WILD, are_few, left_out
-from bathypod.fitting.table import Column, OneTable, Table, read_tables, rising_times
+from bathypod.fitting.table import WILD, Column, OneTable, Table, are_few, left_out, read_tables, rising_times
 from bathypod.robot.description import Robot
 from bathypod.views.extent import standing_extent
 
