@@ -54,7 +54,9 @@ def _state(source: Path | str) -> object:
     """Returns what changes when a source does. A file is opened, which also protects it as a command's input."""
     if isinstance(source, str):
         return os.environ.get(source)
-    with suppress(OSError), source.open("rb") as file:
-        status = os.fstat(file.fileno())
-        return status.st_size, status.st_mtime_ns, file.read(_COMPARED_BYTES)
+    with suppress(OSError):
+        if source.is_file():
+            with source.open("rb") as file:
+                status = os.fstat(file.fileno())  # A copy can keep a file's mtime, but not its ctime.
+                return status.st_size, status.st_mtime_ns, status.st_ctime_ns, file.read(_COMPARED_BYTES)
     return None

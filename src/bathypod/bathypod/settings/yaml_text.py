@@ -6,6 +6,8 @@ and `1:30` ninety.
 
 import json
 from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -91,9 +93,14 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         raise InputError(f"{source}: the nesting is too deep") from None
 
 
+_parsed = lru_cache(16)(
+    parse_yaml
+)  # Parsing takes ten times as long as all the rest of loading a robot again.
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """Returns the mapping that a file holds."""
-    document = parse_yaml(read_bytes(path, MAX_FILE_BYTES), str(path))
+    document = deepcopy(_parsed(read_bytes(path, MAX_FILE_BYTES), str(path)))
     if not isinstance(document, dict):
         found = "the file is empty" if document is None else "this is not a settings file"
         raise InputError(f"{path}: {found}; expected lines of 'key: value'")

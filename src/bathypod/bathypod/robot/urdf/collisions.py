@@ -8,7 +8,7 @@ import numpy as np
 
 from bathypod.base.errors import InputError
 from bathypod.robot.urdf.elements import blaming, mass_of, number, numbers, origin_of
-from bathypod.robot.urdf.packages import find_resource
+from bathypod.robot.urdf.packages import find_resource, manifests_below
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE, Solid
 
 MAX_SHAPES = 1000
@@ -21,6 +21,7 @@ def collision_shapes(robot: Element, folder: Path) -> tuple[Solid, ...]:
     """Returns every link's shapes, each in its link's frame. Meshes are looked for from `folder`."""
     if len(robot.findall("link/collision")) > MAX_SHAPES:
         raise InputError(f"the limit is {MAX_SHAPES} collision shapes")
+    manifests_below.cache_clear()
     shapes, mass = [], mass_of(robot.findall("link"))
     for link in robot.findall("link"):
         for collision in link.findall("collision"):

@@ -31,6 +31,7 @@ def find_resource(name: str, folder: Path) -> Path:
         places = chain(product(_upwards(folder)[:2], [rest]), product(_upwards(folder)[:2], [tail]))
         advice = f"there is no file {folder / rest}"
     for root, rest in places:
+        depend_on(root / rest)  # A file that is put there later hides the one that is found now.
         for path in (root / rest, root / unquote(rest)):
             # Windows and macOS do not tell leg.STL from leg.stl.
             for suffix in (path.suffix, path.suffix.lower(), path.suffix.upper()):
@@ -62,11 +63,12 @@ def _package_folders(name: str, folder: Path) -> Iterator[Path]:
     # A repository or a workspace keeps its packages in folders of their own.
     around = [place.parent for place in _upwards(folder) if (place / "package.xml").is_file()][:1]
     for place in (*around, *_listed("ROS_PACKAGE_PATH")):
-        yield from (file.parent for file in _manifests_below(place) if declares(file))
+        yield from (file.parent for file in manifests_below(place) if declares(file))
 
 
 @cache
-def _manifests_below(place: Path) -> list[Path]:
+def manifests_below(place: Path) -> list[Path]:
+    """Returns the packages' manifests in a workspace. Clear its cache for each URDF, since packages come and go."""
     return [file for depth in (1, 2, 3) for file in sorted(place.glob("*/" * depth + "package.xml"))]
 
 

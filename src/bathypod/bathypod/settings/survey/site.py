@@ -130,7 +130,7 @@ def load_site(given: HeightMapSettings, source: Path, surface: float) -> Site:
 def _placed(path: Path, given: HeightMapSettings) -> Site:
     from scipy.ndimage import distance_transform_edt, map_coordinates
 
-    depend_on(path, path.with_suffix(".prj"))
+    depend_on(path, path.with_suffix(".prj"), Path(f"{path}.aux.xml"))
     read = _read(path, given)
     system = _system(read, given)
     values = read.survey.values * np.float32(_value_unit(read, system, given))
