@@ -11,7 +11,6 @@ from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.musculature import muscle_entries
 from bathypod.robot.names import locate
-from bathypod.robot.valves import valve_settings, valve_table
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,5 @@ def valve_parts(robot: Robot) -> list[ValvePart]:
             given.hose.length,
             given.hose.bore,
         )
-        for name, valve, given in zip(
-            robot.valve_names, valve_table(robot), valve_settings(robot), strict=True
-        )
+        for name, valve, given in zip(robot.valve_names, robot.valves.specs, robot.valves.given, strict=True)
     ]

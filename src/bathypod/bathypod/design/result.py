@@ -17,7 +17,6 @@ from bathypod.design.parts import MusclePart, ValvePart, muscle_parts, valve_par
 from bathypod.design.review import JointReview, review_joints
 from bathypod.experiments.walk import walk
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import least_supply
 from bathypod.trials.runner import Runner
 
 _JOINTS_A_PAGE = 6
@@ -137,7 +136,7 @@ def review(robot: Robot, speed: float, runner: Runner) -> DesignResult:
     return DesignResult(
         **{key: getattr(walked, key, None) for key in figures},
         problems=problems,
-        supply=least_supply(robot),
+        supply=robot.valves.least_supply,
         wet_weight=robot.wet_weight,
         muscles=muscle_parts(robot),
         valves=valve_parts(robot),

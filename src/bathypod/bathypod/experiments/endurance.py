@@ -9,7 +9,6 @@ from typing import NamedTuple
 from bathypod.base.problems import Problem
 from bathypod.fluid.air import DENSITY
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import usable_air
 
 _SLIGHT = 0.03
 """A robot can lose this share of its wet weight and walk as before."""
@@ -44,7 +43,7 @@ def find_endurance(
     robot: Robot, full: Pace, goes_straight: bool, repeat_with: Callable[[Robot], Pace | None]
 ) -> Endurance:
     """Take the mean of the run with a `full` tank, and of the same run with the robot as light as it will become."""
-    air, paces = usable_air(robot), [full]
+    air, paces = robot.valves.usable_air, [full]
     left = DENSITY * max(air - full.used, 0.0)
     weight = robot.settings.gravity * DENSITY * air
     lighter = f"the tank's air weighs {weight:.3g} N and the robot {robot.wet_weight:.3g} N in water"

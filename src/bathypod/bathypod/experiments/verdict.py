@@ -16,7 +16,6 @@ from bathypod.loop.logs import named
 from bathypod.loop.mileage import Means
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
-from bathypod.robot.valves import fillable
 from bathypod.sea.waves import RAMP_PERIODS
 
 _ON_A_STOP = 0.02
@@ -42,7 +41,7 @@ def walk_problems(run: WalkRun) -> list[Problem]:
 
 def supply_shortfall(robot: Robot) -> str:
     """Say if the water's pressure leaves the supply unable to fill a muscle to its rating."""
-    left, rating = fillable(robot), robot.muscles.max_pressures.max(initial=0.0)
+    left, rating = robot.valves.fillable, robot.muscles.max_pressures.max(initial=0.0)
     text = f"at this depth valves.supply can fill a muscle to {left / 1e5:.2g} bar"
     return f"{text}, short of the rated {rating / 1e5:.2g}" if left < rating else ""
 
@@ -128,7 +127,7 @@ def _conditions(run: WalkRun, walks: bool = True) -> str:
     if robot.wet_weight <= 0:
         return f"it floats, with a wet weight of {robot.wet_weight:.3g} N, and needs ballast"
     current, rating = math.hypot(*settings.water.current), robot.muscles.max_pressures.max(initial=0.0)
-    supply, compressor, weight = fillable(robot), settings.valves.supply_flow or 0.0, robot.wet_weight
+    supply, compressor, weight = robot.valves.fillable, settings.valves.supply_flow or 0.0, robot.wet_weight
     lost = settings.gravity * DENSITY * 1e-3 * run.loop.odometer.read().air if settings.valves.tank else 0.0
     likely = {
         f"the current of {current:.2g} m/s": current > 0.05,

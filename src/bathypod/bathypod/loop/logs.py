@@ -13,7 +13,6 @@ from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.fluid.air import hose_flow, hose_friction
 from bathypod.loop.problems import listed
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import least_supply, supply_pressure
 from bathypod.sim.series import Series
 
 _SETTLING_TICKS = 150
@@ -126,7 +125,7 @@ class SupplyLog(_Log):
     """Judges whether the air supply is enough, since muscles that it starves look as if they leaked."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._supply = robot, supply_pressure(robot) + ATMOSPHERE
+        self._robot, self._supply = robot, robot.valves.supply + ATMOSPHERE
         self._working = self._ambient = 0.0
         self._starved_at, self._starved_at_work, self._drained = -math.inf, False, False
 
@@ -173,7 +172,7 @@ class SupplyLog(_Log):
     def _too_weak(self) -> Problem:
         settings, supply = self._robot.settings, self._supply - ATMOSPHERE
         water = self._ambient - ATMOSPHERE
-        least = least_supply(self._robot) + water - settings.seabed_pressure
+        least = self._robot.valves.least_supply + water - settings.seabed_pressure
         against = f"against the water's {water / 1e5:.2g} bar, " if settings.seabed_pressure else ""
         return Problem(
             "weak_supply",

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,11 @@ from bathypod.robot.names import find_joint, find_link
 from bathypod.robot.planar import planar_urdf
 from bathypod.robot.skeleton import Skeleton, parse_skeleton
 from bathypod.robot.urdf.text import read_urdf
+from bathypod.robot.valves import Valves
 from bathypod.robot.weights import weighed_urdf
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.bundled import bundled_folder
-from bathypod.settings.file_cache import cached_while_unchanged
+from bathypod.settings.file_cache import cached_while_unchanged, depend_on
 from bathypod.settings.model import Settings, load_settings
 from bathypod.settings.overrides import Overrides, override_texts
 from bathypod.water.hull import Hull, scaled_hulls
@@ -62,6 +65,11 @@ class Robot:
     def valve_names(self) -> tuple[str, ...]:
         """The names of the muscles' channels, and then of the bellows."""
         return (*self.muscles.channel_names, *(CHANNELS if self.settings.bellows else ()))
+
+    @cached_property
+    def valves(self) -> Valves:
+        """Its valves and their supply are worked out once, when they are first needed."""
+        return Valves(self.settings, self.muscles)
 
     @property
     def mass(self) -> float:
@@ -121,8 +129,8 @@ def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Setting
 
 
 def _for_user(settings: Settings, said: Sequence[str] = ()) -> Robot:
-    """Returns a robot whose arrays are its own, and logs those of its notes that have not been `said`."""
-    robot = _with_settings(_assemble(settings), settings)
+    """Builds a robot, and logs those of its notes that have not been `said`."""
+    robot = build_robot(settings)
     if settings.valves.tank and not robot.valve_names:
         problem = "the robot has no muscles or bellows for it to feed; take it away"
         raise settings.error("valves.tank", problem)
@@ -137,8 +145,15 @@ def _notes(robot: Robot) -> list[str]:
 
 
 def build_robot(settings: Settings) -> Robot:
-    """Returns the robot of these settings. It shares its arrays with recent robots that have the same body."""
-    return _with_settings(_shared_body(settings), settings)
+    """Returns the robot of these settings. It shares with other robots only meshes, and arrays that are read-only."""
+    body = _assemble(settings)
+    shared = [body.settings, body.hulls, body.stand, body.lie, body.skeleton.bodies, body.skeleton.joints]
+    body = deepcopy(
+        body, {id(each): each for each in shared + [shape.mesh for shape in body.skeleton.shapes]}
+    )
+    if settings.bellows and not (settings.urdf or settings.chain):  # A bellows alone stands on a bench.
+        settings = settings.model_copy(update={"fixed_base": True})
+    return replace(body, settings=settings, hulls=scaled_hulls(body.hulls, settings.water))
 
 
 def _body_key(settings: Settings) -> tuple[Path, str]:
@@ -146,12 +161,7 @@ def _body_key(settings: Settings) -> tuple[Path, str]:
     return settings.source.absolute(), text
 
 
-def _with_settings(body: Robot, settings: Settings) -> Robot:
-    if settings.bellows and not (settings.urdf or settings.chain):  # A bellows alone stands on a bench.
-        settings = settings.model_copy(update={"fixed_base": True})
-    return replace(body, settings=settings, hulls=scaled_hulls(body.hulls, settings.water))
-
-
+@cached_while_unchanged(32, _body_key)
 def _assemble(settings: Settings) -> Robot:
     skeleton = build_skeleton(settings)
     stand = _pose(settings, skeleton, "stand", np.zeros(len(skeleton.joints)))
@@ -174,9 +184,6 @@ def _assemble(settings: Settings) -> Robot:
         joint_springs(settings, skeleton),
         build_chains(settings, skeleton, hulls, muscles),
     )
-
-
-_shared_body = cached_while_unchanged(32, _body_key)(_assemble)
 
 
 def build_skeleton(settings: Settings) -> Skeleton:
@@ -202,6 +209,7 @@ def urdf_path(settings: Settings) -> Path:
         raise settings.error("urdf", "is missing; name the robot's URDF or xacro file")
     beside = settings.source.parent / Path(settings.urdf).expanduser()
     for path in (beside, bundled_folder("urdf") / f"{settings.urdf}.urdf.xacro"):
+        depend_on(path.absolute())
         if path.is_file():
             return path
     raise settings.error("urdf", f"there is no file {beside}")

@@ -1,111 +1,85 @@
 """A robot's valves and their supply. The simulator behaves so, and the controller and the gate expect that."""
 
+import math
+
 import numpy as np
 
 from bathypod.base.errors import InputError
-from bathypod.base.memo import remembered
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.devices.valves import ValveSpec, describe_valve
 from bathypod.fluid.air import stored_air, stored_pressure
-from bathypod.robot.description import Robot
+from bathypod.robot.musculature import Musculature
 from bathypod.settings.bellows import CHANNELS
-from bathypod.settings.devices import Valve
+from bathypod.settings.devices import Tank, Valve
 from bathypod.settings.model import Settings
 
-_SUPPLY_HEAD = 0.5e5
-"""Lying down takes less air than filling every channel once, from a supply this far over their ratings."""
+_LEAST_HEAD = 0.5e5
+"""Lying down takes less air than filling every channel once, from a supply this many Pa over their ratings."""
 
 
-def find_valves(robot: Robot, key: str, name: str) -> Indices:
-    """Returns the valves of a bellows, a channel, a muscle, a pair or a group, which the file names at `key`."""
-    if robot.settings.bellows and name in CHANNELS:
-        return np.array([robot.valve_names.index(name)])
-    try:
-        return robot.muscles.channels_of(name)
-    except InputError as error:
-        raise robot.settings.error(key, str(error)) from None
+class Valves:
+    """This is `Robot.valves`. It has the muscles' channels first, and then the bellows."""
 
+    def __init__(self, settings: Settings, muscles: Musculature) -> None:
+        self._settings, self._muscles, bellows = settings, muscles, settings.bellows
+        ratings = [*muscles.max_pressures, *([bellows.max_pressure] * 3 if bellows else ())]
+        highest = float(max(ratings, default=0.0) + settings.seabed_pressure)
+        self.supply = settings.valves.supply or 2 * highest
+        """The supply has this pressure over the air."""
+        self.least_supply = highest + _LEAST_HEAD
+        """A supply of this pressure over the air fills every channel to its rating, at the start's depth."""
+        self.fillable = max(self.supply - settings.seabed_pressure, 0.0)
+        """The supply can fill a channel to this pressure over the water, at the start's depth."""
 
-def supply_pressure(robot: Robot) -> float:
-    """Returns the supply's pressure over the air."""
-    return robot.settings.valves.supply or 2 * _highest_pressure(robot)
+        self.given: list[Valve] = [settings.valves] * len(ratings)
+        """The file says this of each valve."""
+        for name, own in settings.valves.channels.items():
+            for place in self.find(f"valves.channels.{name}", name):
+                self.given[place] = own.over(self.given[place])
+        self.specs = self._described(ratings)
+        self.slowest_fill, self.slowest_vent = self._slowest_lags("fill"), self._slowest_lags("vent")
+        """Each valve would have these lags if it were twice as slow as the file says."""
+        tank = settings.valves.tank
+        self.tank_reserve, self.usable_air = self._tank_air(tank) if tank else (math.nan, math.nan)
+        """At the first, over the air, a tank can just lie the robot down. Until then it gives the second, in m^3."""
 
+    @property
+    def against_air(self) -> bool:
+        """It is true if the regulators miss the changes of the water's pressure."""
+        wired, reference = self._settings.hardware.regulators, self._settings.valves.reference
+        is_blind = bool(wired and wired.reference != "water" and wired.depth != "sensor")
+        return reference == "air" if reference else is_blind
 
-def measures_against_air(settings: Settings) -> bool:
-    """Says whether the regulators miss the changes of the water's pressure."""
-    wired = settings.hardware.regulators
-    is_blind = bool(wired and wired.reference != "water" and wired.depth != "sensor")
-    return settings.valves.reference == "air" if settings.valves.reference else is_blind
+    def find(self, key: str, name: str) -> Indices:
+        """Returns the valves of a bellows, a channel, a muscle, a pair or a group, which the file names at `key`."""
+        if self._settings.bellows and name in CHANNELS:
+            return np.array([len(self._muscles.channel_names) + CHANNELS.index(name)])
+        try:
+            return self._muscles.channels_of(name)
+        except InputError as error:
+            raise self._settings.error(key, str(error)) from None
 
+    def _described(self, ratings: list[float]) -> Records[ValveSpec]:
+        specs, muscles = zeros(ValveSpec, len(ratings)), self._muscles
+        specs["rating"] = ratings
+        np.add.at(specs["volume"], muscles.records["channel"], muscles.volumes)
+        if bellows := self._settings.bellows:
+            specs["dead_volume"][len(muscles.channel_names) :] = np.array(bellows.area) * bellows.rest_length
+        for spec, given in zip(specs, self.given, strict=True):
+            describe_valve(spec, given, self.supply + ATMOSPHERE, self._settings.seabed_pressure + ATMOSPHERE)
+        specs.flags.writeable = False
+        return specs
 
-def least_supply(robot: Robot) -> float:
-    """Returns the supply, over the air, that fills every channel to its rating at this depth."""
-    return _highest_pressure(robot) + _SUPPLY_HEAD
+    def _slowest_lags(self, way: str) -> Array:
+        lateness = self.specs[f"{way}_response"] + self.specs["delay"] + self._settings.sensors.delay
+        return 2 * lateness + 1.5 * self.specs[f"{way}_time"] + 0.03
 
+    def _tank_air(self, tank: Tank) -> tuple[float, float]:
+        def held(pressure: float) -> float:
+            return stored_air(pressure + ATMOSPHERE, tank.volume)
 
-def fillable(robot: Robot) -> float:
-    """Returns the pressure over the water to which the supply can fill a channel, at the start's depth."""
-    return max(supply_pressure(robot) - robot.settings.seabed_pressure, 0.0)
-
-
-def tank_reserve(robot: Robot) -> float:
-    """Returns the pressure over the air at which a tank has just enough left to lie the robot down."""
-    tank, valves = robot.settings.valves.tank, valve_table(robot)
-    assert tank
-    needed = valves["volume"] @ (valves["rating"] + robot.settings.seabed_pressure + ATMOSPHERE) / ATMOSPHERE
-    left = stored_air(min(least_supply(robot), supply_pressure(robot)) + ATMOSPHERE, tank.volume)
-    return float(max(stored_pressure(left + needed, tank.volume) - ATMOSPHERE, tank.reserve))
-
-
-def usable_air(robot: Robot) -> float:
-    """Returns the normal volume that its tank gives from full to the reserve."""
-    tank = robot.settings.valves.tank
-    assert tank
-    full, left = (stored_air(each + ATMOSPHERE, tank.volume) for each in (tank.pressure, tank_reserve(robot)))
-    return full - left
-
-
-def valve_settings(robot: Robot) -> list[Valve]:
-    """Returns what the file says of each valve, in the order of `valve_names`."""
-    given: list[Valve] = [robot.settings.valves] * len(robot.valve_names)
-    for name, own in robot.settings.valves.channels.items():
-        for place in find_valves(robot, f"valves.channels.{name}", name):
-            given[place] = own.over(given[place])
-    return given
-
-
-def valve_table(robot: Robot) -> Records[ValveSpec]:
-    """Returns each valve's record, in the order of `valve_names`. The table is shared, and so is read-only."""
-    settings, valves, muscles = robot.settings, zeros(ValveSpec, len(robot.valve_names)), robot.muscles
-    valves["rating"] = _ratings(robot)
-    np.add.at(valves["volume"], muscles.records["channel"], muscles.volumes)
-    if bellows := settings.bellows:
-        valves["dead_volume"][len(muscles.channel_names) :] = np.array(bellows.area) * bellows.rest_length
-    supply, ambient = supply_pressure(robot) + ATMOSPHERE, settings.seabed_pressure + ATMOSPHERE
-    given = valve_settings(robot)
-
-    def describe() -> Records[ValveSpec]:
-        for valve, each in zip(valves, given, strict=True):
-            describe_valve(valve, each, supply, ambient)
-        valves.flags.writeable = False
-        return valves
-
-    return remembered(describe, valves.tobytes(), given, supply, ambient)
-
-
-def slowest_lags(robot: Robot, way: str) -> Array:
-    """Returns each valve's lag as it goes this `way`, "fill" or "vent", if it is twice as slow as the file says."""
-    valves = valve_table(robot)
-    lateness = valves[f"{way}_response"] + valves["delay"] + robot.settings.sensors.delay
-    return 2 * lateness + 1.5 * valves[f"{way}_time"] + 0.03
-
-
-def _highest_pressure(robot: Robot) -> float:
-    """Returns the highest rating at this depth, over the air."""
-    return float(max(_ratings(robot), default=0.0) + robot.settings.seabed_pressure)
-
-
-def _ratings(robot: Robot) -> list[float]:
-    bellows = robot.settings.bellows
-    return [*robot.muscles.max_pressures, *([bellows.max_pressure] * 3 if bellows else ())]
+        absolute = self.specs["rating"] + self._settings.seabed_pressure + ATMOSPHERE
+        needed = self.specs["volume"] @ absolute / ATMOSPHERE + held(min(self.least_supply, self.supply))
+        reserve = float(max(stored_pressure(needed, tank.volume) - ATMOSPHERE, tank.reserve))
+        return reserve, held(tank.pressure) - held(reserve)

@@ -11,7 +11,6 @@ from bathypod.devices.signals import SENSORS
 from bathypod.fluid.air import HOLE_RATIO, flow, hole_conductance
 from bathypod.robot.description import Robot
 from bathypod.robot.names import find_joint
-from bathypod.robot.valves import find_valves
 from bathypod.settings.events import Fault
 from bathypod.sim.scene import Scene
 
@@ -124,7 +123,7 @@ def _places(robot: Robot, key: str, fault: Fault) -> Indices:
     is_sensed = fault.sensor or fault.kind == "frozen_encoder"
     places = _readings(robot, key, fault) if is_sensed else np.arange(len(robot.valve_names))
     if fault.channel is not None:
-        return places[find_valves(robot, f"{key}.channel", fault.channel)]
+        return places[robot.valves.find(f"{key}.channel", fault.channel)]
     if fault.joint is not None:
         return places[[find_joint(settings, robot.skeleton, f"{key}.joint", fault.joint)]]
     return places

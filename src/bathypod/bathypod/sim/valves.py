@@ -16,7 +16,6 @@ from bathypod.devices.valves import ValveSpec, passed_air, settled_share
 from bathypod.fluid.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
 from bathypod.muscle.laws import Muscle, enclosed_volume
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import measures_against_air, supply_pressure, valve_table
 
 _NUDGE = 100.0
 """Pa, for finding how a slack muscle swells."""
@@ -64,10 +63,10 @@ class Air(NamedTuple):
 
 def build_air(robot: Robot) -> Air:
     """Returns the air of a robot whose muscles are at the file's pressures."""
-    specs, given, muscles = valve_table(robot), robot.settings.valves, robot.muscles
+    specs, given, muscles = robot.valves.specs, robot.settings.valves, robot.muscles
     channels = zeros(Channel, len(specs))
     channels["spec"], channels["held"], channels["is_soft"][: len(muscles.pressures)] = specs, np.nan, True
-    pressure = supply_pressure(robot) + ATMOSPHERE
+    pressure = robot.valves.supply + ATMOSPHERE
     volume = given.tank.volume if given.tank else given.receiver if given.supply_flow else math.inf
     linear = quadratic = 0.0
     if (tether := robot.settings.tether) and tether.bore:
@@ -84,7 +83,7 @@ def build_air(robot: Robot) -> Air:
         inflow=given.supply_flow or (math.inf if linear else 0.0),
         line_linear=linear,
         line_quadratic=quadratic,
-        against_air=measures_against_air(robot.settings),
+        against_air=robot.valves.against_air,
     )
     ticks = 1 + math.ceil(specs["delay"].max(initial=0.0) / CONTROL_PERIOD)
     pressures = np.r_[muscles.pressures, np.zeros(len(specs) - len(muscles.pressures))]

@@ -29,7 +29,6 @@ from bathypod.control.muscles.tuning import tune
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
-from bathypod.robot.valves import valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.stability.model import ChainModel, chain_model
 
@@ -124,7 +123,7 @@ class GroupControl:
             self._hold_standing(0.0)
         hessians = np.array([self._program.hessian, safest_hessian])
         feedback = tune(robot, chains, chain, servos, hessians, self.floor, self.best)
-        state, own, valves = self._state, servos[chain.joints], valve_table(robot)[chain.channels]
+        state, own, valves = self._state, servos[chain.joints], robot.valves.specs[chain.channels]
         state["guarded"], state["walks"], state["has_posture"] = (
             settings.controller.guard,
             walks,

@@ -32,7 +32,6 @@ from bathypod.devices.bus import MUSCLES, Bus, build_bus
 from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, body_frames, place_bodies
-from bathypod.robot.valves import slowest_lags, valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.stability.model import UP
 
@@ -270,12 +269,12 @@ def _send(bus: Bus, shared: Shared, direct: Array) -> bool:
 
 def _standing(robot: Robot) -> Shared:
     settings, count = robot.settings.controller, len(robot.muscles.channel_names)
-    state, channels, valves = zeros(ControllerState), zeros(Channel, count), valve_table(robot)[:count]
+    state, channels, valves = zeros(ControllerState), zeros(Channel, count), robot.valves.specs[:count]
     usual_lag = np.median((valves["fill_response"] + valves["vent_response"]) / 2 + valves["delay"])
     state["lead"] = usual_lag + 1.5 * CONTROL_PERIOD if settings.lead is None else settings.lead
     state["ramp_time"], state["weight"], state["up"] = settings.ramp_time, max(robot.wet_weight, 0.0), UP
     channels["rating"] = channels["ceiling"] = robot.muscles.max_pressures
-    channels["lag"] = slowest_lags(robot, "vent")[:count]
+    channels["lag"] = robot.valves.slowest_vent[:count]
     channels["manual"] = channels["pinned"] = math.nan
     seen, working = (
         Posture(robot.stand.copy(), body_frames(robot.skeleton.bodies, robot.stand)) for _ in range(2)

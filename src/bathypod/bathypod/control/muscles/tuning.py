@@ -31,7 +31,6 @@ from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import mass_matrix
 from bathypod.robot.kinematics import point_on, point_rate
-from bathypod.robot.valves import valve_table
 from bathypod.settings.control import ChainControl
 from bathypod.stability.statics import Statics
 
@@ -97,7 +96,7 @@ class _Loops:
     """The linear loops that a group may find itself in: soft and stiff, with its quickest and slowest valves."""
 
     def __init__(self, robot: Robot, chain: Chain, hessians: Array, floor: float, best: float) -> None:
-        statics, valves = Statics(robot, chain, robot.stand), valve_table(robot)[chain.channels]
+        statics, valves = Statics(robot, chain, robot.stand), robot.valves.specs[chain.channels]
         lags = np.r_[valves["fill_response"], valves["vent_response"]]
         delay, air = robot.settings.sensors.delay + valves["delay"].max(), _air_spring(statics)
         self.hessians = [_at_least(hessian, floor) for hessian in hessians]
@@ -204,7 +203,7 @@ def _recoiling_mass(statics: Statics) -> Array:
 def _air_spring(statics: Statics) -> Array:
     """Returns the stiffness of the air behind shut valves, at pressures that are low enough to count on."""
     robot, air = statics.robot, np.zeros_like(statics.passive_hessian)
-    volumes, ambient = valve_table(robot)["volume"], ATMOSPHERE + robot.settings.seabed_pressure
+    volumes, ambient = robot.valves.specs["volume"], ATMOSPHERE + robot.settings.seabed_pressure
     for muscle in statics.muscles:
         record = muscle.record
         stiffness = air_stiffness(

@@ -26,7 +26,6 @@ from bathypod.devices.declaration import Sensor
 from bathypod.devices.signals import CONTROL_PERIOD, SENSORS, Sensors, credible_angles, measured_joints
 from bathypod.devices.valves import VALVE_KINDS
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import tank_reserve, valve_settings
 
 _ARMING_SHARE = 0.5
 """It arms with at most this share of the losses that would stop it, so that one late tick does not stop it at once."""
@@ -65,7 +64,7 @@ class CheckState(TypedDict):
 
 def assumed_valves(robot: Robot) -> Problem | None:
     """Says why a real rig must not arm, if its file leaves the lags of a valve to the simulator's defaults."""
-    for name, valve in zip(robot.valve_names, valve_settings(robot), strict=True):
+    for name, valve in zip(robot.valve_names, robot.valves.given, strict=True):
         measured = VALVE_KINDS[valve.kind].measured
         if missing := [f"valves.{key}" for key in measured if key not in valve.model_fields_set]:
             return Problem(
@@ -87,7 +86,7 @@ class Checks:
             timeout=safety.timeout,
             max_lost=safety.max_lost if robot.joint_names else math.inf,
             least_cosine=-1.0 if robot.settings.fixed_base else math.cos(min(safety.max_tilt, math.pi)),
-            reserve=tank_reserve(robot) if robot.settings.valves.tank and robot.valve_names else math.nan,
+            reserve=robot.valves.tank_reserve if robot.valve_names else math.nan,
             cosine=math.nan,
             time=math.nan,
             heard=-math.inf,

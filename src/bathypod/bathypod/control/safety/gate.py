@@ -22,7 +22,6 @@ from bathypod.control.safety.outputs import Outputs
 from bathypod.devices.bus import Bus, build_bus
 from bathypod.devices.signals import Commands, Sensors
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import slowest_lags
 
 ESTOP = Problem("emergency_stop", "emergency stop")
 
@@ -50,7 +49,7 @@ def venting_limit(robot: Robot) -> float:
 
     Venting has two stages, and each waits about five lags for the slowest valve.
     """
-    usual = 4 * robot.settings.controller.ramp_time + 10 * float(slowest_lags(robot, "vent").max(initial=0.0))
+    usual = 4 * robot.settings.controller.ramp_time + 10 * float(robot.valves.slowest_vent.max(initial=0.0))
     return usual + robot.settings.safety.vent_timeout
 
 

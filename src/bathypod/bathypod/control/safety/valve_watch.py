@@ -14,7 +14,6 @@ from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.base.stages import Stage
 from bathypod.devices.bus import Bus, Status
 from bathypod.robot.description import Robot
-from bathypod.robot.valves import fillable, slowest_lags, valve_table
 
 
 class WatchedValve(TypedDict):
@@ -50,15 +49,15 @@ class ValveWatch:
     """Its arrays have the muscles' channels, and then the bellows."""
 
     def __init__(self, robot: Robot, bus: Bus) -> None:
-        settings, valves, self._names = robot.settings, valve_table(robot), robot.valve_names
-        delay, self._fillable = settings.sensors.delay, fillable(robot) if len(valves) else 0.0
+        settings, valves, self._names = robot.settings, robot.valves.specs, robot.valve_names
+        delay, self._fillable = settings.sensors.delay, robot.valves.fillable if len(valves) else 0.0
         self._is_rationed = bool(settings.valves.supply_flow or (settings.tether and settings.tether.bore))
         channels = self.channels = zeros(WatchedValve, len(valves))
         channels["rating"], channels["smooth"] = valves["rating"], np.nan
         if settings.bellows:
             channels["least"][-3:] = settings.bellows.min_pressure
         channels["tolerance"] = 2 * settings.monitor.vented_pressure + valves["deadband"]
-        channels["fill_lag"], channels["vent_lag"] = slowest_lags(robot, "fill"), slowest_lags(robot, "vent")
+        channels["fill_lag"], channels["vent_lag"] = robot.valves.slowest_fill, robot.valves.slowest_vent
         ramp = valves["rating"] / settings.controller.ramp_time
         channels["lead"] = channels["tolerance"] + ramp * (
             1.5 * valves["fill_response"] + valves["delay"] + delay + 0.03
