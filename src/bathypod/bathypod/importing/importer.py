@@ -1,6 +1,6 @@
 """Poses a URDF's robot, ballasts it if it must, and finds a stride on which it walks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -22,7 +22,7 @@ from bathypod.importing.stance import lack_of_room, standing_poses
 from bathypod.importing.walking import Attempt, make_walk, with_gait_measured
 from bathypod.robot.description import Robot
 from bathypod.settings.bundled import DEFAULT_SPEED, find_file
-from bathypod.settings.gait import GAITS, Envelope
+from bathypod.settings.gait import GAITS, Envelope, GaitName
 from bathypod.settings.model import URDF_SUFFIXES
 from bathypod.settings.overrides import Overrides, override_texts
 from bathypod.settings.world import WaterSettings
@@ -62,8 +62,8 @@ class ImportResult(Balance):
     """The speed that it held for the default command."""
     speed_range: tuple[float, float] | None = None
     envelope: dict[str, float] | None = None
-    gaits: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Each gait's `envelope`, and why it is `refused` if it is."""
+    gaits: dict[GaitName, GaitLimits] = field(default_factory=dict)
+    """The `envelope` of each gait that was measured, and why it is `refused` if it is."""
 
     def save(self, path: str | Path) -> None:
         """Save a commented robot file, which names the URDF by a relative path."""
@@ -84,7 +84,7 @@ class ImportResult(Balance):
         yield from self.alterations()
         held = f"held {self.speed or 0:.3f} m/s in simulation"
         yield "walk", held if self.walks else f"FAILED in simulation: {self.failure}"
-        yield from ((name, str(GaitLimits(**limits))) for name, limits in self.gaits.items())
+        yield from ((name, str(limits)) for name, limits in self.gaits.items())
 
     def alterations(self) -> Iterator[Fact]:
         """Say how the robot differs from its URDF in weight and in volume."""
@@ -120,8 +120,9 @@ def import_with(
     limbs = find_legs(draft.build())
     best, posed, link = _best_attempt(draft.adding(feet=[limb.leg.foot for limb in limbs]), limbs, runner)
     draft, robot = best.draft, best.draft.build()
+    gaits = GAITS[len(limbs)] if every_gait else [robot.settings.gait.name]
     if best.limits:
-        for name in GAITS[len(limbs)] if every_gait else ():
+        for name in gaits:
             if name != robot.settings.gait.name:
                 log.info(f"trying the {name}")
                 draft, _ = with_gait_measured(draft, name, runner)
@@ -133,7 +134,7 @@ def import_with(
     result = _result(draft.build(), posed.build(), link, notes)
     for label, text in result.alterations():
         note(f"{label}: {text}")
-    return replace(result, failure=best.failure) if best.failure else _with_walk(result)
+    return replace(result, failure=best.failure) if best.failure else _with_walk(result, gaits)
 
 
 def _result(robot: Robot, bare: Robot, link: str | None, notes: list[str]) -> ImportResult:
@@ -152,16 +153,17 @@ def _result(robot: Robot, bare: Robot, link: str | None, notes: list[str]) -> Im
     )
 
 
-def _with_walk(result: ImportResult) -> ImportResult:
+def _with_walk(result: ImportResult, gaits: Sequence[GaitName]) -> ImportResult:
+    """Add the limits of these gaits, and the speed that the robot holds in its own."""
     robot, limits = result.robot, GaitGenerator(result.robot).envelope.tolist()
-    patterns = {name: robot.settings.gait.pattern(name) for name in GAITS[len(robot.legs)]}
+    patterns = {name: robot.settings.gait.pattern(name) for name in gaits}
     return replace(
         result,
         walks=True,
         speed=walk(robot, min(DEFAULT_SPEED, limits[0]), endurance=False).speed,
         speed_range=(-limits[1], limits[0]),
         envelope=dict(zip(Envelope.model_fields, limits, strict=True)),
-        gaits={name: each.model_dump(include={"envelope", "refused"}) for name, each in patterns.items()},
+        gaits={name: GaitLimits(each.envelope.model_dump(), each.refused) for name, each in patterns.items()},
     )
 
 
