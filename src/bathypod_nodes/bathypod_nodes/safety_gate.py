@@ -16,8 +16,7 @@ from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.problems import Problem
 from bathypod.control.safety.gate import GateReport, State
 from bathypod.control.safety.liveness import RECORDER_TIMEOUT, Pulse
-from bathypod.control.safety.stops import StoredLatch
-from bathypod.control.safety.supervisor import Supervisor
+from bathypod.control.safety.supervisor import StoredLatch, Supervisor
 from bathypod.devices.signals import DEMANDED
 from bathypod.loop.control_loop import controller_names
 from bathypod.messages.reading import read_orders

@@ -9,6 +9,7 @@ import pytest
 from bathypod.base.errors import InputError
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.muscles.path_guard import box_margin
+from bathypod.devices.bus import build_bus
 from bathypod.devices.signals import Sensors
 from bathypod.robot.description import load_robot
 from bathypod.stability.model import (
@@ -160,11 +161,13 @@ def test_torque_comes_before_stiffness():
 
 def test_with_no_readings_it_vents_as_slowly_as_the_files_valves_call_for():
     robot = load_robot("chain", ["valves.channels.tri.vent_lag=1.5"])
-    controller, statics = MuscleController(robot), Statics(robot, robot.chains["chain"], robot.stand)
+    bus = build_bus(robot)
+    controller, statics = MuscleController(robot, bus), Statics(robot, robot.chains["chain"], robot.stand)
     pressures = settle(controller, np.zeros(3), np.zeros(8), 150)[-1].pressures
     lags, margins = np.r_[np.full(6, 0.04), 1.5, 1.5], []
     for tick in range(150, 4000):
-        commands = controller.vent(Sensors(tick * 0.01, np.zeros(3)), np.zeros(3))
+        bus.sensors.load(Sensors(tick * 0.01, np.zeros(3)))
+        commands = controller.vent(np.zeros(3))
         pressures = commands + (pressures - commands) * np.exp(-0.01 / lags)
         margins += [statics.at(pressures).margin] if tick % 10 == 0 else []
     assert controller.vented

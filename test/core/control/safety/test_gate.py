@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bathypod.control.safety.gate import SafetyGate, State
-from bathypod.control.safety.stops import StoredLatch
+from bathypod.control.safety.supervisor import StoredLatch
 from bathypod.devices.signals import Commands
 
 

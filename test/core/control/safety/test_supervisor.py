@@ -9,8 +9,7 @@ from bathypod.base.problems import Problem
 from bathypod.control.monitor import Level
 from bathypod.control.safety.gate import State
 from bathypod.control.safety.liveness import GateFollower, Pulse
-from bathypod.control.safety.stops import StoredLatch
-from bathypod.control.safety.supervisor import Supervisor
+from bathypod.control.safety.supervisor import StoredLatch, Supervisor
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors
 
 TIMEOUT = 0.15

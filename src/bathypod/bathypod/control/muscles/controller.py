@@ -49,7 +49,10 @@ class Allocation:
 
 
 class MuscleController:
-    """Its `stages` work on a loop's bus. `update`, `relieve` and `vent` take a tick's measurements instead."""
+    """Its `stages` work on a loop's bus. `update` takes a tick's measurements instead.
+
+    The safety gate has one of its own, which it tells to `move`, `relieve` or `vent` by the sensors on its bus.
+    """
 
     def __init__(self, robot: Robot, bus: Bus | None = None, direct: Array | None = None) -> None:
         """A user's controller keeps its own pressures in `direct`, with NaN for the other channels.
@@ -137,29 +140,32 @@ class MuscleController:
             return None
         return Allocation(self.held_targets.copy(), [group.allocation for group in self.groups])
 
-    def update(
-        self, sensors: Sensors, targets: Array, active: bool = True, moving_itself: bool = False
-    ) -> Array:
+    def update(self, sensors: Sensors, targets: Array, active: bool = True) -> Array:
         """Returns the pressures for finite `targets`. A measurement that is NaN or None is done without.
 
-        While the safety gate is not `active`, it asks for the pressures that there are. The gate's own controller is
-        `moving_itself` between lying and standing, where the floor does not yet apply.
+        While the safety gate is not `active`, it asks for the pressures that there are.
         """
-        self._run(self.stages, sensors, targets, active, moving_itself)
+        self._bus.sensors.load(sensors)
+        self._run(self.stages, targets, active, moving_itself=False)
         return self._channels["command"].copy()
 
-    def pin(self, pressures: Array) -> None:
+    def move(self, targets: Array) -> Array:
+        """Returns the pressures for a pose between lying and standing, where the floor does not yet apply."""
+        self._run(self.stages, targets)
+        return self._channels["command"].copy()
+
+    def pin(self, pressures: Array | float) -> None:
         """Work around the channels that no longer obey, which have these pressures. NaN is a sound channel."""
         self._channels["pinned"] = pressures
 
-    def relieve(self, sensors: Sensors, targets: Array, held: Array) -> Array:
+    def relieve(self, targets: Array, held: Array) -> Array:
         """Returns the `held` commands, lowered as far as the chains of the pinned channels need. It raises none.
 
         A chain that gives way all the same would only be thrashed, so its part of `held` is set to zero.
         """
         channels, commands = self._channels, held.copy()
         channels["ceiling"] = held
-        self._run(self._taking_in, sensors, targets)
+        self._run(self._taking_in, targets)
         self._state["eased"], channels["manual"] = 1.0, math.nan
         for group in self.groups:
             if not np.isfinite(channels["pinned"][group.channels]).any():
@@ -172,24 +178,18 @@ class MuscleController:
         self._state["eased"], channels["ceiling"] = 0.0, channels["rating"]
         return commands
 
-    def vent(self, sensors: Sensors, targets: Array) -> Array:
+    def vent(self, targets: Array) -> Array:
         """Returns the next commands on the way to no pressure, in an order that buckles nothing."""
         eased = self._state["eased"].item()
-        self._run(self._taking_in, sensors, targets)
+        self._run(self._taking_in, targets)
         self._state["eased"] = eased  # Venting is no part of the ramp.
         for group in self.groups:
             group.vent()
         return self._channels["command"].copy()
 
     def _run(
-        self,
-        stages: list[Stage],
-        sensors: Sensors,
-        targets: Array,
-        active: bool = True,
-        moving_itself: bool = True,
+        self, stages: list[Stage], targets: Array, active: bool = True, moving_itself: bool = True
     ) -> None:
-        self._bus.sensors.load(sensors)
         self._bus.requests.positions[:], self._bus.status["active"] = targets, active
         self._state["moving_itself"] = moving_itself
         run_once(stages)

@@ -1,7 +1,6 @@
 """What the safety gate demands of its sensors and of the controllers' requests."""
 
 import math
-from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
@@ -23,7 +22,7 @@ from bathypod.devices.bus import (
     command_arrays,
 )
 from bathypod.devices.declaration import Sensor
-from bathypod.devices.signals import CONTROL_PERIOD, SENSORS, Sensors, credible_angles, measured_joints
+from bathypod.devices.signals import CONTROL_PERIOD, SENSORS
 from bathypod.devices.valves import VALVE_KINDS
 from bathypod.robot.description import Robot
 
@@ -91,7 +90,6 @@ class Checks:
             time=math.nan,
             heard=-math.inf,
         )
-        self._joints, self._angles = np.array(measured_joints(robot), int), credible_angles(robot)
         self.latest = command_arrays(robot)
         """The last sound request of each kind."""
         self._checked = [(sensor, part) for sensor in SENSORS.values() for part in sensor.demanded(robot)]
@@ -107,13 +105,6 @@ class Checks:
     def out_of_air(self) -> bool:
         """Says whether the tank is down to its reserve."""
         return self.state["finding"].item() == LOW_AIR
-
-    def trusted(self) -> Sensors:
-        """Returns this tick's readings, with NaN for each angle that is not to be measured or cannot be true."""
-        sensors, angles = self._sensors.read(), np.full(self._angles.shape[1], np.nan)
-        angles[self._joints] = sensors.positions[self._joints]
-        credible = (self._angles[0] < angles) & (angles < self._angles[1])
-        return replace(sensors, positions=np.where(credible, angles, np.nan))
 
     def problem(self, outside: Problem | None) -> Problem | None:
         """Says what is wrong at this tick. One from `outside` comes before what may follow from it."""

@@ -9,6 +9,7 @@ collapses. On the way down, only the emergency stop or a channel that will not v
 So is one that has vented with no readings.
 """
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from bathypod.base.records import Array
 from bathypod.base.stages import Stage, run_once
 from bathypod.control.safety.checks import Checks, assumed_valves
 from bathypod.control.safety.outputs import Outputs
-from bathypod.devices.bus import Bus, build_bus
+from bathypod.devices.bus import POSITIONS, Bus, build_bus
 from bathypod.devices.signals import Commands, Sensors
 from bathypod.robot.description import Robot
 
@@ -101,7 +102,7 @@ class SafetyGate:
             self._checks.stage,
             outputs.valves.stage,
             outputs.joints.stage,
-            Stage(outputs.forward, self._attend),
+            Stage(outputs.forward, self._intervene),
         ]
         self.fault: Problem | None = None
         """Why it stopped. It stands until `clear`."""
@@ -150,7 +151,7 @@ class SafetyGate:
         if self.problem:
             return self.problem
         self._outputs.forget_failures()
-        self._outputs.take_over(self._checks.trusted())
+        self._outputs.take_over()
         self._arms_itself = False
         self._enter(State.PRESSURISING)
         return None
@@ -165,7 +166,7 @@ class SafetyGate:
                 "no_pressures", "it has not heard the pressures, and so does not know where to vent from"
             )
         if self.state in (State.ACTIVE, State.HOLDING):
-            self._outputs.take_over(self._checks.trusted())
+            self._outputs.take_over()
         if self.state not in (State.DISARMED, State.LOWERING, State.VENTING):
             self._enter(State.LOWERING)
         return None
@@ -190,8 +191,8 @@ class SafetyGate:
         run_once(self.stages)
         return bus.commands.read()
 
-    def _attend(self) -> None:
-        """Any tick but one that is active and sound."""
+    def _intervene(self) -> None:
+        """Run any tick but one that is active and sound, which a kernel passes on."""
         checks, outputs, status = self._checks, self._outputs, self._bus.status[0]
         self.problem, status["alarm"] = checks.problem(self._outside), False
         air, joints = outputs.valves.failure(), outputs.joints.failure()
@@ -203,9 +204,9 @@ class SafetyGate:
         if not outputs.in_charge:
             self._look_on()
         if outputs.in_charge and self.state is State.HOLDING:
-            outputs.hold(checks.trusted())
+            outputs.hold()
         elif outputs.in_charge:
-            self._move(checks.trusted(), status["dt"])
+            self._move(float(status["dt"]))
         if self.fault and self.stopped_at is None:
             self.stopped_at = self._time
 
@@ -219,37 +220,36 @@ class SafetyGate:
         if self._arms_itself:
             self.arm()
 
-    def _move(self, sensors: Sensors, dt: float) -> None:
-        robot, outputs, asked = self._robot, self._outputs, self._checks.latest.read().positions
+    def _move(self, dt: float) -> None:
+        robot, outputs, asked = self._robot, self._outputs, self._checks.latest
         self._elapsed += 0.0 if self.state is State.RISING and outputs.held_back else dt
         if self.state is State.PRESSURISING:
-            outputs.pose(sensors, outputs.posture, dt, ramping=True)
+            outputs.pose(outputs.posture, dt, ramping=True)
             if outputs.pressurised:
                 self._enter(State.RISING)
         elif self.state is State.RISING:
             # Only the muscle controller knows whether muscles can hold the posture that is asked for.
-            if self._glide(sensors, robot.stand if asked is None or robot.muscles.names else asked, dt):
+            follows = asked.given[POSITIONS] and not robot.muscles.names
+            if self._glide(asked.positions if follows else robot.stand, dt):
                 self._enter(State.ACTIVE)
         elif self.state is State.LOWERING:
             # A joint's speed limit may keep its target behind the glide.
-            if self._glide(sensors, robot.lie, dt) and (
-                _near(outputs.posture, robot.lie) or outputs.joints.failed
-            ):
+            if self._glide(robot.lie, dt) and (_near(outputs.posture, robot.lie) or outputs.joints.failed):
                 self._enter(State.VENTING)
         elif outputs.vented:  # Judged a tick late, so that the regulators have been sent their zeros.
             outputs.let_go()
             self._vented_blind = not outputs.valves.heard
             self._enter(State.WAITING if self._vented_blind else State.DISARMED)
         else:
-            outputs.pose(sensors, outputs.posture, dt, venting=True)
+            outputs.pose(outputs.posture, dt, venting=True)
             if self._elapsed > venting_limit(robot):
                 self._stop(outputs.valves.fullest())
 
-    def _glide(self, sensors: Sensors, goal: Array, dt: float) -> bool:
+    def _glide(self, goal: Array, dt: float) -> bool:
         """Move the targets smoothly towards `goal`, and say whether the time for that is over."""
         progress = 1.0 if _near(goal, self._start) else self._elapsed / self._robot.settings.safety.rise_time
-        share = (1 - np.cos(np.pi * min(progress, 1.0))) / 2
-        self._outputs.pose(sensors, self._start + share * (goal - self._start), dt)
+        share = (1 - math.cos(math.pi * min(progress, 1.0))) / 2
+        self._outputs.pose(self._start + share * (goal - self._start), dt)
         return progress >= 1
 
     def _stop(self, fault: Problem) -> None:
@@ -268,4 +268,4 @@ class SafetyGate:
 
 
 def _near(angles: Array, others: Array) -> bool:
-    return bool(np.abs(angles - others).max(initial=0.0) < _THERE)
+    return np.count_nonzero(np.abs(angles - others) < _THERE) == len(angles)

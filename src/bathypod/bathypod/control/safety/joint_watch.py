@@ -17,6 +17,8 @@ from bathypod.settings.devices import MotorGains
 
 
 class WatchedJoint(TypedDict):
+    """The watch keeps one joint's limits and its recent history here."""
+
     watched: bool
     band: float  # A joint that stays within this is still.
     travel: float  # How far its target may move while it is still.
@@ -41,7 +43,8 @@ class WatchedJoint(TypedDict):
     failure: int
 
 
-SOUND, STUCK, FAR, FROZEN, JUMPED = range(5)
+SOUND, FAR, DEAD, STUCK, FROZEN, JUMPED = range(6)
+"""From `STUCK` on, a failure may be the encoder's."""
 
 _FROZEN_TIME, _DOUBT_TIME, _ON_A_STOP = 1.0, 2.0, 0.03
 _JITTERY = 0.3
@@ -49,55 +52,30 @@ _JITTERY = 0.3
 
 
 class JointWatch:
+    """Watches the bus's angles against `targets`, which are changed in place."""
+
     def __init__(self, robot: Robot, bus: Bus, targets: Array) -> None:
-        """It watches the bus's angles against `targets`, which are changed in place."""
-        self._names, count, settings = robot.joint_names, len(robot.joint_names), robot.settings
-        joints = self._joints = zeros(WatchedJoint, count)
-        joints["watched"][measured_joints(robot)] = True
-        joints["credible"], joints["far_time"] = credible_angles(robot).T, 0.5
-        joints["anchor"], joints["band"] = np.nan, 0.01 + 4 * settings.sensors.angle_noise
-        joints["patience"] = 1.1 + settings.sensors.delay  # Longer than a planted foot may stick.
-        if settings.motors:
-            sag, lag = _compliance(robot)
-            joints["travel"] = np.minimum(0.05 + sag / max(len(robot.legs), 1), 0.3)
-            joints["reach"] = np.minimum(0.3 + sag + 4 * lag, 1.0)
-            joints["jump"] = joints["reach"] / 2
-        else:
-            joints["travel"], joints["reach"] = 0.15, 0.5
-            # Any other chain may rightly be slow, bent by manual pressures, or held short of its posture. It has
-            # failed only if it lies on a stop, though guarded.
-            other = np.ones(count, bool)
-            other[[joint for leg in robot.legs for joint in leg.joints if not settings.fixed_base]] = False
-            joints["band"][other], joints["travel"][other], joints["reach"][other] = 0.0, 0.08, 0.25
-            joints["jump"] = np.where(other, np.inf, joints["reach"] / 2)  # A chain that folds is that quick.
-            limits, clearance = (
-                robot.skeleton.joints[other],
-                _ON_A_STOP if settings.controller.guard else -np.inf,
-            )
-            joints["excused"][other] = np.c_[limits["lower"] + clearance, limits["upper"] - clearance]
-            joints["far_time"][other] = 1.5
-            joints["patience"][other] += 0.3 * settings.controller.ramp_time
-        self._motors, self._angles, self._targets = bool(settings.motors), bus.sensors.positions, targets
-        self.bounds = np.zeros((2, count))
+        self._names, self._joints, self._targets = robot.joint_names, _limits(robot), targets
+        self._motors, self._angles = bool(robot.settings.motors), bus.sensors.positions
+        self.measured = np.full(len(targets), np.nan)
+        """An angle is NaN here if it is not to be measured, or cannot be true."""
+        self.bounds = np.zeros((2, len(targets)))
         """The least and the most that each motor may be commanded, so as not to run ahead of it."""
         self._found = np.zeros(1, int)
-        arrays = joints, self._angles, targets, self.bounds, bus.status, self._found
+        arrays = self._joints, self._angles, self.measured, targets, self.bounds, bus.status, self._found
         self.stage = Stage(bind(_compare, *arrays, self._motors))
-        self._all_dead = False
 
     @property
     def distrusted(self) -> Mask:
         """The joints whose encoders may be frozen or false."""
-        failure = self._joints["failure"]
-        is_false = (failure == JUMPED) | (self._joints["doubt"] > 0)
-        return is_false | ((failure == STUCK) | (failure == FROZEN)) & (not self._all_dead)
+        return (self._joints["failure"] >= STUCK) | (self._joints["doubt"] > 0)
 
     @property
     def failed(self) -> bool:
         return bool(self._joints["failure"].any())
 
     def forget(self) -> None:
-        self._all_dead, self._joints["anchor"] = False, np.nan
+        self._joints["anchor"] = np.nan
         for key in ("failure", "far_for", "jitter"):
             self._joints[key] = 0
 
@@ -126,7 +104,7 @@ class JointWatch:
         # One encoder that has frozen repeats its reading exactly, while other joints may stick for a moment.
         enough = len(joints) / 2 + 0.5 if joint["same_for"] > joint["patience"] else min(2, len(joints))
         if self._motors and np.count_nonzero(joints["stuck_for"]) >= enough:
-            self._all_dead, joints["failure"], self.bounds[:] = True, STUCK, self._angles
+            joints["failure"], self.bounds[:] = DEAD, self._angles
             return Problem(
                 "dead_motors",
                 f"the motors do not follow: {name} and others stood still while their targets moved. "
@@ -136,13 +114,37 @@ class JointWatch:
         return Problem("stuck_joint", f"the encoder of {name} is frozen, or the joint is jammed: {sign}")
 
 
+def _limits(robot: Robot) -> Records[WatchedJoint]:
+    """Returns how far, and for how long, each joint may differ from its target."""
+    settings, joints = robot.settings, zeros(WatchedJoint, len(robot.joint_names))
+    joints["watched"][measured_joints(robot)] = True
+    joints["credible"], joints["far_time"] = credible_angles(robot).T, 0.5
+    joints["anchor"], joints["band"] = np.nan, 0.01 + 4 * settings.sensors.angle_noise
+    joints["patience"] = 1.1 + settings.sensors.delay  # Longer than a planted foot may stick.
+    if settings.motors:
+        sag, lag = _compliance(robot)
+        joints["travel"] = np.minimum(0.05 + sag / max(len(robot.legs), 1), 0.3)
+        joints["reach"] = np.minimum(0.3 + sag + 4 * lag, 1.0)
+        joints["jump"] = joints["reach"] / 2
+        return joints
+    joints["travel"], joints["reach"] = 0.15, 0.5
+    # Any other chain than a leg may rightly be slow, bent by manual pressures, or held short of its posture. It has
+    # failed only if it lies on a stop, though guarded.
+    other = np.ones(len(joints), bool)
+    other[[joint for leg in robot.legs for joint in leg.joints if not settings.fixed_base]] = False
+    joints["band"][other], joints["travel"][other], joints["reach"][other] = 0.0, 0.08, 0.25
+    joints["jump"] = np.where(other, np.inf, joints["reach"] / 2)  # A chain that folds is that quick.
+    stops, clearance = robot.skeleton.joints[other], _ON_A_STOP if settings.controller.guard else -np.inf
+    joints["excused"][other] = np.c_[stops["lower"] + clearance, stops["upper"] - clearance]
+    joints["far_time"][other] = 1.5
+    joints["patience"][other] += 0.3 * settings.controller.ramp_time
+    return joints
+
+
 def _compliance(robot: Robot) -> tuple[Array, Array]:
     """How far each motor would yield with the robot's whole weight at the end of a leg, and its lag in seconds."""
-    settings, motors, frames = (
-        robot.settings,
-        robot.settings.motors,
-        body_frames(robot.skeleton.bodies, robot.stand),
-    )
+    settings, motors = robot.settings, robot.settings.motors
+    frames = body_frames(robot.skeleton.bodies, robot.stand)
     assert motors
     gains: list[MotorGains] = [motors] * len(robot.stand)
     for name, own in motors.joints.items():
@@ -157,7 +159,8 @@ def _compliance(robot: Robot) -> tuple[Array, Array]:
 @kernel
 def _compare(
     joints: Records[WatchedJoint],
-    angles: Array,
+    readings: Array,
+    measured: Array,
     targets: Array,
     bounds: Array,
     statuses: Records[Status],
@@ -170,9 +173,11 @@ def _compare(
     for joint in joints:
         none_moves &= joint["still_for"] > 0.1
     for index in range(len(joints)):
-        joint, angle, target = joints[index], angles[index], targets[index]
+        joint, angle, target = joints[index], readings[index], targets[index]
         bounds[0, index], bounds[1, index] = -np.inf, np.inf
-        if not (joint["watched"] and joint["credible"][0] < angle < joint["credible"][1]):
+        is_measured = joint["watched"] and joint["credible"][0] < angle < joint["credible"][1]
+        measured[index] = angle if is_measured else np.nan
+        if not is_measured:
             continue
         if not abs(angle - joint["anchor"]) <= joint["band"]:
             joint["anchor"], joint["still_for"] = angle, 0.0

@@ -1,7 +1,5 @@
 """The commands that leave the gate, within every limit, and its own way of moving and venting."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
@@ -10,13 +8,14 @@ from bathypod.base.vectors import clamp, copy
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.safety.joint_watch import JointWatch
 from bathypod.control.safety.valve_watch import ValveWatch, WatchedValve, hold_back
-from bathypod.devices.bus import POSITIONS, TORQUES, Bus, CommandArrays
-from bathypod.devices.signals import CONTROL_PERIOD, Sensors
+from bathypod.devices.bus import POSITIONS, TORQUES, Bus, CommandArrays, build_bus
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
 from bathypod.robot.skeleton import Joint
 
 _SAG = 0.2
 """A joint that is further than this many radians from its target is not being held there."""
+_UNBOUNDED = np.array([[-np.inf], [np.inf]])
 
 
 class Outputs:
@@ -29,7 +28,9 @@ class Outputs:
             raise robot.settings.error(
                 "lie", "is missing; give the pose in which the robot can be vented without falling"
             )
-        self._muscles = MuscleController(robot) if robot.muscles.names else None
+        own_bus = build_bus(robot)
+        self._trusted = own_bus.sensors
+        self._muscles = MuscleController(robot, own_bus) if robot.muscles.names else None
         self._bellows, self._channels = robot.settings.bellows, len(robot.muscles.channel_names)
         self.posture = robot.stand.copy()
         """The last targets."""
@@ -39,9 +40,7 @@ class Outputs:
         self._taken_over: Array | None = None
         self._held: Array | None = None
         self._targets, joints = np.zeros(len(robot.stand)), robot.skeleton.joints
-        self._bounds = (
-            self.joints.bounds if self._motors else np.outer([-np.inf, np.inf], np.ones(len(robot.stand)))
-        )
+        self._bounds = self.joints.bounds if self._motors else np.tile(_UNBOUNDED, len(joints))
         self._follow = bind(_follow_targets, joints, self._bounds, self._targets, self.posture)
         valves = self.valves.channels, self.valves.measured
         self._hold_back = bind(hold_back, *valves, bus.commands.pressures, then=(True,))
@@ -70,33 +69,29 @@ class Outputs:
 
     @property
     def _bellows_at_rest(self) -> bool:
-        return not self._bus.commands.bellows_pressures.any()
+        return not np.count_nonzero(self._bus.commands.bellows_pressures)
 
     def forget_failures(self) -> None:
         self.valves.forget()
         self.joints.forget()
         self._held = None
 
-    def take_over(self, sensors: Sensors) -> None:
-        """From the robot as it is measured, so that the first command moves nothing.
+    def take_over(self) -> None:
+        """Start from the robot as it is measured, so that the first command moves nothing.
 
         If it is in charge already, its last command stands in for a measurement that is lost or out of bounds.
         """
-        commands, limits = (
-            self._bus.commands,
-            self._robot.settings.safety.overpressure * self.valves.channels["rating"],
-        )
+        pressures, valves, angles = self._bus.commands.pressures, self.valves, self.joints.measured
         if not self.in_charge:
-            self.posture[:] = np.where(np.isnan(sensors.positions), self._robot.lie, sensors.positions)
-            commands.pressures[:], self._bounds[:] = self.valves.last_known, [[-np.inf], [np.inf]]
+            self.posture[:] = np.where(np.isnan(angles), self._robot.lie, angles)
+            pressures[:], self._bounds[:] = valves.last_known, _UNBOUNDED
         else:
-            angles = np.where(self.joints.distrusted, np.nan, sensors.positions)
+            angles = np.where(self.joints.distrusted, np.nan, angles)
             self.posture[:] = np.fmin(np.fmax(self.posture, angles - _SAG), angles + _SAG)
-        np.copyto(commands.pressures, self.valves.measured, where=np.abs(self.valves.measured) <= limits)
-        if (
-            not self.in_charge and not self.valves.pressurised
-        ):  # What they read is noise, and would jerk a limp chain.
-            commands.pressures[:] = 0.0
+        limits = self._robot.settings.safety.overpressure * valves.channels["rating"]
+        np.copyto(pressures, valves.measured, where=np.abs(valves.measured) <= limits)
+        if not (self.in_charge or valves.pressurised):
+            pressures[:] = 0.0  # What they read is noise, and would jerk a limp chain.
         self._send()
         self._restart()
 
@@ -105,28 +100,23 @@ class Outputs:
         if self._muscles:
             self._muscles.restart()
 
-    def pose(
-        self, sensors: Sensors, targets: Array, dt: float, ramping: bool = False, venting: bool = False
-    ) -> None:
+    def pose(self, targets: Array, dt: float, ramping: bool = False, venting: bool = False) -> None:
         """Go to these targets by itself, or vent there. The bellows go to rest."""
-        self._bounds[:, self.joints.distrusted] = [[-np.inf], [np.inf]]
+        if self._motors:
+            np.copyto(self._bounds, _UNBOUNDED, where=self.joints.distrusted)
         self._move_to(targets)
         commands, bellows = self._bus.commands, self._bus.commands.bellows_pressures
         if self._muscles:
-            sensors = self._tell_controller(self._muscles, sensors)
-            muscles = (
-                self._muscles.vent(sensors, self.posture)
-                if venting
-                else self._muscles.update(sensors, self.posture, moving_itself=True)
-            )
+            self._tell_controller(self._muscles)
+            muscles = self._muscles.vent(self.posture) if venting else self._muscles.move(self.posture)
             if np.isfinite(muscles).all():
                 commands.muscle_pressures[:] = muscles
-        if self._bellows:
+        if self._bellows and not self._bellows_at_rest:
             step = self._bellows.max_pressure * dt / self._robot.settings.controller.ramp_time
-            bellows *= 1 - step / max(np.abs(bellows).max(), step, 1e-9)
+            bellows *= 1 - step / max(np.abs(bellows).max(), step)
         self._send(ramping)
 
-    def hold(self, sensors: Sensors) -> None:
+    def hold(self) -> None:
         """Repeat the last commands, but keep them near the actuators, and lower what a failed channel calls for."""
         self._move_to(self.posture)
         muscles = self._bus.commands.muscle_pressures
@@ -134,24 +124,20 @@ class Outputs:
             if self._held is None:
                 self._restart()
                 self._held = muscles.copy()
-            relieved = self._muscles.relieve(
-                self._tell_controller(self._muscles, sensors), self.posture, self._held
-            )
+            self._tell_controller(self._muscles)
+            relieved = self._muscles.relieve(self.posture, self._held)
             # A leaking muscle is still fed, for the stiffness that it has left.
             sound = np.isnan(self.valves.pinned[: self._channels])
             muscles[:] = np.where(sound, relieved, np.minimum(muscles, self._held))
         self._send()
 
-    def _tell_controller(self, controller: MuscleController, sensors: Sensors) -> Sensors:
-        """Gives it the failed channels, and returns what it is to read. It eases in from its first reading."""
-        controller.pin(self.valves.pinned[: self._channels])
-        angles, pressures = np.where(self.joints.distrusted, np.nan, sensors.positions), self._taken_over
-        self._taken_over = None
-        return replace(
-            sensors,
-            positions=angles,
-            muscle_pressures=sensors.muscle_pressures if pressures is None else pressures,
-        )
+    def _tell_controller(self, controller: MuscleController) -> None:
+        """Give it the failed channels, and the readings that can be trusted. It eases in from its first reading."""
+        controller.pin(self.valves.pinned[: self._channels] if self.valves.failed else np.nan)
+        self._trusted.values[:] = self._bus.sensors.values
+        self._trusted.positions[:] = np.where(self.joints.distrusted, np.nan, self.joints.measured)
+        if self._taken_over is not None:
+            self._trusted.pressures[: self._channels], self._taken_over = self._taken_over, None
 
     def _move_to(self, targets: Array) -> None:
         self._targets[:] = targets
@@ -179,16 +165,11 @@ def _forward(
     if status["alarm"] or not status["active"]:
         return True
     if commands.given[POSITIONS] or commands.given[TORQUES]:
-        commands.given[POSITIONS], commands.given[TORQUES] = (
-            requests.given[POSITIONS],
-            requests.given[TORQUES],
-        )
+        for kind in (POSITIONS, TORQUES):
+            commands.given[kind] = requests.given[kind]
     for index in range(len(joints) if commands.given[TORQUES] else 0):
-        joint, angle = joints[index], angles[index]
-        moved, step = (
-            0.0 if commands.given[POSITIONS] else angle - posture[index],
-            joint["velocity"] * status["dt"],
-        )
+        joint, angle, step = joints[index], angles[index], joints[index]["velocity"] * status["dt"]
+        moved = 0.0 if commands.given[POSITIONS] else angle - posture[index]
         least = 0.0 if angle <= joint["lower"] or moved < -step else -joint["effort"]
         most = 0.0 if angle >= joint["upper"] or moved > step else joint["effort"]
         commands.torques[index] = clamp(requests.torques[index], least, most)

@@ -99,7 +99,7 @@ class ValveWatch:
 
     @property
     def failed(self) -> bool:
-        return bool(self.channels["failure"].any())
+        return np.count_nonzero(self.channels["failure"]) > 0
 
     def forget(self) -> None:
         for key in ("failure", "empty_for", "short_for", "over_for"):
