@@ -2,8 +2,8 @@
 
 from launch import Action, LaunchContext, LaunchDescription
 
-from bathypod_bringup.arguments import RVIZ, describe_launch
 from bathypod_bringup.replay import Replay
+from bathypod_bringup.system import RVIZ, describe_launch
 from bathypod_bringup.view import view
 
 ARGUMENTS = {

@@ -7,8 +7,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import GroupAction
 from launch_ros.actions import SetRemap
 
-from bathypod_bringup.arguments import COMMON, describe_launch
-from bathypod_bringup.system import System
+from bathypod_bringup.system import COMMON, System, describe_launch
 from bathypod_bringup.view import view
 
 COMMANDS = ("_joint_commands", "muscles/_pressure_commands", "bellows/_pressure_commands")

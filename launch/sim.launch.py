@@ -4,8 +4,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import GroupAction
 from launch_ros.actions import SetParameter, SetRemap
 
-from bathypod_bringup.arguments import COMMON, describe_launch
-from bathypod_bringup.system import System
+from bathypod_bringup.system import COMMON, System, describe_launch
 from bathypod_bringup.view import view
 
 ARGUMENTS = {

@@ -1,15 +1,16 @@
-"""Makes the nodes that a robot, chain or bellows file needs."""
+"""Declares a launch's arguments, and makes the nodes that a robot, chain or bellows file needs."""
 
 import json
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_prefix, get_packages_with_prefixes
-from launch import LaunchContext
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -22,6 +23,30 @@ _PATIENT_EXIT = "setpriv --pdeathsig TERM env --ignore-signal=INT,HUP"
 
 It also ends with a launch that is killed, as our own nodes do.
 """
+
+
+RVIZ = {"rviz": ("false", "Open RViz with the shipped layout.")}
+COMMON = {
+    "robot": ("", "A bundled name, or a robot, chain or bellows file."),
+    "set": ("", "Settings to override, as 'water.depth=30 gait.name=walk'."),
+    "params_file": ("", "A ROS parameter file, with settings."),
+    "controller": ("", "One of your own, as module:Class."),
+    "namespace": ("", "For a second robot. It also prefixes every frame."),
+    "enable_stamped_cmd_vel": ("false", "Take cmd_vel as TwistStamped."),
+    "record": ("", "A new folder in which to record a bag."),
+    **RVIZ,
+}
+
+
+def describe_launch(
+    arguments: Mapping[str, tuple[str | None, str]], start: Callable[[LaunchContext], list[Action]]
+) -> LaunchDescription:
+    """Each argument has its default, or None if it is required, and its description."""
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in arguments.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=start)])
 
 
 class System:
@@ -121,8 +146,8 @@ class System:
         parent = next(path for path in folder.parents if path.exists())
         if not (parent.is_dir() and os.access(parent, os.W_OK)):
             raise RuntimeError(f"record:={given} cannot be made in {parent}")
-        options = {"lockstep": lockstep, "enable_stamped_cmd_vel": self.flag("enable_stamped_cmd_vel")}
-        return [self.node("recorder", **options, **verbatim({"folder": str(folder)}))]
+        stamped, texts = self.flag("enable_stamped_cmd_vel"), verbatim({"folder": str(folder)})
+        return [self.node("recorder", lockstep=lockstep, enable_stamped_cmd_vel=stamped, **texts)]
 
     def state_publisher(self) -> Node:
         texts = verbatim({"robot_description": self._plan["urdf"], "frame_prefix": self.frame_prefix})

@@ -3,6 +3,7 @@
 import math
 import shlex
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +40,6 @@ from bathypod.robot.description import build_robot
 from bathypod.settings.bundled import DEFAULT_ROBOT
 from bathypod.settings.model import Settings, load_settings
 from bathypod.settings.parameters import changed_parameters
-from bathypod_nodes.inlet import Feeds, Inlet
 from bathypod_nodes.parameters import declare_settings, only_settings, take_overrides
 
 Value = TypeVar("Value", bool, float, str)
@@ -54,6 +54,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 Pace = Callable[[], tuple[Sequence[Subscription], float]]
 """Ends a node's turn. It gives the subscriptions to wake for, and the `time.monotonic` to wake by."""
 
+Feeds = dict[object, tuple[Subscription, list[deque[Any]]]]
+"""Holds each subscription with the queues that it fills. Nodes that share these decode a message only once."""
 _SHARED_FEEDS: Feeds = {}
 
 
@@ -73,6 +75,47 @@ class _Types:
         )
         setattr(self, name, found)
         return found
+
+
+class Inlet:
+    """One topic's messages wait here for their node's turn.
+
+    On a real robot it passes on nothing from a bag, and holds back what might be from one.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        kind: Any,
+        topic: str,
+        take: Callable[[Any], object],
+        qos: QoSProfile,
+        feeds: Feeds,
+        bags: BagScreen | None,
+    ) -> None:
+        self.take, self._queue = take, deque[Any](maxlen=qos.depth)
+        name = node.resolve_topic_name(topic)
+        if (key := (name, qos.depth, qos.reliability, qos.durability)) not in feeds:
+
+            def fill(message: Any) -> None:
+                for queue in feeds[key][1]:
+                    queue.append(message)
+
+            feeds[key] = node.create_subscription(kind, topic, fill, qos), []
+        self.subscription, queues = feeds[key]
+        queues.append(self._queue)
+        self._screen = bags.screen(name) if bags else None
+
+    def release(self) -> list[Any]:
+        """Give up the messages that are known to be live."""
+        if not self._queue:
+            return []
+        screen, now = self._screen, time.monotonic()
+        is_live = screen.is_live(self.subscription.get_publisher_count(), now) if screen else True
+        messages = list(self._queue) if is_live else []
+        if is_live is not None:
+            self._queue.clear()
+        return messages
 
 
 class RobotNode(Node):

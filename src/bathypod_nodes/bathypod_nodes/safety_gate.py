@@ -32,6 +32,8 @@ _OBSERVERS = ("stability_monitor", "bellows_estimator")
 
 
 class SafetyGateNode(RobotNode):
+    """Only converts messages and calls. The `Supervisor` decides."""
+
     def __init__(self) -> None:
         super().__init__("safety_gate", "safety", "hardware")
         rehearsal = self.parameter("rehearse", False, "Whether the simulator stands in for the hardware.")
@@ -95,16 +97,16 @@ class SafetyGateNode(RobotNode):
         for name, pulse in supervisor.pulses.items():
             hear_heartbeat(self, name, pulse)
         if self.parameter("recording", False, "Whether to warn when the recorder is silent."):
-            supervisor.recorder = Pulse(
-                RECORDER_TIMEOUT, time.monotonic()
-            )  # The two have yet to find each other.
+            supervisor.recorder = Pulse(RECORDER_TIMEOUT, time.monotonic())  # The two have yet to meet.
             hear_heartbeat(self, "recorder", supervisor.recorder)
         if self.on_hardware:
-            self.listen(
-                "safety/state", lambda state: state in self._sent or supervisor.rival.beat(time.monotonic())
-            )
+            self.listen("safety/state", self._on_state)
         if not self.lockstep:
             start_heartbeat(self, self.settings.safety.timeout)
+
+    def _on_state(self, message: SafetyState) -> None:
+        if message not in self._sent:
+            self._supervisor.rival.beat(time.monotonic())
 
     def _serve(
         self, act: Callable[[], Problem | None], _: Trigger.Request, response: Trigger.Response

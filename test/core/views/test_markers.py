@@ -8,11 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
-from bathypod.views.markers.chains import ChainReport
 from bathypod.views.markers.latest import Latest, named_numbers
-from bathypod.views.markers.looks import drawable_urdf
-from bathypod.views.markers.picture import Picture
-from bathypod.views.markers.robot_layers import RobotLayers
+from bathypod.views.markers.picture import Picture, drawable_urdf
+from bathypod.views.markers.robot_layers import ChainReport, RobotLayers
 from bathypod.views.markers.world_layers import WorldLayers
 from bathypod.views.rods import UNKNOWN
 

@@ -39,7 +39,7 @@ class Graph(Protocol):
     def get_publishers_info_by_topic(self, topic: str, /) -> Sequence[Publisher]: ...
 
 
-class _Sender(Enum):
+class _Origin(Enum):
     UNNAMED = auto()
     LIVE = auto()
     PLAYER = auto()
@@ -78,7 +78,7 @@ class BagScreen:
     def _search(self) -> bool:
         """Whether a player publishes inside. It asks by topic, since a player may share its name with another node."""
         return any(
-            _sender(found, self._players) is _Sender.PLAYER
+            _origin(found, self._players) is _Origin.PLAYER
             for topic, _ in self._graph.get_topic_names_and_types()
             if topic.startswith(self._inside)
             for found in self._graph.get_publishers_info_by_topic(topic)
@@ -90,7 +90,7 @@ class TopicScreen:
 
     def __init__(self, graph: Graph, topic: str, warn: Callable[[str], object]) -> None:
         self._graph, self._topic, self._warn = graph, topic, warn
-        self._senders: dict[bytes, _Sender] = {}
+        self._origins: dict[bytes, _Origin] = {}
         self._matched, self._unnamed_since = 0, math.inf
         self._live_at = self._named_at = self.played_at = -math.inf
 
@@ -101,31 +101,31 @@ class TopicScreen:
         if matched == self._matched and now - self._live_at < _LOOK_AGAIN and now - self._named_at < _TRUSTED:
             self._live_at = now
             return True
-        before, self._senders = self._senders, self._identify()
-        if _Sender.PLAYER in self._senders.values():
+        before, self._origins = self._origins, self._identify()
+        if _Origin.PLAYER in self._origins.values():
             self.played_at = now
-        left_unnamed = any(was is _Sender.UNNAMED for gid, was in before.items() if gid not in self._senders)
-        left_unseen = not (self._senders or matched) and now - self._live_at > _AFTERMATH
+        left_unnamed = any(was is _Origin.UNNAMED for gid, was in before.items() if gid not in self._origins)
+        left_unseen = not (self._origins or matched) and now - self._live_at > _AFTERMATH
         if now - self.played_at < _AFTERMATH or left_unnamed or left_unseen:
             self._warn(f"{self._topic} is ignored: a bag plays it, or its publisher left too soon to tell")
             self._matched, self._unnamed_since = -1, math.inf
             return False
-        if _Sender.UNNAMED in self._senders.values() or len(self._senders) < matched:
+        if _Origin.UNNAMED in self._origins.values() or len(self._origins) < matched:
             self._unnamed_since = min(self._unnamed_since, now)
             if now - self._unnamed_since < _NAMING_TIME:
                 return None
-            self._senders = dict.fromkeys(self._senders, _Sender.LIVE)
+            self._origins = dict.fromkeys(self._origins, _Origin.LIVE)
         self._matched, self._unnamed_since, self._live_at, self._named_at = matched, math.inf, now, now
         return True
 
-    def _identify(self) -> dict[bytes, _Sender]:
+    def _identify(self) -> dict[bytes, _Origin]:
         """Find each publisher by its id. A node that is leaving loses its name first, and then stays what it was."""
-        publishers, senders = self._graph.get_publishers_info_by_topic(self._topic), {}
+        publishers, origins = self._graph.get_publishers_info_by_topic(self._topic), {}
         players = _players(self._graph)
         for found in publishers:
-            gid, sender = bytes(found.endpoint_gid), _sender(found, players)
-            senders[gid] = self._senders.get(gid, sender) if sender is _Sender.UNNAMED else sender
-        return senders
+            gid, origin = bytes(found.endpoint_gid), _origin(found, players)
+            origins[gid] = self._origins.get(gid, origin) if origin is _Origin.UNNAMED else origin
+        return origins
 
 
 def _players(graph: Graph) -> set[tuple[str, str]]:
@@ -138,9 +138,9 @@ def _players(graph: Graph) -> set[tuple[str, str]]:
     }
 
 
-def _sender(publisher: Publisher, players: set[tuple[str, str]]) -> _Sender:
+def _origin(publisher: Publisher, players: set[tuple[str, str]]) -> _Origin:
     """While a player's events have no name yet, any publisher could be its."""
     if publisher.node_name != UNNAMED and (publisher.node_name, publisher.node_namespace) in players:
-        return _Sender.PLAYER
+        return _Origin.PLAYER
     names = publisher.node_name, *(name for name, _ in players)
-    return _Sender.UNNAMED if UNNAMED in names else _Sender.LIVE
+    return _Origin.UNNAMED if UNNAMED in names else _Origin.LIVE

@@ -99,7 +99,7 @@ class ValveWatch:
 
     @property
     def failed(self) -> bool:
-        return np.count_nonzero(self.channels["failure"]) > 0
+        return bool(np.count_nonzero(self.channels["failure"]))
 
     def forget(self) -> None:
         for key in ("failure", "empty_for", "short_for", "over_for"):

@@ -11,6 +11,7 @@ from bathypod.views.rods import Rods
 
 WORLD = "view"
 """RViz stands on this frame: the odometry's where there is one, and else the robot's root link."""
+WHITE = (1.0, 1.0, 1.0)
 
 Colour = tuple[float, ...]
 Point = tuple[float, ...]
@@ -18,6 +19,8 @@ Point = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Piece:
+    """One marker is drawn from this. Pieces of one `name` share a namespace in RViz."""
+
     name: str
     frame: str
     points: tuple[Point, ...]
@@ -40,6 +43,8 @@ class Line(Piece):
 
 @dataclass(frozen=True)
 class Label(Piece):
+    """A label is a text at one point, which faces the camera."""
+
     text: str
 
 
@@ -64,7 +69,7 @@ def rod_pieces(rods: Rods, frames: list[str] | str) -> list[Piece]:
     ]
 
 
-class Posture:
+class PosedRobot:
     """Places a robot at the measured angles, and pins what is drawn to its links.
 
     RViz moves a link with each transform, far more often than markers come, and what is pinned goes with it.

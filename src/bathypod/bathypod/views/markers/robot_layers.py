@@ -1,7 +1,7 @@
 """Draws the muscles, margins, bellows and foot forces on the robot."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,17 +11,44 @@ from bathypod.base.vectors import ZERO
 from bathypod.bellows.actuator import Actuator
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, solve
+from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.settings.bellows import BASE_FRAME, CHANNELS
+from bathypod.stability.assessment import Verdict
+from bathypod.views.chain_lines import link_lines, visible_bend
 from bathypod.views.extent import bench_frame, probe_mount, standing_extent
-from bathypod.views.markers.chains import TEXT_HEIGHT, chain_pieces
 from bathypod.views.markers.latest import Latest
-from bathypod.views.markers.pieces import WORLD, Arrow, Label, Piece, Posture, as_points, rod_pieces
+from bathypod.views.markers.pieces import (
+    WHITE,
+    WORLD,
+    Arrow,
+    Label,
+    Piece,
+    PosedRobot,
+    Rod,
+    as_points,
+    rod_pieces,
+)
 from bathypod.views.rods import UNKNOWN, PressureScale, bellows_rods, muscle_rods, muscle_scale
 
-_WHITE, _FORCE = (1.0, 1.0, 1.0), (1.0, 0.35, 0.75)
+STABLE, NEAR, BUCKLES, IDLE = (0.6, 1.0, 0.65), (1.0, 0.7, 0.1), (1.0, 0.25, 0.2), (0.8, 0.8, 0.8)
+TEXT_HEIGHT = 0.026
+"""A text's height is this share of the robot's size."""
+
+_FORCE = (1.0, 0.35, 0.75)
 _BELLOWS_PIECES = 8
+
+
+@dataclass(frozen=True)
+class ChainReport:
+    """Holds what the monitor said of one chain. Its `mode` is by joint."""
+
+    verdict: str
+    margin: float
+    near_buckling: bool
+    mode: dict[str, float]
+    shape: str
 
 
 class RobotLayers:
@@ -30,6 +57,7 @@ class RobotLayers:
     def __init__(self, robot: Robot, latest: Latest) -> None:
         self._robot, self._latest, self._extent = robot, latest, standing_extent(robot)
         self._carriers = _carriers(robot) if robot.muscles.names else np.zeros(0, int)
+        self._text_height = TEXT_HEIGHT * self._extent.size
         self._shape: Shape | None = None
         self._scales = {"muscles": muscle_scale(robot.muscles)} if robot.muscles.names else {}
         if bellows := robot.settings.bellows:
@@ -44,7 +72,7 @@ class RobotLayers:
         """An angle never goes stale here, since RViz leaves the links where they last were."""
         robot = self._robot
         angles = self._latest.numbers("joint_states", robot.joint_names, math.inf)
-        self._posture = Posture(robot.skeleton, angles, robot.stand)
+        self._posed = PosedRobot(robot.skeleton, angles, robot.stand)
 
     def muscles(self) -> list[Piece]:
         muscles = self._robot.muscles
@@ -52,19 +80,13 @@ class RobotLayers:
         by_muscle = self._latest.numbers("muscles/pressures", muscles.names)
         heard = np.isfinite(by_muscle)  # A muscle speaks for its channel.
         pressures[muscles.records["channel"][heard]] = by_muscle[heard]
-        rods = muscle_rods(muscles, self._posture.frames, pressures)
-        frames, ends = zip(*map(self._posture.pin, self._carriers.tolist(), rods.ends), strict=True)
+        rods = muscle_rods(muscles, self._posed.frames, pressures)
+        frames, ends = zip(*map(self._posed.pin, self._carriers.tolist(), rods.ends), strict=True)
         return rod_pieces(replace(rods, ends=np.array(ends)), list(frames)) + self._legends["muscles"]
 
     def stability(self) -> list[Piece]:
-        robot, latest = self._robot, self._latest
-        return [
-            piece
-            for name, chain in robot.chains.items()
-            for piece in chain_pieces(
-                robot, chain, latest.get("stability", name), self._posture, self._extent
-            )
-        ]
+        """Each chain shows its margin, and the shape that it would buckle into when it is near to that."""
+        return [piece for chain in self._robot.chains.values() for piece in self._chain(chain)]
 
     def bellows(self) -> list[Piece]:
         """The shape is the estimator's: that of the measured pressures, under the force that it reports."""
@@ -80,12 +102,12 @@ class RobotLayers:
         if (tip := latest.get("bellows/tip")) is not None:
             position, direction = tip
             axis = as_points(np.array([position, position + 0.35 * length * direction]))
-            pieces.append(Arrow("tip", BASE_FRAME, axis, length / 30, _WHITE))
+            pieces.append(Arrow("tip", BASE_FRAME, axis, length / 30, WHITE))
             if force is not None and (size := math.hypot(*force)):
                 tail, text = position - 0.4 * length * force / size, f"{1e3 * size:.3g} mN"
                 arrow = as_points(np.array([tail, position]))
                 pieces.append(Arrow("tip force", BASE_FRAME, arrow, length / 30, _FORCE))
-                pieces.append(Label("tip force", BASE_FRAME, arrow[:1], self._text_height, _WHITE, text))
+                pieces.append(Label("tip force", BASE_FRAME, arrow[:1], self._text_height, WHITE, text))
         return pieces
 
     def feet(self) -> list[Piece]:
@@ -98,7 +120,7 @@ class RobotLayers:
         pieces: list[Piece] = []
         for leg, force in zip(robot.legs, forces, strict=True):
             if force > 0.01 * weight:
-                foot = np.array(point_on(self._posture.frames[leg.body], leg.centre))
+                foot = np.array(point_on(self._posed.frames[leg.body], leg.centre))
                 frame, arrow = robot.skeleton.root_link, np.array([foot, foot + force * scale * self._up])
                 if position is not None:  # A foot that bears weight is at rest in the world.
                     frame, arrow = WORLD, position + arrow @ rotation.T
@@ -111,15 +133,31 @@ class RobotLayers:
         up = self._latest.get("imu/data", max_age=math.inf)
         return np.array([0.0, 0.0, 1.0]) if up is None else up
 
-    @property
-    def _text_height(self) -> float:
-        return TEXT_HEIGHT * self._extent.size
+    def _chain(self, chain: Chain) -> list[Piece]:
+        """The label stands over the chain, clear of the robot."""
+        skeleton, extent, posed = self._robot.skeleton, self._extent, self._posed
+        report = self._latest.get("stability", chain.name)
+        place = posed.frames["position"][chain.joints + 1].mean(axis=0)
+        place[:2] += 0.25 * (place - extent.centre)[:2]
+        place[2] = extent.high[2] + 0.15 * extent.size
+        caption, colour = _caption(report)
+        text = f"{chain.name}\n{caption}"
+        label = Label(chain.name, skeleton.root_link, as_points(place), self._text_height, colour, text)
+        mode = np.array([report.mode.get(name, 0.0) if report else 0.0 for name in chain.joint_names])
+        if not (colour in (NEAR, BUCKLES) and mode.any()):
+            return [label]
+        angles, name = posed.angles.copy(), f"{chain.name} mode"
+        angles[chain.joints] += visible_bend(mode / np.abs(mode).max())
+        lines = link_lines(skeleton.bodies, chain, body_frames(skeleton.bodies, angles))
+        # The line to the first joint is no part of the chain.
+        frame, lines = posed.pin(int(skeleton.bodies["parent"][chain.joints.min() + 1]), lines[1:])
+        return [label, *(Rod(name, frame, as_points(line), 0.012 * extent.size, colour) for line in lines)]
 
     def _solve(self, pressures: Array, force: Array | tuple[float, ...]) -> Shape | None:
         """The bellows' shape, or None without a pressure for each bellows, or a stable shape for them."""
         if np.isnan(pressures).any():
             return None
-        down = -self._up @ self._posture.frames["rotation"][self._mount.body] @ self._mount.rotation
+        down = -self._up @ self._posed.frames["rotation"][self._mount.body] @ self._mount.rotation
         try:
             self._shape = solve(
                 self._actuator, pressures, force, down=down, start=self._shape, tolerance=CONTROL_TOLERANCE
@@ -136,9 +174,18 @@ class RobotLayers:
         bottom = np.array([extent.low[0] - behind, extent.low[1] - behind, extent.centre[2]])
         places = bottom + np.outer([-text, height + text, height + 2.3 * text], (0, 0, 1))
         return rod_pieces(scale.legend(bottom, height), frame) + [
-            Label("legend", frame, as_points(place), text, _WHITE, words)
+            Label("legend", frame, as_points(place), text, WHITE, words)
             for place, words in zip(places, (*scale.labels, name), strict=True)
         ]
+
+
+def _caption(report: ChainReport | None) -> tuple[str, tuple[float, ...]]:
+    if report is None or report.verdict in (Verdict.STALE, Verdict.SLACK):
+        return report.verdict if report else Verdict.STALE.value, IDLE
+    margin = f"{report.margin:.3g} Nm/rad"
+    if report.verdict != Verdict.STABLE:
+        return f"{margin}\n{report.verdict}{': ' + report.shape if report.shape else ''}", BUCKLES
+    return (f"{margin}\nnear buckling", NEAR) if report.near_buckling else (margin, STABLE)
 
 
 def _carriers(robot: Robot) -> Indices:

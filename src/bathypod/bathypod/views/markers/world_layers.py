@@ -11,7 +11,7 @@ from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.sea.waves import wavelength
 from bathypod.views.extent import standing_extent
 from bathypod.views.markers.latest import Latest
-from bathypod.views.markers.pieces import WORLD, Arrow, Line, Piece, Point, Surface, as_points
+from bathypod.views.markers.pieces import WHITE, WORLD, Arrow, Line, Piece, Point, Surface, as_points
 from bathypod.views.scenery import CURRENT, SAND, TETHER, Scenery
 from bathypod.views.solids import grid_quads
 
@@ -23,14 +23,14 @@ _LIGHT = np.array([0.6, -0.55, 0.58])
 
 
 class WorldLayers:
+    """Each of its layers is empty until the odometry has been heard."""
+
     def __init__(self, robot: Robot, latest: Latest, has_seabed: bool = True) -> None:
         self._ground = build_sea(robot.settings) if has_seabed else None
         self._latest, self._scenery, self._extent = latest, Scenery(robot), standing_extent(robot)
         seabed, size = robot.settings.seabed, self._extent.size
         # Fine enough for the bumps, as long as that leaves room for the robot.
-        self._cell = float(
-            np.clip(seabed.wavelength / 12 if seabed.roughness else size, size / 20, size / 10)
-        )
+        self._cell = min(max(seabed.wavelength / 12 if seabed.roughness else size, size / 20), size / 10)
         self._wavelength = wavelength(robot.settings) if robot.settings.water.waves.height else 0.0
         self._tether = robot.settings.tether.diameter if robot.settings.tether else 0.0
         self._path: deque[Point] = deque(maxlen=_PATH_POINTS)
@@ -48,11 +48,7 @@ class WorldLayers:
             position = np.r_[position[:2], seabed_heights(self._ground, *position[:2]) + size / 100]
         if not self._path or math.dist(position, self._path[-1]) > size / 20:
             self._path.append(tuple(position.tolist()))
-        return (
-            [Line("path", WORLD, tuple(self._path), size / 200, (1.0, 1.0, 1.0))]
-            if len(self._path) > 1
-            else []
-        )
+        return [Line("path", WORLD, tuple(self._path), size / 200, WHITE)] if len(self._path) > 1 else []
 
     def seabed(self) -> list[Piece]:
         """A patch that follows the robot in steps, since it is costly to send."""
@@ -71,19 +67,16 @@ class WorldLayers:
             return []
         pieces = self._current(position[:2], time or 0.0)
         if time is not None and self._wavelength:
-            way, steps = (
-                self._scenery.sea.water["wave_way"][0],
-                self._wavelength * np.linspace(-1, 1, 49)[:, None],
-            )
+            way = self._scenery.sea.water["wave_way"][0]
+            steps = self._wavelength * np.linspace(-1, 1, 49)[:, None]
             middle = self._wavelength / 8 * np.round(8 * position / self._wavelength)
             profile = self._scenery.surface(middle + steps * way, time)
             for offset in self._wavelength * np.linspace(-0.2, 0.2, 5):
                 line = as_points(profile + offset * np.cross(way, (0, 0, 1)))
                 pieces.append(Line("waves", WORLD, line, self._wavelength / 800, CURRENT))
         if tether is not None and len(tether):
-            pieces.append(
-                Line("tether", WORLD, as_points(tether), max(self._tether, self._extent.size / 100), TETHER)
-            )
+            thickness = max(self._tether, self._extent.size / 100)
+            pieces.append(Line("tether", WORLD, as_points(tether), thickness, TETHER))
         return pieces
 
     def _surface(self) -> Surface:
@@ -98,7 +91,7 @@ class WorldLayers:
         colours = (WATER + clear * (sand - WATER)).round(3)
         seen = clear.any(axis=(1, 2))
         points, colours = (_triangles(quads[seen]) for quads in (grid_quads(grid), colours))
-        return Surface("seabed", WORLD, as_points(points), 1.0, (1.0, 1.0, 1.0), as_points(colours))
+        return Surface("seabed", WORLD, as_points(points), 1.0, WHITE, as_points(colours))
 
     def _current(self, centre: Array, time: float) -> list[Piece]:
         """A row of profiles beyond the robot, as the layout's camera sees it. They stay as it passes."""
