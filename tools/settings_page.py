@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
-from pydantic.fields import FieldInfo
 
 from bathypod.settings.model import Settings
 from bathypod.settings.parameters import unit_of
+from bathypod.settings.section import section_in, type_parts
 from bathypod.settings.study import StudySettings
 
 INTRODUCTION = """# Settings
@@ -20,20 +20,6 @@ A bare number is in the unit shown, and a value may carry [a unit of its own](ro
 
 `make docs` writes this page from the declarations in `bathypod/settings`.
 """
-
-
-def parts(annotation: Any) -> Iterator[Any]:
-    yield annotation
-    for argument in get_args(annotation):
-        yield from parts(argument)
-
-
-def section_in(field: FieldInfo) -> tuple[type[BaseModel], str] | None:
-    """Returns the section that a field holds, and what its key is followed by."""
-    found = [
-        part for part in parts(field.annotation) if inspect.isclass(part) and issubclass(part, BaseModel)
-    ]
-    return (found[0], {dict: ".NAME", tuple: ".N"}.get(get_origin(field.annotation), "")) if found else None
 
 
 def spelt(value: Any) -> str:
@@ -63,13 +49,13 @@ def tables(model: type[BaseModel], path: str, title: str, seen: dict[type, str])
     below = []
     for name, field in fields.items():
         words = [" ".join((field.description or "").split())]
-        choices = [
-            each for part in parts(field.annotation) if get_origin(part) is Literal for each in get_args(part)
-        ]
+        literals = [part for part in type_parts(field.annotation) if get_origin(part) is Literal]
+        choices = [each for literal in literals for each in get_args(literal)]
         if len(choices) > 1 and name != "format":
             words.append(f"One of {', '.join(f'`{each}`' for each in choices)}.")
         if inner := section_in(field):
-            below.append((inner[0], key := f"{path}{name}{inner[1]}"))
+            key = path + name + {dict: ".NAME", tuple: ".N"}.get(get_origin(field.annotation), "")
+            below.append((inner, key))
             words.append(f"See {link(key)}.")
         default = "required" if field.is_required() else spelt(field.get_default(call_default_factory=True))
         unit = unit_of(field).replace("*", " ")

@@ -2,9 +2,9 @@
 
 import math
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from bathypod.base.quantities import (
     ActuatorPressure,
@@ -17,7 +17,7 @@ from bathypod.base.quantities import (
     in_unit,
     parse_quantity,
 )
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 CHANNELS = ("bellows_a", "bellows_b", "bellows_c")
 BASE_FRAME = "bellows_base"
@@ -151,33 +151,31 @@ class BellowsSettings(Section):
         """A stiffness as written, over that of a whole bellows."""
         return (self.convolutions or 1) if self.stiffness_per == "convolution" else 1
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.length is not None and self.pitch is not None:
-            raise KeyedError("length", "follows from convolutions and pitch; give either length or pitch")
+            yield "length", "follows from convolutions and pitch; give either length or pitch"
         if self.length is None and self.pitch is None:
-            raise KeyedError("pitch", "is missing; give convolutions and pitch, or length")
+            yield "pitch", "is missing; give convolutions and pitch, or length"
         if self.convolutions is None and self.pitch is not None:
-            raise KeyedError("convolutions", "is missing; add it, or give length in place of pitch")
+            yield "convolutions", "is missing; add it, or give length in place of pitch"
         if self.convolutions is None and self.stiffness_per == "convolution":
-            raise KeyedError(
+            yield (
                 "convolutions",
                 "is missing; add it, or 'stiffness_per: bellows' if the stiffnesses are a whole bellows'",
             )
         if self.rest_length > MAX_LENGTH:
-            raise KeyedError("pitch", f"makes the bellows {self.rest_length:g} m long; is its unit missing?")
+            yield "pitch", f"makes the bellows {self.rest_length:g} m long; is its unit missing?"
         for key in ("axial_stiffening", "bending_stiffening"):
             changes = [getattr(self, key) * end for end in (self.min_pressure, self.max_pressure)]
             if min(changes) < LEAST_STIFFNESS - 1 or max(changes) > 1000:
-                raise KeyedError(
+                yield (
                     key,
                     "would leave no stiffness, or far too much, within the pressures' range; is its unit missing?",
                 )
         radii = sorted(math.sqrt(area / math.pi) for area in self.area)
         if radii[1] + radii[2] > math.sqrt(3) * self.offset:
-            raise KeyedError(
+            yield (
                 "area",
                 f"bellows {2e3 * radii[2]:.3g} mm across would overlap at an offset of "
                 f"{1e3 * self.offset:.3g} mm; check the units of area and offset",
             )
-        return self

@@ -1,9 +1,9 @@
 """The planar chain of Ishikawa et al. with its pairs of muscles, and the named chains of any robot."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from bathypod.base.quantities import (
     Angle,
@@ -16,7 +16,7 @@ from bathypod.base.quantities import (
     Torque,
 )
 from bathypod.settings.muscles import GaugePressure, LinkPoint, Mounting, Name
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 MAX_JOINTS = 256
 
@@ -52,11 +52,9 @@ class PlanarChain(Section):
             raise ValueError(f"a chain has from 1 to {MAX_JOINTS} joints, and one link more than joints")
         return links
 
-    @model_validator(mode="after")
-    def _a_name_for_each_joint(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if not len(self.joints) == len(set(self.joints)) == len(self.links) - 1:
-            raise KeyedError("joint_names", f"give {len(self.links) - 1} different names, one for each joint")
-        return self
+            yield "joint_names", f"give {len(self.links) - 1} different names, one for each joint"
 
     @property
     def joints(self) -> tuple[str, ...]:
@@ -101,11 +99,9 @@ class NamedChain(Section):
     loads: tuple[LoadSettings, ...] = ()
     """The forces that the chain carries."""
 
-    @model_validator(mode="after")
-    def _each_joint_once(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if len(set(self.joints)) < len(self.joints):
-            raise KeyedError("joints", "a joint is repeated")
-        return self
+            yield "joints", "a joint is repeated"
 
 
 class SpringSettings(Section):

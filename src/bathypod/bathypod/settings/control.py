@@ -23,7 +23,7 @@ class ChainControl(Section):
     10 % off their model, and at most 60 % of the best. The allowance is the larger of 0.2 times the loads'
     stiffness and 0.4 times their torque."""
     stiffness: AngularStiffness | None = Field(None, ge=0)
-    """Wanted of each joint, loads included. By default 60 % of the best margin."""
+    """The stiffness that is wanted of each joint, loads included. By default it is 60 % of the best margin."""
     feedback: bool = True
     """Whether its angles are measured. Without, it is taken to be at its targets."""
     kp: AngularStiffness | None = Field(None, ge=0)
@@ -49,12 +49,12 @@ class ControllerSettings(Section):
     lead: Duration | None = Field(None, ge=0, le=1)
     """How far ahead of the targets it works. By default, the lag of the valves and their hoses, and of a tick."""
     ramp_time: Duration = Field(1.0, ge=0.05, le=60)
-    """For pressurising, for venting, and for a manual pressure to cross its whole range."""
+    """The time for pressurising, for venting, and for a manual pressure to cross its whole range."""
 
 
 class MonitorSettings(Section):
     rate: Annotated[float, in_unit("Hz")] | None = Field(None, ge=5, le=1000)
-    """Verdicts in a second of the measurements' time. By default there is one for each measurement."""
+    """The number of verdicts in a second of the measurements' time. By default there is one for each measurement."""
     warn_margin: AngularStiffness | None = Field(None, ge=0)
     """The margin under which it warns. By default, 5 % of the stiffness that the muscles' stretch gives the
     average joint."""

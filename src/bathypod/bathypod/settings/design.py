@@ -1,12 +1,12 @@
 """What `bathypod design` may choose from. Nothing else reads this section."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from bathypod.base.quantities import Length, Number
 from bathypod.settings.muscles import Names
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 Size = Annotated[Length, Field(gt=0, le=10)]
 
@@ -27,12 +27,10 @@ class JointDesign(Section):
     two_joints: bool | None = None
     """Whether a pair also crosses the joint before, if that is parallel. By default it does where that saves air."""
 
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def conflicts(self) -> Conflicts:
         for key in ("moment_arm", "cut_length"):
             if (ends := getattr(self, key)) and ends[0] >= ends[1]:
-                raise KeyedError(key, "should go from the least to the most")
-        return self
+                yield key, "should go from the least to the most"
 
 
 class DesignSettings(JointDesign):

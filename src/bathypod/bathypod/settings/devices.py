@@ -1,9 +1,9 @@
 """The motors, valves and sensors: the simulator's, and what the controllers expect of real ones."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from bathypod.base.quantities import (
     ActuatorPressure,
@@ -20,11 +20,11 @@ from bathypod.base.quantities import (
     Volume,
     in_unit,
 )
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 
 class MotorGains(Section):
-    """torque = stiffness (target - angle) - damping rate, within the URDF's effort limit."""
+    """A motor gives the torque stiffness (target - angle) - damping rate, within the URDF's effort limit."""
 
     stiffness: AngularStiffness = Field(gt=0)
     """The proportional gain."""
@@ -56,12 +56,12 @@ _MOST_CUBIC_FEET = 1.0
 
 
 class Hose(Section):
-    """It leads from a valve to its muscles."""
+    """A hose leads from a valve to its muscles."""
 
     length: Length = Field(0.5, ge=0, le=300)
-    """0 takes it away."""
+    """The hose's length. 0 takes the hose away."""
     bore: Length = Field(0.004, ge=2e-4, le=0.05)
-    """Its inner diameter."""
+    """The hose's inner diameter."""
 
 
 class Tank(Section):
@@ -70,9 +70,9 @@ class Tank(Section):
     volume: Volume = Field(gt=0, le=1)
     """The water that it would hold, and not the free air by which some cylinders are sold."""
     pressure: ActuatorPressure = Field(gt=0, le=1e8)
-    """At the start, as its gauge reads."""
+    """The pressure at the start, as its gauge reads."""
     reserve: ActuatorPressure = Field(0.0, ge=0)
-    """At this the gate lies the robot down. It does so sooner if lying down needs more."""
+    """The pressure at which the gate lies the robot down. It does so sooner if lying down needs more."""
 
     @field_validator("volume", mode="before")
     @classmethod
@@ -99,29 +99,25 @@ class Valve(Section):
     deadband: Pressure = Field(0.0, ge=0)
     """It stays shut while the pressure is within this of its command. A command of zero always vents."""
     nominal_flow: Flow | None = Field(None, gt=0, le=_MOST_FLOW)
-    """As a catalogue gives it, from 6 to 5 bar. By default 350 L/min."""
+    """The flow from 6 to 5 bar, as a catalogue gives it. By default it is 350 L/min."""
     conductance: Conductance | None = Field(None, gt=0, le=_MOST_FLOW / 4e5)
     """ISO 6358's C, in place of `nominal_flow`, as in `1.4 L/s/bar`."""
     critical_ratio: Number = Field(0.3, ge=0, le=0.9)
     """ISO 6358's b."""
     vent_conductance: Conductance | None = Field(None, gt=0, le=_MOST_FLOW / 4e5)
-    """If it vents through another bore than it fills."""
+    """The conductance in venting, if the valve vents through another bore than it fills."""
     fill_rate: PressureRate | None = Field(None, gt=0)
-    """In place of a flow: how fast it would fill its own channel, wide open and from empty."""
+    """How fast the valve would fill its own channel, wide open and from empty. It takes the place of a flow."""
     vent_rate: PressureRate | None = Field(None, gt=0)
-    """The same for venting, from the supply's pressure into the air."""
+    """How fast the valve would vent its channel, from the supply's pressure into the air."""
     hose: Hose = Hose()
-    """It adds volume, friction and delay."""
+    """The hose, which adds volume, friction and delay."""
 
-    @model_validator(mode="after")
-    def _one_size(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.nominal_flow and self.conductance:
-            raise KeyedError("conductance", "give this or nominal_flow, not both")
+            yield "conductance", "give this or nominal_flow, not both"
         if self.fill_rate and (self.nominal_flow or self.conductance):
-            raise KeyedError(
-                "fill_rate", "give this or a flow, not both; `null` takes it away, and vent_rate too"
-            )
-        return self
+            yield ("fill_rate", "give this or a flow, not both; `null` takes it away, and vent_rate too")
 
     def over(self, usual: "Valve") -> "Valve":
         """Returns `usual`, with what this gives in its place."""
@@ -135,8 +131,8 @@ class ValveSettings(Valve):
     """These describe the supply, and every valve that `channels` does not."""
 
     supply: ActuatorPressure | None = Field(None, gt=0)
-    """Over the air, as a compressor's gauge reads. Each 10 m of depth takes 1 bar of it. By default, twice the
-    sum of the highest rating and the water's pressure."""
+    """The supply's pressure over the air, as a compressor's gauge reads. Each 10 m of depth takes 1 bar of it. By
+    default it is twice the sum of the highest rating and the water's pressure."""
     supply_flow: Flow | None = Field(None, gt=0, le=_MOST_FLOW)
     """The most that a compressor gives. With neither this nor a `tank`, the supply has no limit."""
     receiver: Volume = Field(0.005, ge=1e-4, le=100)
@@ -149,11 +145,10 @@ class ValveSettings(Valve):
     channels: dict[str, Valve] = Field(default_factory=dict)
     """What differs for a channel, a muscle, a pair or a group."""
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def conflicts(self) -> Conflicts:
+        yield from super().conflicts()
         if self.tank and self.supply_flow:
-            raise KeyedError("supply_flow", "give this or a tank, not both")
-        return self
+            yield "supply_flow", "give this or a tank, not both"
 
 
 class SensorSettings(Section):
@@ -177,8 +172,8 @@ class SensorSettings(Section):
     pressure_noise: Pressure = Field(0.0, ge=0, le=1e6)
     """The noise of the muscles' and the bellows' pressures."""
     delay: Duration = Field(0.0, ge=0, le=1)
-    """Rounded up to whole ticks. It comes on top of the tick that a command takes."""
+    """The delay of every sensor, rounded up to whole ticks. It comes on top of the tick that a command takes."""
     dropout: Number = Field(0.0, ge=0, lt=1)
     """The share of ticks whose messages the simulator's node loses, when it runs on the wall clock."""
     seed: int = Field(0, ge=0)
-    """Picks the noise."""
+    """The seed that picks the noise."""

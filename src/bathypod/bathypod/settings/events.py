@@ -1,12 +1,12 @@
 """Describes what the simulator can be told to play: scenarios and physical faults."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from bathypod.base.quantities import Duration, Length, Number, Torque
 from bathypod.settings.muscles import GaugePressure
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 
 class Nudge(Section):
@@ -76,18 +76,16 @@ class Fault(Section):
     share: Number = Field(1 / 3, gt=0, le=0.9)
     """The share of the ticks that is lost."""
 
-    @model_validator(mode="after")
-    def _keys_suit_the_kind(self) -> Self:
+    def conflicts(self) -> Conflicts:
         needed = _KEYS.get(self.kind, ())
         for key in ("sensor", "channel", "joint", "time", "share"):
             if key in needed and getattr(self, key) is None:
-                raise KeyedError(key, f"is missing; {self.kind} needs it")
+                yield key, f"is missing; {self.kind} needs it"
             picks_a_part = self.sensor and key in ("channel", "joint")
             if key in self.model_fields_set and not (key in needed or picks_a_part):
-                raise KeyedError(key, f"{self.kind} has no use for it")
+                yield key, f"{self.kind} has no use for it"
         if self.diameter and self.kind != "leak":
-            raise KeyedError("diameter", f"{self.kind} has no use for it")
-        return self
+            yield "diameter", f"{self.kind} has no use for it"
 
     def is_on(self, time: float) -> bool:
         return self.start <= time + 1e-9 and (

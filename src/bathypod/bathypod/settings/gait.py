@@ -1,6 +1,6 @@
 """The settings of the gait generator."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -14,10 +14,9 @@ from bathypod.base.quantities import (
     Speed,
     parse_quantity,
 )
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, KeyedError, Section
 
 GaitName = Literal["trot", "walk", "pace", "bound", "tripod", "tetrapod", "wave"]
-GAIT_NAMES: tuple[GaitName, ...] = get_args(GaitName)
 GAITS: dict[int, tuple[GaitName, ...]] = {
     4: ("trot", "walk", "pace", "bound"),
     6: ("tripod", "wave"),
@@ -181,10 +180,8 @@ class GaitSettings(Section):
     def pattern(self, name: GaitName) -> PatternSettings:
         return getattr(self, name)
 
-    @model_validator(mode="after")
-    def _oscillates(self) -> Self:
+    def conflicts(self) -> Conflicts:
         low, high = 1 + self.tau1 / self.adaptation_time, 1 + self.adaptation
         if not low < self.inhibition < high:
             bounds = f"1 + tau1 / tau2 = {low:.3g} and 1 + adaptation = {high:.3g}"
-            raise KeyedError("inhibition", f"the neurons oscillate only if this lies between {bounds}")
-        return self
+            yield "inhibition", f"the neurons oscillate only if this lies between {bounds}"

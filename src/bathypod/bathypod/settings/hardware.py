@@ -1,13 +1,13 @@
 """How a real robot's motors and pressure regulators are wired. Only robot.launch.py uses this section."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import ATMOSPHERE, Number, Pressure, parse_quantity
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 Reference = Literal["water", "air", "vacuum"]
 MotorOutput = Literal["none", "trajectory", "array"]
@@ -47,34 +47,30 @@ class Signal(Section):
     range: tuple[Number, Number]
     """The signal's least and greatest value."""
 
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if not self.scale:
-            raise KeyedError("scale", "cannot be zero")
+            yield "scale", "cannot be zero"
         if self.range[0] >= self.range[1]:
-            raise KeyedError("range", "should go from the least value to the greatest")
-        return self
+            yield "range", "should go from the least value to the greatest"
 
 
 class Regulator(Section):
-    """What it leaves out is as for all regulators."""
+    """What one regulator leaves out is as for all regulators."""
 
     name: str | None = None
     """A muscles' channel, or bellows_a, bellows_b or bellows_c."""
     reference: Reference | None = None
-    """For this regulator alone."""
+    """What this regulator alone measures against."""
     command: Signal | None = None
-    """For this regulator alone."""
+    """The command signal of this regulator alone."""
     reading: Signal | None = None
-    """For this regulator alone."""
+    """The feedback signal of this regulator alone."""
     constant: Annotated[float, BeforeValidator(_constant)] = 0.0
-    """In place of a name: the signal of an output that drives no actuator, such as a device's control word."""
+    """The signal of an output that has no name and drives no actuator, such as a device's control word."""
 
-    @model_validator(mode="after")
-    def _named_or_constant(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.model_fields_set != {"constant"} and (not self.name or "constant" in self.model_fields_set):
-            raise InputError("should have a name, or else a constant and nothing more")
-        return self
+            yield "", "should have a name, or else a constant and nothing more"
 
 
 class Modbus(Section):
@@ -91,11 +87,11 @@ class Modbus(Section):
     reading_register: int = Field(ge=0, le=65535)
     """The first of the registers with the readings."""
     reading_table: Literal["input", "holding"] = "input"
-    """Where those are: function 4 reads the first kind, and 3 the second."""
+    """The table that holds the readings: function 4 reads the first kind, and 3 the second."""
 
 
 class Regulators(Section):
-    """The channel map."""
+    """These say which signal drives each channel, and at what scale."""
 
     order: tuple[Regulator, ...] = Field(min_length=1)
     """Every channel and bellows once, as wired. A number, such as `0x0F`, is sent with every command, as a
@@ -103,17 +99,17 @@ class Regulators(Section):
     reference: Reference
     """What the regulators measure against: the water, the air at the surface (gauge), or a vacuum (absolute)."""
     command: Signal
-    """From a command's signal to its pressure."""
+    """How a command's signal stands for its pressure."""
     reading: Signal | None = None
-    """The same for the feedback; by default as `command`. A reading over 5 % outside its range is a broken
+    """How the feedback stands for a pressure; by default as `command`. A reading over 5 % outside its range is a broken
     wire."""
     depth: Annotated[float | Literal["sensor"], BeforeValidator(_depth)] | None = None
-    """Of the actuators: a length, `0 m` in air, or `sensor` to follow `ambient_pressure`. It is required unless
+    """The actuators' depth: a length, `0 m` in air, or `sensor` to follow `ambient_pressure`. It is required unless
     the reference is `water`."""
     atmosphere: Pressure = Field(ATMOSPHERE, ge=5e4, le=1.2e5)
     """The air's absolute pressure."""
     modbus: Modbus | None = None
-    """Without it, the signals travel as Float64MultiArray."""
+    """The Modbus TCP device. Without one, the signals travel as Float64MultiArray."""
 
     @field_validator("order", mode="before")
     @classmethod
@@ -129,12 +125,10 @@ class Regulators(Section):
             raise InputError("should be from 0 to 11 km, measured down from the surface")
         return depth
 
-    @model_validator(mode="after")
-    def _knows_its_depth(self) -> Self:
+    def conflicts(self) -> Conflicts:
         references = {each.reference or self.reference for each in self.order if each.name}
         if self.depth is None and references - {"water"}:
-            raise KeyedError("depth", "is missing; give the actuators' depth (0 m in air), or 'sensor'")
-        return self
+            yield "depth", "is missing; give the actuators' depth (0 m in air), or 'sensor'"
 
 
 class Ros2Control(Section):
@@ -172,10 +166,6 @@ class HardwareSettings(Section):
         default = {"motor_output": "trajectory"} if given.get("ros2_control") else {}
         return default | {key: value for key, value in given.items() if key != "joint_order"}
 
-    @model_validator(mode="after")
-    def _drives_its_motors(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.ros2_control and self.motor_output == "none":
-            raise KeyedError(
-                "motor_output", "should be trajectory or array, or ros2_control would get nothing"
-            )
-        return self
+            yield ("motor_output", "should be trajectory or array, or ros2_control would get nothing")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, PrivateAttr, field_validator, model_validator
@@ -23,7 +23,7 @@ from bathypod.settings.hardware import HardwareSettings
 from bathypod.settings.migration import FORMAT, upgrades
 from bathypod.settings.muscles import MuscleSettings, MuscleType
 from bathypod.settings.overrides import Overrides, apply_changes, apply_overrides, override_texts
-from bathypod.settings.section import KeyedError, Section, validate
+from bathypod.settings.section import Conflicts, Section, validate
 from bathypod.settings.survey.site import Site, load_site
 from bathypod.settings.world import LinkSettings, SeabedSettings, SimSettings, TetherSettings, WaterSettings
 from bathypod.settings.yaml_text import read_yaml
@@ -45,11 +45,9 @@ class Axes(Section):
     def vectors(self) -> tuple[Array, Array]:
         return DIRECTIONS[self.forward], DIRECTIONS[self.up]
 
-    @model_validator(mode="after")
-    def _square(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.forward[-1] == self.up[-1]:
-            raise KeyedError("forward", f"cannot be along {self.up}, which is up")
-        return self
+            yield "forward", f"cannot be along {self.up}, which is up"
 
 
 URDF_SUFFIXES = (".urdf", ".xacro", ".xml", ".sdf")
@@ -153,11 +151,9 @@ class Settings(Section):
             )
         return number
 
-    @model_validator(mode="after")
-    def _one_supply(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.tether and self.tether.bore and self.valves.tank:
-            raise KeyedError("tether.bore", "the air comes through the tether or from a tank, not both")
-        return self
+            yield "tether.bore", "the air comes through the tether or from a tank, not both"
 
     @property
     def source(self) -> Path:

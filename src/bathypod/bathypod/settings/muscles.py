@@ -3,9 +3,9 @@
 import math
 from contextlib import suppress
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from bathypod.base.quantities import (
     LEAST_BARE_PRESSURE,
@@ -17,7 +17,7 @@ from bathypod.base.quantities import (
     Number,
     in_unit,
 )
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 
 MAX_MUSCLES = 1024
 MAX_TABLE_ROWS = 12
@@ -85,16 +85,14 @@ class MuscleType(Section):
             )
         return angle
 
-    @model_validator(mode="after")
-    def _keys_suit_the_law(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.law == "spring" and not self.max_contraction:
-            raise KeyedError("max_contraction", "is missing; the spring law needs it")
+            yield "max_contraction", "is missing; the spring law needs it"
         for key in _ELASTIC_KEYS if self.law == "spring" else ("max_contraction",):
             if getattr(self, key):
-                raise KeyedError(key, f"the law '{self.law}' has no use for it; remove it, or change the law")
+                yield key, f"the law '{self.law}' has no use for it; remove it, or change the law"
         if any(low >= high for (low, _), (high, _) in pairwise(self.max_contraction)):
-            raise KeyedError("max_contraction", "its pressures must rise from row to row")
-        return self
+            yield "max_contraction", "its pressures must rise from row to row"
 
 
 class Mounting(Section):
@@ -116,11 +114,9 @@ class Mounting(Section):
     """The contraction in the pose that `stand` gives, in place of `rest_length`. A joint that must swing needs some,
     or its muscles are overstretched."""
 
-    @model_validator(mode="after")
-    def _one_rest_length(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.rest_length is not None and self.precontraction is not None:
-            raise KeyedError("precontraction", "give this or rest_length, not both")
-        return self
+            yield "precontraction", "give this or rest_length, not both"
 
 
 class LinkPoint(Section):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -11,9 +11,12 @@ from pydantic.fields import FieldInfo
 from bathypod.base.errors import InputError
 from bathypod.settings.devices import Valve
 from bathypod.settings.model import load_settings
+from bathypod.settings.section import type_parts
 
 
 class Setting(NamedTuple):
+    """This is one key of a file, as a ROS parameter shows it."""
+
     key: str
     value: Any
     """It is in SI units."""
@@ -22,7 +25,7 @@ class Setting(NamedTuple):
 
 
 def flat_settings(section: BaseModel, prefix: str = "", inherits: bool = False) -> Iterator[Setting]:
-    """Yield every number, flag, name and list of those. Lists of sections, such as `muscles`, are left out.
+    """Yields every number, flag, name and list of those. Lists of sections, such as `muscles`, are left out.
 
     So is whatever the valve of one channel `inherits` from all valves.
     """
@@ -30,22 +33,18 @@ def flat_settings(section: BaseModel, prefix: str = "", inherits: bool = False) 
         if inherits and name not in section.model_fields_set:
             continue
         value = getattr(section, name)
-        entries = (
-            {f"{name}.{key}": each for key, each in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-        for key, each in entries.items():
+        for entry, each in value.items() if isinstance(value, dict) else [(None, value)]:
+            key = prefix + (name if entry is None else f"{name}.{entry}")
             if isinstance(each, BaseModel):
-                yield from flat_settings(each, f"{prefix}{key}.", inherits or type(each) is Valve)
+                yield from flat_settings(each, f"{key}.", inherits or type(each) is Valve)
             elif not isinstance(each, tuple | list | dict) or (
                 each and all(isinstance(x, float) for x in each)
             ):
-                yield Setting(prefix + key, each, unit_of(field), " ".join((field.description or "").split()))
+                yield Setting(key, each, unit_of(field), " ".join((field.description or "").split()))
 
 
 def as_overrides(parameters: Mapping[str, object]) -> list[str]:
-    """Write each as `KEY=VALUE`. ROS reads YAML's null as text."""
+    """Writes each as `KEY=VALUE`. ROS reads YAML's null as text."""
     return [
         f"{key}={value if value == 'null' else json.dumps(value, default=list)}"
         for key, value in parameters.items()
@@ -53,7 +52,7 @@ def as_overrides(parameters: Mapping[str, object]) -> list[str]:
 
 
 def changed_parameters(file: str, overrides: Sequence[str], parameters: Mapping[str, object]) -> list[str]:
-    """The overrides for those parameters that differ from what a robot has already.
+    """Returns the overrides for those parameters that differ from what a robot has already.
 
     A dump holds every default too, and a default that is written out is not the same as one that is left out.
     """
@@ -66,11 +65,6 @@ def changed_parameters(file: str, overrides: Sequence[str], parameters: Mapping[
 
 
 def unit_of(field: FieldInfo) -> str:
-    """The SI unit of a bare number there, if it has one."""
-    waiting = [*field.metadata, field.annotation]
-    while waiting:
-        part = waiting.pop(0)
-        if unit := getattr(getattr(part, "func", None), "keywords", {}).get("unit"):
-            return unit
-        waiting += get_args(part)
-    return ""
+    """Returns the SI unit of a bare number there, if it has one."""
+    parsers = (getattr(part, "func", None) for part in (*field.metadata, *type_parts(field.annotation)))
+    return next(filter(None, (getattr(parser, "keywords", {}).get("unit") for parser in parsers)), "")

@@ -1,19 +1,32 @@
 """The base of every section of a file, and a check whose errors name the file, the key and the likely fix."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from bathypod.base.errors import InputError, suggest
 from bathypod.base.quantities import DoubtfulPressureError
+
+Conflicts = Iterator[tuple[str, str]]
 
 
 class Section(BaseModel):
     """A section is immutable, and strict about unknown keys. A field's docstring is its description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    def conflicts(self) -> Conflicts:
+        """Yields each key that does not agree with the section's others, and why. Only the first is reported."""
+        yield from ()
+
+    @model_validator(mode="after")
+    def _has_no_conflict(self) -> Self:
+        for key, problem in self.conflicts():
+            raise KeyedError(key, problem)
+        return self
 
 
 class KeyedError(ValueError):
@@ -64,7 +77,7 @@ def explicit_pressures(model: type[BaseModel], document: Any) -> list[tuple[list
 def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     path = [str(part) for part in problem["loc"]]
     cause = problem.get("ctx", {}).get("error")
-    if isinstance(cause, KeyedError):
+    if isinstance(cause, KeyedError) and cause.key:
         path.append(cause.key)
     if cause is not None:
         text = str(cause)
@@ -85,12 +98,18 @@ def _keys_at(model: type[BaseModel], path: Sequence[str]) -> list[str]:
     """Returns the valid keys of the section at `path`, whose list indices and user-given names are skipped."""
     for part in path:
         if part in model.model_fields:
-            model = next(_sections_in(model.model_fields[part].annotation), model)
+            model = section_in(model.model_fields[part]) or model
     return list(model.model_fields)
 
 
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
+def type_parts(annotation: Any) -> Iterator[Any]:
+    """Yields a type, and each type and mark within it."""
+    yield annotation
     for argument in get_args(annotation):
-        yield from _sections_in(argument)
+        yield from type_parts(argument)
+
+
+def section_in(field: FieldInfo) -> type[BaseModel] | None:
+    """Returns the section that a field holds, alone or in a list or a mapping."""
+    classes = (part for part in type_parts(field.annotation) if isinstance(part, type))
+    return next((each for each in classes if issubclass(each, BaseModel)), None)

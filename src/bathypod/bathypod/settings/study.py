@@ -1,12 +1,12 @@
 """A study file: one experiment, repeated over a grid of settings."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from bathypod.base.quantities import AngularSpeed, Duration, Speed
 from bathypod.settings.bundled import DEFAULT_ROBOT, DEFAULT_SPEED
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, KeyedError, Section
 
 MAX_RUNS = 1_000_000
 MAX_VALUES = 1000
@@ -19,11 +19,11 @@ class CommandSettings(Section):
     """What a walking robot is told to do."""
 
     speed: Speed = DEFAULT_SPEED
-    """Forward."""
+    """The speed forward."""
     turn: AngularSpeed = 0.0
-    """To the left."""
+    """The rate of turn to the left."""
     sideways: Speed = 0.0
-    """To the left."""
+    """The speed to the left."""
 
 
 class Span(Section):
@@ -33,20 +33,20 @@ class Span(Section):
     stop: str
     count: int = Field(ge=2, le=MAX_VALUES)
     log: bool = False
-    """Space them by a constant ratio."""
+    """Whether the values have a constant ratio."""
 
 
 class StudySettings(Section):
     format: int = Field(1, ge=1, le=2)
     """The version of this file format. Write 2; a study in format 1 is upgraded as it is read."""
     title: str | None = None
-    """Of the plots; by default the file's name."""
+    """The title of the plots; by default the file's name."""
     robot: str = DEFAULT_ROBOT
     """A robot file, relative to this one, or a bundled name. For `settle`, a URDF will do."""
     experiment: ExperimentName = "walk"
     """`settle` lets go of the robot just touching the seabed, with its joints held."""
     duration: Duration = Field(30.0, ge=0.1, le=86_400)
-    """Of each run, in simulated time."""
+    """The length of each run, in simulated time."""
     command: CommandSettings = CommandSettings()
     """What a walking robot is told."""
     set: dict[str, Any] = Field(default_factory=dict)
@@ -66,19 +66,15 @@ class StudySettings(Section):
         """Keys may also be nested, as they are in a robot file."""
         return _flattened(entries or {}) if isinstance(entries, dict | None) else entries
 
-    @model_validator(mode="after")
-    def _has_values(self) -> Self:
+    def conflicts(self) -> Conflicts:
         for key, values in self.grid.items():
             if not isinstance(values, dict) and not (isinstance(values, list) and values):
-                raise KeyedError(
-                    f"grid.{key}", "should be a list such as [1, 2], or {start: 1, stop: 2, count: 5}"
-                )
+                yield (f"grid.{key}", "should be a list such as [1, 2], or {start: 1, stop: 2, count: 5}")
             if len(values) > MAX_VALUES:
-                raise KeyedError(f"grid.{key}", f"the limit is {MAX_VALUES} values")
+                yield f"grid.{key}", f"the limit is {MAX_VALUES} values"
         others = self.grid.keys() - set(self.panels)
         if self.panels and not (len(others) in (1, 2) and len(others) + len(self.panels) == len(self.grid)):
-            raise KeyedError("panels", "should be keys of the grid, which leave one or two others")
-        return self
+            yield "panels", "should be keys of the grid, which leave one or two others"
 
     @property
     def first_point(self) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """The sections for the water, the links in it, the seabed, a tether and the simulator."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator
 
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import (
@@ -23,7 +23,7 @@ from bathypod.base.quantities import (
     parse_quantity,
 )
 from bathypod.settings.events import Fault
-from bathypod.settings.section import KeyedError, Section
+from bathypod.settings.section import Conflicts, Section
 from bathypod.settings.survey.site import HeightMapSettings
 
 Coefficient = Annotated[Number, Field(ge=0, le=100)]
@@ -78,17 +78,15 @@ class WaveSettings(Section):
     seed: int = Field(0, ge=0)
     """The seed that picks the irregular sea."""
 
-    @model_validator(mode="after")
-    def _described(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.height and not self.period:
-            raise KeyedError("period", "is missing; waves need one")
+            yield "period", "is missing; waves need one"
         if self.height and not self.spectrum:
-            raise KeyedError(
+            yield (
                 "spectrum",
                 "is missing; say `jonswap` if the height is a forecast's or a buoy's significant height, whose "
                 "largest waves are nearly twice as high, or `regular` for one wave that repeats",
             )
-        return self
 
 
 class WaterSettings(Section):
@@ -162,20 +160,17 @@ class LinkSettings(Section):
             return self.volume
         return (self.dry_mass - self.wet_weight / GRAVITY) / self.weighed_in
 
-    @model_validator(mode="after")
-    def _weighed_fully(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.wet_weight is None:
-            return self
+            return
         if self.volume is not None:
-            raise KeyedError("volume", "follows from wet_weight; give only one of them")
-        if self.dry_mass is None:
-            raise KeyedError("dry_mass", "is missing; wet_weight needs it")
-        if self.weighed_in is None:
-            raise KeyedError("weighed_in", "is missing; give that water's density, such as 1000 if fresh")
-        if self.wet_weight > GRAVITY * self.dry_mass:
-            dry = GRAVITY * self.dry_mass
-            raise KeyedError("wet_weight", f"{self.wet_weight:.4g} N is more than it weighs dry, {dry:.4g} N")
-        return self
+            yield "volume", "follows from wet_weight; give only one of them"
+        elif self.dry_mass is None:
+            yield "dry_mass", "is missing; wet_weight needs it"
+        elif self.weighed_in is None:
+            yield "weighed_in", "is missing; give that water's density, such as 1000 if fresh"
+        elif self.wet_weight > (dry := GRAVITY * self.dry_mass):
+            yield "wet_weight", f"{self.wet_weight:.4g} N is more than it weighs dry, {dry:.4g} N"
 
 
 class SeabedSettings(Section):
@@ -202,11 +197,9 @@ class SeabedSettings(Section):
     height_map: HeightMapSettings | None = None
     """A survey of the site, in place of the plane."""
 
-    @model_validator(mode="after")
-    def _one_shape(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.height_map and self.slope:
-            raise KeyedError("slope", "give this or a height_map, not both")
-        return self
+            yield "slope", "give this or a height_map, not both"
 
 
 class TetherSettings(Section):
@@ -231,11 +224,9 @@ class TetherSettings(Section):
     bore: Length | None = Field(None, ge=5e-4)
     """The inside diameter. It makes the tether the air line from `valves.supply`, whose flow it then limits."""
 
-    @model_validator(mode="after")
-    def _bore_fits(self) -> Self:
+    def conflicts(self) -> Conflicts:
         if self.bore and self.bore >= self.diameter:
-            raise KeyedError("bore", "should be less than the diameter")
-        return self
+            yield "bore", "should be less than the diameter"
 
 
 class SimSettings(Section):
