@@ -12,15 +12,15 @@ from bathypod.base.compiled import kernel
 from bathypod.control.smoothing import blend
 
 AWASH = 0.35
-"""Metres of water. The weather alone can add as much to the air's pressure, so under this the sensor may be dry."""
+"""The weather alone can add this many metres of water to the air's pressure, so under that the sensor may be dry."""
 _LEVEL_TIME, _OFFSET_TIME, _WAVE_TIME = 5.0, 10.0, 5.0
-"""Seconds: for the level about which the surge swings, for a disagreement to outlast waves, and for a crest to pass."""
+"""In these seconds the surface's level is averaged, a disagreement outlasts the waves, and a crest passes."""
 _SURGE_TIMES = 3.0, 60.0
-"""Seconds in which the surge is noticed, and in which it is forgotten. Groups of waves have calms between them."""
+"""In these seconds the surge is noticed, and forgotten. Groups of waves have calms between them."""
 _RIPPLE, _SETTLING, _TIDE = 0.01, 0.05, 1e-4
-"""Standard deviations: of calm water's head and of the feet's sinking in, in m, and of the tide's rate in m/s."""
+"""These are the standard deviations of calm water's head and the feet's sinking, in m, and the tide's rate in m/s."""
 _HIGHEST_CREST = 1.0
-"""Metres of head. A greater swing is the robot's own, as when it is lowered."""
+"""A swing of more metres of head than this is the robot's own, as when it is lowered."""
 _WAVES_LEFT = 0.6
 """Waves of up to 20 s leave less than this share of the surge in the `offset`."""
 

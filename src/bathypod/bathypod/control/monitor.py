@@ -33,6 +33,8 @@ class Level(IntEnum):
 
 @dataclass(frozen=True)
 class ChainStatus:
+    """This is the monitor's verdict on one chain."""
+
     chain: Chain
     verdict: Verdict
     level: Level
@@ -73,33 +75,33 @@ class StabilityMonitor:
         self._last: dict[str, ChainStatus] = {}
 
     def is_due(self, sender: str, stamp: float) -> bool:
-        """With `monitor.rate`, only a sender's first stamp in each period is."""
+        """Says whether to judge this stamp. With `monitor.rate`, that is only a sender's first in each period."""
         if not self.settings.rate:
             return True
         last, self._periods[sender] = self._periods.get(sender), math.floor(stamp * self.settings.rate + 1e-6)
         return last != self._periods[sender]
 
     def take_targets(self, names: Sequence[str], angles: Sequence[float] | Array) -> None:
-        """Take the commanded posture, which holds until the next."""
+        """Takes the commanded posture, which holds until the next."""
         for name, angle in zip(names, angles, strict=False):
             if name in self.robot.joint_names and np.isfinite(angle):
                 self._targets[self.robot.joint_names.index(name)] = angle
 
     def take_orientation(self, stamp: float, quaternion: Sequence[float] | Array, now: float) -> None:
-        """Take the root link's orientation, as x, y, z, w. Until the first, it is taken to be level."""
+        """Takes the root link's orientation, as x, y, z, w. Until the first, it is taken to be level."""
         if size := math.hypot(*quaternion):
             self._up.take(stamp, _UP_NAMES, quaternion_rotation(*np.divide(quaternion, size))[2], now)
 
     @property
     def in_step(self) -> bool:
-        """Whether every sensor that the robot could have has been heard, and all at about one time."""
+        """It is true if every sensor that the robot could have has been heard, and all at about one time."""
         robot = self.robot
         stamps = self.angles.stamps(robot.joint_names) + self.pressures.stamps(robot.muscles.channel_names)
         stamps += self._up.stamps(() if robot.settings.fixed_base else _UP_NAMES)
         return max(stamps) - min(stamps) <= self.settings.max_skew
 
     def update(self, sensors: Sensors, targets: Array | None) -> list[ChainStatus] | None:
-        """For a loop in this process, whose sensors need no pairing. None if its rate calls for no verdict yet."""
+        """Judges one tick, whose sensors need no pairing. Returns None if its rate calls for no verdict yet."""
         if sensors.muscle_pressures is None or not self.is_due("", sensors.time):
             return None
         measured = self.settings.angles != "commanded"
@@ -113,27 +115,21 @@ class StabilityMonitor:
     def review(
         self, times: Array, angles: Array, pressures: Array, orientations: Array, targets: Array
     ) -> list[tuple[ChainStatus, ...]]:
-        """Give what `update` would at each of many `times`. An orientation or targets that it lacks are NaN."""
+        """Returns what `update` would at each of many `times`. An orientation or targets that it lacks are NaN."""
         measured = self.settings.angles != "commanded"
         angles = angles if measured else np.where(np.isnan(targets), angles, targets)
         ups = np.array(
             [UP if math.isnan(q[3]) else quaternion_rotation(*q)[2] for q in orientations.tolist()]
         )
-        statuses = [
-            map(
-                partial(self._status_of, chain, measured),
-                times.tolist(),
-                found,
-                pressures[:, chain.channels].tolist(),
-            )
-            for chain, found in zip(
-                self.robot.chains.values(), assess_each(self.robot, angles, pressures, ups), strict=True
-            )
-        ]
+        assessed = assess_each(self.robot, angles, pressures, ups)
+        statuses = []
+        for chain, found in zip(self.robot.chains.values(), assessed, strict=True):
+            highest = pressures[:, chain.channels].max(axis=1, initial=0.0).tolist()
+            statuses.append(map(partial(self._status_of, chain, measured), times.tolist(), found, highest))
         return list(zip(*statuses, strict=True))
 
     def report(self, now: float) -> list[ChainStatus]:
-        """A chain with no newer pair of measurements gets the very same status as before."""
+        """Returns each chain's status, which is the very same as before if it has no newer pair of measurements."""
         self._last = {name: self._status(chain, now) for name, chain in self.robot.chains.items()}
         return list(self._last.values())
 
@@ -142,11 +138,8 @@ class StabilityMonitor:
         if not len(chain.channels):
             return ChainStatus(chain, Verdict.SLACK, Level.WARN, "slack: no muscle crosses it")
         if self.settings.angles != "measured":
-            joints = [
-                j
-                for j in joints
-                if robot.joint_names[j] in self.angles.heard and self.settings.angles == "auto"
-            ]
+            heard = self.angles.heard if self.settings.angles == "auto" else set()
+            joints = [joint for joint in joints if robot.joint_names[joint] in heard]
         streams: list[tuple[Samples, Sequence[str]]] = [
             (self.angles, [robot.joint_names[joint] for joint in joints]),
             (self.pressures, [robot.muscles.channel_names[channel] for channel in chain.channels]),
@@ -166,20 +159,19 @@ class StabilityMonitor:
         angles[joints], pressures[chain.channels] = values[:2]
         if pressures.max() > 10 * self.robot.muscles.max_pressures.max():
             return _stale(chain, f"a pressure of {pressures.max():.3g} Pa is no measurement")
-        return self._verdict(
-            chain, stamp, angles, pressures, tuple(values[2]) or UP, set(chain.joints) <= set(joints)
-        )
+        measured = set(chain.joints) <= set(joints)
+        return self._verdict(chain, stamp, angles, pressures, tuple(values[2]) or UP, measured)
 
     def _verdict(
         self, chain: Chain, stamp: float, angles: Array, pressures: Array, up: Vector, measured: bool
     ) -> ChainStatus:
         found = assess(Statics(self.robot, chain, angles, up), pressures)
-        return self._status_of(chain, measured, stamp, found, pressures[chain.channels].tolist())
+        return self._status_of(chain, measured, stamp, found, pressures[chain.channels].max(initial=0.0))
 
     def _status_of(
-        self, chain: Chain, measured: bool, stamp: float, found: Assessment, pressures: list[float]
+        self, chain: Chain, measured: bool, stamp: float, found: Assessment, highest: float
     ) -> ChainStatus:
-        verdict, level, message = self._judge(found, max(pressures, default=0.0))
+        verdict, level, message = self._judge(found, highest)
         note = "" if measured else " (at the commanded posture, for want of angle sensors)"
         return ChainStatus(chain, verdict, level, message + note, stamp, found, measured)
 
@@ -198,7 +190,7 @@ class StabilityMonitor:
 
 
 def warm_up(robot: Robot) -> None:
-    """Compile what a monitor of this robot will run, so that its first verdict is not late."""
+    """Compiles what a monitor of this robot will run, so that its first verdict is not late."""
     quaternion_rotation(0.0, 0.0, 0.0, 1.0)
     for chain in robot.chains.values():
         assess(Statics(robot, chain, robot.stand), robot.muscles.pressures)

@@ -32,7 +32,7 @@ _MOST_OFF_COURSE, _HEADING_TOLERANCE = 0.6, 0.05
 _SETTLING_CYCLES = 1.5
 """It closes on a heading or on the goal with a time constant of this many strides."""
 _LEAST_SHARE = 0.15
-"""The least share of its speed and its turning that it uses, so that it does arrive."""
+"""It uses at least this share of its speed and its turning, so that it does arrive."""
 _LEAST_PROGRESS, _FIRST_PROGRESS = 0.08, 0.5
 """It gives up under the first share of the planned rate, and is credited with the second as it sets out."""
 _WINDOW_CYCLES, _WINDOW_HEIGHTS = 12.0, 2.0
@@ -40,7 +40,7 @@ _WINDOW_CYCLES, _WINDOW_HEIGHTS = 12.0, 2.0
 It may fall short for a third as long, since a wave can throw it back for a moment."""
 _TURNS_TO_SETTLE = 1.5
 """Close to the goal it has the time for this many whole turns, besides twice that window."""
-_GREATEST_JUMP = 1.0
+_MOST_CORRECTION = 1.0
 """A localiser's correction counts for no more than this many seconds of walking."""
 
 
@@ -106,7 +106,7 @@ class Navigator:
     def follow(
         self, settings: GaitSettings, gait: GaitGenerator, points: Array, heading: float, speed: float | None
     ) -> float:
-        """Go through these (n, 2) points. Returns the seconds that it would take if nothing went wrong, or more."""
+        """Goes through these (n, 2) points. Returns the seconds that it would take if nothing went wrong, or more."""
         if not (0 < len(points) <= MAX_POINTS and (np.abs(points) < _FURTHEST).all()):
             raise InputError(
                 f"a path takes from 1 to {MAX_POINTS} points, each finite and within {_FURTHEST / 1e3:g} km"
@@ -137,19 +137,19 @@ class Navigator:
         return float(length / speed + (len(kept) + 1) * (math.pi / envelope[3] + 4 * settling))
 
     def place(self, odometry: Vector | None) -> None:
-        """Give the x, y and yaw of the odometry's frame in that of the points. While that is None, it stands."""
+        """Takes the x, y and yaw of the odometry's frame in that of the points. While that is None, it stands."""
         self._routes["frame"] = odometry or math.nan
 
     def cancel(self) -> None:
         self._routes["phase"] = NONE
 
     def forget(self) -> None:
-        """Cancel the goal, or the record of having given one up."""
+        """Cancels the goal, or the record of having given one up."""
         self._routes["phase"], self._progress["gave_up"] = NONE, 0
 
 
 def relative(there: Vector, here: Vector) -> Vector:
-    """Return the x, y and yaw of a frame in another, from those of the robot in the other and in the first."""
+    """Returns the x, y and yaw of a frame in another, from those of the robot in the other and in the first."""
     x, y = _turned(here[0], here[1], there[2] - here[2])
     return there[0] - x, there[1] - y, there[2] - here[2]
 
@@ -179,14 +179,14 @@ def _navigate(routes: Records[Route], progresses: Records[Progress], points: Arr
 @kernel
 def _note_progress(progress: Progress, route: Route, is_placed: bool, goes_on: bool, time: float) -> None:
     """Close to the goal a robot may have to shunt and turn, so there it is only given a time limit."""
-    left, dt = route["left"] if is_placed else math.nan, min(time - progress["time"], _GREATEST_JUMP)
+    left, dt = route["left"] if is_placed else math.nan, min(time - progress["time"], _MOST_CORRECTION)
     gained, progress["left"], progress["time"] = progress["left"] - left, left, time
     if route["phase"] == THERE:
         progress["rate"], progress["near_for"] = _FIRST_PROGRESS, 0.0
     elif is_placed and math.isnan(left):
         progress["near_for"] += dt
     elif goes_on and not math.isnan(gained):
-        gained = clamp(gained, -_GREATEST_JUMP, _GREATEST_JUMP)
+        gained = clamp(gained, -_MOST_CORRECTION, _MOST_CORRECTION)
         progress["rate"] += (gained - dt * progress["rate"]) / route["window"]
         progress["short_for"] += dt
     if progress["rate"] > _LEAST_PROGRESS:
@@ -199,7 +199,7 @@ def _note_progress(progress: Progress, route: Route, is_placed: bool, goes_on: b
 
 @kernel
 def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: float) -> Vector:
-    """Return the twist for a robot at this place, and move on to the next phase or point when it is due."""
+    """Returns the twist for a robot at this place, and moves on to the next phase or point when it is due."""
     start, tolerance, lookahead = route["start"], route["tolerance"], route["lookahead"]
     goal_x, goal_y = points[route["next"], 0], points[route["next"], 1]
     distance, is_last = math.hypot(goal_x - x, goal_y - y), route["next"] == route["count"] - 1
@@ -239,7 +239,7 @@ def _command(route: Route, points: Array, x: float, y: float, yaw: float, owed: 
 
 @kernel
 def _hold_goal(route: Route, ahead: float, left: float, off_heading: float) -> Vector:
-    """Return the twist that turns it to its last heading over a goal that is this far off, or zero once it has."""
+    """Returns the twist that turns it to its last heading over a goal that is this far off, or zero once it has."""
     dead_band = _HEADING_TOLERANCE * (3 if route["phase"] == THERE else 1)
     route["phase"] = TURNING if abs(off_heading) > dead_band else THERE
     if route["phase"] == THERE:

@@ -49,20 +49,8 @@ from bathypod.devices.signals import CONTROL_PERIOD, Sensors
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, body_frames, place_bodies, point_on, point_rate
 
-READS = {
-    "velocity": ("the Doppler log", "it goes by its legs"),
-    "orientation": ("the IMU's orientation", "its heading drifts, and the safety gate may miss a fall"),
-    "angular_velocity": ("the gyro", "it goes by the IMU's orientation alone"),
-    "linear_acceleration": ("the accelerometer", "it cannot feel its feet slip"),
-    "ambient_pressure": ("the depth sensor", "its height is by its legs"),
-    "velocities": ("a joint's rate", "its muscles go by its angle"),
-    "foot_switches": ("a foot's switch", "that foot is judged by its motion"),
-}
-"""The sensors that it reads besides the encoders, in the order of their `Health`, with the words for their loss."""
-_SWITCHES = list(READS).index("foot_switches")
-
 _SMOOTHING, _FOLLOWING, _AVERAGING = 0.013, 0.03, 2.0
-"""Times, in strides: for the feet's velocities, for the body's to follow them, and for the slope."""
+"""These time constants, in strides, are for the feet's velocities, the body's velocity and the slope."""
 _ACROSS, _RISING, _SINKING = 0.5, 0.35, 1.1
 """A foot that moves this fast over the ground, as a share of the feet's mean speed, counts for a quarter."""
 _HIGH = 0.3
@@ -70,32 +58,25 @@ _HIGH = 0.3
 _SETTING_OFF = 0.6
 """The feet's mean speed is at least this share of their present one."""
 _DOUBT = 0.6
-"""The weight of the velocity so far, where a planted foot has 1."""
+"""The velocity so far has this weight, where a planted foot has 1."""
 _ON_GROUND = 0.3
 """The square of a foot's motion over the ground counts against it only by this share while its switch is closed."""
-_SWITCH_STRIDES, _SWITCH_TRIAL = 1.5, 3.0
-"""Strides: over which a switch is judged, and for which it must have been judged, or not have changed, to be blamed."""
-_OVERDUE = 0.05
-"""Strides by which a stance or a swing may outlast the usual one, before the switch is no longer believed."""
-_AGREEMENT, _LEAST_LIFT = 0.3, 0.01
-"""A switch is trusted while it agrees with this share of its foot's lift. A sound one has about 0.9, a stuck one 0,
-and an inverted one -0.9. A lift under this share of the robot's height shows nothing."""
 _STEPPING = 0.02
 """It steps while its feet stray from their recent places by this share of its height."""
 _MOST_LIFT, _MOST_SHOCK = 0.4, 20.0
-"""Multiples of gravity. No walker keeps up a vertical acceleration of the first, or ever meets the second."""
-_SURE_CLIMB, _GREATEST_JUMP = 0.4, 1.0
-"""The share of its height that a depth sensor must notice, and the metres by which its reading may jump."""
+"""No walker keeps up a vertical acceleration of the first multiple of gravity, or ever meets the second."""
+_SURE_CLIMB, _MOST_DEPTH_JUMP = 0.4, 1.0
+"""A depth sensor must notice a climb of this share of the robot's height, and may jump by this many metres."""
 
 # Standard deviations, which benchmarks/walking.py checks.
 _LEG_ERROR, _LOG_ERROR, _STEP_ERROR = 0.04, 0.005, 0.01
-"""As shares of the distance, and for legs also of the distance that the feet move under the body."""
+"""The first two are shares of the distance, and the third of the distance that the feet move under the body."""
 _IMU_ERROR, _TURN_ERROR = 0.01, 0.3
-"""Of each angle from an IMU, in radians. With none, of the heading, as a share of the turning."""
+"""An IMU's angles err by the first, in rad. With no IMU, the heading errs by the second share of the turning."""
 _SLOPE_ERROR, _LEAN_ERROR, _UNMEASURED_TILT = 0.02, 0.1, 0.2
-"""Of the seabed's slope by the body's tilt: in radians, as a share of it, and in radians with no IMU."""
+"""The slope from the body's tilt errs by the first in rad and the second as a share, or with no IMU the third."""
 _MISLED, _UNDOING_ERROR = 0.1, 0.3
-"""What a sensor leaves when it is set aside: in radians of heading, and as a share of the distance taken back."""
+"""A sensor that is set aside leaves this many radians of heading, or this share of the distance that is taken back."""
 
 
 @dataclass(frozen=True)
@@ -150,21 +131,6 @@ class FilterState(TypedDict):
     yaw_drift: float
 
 
-class Switch(TypedDict):
-    """This holds a foot's switch against that foot's lift."""
-
-    contact: float  # Its reading while it is trusted, or NaN.
-    level: float  # The sole's mean height over the feet's centre.
-    lift: float  # The mean size of its departures from that.
-    agreed: (
-        float  # The same, where each counts against it if the switch was closed up there, or open down there.
-    )
-    judged_for: float  # Strides.
-    duty: float  # Its mean reading.
-    last: float
-    same_for: float  # Strides.
-
-
 class TrackedFoot(TypedDict):
     """This follows one foot by the encoders."""
 
@@ -175,7 +141,7 @@ class TrackedFoot(TypedDict):
     usual: Array3  # Its recent mean.
     half_smoothed: Array3
     velocity: Array3  # Of its sole past the root, in the world's axes.
-    switch: Switch
+    switch: checks.Switch
 
 
 class Filter(NamedTuple):
@@ -189,10 +155,10 @@ class Filter(NamedTuple):
     bodies: Records[Body]
     frames: Records[Frame]
     angles: Array
-    """The last that were finite."""
+    """These are the last that were finite."""
     rates: Array
     switches: Array
-    """Their readings on the bus. It is empty if the robot has none."""
+    """This is a view of their readings on the bus. It is empty if the robot has none."""
 
 
 class Odometry:
@@ -225,21 +191,10 @@ class Odometry:
         self._start["vertical"]["surface"] = self._start["vertical"]["level"] = math.nan
         self._start["turn_check"]["leeway"] = 6 * noise.orientation_noise + noise.rate_noise
         rate_checks = zeros(RateCheck, len(robot.stand) if robot.muscles.names else 0)
-        state, healths, joints = (
-            self._start.copy(),
-            zeros(Health, len(READS)),
-            np.array([robot.stand, 0 * robot.stand]),
-        )
-        self._filter = Filter(
-            state,
-            healths,
-            rate_checks,
-            feet,
-            bodies,
-            frames,
-            *joints,
-            self._bus.sensors.reading("foot_switches"),
-        )
+        state, healths = self._start.copy(), zeros(Health, len(checks.JUDGED))
+        angles, rates = robot.stand.copy(), np.zeros(len(robot.stand))
+        switches = self._bus.sensors.reading("foot_switches")
+        self._filter = Filter(state, healths, rate_checks, feet, bodies, frames, angles, rates, switches)
         self.stages = [Stage(bind(_estimate, self._filter, self._bus))]
         self.reset()
 
@@ -264,7 +219,7 @@ class Odometry:
 
     def set_aside(self, ever: bool = False) -> list[checks.SetAside]:
         """Returns the sensors that it does without now, or has `ever` done without."""
-        return checks.set_aside(READS, self._filter.healths, ever)
+        return checks.set_aside(self._filter.healths, ever)
 
     @property
     def motion(self) -> Motion:
@@ -297,9 +252,8 @@ def _estimate(filter: Filter, bus: Bus) -> bool:
         state["turn"], state["excursion"], state["stepping"] = 0.0, 0.0, False
     velocity = _choose_velocity(state, filter.healths, body, estimate, rotation, dt)
     _travel(state, estimate, velocity, rotation, dt)
-    _read_depth(
-        state, filter.healths[checks.DEPTH], bus.sensors.body["ambient_pressure"], clearance, is_up, dt
-    )
+    pressure = bus.sensors.body["ambient_pressure"]
+    _read_depth(state, filter.healths[checks.DEPTH], pressure, clearance, is_up, dt)
     estimate["position"][2] = state["vertical"]["ground"] + clearance
     estimate["surge"] = state["vertical"]["surge"]
     _find_deviations(state, estimate)
@@ -415,9 +369,8 @@ def _choose_velocity(
     pace = state["height"] / period
     state["slip"] = slip_speed(jerks, state["slide"], pace)
     others = checks.Evidence(legs, acceleration, jerks, state["stepping"], state["feet_speed"], pace, period)
-    if (
-        healths[checks.ORIENTATION]["flaw"] > checks.SILENT
-    ):  # The legs are no judge while it is wrong about its tilt.
+    # The legs are no judge while the IMU is wrong about the tilt.
+    if healths[checks.ORIENTATION]["flaw"] > checks.SILENT:
         store(check["gap"], ZERO)
         check["trial"] = 0.0
     flaw = checks.check_log(check, healths[checks.LOG], body["velocity"], logged, others, dt)
@@ -459,7 +412,7 @@ def _read_depth(
     unnoticed = abs(vertical["climbed"] - state["climbed_then"]) / (_SURE_CLIMB * state["height"])
     if flaw == checks.STUCK and unnoticed < 1:
         flaw = SOUND
-    if reading[0] < ATMOSPHERE / 2 or abs(head - state["head"]) > _GREATEST_JUMP:
+    if reading[0] < ATMOSPHERE / 2 or abs(head - state["head"]) > _MOST_DEPTH_JUMP:
         flaw = checks.IMPOSSIBLE
     if note_flaw(health, flaw, state["time"], dt):
         state["head"] = head
@@ -501,45 +454,15 @@ def _move_feet(filter: Filter, rotation: Matrix, spin: Vector, dt: float) -> flo
 @kernel
 def _read_switches(filter: Filter, rotation: Matrix, dt: float) -> None:
     """Judges each switch by its foot's height over the feet's centre, along the seabed's normal."""
-    state, health, centre = filter.state[0], filter.healths[_SWITCHES], ZERO
+    state, health, centre = filter.state[0], filter.healths[checks.SWITCHES], ZERO
     flaw, strides = SOUND, dt / state["period"] if state["stepping"] else 0.0
     for foot in filter.feet:
         centre = add_scaled(centre, 1 / len(filter.feet), foot["sole"])
     for index, foot in enumerate(filter.feet):
         height = dot(state["up"], rotate(rotation, subtract(foot["sole"], centre))) / state["height"]
-        flaw = max(flaw, _check_switch(foot["switch"], filter.switches[index], height, strides))
+        flaw = max(flaw, checks.check_switch(foot["switch"], filter.switches[index], height, strides))
     health["expected"] = True
     note_flaw(health, flaw, state["time"], dt)
-
-
-@kernel
-def _check_switch(switch: Switch, reading: float, height: float, strides: float) -> int:
-    """Returns its flaw. It is trusted while the robot steps, if it has lately opened as its foot rose."""
-    switch["contact"], share, lift = math.nan, blend(strides, _SWITCH_STRIDES), height - switch["level"]
-    if not 0 <= reading <= 1:
-        return checks.SILENT if np.isnan(reading) else checks.IMPOSSIBLE
-    if not switch["judged_for"]:
-        switch["level"], switch["duty"], lift = height, 0.5, 0.0
-    switch["level"] += share * lift
-    switch["lift"] += share * (abs(lift) - switch["lift"])
-    switch["agreed"] += share * (lift * (1 - 2 * reading) - switch["agreed"])
-    switch["duty"] += share * (reading - switch["duty"])
-    switch["judged_for"] += strides
-    switch["same_for"] = switch["same_for"] + strides if reading == switch["last"] else 0.0
-    switch["last"], enough = reading, _AGREEMENT * switch["lift"]
-    if switch["lift"] < _LEAST_LIFT:
-        switch["same_for"] = 0.0
-        return SOUND
-    if switch["agreed"] > enough:
-        # One that has just stuck still agrees on average, but it outlasts its usual stance or swing.
-        if strides and switch["same_for"] < (switch["duty"] if reading else 1 - switch["duty"]) + _OVERDUE:
-            switch["contact"] = reading
-        return SOUND
-    if switch["same_for"] > _SWITCH_TRIAL:
-        return checks.STUCK
-    return (
-        checks.CONTRADICTED if switch["agreed"] < -enough and switch["judged_for"] > _SWITCH_TRIAL else SOUND
-    )
 
 
 @kernel

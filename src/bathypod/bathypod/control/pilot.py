@@ -19,7 +19,7 @@ from bathypod.devices.signals import Commands, Sensors, Velocity
 from bathypod.robot.description import Robot
 
 GOAL_PAUSE = 5.0
-"""The seconds without a goal after which the next is a fresh one. A planner repeats itself far more slowly than
+"""After this many seconds without a goal, the next is a fresh one. A planner repeats itself far more slowly than
 `cmd_vel` does."""
 
 
@@ -74,7 +74,7 @@ class Pilot:
         self.reset()
 
     def reset(self) -> None:
-        """Start again, standing and with no command."""
+        """Starts again, standing and with no command."""
         for part in (self.gait, self.odometry, self._host):
             if part:
                 part.reset()
@@ -104,7 +104,7 @@ class Pilot:
         return bool(self.navigator.gave_up)
 
     def command(self, velocity: Velocity, lasting: bool = False) -> None:
-        """Follow this until it is stale, or for good if it is `lasting`. One that is not finite means stand.
+        """Follows this until it is stale, or for good if it is `lasting`. One that is not finite means stand.
 
         It takes the place of any goal.
         """
@@ -116,7 +116,7 @@ class Pilot:
         order["age"], order["lasting"] = 0.0, lasting
 
     def go_to(self, points: Array, heading: float = math.nan, speed: float | None = None) -> float:
-        """Walk through these (n, 2) points and hold the last. Returns the most seconds that this should take."""
+        """Walks through these (n, 2) points and holds the last. Returns the most seconds that this should take."""
         if not self.odometry:
             raise InputError("the robot does not walk")
         now, pause = self._order["time"].item(), f"for {GOAL_PAUSE:g} s"
@@ -133,24 +133,24 @@ class Pilot:
         return self.navigator.follow(self._robot.settings.gait, gait, points, heading, speed)
 
     def halt(self) -> None:
-        """Stand until a fresh command or goal comes: one that follows a pause, or a command of zero."""
+        """Stands until a fresh command or goal comes: one that follows a pause, or a command of zero."""
         self._order["halted"] = self._goals_halted = True
         self.navigator.cancel()
 
     def retune(self, robot: Robot) -> None:
-        """Take this robot's gait settings while it runs."""
+        """Takes this robot's gait settings while it runs."""
         self.gait.retune(robot.settings.gait)
         self._robot, self._order["timeout"] = robot, robot.settings.gait.command_timeout
 
     def update(self, sensors: Sensors, active: bool = True) -> Commands:
-        """Return the joints' targets or torques. The robot stands while the safety gate is not `active`."""
+        """Returns the joints' targets or torques. The robot stands while the safety gate is not `active`."""
         self._bus.sensors.load(sensors)
         self._bus.status["active"] = active
         run_once(self.stages)
         return self._bus.requests.read()
 
     def report(self) -> PilotReport:
-        """Say how things stand at this tick."""
+        """Says how things stand at this tick."""
         doing = {NONE: "following cmd_vel", THERE: "at its goal"}.get(
             self.navigator.phase, "on its way to a goal"
         )
@@ -162,7 +162,7 @@ class Pilot:
         return PilotReport(doing, {each.code: each for each in shortfalls}, warnings)
 
     def problems(self) -> list[Problem]:
-        """Name each sensor that it has ever set aside, and say why it gave up its goal."""
+        """Names each sensor that it has ever set aside, and says why it gave up its goal."""
         navigator, aside = self.navigator, self.odometry.set_aside(ever=True) if self.odometry else []
         found = [Problem("sensor_set_aside", f"From {each.time:z.1f} s {each.phrase}.") for each in aside]
         if navigator.gave_up:
@@ -173,7 +173,7 @@ class Pilot:
 
 @kernel
 def _pass_order(orders: Records[Order], bus: Bus) -> bool:
-    """Put the command on the bus if it counts, and zero if not."""
+    """Puts the command on the bus if it counts, and zero if not."""
     order, status, time = orders[0], bus.status[0], bus.sensors.body[0]["time"]
     order["halted"] |= status["stopped"]
     counts = status["active"] and not order["halted"] and order["age"] < order["timeout"]

@@ -39,12 +39,12 @@ class PostureFollower:
         return working_copy(self, Robot)
 
     def reset(self) -> None:
-        """Start again, standing."""
+        """Starts again, standing."""
         self._goal[:] = self._posture[:] = self._robot.stand
         self._timer["time"] = math.nan
 
     def update(self, sensors: Sensors, command: Velocity) -> Commands:
-        """Return this tick's joint targets."""
+        """Returns this tick's joint targets."""
         bus = self._bus
         bus.sensors.load(sensors)
         self._active[0], self._twist[:] = True, (command.forward, command.sideways, command.turn)
@@ -52,17 +52,17 @@ class PostureFollower:
         return bus.requests.read()
 
     def set_posture(self, angles: Mapping[str, float]) -> None:
-        """Ask for these angles, in rad by joint. Unknown names and NaN are ignored."""
+        """Asks for these angles, in rad by joint. Unknown names and NaN are ignored."""
         limits = self._robot.skeleton.joints
         asked = np.array([angles.get(name, math.nan) for name in self._robot.joint_names], float)
         np.copyto(self._goal, asked.clip(limits["lower"], limits["upper"]), where=np.isfinite(asked))
 
     def change_gait(self, name: str) -> None:
-        """Refuse, since only a `GaitGenerator` has gaits."""
+        """Refuses, since only a `GaitGenerator` has gaits."""
         raise InputError("there is no gait to change: the robot has no feet, or a controller of your own")
 
     def retune(self, settings: GaitSettings) -> None:
-        """Take other settings while it runs."""
+        """Takes other settings while it runs."""
         self._timer["rate"] = settings.posture_rate
 
 

@@ -7,9 +7,9 @@ from bathypod.base.compiled import kernel
 from bathypod.control.smoothing import blend
 
 _QUICK, _SLOW = 0.1, 0.5
-"""Seconds: the ends of the band in which they are compared. The second also averages the squares."""
+"""They are compared between these two time constants, in s. The second also averages the squares."""
 _LEAST_MOTION, _MOST_GAP = 0.015, 0.7
-"""An RMS motion, in rad, that is enough to judge by, and the share of it by which the two may differ."""
+"""An RMS motion of the first, in rad, is enough to judge by. The two may differ by the second share of it."""
 
 
 class RateCheck(TypedDict):

@@ -1,11 +1,11 @@
 """Holds the odometry's sensors against each other, and sets aside one that cannot be right.
 
 The legs judge the Doppler log, unless the accelerometer shows that they slip. The orientation and the gyro judge each
-other, and the legs decide between them. No sensor on a robot that steps repeats a reading for long.
+other, and the legs decide between them. A foot's lift judges its switch. No sensor on a robot that steps repeats a
+reading for long.
 """
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -29,7 +29,17 @@ from bathypod.control.smoothing import blend, follow
 from bathypod.devices.bus import BodySensors
 from bathypod.devices.signals import SENSORS
 
-LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH, RATES = range(6)
+JUDGED = {
+    "velocity": ("the Doppler log", "it goes by its legs"),
+    "orientation": ("the IMU's orientation", "its heading drifts, and the safety gate may miss a fall"),
+    "angular_velocity": ("the gyro", "it goes by the IMU's orientation alone"),
+    "linear_acceleration": ("the accelerometer", "it cannot feel its feet slip"),
+    "ambient_pressure": ("the depth sensor", "its height is by its legs"),
+    "velocities": ("a joint's rate", "its muscles go by its angle"),
+    "foot_switches": ("a foot's switch", "that foot is judged by its motion"),
+}
+"""The odometry reads these besides the encoders. Each has what a sentence calls it, and what follows from its loss."""
+LOG, ORIENTATION, GYRO, ACCELEROMETER, DEPTH, RATES, SWITCHES = range(len(JUDGED))
 SOUND, SILENT, STUCK, IMPOSSIBLE, CONTRADICTED, DISPUTED = range(6)
 
 _FLAWS = {
@@ -41,20 +51,27 @@ _FLAWS = {
 }
 
 _STUCK_TIME, _REPORT_TIME, _GLITCH_TIME = 1.0, 1.0, 0.3
-"""Seconds: for which a reading may repeat, a sensor may be set aside unsaid, and an IMU may disagree with itself."""
-_MOST_GAP = 2.0
-"""m/s. No walker is carried along so much faster than its legs go."""
+"""For these seconds a reading may repeat, a sensor may be set aside unsaid, and an IMU may disagree with itself."""
+_FASTEST_CARRIED = 2.0
+"""No walker is carried along this many m/s faster than its legs go."""
 _LOG_SHARE, _LOG_LEEWAY, _LOG_STRIDES, _TRIAL_STRIDES = 0.3, 0.05, 1.5, 3.0
 """Over one and a half strides, a log may differ from the legs by this share of their speed, and by this share of the
 robot's height in each stride. One that was set aside must then agree for three strides."""
 _SKID_SHARE = 0.1
-"""Of the feet's own speed, which adds to that. Feet that skid round on the spot say little of where the body goes."""
+"""This share of the feet's speed adds to that, since feet that skid round say little of where the body goes."""
 _SLIP_SPREAD = 5.0
 """The mean slip is at most this many times the jerks that the accelerometer feels."""
 _TURN_LEEWAY, _TURN_TIME, _SKEW = 0.12, 2.5, 0.1
 """The orientation and the gyro may differ by this many radians in this many seconds, and be this many out of step."""
 _FASTEST_SPIN = 3.0
-"""rad/s. A gyro that says more gains no more leeway by it."""
+"""A gyro that says more rad/s than this gains no more leeway by it."""
+_SWITCH_STRIDES, _SWITCH_TRIAL = 1.5, 3.0
+"""A switch is judged over the first number of strides, and blamed only after the second."""
+_OVERDUE = 0.05
+"""A stance or a swing may outlast the usual one by this many strides, before the switch is no longer believed."""
+_AGREEMENT, _LEAST_LIFT = 0.3, 0.01
+"""A switch is trusted while it agrees with this share of its foot's lift. A sound one has about 0.9, a stuck one 0,
+and an inverted one -0.9. A lift under this share of the robot's height shows nothing."""
 
 
 class Health(TypedDict):
@@ -91,6 +108,19 @@ class TurnCheck(TypedDict):
     flaw: int
 
 
+class Switch(TypedDict):
+    """This holds a foot's switch against that foot's lift."""
+
+    contact: float  # Its reading while it is trusted, or NaN.
+    level: float  # The sole's mean height over the feet's centre.
+    lift: float  # The mean size of its departures from that.
+    agreed: float  # The same, but each counts against it where the switch contradicts it.
+    judged_for: float  # Strides.
+    duty: float  # Its mean reading.
+    last: float
+    same_for: float  # Strides.
+
+
 class SetAside(NamedTuple):
     """A `sensor` was set aside at this `time`, for the reason that the `phrase` gives."""
 
@@ -99,16 +129,11 @@ class SetAside(NamedTuple):
     time: float
 
 
-def set_aside(judged: Mapping[str, tuple[str, str]], healths: Records[Health], ever: bool) -> list[SetAside]:
-    """Returns the sensors that are set aside now, or that `ever` were.
-
-    For each of the `healths`, `judged` has the sensor's name, what a sentence calls it, and what follows from its loss.
-    """
+def set_aside(healths: Records[Health], ever: bool) -> list[SetAside]:
+    """Returns the sensors that are set aside now, or that `ever` were."""
     flaws = healths["first_flaw"] if ever else healths["flaw"] * (healths["flawed_for"] > _REPORT_TIME)
-    found = []
-    for (name, (called, outcome)), flaw, time in zip(
-        judged.items(), flaws, healths["first_at"].tolist(), strict=True
-    ):
+    found, times = [], healths["first_at"].tolist()
+    for (name, (called, outcome)), flaw, time in zip(JUDGED.items(), flaws, times, strict=True):
         if flaw:
             phrase = f"{called} ({SENSORS[name].topic.name}) {_FLAWS[flaw]}, so it is set aside: {outcome}"
             found.append(SetAside(called, phrase, time))
@@ -200,13 +225,13 @@ class Evidence(NamedTuple):
 
     legs: Vector
     acceleration: Vector
-    """NaN if there is none."""
+    """It is NaN if there is none."""
     jerks: float
-    """The RMS mismatch between the two."""
+    """This is the RMS mismatch between the two."""
     stepping: bool
     feet_speed: float
     pace: float
-    """The robot's height in each stride, as a speed."""
+    """This is the speed of one robot's height in each stride."""
     period: float
 
 
@@ -219,7 +244,7 @@ def check_log(
     flaw, (x, y, z) = own_flaw(health, reading, dt * moves), subtract(velocity, others.legs)
     if flaw == SILENT:
         return flaw
-    if norm((x, y, z)) > _MOST_GAP:
+    if norm((x, y, z)) > _FASTEST_CARRIED:
         return IMPOSSIBLE
     if flaw or (norm(reading) == 0 and (moves or health["flaw"] == STUCK)):
         return STUCK
@@ -244,3 +269,31 @@ def check_log(
     else:
         store(check["excess"], scale(_LOG_STRIDES * others.period * (not legs_slip), check["gap"]))
     return SOUND
+
+
+@kernel
+def check_switch(switch: Switch, reading: float, height: float, strides: float) -> int:
+    """Returns its flaw. It is trusted while the robot steps, if it has lately opened as its foot rose."""
+    switch["contact"], share, lift = math.nan, blend(strides, _SWITCH_STRIDES), height - switch["level"]
+    if not 0 <= reading <= 1:
+        return SILENT if np.isnan(reading) else IMPOSSIBLE
+    if not switch["judged_for"]:
+        switch["level"], switch["duty"], lift = height, 0.5, 0.0
+    switch["level"] += share * lift
+    switch["lift"] += share * (abs(lift) - switch["lift"])
+    switch["agreed"] += share * (lift * (1 - 2 * reading) - switch["agreed"])
+    switch["duty"] += share * (reading - switch["duty"])
+    switch["judged_for"] += strides
+    switch["same_for"] = switch["same_for"] + strides if reading == switch["last"] else 0.0
+    switch["last"], enough = reading, _AGREEMENT * switch["lift"]
+    if switch["lift"] < _LEAST_LIFT:
+        switch["same_for"] = 0.0
+        return SOUND
+    if switch["agreed"] > enough:
+        # One that has just stuck still agrees on average, but it outlasts its usual stance or swing.
+        if strides and switch["same_for"] < (switch["duty"] if reading else 1 - switch["duty"]) + _OVERDUE:
+            switch["contact"] = reading
+        return SOUND
+    if switch["same_for"] > _SWITCH_TRIAL:
+        return STUCK
+    return CONTRADICTED if switch["agreed"] < -enough and switch["judged_for"] > _SWITCH_TRIAL else SOUND

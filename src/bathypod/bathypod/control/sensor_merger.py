@@ -13,7 +13,7 @@ class SensorMerger:
     def __init__(self, robot: Robot) -> None:
         safety, self._row = robot.settings.safety, sensor_arrays(robot)
         self.samples = {name: Samples(sensor.topic.name, safety.timeout) for name, sensor in SENSORS.items()}
-        """By the sensor's name."""
+        """These go by the sensor's name."""
         self._most_lost = safety.max_lost
         self._parts = {name: sensor.parts(robot) for name, sensor in SENSORS.items()}
         self._demanded = {

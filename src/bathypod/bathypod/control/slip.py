@@ -13,13 +13,13 @@ from bathypod.base.vectors import ZERO, AnyVector, Vector, add, add_scaled, norm
 from bathypod.control.smoothing import blend, follow
 
 _SLOW, _QUICK, _AVERAGING = 0.8, 0.08, 1.5
-"""Times, in strides: the two ends of the band in which velocities are compared, and for the mean square."""
+"""Velocities are compared between the first two time constants, in strides. The third averages the square."""
 _RECENT, _EARLIER = 1.0, 1.5
-"""Seconds, for two means of the acceleration, which agree once it has settled."""
+"""Means of the acceleration over these two times, in s, agree once it has settled."""
 _LEAST_WAIT, _LONGEST_WAIT = 4.0, 15.0
-"""Seconds from one such time to the next. After longer, as in waves, the bias swamps any change of velocity."""
+"""A change of velocity counts between these times, in s. After longer, as in waves, the bias swamps it."""
 _SETTLED, _LEAST_SLIDE = 0.002, 0.03
-"""In m/s^2 and m/s, for an accelerometer with no noise."""
+"""With no noise, the means agree within the first, in m/s^2, and a slide exceeds the second, in m/s."""
 _FIRM, _SLIP_PER_JERK = 0.012, 1.5
 """Firm feet give jerks of this share of the robot's height in each stride. Beyond, the slip is this many times more."""
 

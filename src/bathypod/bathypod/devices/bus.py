@@ -41,12 +41,12 @@ class SensorArrays(NamedTuple):
 
     values: Array
     spans: Indices
-    """Where each of the `SENSORS` starts and ends in the row."""
+    """This says where each of the `SENSORS` starts and ends in the row."""
     body: Records[BodySensors]
     positions: Array
     velocities: Array
     pressures: Array
-    """Of the muscles' channels, and then of the bellows."""
+    """These are of the muscles' channels, and then of the bellows."""
 
     def places(self, name: str) -> Indices:
         """Returns where in the row this sensor's values are."""
@@ -90,7 +90,7 @@ class CommandArrays(NamedTuple):
     muscle_pressures: Array
     bellows_pressures: Array
     pressures: Array
-    """The last two together."""
+    """This is a view of the last two together."""
 
     def load(self, commands: Commands) -> None:
         """Takes these commands, and marks the kinds that they leave out."""
@@ -147,9 +147,9 @@ class Bus(NamedTuple):
 
     sensors: SensorArrays
     requests: CommandArrays
-    """From the controllers to the gate."""
+    """These go from the controllers to the gate."""
     commands: CommandArrays
-    """From the gate to the actuators."""
+    """These go from the gate to the actuators."""
     status: Records[Status]
     estimate: Records[Estimate]
 
@@ -191,16 +191,15 @@ def check_commands(robot: Equipped, commands: Commands) -> None:
         raise InputError(
             f"expected Commands, such as Commands(positions=...), but got {type(commands).__name__}"
         )
-    if commands.positions is not None:
-        _check_array("positions", commands.positions, len(robot.stand), "joints")
-    if commands.torques is not None:
-        _check_array("torques", commands.torques, len(robot.stand) if robot.settings.motors else 0, "motors")
-    if commands.muscle_pressures is not None:
-        _check_array("muscle_pressures", commands.muscle_pressures, len(robot.muscles.pressures), "channels")
-    if commands.bellows_pressures is not None:
-        _check_array(
-            "bellows_pressures", commands.bellows_pressures, 3 if robot.settings.bellows else 0, "bellows"
-        )
+    joints = len(robot.stand)
+    for field, size, parts in (
+        ("positions", joints, "joints"),
+        ("torques", joints if robot.settings.motors else 0, "motors"),
+        ("muscle_pressures", len(robot.muscles.pressures), "channels"),
+        ("bellows_pressures", 3 if robot.settings.bellows else 0, "bellows"),
+    ):
+        if (values := getattr(commands, field)) is not None:
+            _check_array(field, values, size, parts)
 
 
 def _check_array(field: str, values: object, size: int, parts: str) -> None:

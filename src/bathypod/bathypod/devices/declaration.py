@@ -34,7 +34,7 @@ class Equipped(Protocol):
     def chains(self) -> Mapping[str, Any]: ...
 
 
-class Shape(NamedTuple):
+class ReadingShape(NamedTuple):
     """A reading has one value for each of these `axes`, or for each of the parts that a robot `has`."""
 
     size: str
@@ -45,11 +45,11 @@ class Shape(NamedTuple):
     """What one of those is called. A simulated fault picks a joint or a channel by this key."""
 
 
-SCALAR, VECTOR, QUATERNION = Shape("", ("",)), Shape("3", "xyz"), Shape("4", "xyzw")
-JOINTS = Shape("joints", has=lambda robot: robot.joint_names, part="joint")
-FEET = Shape("feet", has=lambda robot: [leg.foot for leg in robot.legs], part="foot")
-MUSCLE_CHANNELS = Shape("channels", has=lambda robot: robot.muscles.channel_names, part="channel")
-BELLOWS_CHANNELS = Shape("3", has=lambda _: CHANNELS, part="channel")
+SCALAR, VECTOR, QUATERNION = ReadingShape("", ("",)), ReadingShape("3", "xyz"), ReadingShape("4", "xyzw")
+JOINTS = ReadingShape("joints", has=lambda robot: robot.joint_names, part="joint")
+FEET = ReadingShape("feet", has=lambda robot: [leg.foot for leg in robot.legs], part="foot")
+MUSCLE_CHANNELS = ReadingShape("channels", has=lambda robot: robot.muscles.channel_names, part="channel")
+BELLOWS_CHANNELS = ReadingShape("3", has=lambda _: CHANNELS, part="channel")
 
 
 class Fitted(NamedTuple):
@@ -65,7 +65,7 @@ class Topic(NamedTuple):
     name: str
     message_type: str
     rate: float
-    """Hz at which a driver should send. The gate counts the losses of a sensor that should come at every tick."""
+    """A driver should send at this many Hz. The gate counts the losses of a sensor that should come at every tick."""
     names: str = ""
     """The message's field that names the joints, feet or channels."""
 
@@ -93,7 +93,7 @@ class Sensor:
     """A sensor is declared by this, as one field of `Sensors`."""
 
     unit: str
-    shape: Shape
+    shape: ReadingShape
     topic: Topic
     path: str
     """The field of the topic's message that holds the reading, with dots between nested fields."""
@@ -111,9 +111,9 @@ class Sensor:
     """The names by which `sim.faults` knows it, if not by its own."""
     demand: Demand | None = None
     name: str = ""
-    """That of its field."""
+    """This is the name of its field."""
     optional: bool = True
-    """Whether that field is None when nothing is measured."""
+    """It is true if that field is None when nothing is measured."""
 
     def field(self, optional: bool = True) -> Any:
         """Returns the dataclass field that this declares."""

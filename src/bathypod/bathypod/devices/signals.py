@@ -33,7 +33,7 @@ from bathypod.devices.declaration import (
 )
 
 CONTROL_PERIOD = 0.01
-"""Seconds from one tick to the next."""
+"""This many seconds pass from one tick to the next."""
 
 _PAST_LIMIT = 0.5
 """An angle this many radians outside its joint's limits is no measurement."""
@@ -150,7 +150,7 @@ class Sensors:
     """These are one tick's measurements. What the robot does not measure is None."""
 
     time: float
-    """Seconds. Only its differences have a meaning on a real robot."""
+    """The time is in seconds. Only its differences have a meaning on a real robot."""
     positions: Array = Sensor(
         "rad",
         JOINTS,
@@ -290,11 +290,11 @@ class Velocity:
     """The operator asks a walking robot for this motion."""
 
     forward: float = 0.0
-    """m/s."""
+    """This is a speed in m/s."""
     turn: float = 0.0
-    """rad/s, positive to the left."""
+    """This is a rate in rad/s, positive to the left."""
     sideways: float = 0.0
-    """m/s, positive to the left."""
+    """This is a speed in m/s, positive to the left."""
 
 
 class Controller(Protocol):

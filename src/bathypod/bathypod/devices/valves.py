@@ -79,11 +79,8 @@ def _find_responses(valve: ValveSpec, supply: float, ambient: float) -> None:
     inside, capacity, step = ambient + half, valve["volume"] / ATMOSPHERE, _USUAL_STEP * valve["rating"]
 
     def by_hose(squares: float) -> float:
-        return (
-            capacity / hose_flow(valve["hose_linear"], valve["hose_quadratic"], squares)
-            if valve["delay"]
-            else 0.0
-        )
+        friction = valve["hose_linear"], valve["hose_quadratic"]
+        return capacity / hose_flow(*friction, squares) if valve["delay"] else 0.0
 
     def response(lag: float, conductance: float, upstream: float, downstream: float) -> tuple[float, float]:
         by_bore = capacity / flow(conductance, valve["critical_ratio"], upstream, downstream)
@@ -92,10 +89,8 @@ def _find_responses(valve: ValveSpec, supply: float, ambient: float) -> None:
 
     filling = response(valve["fill_lag"], valve["fill_conductance"], max(supply, inside + half), inside)
     venting = response(valve["vent_lag"], valve["vent_conductance"], inside, ambient)
-    valve["fill_response"], valve["fill_time"], valve["vent_response"], valve["vent_time"] = (
-        *filling,
-        *venting,
-    )
+    valve["fill_response"], valve["fill_time"] = filling
+    valve["vent_response"], valve["vent_time"] = venting
 
 
 @inlined
@@ -136,10 +131,8 @@ def _regulator_flow(
         return 0.0, 0.0
     way, lag = (1.0, valve["fill_lag"]) if command > pressure else (-1.0, valve["vent_lag"])
     # With no hose it would pass `unhindered`, and it passes nothing once its own end is at the command.
-    unhindered, squares = (
-        capacity * excess * settled_share(dt, lag) / dt,
-        excess * (2 * inside + way * excess),
-    )
+    unhindered = capacity * excess * settled_share(dt, lag) / dt
+    squares = excess * (2 * inside + way * excess)
     return way, hose_flow(valve["hose_linear"] + squares / unhindered, valve["hose_quadratic"], squares)
 
 

@@ -109,16 +109,22 @@ def load_robot(name: str | Path, overrides: Overrides = ()) -> Robot:
 
     Whatever was mended in its URDF, or left out, is logged as a warning. So is a muscle that cuts through a link.
     """
-    return _for_user(load_settings(name, overrides))
+    return as_robot(name, overrides)
 
 
 def as_robot(robot: Robot | str | Path, overrides: Overrides = ()) -> Robot:
     """Returns what `load_robot` does, and also takes a `Robot`, whose warnings it does not repeat."""
-    if not isinstance(robot, Robot):
-        return load_robot(robot, overrides)
-    if not (texts := override_texts(overrides)):
+    texts = override_texts(overrides)
+    if isinstance(robot, Robot) and not texts:
         return robot
-    return _for_user(robot.settings.overridden(texts), _notes(robot))
+    built, said = build_robot(as_settings(robot, texts)), _notes(robot) if isinstance(robot, Robot) else []
+    if built.settings.valves.tank and not built.valve_names:
+        problem = "the robot has no muscles or bellows for it to feed; take it away"
+        raise built.settings.error("valves.tank", problem)
+    for note in _notes(built):
+        if note not in said:
+            logging.getLogger("bathypod").warning("note: %s", note)
+    return built
 
 
 def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Settings:
@@ -126,18 +132,6 @@ def as_settings(robot: Robot | str | Path, overrides: Overrides = ()) -> Setting
     if isinstance(robot, Robot):
         return robot.settings.overridden(overrides)
     return load_settings(robot, overrides)
-
-
-def _for_user(settings: Settings, said: Sequence[str] = ()) -> Robot:
-    """Builds a robot, and logs those of its notes that have not been `said`."""
-    robot = build_robot(settings)
-    if settings.valves.tank and not robot.valve_names:
-        problem = "the robot has no muscles or bellows for it to feed; take it away"
-        raise settings.error("valves.tank", problem)
-    for note in _notes(robot):
-        if note not in said:
-            logging.getLogger("bathypod").warning("note: %s", note)
-    return robot
 
 
 def _notes(robot: Robot) -> list[str]:

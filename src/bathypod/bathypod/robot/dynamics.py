@@ -55,7 +55,7 @@ class Motion(TypedDict):
 
 
 class Dof(MotionSubspace):
-    """A degree of freedom. A free root has six before the joints': its linear, then its angular velocity."""
+    """This is a degree of freedom. A free root has six before the joints': its linear, then its angular velocity."""
 
     parent: int  # The next towards the root, or -1.
     body: int
@@ -78,14 +78,10 @@ def dof_records(bodies: Records[Body], floating: bool) -> Records[Dof]:
 
 
 def mass_matrix(robot: Robot, angles: Array, floating: bool = False, wet: float = 1.0) -> Array:
-    """Over its degrees of freedom, with this share of its added mass."""
+    """Returns the mass matrix over its degrees of freedom, with this share of its added mass."""
     bodies = robot.skeleton.bodies
-    dofs, frames, motions = (
-        dof_records(bodies, floating),
-        body_frames(bodies, angles),
-        zeros(Motion, len(bodies)),
-    )
-    mass = np.zeros((len(dofs), len(dofs)))
+    dofs, frames = dof_records(bodies, floating), body_frames(bodies, angles)
+    motions, mass = zeros(Motion, len(bodies)), np.zeros((len(dofs), len(dofs)))
     add_masses(bodies, robot.hulls, np.full(len(robot.hulls), wet), motions)
     propagate_motion(bodies, frames, dofs, motions)
     apply_inertia(frames, motions)
@@ -121,7 +117,7 @@ def momentum(inertia: Inertia, velocity: AnyVector, spin: AnyVector) -> tuple[Ve
 
 @inlined
 def placed(inertia: Inertia, rotation: Matrix, position: Vector) -> Inertia:
-    """An inertia given in a frame at this pose, about the origin of the outer frame."""
+    """Returns an inertia that is given in a frame at this pose, about the origin of the outer frame."""
     linear, coupling = _symmetric(_turned(inertia[0], rotation)), _turned(inertia[1], rotation)
     shifted = _plus(coupling, _crossed(position, linear))
     transfer = _plus(
@@ -143,7 +139,7 @@ def _symmetric(m: Matrix) -> Matrix:
 
 @inlined
 def _crossed(a: Vector, m: Matrix) -> Matrix:
-    """-m [a]x."""
+    """Returns -m [a]x."""
     return cross(a, m[0]), cross(a, m[1]), cross(a, m[2])
 
 
@@ -156,7 +152,7 @@ def _plus(m: Matrix, n: Matrix) -> Matrix:
 def propagate_motion(
     bodies: Records[Body], frames: Records[Frame], dofs: Records[Dof], motions: Records[Motion]
 ) -> None:
-    """Each body's twist, and how that changes while no degree of freedom accelerates.
+    """Sets each body's twist, and how that changes while no degree of freedom accelerates.
 
     Velocities lag positions by half a step, so each goes on by half of its last gain. Without that, whatever
     the Munk moment or a spin makes oscillate would grow at any length of step.
@@ -193,7 +189,7 @@ def velocity_at(motion: Motion, point: AnyVector) -> Vector:
 
 @inlined
 def push(motion: Motion, point: AnyVector, force: AnyVector, torque: AnyVector) -> None:
-    """Add a force at a point, and a torque, to what acts on a body."""
+    """Adds a force at a point, and a torque, to what acts on a body."""
     store(motion["force"], add(motion["force"], force))
     store(motion["torque"], add(motion["torque"], add(torque, cross(point, force))))
 
@@ -202,7 +198,7 @@ def push(motion: Motion, point: AnyVector, force: AnyVector, torque: AnyVector) 
 def apply_weight(
     gravity: float, height: float, bodies: Records[Body], frames: Records[Frame], motions: Records[Motion]
 ) -> float:
-    """Start each body's sum of forces with its weight. Returns the potential energy."""
+    """Starts each body's sum of forces with its weight. Returns the potential energy."""
     potential = 0.0
     for index in range(len(bodies)):
         weight = 0.0, 0.0, -gravity * bodies[index]["mass"]
@@ -215,7 +211,7 @@ def apply_weight(
 
 @inlined
 def apply_inertia(frames: Records[Frame], motions: Records[Motion]) -> float:
-    """Place each body's inertia, and add its Coriolis and centrifugal forces. Returns the kinetic energy.
+    """Places each body's inertia, and adds its Coriolis and centrifugal forces. Returns the kinetic energy.
 
     A body's own mass behaves the same in a frame that drifts with the water, so one sum serves it and
     its added mass. The energy is that in this frame too.
@@ -240,7 +236,7 @@ def apply_inertia(frames: Records[Frame], motions: Records[Motion]) -> float:
 
 @inlined
 def gather(bodies: Records[Body], motions: Records[Motion], dofs: Records[Dof], mass: Array) -> None:
-    """Sum forces and inertias towards the root, into generalised forces and the lower mass matrix."""
+    """Sums forces and inertias towards the root, into generalised forces and the lower mass matrix."""
     for index in range(len(bodies) - 1, 0, -1):
         motion, parent = motions[index], motions[bodies[index]["parent"]]
         push(parent, ZERO, vector(motion["force"]), vector(motion["torque"]))
@@ -260,13 +256,13 @@ def gather(bodies: Records[Body], motions: Records[Motion], dofs: Records[Dof], 
 
 @inlined
 def along(dof: Dof, force: Vector, torque: Vector) -> float:
-    """The part of a wrench that works on one degree of freedom."""
+    """Returns the part of a wrench that works on one degree of freedom."""
     return dot(dof["slide"], force) + dot(dof["spin"], torque)
 
 
 @kernel
 def add_masses(bodies: Records[Body], hulls: Records[Hull], wet: Array, motions: Records[Motion]) -> None:
-    """Set each body's own inertia to its rigid one plus the added mass of its wet hulls."""
+    """Sets each body's own inertia to its rigid one plus the added mass of its wet hulls."""
     for index in range(len(bodies)):
         body = bodies[index]
         rigid = diagonal((body["mass"], body["mass"], body["mass"])), NO_MATRIX, matrix(body["inertia"])

@@ -34,7 +34,7 @@ class Body(TypedDict):
 
 
 class MotionSubspace(TypedDict):
-    """The twist for a unit rate of a joint: a spin, and the velocity at the frames' origin."""
+    """A unit rate of a joint gives this twist: a spin, and the velocity at the frames' origin."""
 
     spin: Array3
     slide: Array3
@@ -46,7 +46,7 @@ class Frame(MotionSubspace):
 
 
 def body_frames(bodies: Records[Body], angles: Array, root_rotation: Array | None = None) -> Records[Frame]:
-    """The frame of each body at these joint angles, with the root at the origin."""
+    """Returns the frame of each body at these joint angles, with the root at the origin."""
     frames = zeros(Frame, len(bodies))
     frames["rotation"][0] = np.eye(3) if root_rotation is None else root_rotation
     place_bodies(bodies, np.array(angles, dtype=float), frames)
@@ -55,7 +55,7 @@ def body_frames(bodies: Records[Body], angles: Array, root_rotation: Array | Non
 
 @kernel
 def place_bodies(bodies: Records[Body], angles: Array, frames: Records[Frame]) -> None:
-    """Fill in every frame from that of the root, `frames[0]`."""
+    """Fills in every frame from that of the root, `frames[0]`."""
     for index in range(1, len(bodies)):
         body, frame = bodies[index], frames[index]
         parent = frames[body["parent"]]
@@ -75,11 +75,11 @@ def place_bodies(bodies: Records[Body], angles: Array, frames: Records[Frame]) -
 
 @inlined
 def point_on(frame: Frame, point: AnyVector) -> Vector:
-    """Where a point that is fixed in a body's frame lies."""
+    """Returns where a point that is fixed in a body's frame lies."""
     return add(frame["position"], rotate(matrix(frame["rotation"]), point))
 
 
 @inlined
 def point_rate(frame: MotionSubspace, point: AnyVector) -> Vector:
-    """The velocity that a unit rate of a body's joint gives a point beyond it: a column of the Jacobian."""
+    """Returns the velocity that a unit rate of a body's joint gives a point beyond it: a column of the Jacobian."""
     return subtract(frame["slide"], cross(point, frame["spin"]))

@@ -79,10 +79,9 @@ def tip_load(chain: PlanarChain, mount_rotation: Array) -> LoadSettings:
 def _fill_rod(link: Element, length: float, chain: PlanarChain) -> None:
     radius, middle = chain.link_diameter / 2, (length / 2, 0, 0)
     across = chain.link_mass * length**2 / 12
+    along = min(chain.link_mass * radius**2 / 2, across)
     put(link, "inertial/origin", xyz=middle)
-    set_inertial(
-        link, chain.link_mass, np.diag([min(chain.link_mass * radius**2 / 2, across), across, across])
-    )
+    set_inertial(link, chain.link_mass, np.diag([along, across, across]))
     for role in ("visual", "collision"):
         put(link, f"{role}/origin", xyz=middle, rpy=(0, _QUARTER, 0))
         put(link, f"{role}/geometry/cylinder", radius=radius, length=length)

@@ -44,7 +44,7 @@ class Routes(NamedTuple):
 
 
 def build_routes(skeleton: Skeleton, paths: Sequence[Sequence[tuple[int, Array]]]) -> Routes:
-    """The segments of each path in turn. A path's points are a body, and a position in its frame."""
+    """Returns the segments of each path in turn. A path's points are a body, and a position in its frame."""
     segments = []
     crossings: list[tuple[int, float]] = []
     for path in paths:
@@ -58,13 +58,13 @@ def build_routes(skeleton: Skeleton, paths: Sequence[Sequence[tuple[int, Array]]
 
 
 def crossed_joints(muscle: Muscle, routes: Routes) -> Indices:
-    """The joints that can change a muscle's length."""
+    """Returns the joints that can change a muscle's length."""
     segments = routes.segments[muscle["first_segment"] : muscle["end_segment"]]
     return np.unique(routes.crossings["joint"][segments["first_crossing"][0] : segments["end_crossing"][-1]])
 
 
 def path_points(muscle: Muscle, routes: Routes, frames: Records[Frame]) -> Array:
-    """Where a muscle's ends and eyelets are, with shape (points, 3)."""
+    """Returns where a muscle's ends and eyelets are, with shape (points, 3)."""
     segments = routes.segments[muscle["first_segment"] : muscle["end_segment"]]
     start = point_on(frames[segments[0]["start_body"]], segments[0]["start"])
     return np.array([start, *(point_on(frames[each["end_body"]], each["end"]) for each in segments)])
@@ -82,7 +82,7 @@ def muscle_length(muscle: Muscle, routes: Routes, frames: Records[Frame]) -> flo
 def add_moment_arms(
     muscle: Muscle, routes: Routes, frames: Records[Frame], columns: Indices, out: Array
 ) -> float:
-    """Add the gradient of a muscle's length to `out`, and return that length."""
+    """Adds the gradient of a muscle's length to `out`, and returns that length."""
     total = 0.0
     for index in range(muscle["first_segment"], muscle["end_segment"]):
         segment = routes.segments[index]
@@ -99,7 +99,7 @@ def add_moment_arms(
 def add_length_hessian(
     muscle: Muscle, routes: Routes, frames: Records[Frame], columns: Indices, out: Array
 ) -> None:
-    """Add the Hessian of a muscle's length to `out`."""
+    """Adds the Hessian of a muscle's length to `out`."""
     for index in range(muscle["first_segment"], muscle["end_segment"]):
         segment = routes.segments[index]
         end, direction, length = _place(segment, frames)
@@ -123,7 +123,7 @@ def add_length_hessian(
 
 @inlined
 def _place(segment: Segment, frames: Records[Frame]) -> tuple[Vector, Vector, float]:
-    """A segment's end, its direction and its length."""
+    """Returns a segment's end, its direction and its length."""
     end = point_on(frames[segment["end_body"]], segment["end"])
     span = subtract(end, point_on(frames[segment["start_body"]], segment["start"]))
     length = max(norm(span), 1e-12)

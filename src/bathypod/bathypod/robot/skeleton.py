@@ -20,7 +20,7 @@ from bathypod.base.vectors import AnyVector
 from bathypod.robot.kinematics import Body, body_frames
 from bathypod.robot.urdf.collisions import collision_shapes
 from bathypod.robot.urdf.couplings import fix_couplings
-from bathypod.robot.urdf.elements import axis_of, check_urdf, number
+from bathypod.robot.urdf.elements import LIMITS, axis_of, check_urdf, number
 from bathypod.robot.urdf.mending import mend_dialect, mend_inertias, turn_upright
 from bathypod.robot.urdf.tags import take_water_tags, unused_tags
 from bathypod.settings.file_cache import cached_while_unchanged
@@ -102,11 +102,8 @@ class Skeleton:
             joint = frames[frame.parentFrame]
             is_child = frame.type == pin.FrameType.BODY and frame.name != self.root_link
             if is_child and (joint.type == pin.FrameType.JOINT) == moving:
-                yield (
-                    frames[joint.parentFrame].name,
-                    frame.name,
-                    data.oMf[joint.parentFrame].actInv(data.oMf[child]),
-                )
+                parent = joint.parentFrame
+                yield frames[parent].name, frame.name, data.oMf[parent].actInv(data.oMf[child])
 
     def joints_to(self, body: int) -> list[int]:
         """Returns the joints between the root and a body, from the root outwards."""
@@ -186,9 +183,7 @@ def _read_joint(element: ElementTree.Element, body: Body) -> tuple[float, ...]:
     """Sets the body's axis, and returns the fields of its `Joint`."""
     axis, limit = axis_of(element), element.find("limit")
     body["axis"], body["prismatic"] = axis / np.linalg.norm(axis), element.get("type") == "prismatic"
-    lower, upper, effort, velocity = (
-        number(limit, key, "0") for key in ("lower", "upper", "effort", "velocity")
-    )
+    lower, upper, effort, velocity = (number(limit, key, "0") for key in LIMITS)
     losses = (number(element.find("dynamics"), key, "0") for key in ("damping", "friction"))
     travel = (-np.inf, np.inf) if element.get("type") == "continuous" else (lower, upper)
     return (*travel, effort or np.inf, velocity or np.inf, *losses)  # CAD exporters write 0 for no limit.

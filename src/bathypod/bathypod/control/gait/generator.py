@@ -24,7 +24,7 @@ _USABLE_REACH = 0.8
 _RIGHTING_ON_MUSCLES = 0.4
 """Their legs are springy and answer late, so a full reflex shakes them."""
 _UNMEASURED = np.array([0.85, 0.85, 0.6, 0.5])
-"""The shares of its feet's full speed that a robot with no measured envelope is taken to make, each way."""
+"""A robot with no measured envelope is taken to make these shares of its feet's full speed, each way."""
 _FITS, _KEEPS_UP = 0.995, 0.9
 """A shortfall is reported under these shares of the command. The first would print as 100 %."""
 _DEEPEST_CROUCH = 0.25
@@ -48,7 +48,7 @@ class GaitGenerator(PostureFollower):
         self.reset()
 
     def reset(self) -> None:
-        """Start again, standing."""
+        """Starts again, standing."""
         super().reset()
         gait, state, (x, y, _) = self._gait, self._state, self._tables.legs["home"].T
         gait.state[:] = gait.oscillators[:] = gait.steppers[:] = 0
@@ -117,7 +117,7 @@ class GaitGenerator(PostureFollower):
         return [Problem(*each) for each in found.items()]
 
     def retune(self, settings: GaitSettings) -> None:
-        """Take other settings while it walks. The feet move over to their new path within a stride."""
+        """Takes other settings while it walks. The feet move over to their new path within a stride."""
         name = self._checked(settings, self.name if settings.name == self._settings.name else settings.name)
         neurons, state = limit_cycle(settings).neurons[0], self._state
         super().retune(settings)
@@ -134,7 +134,7 @@ class GaitGenerator(PostureFollower):
         self.change_gait(name)
 
     def change_gait(self, name: str) -> None:
-        """Move over to another of the gaits for its number of legs, in the next few strides."""
+        """Moves over to another of the gaits for its number of legs, in the next few strides."""
         self.name = self._checked(self._settings, name)
         pattern, most_turn = self._settings.pattern(self.name), self._settings.max_turn
         self._gait.state["wanted"] = pattern.tempo, pattern.lift, pattern.duty, pattern.lag
@@ -146,7 +146,7 @@ class GaitGenerator(PostureFollower):
         self._state["steering"]["envelope"] = envelope
 
     def _deepest_crouch(self) -> float:
-        """Return a crouch that is well within its legs' reach, and well short of where its belly would touch."""
+        """Returns a crouch that is well within its legs' reach, and well short of where its belly would touch."""
         robot, tables = self._robot, self._tables
         trunk = robot.hulls[(robot.hulls["body"] == 0) & ~robot.hulls["soft"]]
         bottoms = trunk["position"][:, 2] - (np.abs(trunk["rotation"][:, 2]) * trunk["half"]).sum(axis=1)

@@ -21,7 +21,7 @@ from bathypod.settings.gait import GAITS
 
 MAX_LEG_JOINTS = 4
 _ENTRIES, _HOME, _SPACING = (49, 13, 27), (24, 6, 6), (0.025, 0.075, 0.025)
-"""Along x, y and z: the table's size, the standing pose's place in it, and its step as a share of the hips' height."""
+"""The table has this size, this place for the standing pose, and this step in hips' heights, along x, y and z."""
 _LARGEST_STEP = 12.0
 """A joint may turn this many radians for each share of the height. More means that the leg is nearly straight."""
 _LEAST_SIDESTEP = 0.1
@@ -54,7 +54,7 @@ class LegTables:
 
 
 def leg_tables(robot: Robot) -> LegTables:
-    """Return the tables of a robot's legs. They are shared, and must not be changed."""
+    """Returns the tables of a robot's legs. They are shared, and must not be changed."""
     return remembered(lambda: _leg_tables(robot), robot.skeleton.urdf, robot.stand, robot.legs)
 
 
@@ -86,7 +86,7 @@ def _leg_tables(robot: Robot) -> LegTables:
 
 
 def _layout(robot: Robot, frames: Records[Frame]) -> tuple[list[Leg], list[list[int]], Array, float]:
-    """Return the legs in rows, the joints that each has to itself, the feet's places and the hips' height."""
+    """Returns the legs in rows, the joints that each has to itself, the feet's places and the hips' height."""
     error, count = robot.settings.error, len(robot.legs)
     if count not in GAITS:
         raise error("feet", f"a walking robot needs four, six or eight, and this names {count}")
@@ -106,7 +106,7 @@ def _layout(robot: Robot, frames: Records[Frame]) -> tuple[list[Leg], list[list[
 
 
 def _reach_of(reached: Mask, homes: Array, height: float) -> tuple[float, float]:
-    """Return `LegTables.reach`. `reached` says where on the ground all the feet can get to."""
+    """Returns `LegTables.reach`. `reached` says where on the ground all the feet can get to."""
     lines = reached[:, reached.shape[1] // 2], reached[_HOME[0]]
     x, y = (
         ((line & line[::-1]).sum() // 2 + 0.5) * step * height
@@ -119,7 +119,7 @@ def _reach_of(reached: Mask, homes: Array, height: float) -> tuple[float, float]
 
 @kernel
 def look_up(leg: LegTable, table: Array, offset: Vector, angles: Array) -> None:
-    """Set a leg's `angles` for a foot this far from its home, in shares of the hips' height."""
+    """Sets a leg's `angles` for a foot this far from its home, in shares of the hips' height."""
     (i, x), (k, z), sidesteps = _cell(offset, 0), _cell(offset, 2), table.shape[1] > 1
     j, y = _cell(offset, 1) if sidesteps else (0, 0.0)
     for joint in range(leg["count"]):
@@ -148,7 +148,7 @@ def _fill(
     table: Array,
     reached: Mask,
 ) -> None:
-    """Work outwards from the standing pose: up and down, then sideways, then along. The bodies are the leg's own.
+    """Works outwards from the standing pose: up and down, then sideways, then along. The bodies are the leg's own.
 
     An entry out of reach repeats its neighbour.
     """
@@ -188,7 +188,7 @@ def _solve(
     height: float,
     sideways_weight: float,
 ) -> bool:
-    """Move a foot to `goal` by damped least squares, within the joints' limits. Says whether it got there."""
+    """Moves a foot to `goal` by damped least squares, within the joints' limits. Says whether it got there."""
     damping = (0.003 * height) ** 2
     for _ in range(5):
         place_bodies(bodies, angles, frames)

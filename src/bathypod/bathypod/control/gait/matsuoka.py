@@ -45,7 +45,7 @@ class LimitCycle:
 
 @kernel
 def advance_neurons(neurons: Neurons, state: Array, drive: float, dt: float) -> None:
-    """Take one Euler step. `drive` excites the flexor and inhibits the extensor."""
+    """Takes one Euler step. `drive` excites the flexor and inhibits the extensor."""
     outputs = max(state[0], 0.0), max(state[2], 0.0)
     for side in range(2):
         u, v = state[2 * side], state[2 * side + 1]
@@ -56,13 +56,13 @@ def advance_neurons(neurons: Neurons, state: Array, drive: float, dt: float) -> 
 
 @kernel
 def output(state: Array) -> float:
-    """Return y_flexor - y_extensor."""
+    """Returns y_flexor - y_extensor."""
     return max(state[0], 0.0) - max(state[2], 0.0)
 
 
 @kernel
 def phasor(neurons: Neurons, state: Array) -> tuple[float, float]:
-    """Return the output and the output a quarter cycle ago, over its amplitude: nearly a cosine and a sine.
+    """Returns the output and the output a quarter cycle ago, over its amplitude: nearly a cosine and a sine.
 
     The adaptation is the output through a first-order lag, so the second follows from the present state.
     """
@@ -74,7 +74,7 @@ def phasor(neurons: Neurons, state: Array) -> tuple[float, float]:
 
 @kernel
 def cycle_phase(neurons: Neurons, cosine: float, sine: float) -> float:
-    """Return the time since the phasor's angle was zero, in periods, from -0.5 to 0.5.
+    """Returns the time since the phasor's angle was zero, in periods, from -0.5 to 0.5.
 
     The angle itself is no clock: it races while the neurons change over.
     """
@@ -84,12 +84,12 @@ def cycle_phase(neurons: Neurons, cosine: float, sine: float) -> float:
 
 
 def limit_cycle(gait: GaitSettings) -> LimitCycle:
-    """Run a lone oscillator until it repeats."""
+    """Runs a lone oscillator until it repeats."""
     return _limit_cycle(gait.tau1, gait.adaptation_time, gait.inhibition, gait.adaptation)
 
 
 def stride_period(gait: GaitSettings, name: GaitName) -> float:
-    """Return the oscillators' period, in s, when they are left to themselves."""
+    """Returns the oscillators' period, in s, when they are left to themselves."""
     return limit_cycle(gait).neurons["period"].item() / gait.pattern(name).tempo
 
 
@@ -126,7 +126,7 @@ def _run(neurons: Neurons, dt: float, states: Array, outputs: Array) -> None:
 
 
 def delays(gait: GaitName, legs: int) -> Array:
-    """Return the share of a cycle by which each leg lags, left and right from front to back."""
+    """Returns the share of a cycle by which each leg lags, left and right from front to back."""
     row, side = np.divmod(np.arange(legs), 2)
     in_turn = side / 2 - row / legs
     lags = {"walk": in_turn, "wave": in_turn, "pace": side / 2, "bound": row / 2}

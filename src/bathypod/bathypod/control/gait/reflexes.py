@@ -12,9 +12,9 @@ from bathypod.base.vectors import Vector, approach, clamp
 from bathypod.devices.bus import Estimate
 
 _SLOPE_CYCLES, _TILT_CYCLES, _AHEAD_CYCLES = 2.0, 0.04, 0.05
-"""In strides: the time constants of the level and of the tilt, and how far ahead the tilt is predicted."""
+"""These are, in strides, the time constants of the level and the tilt, and how far ahead the tilt is predicted."""
 _LEAN_CYCLES = 10.0, 2.0
-"""The lean's time constants in roll and in pitch. A quicker lean to the side sets a tall, narrow robot swaying."""
+"""The lean has these time constants in roll and pitch. A quicker roll sets a tall, narrow robot swaying."""
 _STANDING = 0.01
 """Under this activity the robot stands, and takes its attitude for level."""
 _STANCE_GAIN, _SWING_GAIN, _FLEXOR_GAIN = 0.17, 0.8, 2.5
@@ -23,7 +23,7 @@ excited by the third."""
 _PITCH_GAIN = 0.42
 """The feet move this far under the body for each radian of pitch."""
 _LEARNING, _FORGETTING_CYCLES, _MOST_BALANCE = 0.6, 8.0, 0.15
-"""The gain, the time constant and the limit of the shift that balances the body over its feet."""
+"""These are the gain, the time constant and the limit of the shift that balances the body over its feet."""
 _DEAD_BAND, _LIFT_GAIN, _MOST_EXTRA_LIFT, _LIFT_SMOOTHING = 0.002, 12.0, 0.12, 0.12
 """These turn the difference between two footfalls into extra lift, which is smoothed over footfalls."""
 _FULL_SURGE = 0.08
@@ -54,7 +54,7 @@ class Footfall(TypedDict):
 
 @kernel
 def sense_tilt(reflexes: Reflexes, estimate: Estimate, activity: float, cycles: float, period: float) -> None:
-    """Follow the body's slope and tilt. `activity` is from 0, while it stands, to 1."""
+    """Follows the body's slope and tilt. `activity` is from 0, while it stands, to 1."""
     slope, level, tilt, cycles = reflexes["slope"], reflexes["level"], reflexes["tilt"], activity * cycles
     for axis, angle in enumerate((estimate["roll"], estimate["pitch"])):
         reflexes["balance"][axis] *= 1 - cycles / _FORGETTING_CYCLES
@@ -67,7 +67,7 @@ def sense_tilt(reflexes: Reflexes, estimate: Estimate, activity: float, cycles: 
 
 @kernel
 def crouch(reflexes: Reflexes, surge: float, stands: bool, dt: float) -> None:
-    """Crouch to stand in a surge, which the robot senses in the water's pressure."""
+    """Crouches to stand in a surge, which the robot senses in the water's pressure."""
     wanted = reflexes["deepest"] * clamp(surge / _FULL_SURGE - 0.5, 0.0, 1.0) if stands else 0.0
     reflexes["crouch"] = approach(reflexes["crouch"], wanted, dt * (_SINKING if stands else _RISING))
 
@@ -81,7 +81,7 @@ def leaning(reflexes: Reflexes) -> Vector:
 
 @kernel
 def right_body(reflexes: Reflexes, home: Vector, swinging: float, cycles: float) -> tuple[Vector, float]:
-    """Return how far to move a foot, and its oscillator's input. `swinging` is from 0, in stance, to 1 at the top.
+    """Returns how far to move a foot, and its oscillator's input. `swinging` is from 0, in stance, to 1 at the top.
 
     A body that keeps tipping towards the feet that swing has its weight off their middle, so they all move that way.
     """

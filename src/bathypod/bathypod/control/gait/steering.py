@@ -53,7 +53,7 @@ _MOST_HEADING_ERROR = 0.3
 
 @kernel
 def fit(envelope: Array, twist: AnyVector) -> tuple[Vector, float]:
-    """Return the twist inside the envelope, and the share of it that is left. What it cannot do at all is dropped.
+    """Returns the twist inside the envelope, and the share of it that is left. What it cannot do at all is dropped.
 
     Inside, the three parts add up to no more than 1, each as a share of its own limit.
     """
@@ -68,7 +68,7 @@ def fit(envelope: Array, twist: AnyVector) -> tuple[Vector, float]:
 
 @kernel
 def foot_velocity(twist: Vector, x: float, y: float, sidesteps: bool) -> tuple[float, float]:
-    """Return the body's velocity over the ground, above a foot at this place."""
+    """Returns the body's velocity over the ground, above a foot at this place."""
     return twist[0] - twist[2] * y, twist[1] + twist[2] * x if sidesteps else 0.0
 
 
@@ -76,7 +76,7 @@ def foot_velocity(twist: Vector, x: float, y: float, sidesteps: bool) -> tuple[f
 def steer(
     steering: Steering, legs: Records[LegTable], command: Array, estimate: Estimate, dt: float, cycles: float
 ) -> Vector:
-    """Return the feet's twist. `cycles` is `dt` in strides, or zero while it stands."""
+    """Returns the feet's twist. `cycles` is `dt` in strides, or zero while it stands."""
     wanted, steering["fitted"] = fit(steering["envelope"], command)
     is_open = not math.isnan(steering["drive"])
     if is_open:
@@ -115,7 +115,7 @@ def is_zero(twist: AnyVector) -> bool:
 
 @kernel
 def foot_demand(full_speed: Array, legs: Records[LegTable], twist: Vector) -> float:
-    """Return the longest stride that this twist takes of any leg, as a share of the longest that there is."""
+    """Returns the longest stride that this twist takes of any leg, as a share of the longest that there is."""
     most = 0.0
     for leg in legs:
         if not full_speed[1]:

@@ -69,7 +69,7 @@ class Gait(NamedTuple):
 
 
 _START_CYCLES, _CHANGE_CYCLES, _SMOOTHING_CYCLES = 0.6, 3.0, 0.2
-"""The strides that it takes to start stepping, to change its gait, and for a foot to catch up with its oscillator."""
+"""It takes these strides to start stepping, to change its gait, and for a foot to catch up with its oscillator."""
 _MID_SWING = 0.018
 """An oscillator has this phase in the middle of the swing."""
 _OVERREACH = 1.5
@@ -78,7 +78,7 @@ _OVERREACH = 1.5
 
 @kernel
 def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
-    """Set the legs' targets among the bus's requests."""
+    """Sets the legs' targets among the bus's requests."""
     state, dt, estimate, status = gait.state[0], timers[0]["dt"], bus.estimate[0], bus.status[0]
     steering, reflexes, pattern = state["steering"], state["reflexes"], state["pattern"]
     period = state["neurons"]["period"] / pattern["tempo"]
@@ -105,7 +105,7 @@ def advance_gait(gait: Gait, timers: Records[Timer], bus: Bus) -> bool:
 def _place_feet(
     gait: Gait, twist: Vector, cycles: float, period: float, angles: Array, targets: Array
 ) -> None:
-    """Move each foot along its path, add the reflexes, and feed its measured place back to its oscillator."""
+    """Moves each foot along its path, adds the reflexes, and feeds its measured place back to its oscillator."""
     state = gait.state[0]
     reflexes, pattern, height = state["reflexes"], state["pattern"], state["height"]
     activity, lean = _smooth_step(state["activity"]), leaning(reflexes)
@@ -132,14 +132,14 @@ def _place_feet(
 
 @kernel
 def full_speed(state: GaitState, pattern: Pattern) -> Vector:
-    """Return a planted foot's speed under the body at the longest stride, along x and along y."""
+    """Returns a planted foot's speed under the body at the longest stride, along x and along y."""
     stance = (1 - _swing_share(pattern)) * state["neurons"]["period"]
     return scale(2 * pattern["tempo"] / stance, state["reach"])
 
 
 @kernel
 def swing_phase(neurons: Neurons, oscillator: Oscillator) -> float:
-    """Return its phase, in cycles from the middle of its foot's swing."""
+    """Returns its phase, in cycles from the middle of its foot's swing."""
     return _wrap(cycle_phase(neurons, oscillator["cosine"], oscillator["sine"]) - _MID_SWING)
 
 
@@ -152,7 +152,7 @@ def _step(
     cycles: float,
     period: float,
 ) -> None:
-    """Move a foot with the ground, and in swing towards where it must land for its stance to centre on its home.
+    """Moves a foot with the ground, and in swing towards where it must land for its stance to centre on its home.
 
     While the gait changes, an oscillator may skip part of its cycle. Its foot then moves faster, and does not jump.
     """
@@ -171,7 +171,7 @@ def _step(
 
 @kernel
 def _swing_share(pattern: Pattern) -> float:
-    """Return the share of the cycle in which a foot moves over the ground. It is lifted for a little longer."""
+    """Returns the share of the cycle in which a foot moves over the ground. It is lifted for a little longer."""
     return 0.9 * (1 - pattern["duty"])
 
 
@@ -188,7 +188,7 @@ def _smooth_step(share: float) -> float:
 
 @kernel
 def _foot_lead(leg: LegTable, angles: Array, targets: Array) -> Vector:
-    """Return how far the foot is from where it was told to be. A joint that is not measured counts as there."""
+    """Returns how far the foot is from where it was told to be. A joint that is not measured counts as there."""
     lead = ZERO
     for j in range(leg["count"]):
         error = angles[leg["joints"][j]] - targets[leg["joints"][j]]

@@ -46,9 +46,8 @@ def fix_couplings(robot: Element) -> tuple[dict[str, str], list[str]]:
     root, above = link_tree(robot)
     moved_by: dict[str, list[Element]] = {root: []}
     for link, joint in above.items():
-        moved_by[link] = moved_by[joint_end(joint, "parent")] + (
-            [] if joint.get("type") == "fixed" else [joint]
-        )
+        own = [] if joint.get("type") == "fixed" else [joint]
+        moved_by[link] = moved_by[joint_end(joint, "parent")] + own
     followers = [j for j in joints.values() if j.find("mimic") is not None and j.get("type") != "fixed"]
     reasons = {
         link: f"joint '{joint.get('name')}': <mimic> is not supported in a leg, or with muscles; "

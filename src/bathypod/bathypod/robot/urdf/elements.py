@@ -16,6 +16,7 @@ from bathypod.base.errors import InputError, suggest
 from bathypod.base.records import Array
 from bathypod.settings.chain import MAX_JOINTS
 
+LIMITS = ("lower", "upper", "effort", "velocity")
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
 _INERTIA_KEYS = ["i" + "".join(sorted(row + column)) for row in "xyz" for column in "xyz"]
 _MOST_LISTED = 20
@@ -122,9 +123,8 @@ def add_fixed_link(robot: Element, name: str, parent: str = "", child: str = "")
     """Adds a link under `parent` or above `child`, and returns it and its joint."""
     while name in {element.get("name") for element in robot}:
         name += "_"
-    return SubElement(robot, "link", name=name), add_joint(
-        robot, name, "fixed", parent or name, child or name
-    )
+    link = SubElement(robot, "link", name=name)
+    return link, add_joint(robot, name, "fixed", parent or name, child or name)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import pinocchio as pin
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array
 from bathypod.robot.urdf.elements import (
+    LIMITS,
     add_fixed_link,
     blaming,
     inertia_of,
@@ -107,7 +108,7 @@ def _mend_limits(robot: Element) -> list[str]:
             joint[:] = [part for part in joint if part.tag not in ("limit", "dynamics", "safety_controller")]
             continue
         with blaming(joint):
-            given = {key: number(limit, key, "0") for key in (*_ENDS, "effort", "velocity")}
+            given = {key: number(limit, key, "0") for key in LIMITS}
         ranged = any_range and limit is not None and any(map(limit.get, _ENDS))
         if kind == "revolute" and not ranged:
             joint.set("type", "continuous")
