@@ -33,9 +33,9 @@ def colcon(clone, environment="", options=""):
 
 def test_the_launch_works_after_a_build_with_symlinks(ros, clone):
     (clone / ".venv").symlink_to(sys.prefix)  # What the build would download.
-    (stranger := clone.parents[1] / "python3").write_text(
-        "#!/bin/sh\nexit 1\n"
-    )  # As pyenv's, it lacks ROS's packages.
+    os.utime(clone / "pyproject.toml", (0, 0))  # So that make never installs the clone in that.
+    stranger = clone.parents[1] / "python3"  # As pyenv's, it lacks ROS's packages.
+    stranger.write_text("#!/bin/sh\nexit 1\n")
     stranger.chmod(0o755)
     built = colcon(clone, f"PATH={stranger.parent}:$PATH", "--symlink-install")
     assert built.returncode == 0, built.stdout + built.stderr
