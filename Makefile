@@ -35,6 +35,7 @@ lint: .venv/installed-test
 
 docs: .venv/installed-core
 	$(BIN)/python tools/settings_page.py > docs/settings.md
+	$(BIN)/python tools/sensors_page.py > docs/sensors.md
 
 benchmark: .venv/installed-benchmark
 	for script in benchmarks/*.py; do OPENBLAS_NUM_THREADS=1 $(BIN)/python $$script || exit 1; done

@@ -1,4 +1,4 @@
-# The nickel catheter tip of Joli, Seguy and Feng. docs/bellows.md describes every key.
+# The nickel catheter tip of Joli, Seguy and Feng. docs/bellows.md#the-bellows-file explains the keys.
 format: 2
 bellows:
   convolutions: 100                   # paper

@@ -1,4 +1,4 @@
-# An upright neck that carries a camera: the first draft in docs/designing-a-neck.md, which buckles.
+# An upright neck that carries a camera: the first draft of docs/tutorials.md#designing-a-neck, which buckles.
 # Every value is our own choice. The muscle type is fitted to the simulated readings in bench/muscle.csv.
 format: 2
 muscle_types:

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 SNIPPETS = {
     page.name: "\n".join(blocks)
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    if page.name != "api.md" and (blocks := re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
 }
 
 

@@ -130,7 +130,7 @@ def test_a_bellows_alone_hangs_from_base_link(ros):
 
 @contextmanager
 def keyboard(namespace):
-    """The command of docs/rviz.md, on a terminal of its own."""
+    """The command of docs/ros.md#driving-from-the-keyboard, on a terminal of its own."""
     keys, terminal = pty.openpty()
     command = "ros2 run teleop_twist_keyboard teleop_twist_keyboard --ros-args -p speed:=0.2 -p turn:=0.1"
     words = [*command.split(), "-r", f"__ns:=/{namespace}"]
