@@ -80,9 +80,8 @@ class Actuator:
     @property
     def is_possible(self) -> bool:
         """Whether a file could describe it."""
-        changes = np.outer(
-            (self.axial_stiffening, self.bending_stiffening), (self.min_pressure, self.max_pressure)
-        )
+        stiffenings = self.axial_stiffening, self.bending_stiffening
+        changes = np.outer(stiffenings, (self.min_pressure, self.max_pressure))
         return self.tip_length >= 0 and bool(changes.min() > LEAST_STIFFNESS - 1)
 
     @property

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,9 +11,22 @@ import numpy as np
 from bathypod.base.compiled import allocating_kernel
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.records import Array
-from bathypod.base.vectors import ZERO, Vector, clamp, cross, dot, norm, scale, subtract, vector
+from bathypod.base.vectors import (
+    ZERO,
+    Vector,
+    add,
+    add_scaled,
+    clamp,
+    cross,
+    dot,
+    norm,
+    scale,
+    store,
+    subtract,
+    vector,
+)
 from bathypod.bellows.actuator import Actuator
-from bathypod.bellows.elimination import eliminate
+from bathypod.bellows.newton import eliminate
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve, unit_vector
 from bathypod.bellows.sweep import SolverState
@@ -26,6 +39,11 @@ _FULL_STEPS = 20
 _MAX_STEPS = 200
 _FAR = 0.3
 """A direction that is missed by more radians than this may be only a local best."""
+_SECOND_PLACE = 3e-4
+"""The weight of extension or pressure beside direction, which they disturb by about its square."""
+_MAX_TURN = 0.5
+_VENTED = 2e-6
+"""A pressure under this part of the range is rounding, and becomes a plain zero."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +88,14 @@ def aim(
 
     first = ZERO if start is None else start.pressures.clip(actuator.min_pressure, actuator.max_pressure)
     found = _descend(shape_at, shape_at(first, start), goal, extension)
-    if start is None and found.direction_error > _FAR:
-        corner = max(_corners(actuator, shape_at), key=lambda shape: shape.direction @ goal)
-        if corner.direction @ goal > found.shape.direction @ goal:
-            return _descend(shape_at, corner, goal, extension)
-    return found
-
-
-def _corners(actuator: Actuator, shape_at: Callable[..., Shape]) -> Iterator[Shape]:
-    yield shape_at(ZERO)
-    for pressures in itertools.product((actuator.min_pressure, actuator.max_pressure), repeat=3):
+    if start is not None or found.direction_error <= _FAR:
+        return found
+    starts = [found.shape]
+    for pressures in (ZERO, *itertools.product((actuator.min_pressure, actuator.max_pressure), repeat=3)):
         with suppress(ComputationError):
-            yield shape_at(pressures)
+            starts.append(shape_at(pressures))
+    nearest = max(starts, key=lambda shape: shape.direction @ goal)
+    return found if nearest is found.shape else _descend(shape_at, nearest, goal, extension)
 
 
 def _descend(shape_at: Callable[..., Shape], shape: Shape, goal: Vector, extension: float | None) -> Aim:
@@ -92,7 +106,7 @@ def _descend(shape_at: Callable[..., Shape], shape: Shape, goal: Vector, extensi
     reach = math.nan if extension is None else actuator.reach + extension
     damping = 1.0
     for count in range(_MAX_STEPS):
-        pressures, angle = aim_step(shape.state, shape.sensitivity, goal, reach, actuator.length, limits)
+        pressures, angle = _step(shape.state, shape.by_pressure, goal, reach, actuator.length, limits)
         if damping < 1:
             pressures = shape.pressures + damping * (pressures - shape.pressures)
         if np.abs(pressures - shape.pressures).max() < least:
@@ -106,22 +120,9 @@ def _descend(shape_at: Callable[..., Shape], shape: Shape, goal: Vector, extensi
     raise ComputationError("the search for the pressures did not converge")
 
 
-_SECOND_PLACE = 3e-4
-"""The weight of extension or pressure beside direction, which they disturb by about its square."""
-_MAX_TURN = 0.5
-_VENTED = 2e-6
-"""A pressure under this part of the range is rounding, and becomes a plain zero."""
-_FREE, _LOW, _HIGH = range(3)
-
-
 @allocating_kernel
-def aim_step(
-    state: SolverState,
-    sensitivity: Array,
-    goal: Vector,
-    reach: float,
-    length: float,
-    limits: tuple[float, float],
+def _step(
+    state: SolverState, slopes: Array, goal: Vector, reach: float, length: float, limits: tuple[float, float]
 ) -> tuple[Array, float]:
     """Return the next pressures, and the present angle from the tip's axis to `goal`.
 
@@ -133,64 +134,48 @@ def aim_step(
     if norm(normal) < 1e-300:  # Ahead there is no turn to make, and behind any turn will do.
         normal = vector(state.plates[0, 0])
     turn = scale(angle / norm(normal), normal)
-    span, distance = limits[1] - limits[0], norm(position)
+    span, distance, present = limits[1] - limits[0], norm(position), vector(state.load)
 
     rows = np.zeros((6, 4))  # [J | r], for the least |J dp - r|.
+    store(rows[:3, 3], turn)
     for bellows in range(3):
-        spin = sensitivity[3, 6 + bellows], sensitivity[4, 6 + bellows], sensitivity[5, 6 + bellows]
-        shift = sensitivity[0, 6 + bellows], sensitivity[1, 6 + bellows], sensitivity[2, 6 + bellows]
-        tilt = subtract(spin, scale(dot(spin, axis), axis))
-        for row in range(3):
-            rows[row, bellows], rows[row, 3] = tilt[row], turn[row]
+        shift, spin = slopes[:3, bellows], slopes[3:, bellows]
+        store(rows[:3, bellows], add_scaled(spin, -dot(spin, axis), axis))
         if math.isnan(reach):
             rows[3 + bellows, bellows] = _SECOND_PLACE / span
-            rows[3 + bellows, 3] = -_SECOND_PLACE * state.load[bellows] / span
+            rows[3 + bellows, 3] = -_SECOND_PLACE * present[bellows] / span
         else:
             rows[3, bellows] = _SECOND_PLACE * dot(shift, position) / (distance * length)
             rows[3, 3] = _SECOND_PLACE * clamp((reach - distance) / length, -1.0, 1.0)
 
-    pressures = _bounded_least_squares(rows, state.load, limits)
-    predicted = 0.0
-    for row in range(3):
-        change = 0.0
-        for bellows in range(3):
-            change += rows[row, bellows] * (pressures[bellows] - state.load[bellows])
-        predicted += change * change
+    best = _bounded_least_squares(rows, present, limits)
+    step, pressures = subtract(best, present), np.zeros((1, 3))[0]
+    predicted = norm((dot(rows[0], step), dot(rows[1], step), dot(rows[2], step)))
+    if predicted > _MAX_TURN:
+        best = add_scaled(present, _MAX_TURN / predicted, step)
     for bellows in range(3):
-        if predicted > _MAX_TURN**2:
-            step = pressures[bellows] - state.load[bellows]
-            pressures[bellows] = state.load[bellows] + step * _MAX_TURN / math.sqrt(predicted)
-        if abs(pressures[bellows]) < _VENTED * span:
-            pressures[bellows] = 0.0
+        pressures[bellows] = 0.0 if abs(best[bellows]) < _VENTED * span else best[bellows]
     return pressures, angle
 
 
 @allocating_kernel
-def _bounded_least_squares(rows: Array, present: Array, limits: tuple[float, float]) -> Array:
-    """Find the best pressures within the limits. Each of the three is free or at one, so it tries all 27 cases."""
-    best, least = np.zeros((1, 3))[0], math.inf
-    system = np.zeros((3, 4))
+def _bounded_least_squares(rows: Array, present: Vector, limits: tuple[float, float]) -> Vector:
+    """Find the best pressures within the limits. Each of the three is at one or is free, so it tries all 27 cases."""
+    best, least, (low, high) = ZERO, math.inf, limits
     for case in range(27):
-        roles = case % 3, case // 3 % 3, case // 9
-        for bellows in range(3):
-            for column in range(4):
-                system[bellows, column] = 0.0
-                if roles[bellows] == _FREE:
-                    for row in range(6):
-                        system[bellows, column] += rows[row, bellows] * rows[row, column]
-            if roles[bellows] != _FREE:
-                system[bellows, bellows] = 1.0
-                system[bellows, 3] = limits[roles[bellows] - _LOW] - present[bellows]
+        system = np.zeros((3, 4))
+        for bellows, role in enumerate((case % 3, case // 3 % 3, case // 9)):
+            if role:
+                system[bellows, bellows], system[bellows, 3] = 1.0, limits[role - 1] - present[bellows]
+                continue
+            for row in range(6):
+                for column in range(4):
+                    system[bellows, column] += rows[row, bellows] * rows[row, column]
         eliminate(system)
-        trial = (
-            clamp(present[0] + system[0, 3], limits[0], limits[1]),
-            clamp(present[1] + system[1, 3], limits[0], limits[1]),
-            clamp(present[2] + system[2, 3], limits[0], limits[1]),
-        )
-        step, cost = subtract(trial, vector(present)), 0.0
+        a, b, c = add(present, system[:, 3])
+        trial, cost = (clamp(a, low, high), clamp(b, low, high), clamp(c, low, high)), 0.0
         for row in range(6):
-            cost += (dot(vector(rows[row]), step) - rows[row, 3]) ** 2
+            cost += (dot(rows[row], subtract(trial, present)) - rows[row, 3]) ** 2
         if cost < least:
-            least = cost
-            best[0], best[1], best[2] = trial
+            best, least = trial, cost
     return best

@@ -14,8 +14,7 @@ import numpy as np
 
 from bathypod.base.compiled import allocating_kernel, kernel
 from bathypod.base.records import Array
-from bathypod.base.vectors import ZERO, Vector, add, cross, dot, norm, scale, subtract, vector
-from bathypod.bellows.elimination import eliminate, is_positive_definite
+from bathypod.base.vectors import ZERO, Vector, add, cross, dot, norm, scale, store, subtract, vector
 from bathypod.bellows.sweep import (
     BEND_X,
     IMBALANCE,
@@ -39,6 +38,11 @@ _FORCE_SLACK = 500.0
 """The tolerance on forces over that on the pose, when forces are in bending stiffness per length."""
 _MAX_GROWTH = 24.0
 """Under a tension T the sweep's rounding grows as exp(L sqrt(T / EI)); this bounds the exponent."""
+_CLAMP = 1e5
+"""How much stiffer than a bellows the spring is that stands for a held end."""
+_UNKNOWNS = 12
+SENSITIVITIES = 15
+"""The tip's force and moment, and then three each of pressure, axial stiffness and bending stiffness."""
 
 
 @allocating_kernel
@@ -111,11 +115,6 @@ def _range_of_model(springs: Springs, state: SolverState) -> int:
     return SETTLED
 
 
-_UNKNOWNS = 12
-SENSITIVITIES = 15
-"""The tip's force and moment, and then three each of pressure, axial stiffness and bending stiffness."""
-
-
 @kernel
 def mismatch(state: SolverState, bellows: int) -> tuple[Vector, Vector]:
     """Return the shift and turn from the plate as bellows a holds it, to the plate as this one does."""
@@ -129,8 +128,7 @@ def mismatch(state: SolverState, bellows: int) -> tuple[Vector, Vector]:
 @kernel
 def plate_imbalance(state: SolverState, load: Array) -> tuple[Vector, Vector]:
     """Return the wrench of a load, less what the bellows carry."""
-    force, moment = vector(load[3:6]), vector(load[6:9])
-    moment = add(moment, cross(vector(state.plates[0, 3]), force))
+    force, moment = vector(load[3:6]), add(load[6:9], cross(state.plates[0, 3], load[3:6]))
     for bellows in range(3):
         force = subtract(force, vector(state.wrenches[bellows, :3]))
         moment = subtract(moment, vector(state.wrenches[bellows, 3:]))
@@ -162,10 +160,8 @@ def tip_sensitivity(state: SolverState) -> Array:
     twists, extra = np.zeros((3, 6, width)), np.zeros((6, width))
     for axis in range(3):
         unit = 1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)
-        lever = cross(vector(state.plates[0, 3]), unit)
         extra[axis, _UNKNOWNS + axis] = extra[3 + axis, _UNKNOWNS + 3 + axis] = 1.0
-        for row in range(3):
-            extra[3 + row, _UNKNOWNS + axis] = lever[row]
+        store(extra[3:, _UNKNOWNS + axis], cross(state.plates[0, 3], unit))
     for kind in range(3):
         for bellows in range(3):
             for row in range(6):
@@ -197,9 +193,8 @@ def _glue(state: SolverState, twists: Array, extra: Array) -> tuple[Array, Array
                 twists[0, row, column] += flexibility[0, row, inner] * on_a[inner, column]
             system[row, column] = twists[0, row, column] - twists[1, row, column]
             system[6 + row, column] = twists[0, row, column] - twists[2, row, column]
-        shift = _tip_shift(state, twists[0], column)
-        for row in range(3):
-            tip[row, column], tip[3 + row, column] = shift[row], twists[0, 3 + row, column]
+        store(tip[:3, column], _tip_shift(state, twists[0, :, column]))
+        store(tip[3:, column], twists[0, 3:, column])
     eliminate(system)
 
     wrenches, motion = np.zeros((3, 6, width - _UNKNOWNS)), np.zeros((6, width - _UNKNOWNS))
@@ -219,23 +214,19 @@ def _wrench_on_a(state: SolverState, twists: Array, extra: Array) -> Array:
     system = np.zeros((6, 6 + width))
     for column in range(6):
         system[column, column] = 1.0
-        moment = cross(_tip_shift(state, state.flexibility[0], column), force)
-        for row in range(3):
-            system[3 + row, column] -= moment[row]
+        moment = cross(_tip_shift(state, state.flexibility[0, :, column]), force)
+        store(system[3:, column], subtract(system[3:, column], moment))
     for column in range(width):
-        moment = cross(_tip_shift(state, twists, column), force)
-        for row in range(3):
-            system[row, 6 + column] = extra[row, column]
-            system[3 + row, 6 + column] = extra[3 + row, column] + moment[row]
+        moment = cross(_tip_shift(state, twists[:, column]), force)
+        store(system[:3, 6 + column], extra[:3, column])
+        store(system[3:, 6 + column], add(extra[3:, column], moment))
     eliminate(system)
     return system[:, 6:]
 
 
 @kernel
-def _tip_shift(state: SolverState, twists: Array, column: int) -> Vector:
-    slide = twists[0, column], twists[1, column], twists[2, column]
-    turn = twists[3, column], twists[4, column], twists[5, column]
-    return add(slide, cross(turn, vector(state.plates[0, 3])))
+def _tip_shift(state: SolverState, twist: Array) -> Vector:
+    return add(twist[:3], cross(twist[3:], state.plates[0, 3]))
 
 
 @kernel
@@ -247,8 +238,31 @@ def _substitute(expression: Array, solved: Array, column: int) -> float:
     return value
 
 
-_CLAMP = 1e5
-"""How much stiffer than a bellows the spring is that stands for a held end."""
+@kernel
+def eliminate(system: Array) -> None:
+    """Reduce [A | B] in place, so that B becomes A^-1 B. A singular A leaves it non-finite.
+
+    These systems are so small that a call to LAPACK would cost more than their solution.
+    """
+    size, width = system.shape
+    for step in range(size):
+        pivot = step
+        for row in range(step + 1, size):
+            if abs(system[row, step]) > abs(system[pivot, step]):
+                pivot = row
+        inverse = 1 / system[pivot, step]
+        for column in range(step, width):
+            scaled = inverse * system[pivot, column]
+            system[pivot, column] = system[step, column]
+            system[step, column] = scaled
+        for row in range(step + 1, size):
+            factor = system[row, step]
+            for column in range(step, width):
+                system[row, column] -= factor * system[step, column]
+    for step in range(size - 1, 0, -1):
+        for row in range(step):
+            for column in range(size, width):
+                system[row, column] -= system[row, step] * system[step, column]
 
 
 @allocating_kernel
@@ -258,7 +272,15 @@ def is_stable(springs: Springs, state: SolverState, compliance: Array) -> bool:
     for row in range(6):
         for column in range(6):
             symmetric[row, column] = compliance[row, column] + compliance[column, row]
-    stable = is_positive_definite(symmetric)
+    for step in range(6):  # It is positive definite if every pivot is positive.
+        if not symmetric[step, step] > 0:
+            return False
+        for row in range(step + 1, 6):
+            for column in range(step + 1, 6):
+                symmetric[row, column] -= (
+                    symmetric[row, step] / symmetric[step, step] * symmetric[step, column]
+                )
+    stable = True
     for bellows in range(3):
         stable = stable and _stands_when_held(springs, state, bellows)
     return stable

@@ -52,6 +52,8 @@ IMBALANCE = 9
 """The release of what its joints have out of balance."""
 CAUSES = 10
 
+Six = tuple[float, float, float, float, float, float]
+
 
 class Springs(NamedTuple):
     """An actuator as the kernels take it."""
@@ -105,9 +107,6 @@ def empty_state(sections: int) -> SolverState:
         np.empty((3, 6, CAUSES)),
         np.empty((3, CAUSES)),
     )
-
-
-Six = tuple[float, float, float, float, float, float]
 
 
 @kernel
@@ -221,10 +220,8 @@ def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) 
             _add_joint(flexibility, response, screw, geometric, 1 / stiffness)
             worst = max(worst, abs(imbalance) if stretches else abs(imbalance) / springs.length)
         for cause in range(CAUSES if hangs else 0):
-            moved = add(
-                flexibility[:3, cause],
-                cross(flexibility[3:, cause], state.centre_lines[bellows, section + 1]),
-            )
+            node = state.centre_lines[bellows, section + 1]
+            moved = add(flexibility[:3, cause], cross(flexibility[3:, cause], node))
             store(shed[:, cause], add(shed[:, cause], cross(moved, node_weight(state, section))))
     if hangs:
         _in_terms_of_the_end(state, bellows)

@@ -54,14 +54,5 @@ def map_workspace(
         raise failure
     solved = np.isfinite(bends)
     lengths, box = (np.quantile(values[solved], (0, 1), axis=0) for values in (extensions, positions))
-    return Workspace(
-        bends[solved].max(),
-        lengths,
-        box,
-        np.mean(~solved),
-        pressures,
-        positions,
-        directions,
-        bends,
-        extensions,
-    )
+    boundary = pressures, positions, directions, bends, extensions
+    return Workspace(bends[solved].max(), lengths, box, np.mean(~solved), *boundary)

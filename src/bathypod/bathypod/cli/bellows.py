@@ -54,10 +54,7 @@ def bellows(
         save_figure(result.figure(), plot, 150)
     if workspace:
         save_figure(result.workspace_figure(), workspace, 150)
-    show(
-        result,
-        as_json,
-        *([("plot", "not drawn, for want of a stable shape")] if plot and not result.shape else []),
-    )
+    undrawn = [("plot", "not drawn, for want of a stable shape")] if plot and not result.shape else []
+    show(result, as_json, *undrawn)
     if interactive:
         result.show_sliders()

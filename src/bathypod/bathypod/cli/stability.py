@@ -15,7 +15,6 @@ from bathypod.cli.output import progress_bar, show, stdout
 if TYPE_CHECKING:
     from bathypod.stability.sweeps import StabilityMap
 
-_REAL, _DESIGN = "A real rig", "Design questions"
 _END_ROWS = 12
 """A long table of muscles shows this many at each end."""
 
@@ -29,33 +28,23 @@ def stability(
     chain: Annotated[str | None, typer.Option(help="One of the file's chains. Default: the weakest.")] = None,
     up: Annotated[str, typer.Option(metavar="X,Y,Z", help="Against gravity, in the root's frame.")] = "0,0,1",
     friction: Annotated[
-        float | None,
-        quantity_option(unit="N*m", help="In each joint, in place of the file's.", rich_help_panel=_REAL),
+        float | None, quantity_option(unit="N*m", help="In each joint, in place of the file's.")
     ] = None,
     pressure_tolerance: Annotated[
-        str | None,
-        typer.Option(metavar="P", help="Of each channel: '10 kPa' or '5 %'.", rich_help_panel=_REAL),
+        str | None, typer.Option(metavar="P", help="Of each channel: '10 kPa' or '5 %'.")
     ] = None,
-    force_tolerance: Annotated[
-        float, quantity_option(unit="", help="Of each muscle, such as '10 %'.", rich_help_panel=_REAL)
-    ] = 0.0,
+    force_tolerance: Annotated[float, quantity_option(unit="", help="Of each muscle, such as '10 %'.")] = 0.0,
     limit: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="At what pressure does it buckle the chain?", rich_help_panel=_DESIGN
-        ),
+        list[str] | None, typer.Option(metavar="NAME", help="At what pressure does it buckle the chain?")
     ] = None,
     hold: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="What pressures of the others hold it?", rich_help_panel=_DESIGN),
+        str | None, typer.Option(metavar="NAME", help="What pressures of the others hold it?")
     ] = None,
     map_names: Annotated[
-        tuple[str, str] | None,
-        typer.Option("--map", metavar="A B", help="Draw the stable region of two.", rich_help_panel=_DESIGN),
+        tuple[str, str] | None, typer.Option("--map", metavar="A B", help="Draw the stable region of two.")
     ] = None,
     min_margin: Annotated[
-        float,
-        quantity_option(unit="N*m/rad", help="The margin that these must exceed.", rich_help_panel=_DESIGN),
+        float, quantity_option(unit="N*m/rad", help="The margin that these must exceed.")
     ] = 0.0,
     simulate: Annotated[bool, typer.Option("--simulate", help="Nudge the chain and let go.")] = False,
     duration: Annotated[float, quantity_option(unit="s", help="The longest that --simulate runs.")] = 2.0,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -76,9 +76,8 @@ class BellowsResult:
         """Open a window in which the actuator follows sliders, starting from these pressures."""
         from bathypod.views.bellows import show_sliders
 
-        show_sliders(
-            self.actuator, self.given_pressures if self.pressures is None else self.pressures, *self.load
-        )
+        pressures = self.given_pressures if self.pressures is None else self.pressures
+        show_sliders(self.actuator, pressures, *self.load)
 
     def facts(self) -> Iterator[Fact]:
         """Give the lines of the command's summary."""
@@ -101,10 +100,8 @@ class BellowsResult:
         if reach := self.workspace:
             yield "greatest bend", _angle(reach.max_bend)
             yield "extensions", "{:.3f} to {:.3f} mm".format(*1e3 * reach.extension_range)
-            yield (
-                "positions",
-                "from {} to {} mm".format(*(_listed(1e3 * end, 2) for end in reach.position_range)),
-            )
+            least, greatest = (_listed(1e3 * end, 2) for end in reach.position_range)
+            yield "positions", f"from {least} to {greatest} mm"
             if reach.unsolved_fraction:
                 yield "no stable shape", f"on {100 * reach.unsolved_fraction:.1f} % of the boundary"
 
@@ -140,12 +137,8 @@ def solve_bellows(
     try:
         if aim is not None:
             found = find_aim(actuator, parse_list(aim, "", "--aim", 3), extension, *load)
-            result = replace(
-                _posed(result, found.shape),
-                reached=found.reached,
-                direction_error=found.direction_error,
-                extension_error=found.extension_error,
-            )
+            errors = {"direction_error": found.direction_error, "extension_error": found.extension_error}
+            result = _posed(result, found.shape, reached=found.reached, **errors)
         elif pressures is not None:
             result = _posed(result, solve(actuator, given, *load))
     except UnstableError as error:
@@ -154,9 +147,9 @@ def solve_bellows(
     return replace(result, workspace=map_workspace(actuator, *load)) if workspace else result
 
 
-def _posed(result: BellowsResult, shape: Shape) -> BellowsResult:
+def _posed(result: BellowsResult, shape: Shape, **more: Any) -> BellowsResult:
     pose = {each.name: getattr(shape, each.name) for each in fields(result) if hasattr(shape, each.name)}
-    return replace(result, shape=shape, stable=True, **pose)
+    return replace(result, shape=shape, stable=True, **pose, **more)
 
 
 def _rated_pressures(given: Quantities, actuator: Actuator) -> list[float]:
@@ -165,10 +158,8 @@ def _rated_pressures(given: Quantities, actuator: Actuator) -> list[float]:
         # The slack is for rounding: 15 bar is not quite 1.5 MPa.
         if not actuator.min_pressure * (1 + 1e-12) <= pressure <= actuator.max_pressure * (1 + 1e-12):
             key, limit = ("max", actuator.max_pressure) if pressure > 0 else ("min", actuator.min_pressure)
-            raise InputError(
-                f"--pressures: {pressure / 1e3:g} kPa in {name} is beyond "
-                f"bellows.{key}_pressure, {limit / 1e3:g} kPa"
-            )
+            beyond = f"bellows.{key}_pressure, {limit / 1e3:g} kPa"
+            raise InputError(f"--pressures: {pressure / 1e3:g} kPa in {name} is beyond {beyond}")
     return pressures
 
 

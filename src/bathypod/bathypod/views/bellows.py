@@ -45,10 +45,8 @@ def _draw_shape(axes: Any, shape: Shape) -> None:
     arrow = 0.25 * MM * actuator.length
     axes.quiver(*MM * shape.position, *arrow * shape.direction, color="k", zorder=5, label="tip's axis")
     if force := math.hypot(*shape.tip_force):
-        label = f"load: {1e3 * force:.3g} mN"
-        axes.quiver(
-            *MM * shape.position, *arrow * shape.tip_force / force, color="#d55e00", zorder=5, label=label
-        )
+        way, label = arrow * shape.tip_force / force, f"load: {1e3 * force:.3g} mN"
+        axes.quiver(*MM * shape.position, *way, color="#d55e00", zorder=5, label=label)
 
     points = MM * np.vstack([*shape.centre_lines, shape.position])
     half = max(0.6 * MM * actuator.length, 2 * MM * actuator.offset, np.abs(points[:, :2]).max())
@@ -71,9 +69,8 @@ def _draw_plate(axes: Any, actuator: Actuator, centre: Array, rotation: Array) -
     angles = np.linspace(0, 2 * np.pi, 48)
     radius = actuator.offset + math.sqrt(actuator.area.max() / math.pi)
     rim = centre + radius * np.column_stack([np.cos(angles), np.sin(angles)]) @ rotation[:, :2].T
-    axes.add_collection3d(
-        Poly3DCollection([MM * rim], facecolor="0.75", edgecolor="0.3", alpha=0.6, zorder=2)
-    )
+    plate = Poly3DCollection([MM * rim], facecolor="0.75", edgecolor="0.3", alpha=0.6, zorder=2)
+    axes.add_collection3d(plate)
 
 
 def workspace_figure(actuator: Actuator, workspace: Workspace) -> Figure:
@@ -126,22 +123,17 @@ class BellowsSliders:
         limits = actuator.min_pressure / 1e3, actuator.max_pressure / 1e3
         for name, pressure, colour in zip("abc", pressures, COLOURS, strict=True):
             self._add(name, "kPa", pressure / 1e3, limits, colour)
-        for name, unit, value in (
-            ("length", "mm", MM * actuator.length),
-            ("offset", "mm", MM * actuator.offset),
-            ("area", "x", 1.0),
-            ("axial stiffness", "x", 1.0),
-            ("bending stiffness", "x", 1.0),
-        ):
-            self._add(name, unit, value, (value / _RANGE, value * _RANGE), "0.5")
+        for name, value in (("length", MM * actuator.length), ("offset", MM * actuator.offset)):
+            self._add(name, "mm", value, (value / _RANGE, value * _RANGE), "0.5")
+        for name in ("area", "axial stiffness", "bending stiffness"):
+            self._add(name, "x", 1.0, (1 / _RANGE, _RANGE), "0.5")
         self._redraw()
 
     def _add(self, name: str, unit: str, value: float, limits: tuple[float, float], colour: str) -> None:
         track = self._figure.add_axes((0.7, 0.85 - 0.085 * len(self.sliders), 0.2, 0.04))
-        self.sliders[name] = Slider(
-            track, f"{name}  ", *limits, valinit=value, valfmt=f"%.4g {unit}", color=colour
-        )
-        self.sliders[name].on_changed(lambda _: self._redraw())
+        slider = Slider(track, f"{name}  ", *limits, valinit=value, valfmt=f"%.4g {unit}", color=colour)
+        slider.on_changed(lambda _: self._redraw())
+        self.sliders[name] = slider
 
     def _design(self) -> Actuator:
         """Read the sliders. A longer bellows has more of the same convolutions, and so is softer."""
@@ -159,10 +151,9 @@ class BellowsSliders:
 
     def _redraw(self) -> None:
         self._axes.clear()
+        pressures = [1e3 * self.sliders[name].val for name in "abc"]
         try:
-            self.shape = solve(
-                self._design(), 1e3 * np.array([self.sliders[n].val for n in "abc"]), *self._load
-            )
+            self.shape = solve(self._design(), pressures, *self._load)
         except ComputationError as error:
             self.shape = None
             self.message.set_text(str(error).capitalize())
