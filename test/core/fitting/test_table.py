@@ -32,6 +32,7 @@ def read(tmp_path):
         ("FORCE (N),PRESSURE (KPA)\n1.5,100\n-1200.25,250.5\n", None),
         ("Force (N),Pressure (kPa)\n1.5,100\nready\nPressure (bar),Force (N)\n2.505,-1200.25\n", None),
         ("Force,Pressure\nOperator,Kim\nForce in N,Pressure (bar(g))\n1.5,1\n-1200.25,2.505\n", None),
+        ("Force,Pressure (kPa)\nN,-\n1.5,100\n-1200.25,250.5\n", None),
         ("Force;Pressure\n(N);(kPa)\n1,5;100\n-1200,25;250,5\n", None),
         ("Force (N),Pressure (kPa)\n1.5 N,1 bar\n-1200.25 N,250.5 kPa\n", None),
         ("[10:00:00.100] F:1.5,P:100\n[10:00:00.200] F:-1200.25,P:250.5\n", "force:N,pressure:kPa"),
@@ -58,6 +59,7 @@ def test_every_way_of_saving_gives_the_same_numbers(read, text, headings):
         ("Force (N);Pressure (kPa)\n1,500;200\n", "thousands separator"),
         ("Force (N),Pressure (bar)\n1,2\nbroken,3\n", "line 3, column 1"),
         ("Force (N),Pressure (bar)\n", "no rows"),
+        ("Force (N),Pressure (bar),Length (mm)\n,1,2\n", "is a column empty"),
         ("FORCE (MN),PRESSURE (KPA)\n1,2\n", "is MN millinewtons"),
         ("Force (N),Pressure (psia)\n1,20\n", "absolute"),
         ('Force (N),Pressure (bar)\n1,2\n"' + "1,2\n" * 9, "line 3: a quotation mark"),
@@ -108,6 +110,7 @@ def test_a_workbook_gives_each_sheet_that_has_the_columns_as_it_is_shown(tmp_pat
         ("Time (hh:mm:ss)", ("23:59:59,95", "00:00:00,20")),
         ("time (UTC)", ("2026-05-31T23:59:59.950Z", "2026-06-01T00:00:00.200Z")),
         ("time", ("5/31/2026 11:59:59.95 AM", "5/31/2026 12:00:00.20 PM")),
+        ("time", ("31 May 2026 11:59:59.95", "May 31, 2026 12:00:00.20")),
         ("time", ("03:59.95", "04:00.20")),
     ],
 )

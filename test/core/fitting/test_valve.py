@@ -76,6 +76,7 @@ def test_what_it_prints_makes_the_simulator_repeat_the_log(bathypod, log):
         (0 * TIMES + 3e5, "one step"),
         (3e5 * np.sin(TIMES * math.pi / 4), "one step"),
         (5e5 * (TIMES > 1), "log it faster"),
+        (-6e4 * (1 - np.exp(-np.maximum(TIMES - 1, 0) / 0.2)) - 5e3, "check its sign"),
     ],
 )
 def test_a_log_with_no_usable_step_is_refused(bathypod, log, pressures, message):

@@ -193,7 +193,7 @@ def analyse_stability(
     margins = {name: statics.at(given).margin for name, statics in posed.items()}
     statics = posed[min(margins, key=margins.__getitem__)]
     found, (muscles, passive_margin) = assess(statics, given), margin_shares(statics, given)
-    limited = [limit] if isinstance(limit, str) else limit
+    limited = [limit] if isinstance(limit, str) else limit or ()
     if simulate:
         from bathypod.sim.release import release  # Nothing else here needs the simulator.
     return StabilityResult(

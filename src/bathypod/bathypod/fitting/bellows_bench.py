@@ -45,16 +45,12 @@ _COLUMNS = {
 
 def read_bench(data: Data, actuator: Actuator, headings: str | None) -> Table:
     """Read all the data, and leave out the few rows whose pressures this actuator cannot have had."""
-
-    def grouped(table: Table) -> Table:
-        values = {
-            name: [table.columns.get(c.name, np.zeros(len(table))) for c in group]
-            for name, group in _COLUMNS.items()
-        }
-        return replace(table, columns={name: np.column_stack(group) for name, group in values.items()})
-
-    columns = [column for group in _COLUMNS.values() for column in group]
-    bench = joined([grouped(table) for table in read_tables(data, columns, headings)])
+    columns, tables = [column for group in _COLUMNS.values() for column in group], []
+    for table in read_tables(data, columns, headings):
+        values = {column.name: np.zeros(len(table)) for column in columns} | table.columns
+        groups = {name: np.column_stack([values[c.name] for c in group]) for name, group in _COLUMNS.items()}
+        tables.append(replace(table, columns=groups))
+    bench = joined(tables)
     low, high = actuator.min_pressure, actuator.max_pressure
     outside = np.abs(bench["pressures"] - (low + high) / 2) > 0.75 * (high - low)
     problem = f"far outside the bellows' {low / 1e3:g} to {high / 1e3:g} kPa"
@@ -125,17 +121,12 @@ class BenchModel:
         which are kept up to date.
         """
         actuator, down, is_read = self.actuator, np.array(self.actuator.down), bench["pressures"] != 0
-        pressures, positions = (
-            bench["pressures"] - is_read * self.pressure_zero,
-            np.full((len(bench), 3), np.nan),
-        )
+        pressures = bench["pressures"] - is_read * self.pressure_zero
+        positions, guesses = np.full((len(bench), 3), np.nan), {} if guesses is None else guesses
         (axes, forces), sensitivity = np.zeros((2, len(bench), 3)), np.zeros((len(bench), 3, 15))
-        guesses = {} if guesses is None else guesses
-        for row, (pressure, force) in enumerate(
-            zip(pressures.tolist(), bench["forces"].tolist(), strict=True)
-        ):
+        for row, load in enumerate(zip(pressures.tolist(), bench["forces"].tolist(), strict=True)):
             with suppress(ComputationError):
-                shape = solve(actuator, pressure, force, guess=guesses.get(row), tolerance=CONTROL_TOLERANCE)
+                shape = solve(actuator, *load, guess=guesses.get(row), tolerance=CONTROL_TOLERANCE)
                 guesses[row] = shape.state.strains, shape.state.wrenches
                 positions[row], axes[row], forces[row] = shape.position, shape.direction, shape.tip_force
                 sensitivity[row] = shape.sensitivity[:3]

@@ -119,9 +119,8 @@ class BellowsFit(BellowsScore):
     @property
     def yaml(self) -> str:
         """The calibrated `bellows` section, as a file has it."""
-        return yaml.safe_dump(
-            {"bellows": self._section()}, sort_keys=False, default_flow_style=None, width=110
-        )
+        document = {"bellows": self._section()}
+        return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=110)
 
     def save(self, path: str | Path) -> None:
         """Save the calibrated file. If `path` is another robot's file, only its `bellows` section changes."""
@@ -131,9 +130,7 @@ class BellowsFit(BellowsScore):
         with suppress(InputError):  # There is no such file, or it holds no settings.
             other = read_yaml(path)
         if other.keys() - {"bellows", "format"} and not path.samefile(self.settings.source):
-            mount = (other.get("bellows") or {}).get(
-                "mount"
-            )  # The actuator stays where that robot carries it.
+            mount = (other.get("bellows") or {}).get("mount")  # It stays where that robot carries it.
             rewrite(path, path, {"bellows": self._section() | ({"mount": mount} if mount else {})})
         else:
             rewrite(self.settings, path, self.changes, note="calibrated")
@@ -146,20 +143,18 @@ class BellowsFit(BellowsScore):
         """Give the lines of the command's summary."""
         values = [f"{value / 1e3:.4g} N/mm" for value in self.axial_stiffness]
         values += [f"{value * 1e3:.4g} N mm/rad" for value in self.bending_stiffness]
-        for name, value, deviation in zip(
-            _STIFFNESSES, values, [*self.axial_deviation, *self.bending_deviation], strict=True
-        ):
+        spreads = [*self.axial_deviation, *self.bending_deviation]
+        for name, value, deviation in zip(_STIFFNESSES, values, spreads, strict=True):
             found = f"{value} ± {100 * deviation:.2g} %, of the whole bellows"
             if name in self.undetermined:
                 found = "not determined, so it keeps the file's value"
             elif f"{name.partition('_')[0]}_ratios" in self.undetermined:
                 found = f"{value}, which is the file's share of the sum"
             yield name.replace("_stiffness.", " "), found
-        total = (
-            f"{1e3 * self.bending_stiffness.sum():.4g} N mm/rad ± {100 * self.total_bending_deviation:.2g} %"
-        )
-        is_known = set(self.undetermined).isdisjoint(_STIFFNESSES[3:])
-        yield "bending, sum", total if is_known else "not determined; add rows with a sideways force (fx, fy)"
+        total = "not determined; add rows with a sideways force (fx, fy)"
+        if set(self.undetermined).isdisjoint(_STIFFNESSES[3:]):
+            total = f"{1e3 * self.bending_stiffness.sum():.4g} N mm/rad ± {100 * self.total_bending_deviation:.2g} %"
+        yield "bending, sum", total
         for name, (unit, factor) in EXTRAS.items():
             found = "the data calls for no change"
             if name in self.deviations:
@@ -169,10 +164,8 @@ class BellowsFit(BellowsScore):
         yield from super().facts()
         held_out = self._error(self.held_out_rms_error, self.held_out_max_error)
         yield "held-out error", f"{held_out}, on {self.held_out_rows} rows"
-        shift, turn = (
-            ", ".join(f"{1e3 * part:.3f}" for part in self.tracker_shift),
-            math.degrees(self.tracker_turn),
-        )
+        shift = ", ".join(f"{1e3 * part:.3f}" for part in self.tracker_shift)
+        turn = math.degrees(self.tracker_turn)
         yield "tracker's frame", f"shifted by {shift} mm, and turned by {turn:.1f} degrees"
 
 
@@ -193,24 +186,11 @@ def fit_bellows(
     settings = as_settings(bellows, overrides)
     given, read = _model_and_data(settings, data, columns, origin)
     fit, bench, held_out = _calibrate(given, read, progress or (lambda _: None))
-    misses, shift, turn = (
-        fit.model.misses(bench),
-        fit.model.origin - given.origin,
-        turn_between(given, fit.model),
-    )
-    undetermined = _undetermined(fit.basis)
+    score, undetermined = _score(fit.model, bench), _undetermined(fit.basis)
+    shift, turn = fit.model.origin - given.origin, turn_between(given, fit.model)
+    problems = list(_fit_problems(score, shift, turn, rms(held_out)))
     return BellowsFit(
-        problems=list(
-            _fit_problems(fit.model, shift, turn, rms(misses), rms(held_out) / tip_motion(bench["positions"]))
-        ),
-        rms_error=rms(misses),
-        max_error=np.linalg.norm(misses, axis=1).max(),
-        scatter=_scatter(held_out),
-        rows=len(bench),
-        left_out=bench.left_out,
-        model=fit.model,
-        data=bench,
-        misses=misses,
+        **vars(replace(score, problems=problems, scatter=_scatter(held_out))),
         axial_stiffness=fit.model.actuator.axial_stiffness,
         bending_stiffness=fit.model.actuator.bending_stiffness,
         axial_deviation=fit.deviations[:3],
@@ -240,14 +220,16 @@ def score_bellows(
     overrides: Overrides = (),
 ) -> BellowsScore:
     """Say how well a file predicts data, as `bathypod calibrate --score` does. It takes what `fit_bellows` takes."""
-    model, bench = _model_and_data(as_settings(bellows, overrides), data, columns, origin)
+    score = _score(*_model_and_data(as_settings(bellows, overrides), data, columns, origin))
+    return replace(score, problems=list(_score_problems(score)))
+
+
+def _score(model: BenchModel, bench: Table) -> BellowsScore:
     misses = model.misses(bench)
     if (buckled := np.isnan(misses[:, 0])).any():
         raise InputError(f"{bench.place(buckled)}: the model buckles under this load")
-    problems, worst = list(_score_problems(model, bench, misses)), np.linalg.norm(misses, axis=1).max()
-    return BellowsScore(
-        problems, rms(misses), worst, _scatter(misses), len(bench), bench.left_out, model, bench, misses
-    )
+    errors = rms(misses), np.linalg.norm(misses, axis=1).max(), _scatter(misses)
+    return BellowsScore([], *errors, len(bench), bench.left_out, model, bench, misses)
 
 
 def _model_and_data(
@@ -293,10 +275,8 @@ def _outliers(model: BenchModel, bench: Table) -> Mask:
     if (buckled := np.isnan(misses[:, 0])).all():
         return ~buckled
     distances = np.linalg.norm(misses - np.nanmedian(misses, axis=0), axis=1)
-    return ~(
-        distances
-        <= max(_OUTLIER_MEDIANS * np.nanmedian(distances), _LEAST_OUTLIER * tip_motion(bench["positions"]))
-    )
+    limit = max(_OUTLIER_MEDIANS * np.nanmedian(distances), _LEAST_OUTLIER * tip_motion(bench["positions"]))
+    return buckled | (distances > limit)
 
 
 def _explains(misses: Array, bench: Table) -> bool:
@@ -347,11 +327,10 @@ def _undetermined(basis: Array) -> list[str]:
     return [*kept, *shared, "twist_stiffness", "area"]
 
 
-def _fit_problems(
-    model: BenchModel, shift: Array, turn: float, error: float, share: float
-) -> Iterator[Problem]:
-    """Yield what is in doubt, given the fit's RMS `error`, and the held-out error as a `share` of the tip's motion."""
-    if (size := math.hypot(*shift)) > max(3 * error, 1e-3 * model.actuator.length) or turn > _DOUBTFUL_TURN:
+def _fit_problems(score: BellowsScore, shift: Array, turn: float, held_out_error: float) -> Iterator[Problem]:
+    """Yield what is in doubt about a fit, which found the base at this `shift` and `turn` from where it was said."""
+    size, share = math.hypot(*shift), held_out_error / tip_motion(score.data["positions"])
+    if size > max(3 * score.rms_error, 1e-3 * score.model.actuator.length) or turn > _DOUBTFUL_TURN:
         yield Problem(
             "base_misplaced",
             f"The base is {1e3 * size:.3g} mm and {math.degrees(turn):.0f} degrees from where it was said "
@@ -366,27 +345,29 @@ def _fit_problems(
         )
 
 
-def _score_problems(model: BenchModel, bench: Table, misses: Array) -> Iterator[Problem]:
+def _score_problems(score: BellowsScore) -> Iterator[Problem]:
     """Yield the likely causes of large misses by a model that was not fitted to this data."""
-    scatter, motion = _scatter(misses), tip_motion(bench["positions"])
-    if 2 * scatter < rms(misses):
+    model, bench, scatter = score.model, score.data, score.scatter
+    if 2 * scatter < score.rms_error:
         sentence = "Most of the error is one shift of all positions. If the tracker has moved, give --origin."
         yield Problem("base_misplaced", sentence)
-    if _explains(misses, bench):
+    if _explains(score.misses, bench):
+        return
+    if not (motion := tip_motion(bench["positions"])):
+        yield Problem(
+            "poor_fit", "The measured tip hardly moves, so this says little. Measure several poses."
+        )
         return
     few, errors = bench.rows(slice(None, None, 1 + len(bench) // _ROUGH_ROWS)), {}
     for key, names in (("pressures", ("pa", "pb", "pc")), ("positions", "xyz")):
         for order in permutations(range(3)):
             swapped = model.misses(replace(few, columns=few.columns | {key: few[key][:, order]}))
-            errors[", ".join(names[i] for i in order)] = _scatter(
-                np.nan_to_num(swapped, nan=model.actuator.length)
-            )
+            order_text = ", ".join(names[i] for i in order)
+            errors[order_text] = _scatter(np.nan_to_num(swapped, nan=model.actuator.length)) / motion
     best = min(errors, key=errors.__getitem__)
     missed = f"It misses by {scatter / motion:.0%} of the tip's motion."
-    if 2 * errors[best] < scatter:
-        cause = (
-            f"Columns seem to be swapped: read in the order {best}, they miss by {errors[best] / motion:.0%}."
-        )
+    if 2 * errors[best] < scatter / motion:
+        cause = f"Columns seem to be swapped: read in the order {best}, they miss by {errors[best]:.0%}."
         yield Problem("swapped_columns", f"{missed} {cause}")
     else:
         yield Problem("poor_fit", f"{missed} Check the units and the tracker's axes, or calibrate it.")

@@ -32,7 +32,7 @@ _AS_PYTHON = {decimal: str.maketrans(decimal, ".", f"{group} '\u2019") for decim
 _TERMINAL_STAMP = re.compile(r"^(?:[\d:.]{8,15} -?>|\[[\d:. -]{8,26}\]) ?", re.MULTILINE)
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 _CLOCK = re.compile(
-    r"(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}[T ,]+)?(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:[.,:](\d+))?"
+    r"(?:\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{1,4}[T ,]+)?(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:[.,:](\d+))?"
     r" ?(?:([AP])M)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?",
     re.IGNORECASE,
 )

@@ -268,13 +268,10 @@ def _outliers(bench: Table, rest_length: float, slack_force: float | None) -> Ma
             break
         sample = np.random.default_rng(0).permutation(len(taut))
         sample = np.r_[sample[taut[sample]][:_SCREENED_SAMPLES], sample[~taut[sample]][:_SCREENED_SAMPLES]]
-        family = _Family(
-            kept.rows(sample), rest_length, slack, "schulte", None, np.quantile(kept["pressure"], 0.8)
-        )
+        rating = np.quantile(kept["pressure"], 0.8)
+        family = _Family(kept.rows(sample), rest_length, slack, "schulte", None, rating)
         errors = np.abs(family.errors(family.muscle(family.best(robust=True)), bench))
-        deviation = (
-            1.48 * np.median(errors[~outliers][taut]) if taut.sum() >= 2 * MIN_SAMPLES else 0.01 * peak
-        )
+        deviation = 0.01 * peak if taut.sum() < 2 * MIN_SAMPLES else 1.48 * np.median(errors[~outliers][taut])
         found = errors > max(_OUTLIER_DEVIATIONS * min(deviation, _MAX_ERROR * peak), _LEAST_OUTLIER * peak)
         if (found == outliers).all() or found.all():
             break
@@ -284,10 +281,8 @@ def _outliers(bench: Table, rest_length: float, slack_force: float | None) -> Ma
 
 def _doubts(family: _Family, unknowns: Array, noise: float) -> list[Problem]:
     """Refuse a fit that is unsure of its forces, and name what else is in doubt. `noise` is a share of the peak."""
-    bench, taut = family.bench, family.taut
-    spans = (
-        np.linspace(bench[name][taut].min(), bench[name][taut].max(), 3) for name in ("length", "pressure")
-    )
+    taut = family.bench.rows(family.taut)
+    spans = (np.linspace(taut[name].min(), taut[name].max(), 3) for name in ("length", "pressure"))
     lengths, pressures = (grid.ravel() for grid in np.meshgrid(*spans))
 
     def answers(unknowns: Array) -> Array:
@@ -326,9 +321,6 @@ def _written(kind: MuscleType) -> dict[str, Any]:
     entry: dict[str, Any] = {"law": kind.law}
     entry |= {key: f"{getattr(kind, key) / size:.5g} {unit}" for key, (unit, size) in _UNITS.items()}
     if kind.law == "spring":
-        return entry | {
-            "max_contraction": [[f"{p / 1e3:g} kPa", round(float(e), 4)] for p, e in kind.max_contraction]
-        }
-    for key in _ELASTIC:
-        entry[key] = f"{round(getattr(kind, key), 4) + 0.0:.5g} N"
-    return entry
+        table = [[f"{p / 1e3:g} kPa", round(float(most), 4)] for p, most in kind.max_contraction]
+        return entry | {"max_contraction": table}
+    return entry | {key: f"{round(getattr(kind, key), 4) + 0.0:.5g} N" for key in _ELASTIC}

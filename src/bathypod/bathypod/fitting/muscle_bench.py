@@ -29,26 +29,24 @@ def read_bench(data: Data, rest_length: float, lengths: Sequence[float], heading
     )
     tables = read_tables(data, columns, headings)
     if lengths and len(lengths) != len(tables):
-        raise InputError(
-            f"--length: give one for each of the {len(tables)} files or sheets, not {len(lengths)}"
-        )
+        wanted = f"one for each of the {len(tables)} files or sheets"
+        raise InputError(f"--length: give {wanted}, not {len(lengths)}")
     for index, table in enumerate(tables):
         length = table.columns.get("length")
         if length is None and "contraction" in table.columns:
             length = rest_length * (1 - table["contraction"])
         if (length is None) != bool(lengths):
             fix = "has its own lengths, so leave out" if lengths else "has no column 'length (mm)', so give"
-            raise InputError(f"{table.source}: it {fix} --length")
+            raise table.error(f"it {fix} --length")
         length = np.full(len(table), lengths[index]) if length is None else length
-        table = replace(
-            table, columns=table.columns | {"length": length, "contraction": 1 - length / rest_length}
-        )
+        derived = {"length": length, "contraction": 1 - length / rest_length}
+        table = replace(table, columns=table.columns | derived)
         for name, low, high, problem in (
             ("contraction", -0.4, 0.6, f"the length is far from the {rest_length:g} m at rest"),
             ("pressure", -1e8, 1e8, "the pressure is over 100 MPa"),
         ):
             if not are_few(wrong := (table[name] < low) | (table[name] > high)):
-                raise InputError(f"{table.place(wrong)}: {problem}; check the units")
+                raise table.error(f"{problem}; check the units", wrong)
             tables[index] = table = table.without(wrong, problem)
     return joined(tables)
 
@@ -84,22 +82,16 @@ def check_enough(bench: Table, taut: Mask) -> None:
 def tare_problems(bench: Table) -> list[Problem]:
     """Find any offset of the load cell, from the rows in which the muscle is vented and too short to pull."""
     vented = (bench["pressure"] < 0.05 * bench["pressure"].max()) & (bench["contraction"] > 0.01)
-    if (
-        vented.any()
-        and abs(zero := np.median(bench["force"][vented])) > 1.5 * SLACK_SHARE * bench["force"].max()
-    ):
-        sentence = (
-            f"The load cell reads {zero:.3g} N on the slack muscle, so every force may be off by as much."
-        )
-        return [Problem("load_cell_offset", sentence)]
-    return []
+    zero = np.median(bench["force"][vented]) if vented.any() else 0.0
+    sentence = f"The load cell reads {zero:.3g} N on the slack muscle, so every force may be off by as much."
+    is_off = abs(zero) > 1.5 * SLACK_SHARE * bench["force"].max()
+    return [Problem("load_cell_offset", sentence)] if is_off else []
 
 
 def hysteresis(bench: Table, taut: Mask, errors: Array) -> float | None:
     """Return the mean gap between venting and filling, over the cells of pressure and length that both visit."""
-    cells = np.round(12 * bench["pressure"] / bench["pressure"].max()) + 100 * np.round(
-        100 * bench["contraction"]
-    )
+    levels = np.round(12 * bench["pressure"] / bench["pressure"].max())
+    cells = levels + 100 * np.round(100 * bench["contraction"])
     starts = np.flatnonzero(bench.places["source"][1:] != bench.places["source"][:-1]) + 1
     trends = np.concatenate([_trends(part) for part in np.split(bench["pressure"], starts)])
     filling, venting = taut & (trends > 0), taut & (trends < 0)

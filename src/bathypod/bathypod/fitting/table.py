@@ -32,7 +32,7 @@ _READING = re.compile(
 """A number, which may have a label before it and a unit after, as in `force: 1.5 N`."""
 _ABSOLUTE = re.compile(r"(?<=pa|ar|si)[ _,]*\(?a(?:bs(?:olute)?)?\)?$", re.IGNORECASE)
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-_TEXT = "text, not numbers"
+_TEXT, _EMPTY = "text, not numbers", "a cell is empty"
 _LONGEST_HEADING = 80
 _MAX_TITLE_LINES = 5000
 _ROWS_TO_TELL = 100
@@ -135,6 +135,10 @@ class Table:
         """Return the other rows, and name these as left out for this reason."""
         return replace(self.rows(~dropped), left_out=self.left_out + left_out(self.places[dropped], reason))
 
+    def error(self, problem: str, row: Mask | None = None) -> InputError:
+        """Return an error that names the file, and the first of any rows that are at fault."""
+        return InputError(f"{self.source if row is None else self.place(row)}: {problem}")
+
     def place(self, row: Mask | int | np.intp) -> str:
         """Name the file and the line of a row, or of the first in a mask."""
         place = np.ravel(self.places[row])[0]
@@ -152,10 +156,10 @@ def rising_times(table: Table) -> Array:
     """Return the column `time`, which must rise from row to row but for a few repeats."""
     steps = np.diff(times := table["time"], prepend=-np.inf)
     if (steps < 0).any():
-        raise InputError(f"{table.place(steps < 0)}: the time goes back; keep one run in a file")
+        raise table.error("the time goes back; keep one run in a file", steps < 0)
     if not are_few(steps[1:] == 0):
         problem = "many rows have the time of the row before; save the times with more decimals"
-        raise InputError(f"{table.place(steps == 0)}: {problem}")
+        raise table.error(problem, steps == 0)
     return times
 
 
@@ -238,7 +242,8 @@ def _read(
     if not are_few(np.array([line in faults for line in (*samples, *faults)])):
         raise InputError("line {}, {}".format(*next(iter(faults.items()))))
     if not samples:
-        raise _NoDataError(f"there are no rows with a number for each of {_needed(columns)}")
+        cause = "; is a column empty?" if _EMPTY in unused else ""
+        raise _NoDataError(f"there are no rows with a number for each of {_needed(columns)}{cause}")
     names = next(iter(samples.values())).keys()
     for line, sample in samples.items():
         if odd := sample.keys() ^ names:
@@ -269,10 +274,7 @@ def _split_at_headers(rows: Rows, columns: Sequence[Column]) -> list[_Block]:
         if all(column in found for column in columns if column.required):
             blocks.append(_Block(row))
         elif not (block.rows or any(map(_READING.fullmatch, row))) and _lacks_units(block.header, columns):
-            pairs = zip_longest(block.header, (_unwrapped(unit.strip("[]")) for unit in row), fillvalue="")
-            block.header = [
-                f"{name} [{unit}]" if unit and f"({unit})" not in name else name for name, unit in pairs
-            ]
+            block.header = [_with_unit(*pair) for pair in zip_longest(block.header, row, fillvalue="")]
         else:
             block.rows[line] = row
     if len(blocks) > 1:
@@ -287,8 +289,10 @@ def _lacks_units(header: list[str], columns: Sequence[Column]) -> bool:
     return any(column.unit and column.unit_in(cell) == "" for column in columns for cell in header)
 
 
-def _unwrapped(unit: str) -> str:
-    return unit[1:-1] if unit.startswith("(") and unit.endswith(")") else unit
+def _with_unit(heading: str, cell: str) -> str:
+    """Join a heading and the unit in the cell below it, unless it has that already or the cell is a dash."""
+    unit = re.sub(r"^\((.*)\)$", r"\1", cell.strip("[]")).strip("-")
+    return f"{heading} [{unit}]" if unit and f"({unit})" not in heading else heading
 
 
 def _below_title(rows: Rows, columns: Sequence[Column], headings: str) -> _Block:
@@ -350,7 +354,7 @@ def _samples(
         if not any(map(_READING.fullmatch, cells)):
             yield line, _TEXT
         elif any(cell.lower() in _NO_VALUE for cell in cells):
-            yield line, "a cell is empty"
+            yield line, _EMPTY
         elif any(map(is_number, row[len(block.header) :])):  # Its values may be in the wrong columns.
             hint = "with decimal commas, separate the cells by semicolons"
             yield line, InputError(f"has {len(row)} cells where {len(block.header)} are expected; {hint}")

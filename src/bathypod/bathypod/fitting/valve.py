@@ -24,6 +24,7 @@ from bathypod.fitting.muscle_bench import PRESSURE
 from bathypod.fitting.table import Column, Data, Table, read_tables, rising_times
 from bathypod.fluid.air import conductance_of, flow
 from bathypod.settings.devices import Valve, ValveSettings
+from bathypod.settings.section import validate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +36,9 @@ _POOR, _UNUSABLE = 0.03, 0.1
 _NEEDED = 1.15
 """A setting counts as measured if the fit is this many times worse without it."""
 _SHORTEST_LAG = 0.001
+_STARTS = (-0.1, 0, 0, -1, 2), (-0.1, 0, 0, -2, 0)
+"""A step's start, its first and last pressures, and the logarithms of its lag and rate, in its own span and size."""
+_BOUNDS = (-2, -0.1, -0.5, -6, -3), (1, 0.1, 0.5, 2, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +83,8 @@ def fit_valve(
     Without a `supply`, that is taken as just over the highest pressure. With the `volume` that was filled, the
     settings suit any muscle.
     """
-    volume = checked(
-        volume, "m^3", "--volume", lambda x: 0 < x < 0.05, "from 0 to 50 L; a bare number is cubic metres"
-    )
+    volumes = "from 0 to 50 L; a bare number is cubic metres"
+    volume = checked(volume, "m^3", "--volume", lambda x: 0 < x < 0.05, volumes)
     supply = checked(supply, "Pa", "--supply", lambda x: x > 0, "above zero")
     if volume and not supply:
         raise InputError("with --volume, give --supply too: the valve's flow depends on what fed it")
@@ -91,6 +94,8 @@ def fit_valve(
         raise InputError(f"--supply is under the {highest / 1e3:.0f} kPa that the log reaches")
     feed = supply or 1.02 * highest
     steps = [_fit_step(_without_spikes(table), feed) for table in tables]
+    if supply is None and highest < 1e3:
+        raise InputError("the pressure stays under 1 kPa; check its sign, or give --supply")
     settings = _settings(steps, feed, volume)
     undetermined = sorted({"fill_lag" if step.fills else "vent_lag" for step in steps} - set(settings))
     return ValveFit(
@@ -99,7 +104,7 @@ def fit_valve(
         left_out=[rows for step in steps for rows in step.data.left_out],
         yaml="valves:\n" + "".join(f"  {key}: {value}\n" for key, value in settings.items()),
         remarks=list(_remarks(steps, undetermined, supply, volume)),
-        valves=ValveSettings.model_validate(settings),
+        valves=validate(ValveSettings, settings, "the fitted valve"),
         steps=steps,
         undetermined=undetermined,
     )
@@ -165,9 +170,7 @@ def _fit_step(table: Table, supply: float) -> StepFit:
     share = (pressures - first) / (last - first)
     begun, nearly = times[np.argmax(share > 0.1)], times[np.argmax(share > 0.9)]
     if np.count_nonzero((share > 0.1) & (share < 0.9)) < _LEAST_SAMPLES or nearly <= begun:
-        raise InputError(
-            f"{table.source}: under {_LEAST_SAMPLES} samples lie on the step itself; log it faster"
-        )
+        raise table.error(f"under {_LEAST_SAMPLES} samples lie on the step itself; log it faster")
     # A long wait before or after the step must not flatter the fit.
     span, size, ratio = nearly - begun, abs(last - first), Valve().critical_ratio
     kept = np.flatnonzero((times > begun - span) & (times < nearly + 2 * span))
@@ -182,24 +185,17 @@ def _fit_step(table: Table, supply: float) -> StepFit:
             grid = np.linspace(0, max(since[-1], span), _STEPS)
             return *valve, np.interp(since, grid, _respond(*ends, *valve, supply, ratio, grid[1]))
 
-        starts, bounds = (
-            ([-0.1, 0, 0, -1, 2], [-0.1, 0, 0, -2, 0]),
-            ([-2, -0.1, -0.5, -6, -3], [1, 0.1, 0.5, 2, 8]),
-        )
-        fits = [
-            least_squares(lambda x: (curve(x)[2] - table["pressure"]) / size, x, bounds=bounds)
-            for x in starts
-        ]
-        found = min(fits, key=lambda fit: fit.cost)
+        def errors(x: Array) -> Array:
+            return (curve(x)[2] - table["pressure"]) / size
+
+        found = min((least_squares(errors, x, bounds=_BOUNDS) for x in _STARTS), key=lambda fit: fit.cost)
         return _Curve(math.sqrt(found.cost), *curve(found.x))
 
     both, lag_alone, rate_alone = best(), best(rate=1e6 * size / span), best(lag=_SHORTEST_LAG)
     chosen = next(each for each in (lag_alone, rate_alone, both) if each.error < _NEEDED * both.error + 1e-3)
     size, error = float(np.ptp(chosen.pressures)), rms(chosen.pressures - table["pressure"])
     if error > _UNUSABLE * size:
-        raise InputError(
-            f"{table.source}: no valve gives this curve; the best misses by {error / size:.0%} of the step"
-        )
+        raise table.error(f"no valve gives this curve; the best misses by {error / size:.0%} of the step")
     lag = None if chosen is rate_alone else max(chosen.lag, _SHORTEST_LAG)
     rate = None if chosen is lag_alone else chosen.rate
     return StepFit(table.source, bool(last > first), size, error, lag, rate, table, chosen.pressures)
@@ -209,14 +205,12 @@ def _without_spikes(table: Table) -> Table:
     """Leave out the spikes of a log, which must hold one step."""
     times, pressures = rising_times(table), table["pressure"]
     if len(times) < 2 * _LEAST_SAMPLES or times[-1] <= times[0]:
-        raise InputError(f"{table.source}: a step needs at least {2 * _LEAST_SAMPLES} rows, in rising time")
+        raise table.error(f"a step needs at least {2 * _LEAST_SAMPLES} rows, in rising time")
     usual = median_filter(pressures, 5, mode="mirror")
     spread, spikes = np.ptp(usual), np.abs(pressures - usual) > 0.3 * np.ptp(usual)
     spikes[[0, -1]] &= np.abs(pressures - usual)[[0, -1]] > spread
     if spread < 1e3 or abs(usual[-1] - usual[0]) < 0.6 * spread:
-        raise InputError(
-            f"{table.source}: it should hold one step of pressure, up or down; put each in a file of its own"
-        )
+        raise table.error("it should hold one step of pressure, up or down; put each in a file of its own")
     return table.without(spikes, "the pressure is far from its neighbours")
 
 
@@ -225,15 +219,10 @@ def _respond(
     start: float, command: float, lag: float, rate: float, supply: float, ratio: float, dt: float
 ) -> Array:
     """Return the pressure at each `dt` from the command."""
-    pressures, feed = np.full(_STEPS, start), supply + ATMOSPHERE
+    pressures, feed, closing = np.full(_STEPS, start), supply + ATMOSPHERE, 1 - math.exp(-dt / lag)
     for step in range(1, _STEPS):
-        pressure, inside = pressures[step - 1], pressures[step - 1] + ATMOSPHERE
-        most = (
-            flow(rate / feed, ratio, feed, inside)
-            if command > start
-            else flow(rate / feed, ratio, inside, min(ATMOSPHERE, command + ATMOSPHERE))
-        )
-        pressures[step] = pressure + np.sign(command - start) * min(
-            abs(command - pressure) * (1 - math.exp(-dt / lag)), dt * most
-        )
+        gap, inside = command - pressures[step - 1], pressures[step - 1] + ATMOSPHERE
+        source, sink = (feed, inside) if command > start else (inside, min(command, 0.0) + ATMOSPHERE)
+        change = min(abs(gap) * closing, dt * flow(rate / feed, ratio, source, sink))
+        pressures[step] = pressures[step - 1] + np.sign(command - start) * change
     return pressures

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.linalg.lapack import dsygvx
 
-from bathypod.base.arguments import NamedPressures, parse_pressures
+from bathypod.base.arguments import NamedPressures, parse_list, parse_pressures
 from bathypod.base.compiled import kernel
 from bathypod.base.errors import ComputationError, InputError, suggest
 from bathypod.base.records import Array
@@ -158,9 +158,8 @@ def assess_chain(
     name = next(iter(robot.chains)) if chain is None and len(robot.chains) == 1 else chain
     if name is None or name not in robot.chains:
         raise InputError(f"name the chain; {suggest(name or '', robot.chains)}")
-    if angles is not None and (np.shape(angles) != robot.stand.shape or not np.isfinite(angles).all()):
-        raise InputError(f"the angles must be {len(robot.stand)} finite numbers, one for each joint")
-    statics = Statics(robot, robot.chains[name], robot.stand if angles is None else angles)
+    posture = robot.stand if angles is None else parse_list(angles, "rad", "the angles", len(robot.stand))
+    statics = Statics(robot, robot.chains[name], np.array(posture))
     return assess(statics, robot.muscles.pressures_with(parse_pressures(pressures)))
 
 

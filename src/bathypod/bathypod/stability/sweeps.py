@@ -69,7 +69,7 @@ def stability_map(
     statics: Statics, pressures: Array, names: tuple[str, str], progress: Progress | None = None
 ) -> StabilityMap:
     """Find the margin as two muscles, pairs or groups each go from vented to their rating."""
-    if isinstance(names, str) or len(names) != 2:
+    if np.shape(names) != (2,):
         raise InputError("--map takes two names")
     first, second = (acting_channels(statics, name) for name in names)
     if np.isin(first, second).any():
