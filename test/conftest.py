@@ -1,9 +1,11 @@
 import json
 from dataclasses import dataclass
+from functools import cache
 
 import hypothesis
 import matplotlib as mpl
 import pytest
+import typer.main
 
 from bathypod.bellows.actuator import Actuator
 from bathypod.cli.main import main
@@ -14,6 +16,7 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
 )
 hypothesis.settings.load_profile("seeded")
+typer.main.get_command = cache(typer.main.get_command)  # Building the parser outlasts many a command.
 
 
 @dataclass

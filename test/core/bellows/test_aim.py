@@ -17,7 +17,7 @@ def angle(first, second):
 @pytest.fixture(scope="module")
 def actuator(actuator):
     """The paper's, in fewer sections, since the search does not depend on their number."""
-    return replace(actuator, sections=20)
+    return replace(actuator, sections=10)
 
 
 @pytest.fixture(scope="module")

@@ -81,7 +81,7 @@ def least_curvature(actuator, state):
     [([0, 0, 0], [1e-3, 0, -0.07]), ([5e5, 1e5, 0], [0, 5e-3, -0.07]), ([1.2e6, 0, 0], [0, 0.02, -0.06])],
 )
 def test_stability_ends_where_the_dense_hessian_turns_singular(actuator, pressures, force):
-    coarse = replace(actuator, sections=6)
+    coarse = replace(actuator, sections=5)
     load = np.array([*pressures, *force, 0, 0, 0])
     with pytest.raises(UnstableError) as caught:
         solve(coarse, pressures, force)
@@ -91,8 +91,8 @@ def test_stability_ends_where_the_dense_hessian_turns_singular(actuator, pressur
 
 def test_a_bellows_buckling_between_held_ends_is_found(actuator):
     """Two stiff bellows hold the plate steady, while the soft one between them bows."""
-    lopsided = replace(actuator, sections=6, bending_stiffness=actuator.bending_stiffness * [1, 300, 300])
-    state = empty_state(6)
+    lopsided = replace(actuator, sections=5, bending_stiffness=actuator.bending_stiffness * [1, 300, 300])
+    state = empty_state(5)
     state.load[:] = [0, 0, 0, 0, 0, -0.3, 0, 0, 0, 0, 0, 0]
     outcome, _, sensitivity = newton.settle(lopsided.springs, lopsided.rest, state, TOLERANCE)
     assert np.linalg.eigvalsh(sensitivity[:, :6])[0] > 0

@@ -14,14 +14,15 @@ from bathypod.settings.migration import FORMAT
 from bathypod.settings.model import load_settings
 
 HEADER = "Pa (kPa),Pb (kPa),Pc (kPa),x (mm),y (mm),z (mm),Fx (mN),Fy (mN)"
-COARSE = "--set", "bellows.sections=20"
+SECTIONS = 10
+COARSE = "--set", f"bellows.sections={SECTIONS}"
 
 
 @pytest.fixture(scope="module")
 def truth(actuator):
     return replace(
         actuator,
-        sections=20,
+        sections=SECTIONS,
         axial_stiffness=actuator.axial_stiffness * [1.25, 0.8, 1.05],
         bending_stiffness=actuator.bending_stiffness * [1.5, 1.2, 1.4],
     )
@@ -47,6 +48,12 @@ def calibrate(bathypod, tmp_path):
     return run
 
 
+def assert_deviations_cover_the_errors(answer, truth):
+    for kind in ("axial", "bending"):
+        errors = np.log(answer[f"{kind}_stiffness"] / getattr(truth, f"{kind}_stiffness"))
+        assert (np.abs(errors) < 3 * np.array(answer[f"{kind}_deviation"])).all()
+
+
 def test_three_unequal_bellows_are_recovered_from_noisy_data(calibrate, truth):
     shift = [1e-3, -0.02, 0.1]
     answer = calibrate(measure(truth, force=5e-3, shift=shift), "--json").json
@@ -56,14 +63,12 @@ def test_three_unequal_bellows_are_recovered_from_noisy_data(calibrate, truth):
     assert answer["scatter"] == pytest.approx(np.sqrt(3) * 5.3e-5, rel=0.25)
     assert answer["held_out_rows"] == 16
     assert answer["deviations"] == {}  # A linear actuator gets none of the extras.
+    assert_deviations_cover_the_errors(answer, truth)
 
 
-@pytest.mark.parametrize(("rows", "force"), [(15, 0), (80, 0), (400, 0), (80, 5e-3)])
-def test_the_stated_deviations_cover_the_errors(calibrate, truth, rows, force):
-    answer = calibrate(measure(truth, rows, force=force), "--json").json
-    for kind in ("axial", "bending"):
-        errors = np.log(answer[f"{kind}_stiffness"] / getattr(truth, f"{kind}_stiffness"))
-        assert (np.abs(errors) < 3 * np.array(answer[f"{kind}_deviation"])).all()
+@pytest.mark.parametrize("rows", [15, 80, 400])
+def test_the_stated_deviations_cover_the_errors_with_no_force_on_the_tip(calibrate, truth, rows):
+    assert_deviations_cover_the_errors(calibrate(measure(truth, rows), "--json").json, truth)
 
 
 def test_what_the_data_cannot_determine_is_named_and_left_alone(calibrate, truth, actuator):
@@ -94,9 +99,9 @@ def test_the_saved_file_predicts_the_real_actuator(calibrate, truth, tmp_path):
 
 def test_from_python_a_saved_file_keeps_the_overrides_of_the_robot_that_was_fitted(truth, tmp_path, capsys):
     columns, shares = dict(zip(HEADER.split(","), measure(truth, 20).T, strict=True)), []
-    fit = fit_bellows(load_robot("bellows", {"bellows.sections": 20}), columns, progress=shares.append)
+    fit = fit_bellows(load_robot("bellows", {"bellows.sections": SECTIONS}), columns, progress=shares.append)
     fit.save(str(tmp_path / "a.yaml"))
-    assert saved(tmp_path / "a.yaml").sections == 20
+    assert saved(tmp_path / "a.yaml").sections == SECTIONS
     assert score_bellows(tmp_path / "a.yaml", columns).rms_error == pytest.approx(fit.rms_error, rel=1e-3)
     assert (shares[0], shares[-1], capsys.readouterr()) == (0, 1, ("", ""))
 
@@ -181,10 +186,14 @@ def test_a_soft_actuator_is_recovered_through_a_turned_tracker_and_a_sensors_zer
 
 
 def test_a_score_names_columns_that_are_swapped(calibrate, actuator):
-    rows = measure(replace(actuator, sections=20), 20)
+    rows = measure(replace(actuator, sections=SECTIONS), 20)
     assert calibrate(rows, "--score", "--json").json["problems"] == []
     (problem,) = calibrate(rows[:, [1, 0, *range(2, 8)]], "--score", "--json").json["problems"]
     assert "in the order pb, pa, pc" in problem
+
+
+def test_a_score_says_when_the_tip_does_not_move(calibrate, truth):
+    assert "hardly moves" in calibrate(measure(truth, 1), "--score", "--json").json["problems"][-1]
 
 
 def test_wild_rows_are_named_and_change_nothing(calibrate, truth):

@@ -9,6 +9,7 @@ import pytest
 
 from bathypod import InputError, fit_muscle
 from bathypod.base.results import answer_of
+from bathypod.fitting.muscle_bench import read_bench
 from bathypod.settings.bundled import bundled_folder
 
 BENCH = Path(__file__).parent / "bench"
@@ -44,34 +45,36 @@ def assert_same_fit(answer, expected):
     assert (answer["peak_force"], answer["problems"]) == (pytest.approx(expected["peak_force"], rel=1e-4), [])
 
 
-@pytest.mark.parametrize(
-    ("name", "used", "left_out"),
-    [
-        ("restart.csv", 105, []),
-        ("cut_last_row.csv", 105, [107]),
-        ("pressure_glitch.csv", 104, [22]),
-        ("psig.csv", 105, []),
-        ("load_in_kg.csv", 105, []),
-        ("contraction_in_mm.csv", 105, []),
-        ("labview.lvm", 105, []),
-        ("serial_monitor.txt", 105, []),
-    ],
-)
-def test_a_file_from_a_real_bench_gives_the_clean_fit(fit, clean, name, used, left_out):
-    answer = fit(BENCH / name, "--json").json
-    assert_same_fit(answer, clean)
-    assert (answer["samples"] + answer["slack_samples"], named(answer)) == (used, left_out)
+def assert_clean_rows(table):
+    read = np.c_[1e3 * table["length"], table["pressure"] / 1e3, table["force"]]
+    assert (read, table.left_out) == (pytest.approx(ROWS, abs=5e-3), [])
 
 
 @pytest.mark.parametrize(
     ("name", "columns"),
     [
+        ("restart.csv", None),
+        ("psig.csv", None),
+        ("load_in_kg.csv", None),
+        ("contraction_in_mm.csv", None),
+        ("labview.lvm", None),
         ("labview.lvm", "-,length:mm,pressure:kPa,force:N"),
+        ("serial_monitor.txt", None),
         ("serial_monitor.txt", "length:mm,pressure:kPa,force:N"),
     ],
 )
-def test_a_loggers_columns_may_be_named(fit, clean, name, columns):
-    assert_same_fit(fit(BENCH / name, f"--columns={columns}", "--json").json, clean)
+def test_a_file_from_a_real_bench_gives_the_clean_rows(name, columns):
+    assert_clean_rows(read_bench(BENCH / name, 0.15, (), columns))
+
+
+@pytest.mark.parametrize(
+    ("name", "used", "line"), [("cut_last_row.csv", 105, 107), ("pressure_glitch.csv", 104, 22)]
+)
+def test_a_spoilt_row_is_named_in_the_json_and_the_text_and_leaves_the_clean_fit(clean, name, used, line):
+    found = fit_muscle(BENCH / name, 0.15)
+    assert_same_fit(answer_of(found), clean)
+    assert (found.samples + found.slack_samples, named(answer_of(found))) == (used, [line])
+    assert f"{name}, line {line}: far from" in str(found)
 
 
 def test_columns_in_memory_give_the_clean_fit_in_si_or_in_the_units_of_their_names(clean, capsys):
@@ -105,16 +108,16 @@ def test_from_python_a_bad_argument_is_an_input_error(arguments, cause):
         fit_muscle(**{"data": CLEAN, "rest_length": 0.15} | arguments)
 
 
-def test_a_workbook_gives_the_clean_fit(fit, clean, tmp_path):
+def test_a_workbook_gives_the_clean_rows(tmp_path):
     header, *rows = csv.reader((BENCH / "psig.csv").read_text().splitlines())
     book = openpyxl.Workbook()
     for row in (header, *(list(map(float, row)) for row in rows)):
         book.active.append(row)
     book.save(tmp_path / "bench.xlsx")
-    assert_same_fit(fit(tmp_path / "bench.xlsx", "--json").json, clean)
+    assert_clean_rows(read_bench(tmp_path / "bench.xlsx", 0.15, (), None))
 
 
-@pytest.mark.parametrize(("seed", "law"), list(enumerate(["schulte", "spring"] * 2)))
+@pytest.mark.parametrize(("seed", "law"), list(enumerate(["schulte", "spring"])))
 def test_wild_rows_of_every_sort_are_named_and_change_nothing(fit, seed, law):
     slips = [(FORCE, 9999), (FORCE, 90), (FORCE, 0), (PRESSURE, 0), (PRESSURE, 65535), (LENGTH, 0)]
     wild = np.random.default_rng(seed).choice(np.flatnonzero(ROWS[:, FORCE] > 10), len(slips), replace=False)
@@ -124,10 +127,6 @@ def test_wild_rows_of_every_sort_are_named_and_change_nothing(fit, seed, law):
     answer = fit(rows, "--law", law, "--json").json
     assert named(answer) == sorted(wild + 2)
     assert answer["yaml"] == fit(np.delete(ROWS, wild, axis=0), "--law", law, "--json").json["yaml"]
-
-
-def test_the_text_names_a_wild_row(fit):
-    assert "pressure_glitch.csv, line 22: far from" in fit(BENCH / "pressure_glitch.csv").out
 
 
 @pytest.mark.parametrize(

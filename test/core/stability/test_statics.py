@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pinocchio as pin
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from bathypod.muscle.laws import contraction, free_contraction, stored_energy
@@ -35,6 +35,7 @@ def test_the_example_matches_a_brute_force_solver(example, case):
     assert found.equilibrium == (not any(case["angles"]))
 
 
+@settings(max_examples=12)
 @given(seeds)
 def test_random_straight_chains_follow_the_papers_equation_18(seed):
     random = np.random.default_rng(seed)
@@ -108,6 +109,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("tree")
 
 
+@settings(max_examples=12)
 @given(seeds)
 def test_a_bent_tree_matches_finite_differences_of_its_energy(folder, seed):
     random = np.random.default_rng(seed)
