@@ -8,9 +8,9 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sensor_msgs.msg import JointState
 
 from bathypod.base.errors import InputError
-from bathypod.control import odometry
 from bathypod.control.navigator import NONE
 from bathypod.control.pilot import Pilot
+from bathypod.control.sensor_checks import JUDGED
 from bathypod.devices.signals import Velocity
 from bathypod.messages.topics import TARGETS, sensor_topics
 from bathypod.messages.writing import Outbox
@@ -40,7 +40,7 @@ class GaitNode(RobotNode):
         )
         if self._goals:
             self.advertise(self._estimate, "/tf")
-        sensors = sensor_topics() if self._pilot.controller else sensor_topics(odometry.READS)
+        sensors = sensor_topics() if self._pilot.controller else sensor_topics(JUDGED)
         start_ticker(self, sensors, (), self._tick, self._pilot.reset)
 
     def retune(self, settings: Settings) -> None:
