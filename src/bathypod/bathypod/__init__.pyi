@@ -35,7 +35,6 @@ from .fitting.valve import fit_valve as fit_valve
 from .importing.importer import ImportResult as ImportResult
 from .importing.importer import import_robot as import_robot
 from .recording.reading import read_bag as read_bag
-from .recording.reading import stream_bag as stream_bag
 from .recording.report.result import Report as Report
 from .recording.report.result import report as report
 from .robot.description import Robot as Robot

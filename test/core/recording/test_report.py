@@ -6,7 +6,6 @@ import math
 import re
 import shutil
 import tracemalloc
-from collections import deque
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ import pytest
 import bathypod as api
 from bathypod.recording import reading
 from bathypod.recording.bag import Bag
-from bathypod.recording.report.outline import BINS, ThinnedSignal
+from bathypod.recording.report.charts import BINS, ThinnedSignal
 
 TIMES = np.arange(200) / 100
 
@@ -44,13 +43,13 @@ def swing(bags, names=("hip", "knee"), topic="/rig/encoders", times=TIMES):
 def test_a_walks_report_agrees_with_the_walk(report, walked):
     bag, robot, seen, result = walked
     answer, page, rows = report(bag.path)
-    assert answer["speed"] == pytest.approx(result.speed, rel=0.02)
+    assert answer["speed"] == pytest.approx(result.speed, rel=0.01)
     assert answer["yaw_rate"] == pytest.approx(result.yaw_rate, abs=0.002)
     assert (answer["problems"], answer["min_margin"]) == (result.problems, result.min_margin)
     errors = (seen.group("angle")[1:] - seen.group("target")[:-1])[seen["gate.active"][1:] > 0]
     assert answer["tracking_error"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert (answer["air"], answer["peak_pressure"]) == (seen["air"][-1], seen.group("pressure").max())
-    assert answer["air_per_metre"] == pytest.approx(result.air_per_metre, rel=0.02)
+    assert answer["air_per_metre"] == pytest.approx(result.air_per_metre, rel=0.01)
     assert column(rows, "time") == pytest.approx(seen["time"])
     assert column(rows, f"position {robot.joint_names[2]}") == seen.group("angle")[:, 2].tolist()
     verdicts = map(bag.decode, bag.read({"/stability"}))
@@ -77,19 +76,20 @@ def test_a_walks_bag_is_read_into_its_series(walked):
 
 
 @pytest.mark.parametrize(
-    ("overrides", "codes"),
+    ("turn", "overrides", "codes"),
     [
-        (["gait.drive=0.3"], []),
-        (["water.current=[-0.9, 0, 0]"], ["missed_speed"]),
-        (["sim.faults=[{kind: dead_motors, start: 6}]"], ["safe_stop"]),
+        (0, ["gait.drive=0.3"], []),
+        (0, ["water.current=[-0.9, 0, 0]"], ["missed_speed"]),
+        (0.08, ["seabed.slope=15 deg"], ["missed_speed"]),
+        (0, ["sim.faults=[{kind: dead_motors, start: 6}]"], ["safe_stop"]),
     ],
 )
-def test_a_bag_alone_is_judged_as_its_walk_was(tmp_path, overrides, codes):
-    result = api.walk("motor", 0.2, duration=10, overrides=overrides, out=tmp_path, plot_format=None)
+def test_a_bag_alone_is_measured_and_judged_as_its_walk_was(tmp_path, turn, overrides, codes):
+    result = api.walk("motor", 0.2, turn, 8, overrides=overrides, out=tmp_path, plot_format=None)
     (tmp_path / "summary.json").unlink()
     found = api.report(tmp_path)
     assert [each.code for each in found.problems] == [each.code for each in result.problems] == codes
-    assert found.speed == pytest.approx(result.speed, abs=0.002)
+    assert (found.speed, found.yaw_rate) == pytest.approx((result.speed, result.yaw_rate), abs=0.001)
 
 
 def test_a_series_holds_each_sample_until_it_is_stale_and_gains_joints_that_come_late(bags):
@@ -233,8 +233,8 @@ def test_a_joints_unit_is_the_one_that_the_bags_urdf_gives(report, bags):
     [
         (0.19, 0.01, 0.0, None),
         (-0.1, 0.0, 0.0, "went the wrong way"),
-        (0.2, 0.3, 0.0, "drifted 1.50 m"),
-        (0.2, 0.0, 0.2, "turned by 1.00 rad"),
+        (0.2, 0.3, 0.0, "drifted 3.00 m"),
+        (0.2, 0.0, 0.2, "turned by 2.00 rad"),
     ],
 )
 def test_a_missed_command_is_a_problem_unless_it_had_lapsed(
@@ -321,17 +321,17 @@ def test_a_spike_of_one_sample_survives_any_length():
 def test_a_longer_bag_needs_no_more_memory(bags, monkeypatch):
     monkeypatch.setattr(reading, "_PIECE", 100)
 
-    def peaks(count):
+    def peak(count):
         path = bags.write(str(count), swing(bags, times=np.arange(count) / 100), "SQLITE3")
-        for read in (api.report, lambda path: deque(api.stream_bag(path), maxlen=1)):
-            gc.collect()
-            tracemalloc.start()
-            read(path)
-            yield tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+        gc.collect()
+        tracemalloc.start()
+        api.report(path)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
 
-    list(peaks(2))  # What is loaded once must not count.
-    assert (np.fromiter(peaks(2000), int) < np.fromiter(peaks(500), int) + 20_000).all()
+    api.report(bags.write("first", swing(bags), "SQLITE3"))  # What is loaded once must not count.
+    assert peak(2000) < peak(500) + 20_000
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def answer_of(result: Any) -> dict[str, Any]:
     """Convert a result to what `--json` prints: plain values, with None for a number that is not finite."""
     answer = {}
     for field in fields(result):
-        if not field.repr or ((value := getattr(result, field.name)) is None and field.metadata == OPTIONAL):
+        if not field.repr or (
+            (value := getattr(result, field.name)) is None and "optional" in field.metadata
+        ):
             continue
         answer[field.name] = _plain(value)
         if field.name == "problems":

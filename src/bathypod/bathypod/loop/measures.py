@@ -23,7 +23,7 @@ _FALLEN_TILT: float = SafetySettings.model_fields["max_tilt"].default
 """It has fallen once it leans from the seabed's normal by as much as the gate allows by default."""
 _FALLEN_HEIGHT = 0.4
 """It has fallen too once its hips are down to this share of their standing height."""
-_FALLEN_TICKS = 100
+_GROUNDED_TICKS = 100
 """Its body may bear more of the weight than its feet for this many ticks. That is only a scrape."""
 _RISEN = 0.85
 """A robot that starts lying down has risen once it reaches this share of its standing height."""
@@ -105,7 +105,7 @@ def _follow_root(
     rotation = quaternion_rotation(q[0], q[1], q[2], q[3])
     upright = dot((rotation[0][2], rotation[1][2], rotation[2][2]), up) / norm(up)
     track["upright"] = min(track["upright"], upright)
-    is_down = height <= track["lowest"] or track["grounded"] > _FALLEN_TICKS
+    is_down = height <= track["lowest"] or track["grounded"] > _GROUNDED_TICKS
     if upright <= math.cos(_FALLEN_TILT) or (is_down and not statuses[0]["lying"]):
         track["fell_at"] = body["time"]
     return False

@@ -2,6 +2,13 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from bathypod.base.records import Array
+
+RATES = "speed", "sideways_speed", "yaw_rate"
+"""These are the columns of `mileage_rates` in a recording's series."""
+
 _LEAST_SPEED = 1e-3
 """Under this many m/s a robot is going nowhere, and has no cost per metre."""
 
@@ -35,9 +42,25 @@ class Means(NamedTuple):
 
     @classmethod
     def between(cls, start: Mileage, end: Mileage) -> Self:
+        """Return the means from one moment to another."""
         span = end.time - start.time
         return cls(*((after - before) / span for before, after in zip(start[1:-1], end[1:-1], strict=True)))
+
+    def mileage(self, span: float, tilt: float) -> Mileage:
+        """Return the totals of so many seconds at these rates."""
+        return Mileage._make([span, *(span * rate for rate in self), tilt])
 
     def per_metre(self, rate: float) -> float | None:
         """Return a cost for each second as one for each metre, unless the robot went nowhere."""
         return rate / abs(self.speed) if abs(self.speed) > _LEAST_SPEED else None
+
+
+def mileage_rates(forward: Array, velocity: Array, spin: Array) -> tuple[Array, Array, Array]:
+    """Return the rates of distance, slide and heading, from the root link's x axis and its motion in the world.
+
+    Each vector is (3, samples). The seabed is taken to rise as that axis does, since no recording has its shape.
+    """
+    x, y, z = forward
+    level = np.maximum(x * x + y * y, 0.01)  # The square of the pitch's cosine, short of standing on end.
+    ahead, left = velocity[0] * x + velocity[1] * y, velocity[1] * x - velocity[0] * y
+    return ahead / level, left / np.sqrt(level), spin[2] - z * (spin[0] * x + spin[1] * y) / level

@@ -14,7 +14,7 @@ from bathypod.messages.topics import STAMPED_CMD_VEL, TYPES, full_name
 from bathypod.messages.writing import Message
 from bathypod.recording.definitions import all_types, standard_types
 from bathypod.recording.provenance import Provenance, read_provenance
-from bathypod.recording.storage import SUFFIXES, CutShortError, Raw, Topic, expanded, read_file
+from bathypod.recording.storage import SUFFIXES, CutShortError, Raw, StoredTopic, expanded, read_file
 from bathypod.settings.yaml_text import parse_yaml
 
 _SIGNS_OF_A_ROBOT = ("provenance", "joint_states", "muscles/pressures", "bellows/pressures")
@@ -22,7 +22,7 @@ _SIGNS_OF_A_ROBOT = ("provenance", "joint_states", "muscles/pressures", "bellows
 
 @dataclass(slots=True)
 class TopicSurvey:
-    topic: Topic
+    topic: StoredTopic
     count: int
     first: Raw
     last: Raw

@@ -13,6 +13,7 @@ from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Indices
 from bathypod.base.results import Progress, note
 from bathypod.devices.signals import CONTROL_PERIOD
+from bathypod.loop.mileage import RATES, mileage_rates
 from bathypod.messages.writing import Message
 from bathypod.recording.bag import Bag
 from bathypod.recording.columns import LARGEST
@@ -21,6 +22,7 @@ from bathypod.sim.series import MAX_KEPT, Series
 from bathypod.sim.truth import BODY_COLUMNS
 
 MOST_SIGNALS = 2000
+_TOO_MANY = "It has too many signals, so the later ones are left out."
 _PIECE = 1000
 """A piece has this many rows, and as many again wait for messages that were recorded late."""
 _LATEST_MESSAGE = 5.0
@@ -46,60 +48,36 @@ def read_bag(
     A row has each signal's latest sample, and NaN for what was not measured. It covers the seconds from `start`
     to `end`, up to an hour. `joints` and `targets` name JointState topics, and `namespace` one robot of several.
     """
-    pieces = []
-    for piece in stream_bag(
-        path, start, end, joints=joints, targets=targets, namespace=namespace, progress=progress
-    ):
-        pieces.append(piece)
-        if piece["time"][-1] - pieces[0]["time"][0] > MAX_KEPT:
-            raise InputError(
-                f"{path}: a series holds at most {MAX_KEPT:g} s; give a start and an end, or use stream_bag"
-            )
-    places = {column: index for index, column in enumerate(pieces[-1])}
+    window, run = time_window(start, end), RecordedRun(Bag(Path(path)), namespace, joints, targets)
+    latest, tick, pieces = LatestSamples(), math.ceil(start / CONTROL_PERIOD - 1e-6), []
+    for piece in samples(run, window[1], progress):
+        latest.take(piece, piece)
+        if (until := min(piece["time"][-1], window[1])) > start + MAX_KEPT:
+            raise InputError(f"{path}: a series holds at most {MAX_KEPT:g} s; give a start and an end")
+        if len(times := CONTROL_PERIOD * np.arange(tick, math.floor(until / CONTROL_PERIOD + 1e-6) + 1)):
+            held = [latest.at(column, times) for column in piece]
+            pieces.append(Series(piece.groups, np.column_stack([times, *held[1:]])))
+            tick += len(times)
+    for problem in run.problems():
+        note(f"{path}: {problem}")
+    if not pieces:
+        raise nothing_in(run, window)
+    places = {column: index for index, column in enumerate(pieces[-1])}  # The last has all that were heard.
     rows, done = np.full((sum(len(piece.rows) for piece in pieces), len(places)), np.nan), 0
     for piece in pieces:
         rows[done : (done := done + len(piece.rows)), [places[column] for column in piece]] = piece.rows
     return Series(pieces[-1].groups, rows)
 
 
-def stream_bag(
-    path: str | Path,
-    start: float = 0.0,
-    end: float | None = None,
-    *,
-    joints: str | None = None,
-    targets: str | None = None,
-    namespace: str | None = None,
-    progress: Progress | None = None,
-) -> Iterator[Series]:
-    """Yield what `read_bag` returns piece by piece, so that a bag of any length needs little memory.
-
-    A piece has the columns that have been heard so far.
-    """
-    window, run = time_window(start, end), RecordedRun(Bag(Path(path)), namespace, joints, targets)
-    latest, tick, is_empty = Latest(), math.ceil(start / CONTROL_PERIOD - 1e-6), True
-    for piece in samples(run, window[1], progress):
-        latest.take(piece, piece)
-        last = math.floor(min(piece["time"][-1], window[1]) / CONTROL_PERIOD + 1e-6)
-        while ticks := range(tick, last + 1)[:_PIECE]:
-            times, tick, is_empty = CONTROL_PERIOD * np.array(ticks), ticks.stop, False
-            held = [
-                latest.at(each, times, math.inf if each.startswith(_LASTING) else _STALE) for each in piece
-            ]
-            yield Series(piece.groups, np.column_stack([times, *held[1:]]))
-    for problem in run.problems():
-        note(f"{path}: {problem}")
-    if is_empty:
-        raise nothing_in(run, window)
-
-
 def time_window(start: float, end: float | None) -> tuple[float, float]:
+    """Check the part of a bag that is asked for, and return its first and last second."""
     if not 0 <= start < (end := math.inf if end is None else end):
         raise InputError("--start must be zero or more, and --end must come after it")
     return start, end
 
 
 def nothing_in(run: RecordedRun, window: tuple[float, float]) -> InputError:
+    """Return the error for a part of a bag that has no samples."""
     where = f" from {window[0]:g} to {window[1]:g} s" if window != (0, math.inf) else ""
     return InputError(f"{run.bag.path}: it holds no measurements{where}")
 
@@ -129,23 +107,24 @@ def samples(
         yield rows.take(len(rows.times))
 
 
-class Latest:
+class LatestSamples:
     """Knows the latest sample of some columns at any time in a piece, though that came in an earlier one."""
 
     def __init__(self) -> None:
         self._samples: dict[str, Array] = defaultdict(lambda: np.array([[-math.inf], [math.nan]]))
 
     def take(self, piece: Series, columns: Iterable[str]) -> None:
+        """Move on to the next piece."""
         times = piece["time"]
         for column in columns:
             known = ~np.isnan(values := piece[column])
             self._samples[column] = np.hstack([self._samples[column][:, -1:], (times[known], values[known])])
 
-    def at(self, column: str, times: Array, oldest: float = math.inf) -> Array:
-        """Return its values at these times, or NaN where the latest is more than `oldest` seconds old."""
+    def at(self, column: str, times: Array) -> Array:
+        """Return its values at these times, or NaN where the latest is stale."""
         known = self._samples[column]
         stamps, values = known[:, np.maximum(np.searchsorted(known[0], times + 1e-9) - 1, 0)]
-        return np.where(times - stamps <= oldest, values, np.nan)
+        return np.where((times - stamps <= _STALE) | column.startswith(_LASTING), values, np.nan)
 
 
 class _Rows:
@@ -155,7 +134,7 @@ class _Rows:
         self._run, self._yaw = run, 0.0
         self.times: dict[float, int] = {}
         """The index of each time's row."""
-        self._columns = {column: index for index, column in enumerate(BODY_COLUMNS)}
+        self._columns = {column: index for index, column in enumerate((*BODY_COLUMNS, *RATES))}
         self._rows = np.full((2 * _PIECE, len(self._columns)), np.nan)
         self._places = lru_cache(MOST_SIGNALS)(self._find_places)
 
@@ -181,7 +160,8 @@ class _Rows:
         for each in columns:
             if len(self._columns) < MOST_SIGNALS:
                 self._columns.setdefault(each, len(self._columns))
-            self._run.overflowed |= each not in self._columns
+            elif each not in self._columns:
+                self._run.complain("too_many_signals", _TOO_MANY)
         if (added := len(self._columns) - self._rows.shape[1]) > 0:
             self._rows = np.pad(self._rows, ((0, 0), (0, added)), constant_values=np.nan)
         return np.array([self._columns.get(each, 0) for each in columns])
@@ -196,10 +176,11 @@ class _Rows:
         piece["pitch"][known] = np.arctan2(-turns[:, 2, 0], np.hypot(turns[:, 2, 1], turns[:, 2, 2]))
         if has_odom:
             known, turns = _rotations(piece, "odom.q")
-            for vector in "vw":
-                own = piece.columns(*(f"odom.{vector}{axis}" for axis in "xyz"))[known]
-                for axis, values in zip("xyz", np.einsum("nij,nj->in", turns, own), strict=True):
-                    piece[vector + axis][known] = values
+            own = piece.columns(*(f"odom.{vector}{axis}" for vector in "vw" for axis in "xyz"))[known]
+            velocity, spin = np.einsum("nij,nkj->kin", turns, own.reshape(-1, 2, 3))
+            found = *velocity, *spin, *mileage_rates(turns[:, :, 0].T, velocity, spin)
+            for column, values in zip(("vx", "vy", "vz", "wx", "wy", "wz", *RATES), found, strict=True):
+                piece[column][known] = values
         yaws = np.unwrap([self._yaw, *np.arctan2(turns[:, 1, 0], turns[:, 0, 0])])
         piece["yaw"][known], self._yaw = yaws[1:], yaws[-1]
 

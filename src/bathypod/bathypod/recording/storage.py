@@ -31,14 +31,14 @@ _LONGEST_RECORD = 2**30
 _LOST_CHUNK = -1
 
 
-class Topic(NamedTuple):
+class StoredTopic(NamedTuple):
     name: str
     type: str
     definition: str
     """The text of its .msg files, if the bag has that."""
 
 
-Raw = tuple[Topic, int, bytes]
+Raw = tuple[StoredTopic, int, bytes]
 """A raw message is its topic, the nanoseconds at which it was recorded, and its CDR."""
 
 
@@ -80,7 +80,7 @@ def expanded(data: bytes) -> bytes:
 
 def _read_mcap(stream: IO[bytes]) -> Iterator[Raw]:
     schemas: dict[int, records.Schema] = {}
-    topics: dict[int, Topic] = {}
+    topics: dict[int, StoredTopic] = {}
     damaged = False
     try:
         for opcode, body in _records(stream):
@@ -95,7 +95,7 @@ def _read_mcap(stream: IO[bytes]) -> Iterator[Raw]:
                 found = records.Channel.read(_fields(body))
                 if found.message_encoding == "cdr" and (kind := schemas.get(found.schema_id)):
                     text = kind.data.decode() if kind.encoding == "ros2msg" else ""
-                    topics[found.id] = Topic(found.topic, kind.name, text)
+                    topics[found.id] = StoredTopic(found.topic, kind.name, text)
             elif opcode == _LOST_CHUNK:
                 damaged = True
             elif opcode in (Opcode.DATA_END, Opcode.FOOTER) and not damaged:
@@ -168,7 +168,7 @@ def _read_sqlite(file: Path) -> Iterator[Raw]:
             query = "SELECT topic_type, encoded_message_definition FROM message_definitions WHERE encoding = 'ros2msg'"
             texts = dict(database.execute(query)) if "message_definitions" in tables else {}
             topics = {
-                key: Topic(name, kind, texts.get(kind, ""))
+                key: StoredTopic(name, kind, texts.get(kind, ""))
                 for key, name, kind in database.execute("SELECT id, name, type FROM topics")
             }
             for key, time, data in database.execute(

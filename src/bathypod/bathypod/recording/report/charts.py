@@ -1,53 +1,87 @@
-"""Lays curves out as SVG paths and ticks. The page's template draws them, and escapes every name."""
+"""Thins signals to what a chart can show, and lays them out as SVG paths and ticks for the page's template."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from bathypod.base.records import Array, Indices
-from bathypod.recording.report.outline import Outline
 
+BINS = 800
 WIDTH, HEIGHT = 1000, 400
 """The plotting area has this size, in the SVG's units."""
 
 Range = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Curve:
-    style: str
-    """Its CSS classes."""
-    outline: Outline
+class Outline(NamedTuple):
+    """This has one entry for each bin that holds a sample."""
+
+    time: Array
+    low: Array
+    high: Array
+    mean: Array
+    samples: Array
 
 
-@dataclass(frozen=True)
-class Chart:
+class ThinnedSignal:
+    """Keeps a signal of any length in `BINS`, which merge in pairs as it grows. A spike stays in `low` or `high`."""
+
+    def __init__(self, start: float = 0.0) -> None:
+        self._start, self._width = start, 1e-3
+        self._lows, self._highs = np.full(BINS, np.inf), np.full(BINS, -np.inf)
+        self._sums = np.zeros((3, BINS))
+        """Each bin has the sums of its times, of its values and of ones."""
+        self.first = self.last = math.nan
+
+    def add(self, times: Array, values: Array) -> None:
+        """Take at least one sample. The values must be finite."""
+        self.first, self.last = values.item(0) if math.isnan(self.first) else self.first, values.item(-1)
+        while times[-1] - self._start >= BINS * self._width:
+            self._width *= 2
+            self._lows = np.r_[self._lows.reshape(-1, 2).min(axis=1), np.full(BINS // 2, np.inf)]
+            self._highs = np.r_[self._highs.reshape(-1, 2).max(axis=1), np.full(BINS // 2, -np.inf)]
+            self._sums = np.c_[self._sums.reshape(3, -1, 2).sum(axis=2), np.zeros((3, BINS // 2))]
+        bins = np.clip((times - self._start) / self._width, 0, BINS - 1).astype(int)
+        np.minimum.at(self._lows, bins, values)
+        np.maximum.at(self._highs, bins, values)
+        self._sums += [np.bincount(bins, weights, BINS) for weights in (times, values, None)]
+
+    def outline(self, since: float = -math.inf) -> Outline:
+        """Return its bins from that time on."""
+        times = self._sums[0] / np.maximum(self._sums[2], 1)
+        used = (self._sums[2] > 0) & (times >= since)
+        _, values, counts = self._sums[:, used]
+        return Outline(times[used], self._lows[used], self._highs[used], values / counts, counts)
+
+    def mean(self, since: float = -math.inf) -> float:
+        """Return the mean of the samples from that time on, to the nearest bin. It is NaN if there are none."""
+        late = self.outline(since)
+        return float(np.average(late.mean, weights=late.samples)) if len(late.time) else math.nan
+
+
+class Chart(NamedTuple):
+    """The template draws this, and escapes every name in it."""
+
     title: str
     unit: str
     x_unit: str
     x_ticks: list[tuple[int, str]]
     y_ticks: list[tuple[int, str]]
     paths: list[tuple[str, str]]
-    """The style and the SVG of each."""
+    """Each has its CSS classes and its SVG."""
 
 
-def time_chart(title: str, unit: str, curves: Sequence[Curve], span: Range) -> Chart:
-    """Each curve is the band from its least to its greatest values, which is a line where samples are few."""
+def time_chart(title: str, unit: str, curves: Sequence[tuple[str, Outline]], span: Range) -> Chart:
+    """Draw each curve as the band from its least to its greatest values, which is a line where samples are few."""
     unit, scale = ("kPa", 1e-3) if unit == "Pa" else (unit, 1.0)
-    heights = _padded(
-        min(c.outline.low.min() for c in curves) * scale, max(c.outline.high.max() for c in curves) * scale
-    )
-    paths = []
-    for curve in curves:
-        time, low, high = curve.outline.time, curve.outline.low * scale, curve.outline.high * scale
-        x, bottom, top = _across(time, span), _down(low, heights), _down(high, heights)
-        bands = [
-            _points(np.r_[x[part], x[part][::-1]], np.r_[top[part], bottom[part][::-1]]) + "Z"
-            for part in _unbroken(time)
-        ]
-        paths.append((curve.style, "".join(bands)))
+    values = scale * np.concatenate([np.r_[outline.low, outline.high] for _, outline in curves])
+    margin = max(0.06 * np.ptp(values), 1e-4 * np.abs(values).max()) or 1.0
+    heights, paths = (values.min() - margin, values.max() + margin), []
+    for style, (time, low, high, *_) in curves:
+        x, bottom, top = _across(time, span), _down(low * scale, heights), _down(high * scale, heights)
+        paths.append((style, "".join(_band(x[part], top[part], bottom[part]) for part in _unbroken(time))))
     return Chart(title, unit, "s", *_axes(span, heights), paths)
 
 
@@ -63,13 +97,11 @@ def map_chart(title: str, tracks: Sequence[tuple[str, Array, Array]]) -> Chart:
 
 
 def footfall_chart(title: str, style: str, contacts: dict[str, Outline], span: Range) -> Chart:
-    """A bar's thickness is the share of the time for which the foot is down."""
+    """Draw a bar for each foot, whose thickness is the share of the time for which it is down."""
     row, ticks, paths = HEIGHT / len(contacts), [], []
     for number, (foot, contact) in enumerate(contacts.items()):
         x, middle, half = _across(contact.time, span), (number + 0.5) * row, 0.35 * row * contact.mean
-        paths.append(
-            (f"{style} bar", _points(np.r_[x, x[::-1]], np.r_[middle - half, (middle + half)[::-1]]) + "Z")
-        )
+        paths.append((f"{style} bar", _band(x, middle - half, middle + half)))
         ticks.append((round(middle), foot))
     return Chart(title, "", "s", _axes(span, (0, 1))[0], ticks, paths)
 
@@ -82,28 +114,32 @@ def _down(values: Array, span: Range) -> Array:
     return (span[1] - values) / (span[1] - span[0]) * HEIGHT
 
 
-def _padded(low: float, high: float) -> Range:
-    margin = max(0.06 * (high - low), 1e-4 * max(abs(low), abs(high))) or 1.0
-    return low - margin, high + margin
-
-
 def _axes(widths: Range, heights: Range) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
-    xs, ys = (
-        np.array(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(*span))
-        for count, span in ((7, widths), (5, heights))
-    )
-    return _ticks(xs, _across(xs, widths), WIDTH), _ticks(ys, _down(ys, heights), HEIGHT)
+    xs, ys = _round_values(widths, 7), _round_values(heights, 5)
+    return _ticks(xs, _across(xs, widths)), _ticks(ys, _down(ys, heights))
 
 
-def _ticks(values: Array, places: Array, size: int) -> list[tuple[int, str]]:
-    return [(round(at), f"{value:z.6g}") for value, at in zip(values, places, strict=True) if 0 <= at <= size]
+def _round_values(span: Range, most_steps: int) -> Array:
+    """Return the multiples within a span of 1, 2 or 5 times a power of ten."""
+    least = (span[1] - span[0]) / most_steps
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
+    step = steps[np.searchsorted(steps[:-1], least)]
+    return step * np.arange(np.ceil(span[0] / step), np.floor(span[1] / step) + 1)
+
+
+def _ticks(values: Array, places: Array) -> list[tuple[int, str]]:
+    return [(round(at), f"{value:z.6g}") for value, at in zip(values, places, strict=True)]
 
 
 def _unbroken(time: Array) -> list[Indices]:
-    """No line is drawn across a silence."""
+    """Split the bins at each silence, so that no line is drawn across it."""
     steps = np.diff(time)
     longest = max(0.5, 5 * float(np.median(steps))) if len(steps) else 0.0
     return np.split(np.arange(len(time)), np.flatnonzero(steps > longest) + 1)
+
+
+def _band(x: Array, top: Array, bottom: Array) -> str:
+    return _points(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]]) + "Z"
 
 
 def _points(x: Array, y: Array) -> str:

@@ -10,18 +10,30 @@ from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Mask
 from bathypod.base.results import Progress
 from bathypod.loop.logs import note_least
+from bathypod.loop.mileage import RATES
 from bathypod.messages.writing import Message
-from bathypod.recording.reading import Latest, nothing_in, samples
-from bathypod.recording.recorded_run import RecordedRun
+from bathypod.recording.reading import LatestSamples, nothing_in, samples
+from bathypod.recording.recorded_run import GATE, RecordedRun
+from bathypod.recording.report.charts import ThinnedSignal
 from bathypod.recording.report.events import Events
-from bathypod.recording.report.headings import Heading, heading_of
-from bathypod.recording.report.outline import ThinnedSignal
-from bathypod.recording.report.table import SampleTable
+from bathypod.recording.report.headings import Heading, SampleTable, heading_of
 from bathypod.sim.series import Series
 
 LONGEST_COMPARED = 300.0
 """Two runs are compared over their first seconds, up to this many."""
-_COMPARED = ("position", "target", "effort", "pressure", "foot force", "speed", "yaw rate", "tilt", "tip")
+_COMPARED = (
+    "angle",
+    "target",
+    "torque",
+    "pressure",
+    "foot_force",
+    "odom",
+    "doppler_log.x",
+    "roll",
+    "pitch",
+    "tip",
+)
+"""These groups and columns are compared, as far as they are shown."""
 _CONTACT_SHARE = 0.02
 """A foot is down while it bears over this share of the greatest force so far."""
 _SHORTEST_SWING, _LONGEST_STRIDE = 0.08, 20.0
@@ -29,21 +41,17 @@ _SHORTEST_SWING, _LONGEST_STRIDE = 0.08, 20.0
 
 
 class Digest:
-    """Errors and least margins count only while the safety gate is active, where there is one."""
+    """Takes a bag's series piece by piece. Errors and least margins count only while any safety gate is active."""
 
-    def __init__(
-        self,
-        run: RecordedRun,
-        window: tuple[float, float] = (0.0, math.inf),
-        shift: float = 0.0,
-        keeps: bool = False,
-    ) -> None:
+    def __init__(self, run: RecordedRun, window: tuple[float, float], shift: float, keeps: bool) -> None:
         """`shift` is added to the run's times, before they are set against the `window`.
 
         One that is to be compared `keeps` the first minutes of some signals whole.
         """
         self.run, self.window, self.shift, self._keeps = run, window, shift, keeps
         self.first, self.last, self.last_inactive = math.inf, -math.inf, -math.inf
+        self.headings: dict[str, Heading] = {}
+        """These columns are shown. The `signals` also have the `RATES`."""
         self.signals: dict[str, ThinnedSignal] = {}
         self.contacts: dict[str, ThinnedSignal] = {}
         self.samples: dict[str, list[Array]] = defaultdict(list)
@@ -53,30 +61,13 @@ class Digest:
         self.stride_periods, self.events = Counter[float](), Events(run)
         self.tether = np.zeros((0, 2))
         """Its x and y, as it last lay."""
-        self._latest, self._greatest_force = Latest(), 0.0
+        self._latest, self._greatest_force = LatestSamples(), 0.0
         self._feet: dict[str, tuple[bool, float, float]] = {}
         """Whether each is down, when it last was, and when it last landed."""
 
-    @property
-    def halfway(self) -> float:
-        return (self.first + self.last) / 2
-
-    @property
-    def was_told_to_go_sideways(self) -> bool:
-        command = self.signals.get("command.vy")
-        return bool(command and (command.outline().low.any() or command.outline().high.any()))
-
-    def heading(self, column: str) -> Heading:
-        """Return the heading of one of its `signals`."""
-        heading = heading_of(column, self.run.slides)
-        assert heading
-        return heading
-
-    def late_mean(self, *columns: str) -> float:
-        """Return the mean over the second half, of the first of these that it has, or else NaN."""
-        return next(
-            (self.signals[each].mean(self.halfway) for each in columns if each in self.signals), math.nan
-        )
+    def mean(self, since: float, *columns: str) -> float:
+        """Return the mean from that time on, of the first of these columns that it has, or else NaN."""
+        return next((self.signals[each].mean(since) for each in columns if each in self.signals), math.nan)
 
     def tracking_errors(self) -> dict[str, float]:
         """Return the RMS of each joint's."""
@@ -95,37 +86,39 @@ class Digest:
             piece["supply_pressure"][:] += ATMOSPHERE  # It is shown as its topic has it.
             self._latest.take(piece, ["gate.active"] if "gate" in piece.groups else [])
             piece = piece.at((start <= piece["time"]) & (piece["time"] <= end))
-            if shown := self._outline(piece):
+            if shown := self._thin(piece):
                 self._measure(piece)
                 if table:
-                    table.add(piece["time"], {self.heading(column): piece[column] for column in shown})
-        if not self.signals:
+                    table.add(piece["time"], {self.headings[column]: piece[column] for column in shown})
+        if not self.headings:
             raise nothing_in(self.run, self.window)
 
-    def _outline(self, piece: Series) -> list[str]:
-        """Add its samples to the `signals`. Returns the columns that had any."""
+    def _thin(self, piece: Series) -> list[str]:
+        """Add its samples to the `signals`. Returns the columns to show that had any."""
         shown = []
-        for column, times, values in _known(piece, [each for each in piece if heading_of(each, {})]):
-            shown.append(column)
-            self.first, self.last = min(self.first, times.item(0)), max(self.last, times.item(-1))
-            self.signals.setdefault(column, ThinnedSignal(self.window[0])).add(times, values)
-        for column, times, values in _known(piece, shown if self._keeps else ()):
-            is_compared = self.heading(column).quantity in _COMPARED and not column.startswith("command.")
-            if is_compared and (early := times < self.first + LONGEST_COMPARED).any():
+        for column, times, values in _known(piece, piece):
+            if (heading := heading_of(column, self.run.slides)) or column in RATES:
+                self.signals.setdefault(column, ThinnedSignal(self.window[0])).add(times, values)
+            if heading:
+                shown.append(column)
+                self.headings[column] = heading
+                self.first, self.last = min(self.first, times.item(0)), max(self.last, times.item(-1))
+        compared = [each for each in shown if each in _COMPARED or each.partition(".")[0] in _COMPARED]
+        for column, times, values in _known(piece, compared if self._keeps else ()):
+            if (early := times < self.first + LONGEST_COMPARED).any():
                 self.samples[column].append(np.array([times[early], values[early]]))
         return shown
 
     def _measure(self, piece: Series) -> None:
         times, groups = piece["time"], piece.groups
-        is_active = (self._latest.at("gate.active", times) > 0) | ("safety/state" not in self.run.roles)
+        is_active = (self._latest.at("gate.active", times) > 0) | (GATE not in self.run.roles)
         self.last_inactive = times[~is_active].max(initial=self.last_inactive)
         active = piece.at(is_active)
         if "monitor_margin" in groups:
             note_least(self.least_margins, active, "monitor_margin")
-        for column, _, errors in _known(
-            active, [each for each in piece if each.startswith("tracking_error.")]
-        ):
-            self.errors[column.partition(".")[2]] += errors @ errors, len(errors)
+        for joint in groups.get("tracking_error", ()):
+            for _, _, errors in _known(active, [f"tracking_error.{joint}"]):
+                self.errors[joint] += errors @ errors, len(errors)
         if "foot_force" in groups:
             forces = piece.group("foot_force")
             greatest = np.fmax.accumulate(np.fmax.reduce(forces, axis=1, initial=self._greatest_force))

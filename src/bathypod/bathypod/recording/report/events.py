@@ -5,16 +5,21 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bathypod.base.problems import Problem
+from bathypod.control.monitor import Level
+from bathypod.control.safety.gate import State
+from bathypod.loop.problems import safe_stop
 from bathypod.messages.writing import Message
-from bathypod.recording.recorded_run import JUMP, NEWS, RecordedRun
+from bathypod.recording.recorded_run import GATE, JUMP, NEWS, RecordedRun
+from bathypod.stability.assessment import Verdict
 
 _KEPT = 40
 """So many of each kind are kept at the start, and again at the end."""
 _MOST_STOPS = 100
-_SILENCE = 1.0
-"""Joints that are not heard for this many seconds make an event."""
+SILENCE = 1.0
+"""The joints, or a command, have fallen silent once they are not heard for this many seconds."""
 _MOST_SOURCES = 1000
-_LEVELS = {0: "OK", 1: "warning", 2: "error", 3: "stale"}
+_LEVELS = {Level.OK: "OK", Level.WARN: "warning", Level.ERROR: "error", Level.STALE: "stale"}
 
 
 class Event(NamedTuple):
@@ -24,7 +29,7 @@ class Event(NamedTuple):
     grave: bool = False
 
 
-class _State(NamedTuple):
+class _Status(NamedTuple):
     source: str
     state: object
     text: str
@@ -34,13 +39,13 @@ class _State(NamedTuple):
 
 
 class Events:
-    """Routine and grave ones are kept apart, so that no number of the first can crowd out a fault."""
+    """Keeps routine events apart from grave ones, so that no number of the first can crowd out a fault."""
 
     def __init__(self, run: RecordedRun) -> None:
         self.stops: list[tuple[float, str]] = []
         """When the safety gate stopped the robot, and why."""
-        self.unlisted_stops, self._gate = 0, ("", "")
-        self._is_active = "safety/state" not in run.roles
+        self._unlisted_stops, self._gate = 0, ("", "")
+        self._is_active = GATE not in run.roles
         self._joints, self._joints_at = run.joints.measured, math.inf
         self._states: dict[tuple[str, str], object] = {}
         self._early: dict[tuple[str, bool], list[Event]] = defaultdict(list)
@@ -49,33 +54,39 @@ class Events:
 
     def watch(self, time: float, role: str, topic: str, message: Message, is_shown: bool) -> None:
         """Take each of a run's messages. One that is not shown only tells whether the gate is active."""
-        if role == "safety/state":
-            self._is_active = message.state == "active"
+        if role == GATE:
+            self._is_active = message.state == State.ACTIVE
         if not is_shown:
             return
         if role == JUMP:
             self._add(JUMP, Event(time, topic, f"its clock jumps by {message:+.6g} s"))
         elif topic == self._joints:
-            if (silence := time - self._joints_at) > _SILENCE:
+            if (silence := time - self._joints_at) > SILENCE:
                 self._add(role, Event(self._joints_at, topic, f"is silent for {silence:.3g} s"))
             self._joints_at = time
         elif role in NEWS and (self._is_active or role != "muscles/allocation"):
             self._note_changes(role, time, message)
-        if role == "safety/state":
+        if role == GATE:
             self._note_stop(time, message)
 
     def _note_stop(self, time: float, message: Message) -> None:
         """A fault is repeated until it is reset. Only a new gate goes from active to rest without lying down."""
         (state, fault), self._gate = self._gate, (message.state, message.fault)
-        restarted = state == "active" and message.state in ("waiting", "disarmed")
+        restarted = state == State.ACTIVE and message.state in (State.WAITING, State.DISARMED)
         cause = message.fault if message.fault != fault else ""
         if (cause or restarted) and len(self.stops) < _MOST_STOPS:
             self.stops.append((time, cause or "the gate itself ended, and was started again"))
         elif cause or restarted:
-            self.unlisted_stops += 1
+            self._unlisted_stops += 1
+
+    def stop_problems(self) -> Iterator[Problem]:
+        """Tell of each stop as a walk does of its one."""
+        yield from (safe_stop(*stop) for stop in self.stops)
+        if more := self._unlisted_stops:
+            yield Problem("safe_stop", f"It stopped it {more} more times; see them with --start.")
 
     def _note_changes(self, topic: str, time: float, message: Message) -> None:
-        for now in _states(topic, message):
+        for now in _statuses(topic, message):
             key = topic, now.source
             is_new = key not in self._states
             if is_new and len(self._states) >= _MOST_SOURCES:
@@ -103,25 +114,29 @@ class Events:
         return sum(max(count - 2 * _KEPT, 0) for count in self._counts.values())
 
 
-def _states(topic: str, message: Message) -> Iterator[_State]:
-    if topic == "safety/state":
+def _statuses(topic: str, message: Message) -> Iterator[_Status]:
+    if topic == GATE:
         text = f"{message.state}: {message.fault}" if message.fault else message.state
-        yield _State("safety gate", text, text, grave=bool(message.fault))
+        yield _Status("safety gate", text, text, grave=bool(message.fault))
     elif topic == "stability":
         for chain in message.chains:
-            buckles, is_usual = chain.verdict == "buckles", chain.verdict in ("stable", "stale")
+            buckles = chain.verdict == Verdict.BUCKLES
             text = f"buckles into a {chain.shape}" if buckles and chain.shape else chain.verdict
-            yield _State(chain.name, chain.verdict, text, buckles, is_usual)
+            yield _Status(
+                chain.name, chain.verdict, text, buckles, chain.verdict in (Verdict.STABLE, Verdict.STALE)
+            )
     elif topic == "muscles/allocation":
         for chain in message.chains:
             lost = [what for what in chain.gave_up if what != "speed"]  # It waits for a valve at every step.
             text = f"the guard gives up {', '.join(lost) or 'nothing'}"
-            yield _State(chain.name, lost, text, "margin" in lost, usual=not lost)
+            yield _Status(chain.name, lost, text, "margin" in lost, usual=not lost)
     elif topic == "/diagnostics":
         for status in message.status:
-            if any(pair.key == "verdict" and pair.value != "stable" for pair in status.values):
+            if any(pair.key == "verdict" and pair.value != Verdict.STABLE for pair in status.values):
                 continue  # The topic `stability` tells of it.
             text = f"{_LEVELS.get(status.level, status.level)}: {status.message}"
-            yield _State(status.name, status.level, text, status.level == 2, usual=status.level == 0)
+            yield _Status(
+                status.name, status.level, text, status.level == Level.ERROR, status.level == Level.OK
+            )
     else:
-        yield _State("gait", message.data, message.data)
+        yield _Status("gait", message.data, message.data)

@@ -1,10 +1,10 @@
-"""Measures and judges a recorded run, by the means and the limits that a walk is judged by."""
+"""Measures and judges a recorded run, by the `Means` and the limits that a walk is judged by."""
 
 import math
 import statistics
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,30 +14,19 @@ from bathypod.base.problems import Problem
 from bathypod.base.results import OPTIONAL, Fact
 from bathypod.devices.signals import Velocity
 from bathypod.loop import problems
-from bathypod.loop.mileage import Means, Mileage
+from bathypod.loop.mileage import Means
+from bathypod.recording.report.charts import BINS, ThinnedSignal
 from bathypod.recording.report.digest import Digest
-from bathypod.recording.report.outline import BINS
+from bathypod.recording.report.events import SILENCE
 
 _USUAL_HEIGHT = 0.5
 """A bag does not say how tall its robot stands, so its drift is judged as if that were this many metres."""
-_SETTLING, _LONGEST_SILENCE = 2.0, 1.0
-"""A command is steady if it has not changed for this many seconds before halfway, nor paused for this many."""
-_LABELS = {
-    "duration": ("duration", "s"),
-    "speed": ("speed, second half", "m/s"),
-    "yaw_rate": ("yaw rate, second half", "rad/s"),
-    "stride_period": ("median stride", "s"),
-    "duty_factor": ("duty factor, second half", ""),
-    "tracking_error": ("RMS tracking error", "rad or m"),
-    "peak_pressure": ("peak pressure", "Pa"),
-    "min_margin": ("true least margin", "N m/rad"),
-    "min_monitor_margin": ("monitor's least margin", "N m/rad"),
-    "air": ("air used", "normal litres"),
-    "air_per_metre": ("air per metre, second half", "normal litres/m"),
-    "max_tension": ("tether's greatest tension", "N"),
-    "sliding_reserve": ("least reserve against sliding", ""),
-    "tipping_reserve": ("least reserve against tipping", ""),
-}
+_SETTLING = 2.0
+"""The means are steady if the command came this many seconds before they begin."""
+
+
+def _measure(label: str, unit: str = "") -> Any:
+    return field(default=None, metadata=OPTIONAL | {"label": label, "unit": unit})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,34 +38,35 @@ class RunMeasures:
 
     problems: list[Problem]
     """What went wrong with the robot, and then with the recording."""
-    duration: float
-    speed: float | None = field(default=None, metadata=OPTIONAL)
-    yaw_rate: float | None = field(default=None, metadata=OPTIONAL)
-    stride_period: float | None = field(default=None, metadata=OPTIONAL)
-    duty_factor: float | None = field(default=None, metadata=OPTIONAL)
-    tracking_error: float | None = field(default=None, metadata=OPTIONAL)
-    peak_pressure: float | None = field(default=None, metadata=OPTIONAL)
-    min_margin: float | None = field(default=None, metadata=OPTIONAL)
-    """The least true margin. Like the reserves, only a simulation's summary.json knows it."""
-    min_monitor_margin: float | None = field(default=None, metadata=OPTIONAL)
-    air: float | None = field(default=None, metadata=OPTIONAL)
-    air_per_metre: float | None = field(default=None, metadata=OPTIONAL)
-    max_tension: float | None = field(default=None, metadata=OPTIONAL)
-    sliding_reserve: float | None = field(default=None, metadata=OPTIONAL)
-    tipping_reserve: float | None = field(default=None, metadata=OPTIONAL)
+    duration: float = _measure("duration", "s")
+    speed: float | None = _measure("speed, second half", "m/s")
+    yaw_rate: float | None = _measure("yaw rate, second half", "rad/s")
+    stride_period: float | None = _measure("median stride", "s")
+    duty_factor: float | None = _measure("duty factor, second half")
+    tracking_error: float | None = _measure("RMS tracking error", "rad or m")
+    peak_pressure: float | None = _measure("peak pressure", "Pa")
+    min_margin: float | None = _measure("true least margin", "N m/rad")
+    """Only a simulation's summary.json knows this, and the reserves."""
+    min_monitor_margin: float | None = _measure("monitor's least margin", "N m/rad")
+    air: float | None = _measure("air used", "normal litres")
+    air_per_metre: float | None = _measure("air per metre, second half", "normal litres/m")
+    max_tension: float | None = _measure("tether's greatest tension", "N")
+    sliding_reserve: float | None = _measure("least reserve against sliding")
+    tipping_reserve: float | None = _measure("least reserve against tipping")
     digest: Digest = field(repr=False, compare=False)
 
-    def rows(self) -> Iterator[tuple[str, str, str, float]]:
-        """Yield the key, the label, the unit and the value of each measure that it has."""
-        units = {self.digest.heading(f"angle.{joint}").unit for joint in self.digest.errors}
-        for key, (label, unit) in _LABELS.items():
-            if (value := getattr(self, key)) is not None:
-                yield key, label, units.pop() if key == "tracking_error" and len(units) == 1 else unit, value
+    def rows(self) -> Iterator[tuple[str, str, float]]:
+        """Yield the label, the unit and the value of each measure that it has."""
+        joints = {self.digest.headings[f"angle.{joint}"].unit for joint in self.digest.errors}
+        units = {"tracking_error": joints.pop()} if len(joints) == 1 else {}
+        for each in fields(self):
+            if "label" in each.metadata and (value := getattr(self, each.name)) is not None:
+                yield each.metadata["label"], units.get(each.name, each.metadata["unit"]), value
 
     def facts(self) -> Iterator[Fact]:
         """Give the lines of the command's summary."""
         yield "bag", str(self.digest.run.bag.path)
-        yield from ((label, f"{value:z.4g} {unit}") for _, label, unit, value in self.rows())
+        yield from ((label, f"{value:z.4g} {unit}") for label, unit, value in self.rows())
 
 
 class _Summary(BaseModel):
@@ -88,105 +78,85 @@ class _Summary(BaseModel):
     sliding_reserve: float | None = None
     tipping_reserve: float | None = None
 
-    def coded_problems(self) -> list[Problem]:
-        """An earlier release gave its problems no codes."""
-        codes = iter(self.problem_codes)
-        return [Problem(next(codes, None) or "recorded", text) for text in self.problems]
-
 
 def measures_of(digest: Digest) -> dict[str, Any]:
     """Return the fields of its `RunMeasures`."""
-    signals, summary, means = digest.signals, _summary(digest), _late_means(digest)
-    duties = [contact.mean(digest.halfway) for contact in digest.contacts.values()]
+    signals, periods, halfway = digest.signals, digest.stride_periods, (digest.first + digest.last) / 2
     squares, count = sum(digest.errors.values(), np.zeros(2))
-    peaks = [
-        signal.outline().high.max() for column, signal in signals.items() if column.startswith("pressure.")
-    ]
+    peaks = [each.outline().high.max() for column, each in signals.items() if column.startswith("pressure.")]
     numbers = {
         "duration": digest.last - digest.first,
-        "stride_period": statistics.median_low(digest.stride_periods.elements())
-        if digest.stride_periods
-        else None,
+        "stride_period": statistics.median_low(periods.elements()) if periods else None,
         "tracking_error": math.sqrt(squares / count) if count else None,
         "peak_pressure": max(peaks, default=None),
         "min_monitor_margin": min(digest.least_margins.values(), default=None),
         "air": signals["air"].last - signals["air"].first if "air" in signals else None,
         "max_tension": signals["tension.greatest"].last if "tension.greatest" in signals else None,
-        **(summary.model_dump(include=set(_LABELS)) if summary else {}),
     }
-    if not (digest.events.stops and digest.last_inactive > digest.halfway):
-        numbers |= {
-            "speed": means.speed,
-            "yaw_rate": means.yaw_rate,
-            "air_per_metre": means.per_metre(means.air_rate),
-        }
+    if not (digest.events.stops and digest.last_inactive > halfway):
+        means, duties = _means(digest, halfway), [each.mean(halfway) for each in digest.contacts.values()]
+        numbers["speed"], numbers["yaw_rate"] = means.speed, means.yaw_rate
+        numbers["air_per_metre"] = means.per_metre(means.air_rate)
         numbers["duty_factor"] = statistics.fmean(duties) if duties else None
-    found = summary.coded_problems() if summary else _stops(digest) or _gait_problems(digest, means)
-    found += problems.low_margins(digest.least_margins, {}, "monitor's margin") + digest.run.problems()
-    known = {
-        key: float(value) for key, value in numbers.items() if value is not None and math.isfinite(value)
-    }
+    if summary := _summary(digest):
+        codes = iter(summary.problem_codes)  # An earlier release gave its problems none.
+        found = [Problem(next(codes, None) or "recorded", text) for text in summary.problems]
+        numbers |= summary.model_dump(exclude={"problems", "problem_codes"})
+    else:
+        found = list(digest.events.stop_problems()) or _gait_problems(digest, halfway)
+    found += [*problems.low_margins(digest.least_margins, {}, "monitor's margin"), *digest.run.problems()]
+    known = {key: float(each) for key, each in numbers.items() if each is not None and math.isfinite(each)}
     return {"problems": found, "digest": digest, **known}
 
 
 def _summary(digest: Digest) -> _Summary | None:
     """Return a simulation's own verdict, which knows more than its bag, if the whole of that is reported."""
     if digest.run.is_simulated and digest.window == (0, math.inf):
+        file = digest.run.bag.files[0].with_name("summary.json")
         with suppress(OSError, ValidationError):  # There is none, or it is of a release without problems.
-            return _Summary.model_validate_json(
-                digest.run.bag.files[0].with_name("summary.json").read_bytes()
-            )
+            return _Summary.model_validate_json(file.read_bytes())
     return None
 
 
-def _late_means(digest: Digest) -> Means:
-    """Return the means over the second half, with NaN for those that are not known."""
-    air, span, air_rate = digest.signals.get("air"), digest.last - digest.halfway, math.nan
-    if air and span:
-        air_rate = (
-            air.last - float(np.interp(digest.halfway, air.outline().time, air.outline().mean))
-        ) / span
-    velocity = (
-        digest.late_mean("odom.vx", "doppler_log.x"),
-        digest.late_mean("odom.vy"),
-        digest.late_mean("odom.wz"),
+def _means(digest: Digest, since: float) -> Means:
+    """Return the means from that time on, with NaN for those that are not known."""
+    air, air_rate = digest.signals.get("air"), math.nan
+    if air and digest.last > since:
+        used = air.outline()
+        air_rate = (air.last - float(np.interp(since, used.time, used.mean))) / (digest.last - since)
+    # An odometry with no orientation still has its twist.
+    speed = digest.mean(since, "speed", "odom.vx", "doppler_log.x")
+    sideways, turn = (
+        digest.mean(since, "sideways_speed", "odom.vy"),
+        digest.mean(since, "yaw_rate", "odom.wz"),
     )
-    return Means(*velocity, math.nan, air_rate)
+    return Means(speed, sideways, turn, math.nan, air_rate)
 
 
-def _stops(digest: Digest) -> list[Problem]:
-    found, more = [problems.safe_stop(*stop) for stop in digest.events.stops], digest.events.unlisted_stops
-    return found + (
-        [Problem("safe_stop", f"It stopped it {more} more times; see them with --start.")] if more else []
-    )
-
-
-def _gait_problems(digest: Digest, means: Means) -> list[Problem]:
-    """Judge the second half, if it had one command and an active gate throughout that."""
-    halfway, span, tilt = digest.halfway, digest.last - digest.halfway, 0.0
-    command = Velocity(*(_steady(digest, f"command.{part}") for part in ("vx", "wz", "vy")))
-    if math.isnan(command.forward + command.turn) or digest.last_inactive > halfway - _SETTLING:
+def _gait_problems(digest: Digest, halfway: float) -> list[Problem]:
+    """Judge it as a walk from its last change of command, if that came well before halfway."""
+    orders = [
+        digest.signals[key] for key in ("command.vx", "command.wz", "command.vy") if key in digest.signals
+    ]
+    if len(orders) < 3:
         return []
+    since = max(digest.last_inactive, *(_held_since(digest, order) for order in orders))
+    if since > halfway - _SETTLING:
+        return []
+    command, means, tilt = Velocity(*(order.last for order in orders)), _means(digest, halfway), 0.0
     if (made := digest.run.provenance) and made.resolved.get("gait", {}).get("drive") is not None:
         command = replace(command, forward=means.speed)  # A fixed drive takes no notice of the speed.
     for signal in filter(None, map(digest.signals.get, ("roll", "pitch"))):
-        outline, level = signal.outline(), signal.mean(halfway)  # The seabed's slope is not known.
-        tilt = np.maximum(outline.high - level, level - outline.low)[outline.time >= halfway].max(
-            initial=tilt
-        )
-    path = Mileage._make([span, *(span * rate for rate in means), tilt])
-    return problems.missed_command(means, command, path.heading) + problems.unsteady_gait(
-        path, command, _USUAL_HEIGHT
-    )
+        late, level = signal.outline(since), signal.mean(since)  # The seabed's slope is not known.
+        tilt = np.maximum(late.high - level, level - late.low).max(initial=tilt)
+    path = _means(digest, since).mileage(digest.last - since, tilt)
+    missed = problems.missed_command(means, command, path.heading)
+    return missed + problems.unsteady_gait(path, command, _USUAL_HEIGHT)
 
 
-def _steady(digest: Digest, column: str) -> float:
-    """Return a command that held from before halfway to the end, or else NaN."""
-    if (command := digest.signals.get(column)) is None:
-        return math.nan
-    outline, since = command.outline(), digest.halfway - _SETTLING
-    late = outline.time >= since
-    silences = np.diff([since, *outline.time[late], digest.last])
-    longest = max(_LONGEST_SILENCE, 3 * (digest.last - digest.first) / BINS)
-    is_steady = late.any() and outline.low[late].min() == outline.high[late].max()
-    return command.last if is_steady and silences.max() <= longest else math.nan
+def _held_since(digest: Digest, order: ThinnedSignal) -> float:
+    """Return the time from which a part of the command has neither changed nor paused."""
+    sent = order.outline()
+    times, longest = np.r_[sent.time, digest.last], max(SILENCE, 3 * (digest.last - digest.first) / BINS)
+    is_broken = (sent.low != order.last) | (sent.high != order.last) | (np.diff(times) > longest)
+    return float(times[1:][is_broken].max(initial=times[0]))

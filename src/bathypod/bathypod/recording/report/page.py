@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
@@ -12,57 +13,44 @@ import yaml
 from bathypod import __version__
 from bathypod.base.records import Array
 from bathypod.recording.report import charts
-from bathypod.recording.report.charts import Chart, Curve
-from bathypod.recording.report.comparison import PHASES, Difference
+from bathypod.recording.report.charts import Chart, Outline, ThinnedSignal
+from bathypod.recording.report.comparison import PHASES, Comparison, Difference
 from bathypod.recording.report.digest import LONGEST_COMPARED, Digest
 from bathypod.recording.report.headings import OTHER_SENSORS
 from bathypod.recording.report.measures import RunMeasures
-from bathypod.recording.report.outline import Outline, ThinnedSignal
 from bathypod.settings.survey.rasters import read_geotiff
 
 MOST_CHARTS = 60
 """One section draws no more than this."""
 
 
-@dataclass(frozen=True)
-class PagePart:
+class PagePart(NamedTuple):
+    """The page has this section if it has any charts."""
+
     title: str
     charts: list[Chart]
     caption: str = ""
-    table: list[list[str]] = field(default_factory=list)
+    table: Sequence[Sequence[str]] = ()
     """The first row is its heading."""
     folded: bool = False
 
 
-def render_page(measured: Sequence[RunMeasures], differences: Sequence[Difference]) -> str:
+def render_page(run: RunMeasures, other: Comparison | None) -> str:
     """Return the page of one run, or of two overlaid."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
-    labels = {
-        key: f"{label} ({unit})".removesuffix(" ()")
-        for run in measured[::-1]
-        for key, label, unit, _ in run.rows()
-    }
-    found = [{labels[key]: value for key, _, _, value in run.rows()} for run in measured]
-    digests = [run.digest for run in measured]
-    runs = [
-        {
-            "digest": run.digest,
-            "name": run.digest.run.bag.path.resolve().name,
-            "problems": run.problems,
-            "made": (made := run.digest.run.provenance),
-            "settings": made
-            and yaml.safe_dump(made.resolved or made.settings, sort_keys=False, default_flow_style=None),
-        }
-        for run in measured
-    ]
-    return template.render(
+    environment.filters["yaml"] = partial(yaml.safe_dump, sort_keys=False, default_flow_style=None)
+    runs = [run, other] if other else [run]
+    units = {label: f" ({unit})" if unit else "" for each in runs[::-1] for label, unit, _ in each.rows()}
+    found = [{label + units[label]: value for label, _, value in each.rows()} for each in runs]
+    sections = _Sections([each.digest for each in runs], other.differences if other else ())
+    return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
         version=__version__,
         runs=runs,
+        names=[each.digest.run.bag.path.resolve().name for each in runs],
         summary=_table("", "", found),
-        sections=[section for section in _Sections(digests, differences) if section.charts],
+        sections=[section for section in sections if section.charts],
         most_charts=MOST_CHARTS,
         width=charts.WIDTH,
         height=charts.HEIGHT,
@@ -72,17 +60,19 @@ def render_page(measured: Sequence[RunMeasures], differences: Sequence[Differenc
 def _table(corner: str, heading: str, columns: Sequence[Mapping[str, float]]) -> list[list[str]]:
     names = dict.fromkeys(name for column in columns for name in column)
     headings = [f"{heading} {letter}".strip() for letter in "AB"] if len(columns) > 1 else [heading]
-    rows = [
-        [name, *(_number(column[name]) if name in column else "" for column in columns)] for name in names
-    ]
+    rows = [[name, *(_number(column.get(name)) for column in columns)] for name in names]
     return [[corner, *headings], *rows] if rows else []
 
 
-def _number(value: float) -> str:
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
     return f"{value:z.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:z.4g}"
 
 
 class _Sections:
+    """Yields each part of the page in turn."""
+
     def __init__(self, digests: Sequence[Digest], differences: Sequence[Difference]) -> None:
         self._differences = differences
         self._digests, self._styled = digests, list(zip("ab", digests, strict=False))
@@ -95,13 +85,10 @@ class _Sections:
         yield from self._comparison()
         errors = _table("joint", "RMS error", [digest.tracking_errors() for digest in digests])
         yield PagePart("Tracking", each("angle", pale="target"), "A pale line is the target.", errors)
-        pressures = each("pressure", pale="pressure_command") + one(
-            "ambient pressure, absolute", "ambient_pressure"
-        )
+        pressures = each("pressure", pale="pressure_command")
+        pressures += one("ambient pressure, absolute", "ambient_pressure")
         yield PagePart("Pressures", pressures, "Relative to the water. A pale line is the command.")
-        least = _table(
-            "chain", "monitor's least margin (N m/rad)", [digest.least_margins for digest in digests]
-        )
+        least = _table("chain", "monitor's least margin (N m/rad)", [run.least_margins for run in digests])
         caption = (
             "A chain holds its posture while its margin, and so each leading minor Dk, is above zero. "
             "These are the monitor's, from the sensors and its model, and the true ones may be lower."
@@ -112,9 +99,8 @@ class _Sections:
         sea = one("surface height", "sea.surface")
         sea += [chart for axis in "xyz" for chart in one(f"flow along {axis}", f"sea.v{axis}")]
         sea += each("tension", "tension, {}") + each("reserve", "reserve against {}")
-        yield PagePart(
-            "Sea", sea, "At the robot, as the simulator had it. The reserves matter only while it stands."
-        )
+        caption = "At the robot, as the simulator had it. The reserves matter only while it stands."
+        yield PagePart("Sea", sea, caption)
         yield PagePart("Bellows", each("tip", "tip {}") + each("tip_force", "force {}"))
         yield PagePart("Other joint topics", each("other_angle"))
         yield PagePart("Joint velocities", each("rate"), folded=True)
@@ -127,21 +113,17 @@ class _Sections:
         residuals, strides, sizes = [], [], [["signal", "unit", "RMS of A - B", "in the average stride"]]
         for each in self._differences:
             label, unit, thinned = str(each.heading), each.heading.unit, ThinnedSignal(self._span[0])
-            sizes.append(
-                [label, unit, _number(each.rms), _number(each.stride_rms or 0) if each.strides else ""]
-            )
+            sizes.append([label, unit, _number(each.rms), _number(each.stride_rms)])
             thinned.add(each.times, each.residuals)
-            residuals.append(charts.time_chart(label, unit, [Curve("a", thinned.outline())], self._span))
+            residuals.append(charts.time_chart(label, unit, [("a", thinned.outline())], self._span))
             if each.strides:
                 outlines = (Outline(100 * PHASES, mean, mean, mean, mean) for mean in each.strides)
-                chart = charts.time_chart(label, unit, list(map(Curve, "ab", outlines)), (0, 100))
-                strides.append(replace(chart, x_unit="%"))
+                chart = charts.time_chart(label, unit, list(zip("ab", outlines, strict=True)), (0, 100))
+                strides.append(chart._replace(x_unit="%"))
         caption = "Of each run's second half, from where the joint that swings most rises through its mean."
         yield PagePart("Stride averages", strides, caption)
-        caption = (
-            f"A less B, over the first {LONGEST_COMPARED:g} s at most. It grows as their strides drift apart."
-        )
-        yield PagePart("Residuals", residuals, caption, sizes)
+        caption = f"A less B, over the first {LONGEST_COMPARED:g} s at most."
+        yield PagePart("Residuals", residuals, f"{caption} It grows as their strides drift apart.", sizes)
 
     def _gait(self) -> list[Chart]:
         tracks = [
@@ -152,7 +134,8 @@ class _Sections:
         found = [self._map(whole)] if (whole := [(s, x, y) for s, x, y in tracks if len(x) == len(y)]) else []
         found += self._one("speed", "doppler_log.x", "odom.vx", pale="command.vx")
         found += self._one("yaw rate", "odom.wz", pale="command.wz")
-        if any(digest.was_told_to_go_sideways for digest in self._digests):
+        sideways = filter(None, (digest.signals.get("command.vy") for digest in self._digests))
+        if any(sent.low.any() or sent.high.any() for sent in map(ThinnedSignal.outline, sideways)):
             found += self._one("sideways speed", "odom.vy", pale="command.vy")
         found += self._one("height", "z") + self._one("roll", "roll") + self._one("pitch", "pitch")
         for style, digest in self._styled:
@@ -167,9 +150,8 @@ class _Sections:
             title, tracks = f"{title}; the tether in red", [("tether", x, y), *tracks]
         if made and made.height_map:
             places = np.concatenate([np.c_[x, y] for _, x, y in tracks])
-            lines = read_geotiff(io.BytesIO(made.height_map)).contours(
-                places.min(axis=0), places.max(axis=0), 0.0
-            )
+            survey = read_geotiff(io.BytesIO(made.height_map))
+            lines = survey.contours(places.min(axis=0), places.max(axis=0), 0.0)
             if len(levels := np.unique([level for level, _ in lines])) > 1:
                 title += f"; the seabed's contours every {levels[1] - levels[0]:.3g} m"
             tracks = [*(("contour", line[:, 0], line[:, 1]) for _, line in lines), *tracks]
@@ -181,19 +163,16 @@ class _Sections:
         The `title` is formatted with the column's name, and then its whole heading.
         """
         headings = {
-            column.partition(".")[2]: digest.heading(column)
+            column.partition(".")[2]: heading
             for prefix in (f"{group}.", f"{pale}.")
             for digest in self._digests
-            for column in digest.signals
+            for column, heading in digest.headings.items()
             if column.startswith(prefix)
         }
-        return [
-            chart
-            for name, heading in list(headings.items())[: MOST_CHARTS + 1]
-            for chart in self._one(
-                title.format(heading.name, heading), f"{group}.{name}", pale=f"{pale}.{name}"
-            )
-        ]
+        found = []
+        for name, heading in list(headings.items())[: MOST_CHARTS + 1]:
+            found += self._one(title.format(heading.name, heading), f"{group}.{name}", pale=f"{pale}.{name}")
+        return found
 
     def _one(self, title: str, *columns: str, pale: str = "") -> list[Chart]:
         """Return a chart of these columns with the `pale` one behind them, unless no run has any."""
@@ -203,6 +182,6 @@ class _Sections:
             for style, digest in self._styled
             if column in digest.signals
         ]
-        curves = [Curve(style, digest.signals[column].outline()) for style, digest, column in found]
-        units = [digest.heading(column).unit for _, digest, column in found]
+        curves = [(style, digest.signals[column].outline()) for style, digest, column in found]
+        units = [digest.headings[column].unit for _, digest, column in found]
         return [charts.time_chart(title, min(units, key=len), curves, self._span)] if found else []

@@ -1,7 +1,7 @@
 """Sums up a recorded run, and compares it with another."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,35 +14,11 @@ from bathypod.base.results import OPTIONAL, Fact, Progress
 from bathypod.recording.bag import Bag
 from bathypod.recording.reading import time_window
 from bathypod.recording.recorded_run import RecordedRun
-from bathypod.recording.report.comparison import Difference, differences
+from bathypod.recording.report.comparison import Comparison, compare_runs
 from bathypod.recording.report.digest import Digest
+from bathypod.recording.report.headings import SampleTable
 from bathypod.recording.report.measures import RunMeasures, measures_of
-from bathypod.recording.report.table import SampleTable
 from bathypod.recording.storage import SUFFIXES
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison(RunMeasures):
-    """The measures of the other run, and how the first differs from it."""
-
-    shift: float
-    """The seconds that were added to its times."""
-    residuals: dict[str, float]
-    """The RMS of the difference in each signal."""
-    stride_residuals: dict[str, float]
-    """The RMS of the difference in each signal's average stride."""
-    differences: Sequence[Difference] = field(repr=False, compare=False)
-
-    def facts(self) -> Iterator[Fact]:
-        yield from (("problem of B", problem) for problem in self.problems)
-        yield from super().facts()
-        for quantity in dict.fromkeys(each.heading.quantity for each in self.differences):
-            own = [each for each in self.differences if each.heading.quantity == quantity]
-            sizes = [each.rms for each in own], [each.stride_rms or 0.0 for each in own]
-            whole, stride = (math.hypot(*each) / math.sqrt(len(own)) for each in sizes)
-            units = dict.fromkeys(unit for each in own for unit in each.heading.unit.split(" or "))
-            in_stride = f"; {stride:.3g} in the average stride" if own[0].strides else ""
-            yield f"A - B, {quantity}", f"{whole:.3g} {' or '.join(units)} RMS{in_stride}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,16 +28,15 @@ class Report(RunMeasures):
     compared: Comparison | None = field(default=None, metadata=OPTIONAL)
 
     def facts(self) -> Iterator[Fact]:
+        """Give the lines of the command's summary."""
         yield from super().facts()
         yield from self.compared.facts() if self.compared else ()
 
     def save(self, path: str | Path) -> None:
         """Write the page, as one HTML file with no script and nothing to fetch."""
-        from bathypod.recording.report.page import render_page  # Matplotlib is slow to import.
+        from bathypod.recording.report.page import render_page  # Jinja is slow to import.
 
-        other = self.compared
-        page = render_page([self, other], other.differences) if other else render_page([self], ())
-        write_text(outside_bags(Path(path)), page)
+        write_text(outside_bags(Path(path)), render_page(self, self.compared))
 
 
 def report(
@@ -86,18 +61,16 @@ def report(
     window, show = time_window(start, end), progress or (lambda _: None)
     if shift is not None and not (compare and math.isfinite(shift)):
         raise InputError("--shift moves the bag of --compare, so it needs one, and a finite time")
-    runs = _open(
-        [Bag(Path(path)) for path in ([bag, compare] if compare else [bag])], namespace, joints, targets
-    )
+    runs = _open([bag, compare] if compare else [bag], namespace, joints, targets)
     table_path = None if csv is None else claim_file(outside_bags(Path(csv)), force)
-    digest, compared = Digest(runs[0], window, keeps=bool(compare)), None
+    digest, compared = Digest(runs[0], window, 0.0, keeps=bool(compare)), None
     with TemporaryFile("w+", dir=table_path.parent) if table_path else nullcontext() as spool:
         table = SampleTable(spool) if spool else None
         digest.read(table, lambda share: show(share / len(runs)))
         if compare:
             other = Digest(runs[1], window, _alignment(*runs) if shift is None else shift, keeps=True)
             other.read(progress=lambda share: show((1 + share) / 2))
-            compared = _comparison(digest, other)
+            compared = compare_runs(digest, other)
         if table and table_path:
             table.save(table_path)
     return Report(**measures_of(digest), compared=compared)
@@ -111,18 +84,18 @@ def outside_bags(path: Path) -> Path:
 
 
 def _open(
-    bags: list[Bag], namespace: str | None, joints: str | None, targets: str | None
+    paths: list[str | Path], namespace: str | None, joints: str | None, targets: str | None
 ) -> list[RecordedRun]:
     """Apply each option to the bags that have what it names, since a tank's topics need not be a simulation's."""
+    bags = [Bag(Path(path)) for path in paths]
 
-    def shared_out(option: str | None, ending: str = "") -> list[str | None]:
-        wanted = f"/{(option or '').strip('/')}{ending}"
-        fits = [
-            any(name.startswith(wanted) if ending else name == wanted for name in bag.topics) for bag in bags
-        ]
+    def shared_out(option: str | None, is_named: Callable[[str, str], bool] = str.__eq__) -> list[str | None]:
+        wanted = f"/{(option or '').strip('/')}"
+        fits = [any(is_named(name, wanted) for name in bag.topics) for bag in bags]
         return [option if fit or not any(fits) else None for fit in fits]
 
-    runs = list(map(RecordedRun, bags, shared_out(namespace, "/"), shared_out(joints), shared_out(targets)))
+    spaces = shared_out(namespace, lambda name, space: name.startswith(f"{space}/"))
+    runs = list(map(RecordedRun, bags, spaces, shared_out(joints), shared_out(targets)))
     for run, other in zip(runs, runs[::-1], strict=True):
         run.joints.names = run.joints.names or other.joints.names
     return runs
@@ -131,14 +104,3 @@ def _open(
 def _alignment(run: RecordedRun, other: RecordedRun) -> float:
     ours, theirs = run.activation(), other.activation()
     return 0.0 if ours is None or theirs is None else ours - theirs
-
-
-def _comparison(digest: Digest, other: Digest) -> Comparison:
-    found = differences(digest, other)
-    return Comparison(
-        **measures_of(other),
-        shift=other.shift,
-        residuals={str(each.heading): each.rms for each in found},
-        stride_residuals={str(each.heading): size for each in found if (size := each.stride_rms) is not None},
-        differences=found,
-    )
