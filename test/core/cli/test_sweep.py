@@ -18,9 +18,9 @@ from bathypod.base.errors import ComputationError, InputError
 from bathypod.cli.main import main
 from bathypod.settings.bundled import find_file
 from bathypod.studies.journal import Journal
-from bathypod.studies.study import Study
+from bathypod.studies.study import PORTABLE, Study
 from bathypod.studies.sweep import sweep
-from bathypod.trials import cluster, trial
+from bathypod.trials import runner, trial
 
 RUNS = 24
 STUDY = f"""
@@ -81,11 +81,9 @@ def test_a_row_is_what_walk_gives_and_a_fall_or_a_failure_has_no_speed(bathypod,
 
 
 def as_an_earlier_release_left_it(folder, runs, factor=1.0):
-    """That stored no codes, at first no problems either, and had other digests of the code and the settings."""
+    """That stored no codes, at first no problems either, and had other digests of the code and the bodies."""
     with closing(sqlite3.connect(Path(folder, "journal.sqlite"))) as database, database:
-        database.execute(
-            "UPDATE identity SET digest = 'old' WHERE part NOT IN ('the grid', 'the experiment')"
-        )
+        database.execute("UPDATE identity SET digest = 'old' WHERE part NOT IN (?, ?, ?)", PORTABLE)
         database.execute("DELETE FROM runs WHERE run >= ?", [runs])
         database.execute("PRAGMA user_version = 0")
         for run, text in database.execute("SELECT * FROM runs").fetchall():
@@ -108,6 +106,9 @@ def test_an_earlier_releases_sweep_resumes_only_if_its_runs_come_out_the_same():
     resumed = sweep(**study)
     assert (resumed.resumed, resumed["speed"].tolist()) == (2, speeds.tolist())
     assert (resumed["problems"][1], resumed["problem_codes"][1]) == ("It was slow.", "unknown")
+    as_an_earlier_release_left_it("out", runs=2)
+    with pytest.raises(InputError, match="study: a setting of the robot changed"):
+        sweep(overrides={"gait.pace.lift": 0.2}, **study)  # No run would show this change.
     as_an_earlier_release_left_it("out", runs=2, factor=1.05)
     with pytest.raises(InputError, match="code changed"):
         sweep(**study)
@@ -181,7 +182,7 @@ def test_results_are_kept_from_a_changed_study_and_from_a_second_sweep(bathypod,
     Path("mine.yaml").write_text(Path("mine.yaml").read_text().replace("u0: 1.4", "u0: 1.3"))
     refused = bathypod(*arguments)
     assert refused.code == 2
-    assert "the robot's settings changed" in refused.err
+    assert "a setting of the robot changed" in refused.err
     assert "is not empty" in bathypod("sweep", study, "-o", tmp_path).err
     assert Path("out/results.csv").read_text() == "my edits"
     Path("out/speed.pdf").write_text("my slide")
@@ -229,7 +230,7 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(bathypod, reference
 
 
 def test_a_scheduler_that_is_not_there_is_named(bathypod, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_TIMEOUT", 0.2)
+    monkeypatch.setattr(runner, "_CONNECT_TIMEOUT", 0.2)
     with socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         outcome = bathypod(

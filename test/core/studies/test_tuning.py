@@ -1,7 +1,7 @@
 import pytest
 
 from bathypod.robot.description import load_robot
-from bathypod.studies.tuning.goal import Goal, Limits, checks_for, judge
+from bathypod.studies.tuning.goal import Constraints, Objective, checks_for, judge
 from bathypod.studies.tuning.knobs import Knob, choose_knobs
 from bathypod.studies.tuning.tuner import search
 from bathypod.trials.trial import Outcome
@@ -18,7 +18,9 @@ def trials():
 
 
 def faults(trial, outcome):
-    return " ".join(judge(trial, outcome, walked(), Goal("speed"), Limits(margins={"leg": 3})).faults)
+    return " ".join(
+        judge(trial, outcome, walked(), Objective("speed"), Constraints(margins={"leg": 3})).faults
+    )
 
 
 def test_the_step_that_was_really_taken_is_halved_and_must_not_matter_either_way(trials):
@@ -59,7 +61,7 @@ def test_the_search_finds_an_optimum_beside_a_cliff_within_its_runs():
 
 def test_saving_air_varies_one_stiffness_for_all_legs_and_never_shortens_the_longest_stride():
     robot = load_robot("muscle")
-    drive, *others = choose_knobs(robot, Goal("air", 0.2))
+    drive, *others = choose_knobs(robot, Objective("air", 0.2))
     assert drive.low == robot.settings.gait.u0
     knobs = [knob for knob in others if knob.keys[0].startswith("controller")]
     assert [knob.keys for knob in knobs] == [

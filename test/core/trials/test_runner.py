@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 import bathypod
-from bathypod.trials.runner import Runner
+from bathypod.trials.runner import Runner, source_hash
 
 SCRIPT = """import bathypod
 print(bathypod.measure_envelope("motor", {"seabed.friction": 0.25}, gaits="trot", jobs=2).gaits)
@@ -42,3 +42,12 @@ def test_progress_rises_and_ends_at_one_though_there_are_more_jobs_than_expected
 def test_a_number_of_workers_that_cannot_be_is_refused(jobs):
     with pytest.raises(bathypod.InputError, match="jobs should be a whole number"):
         bathypod.import_robot("servo", jobs=jobs)
+
+
+def test_the_source_hash_changes_with_any_module_and_not_with_its_place(tmp_path):
+    def digest(version, gravity):
+        (tmp_path / version / "sim").mkdir(parents=True)
+        (tmp_path / version / "sim" / "step.py").write_text(f"GRAVITY = {gravity}\n")
+        return source_hash(tmp_path / version)
+
+    assert digest("first", 9.81) == digest("second", 9.81) != digest("third", 1.62)

@@ -1,9 +1,10 @@
 """Reads the numbers that a public function is given, from Python or as the text of its command's options."""
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from typing import Any, TypeAlias, TypeVar, cast
 
-from bathypod.base.errors import InputError
+from bathypod.base.errors import InputError, suggest
 from bathypod.base.quantities import LEAST_BARE_PRESSURE, parse_quantity
 
 Quantities: TypeAlias = str | Iterable[float | str]
@@ -23,6 +24,18 @@ def checked(
     if not is_valid(number := parse_list([given], unit, option)[0]):
         raise InputError(f"{option} must be {wanted}")
     return cast(_Number, number)
+
+
+def check_count(name: str, value: Any, least: int, most: int) -> None:
+    """Refuse an argument that is not a whole number within these bounds."""
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} should be a whole number from {least} to {most}, not {value!r}")
+
+
+def check_choice(name: str, value: Any, known: Iterable[str]) -> None:
+    """Refuse an argument that is none of the `known` words, and suggest the nearest."""
+    if value not in (words := list(known)):
+        raise InputError(f"{name} {value}: {suggest(str(value), words)}")
 
 
 def parse_list(given: Quantities, unit: str, option: str, count: int | None = None) -> list[float]:

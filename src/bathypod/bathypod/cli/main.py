@@ -11,17 +11,12 @@ from bathypod.base.files import protected_inputs
 from bathypod.cli.bellows import bellows
 from bathypod.cli.bench import bench
 from bathypod.cli.calibrate import calibrate
-from bathypod.cli.calibrate_gait import calibrate_gait
-from bathypod.cli.design import design
 from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
-from bathypod.cli.identify import identify
-from bathypod.cli.import_robot import import_robot
 from bathypod.cli.output import shown_notes, stderr
 from bathypod.cli.report import report
+from bathypod.cli.searches import calibrate_gait, design, identify, import_robot, sweep, tune
 from bathypod.cli.stability import stability
-from bathypod.cli.sweep import sweep
-from bathypod.cli.tune import tune
 from bathypod.cli.walk import walk
 
 app = typer.Typer(

@@ -13,7 +13,9 @@ from bathypod.robot.skeleton import Skeleton
 from bathypod.water.shapes import BOX, CYLINDER, SPHERE
 
 
-class Shape(TypedDict):
+class Obstacle(TypedDict):
+    """A box, a cylinder or a sphere, which a muscle must keep clear of."""
+
     body: int
     kind: int
     half: Array3
@@ -21,15 +23,15 @@ class Shape(TypedDict):
     position: Array3
 
 
-def body_shapes(skeleton: Skeleton) -> Records[Shape]:
+def body_shapes(skeleton: Skeleton) -> Records[Obstacle]:
     """Return the shapes, with a mesh as its nearest primitive, and a point for a body that has none."""
     placed = [(skeleton.links[shape.link].body, skeleton.in_body(shape)) for shape in skeleton.shapes]
     rows = [(body, shape.kind, shape.half, shape.rotation, shape.position) for body, shape in placed]
     bare = set(range(len(skeleton.bodies))) - {body for body, _ in placed}
-    return from_rows(Shape, rows + [(body, SPHERE, 0.0, np.eye(3), 0.0) for body in sorted(bare)])
+    return from_rows(Obstacle, rows + [(body, SPHERE, 0.0, np.eye(3), 0.0) for body in sorted(bare)])
 
 
-def placed_shapes(skeleton: Skeleton, angles: Array) -> Records[Shape]:
+def placed_shapes(skeleton: Skeleton, angles: Array) -> Records[Obstacle]:
     """Return the same in the root link's frame."""
     shapes = body_shapes(skeleton)
     frames = body_frames(skeleton.bodies, angles)[shapes["body"]]
@@ -39,12 +41,12 @@ def placed_shapes(skeleton: Skeleton, angles: Array) -> Records[Shape]:
 
 
 @inlined
-def in_frame(frame: Frame | Shape, point: AnyVector) -> Vector:
+def in_frame(frame: Frame | Obstacle, point: AnyVector) -> Vector:
     return unrotate(matrix(frame["rotation"]), subtract(point, frame["position"]))
 
 
 @inlined
-def shape_distance(shape: Shape, local: Vector) -> float:
+def shape_distance(shape: Obstacle, local: Vector) -> float:
     """Return the distance of a point in the shape's own frame. It is negative inside."""
     half = shape["half"]
     if shape["kind"] == BOX:
@@ -57,7 +59,7 @@ def shape_distance(shape: Shape, local: Vector) -> float:
 
 
 @kernel
-def bracket_length(shapes: Records[Shape], body: int, point: Vector) -> float:
+def bracket_length(shapes: Records[Obstacle], body: int, point: Vector) -> float:
     """Return the distance from a point in a body's frame to that body's shapes. It is negative inside one."""
     least = math.inf
     for shape in shapes:
@@ -66,7 +68,7 @@ def bracket_length(shapes: Records[Shape], body: int, point: Vector) -> float:
     return least
 
 
-def bracket_foot(shapes: Records[Shape], body: int, point: Array) -> Array:
+def bracket_foot(shapes: Records[Obstacle], body: int, point: Array) -> Array:
     """Return the nearest point of those shapes, which lies down the distance's gradient."""
     length, *moved = (bracket_length(shapes, body, tuple(point + step)) for step in 1e-7 * np.eye(4, 3, -1))
     return point - max(length, 0.0) * (np.array(moved) - length) / 1e-7
@@ -74,12 +76,13 @@ def bracket_foot(shapes: Records[Shape], body: int, point: Array) -> Array:
 
 @inlined
 def line_distance(start: Vector, end: Vector, point: AnyVector) -> float:
+    """Return the distance of a point from a straight line between two ends."""
     span, offset = subtract(end, start), subtract(point, start)
     return norm(add_scaled(offset, -clamp(dot(offset, span) / (dot(span, span) + 1e-300), 0.0, 1.0), span))
 
 
 @kernel
-def clearance(shape: Shape, start: Vector, end: Vector) -> float:
+def clearance(shape: Obstacle, start: Vector, end: Vector) -> float:
     """Return a straight line's distance from a shape. That is convex along the line, so a golden search finds it."""
     first, span = in_frame(shape, start), unrotate(matrix(shape["rotation"]), subtract(end, start))
     low, a, b, high = 0.0, 0.382, 0.618, 1.0

@@ -55,9 +55,11 @@ _ATTEMPTS = (1.0, 1.0), (1.0, 1.6), (1.0, 2.5), (0.6, 1.0), (0.6, 2.0), (0.3, 1.
 _FINALISTS = 2
 """The most tunings of one attempt whose envelopes are measured."""
 _LIFT, _LEAST_TEMPO = 0.1, 0.7
+"""Each step takes air, so the feet are lifted no higher than this, and the tempo falls to as little as this share."""
 _SAVING = 0.95
 """Pairs across two joints are taken if they use under this share of the air."""
 _SUPPLY_HEAD = 2e5
+"""The supply is this many pascals above the fullest muscle, so that the valves still flow."""
 _UNTRIED = GaitLimits(refused="It has not been tried on these muscles; `bathypod calibrate-gait` does that.")
 _OF_MOTORS = re.compile(r"motors|gait\.\w+\.(envelope|refused|calibration)")
 """The keys of a file that hold only for its motors."""
@@ -80,32 +82,29 @@ def design_muscles(
 
     A URDF is imported first. `muscles` limits the choice to these types, or to those in files that `fit` wrote.
     Values that the `overrides` give are kept. It raises ComputationError if nothing fits.
-    A robot that has muscles already is only listed and judged. Give `search` to refuse the one kind or the other.
+    A robot that has muscles already is only listed and judged. `search=True` refuses such a robot, and `search=False`
+    refuses any other.
     """
     speed = checked(speed, "m/s", "--speed", lambda value: 0 < value <= 5, "above 0 and at most 5 m/s")
     chosen = _muscle_choice([muscles] if isinstance(muscles, str | Path) else muscles)
     texts, imported = override_texts(overrides) + chosen, None
     with Runner(jobs, progress=progress) as runner:
         runner.expect(2 * USUAL_WALKS, end=0.25)
-        if (
-            search is not False
-            and not isinstance(robot, Robot)
-            and find_file(robot).suffix.lower() in URDF_SUFFIXES
-        ):
+        is_urdf = not isinstance(robot, Robot) and find_file(robot).suffix.lower() in URDF_SUFFIXES
+        if is_urdf and search is not False:
             log.info("importing it, with motors")
-            imported = import_with(runner, find_file(robot), texts, every_gait=False)
+            imported = import_with(runner, find_file(str(robot)), texts, every_gait=False)
             if imported.failure:
                 raise ComputationError(f"the robot does not walk even on motors: {imported.failure}")
         given = imported.robot if imported else as_robot(robot, texts)
-        if given.muscles.names and not (search or chosen):
+        if given.muscles.names and not (search or (chosen and search is None)):
             return review(given, speed, runner)
         if search is False:
             raise InputError(f"{given.settings.source} has no muscles; give -o FILE to design some")
         kept = overridden_keys(texts)
         found = find_design(given, speed, kept, runner)
         file = RobotFile(given.settings, found.changes)
-        own = kept if imported else kept | set(dotted_keys(given.settings.document))
-        notes = (*found.notes, *_replaced(file, own))
+        notes = (*found.notes, *_replaced(file, kept if imported else dotted_keys(given.settings.document)))
         heading = f"Written by `bathypod design`, for {found.speed:.3g} m/s. It was tried only in simulation."
         header = "".join(map(comment, [heading, *(imported.notes if imported else ()), *notes]))
         save = partial(_save, replace(file, header=header), imported)
@@ -164,10 +163,8 @@ def find_design(robot: Robot, speed: float, kept: Container[str], runner: Runner
     base = _chains(robot, limbs) | _idle_joints(robot, limbs)
     base |= {} if settings.lie else {"lie": _pose(robot, lying_pose(robot, limbs))}
     robot = _with_slow_stride(settings, base, speed, top, kept, runner)
-    needs, pattern = (
-        find_needs(robot, _HEADROOM * speed, runner),
-        robot.settings.gait.pattern(settings.gait.name),
-    )
+    needs = find_needs(robot, _HEADROOM * speed, runner)
+    pattern = robot.settings.gait.pattern(settings.gait.name)
     base |= {f"gait.{settings.gait.name}.{key}": getattr(pattern, key) for key in ("tempo", "lift")}
     runner.expect(2 * USUAL_WALKS)
 
@@ -194,9 +191,9 @@ def find_design(robot: Robot, speed: float, kept: Container[str], runner: Runner
     if not found:
         raise ComputationError(f"no muscles were found. {failures[0]}")
     best = max(found, key=lambda design: design.speed)
-    notes += best.notes + (
-        [f"On these muscles it goes no faster than {best.speed:.3g} m/s."] if best.speed < speed else []
-    )
+    notes += best.notes
+    if best.speed < speed:
+        notes.append(f"On these muscles it goes no faster than {best.speed:.3g} m/s.")
     if locked := [joint for joint in robot.joint_names if f"stops.{joint}" in base]:
         notes.append(f"These joints are in no leg, and are locked: {', '.join(locked)}.")
     return replace(best, notes=notes)
@@ -240,22 +237,17 @@ def _check(robot: Robot) -> tuple[list[Limb], dict[str, MuscleType]]:
     for name in settings.design.joints:
         find_joint(settings, robot.skeleton, f"design.joints.{name}", name)
     for rules in (settings.design, *settings.design.joints.values()):
-        for kind in set(rules.muscles) - set(types):
+        if kind := next((kind for kind in rules.muscles if kind not in types), None):
             raise settings.error("design", f"there is no muscle type '{kind}'; {suggest(kind, types)}")
     return limbs, types
 
 
 def _chains(robot: Robot, limbs: Sequence[Limb]) -> Changes:
     """Make a chain of each leg, loaded with the most of the weight that it bears in its gait."""
-    chains = {}
+    chains, share = {}, 0.5 if len(limbs) < 8 else 0.35
     for limb in limbs:
-        load = point_entry(robot, limb.leg.foot, limb.leg.centre) | {
-            "weight_share": 0.5 if len(limbs) < 8 else 0.35
-        }
-        chains[limb.leg.foot] = {
-            "joints": [robot.joint_names[joint] for joint in limb.joints],
-            "loads": [load],
-        }
+        load = point_entry(robot, limb.leg.foot, limb.leg.centre) | {"weight_share": share}
+        chains[limb.leg.foot] = {"joints": [robot.joint_names[each] for each in limb.joints], "loads": [load]}
     return {"chains": chains}
 
 
@@ -273,7 +265,7 @@ def _pose(robot: Robot, angles: Array) -> dict[str, float]:
 def _with_slow_stride(
     settings: Settings, base: Changes, speed: float, top: float, kept: Container[str], runner: Runner
 ) -> Robot:
-    """Return the robot with longer, slower and lower steps if it walks well so, since each step takes air."""
+    """Return the robot with longer, slower and lower steps if it walks well so."""
     name, pattern = settings.gait.name, settings.gait.pattern(settings.gait.name)
     slower = max(min(_HEADROOM * speed / top, 1.0), _LEAST_TEMPO)
     stride = {
@@ -294,6 +286,7 @@ def _plan(
     types: Mapping[str, MuscleType],
     oversize: float,
 ) -> LegPlan:
+    """Return a leg's plan, in which each joint's rules list its muscles from the thinnest."""
     rules = {}
     for joint, other in zip(limb.joints, (twin or limb).joints, strict=True):
         own = robot.settings.design.of(robot.joint_names[joint], robot.joint_names[other])

@@ -14,10 +14,11 @@ import numpy as np
 
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Records, from_rows, from_settings, stacked, zeros
+from bathypod.design import placement
 from bathypod.design.catalogue import hose_bore
 from bathypod.design.clearance import body_shapes, bracket_length, placed_shapes
 from bathypod.design.needs import Needs
-from bathypod.design.placement import Limits, Neighbour, Pair, Pose, Size, Task, place_pair, rest_length
+from bathypod.design.placement import Neighbour, Pair, PairLimits, PairTask, Pose, Size, place_pair
 from bathypod.importing.limbs import Limb
 from bathypod.importing.stance import depths_below
 from bathypod.muscle.laws import Muscle, muscle_record
@@ -30,6 +31,7 @@ from bathypod.sim.contact import contact_points
 from bathypod.stability.statics import Statics
 
 _BRACKET, _SAFETY_FACTOR = 0.15, 1.5
+"""The defaults of `design.bracket`, as a share of a leg's length, and of `design.reserve`."""
 _RISING_POSES = 5
 _SEARCHES = 3
 """The most searches for one pair, each from another seed."""
@@ -42,6 +44,7 @@ _AUTHORITY = 0.3
 _GIVE = 0.4
 """A leg that no load softens must still give no more than this many radians under its largest torque."""
 _MIRRORED = 0.03
+"""Two legs share a layout if they mirror each other to within this share of their length."""
 _MIRROR = np.array([1.0, -1.0, 1.0])
 
 
@@ -165,7 +168,7 @@ def _task(
     softening: Array,
     row: int,
     others: Sequence[Placed],
-) -> Task:
+) -> PairTask:
     """Return the task of the pair in this `row` of the demands."""
     robot, skeleton, rules, length = plan.robot, plan.robot.skeleton, plan.rules[span[-1]], plan.limb.length
     working, every = len(angles), np.vstack([angles, _range_poses(plan, span)])
@@ -198,7 +201,7 @@ def _task(
     shortest, longest = rules.cut_length or (0.0, np.inf)
     middle = (plan.limb.hip[1] + plan.twin.hip[1]) / 2 if plan.twin else 0.0
     limits = from_settings(
-        Limits,
+        PairLimits,
         robot.settings.controller,
         first=0,
         last=len(span) - 1,
@@ -216,7 +219,7 @@ def _task(
         ambient=ATMOSPHERE + robot.settings.seabed_pressure,
         scales=(np.abs(torques).max(), load, 0.15 * length),
     )
-    return Task(
+    return PairTask(
         limits,
         poses,
         frames,
@@ -268,10 +271,8 @@ def described(
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Return the `muscles` and the `stops` of the plan's leg or of its twin, as a file has them."""
     robot, limb, muscles = plan.robot, plan.limb, []
-    frames, own = (
-        body_frames(robot.skeleton.bodies, robot.stand),
-        dict(zip(limb.joints, leg.joints, strict=True)),
-    )
+    frames = body_frames(robot.skeleton.bodies, robot.stand)
+    own = dict(zip(limb.joints, leg.joints, strict=True))
     mirror, spins = np.ones(3) if leg is limb else _MIRROR, frames["spin"][1:]
     senses = np.sign((spins[limb.joints] * mirror * mirror[1] * spins[leg.joints]).sum(axis=1))
 
@@ -290,7 +291,10 @@ def described(
         for way, anchors, kind in zip(ways, each.pair.anchors, each.types, strict=True):
             points = list(map(mirrored, _bodies(robot, each.joints), bodies, anchors))
             longest = max(math.dist(*map(point_on, ends, points)) for ends in posed_frames)
-            name, cut = robot.joint_names[span[-1]][:70], rest_length(longest, plan.types[kind].max_stretch)
+            name, cut = (
+                robot.joint_names[span[-1]][:70],
+                placement.rest_length(longest, plan.types[kind].max_stretch),
+            )
             path = [_link_point(robot, *end) for end in zip(bodies, points, strict=True)]
             muscles.append(
                 {"name": f"{name}_{way}", "type": kind, "rest_length": f"{1e3 * cut:.1f} mm", "path": path}
@@ -298,9 +302,8 @@ def described(
     limits = robot.skeleton.joints[leg.joints]
     stops = np.sort([*as_own(plan.stops), robot.lie[leg.joints]], axis=0)[[0, -1]]
     stops = np.clip(np.round(stops + np.array([[-5e-4], [5e-4]]), 3), limits["lower"], limits["upper"])
-    return muscles, {
-        robot.joint_names[joint]: ends for joint, ends in zip(leg.joints, stops.T.tolist(), strict=True)
-    }
+    names = [robot.joint_names[joint] for joint in leg.joints]
+    return muscles, dict(zip(names, stops.T.tolist(), strict=True))
 
 
 def _link_point(robot: Robot, body: int, point: Array) -> dict[str, Any]:
@@ -317,7 +320,5 @@ def _link_point(robot: Robot, body: int, point: Array) -> dict[str, Any]:
 def point_entry(robot: Robot, link: str, point: Array) -> dict[str, Any]:
     """Write a point in a body's frame as a file has it, in the frame of one of that body's links."""
     frame = robot.skeleton.links[link]
-    return {
-        "link": link,
-        "at": [round(float(part), 4) + 0.0 for part in (point - frame.position) @ frame.rotation],
-    }
+    at = (point - frame.position) @ frame.rotation
+    return {"link": link, "at": [round(float(part), 4) + 0.0 for part in at]}

@@ -28,6 +28,8 @@ class Anchor:
 
 @dataclass(frozen=True)
 class MusclePart:
+    """A muscle to cut, with its rated pressure and the valve that feeds it."""
+
     name: str
     type: str
     diameter: float
@@ -40,6 +42,8 @@ class MusclePart:
 
 @dataclass(frozen=True)
 class ValvePart:
+    """A valve with its hose. The nominal flow is in normal m^3/s."""
+
     channel: str
     rating: float
     nominal_flow: float
@@ -48,6 +52,7 @@ class ValvePart:
 
 
 def muscle_parts(robot: Robot) -> list[MusclePart]:
+    """List the muscles, and measure the bracket that each anchor needs."""
     settings, skeleton, parts = robot.settings, robot.skeleton, []
     shapes, frames = body_shapes(skeleton), body_frames(skeleton.bodies, robot.stand)
     for (key, muscle), record in zip(muscle_entries(settings), robot.muscles.records, strict=True):
@@ -58,15 +63,14 @@ def muscle_parts(robot: Robot) -> list[MusclePart]:
             standing = np.array([point_on(frames[body], each) for each in (foot, place)])
             anchors.append(Anchor(point.link, point.at, float(np.linalg.norm(place - foot)), standing))
         kind = settings.muscle_types[muscle.type]
-        sizes, channel = (
-            (kind.diameter, float(record["rest_length"]), kind.max_pressure),
-            muscle.channel or muscle.name,
-        )
+        sizes = kind.diameter, float(record["rest_length"]), kind.max_pressure
+        channel = muscle.channel or muscle.name
         parts.append(MusclePart(muscle.name, muscle.type, *sizes, channel, tuple(anchors)))
     return parts
 
 
 def valve_parts(robot: Robot) -> list[ValvePart]:
+    """List the valves, as a catalogue would describe them."""
     return [
         ValvePart(
             name,

@@ -17,7 +17,7 @@ from bathypod.base.compiled import kernel
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Array3, Indices, Records, zeros
 from bathypod.base.vectors import ZERO, Vector, add_scaled, clamp, fill, norm, store, subtract, vector
-from bathypod.design.clearance import Shape, bracket_length, clearance, line_distance
+from bathypod.design.clearance import Obstacle, bracket_length, clearance, line_distance
 from bathypod.muscle.laws import (
     Muscle,
     contraction,
@@ -60,6 +60,8 @@ _STOPPING = {"maxiter": 450, "tol": 0, "atol": 2e-3, "polish": False}
 
 
 class Pose(TypedDict):
+    """What a pair must give at one set of joint angles."""
+
     works: bool  # If not, it is only a pose that the joints can be put in.
     torque: float
     stiffness: float  # That it must be able to give.
@@ -67,7 +69,9 @@ class Pose(TypedDict):
     ground: float  # Its height, or -inf.
 
 
-class Limits(TypedDict):
+class PairLimits(TypedDict):
+    """What a pair must keep to in every pose."""
+
     first: int  # The columns of the joints that it crosses, which may be one.
     last: int
     sense: float  # Of the first joint's axis, along the last's; 0 for one joint.
@@ -99,17 +103,17 @@ class Size(TypedDict):
     hose: float  # Its volume.
 
 
-class Task(NamedTuple):
+class PairTask(NamedTuple):
     """All that is fixed while one pair is placed."""
 
-    limits: Records[Limits]
+    limits: Records[PairLimits]
     poses: Records[Pose]
     frames: Sequence[Records[Frame]]
     """By pose and body."""
     tight: Indices
     """The poses in which room is checked."""
-    shapes: Records[Shape]
-    placed: Sequence[Records[Shape]]
+    shapes: Records[Obstacle]
+    placed: Sequence[Records[Obstacle]]
     """By tight pose and shape."""
     neighbours: Sequence[Records[Neighbour]]
     """By tight pose and muscle."""
@@ -134,6 +138,8 @@ class Work(NamedTuple):
 
 @dataclass(frozen=True)
 class Pair:
+    """The best candidate of a search."""
+
     anchors: Array
     """(2, 2, 3): by muscle and end, in their bodies' frames."""
     kinds: Indices
@@ -147,10 +153,11 @@ class Pair:
 
 @kernel
 def rest_length(longest: float, max_stretch: float) -> float:
+    """Return the shortest cut with which a muscle safely reaches its `longest`."""
     return longest / (1 + _STRETCH * max_stretch)
 
 
-def place_pair(task: Task, boxes: Array, seed: int) -> Pair:
+def place_pair(task: PairTask, boxes: Array, seed: int) -> Pair:
     """Search by differential evolution. `boxes` has the least and the most place of each end, as (2, 2, 3)."""
     shapes = (2, len(task.poses), 3), 2, (2, 2), 2, len(SHORTFALLS)
     work, rivals = Work(zeros(Muscle, 2), *map(np.zeros, shapes)), np.inf
@@ -175,14 +182,14 @@ def place_pair(task: Task, boxes: Array, seed: int) -> Pair:
 
 
 @kernel
-def _costs(task: Task, work: Work, candidates: Array, costs: Array) -> None:
+def _costs(task: PairTask, work: Work, candidates: Array, costs: Array) -> None:
     """Replace the cost of each candidate's rival by its own."""
     for index in range(len(costs)):
         costs[index] = _judge(task, work, candidates[index], costs[index])[0]
 
 
 @kernel
-def _judge(task: Task, work: Work, candidate: Array, rival: float) -> tuple[float, float]:
+def _judge(task: PairTask, work: Work, candidate: Array, rival: float) -> tuple[float, float]:
     """Return a candidate's cost and its air. One that loses to its `rival` whatever its room costs infinitely much."""
     limits, short = task.limits[0], work.short
     sizes = task.sizes[int(candidate[6])], task.sizes[int(candidate[13])]
@@ -209,7 +216,7 @@ def _judge(task: Task, work: Work, candidate: Array, rival: float) -> tuple[floa
 
 
 @kernel
-def _mount(task: Task, work: Work, own: Array, side: int) -> float:
+def _mount(task: PairTask, work: Work, own: Array, side: int) -> float:
     """Cut and measure the muscle that has these seven numbers, and return its brackets' lengths."""
     limits, segment, short = task.limits[0], task.routes.segments[side], work.short
     work.muscles[side] = task.catalogue[int(own[6])]
@@ -250,7 +257,7 @@ def _mount(task: Task, work: Work, own: Array, side: int) -> float:
 
 
 @kernel
-def _lack_of_room(task: Task, radii: tuple[float, float]) -> float:
+def _lack_of_room(task: PairTask, radii: tuple[float, float]) -> float:
     """Return how far the pair cuts into the ground, the other side, a joint, a link or another muscle, at worst."""
     way, middle, worst = task.limits[0]["side"], task.limits[0]["middle"], 0.0
     for index, pose in enumerate(task.tight):
@@ -298,7 +305,7 @@ def _response(muscle: Muscle, geometry: Array, pretension: float) -> tuple[float
 
 
 @kernel
-def _balance(task: Task, work: Work, index: int) -> tuple[float, float]:
+def _balance(task: PairTask, work: Work, index: int) -> tuple[float, float]:
     """Return the pair's pressures in a pose, and note what they lack of the torque and the stiffness."""
     pose, limits, short, muscles = task.poses[index], task.limits[0], work.short, work.muscles
     if not pose["works"]:

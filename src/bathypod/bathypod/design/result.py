@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
-from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.arguments import check_choice
+from bathypod.base.errors import ComputationError
 from bathypod.base.files import write_table, write_text
 from bathypod.base.outputs import results_folder, save_figure
 from bathypod.base.problems import Problem
@@ -15,6 +17,7 @@ from bathypod.design.drawings import joints_figure, layout_figure
 from bathypod.design.needs import find_needs
 from bathypod.design.parts import MusclePart, ValvePart, muscle_parts, valve_parts
 from bathypod.design.review import JointReview, review_joints
+from bathypod.experiments.saving import PlotFormat
 from bathypod.experiments.walk import walk
 from bathypod.robot.description import Robot
 from bathypod.trials.runner import Runner
@@ -51,16 +54,13 @@ class DesignResult:
     def save(self, path: str | Path) -> None:
         """Save the robot's file, with muscles in place of its motors."""
         if not self._save:
-            raise self.robot.settings.error(
-                "muscles", "it has some already, so there is no new design to save"
-            )
+            raise self.robot.settings.error("muscles", "it had some already, so there is no design to save")
         self._save(path)
 
-    def save_parts(self, folder: str | Path, *, plot_format: str = "png", force: bool = False) -> None:
+    def save_parts(self, folder: str | Path, *, plot_format: PlotFormat = "png", force: bool = False) -> None:
         """Save the lists, the drawings and `summary.json`. It takes `force` to use a folder that holds files."""
-        if plot_format not in ("png", "pdf", "svg"):
-            raise InputError(f"plot_format should be png, pdf or svg, not {plot_format!r}")
-        with results_folder(Path(folder), force, "design") as draft:
+        check_choice("plot_format", plot_format, get_args(PlotFormat))
+        with results_folder(Path(folder).expanduser(), force, "design") as draft:
             self._save_lists(draft)
             save_figure(layout_figure(self.robot, self.muscles), draft / f"layout.{plot_format}", 130)
             for page, first in enumerate(range(0, len(self.joints), _JOINTS_A_PAGE), start=1):
@@ -81,12 +81,7 @@ class DesignResult:
                 [m.name, each.link, *mm(*each.at, each.bracket)] for m in self.muscles for each in m.anchors
             ),
             ("valve", "range (bar)", "nominal flow (L/min)", "hose (mm)", "hose bore (mm)"): (
-                [
-                    v.channel,
-                    v.rating / 1e5,
-                    round(60_000 * v.nominal_flow, 1),
-                    *mm(v.hose_length, v.hose_bore),
-                ]
+                [v.channel, v.rating / 1e5, round(6e4 * v.nominal_flow, 1), *mm(v.hose_length, v.hose_bore)]
                 for v in self.valves
             ),
             ("joint", "lower stop (rad)", "upper stop (rad)", "reserve of torque"): (
@@ -124,7 +119,7 @@ class DesignResult:
 def review(robot: Robot, speed: float, runner: Runner) -> DesignResult:
     """List the parts of a robot with muscles, and judge its joints by walks at this speed if it can walk."""
     walked = walk(robot, speed) if robot.legs and not robot.settings.fixed_base else None
-    problems = [Problem("muscle_through_link", text) for text in robot.obstructions(robot.stand)]
+    problems = [Problem("obstructed_muscle", text) for text in robot.obstructions(robot.stand)]
     problems += walked.problems if walked else []
     try:
         needs = find_needs(robot, speed, runner) if walked and walked.speed else None

@@ -25,6 +25,7 @@ _TUNINGS = (
 )  # fmt: skip
 """The stiffness, as a share of the best margin; a factor on the tempo; and `righting`, which shakes a light trunk."""
 _SPEED_ERROR = 0.08
+"""A tuning may miss its speed by this share, which is about half of what a walk calls a problem."""
 _LEFT_OF_FLOOR = 0.3
 """A floor is there to be used up by an error in the muscles' strength, but this share of it must be left."""
 _FASTER = 1.25
@@ -106,14 +107,13 @@ class Tuning:
 
 
 def _lie_and_rise(robot: Robot) -> Outcome:
+    """Arm the robot, disarm it and arm it again."""
     loop = SimulatedLoop(robot)
     rising = loop.gate.arm, State.ACTIVE, 2 * rising_time(robot)
     for order, state, time in (rising, (loop.gate.disarm, State.DISARMED, shutdown_limit(robot)), rising):
         order()
         loop.run_until(loop.simulator.time + time)
         if loop.gate.state is not state:
-            problem = Problem(
-                "never_rose", f"It does not lie down and rise again: it is left {loop.gate.report()}."
-            )
-            return Outcome("failed", error=problem, problems=[problem])
+            sentence = f"It does not lie down and rise again: it is left {loop.gate.report()}."
+            return Outcome("failed", error=sentence, problems=[Problem("never_rose", sentence)])
     return Outcome("ok")

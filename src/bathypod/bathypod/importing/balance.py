@@ -34,6 +34,7 @@ class Balance:
     soles: Array = field(repr=False)
 
     def describe_trim(self) -> str:
+        """Say where buoyancy and the wet weight act."""
         x, y, z = self.centre_of_buoyancy - self.centre_of_mass
         roll, pitch = map(math.degrees, self.trim)
         height = f"{1000 * abs(z):.1f} mm {'above' if z >= 0 else 'below'}"
@@ -54,6 +55,7 @@ def _offset(x: float, y: float) -> str:
 
 
 def balance(robot: Robot) -> Balance:
+    """Weigh a robot as it stands."""
     bodies, hulls, settings = robot.skeleton.bodies, robot.hulls, robot.settings
     frames = body_frames(bodies, robot.stand)
     weight = _mean(frames, bodies["centre"], bodies["mass"])

@@ -31,12 +31,15 @@ from bathypod.trials.runner import Runner
 from bathypod.trials.variants import robot_path, written
 
 _MAX_POSES, _POSES_IF_SLOW = 4, 3
+"""The poses that are tried while none walks, and once one walks but not well."""
 _SEARCH = 72
 """The most poses times joints. A robot with many joints is slow to simulate, and tries fewer poses."""
 _GOOD_SCORE = 0.22
+"""An attempt whose `score` is above this ends the search."""
 _ROOMS = 1.0, 0.4
 """Shares of the usual room to step. The second is for legs that have no pose with the first."""
 _BALLASTED_GRIPS = 0.12, 0.3
+"""The `grip` that ballast gives a robot that floats, and then one that still cannot walk."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,8 @@ class ImportResult(Balance):
         yield "feet", ", ".join(self.feet)
         yield "mass", f"{self.mass:.4g} kg"
         yield "volume", f"{1000 * self.volume:.4g} L, with overlap counted once"
-        yield (
-            "wet weight",
-            f"{self.wet_weight:.4g} N in water of {self.robot.settings.water.density:g} kg/m^3",
-        )
+        density = self.robot.settings.water.density
+        yield "wet weight", f"{self.wet_weight:.4g} N in water of {density:g} kg/m^3"
         yield "trim", self.describe_trim()
         yield from self.alterations()
         held = f"held {self.speed or 0:.3f} m/s in simulation"
@@ -89,10 +90,8 @@ class ImportResult(Balance):
     def alterations(self) -> Iterator[Fact]:
         """Say how the robot differs from its URDF in weight and in volume."""
         if self.ballast:
-            at, bare = (
-                ", ".join(f"{value:zg}" for value in self.ballast["at"]),
-                self.without_ballast["wet_weight"],
-            )
+            at = ", ".join(f"{value:zg}" for value in self.ballast["at"])
+            bare = self.without_ballast["wet_weight"]
             added = f"ADDED {self.ballast['mass']:g} kg to '{self.ballast['link']}' at ({at}) m"
             fault = f"{'floats' if bare <= 0 else 'is too light to walk'}, with a wet weight of {bare:.3g} N"
             yield "ballast", f"{added}, which the figures include. Without it the robot {fault}"
@@ -174,11 +173,8 @@ def _best_attempt(draft: Draft, limbs: list[Limb], runner: Runner) -> tuple[Atte
     for posed, wanted_grip, is_last_resort in _plans(_poses(draft, limbs)):
         if is_last_resort and any(attempt.is_sound for attempt, _, _ in tried):
             break
-        if (
-            not is_last_resort
-            and len(tried) >= _POSES_IF_SLOW
-            and any(attempt.score for attempt, _, _ in tried)
-        ):
+        has_walked = any(attempt.score for attempt, _, _ in tried)
+        if has_walked and len(tried) >= _POSES_IF_SLOW and not is_last_resort:
             continue
         log.info(f"trying strides, attempt {len(tried) + 1}")
         loaded, link = (posed, None) if wanted_grip is None else add_ballast(posed, wanted_grip)

@@ -127,9 +127,7 @@ def _why_stuck(joint: Joint) -> str | None:
     if joint["lower"] == joint["upper"]:
         return "its lower and upper limits are equal; give it a range, or make it fixed"
     if joint["friction"] >= joint["effort"]:
-        return (
-            f"its friction of {joint['friction']:g} is no less than its effort limit of {joint['effort']:g}"
-        )
+        return f"its friction of {joint['friction']:g} is at or over its effort limit of {joint['effort']:g}"
     return None
 
 

@@ -55,6 +55,7 @@ class Scales:
 
 
 def scales(robot: Robot, limbs: list[Limb]) -> Scales:
+    """Return the units of a robot in its standing pose."""
     height, hulls = leg_tables(robot).height, robot.hulls
     axes = body_frames(robot.skeleton.bodies, robot.stand)["rotation"][hulls["body"]] @ hulls["rotation"]
     heaving_mass = robot.mass + (axes[:, 2] ** 2 * hulls["added_mass"]).sum()

@@ -57,6 +57,7 @@ class Attempt:
 
     @property
     def is_sound(self) -> bool:
+        """Whether it walks, turns and follows slow commands."""
         return bool(self.limits and self.limits.envelope["turn"] and not self.limits.note)
 
 
@@ -96,9 +97,8 @@ def with_gait_measured(draft: Draft, name: GaitName, runner: Runner) -> tuple[Dr
     """Measure a gait's limits, and add them to the draft."""
     limits = measure_gait(draft.build(), name, runner)
     envelope = {way: written(limit) for way, limit in limits.envelope.items()}
-    return draft.adding(
-        gait={name: {"envelope": envelope} if envelope else {"refused": limits.refused}}
-    ), limits
+    section = {"envelope": envelope} if envelope else {"refused": limits.refused}
+    return draft.adding(gait={name: section}), limits
 
 
 def _search_stride(

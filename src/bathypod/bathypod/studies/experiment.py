@@ -63,19 +63,17 @@ class Experiment:
         start = max(self.duration / 2, self.duration - _LONGEST_ANALYSED)
         walk = Trial(self.robot, self.command, self.duration, gait_quality, start, self.endurance)
         outcome = attempt(walk if self.name == "walk" else partial(settle, self.robot, self.duration))
-        names = () if outcome.status == "failed" else MEASURES[self.name]
+        measured, names = outcome.measures, MEASURES[self.name] if outcome.status != "failed" else ()
         kept = (name for name in names if outcome.status == "ok" or name not in _QUALITIES)
-        return replace(
-            outcome, measures={name: outcome.measures[name] for name in kept if name in outcome.measures}
-        )
+        return replace(outcome, measures={name: measured[name] for name in kept if name in measured})
 
 
 def gait_quality(robot: Robot, series: Series) -> dict[str, Any]:
     """Measure what a walk's means hide: whether its strides repeat, and the shares of the joints' limits in use."""
     gait, limits = robot.settings.gait, robot.skeleton.joints
     found: dict[str, Any] = {
-        "torque_use": float((np.abs(series.group("torque")) / limits["effort"]).max()),
-        "rate_use": float((np.abs(series.group("rate")) / limits["velocity"]).max()),
+        "torque_use": float((np.abs(series.group("torque")).max(axis=0) / limits["effort"]).max()),
+        "rate_use": float((np.abs(series.group("rate")).max(axis=0) / limits["velocity"]).max()),
     }
     if not robot.settings.controller.plugin:  # Another controller's period is not known.
         period, shortest = stride_period(gait, gait.name), _SHORTEST_STRIDE * leg_tables(robot).height

@@ -47,11 +47,11 @@ class Journal:
             self._database.executemany("INSERT OR REPLACE INTO identity VALUES (?, ?)", identity.items())
 
     def record(self, run: int, outcome: Outcome) -> None:
+        """Commit one run to the disk."""
+        text = json.dumps(answer_of(outcome))
         try:
             with self._database:
-                self._database.execute(
-                    "INSERT INTO runs VALUES (?, ?)", (run, json.dumps(answer_of(outcome)))
-                )
+                self._database.execute("INSERT INTO runs VALUES (?, ?)", (run, text))
         except sqlite3.OperationalError as error:
             raise OSError(f"{JOURNAL_NAME}: {error}") from None
 
@@ -59,9 +59,8 @@ class Journal:
         """Yield the runs in the order of the grid. Earlier releases stored no codes, or no problems at all."""
         for run, text in self._database.execute("SELECT * FROM runs ORDER BY run"):
             stored = json.loads(text)
-            pairs = zip_longest(
-                stored.pop("problem_codes", ()), stored.pop("problems", ()), fillvalue="unknown"
-            )
+            codes, sentences = stored.pop("problem_codes", ()), stored.pop("problems", ())
+            pairs = zip_longest(codes, sentences, fillvalue="unknown")
             yield run, Outcome(**stored, problems=[Problem(*pair) for pair in pairs])
 
     @property

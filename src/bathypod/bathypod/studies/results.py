@@ -10,21 +10,13 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from bathypod.base.errors import InputError, suggest
-from bathypod.base.files import write_table
+from bathypod.base.files import check_writable, write_table
 from bathypod.base.results import Fact
 from bathypod.studies.experiment import STEADY
 from bathypod.studies.study import Study
 from bathypod.trials.trial import Outcome
-from bathypod.views.study_maps import (
-    FAILED,
-    FELL,
-    IRREGULAR,
-    SOUND,
-    UNITS,
-    Landscape,
-    landscape_figure,
-    value_text,
-)
+from bathypod.views import study_maps
+from bathypod.views.study_maps import FAILED, FELL, IRREGULAR, SOUND, Landscape, value_text
 
 Columns = dict[str, NDArray[Any]]
 
@@ -61,39 +53,41 @@ class SweepResult:
         study, first = self._study, self._study.plotted[0]
         through = _landscape(study, first, self[first], self._marks).extremes().get("highest", 0)
         landscape = _landscape(study, name or first, self[name or first], self._marks)
-        return landscape_figure(landscape, through, study.settings.panels)
+        return study_maps.landscape_figure(landscape, through, study.settings.panels)
 
     def save(self, path: str | Path) -> None:
         """Save the table as a CSV file."""
-        rows = zip(*(column.tolist() for column in self.columns.values()), strict=True)
-        write_table(
-            Path(path), self.columns, ([each if each == each else None for each in row] for row in rows)
-        )
+        check_writable(path := Path(path).expanduser())
+        cells = (np.where(column == column, column, None) for column in self.columns.values())  # No NaN.
+        write_table(path, self.columns, zip(*cells, strict=True))
 
     def facts(self) -> Iterator[Fact]:
         """Give the lines of the command's summary."""
         if self.with_problems:
             run, text = next((run, text) for run, text in enumerate(self.columns["problems"]) if text)
-            yield (
-                "problems",
-                f"in {self.with_problems} of the runs, as the table's last column says; run {run}: {text}",
-            )
+            where = f"in {self.with_problems} of the runs, as the table's last column says"
+            yield "problems", f"{where}; run {run}: {text}"
         counts = {kind: getattr(self, kind) for kind in ("resumed", "fell", "failed", "irregular")}
         among = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
         yield "runs", f"{self.runs} ({among})" if among else f"{self.runs}"
         for name, ends in self.ranges.items():
             for end, each in ends.items():
                 at = ", ".join(f"{key} = {value_text(value)}" for key, value in each["at"].items())
-                yield f"{end} {name}", f"{each['value']:.3g} {UNITS.get(name, '')}".strip() + f" at {at}"
+                yield (
+                    f"{end} {name}",
+                    f"{each['value']:.3g} {study_maps.UNITS.get(name, '')}".strip() + f" at {at}",
+                )
         if self.failed:
             yield "first failure", next(filter(None, self.columns["error"]))
 
 
 def headings(study: Study) -> list[str]:
+    """Return the names of the table's columns."""
     return ["run", *study.grid.axes, "status", *study.measures, "error", "problem_codes", "problems"]
 
 
 def row(study: Study, run: int, outcome: Outcome) -> list[Any]:
+    """Return one run's cells, with None for a measure that it lacks."""
     measures = map(outcome.measures.get, study.measures)
     texts = outcome.error, " ".join(problem.code for problem in outcome.problems), " ".join(outcome.problems)
     return [run, *study.grid.point(run).values(), outcome.status, *measures, *texts]

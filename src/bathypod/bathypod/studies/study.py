@@ -2,14 +2,14 @@
 
 import hashlib
 import inspect
-import json
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bathypod.base.errors import BathypodError, ComputationError, InputError, suggest
+from bathypod.base.arguments import check_choice
+from bathypod.base.errors import BathypodError, ComputationError, InputError
 from bathypod.control.pilot import Pilot
 from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import check_walk, walk
@@ -24,13 +24,13 @@ from bathypod.settings.survey.site import NO_MAP
 from bathypod.settings.yaml_text import read_yaml
 from bathypod.studies.experiment import MEASURES, Experiment
 from bathypod.studies.grid import build_grid
-from bathypod.trials.runner import Job
-from bathypod.trials.source import source_hash
+from bathypod.trials.runner import Job, source_hash
 from bathypod.trials.trial import Outcome, failure
 from bathypod.trials.variants import Changes, unit_at, value_at
 
-GRID, EXPERIMENT, CODE = "the grid", "the experiment", "Bathypod's code"
-"""Parts of an identity. New code may change the digests of all others than the first two."""
+CODE = "Bathypod's code"
+PORTABLE = _GRID, _EXPERIMENT, _SETTINGS = "the grid", "the experiment", "a setting of the robot"
+"""The parts of an identity whose digests do not depend on the code. Those of the others may."""
 
 _MAIN_MEASURES = {"walk": ("speed",), "settle": ("sinkage", "settling_time")}
 _COMMAND = "command."
@@ -80,13 +80,13 @@ class Study:
     def identity(self) -> dict[str, str]:
         """Return a digest of each thing on which the results depend. Comments, titles and paths are not among them."""
         parts = {
-            GRID: repr(self.grid.axes),
-            EXPERIMENT: self.settings.model_dump_json(include={"experiment", "duration", "command"}),
-            "the robot's settings": self.base.model_dump_json(exclude={"urdf"}),
+            _GRID: repr(self.grid.axes),
+            _EXPERIMENT: self.settings.model_dump_json(include={"experiment", "duration", "command"}),
+            _SETTINGS: self.base.model_dump_json(exclude={"urdf"}, exclude_defaults=True),
             "the robot's URDF": self._bodies,
             "the controller": self._controller,
             "the height map": (self.base.site or NO_MAP).digest,
-            CODE: source_hash(__name__),
+            CODE: source_hash(),
         }
         return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in parts.items()}
 
@@ -98,23 +98,20 @@ class Study:
         else:
             document, load = read_document(find_file(robot)), partial(load_settings, robot)
         self.settings = settings = upgraded_study(self.settings, document)
-        for name in set(self.plotted) - set(self.measures):
-            raise InputError(f"plot: there is no result '{name}'; {suggest(name, self.measures)}")
-        overrides = [*_texts(settings.set), *overrides]
+        for name in self.plotted:
+            check_choice("plot: there is no result", name, self.measures)
+        overrides = [*override_texts(settings.set), *overrides]
         for key in {override.partition("=")[0].strip() for override in overrides} & settings.grid.keys():
             raise InputError(f"{key} is both set and in the grid; keep one")
-        suspect = [each for each in _texts(settings.set) if "plugin" in each]
+        suspect = [each for each in override_texts(settings.set) if "plugin" in each]
         if suspect and load(suspect).controller.plugin:
             raise InputError("set: a file may not name code to run; give it with --controller")
         try:
             return load(overrides)
-        except (
-            InputError
-        ):  # A section that is set may leave a required key, such as a tether's length, to the grid.
-            firsts = _texts(settings.first_point)
-            return load(
-                overrides + [each for each in firsts if not each.startswith((_COMMAND, "controller"))]
-            )
+        except InputError:
+            # A section that is set may leave a required key, such as a tether's length, to the grid.
+            firsts, others = override_texts(settings.first_point), (_COMMAND, "controller")
+            return load(overrides + [each for each in firsts if not each.startswith(others)])
 
     def _robot(self, changes: Changes) -> Robot:
         """Build a run's robot, from the URDF as it was at the first."""
@@ -160,7 +157,3 @@ class Study:
         except BathypodError as error:
             return source + str(error)
         return source + (series.rows.tobytes().hex() if series else "")
-
-
-def _texts(values: Changes) -> list[str]:
-    return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]

@@ -1,30 +1,31 @@
 """Does the runs of a study that its folder still lacks, and keeps their table and their plots."""
 
 import csv
+import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from bathypod.base.errors import ComputationError, InputError, suggest
+from bathypod.base.arguments import check_choice
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.files import cell, write_table
 from bathypod.base.outputs import Ledger, claim_folder, save_figure, set_aside
+from bathypod.base.records import Mask
 from bathypod.base.results import Progress, log, note
+from bathypod.experiments.saving import PlotFormat
 from bathypod.robot.description import Robot
 from bathypod.settings.overrides import Overrides, override_texts
 from bathypod.settings.study import ExperimentName
 from bathypod.studies.journal import JOURNAL_NAME, Journal
 from bathypod.studies.results import SweepResult, gather, headings, is_irregular, row
-from bathypod.studies.study import CODE, EXPERIMENT, GRID, Study
+from bathypod.studies.study import CODE, PORTABLE, Study
 from bathypod.trials.runner import Runner
 from bathypod.trials.trial import Outcome
 
-_TABLE_NAME = "results.csv"
-_PLOT_FORMATS = "png", "pdf", "svg"
 _AGREEMENT = {"rel_tol": 0.01, "abs_tol": 0.002}
 """How closely a new release must repeat each measure of a stored run, in SI units, for the stored runs to stand."""
 
@@ -41,7 +42,7 @@ def sweep(
     controller: str | None = None,
     out: str | Path | None = None,
     force: bool = False,
-    plot_format: str = "png",
+    plot_format: PlotFormat = "png",
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -55,24 +56,20 @@ def sweep(
     and the plots are saved there, and a second call resumes the sweep unless `force` discards its runs.
     It raises ComputationError if every run fails.
     """
-    if plot_format not in _PLOT_FORMATS:
-        raise InputError(f"plot_format {plot_format}: {suggest(plot_format, _PLOT_FORMATS)}")
+    check_choice("plot_format", plot_format, get_args(PlotFormat))
     keys = {"grid": grid, "command": command, "duration": duration, "experiment": experiment}
-    texts = override_texts(overrides) + override_texts(
-        {"controller.plugin": controller} if controller else ()
+    texts = override_texts(overrides) + (
+        [f"controller.plugin={json.dumps(controller)}"] if controller else []
     )
     checked = Study(study, texts, robot, {key: value for key, value in keys.items() if value is not None})
     if (
-        "gait.u0" in checked.grid.axes
-        and "gait.drive" not in checked.grid.axes
+        checked.grid.axes.keys() & {"gait.u0", "gait.drive"} == {"gait.u0"}
         and checked.base.gait.drive is None
     ):
         note("a command uses only as much of gait.u0 as it needs; set gait.drive: 1 to use all")
     with Runner(jobs, scheduler, progress) as runner:
         if out is None:
-            with TemporaryDirectory() as folder, closing(Journal(Path(folder))) as journal:
-                _run_missing(checked, journal, Path(folder, _TABLE_NAME), runner)
-                result = gather(checked, journal, resumed=0, table=None)
+            result = gather(checked, _run(checked, np.ones(len(checked.grid), bool), runner), 0, None)
         else:
             result = _sweep_into(Path(out).expanduser(), checked, runner, force, plot_format)
     if result.failed == result.runs:
@@ -82,7 +79,7 @@ def sweep(
 
 def _sweep_into(folder: Path, study: Study, runner: Runner, force: bool, plot_format: str) -> SweepResult:
     """Sweep with the journal of this folder, and leave alone whatever the user has put or edited there."""
-    resumes, table = (folder / JOURNAL_NAME).exists() and not force, folder / _TABLE_NAME
+    resumes, table = (folder / JOURNAL_NAME).exists() and not force, folder / "results.csv"
     ledger = Ledger(claim_folder(folder, force or resumes), "sweep")
     with closing(Journal(folder, restart=force)) as journal:
         _check_identity(study, journal, folder, runner)
@@ -111,7 +108,7 @@ def _sweep_into(folder: Path, study: Study, runner: Runner, force: bool, plot_fo
 def _check_identity(study: Study, journal: Journal, folder: Path, runner: Runner) -> None:
     """Refuse the runs of another study. Those of another release stand if a sample of them comes out the same."""
     changed = journal.changed_parts(identity := study.identity())
-    if CODE in changed and not {GRID, EXPERIMENT} & set(changed):
+    if CODE in changed and set(changed).isdisjoint(PORTABLE):
         # The least change of rounding moves an irregular run far, so such a run says nothing of the code.
         steady = [run for run, outcome in journal if outcome.status == "ok" and not is_irregular(outcome)]
         stored = steady or [run for run, _ in journal]
@@ -119,10 +116,10 @@ def _check_identity(study: Study, journal: Journal, folder: Path, runner: Runner
         sample = {run: outcome for run, outcome in journal if run in chosen}
         changed = [CODE]
         if all(map(_agree, sample.values(), runner.run(map(study.job, sample)))):
-            note(
-                f"another release wrote the runs in {folder}; {len(sample)} were done again, and came out the same"
-            )
+            note(f"another release wrote the runs in {folder}; {len(sample)} were repeated, and agree")
             changed = []
+    elif CODE in changed:
+        changed = [part for part in changed if part in PORTABLE]
     if changed:
         raise InputError(
             f"{folder} holds runs of another study: {' and '.join(changed)} changed. They are kept. "
@@ -144,14 +141,17 @@ def _run_missing(study: Study, journal: Journal, table: Path, runner: Runner) ->
     """
     missing = np.ones(len(study.grid), bool)
     missing[[run for run, _ in journal]] = False
-    runner.expect(missing.sum(), start=float(1 - missing.mean()))
     write_table(table, headings(study), (row(study, *each) for each in journal))
     with table.open("a", newline="", encoding="utf-8", buffering=1) as file:
-        for run, outcome in runner.as_finished(
-            (run, study.job(run)) for run in map(int, np.flatnonzero(missing))
-        ):
+        for run, outcome in _run(study, missing, runner):
             journal.record(run, outcome)
             csv.writer(file).writerow(map(cell, row(study, run, outcome)))
     write_table(table, headings(study), (row(study, *each) for each in journal))
     journal.mark_published()
     return int((~missing).sum())
+
+
+def _run(study: Study, missing: Mask, runner: Runner) -> Iterator[tuple[int, Outcome]]:
+    """Do the runs that are `missing`, and yield each with its number as it finishes."""
+    runner.expect(missing.sum(), start=float(1 - missing.mean()))
+    return runner.as_finished((run, study.job(run)) for run in map(int, np.flatnonzero(missing)))

@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bathypod.base.errors import ComputationError, InputError, suggest
+from bathypod.base.arguments import check_choice
+from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array
 from bathypod.base.results import OPTIONAL, Fact, Progress
 from bathypod.control.gait.generator import GaitGenerator
@@ -22,7 +23,7 @@ from bathypod.loop.problems import STEADY_TILT
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.gait import GAITS, Envelope, GaitName
 from bathypod.settings.model import Settings
-from bathypod.settings.overrides import ABSENT, Overrides
+from bathypod.settings.overrides import ABSENT, Overrides, override_texts
 from bathypod.trials.runner import Runner
 from bathypod.trials.trial import Outcome, Trial
 from bathypod.trials.variants import ChangedRobot, Changes, RobotFile, overridden_keys
@@ -42,6 +43,7 @@ _SMALL = 0.2
 _STRIDES, _LEAST_TIME = 24, 12.0
 _FIRST_SHARE, _SHRINK, _LEAST_SHARE = 0.92, 0.85, 0.25
 """A limit starts at the first share of what the robot made, and is given up under the last of what its feet could."""
+_FULL_STRIDES = (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, 0, 1)
 _TRIALS: tuple[Shares, ...] = (
     *((1, 0, 0), (0.5, 0, 0), (0.2, 0, 0), (-1, 0, 0), (-0.3, 0, 0)),
     *((0, 1, 0), (0, -1, 0), (0, 0.3, 0), (0.5, 0.5, 0), (-0.5, -0.5, 0)),
@@ -65,10 +67,8 @@ class GaitLimits:
     def __str__(self) -> str:
         if self.refused:
             return f"REFUSED. {self.refused}"
-        text = (
-            "up to {forward:g} m/s forward, {backward:g} backward, {sideways:g} sideways, or {turn:g} rad/s"
-        )
-        return "; ".join(filter(None, [text.format(**self.envelope), self.note]))
+        speeds = "{forward:g} m/s forward, {backward:g} backward, {sideways:g} sideways, or {turn:g} rad/s"
+        return f"up to {speeds.format(**self.envelope)}" + (f"; {self.note}" if self.note else "")
 
     def changes(self, name: GaitName) -> Changes:
         """Return what puts these limits into a robot file, in place of any that it has."""
@@ -77,11 +77,9 @@ class GaitLimits:
 
     def keeping(self, settings: Settings, name: GaitName, kept: Container[str]) -> Self:
         """Return the same, with the settings' own limit or refusal wherever its dotted key is `kept`."""
-        pattern = settings.gait.pattern(name)
+        pattern, prefix = settings.gait.pattern(name), f"gait.{name}.envelope"
         given = pattern.envelope.model_dump(exclude_none=True)
-        own = {
-            way: given[way] for way in self.envelope.keys() & given if f"gait.{name}.envelope.{way}" in kept
-        }
+        own = {way: given[way] for way in self.envelope.keys() & given if f"{prefix}.{way}" in kept}
         refused = pattern.refused if f"gait.{name}.refused" in kept else None
         return replace(self, envelope=self.envelope | own, refused=refused or self.refused)
 
@@ -113,19 +111,17 @@ def measure_envelope(
 
     A limit that the `overrides` give is kept. It raises ComputationError if the robot's own gait is refused.
     """
-    robot = as_robot(robot, overrides)
+    robot = as_robot(robot, texts := override_texts(overrides))
     check_own_gait(robot)
     settings, known = robot.settings, GAITS.get(len(robot.legs), GAITS[4])
     asked = [gaits] if isinstance(gaits, str) else list(gaits) or list(known)
-    for unknown in set(asked) - set(known):
-        raise InputError(f"--gait {unknown}: {suggest(str(unknown), known)}")
-    found = {}
+    for each in asked:
+        check_choice("--gait", each, known)
+    found, kept = {}, overridden_keys(texts)
     with Runner(jobs, progress=progress) as runner:
         runner.expect(USUAL_WALKS * len(asked))
         for name in (name for name in known if name in asked):
-            found[name] = measure_gait(robot, name, runner).keeping(
-                settings, name, overridden_keys(overrides)
-            )
+            found[name] = measure_gait(robot, name, runner).keeping(settings, name, kept)
             if name == settings.gait.name and (reason := found[name].refused):
                 raise ComputationError(f"the robot cannot {name} well, so nothing was written. {reason}")
     return EnvelopeResult(RobotFile(settings, gait_changes(found)), found)
@@ -173,9 +169,10 @@ def measure_gait(robot: Robot, name: GaitName, runner: Runner) -> GaitLimits:
     search = _Search(robot, name, runner)
     if (found := search.shrunk(_STRICT)).envelope.get("turn") or not search.is_own_gait:
         return found
-    if (found := search.shrunk(_LENIENT)).envelope or not (found := search.shrunk(_LENIENT, _SLOW)).envelope:
+    if (found := search.shrunk(_LENIENT)).envelope:
         return found
-    return replace(found, note="it follows slow commands only to within 15 mm/s")
+    found = search.shrunk(_LENIENT, _SLOW)
+    return found if found.refused else replace(found, note="it follows slow commands only to within 15 mm/s")
 
 
 class _Search:
@@ -183,9 +180,8 @@ class _Search:
 
     def __init__(self, robot: Robot, name: GaitName, runner: Runner) -> None:
         unlimited = Envelope(forward=1e3, backward=1e3, sideways=1e3, turn=1e3)
-        pattern = robot.settings.gait.pattern(name).model_copy(
-            update={"envelope": unlimited, "refused": None}
-        )
+        pattern = robot.settings.gait.pattern(name)
+        pattern = pattern.model_copy(update={"envelope": unlimited, "refused": None})
         free = robot.with_gait(name=name, drive=None, max_turn=None, **{name: pattern})
         gait = GaitGenerator(free)
         duration = max(_STRIDES * gait.period, _LEAST_TIME) + 2 * rising_time(robot)
@@ -194,9 +190,7 @@ class _Search:
         self._walk_first = lambda commands: runner.first(commands, lambda c: Trial(free, c, duration), walked)
 
         self._widest, ways = self._possible.copy(), np.flatnonzero(self._possible)
-        commands = [
-            command_at(self._possible, *((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, 0, 1))[way]) for way in ways
-        ]
+        commands = [command_at(self._possible, *_FULL_STRIDES[way]) for way in ways]
         for number, way in enumerate(ways):
             if "speed" in (made := self._walk_first(commands[number:]).measures):
                 speed = (made["speed"], -made["speed"], made["sideways_speed"], made["yaw_rate"])[way]

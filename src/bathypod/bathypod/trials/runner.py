@@ -3,6 +3,7 @@
 A job is a function of no arguments that can be pickled, and whose answer depends on nothing else.
 """
 
+import hashlib
 import os
 import pickle
 import signal
@@ -10,19 +11,27 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from concurrent.futures.process import BrokenProcessPool
-from numbers import Integral
+from functools import cache
+from itertools import islice
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 
+from bathypod.base.arguments import check_count
 from bathypod.base.errors import ComputationError, InputError
-from bathypod.base.results import Progress
-from bathypod.trials.cluster import Cluster
+from bathypod.base.results import Progress, log
 
 Answer = TypeVar("Answer")
 Key = TypeVar("Key")
 Job = Callable[[], Answer]
+_Packed = Iterable[tuple[int, bytes]]
+
+_CONNECT_TIMEOUT = 10
+_JOBS_PER_THREAD = 3
+"""A cluster is sent this many jobs ahead, which keeps its workers busy without holding a whole grid in memory."""
 
 
 class Runner:
@@ -37,7 +46,7 @@ class Runner:
         if jobs and scheduler:
             raise InputError("--jobs counts this machine's processes, so it does not go with --scheduler")
         self._processes = int(jobs or cpu_count())
-        self._cluster = Cluster(scheduler) if scheduler else None
+        self._cluster = _Cluster(scheduler) if scheduler else None
         self._progress, self._share = progress or (lambda _: None), 0.0
         self._stage, self._done = (0.0, 0.0, 1.0), 0
 
@@ -78,7 +87,7 @@ class Runner:
         """Yield each job's number and answer as soon as it is done. Jobs are taken only as workers fall free."""
         packed = ((number, pack(job)) for number, job in jobs)
         if self._cluster:
-            answers = self._cluster.run(_do_packed, packed)
+            answers = self._cluster.run(packed)
         elif self._processes > 1:
             answers = _in_processes(packed, self._processes)
         else:
@@ -96,10 +105,10 @@ class Runner:
         self._progress(self._share)
 
 
-def check_count(name: str, value: Any, least: int, most: int) -> None:
-    """Refuse an argument that is not a whole number within these bounds."""
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise InputError(f"{name} should be a whole number from {least} to {most}, not {value!r}")
+@cache
+def source_hash(folder: Path = Path(__file__).parents[1]) -> str:
+    """Return a digest of Bathypod's source, so that the results of two versions are not mixed unawares."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.rglob("*.py"))))).hexdigest()
 
 
 def pack(job: Job[Any]) -> bytes:
@@ -107,11 +116,13 @@ def pack(job: Job[Any]) -> bytes:
     return pickle.dumps(job, protocol=5)
 
 
-def _do_packed(number: int, packed: bytes) -> tuple[int, Any]:
+def _do_packed(number: int, packed: bytes, version: str | None = None) -> tuple[int, Any]:
+    if version and version != source_hash():
+        raise ComputationError("a worker has another version of Bathypod; install the same one on all")
     return number, pickle.loads(packed)()
 
 
-def _in_processes(jobs: Iterable[tuple[int, bytes]], count: int) -> Iterator[tuple[int, Any]]:
+def _in_processes(jobs: _Packed, count: int) -> Iterator[tuple[int, Any]]:
     # There are no batches, since a kill would lose the finished jobs in one.
     parallel = Parallel(
         count, return_as="generator_unordered", batch_size=1, initializer=_serve, initargs=(os.getpid(),)
@@ -134,3 +145,45 @@ def _serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+
+
+class _Cluster:
+    """A connection to a scheduler. Workers may join and leave at any time, and a lost one's jobs go to the others."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("--scheduler needs Dask: pip install 'bathypod[distributed]'") from None
+        try:
+            self._client = Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+        self.close = self._client.close
+        if not self._client.nthreads():
+            log.info("waiting for a worker to join")
+
+    @property
+    def threads(self) -> int:
+        """The number of jobs that can run at once, which is taken as 1 while there is no worker."""
+        return max(sum(self._client.nthreads().values()), 1)
+
+    def run(self, jobs: _Packed) -> Iterator[tuple[int, Any]]:
+        """Yield each job's number and answer as they come."""
+        from distributed import KilledWorker, as_completed
+
+        waiting, running = iter(jobs), as_completed(loop=self._client.loop, with_results=True)
+        try:
+            while True:
+                for each in islice(waiting, max(_JOBS_PER_THREAD * self.threads - running.count(), 0)):
+                    running.add(self._client.submit(_do_packed, *each, source_hash(), pure=False))
+                if running.is_empty():
+                    return
+                for _, answer in running.next_batch():
+                    if isinstance(answer, CancelledError):
+                        raise answer
+                    yield answer
+        except KilledWorker:
+            raise ComputationError("one job was on several workers when they died") from None
+        except (CancelledError, OSError, RuntimeError) as error:
+            raise ComputationError(f"the cluster stopped working: {error}") from None

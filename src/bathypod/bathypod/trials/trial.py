@@ -50,8 +50,8 @@ class Trial:
         pieces: list[Series] = []
 
         def keep(piece: Series) -> None:
-            if piece["time"][-1] >= self.analysed_from:
-                pieces.append(piece.at(piece["time"] >= self.analysed_from))
+            if (first := piece["time"].searchsorted(self.analysed_from)) < len(piece.rows):
+                pieces.append(piece.at(slice(first, None)))
 
         command = self.command
         try:
@@ -69,10 +69,8 @@ class Trial:
         found = answer_of(result)
         if self.analysis and pieces:
             found |= self.analysis(self.robot, joined(pieces))
-        measures, problems = (
-            {name: value for name, value in found.items() if value is not None},
-            result.problems,
-        )
+        measures = {name: value for name, value in found.items() if value is not None}
+        problems = result.problems
         if not result.fell and any(problem.code in _CUT_SHORT for problem in problems):
             return Outcome("failed", measures, problems[0], problems)
         return Outcome("fell" if result.fell else "ok", measures, problems=problems)

@@ -1,6 +1,6 @@
 """The robots that changes to a robot's settings make of it, and the files that hold them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,9 +37,11 @@ class RobotFile:
 
     @cached_property
     def robot(self) -> Robot:
+        """The robot that the file describes."""
         return variant(self.given, self.changes)
 
     def save(self, path: str | Path) -> None:
+        """Save the file, with the comments and the layout of the given one."""
         rewrite(self.given, robot_path(path), self.changes, note=self.note, header=self.header)
 
 
@@ -72,11 +74,10 @@ def overridden_keys(overrides: Overrides) -> set[str]:
     return {key for text in override_texts(overrides) for key in dotted_keys(apply_overrides({}, [text]))}
 
 
-def dotted_keys(node: Any, prefix: str = "") -> Iterator[str]:
-    """Yield the dotted key of each section and value in a document."""
-    for key, value in node.items() if isinstance(node, dict) else ():
-        yield f"{prefix}{key}"
-        yield from dotted_keys(value, f"{prefix}{key}.")
+def dotted_keys(node: Any) -> set[str]:
+    """Return the dotted key of each section and value in a document."""
+    entries = node if isinstance(node, dict) else {}
+    return {*entries, *(f"{key}.{rest}" for key, value in entries.items() for rest in dotted_keys(value))}
 
 
 def value_at(section: Any, key: str) -> Any:

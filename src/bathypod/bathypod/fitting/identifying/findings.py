@@ -22,7 +22,7 @@ class FittedValue:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SignalFit:
     """One signal, against the model before and after the fit."""
 
     name: str
@@ -37,14 +37,17 @@ class Comparison:
     fitted: Array = field(repr=False)
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Findings:
-    """What the fits have found so far. `IdentifyResult` describes each field."""
+    """What the fits have found. Each fit adds to these lists and tables."""
 
     problems: list[Problem] = field(default_factory=list)
     estimates: dict[str, FittedValue] = field(default_factory=dict)
     undetermined: list[str] = field(default_factory=list)
+    """What the data cannot give. These keep the file's values."""
     offsets: dict[str, float] = field(default_factory=dict)
-    errors: list[Comparison] = field(default_factory=list)
+    """The force that was taken off each tow's readings."""
+    errors: list[SignalFit] = field(default_factory=list)
     changes: dict[str, Any] = field(default_factory=dict)
+    """The changes to the robot's file, by dotted key."""
     left_out: list[LeftOut] = field(default_factory=list)

@@ -8,14 +8,13 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from bathypod.base.errors import InputError
-from bathypod.base.problems import Problem
 from bathypod.base.results import Fact, Progress
-from bathypod.fitting.identifying.findings import Comparison, Findings, FittedValue
+from bathypod.fitting.identifying.findings import Findings
 from bathypod.fitting.identifying.replay import read_pieces
 from bathypod.fitting.identifying.runs import fit_runs
 from bathypod.fitting.identifying.tank import fit_tank
 from bathypod.fitting.identifying.tank_logs import read_drops, read_tows
-from bathypod.fitting.table import Data, LeftOut
+from bathypod.fitting.table import Data
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
 from bathypod.trials.runner import Runner
@@ -25,19 +24,9 @@ _MOST_PLOTS = 16
 
 
 @dataclass(frozen=True)
-class IdentifyResult(ChangedRobot):
+class IdentifyResult(ChangedRobot, Findings):
     """A robot that has been fitted to measurements, in SI units."""
 
-    problems: list[Problem]
-    estimates: dict[str, FittedValue]
-    undetermined: list[str]
-    """What the data cannot give. These keep the file's values."""
-    offsets: dict[str, float]
-    """The force that was taken off each tow's readings."""
-    errors: list[Comparison]
-    changes: dict[str, Any]
-    """The changes to the robot's file, by dotted key."""
-    left_out: list[LeftOut]
     links: dict[str, dict[str, Any]]
     """The links' settings, as the new file has them."""
 
@@ -67,9 +56,7 @@ class IdentifyResult(ChangedRobot):
             right.axhline(0, color="0.6", linewidth=0.8)
             right.plot(each.along, each.measured - each.fitted, ".", markersize=3)
             right.set(xlabel=each.along_label, ylabel=f"measured less fitted ({each.unit})")
-            right.set_title(
-                f"held-out RMS error {each.held_out_error:.3g}, from {each.given_error:.3g} before the fit"
-            )
+            right.set_title(f"held-out RMS error {each.held_out_error:.3g}; it was {each.given_error:.3g}")
         figure.axes[0].legend()
         return figure
 

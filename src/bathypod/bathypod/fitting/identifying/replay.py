@@ -54,8 +54,8 @@ _SMOOTHING = 1.5, 6.0
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Each array has a row for each tick."""
+class Excerpt:
+    """A few seconds of a bag. Each array has a row for each tick."""
 
     bag: Path
     commands: Array
@@ -64,7 +64,7 @@ class Piece:
     yaw: float
 
 
-def read_pieces(path: Path, robot: Robot) -> list[Piece]:
+def read_pieces(path: Path, robot: Robot) -> list[Excerpt]:
     """Cut a bag into pieces, from the time in which its gate is active if it has one."""
     streams, settings = _streams(path, robot), robot.settings
     for needed, what in (("angle", "the joints' angles"), ("commands", "the commands to the actuators")):
@@ -73,25 +73,18 @@ def read_pieces(path: Path, robot: Robot) -> list[Piece]:
             raise InputError(f"{path}: it lacks {what}, by the file's names: {listed(names)}")
     if not settings.fixed_base and "tilt" not in streams:
         raise InputError(f"{path}: it lacks imu/data, which a robot that is not bolted down needs")
-    gate, commands = (
-        streams.pop("active", _Stream(np.array([-math.inf]), np.ones((1, 1)))),
-        streams["commands"],
-    )
+    gate = streams.pop("active", _Stream(np.array([-math.inf]), np.ones((1, 1))))
+    commands = streams["commands"]
     count, pieces = COMPARED + (LATEST if settings.fixed_base else _WARM_UP), []
     start = max(commands.times[0], streams["angle"].times[0])
     while (ticks := start + CONTROL_PERIOD * np.arange(count))[-1] <= streams["angle"].times[-1]:
-        heard, judged = (
-            {name for name, each in streams.items() if each.is_heard(ticks)},
-            ticks[-COMPARED - LATEST :],
-        )
-        if (
-            {"angle", "commands"} <= heard
-            and gate.times[0] <= judged[0] + _JITTER
-            and gate.held(judged).all()
-        ):
+        heard = {name for name, each in streams.items() if each.is_heard(ticks)}
+        judged = ticks[-COMPARED - LATEST :]
+        is_active = gate.times[0] <= judged[0] + _JITTER and gate.held(judged).all()
+        if is_active and {"angle", "commands"} <= heard:
             signals = {name: streams[name].at(ticks) for name in SIGNALS if name in heard}
             yaw = streams["yaw"].at(ticks).item(0) if "yaw" in heard else 0.0
-            pieces.append(Piece(path, commands.held(ticks), signals, yaw))
+            pieces.append(Excerpt(path, commands.held(ticks), signals, yaw))
             start += COMPARED * CONTROL_PERIOD
         else:
             start += 10 * CONTROL_PERIOD
@@ -154,7 +147,7 @@ def _filled(table: Array) -> _Stream:
     return _Stream(table[:, 0], table[:, 1:])
 
 
-def replay(robot: Robot, pieces: list[Piece], delay: float) -> list[dict[str, Array]]:
+def replay(robot: Robot, pieces: list[Excerpt], delay: float) -> list[dict[str, Array]]:
     """Return what the sensors would read in each piece's compared part, `delay` seconds late, or NaN if it fails."""
     simulator, late, found = Simulator(robot), delay / CONTROL_PERIOD, []
     commands, count = np.zeros_like(pieces[0].commands), np.zeros(1, int)
@@ -167,9 +160,8 @@ def replay(robot: Robot, pieces: list[Piece], delay: float) -> list[dict[str, Ar
         commands[:], count[:] = piece.commands, 0
         recorder = Recorder(simulator, len(commands) * CONTROL_PERIOD, ())
         try:
-            repeater(
-                [recorder.stage, Stage(feed), *simulator.advancing()], bind(_is_played, commands, count)
-            )()
+            stages = [recorder.stage, Stage(feed), *simulator.advancing()]
+            repeater(stages, bind(_is_played, commands, count))()
             sensed = _sensed(cast("Series", recorder.finish()), len(robot.muscles.channel_names))
         except ComputationError:
             sensed = {name: np.nan * rows for name, rows in piece.signals.items()}
@@ -186,7 +178,7 @@ def compared(name: str, rows: Array, late: float = 0.0) -> Array:
     return gaussian_filter1d(delayed, _SMOOTHING[name == "foot force"], axis=0)
 
 
-def _pose(simulator: Simulator, piece: Piece, late: float) -> None:
+def _pose(simulator: Simulator, piece: Excerpt, late: float) -> None:
     """Put the robot as it was at the piece's start, by a parabola through the readings around that moment."""
 
     def then(name: str, size: int) -> tuple[Array, Array]:

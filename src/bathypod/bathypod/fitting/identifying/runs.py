@@ -22,8 +22,8 @@ from bathypod.base.records import Array, Mask
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.fitting.estimates import rms
-from bathypod.fitting.identifying.findings import Comparison, Findings, FittedValue
-from bathypod.fitting.identifying.replay import LATEST, SIGNALS, Piece, compared, replay
+from bathypod.fitting.identifying.findings import Findings, FittedValue, SignalFit
+from bathypod.fitting.identifying.replay import LATEST, SIGNALS, Excerpt, compared, replay
 from bathypod.robot.description import Robot
 from bathypod.robot.musculature import muscle_entries
 from bathypod.trials.runner import Job, Runner
@@ -36,7 +36,8 @@ _MOST_PIECES, _LEAST_PIECES = 16, 3
 _PRIOR, _STEP, _LONGEST_STEP, _WIDEST = 1.5, 0.06, 0.7, 3.5
 """In the unknowns, which are logarithms but for friction and delay: the spread that is expected before any data, the
 step for a derivative, the longest step of the search, and how far that may go."""
-_DETERMINED = 0.2
+_MAX_DEVIATION = 0.2
+"""An unknown is taken if its standard deviation is under this many of its own units."""
 _ROUNDS, _USUAL_ROUNDS, _LAST_ROUNDS = 20, 12, 4
 _STEPS = (0.0, 2.5), (0.0, 1.0), (0.05, 1.0), (1.0, 1.0)
 """The damping of each step that is tried, and its stretch. Footfalls roughen the slopes, which shortens the steps."""
@@ -45,6 +46,7 @@ _BEST_MATCH = 0.01
 _CLUSTER = 100
 """Misses that are more than this many ticks apart count as independent."""
 _POOR, _OFF_WEIGHT = 0.5, 0.04
+"""It is a problem to miss an angle by the first share of its swing, or the feet's load by the second."""
 _SITE = {"slope.x": (0.3, ""), "slope.y": (0.3, ""), "current.x": (0.6, "m/s"), "current.y": (0.6, "m/s")}
 """What one unit of each adds, along the axes from which the IMU counts its yaw. A slope is a rise over a run.
 Smaller units would lose their derivatives in the footfalls' noise."""
@@ -63,6 +65,7 @@ class _Unknown:
     """The recording whose site it describes, if it is none of the robot's settings."""
 
     def value(self, x: float) -> float:
+        """Return its value in SI units, where the search is at `x`."""
         if self.bag and self.step:
             return self.given + x * self.step
         return self.given * math.exp(x) if self.step is None else max(self.given + x * self.step, 0.0)
@@ -76,7 +79,8 @@ class _Unknown:
         return -self.given / self.step, (self.most - self.given) / self.step - _STEP
 
 
-def _unknowns(robot: Robot, pieces: Sequence[Piece], fits_drag: bool) -> list[_Unknown]:
+def _unknowns(robot: Robot, pieces: Sequence[Excerpt], fits_drag: bool) -> list[_Unknown]:
+    """Return all that these pieces might determine. The delay comes last."""
     settings, limits = robot.settings, dict[str, float]()
     if not settings.fixed_base:
         limits = {f"seabed.{key}": math.inf for key in ("k_pz", "k_dz", "k_px", "k_dx")}
@@ -91,17 +95,13 @@ def _unknowns(robot: Robot, pieces: Sequence[Piece], fits_drag: bool) -> list[_U
     bags = dict.fromkeys(piece.bag for piece in pieces if not settings.fixed_base)
     return [
         *(_Unknown(key, given, _SITE[key][0], bag=bag) for bag in bags for key, given in site.items()),
-        *(
-            _Unknown(key, given, most=most)
-            for key, most in limits.items()
-            if (given := value_at(settings, key))
-        ),
+        *(_Unknown(key, given, most=limits[key]) for key in limits if (given := value_at(settings, key))),
         _Unknown(_FRICTION, float(robot.skeleton.joints["friction"].mean()), 0.1 * float(usual)),
         _Unknown(_DELAY, min(settings.sensors.delay, 0.1), 3 * CONTROL_PERIOD, (LATEST - 1) * CONTROL_PERIOD),
     ]
 
 
-def fit_runs(robot: Robot, pieces: list[Piece], found: Findings, runner: Runner) -> None:
+def fit_runs(robot: Robot, pieces: list[Excerpt], found: Findings, runner: Runner) -> None:
     """Add to what is `found`. The drag is fitted too, unless a drop or a tow has given it."""
     settings = robot.settings
     if settings.water.waves.height or settings.tether or settings.site:
@@ -110,23 +110,19 @@ def fit_runs(robot: Robot, pieces: list[Piece], found: Findings, runner: Runner)
         )
     if len(pieces) < _LEAST_PIECES:
         raise InputError("the bags need about 15 s in which the robot is active and all its topics are heard")
-    moving = [
-        each for each in pieces if np.ptp(compared("angle", each.signals["angle"]), axis=0).max() > _STILL
-    ]
+    swings = (np.ptp(compared("angle", each.signals["angle"]), axis=0).max() for each in pieces)
+    moving = [each for each, swing in zip(pieces, swings, strict=True) if swing > _STILL]
     if is_still := len(moving) < _LEAST_PIECES:
         moving = [replace(each, signals={"angle": each.signals["angle"]}) for each in pieces]
-    pieces = [
-        moving[index]
-        for index in np.unique(np.linspace(0, len(moving) - 1, _MOST_PIECES).round().astype(int))
-    ]
+    evenly = np.unique(np.linspace(0, len(moving) - 1, _MOST_PIECES).round().astype(int))
+    pieces = [moving[index] for index in evenly]
     fitted = [each for index, each in enumerate(pieces) if index % 4 != 2]
     search = _Search(robot, fitted, _unknowns(robot, fitted, fits_drag=not found.changes), runner)
-    x = _estimate(
-        search, np.array([each.key == _STRENGTH or not is_still for each in search.unknowns]), found
-    )
+    free = np.array([each.key == _STRENGTH or not is_still for each in search.unknowns])
+    x = _estimate(search, free, found)
     _compare(search, pieces[2::4], x, found)
     if _STRENGTH in found.changes:
-        found.problems += _give_strength_to_muscles(robot, found.changes)
+        found.problems.extend(_give_strength_to_muscles(robot, found.changes))
     if is_still:
         sentence = (
             "The joints hardly move, so at most the muscles' strength is found, and that only if the joints have "
@@ -140,7 +136,7 @@ def _estimate(search: "_Search", free: Mask, found: Findings) -> Array:
     unknowns, is_site = search.unknowns, free & [bool(each.bag) for each in search.unknowns]
     x, deviations, spread = search.descend(search.first_guess() * free, free, _ROUNDS)
     # A value that the data denies is changed, however loosely the data gives another.
-    free = (deviations < _DETERMINED) | (np.abs(x) > 3 * deviations) | is_site
+    free = (deviations < _MAX_DEVIATION) | (np.abs(x) > 3 * deviations) | is_site
     x, moves, delay = np.where(free, x, 0.0), free.copy(), unknowns[-1]
     if free[-1]:  # The simulator delays by whole ticks.
         whole = round(delay.value(x[-1]) / CONTROL_PERIOD) * CONTROL_PERIOD
@@ -175,21 +171,17 @@ def _give_strength_to_muscles(robot: Robot, changes: dict[str, Any]) -> list[Pro
     return []
 
 
-def _compare(search: "_Search", held: list[Piece], x: Array, found: Findings) -> None:
+def _compare(search: "_Search", held: list[Excerpt], x: Array, found: Findings) -> None:
     """Judge the fit on the pieces that were held out. Each signal is shown by the column that swings most."""
     before, after = search.replays([0 * x, x], held)
     for name in _common_signals(held):
         measured = np.concatenate([compared(name, piece.signals[name]) for piece in held])
         given, fitted = (np.concatenate([each[name] for each in run]) for run in (before, after))
         given, fitted = (each - _offset(name, each - measured) for each in (given, fitted))
-        errors, column = (
-            (rms((measured - given).ravel()), rms((measured - fitted).ravel())),
-            measured.std(axis=0).argmax(),
-        )
+        errors = rms((measured - given).ravel()), rms((measured - fitted).ravel())
+        column, label = measured.std(axis=0).argmax(), "time in the held-out pieces (s)"
         shown = CONTROL_PERIOD * np.arange(len(measured), dtype=float), measured[:, column], fitted[:, column]
-        found.errors.append(
-            Comparison(name, SIGNALS[name], *errors, "time in the held-out pieces (s)", *shown)
-        )
+        found.errors.append(SignalFit(name, SIGNALS[name], *errors, label, *shown))
         if name == "angle" and not (share := errors[1] / max(measured[:, column].std(), _STILL)) < _POOR:
             sentence = (
                 f"Even fitted, the model misses the angle by {share:.0%} of its swing, so its values are doubtful. "
@@ -204,7 +196,7 @@ def _compare(search: "_Search", held: list[Piece], x: Array, found: Findings) ->
             found.problems.append(Problem("wrong_weight", sentence))
 
 
-def _common_signals(pieces: Sequence[Piece]) -> list[str]:
+def _common_signals(pieces: Sequence[Excerpt]) -> list[str]:
     return [name for name in SIGNALS if all(name in piece.signals for piece in pieces)]
 
 
@@ -215,7 +207,7 @@ def _offset(name: str, misses: Array) -> Array | float:
 class _Search:
     """Levenberg and Marquardt's method, with each signal weighed by how well it is matched so far."""
 
-    def __init__(self, robot: Robot, pieces: list[Piece], unknowns: list[_Unknown], runner: Runner) -> None:
+    def __init__(self, robot: Robot, pieces: list[Excerpt], unknowns: list[_Unknown], runner: Runner) -> None:
         self.settings, self.unknowns, self._pieces, self._runner = robot.settings, unknowns, pieces, runner
         self._names, self._bounds = _common_signals(pieces), np.transpose([each.bounds for each in unknowns])
         self._measured = self._flat(
@@ -238,7 +230,7 @@ class _Search:
                 x[index] = (mean.real if unknown.key == "slope.x" else mean.imag) / _SITE[unknown.key][0]
         return x
 
-    def replays(self, points: list[Array], pieces: list[Piece]) -> list[list[dict[str, Array]]]:
+    def replays(self, points: list[Array], pieces: list[Excerpt]) -> list[list[dict[str, Array]]]:
         """Return the replay of each piece, for each value of the unknowns. One bag's site does not touch another's."""
         bags = {bag: list(own) for bag, own in groupby(pieces, lambda piece: piece.bag)}
         touches = {bag: [each.bag in (None, bag) for each in self.unknowns] for bag in bags}
@@ -247,7 +239,7 @@ class _Search:
         done = dict(zip(keys, self._runner.run(self._job(x, bags[bag]) for bag, x in keys), strict=True))
         return [[piece for key in each for piece in done[key]] for each in wanted]
 
-    def _job(self, x: Sequence[float], pieces: list[Piece]) -> Job[list[dict[str, Array]]]:
+    def _job(self, x: Sequence[float], pieces: list[Excerpt]) -> Job[list[dict[str, Array]]]:
         """Return the replay of one bag, on a seabed with no bumps, since it is not known where on them the robot was.
 
         The simulator's seabed rises along x, so the robot and the current are turned to suit.
@@ -268,11 +260,8 @@ class _Search:
 
     def descend(self, x: Array, free: Mask, rounds: int) -> tuple[Array, Array, float]:
         """Return the best unknowns, their standard deviations, and how many of those make a 95 % interval."""
-        (misses,), steps, deviations = (
-            self._misses([x]),
-            _STEP * np.eye(len(x))[free],
-            np.full(len(x), np.inf),
-        )
+        (misses,) = self._misses([x])
+        steps, deviations = _STEP * np.eye(len(x))[free], np.full(len(x), np.inf)
         stalls, clusters = 0, len(self._measured[0]) // _CLUSTER
         floors = [_BEST_MATCH * each.std(axis=0).mean() + 1e-9 for each in self._measured]
         for done in range(rounds if free.any() else 0):
@@ -305,9 +294,8 @@ class _Search:
         for damping, stretch in _STEPS:
             damped, point = curvature + np.diag(damping * curvature.diagonal() + prior + damping), x.copy()
             step = -stretch * np.linalg.solve(damped, pull[moves])
-            point[np.flatnonzero(free)[moves]] += step / max(
-                np.abs(step).max(initial=0.0) / _LONGEST_STEP, 1.0
-            )
+            excess = np.abs(step).max(initial=0.0) / _LONGEST_STEP
+            point[np.flatnonzero(free)[moves]] += step / max(excess, 1.0)
             yield np.clip(point, *self._bounds)
 
     def _misses(self, points: list[Array]) -> list[list[Array]]:
@@ -324,10 +312,8 @@ class _Search:
 
 def _weighed(noises: Array, misses: list[Array]) -> Array:
     """Scale the misses so that a cluster's squares add up to about one for each signal."""
-    parts = (
-        each / noise / math.sqrt(_CLUSTER * each.shape[1]) for each, noise in zip(misses, noises, strict=True)
-    )
-    return np.hstack(list(parts)).ravel()
+    pairs = zip(misses, noises, strict=True)
+    return np.hstack([each / noise / math.sqrt(_CLUSTER * each.shape[1]) for each, noise in pairs]).ravel()
 
 
 def _deviations(slopes: Array, errors: Array, clusters: int) -> Array:

@@ -17,7 +17,7 @@ from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Mask
 from bathypod.fitting.estimates import rms
-from bathypod.fitting.identifying.findings import Comparison, Findings, FittedValue
+from bathypod.fitting.identifying.findings import Findings, FittedValue, SignalFit
 from bathypod.fitting.identifying.sharing import KEYS, link_changes, totals
 from bathypod.fitting.identifying.tank_logs import Drop, Tow
 from bathypod.robot.description import Robot
@@ -26,11 +26,12 @@ from bathypod.settings.world import UNITS
 DRAG, LINEAR, ADDED = range(3)
 """The order of `KEYS`."""
 
-_DETERMINED = 0.3
+_MAX_RELATIVE_DEVIATION = 0.3
 """A value is taken if its standard deviation is under this share of it."""
 _NEGLIGIBLE = 1e-3
 """An offset under this share of a tow's largest force is taken as rounding."""
 _FOLDS, _BLOCKS = 5, 15
+"""For the held-out error, a record is cut into blocks, since neighbouring samples would give each other away."""
 _POOR = 0.03, 0.1
 """A held-out error over this share of the largest measurement is a problem, for a drop and for a tow."""
 
@@ -40,18 +41,17 @@ def fit_tank(robot: Robot, drops: Sequence[Drop], tows: Sequence[Tow], found: Fi
     given = totals(robot)
     wanted = np.full(given.shape, np.nan)
     for axis, name in enumerate("xyz"):
-        records: list[Drop | Tow] = [
-            *(drops if axis == 2 else ()),
-            *(tow for tow in tows if tow.axis == axis),
-        ]
+        towed = [tow for tow in tows if tow.axis == axis]
+        records: list[Drop | Tow] = [*drops, *towed] if name == "z" else [*towed]
         values = _fit_axis(_AxisFit(robot, records, given[:, axis]), found) if records else {}
         for kind, key in enumerate(KEYS):
             if kind in values:
                 wanted[kind, axis], found.estimates[f"{key}.{name}"] = values[kind].value, values[kind]
             else:
                 found.undetermined.append(f"{key}.{name}")
-    found.changes, unmet = link_changes(robot, wanted)
-    found.problems += unmet
+    changes, unmet = link_changes(robot, wanted)
+    found.changes.update(changes)
+    found.problems.extend(unmet)
 
 
 def distance_fallen(times: Array, weight: float, mass: float, linear: float, quadratic: float) -> Array:
@@ -76,7 +76,7 @@ def _select(fit: "_AxisFit") -> tuple[Array, Mask, Array, Array]:
         deviations = np.sqrt(covariance.diagonal())
         # In a drop, a linear term that is chance moves the others far.
         allowed = np.full(len(free), (0.55 if fit.has_drops else 0.9) / spread)
-        allowed[[DRAG, ADDED]] = _DETERMINED
+        allowed[[DRAG, ADDED]] = _MAX_RELATIVE_DEVIATION
         sizes = np.where(np.arange(len(free)) < 3, best, np.abs(best))
         sizes[list(offsets)] *= sizes[list(offsets)] > _NEGLIGIBLE * np.array(list(offsets.values()))
         doubts = deviations / np.maximum(allowed * sizes, 1e-100)
@@ -108,13 +108,10 @@ def _fit_axis(fit: "_AxisFit", found: Findings) -> dict[int, FittedValue]:
         is_drop, (along, measured) = isinstance(record, Drop), _series(record)
         unit, label = ("m", "time (s)") if is_drop else ("N", "speed (m/s)")
         errors = rms(measured - before), rms(measured - blind)
-        found.errors.append(
-            Comparison(Path(record.source).name, unit, *errors, label, along, measured, fitted)
-        )
+        name = Path(record.source).name
+        found.errors.append(SignalFit(name, unit, *errors, label, along, measured, fitted))
         if (share := errors[1] / np.abs(measured).max()) > _POOR[not is_drop]:
-            doubt = (
-                "body was let go from rest and stayed upright" if is_drop else "force is net of the strut's"
-            )
+            doubt = "body fell from rest and stayed upright" if is_drop else "force is net of the strut's"
             sentence = f"{record.source} is missed by {share:.0%}; check that the {doubt}."
             found.problems.append(Problem("poor_fit", sentence))
     ends[0, [DRAG, LINEAR]] = np.maximum(ends[0, [DRAG, LINEAR]], 0.0)

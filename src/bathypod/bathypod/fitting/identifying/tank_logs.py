@@ -37,6 +37,8 @@ _CLEAR = 1.0
 
 @dataclass(frozen=True)
 class Drop:
+    """The log of a body that was let go from rest."""
+
     source: str
     times: Array
     travel: Array
@@ -45,6 +47,8 @@ class Drop:
 
 @dataclass(frozen=True)
 class Tow:
+    """A table of force against speed, from the slowest."""
+
     source: str
     axis: int
     speeds: Array
@@ -95,8 +99,8 @@ def read_drops(data: Sequence[OneTable], robot: Robot, headings: str | None, fou
                 f"{table.source}: it needs at least {_LEAST_MOVING} samples of the body on its way"
             )
         drops.append(Drop(table.source, times[kept] - times[0], travel[kept] - smooth[0]))
-        found.left_out += table.left_out + left_out(table.places[wild], WILD)
-        found.left_out += left_out(table.places[end + 5 :], "it is at or near the end of its way")
+        found.left_out.extend(table.left_out + left_out(table.places[wild], WILD))
+        found.left_out.extend(left_out(table.places[end + 5 :], "it is at or near the end of its way"))
     return drops
 
 
@@ -130,8 +134,7 @@ def read_tows(
         ]
         line, ways = min(fits, key=lambda each: np.std(np.polyval(each[0], each[1] * speeds**2) - readings))
         signs = np.copysign(1.0, line[0]) * ways
-        tows.append(
-            Tow(table.source, axes[number % len(axes)], np.abs(speeds), signs * readings, zero, signs)
-        )
-        found.left_out += table.left_out
+        axis = axes[number % len(axes)]
+        tows.append(Tow(table.source, axis, np.abs(speeds), signs * readings, zero, signs))
+        found.left_out.extend(table.left_out)
     return tows

@@ -25,7 +25,7 @@ _STEP_TOLERANCE, _LENGTH_TOLERANCE, _WORLD_TOLERANCE = 0.02, 0.05, 0.2
 
 
 @dataclass(frozen=True)
-class Limits:
+class Constraints:
     """What a gait must keep to."""
 
     actuator_use: float = 1.0
@@ -38,7 +38,9 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Goal:
+class Objective:
+    """What a search makes the most or the least of."""
+
     name: GoalName
     speed: float | None = None
     """The speed to hold. Without one, the gait runs at its full drive."""
@@ -54,7 +56,7 @@ class Goal:
             return _WORST
         return -math.log(value) if self.name == "speed" else math.log(value)
 
-    def breaches(self, outcome: Outcome, limits: Limits) -> dict[str, float]:
+    def breaches(self, outcome: Outcome, limits: Constraints) -> dict[str, float]:
         """Return each way in which a run is unacceptable, with roughly the share by which it is."""
         if outcome.status != "ok" or not self.value(outcome) > 0:
             cause = {"fell": "it falls", "failed": outcome.error, "ok": "it does not go forward"}
@@ -73,7 +75,7 @@ class Goal:
             excess[f"{chain} comes too near buckling"] = 0.1 * (1 - margin / least)
         return {breach: size for breach, size in excess.items() if size > -1e-9}
 
-    def penalised_cost(self, outcome: Outcome, limits: Limits) -> float:
+    def penalised_cost(self, outcome: Outcome, limits: Constraints) -> float:
         """Add the breaches to the cost, since a slope back to what is acceptable guides a search better than a wall."""
         return self.cost(outcome) + _PENALTY * sum(self.breaches(outcome, limits).values())
 
@@ -91,7 +93,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     """How a gait did in one check, with the `value` of what is tuned."""
 
     trial: str
@@ -128,7 +130,9 @@ def checks_for(robot: Robot, found: Outcome) -> list[Check]:
     ]
 
 
-def judge(check: Check, outcome: Outcome, expected: Outcome, goal: Goal, limits: Limits) -> Verdict:
+def judge(
+    check: Check, outcome: Outcome, expected: Outcome, goal: Objective, limits: Constraints
+) -> CheckResult:
     """Judge a check by the limits, and by how far its result is from the `expected` one."""
     if check.is_perturbed:
         limits = replace(limits, irregularity=math.inf, speed_error=check.tolerance)
@@ -136,7 +140,5 @@ def judge(check: Check, outcome: Outcome, expected: Outcome, goal: Goal, limits:
     loss = goal.cost(outcome) - goal.cost(expected)
     if not faults and (loss if check.is_perturbed else abs(loss)) > math.log1p(check.tolerance):
         faults.append(f"its result moves by {goal.value(outcome) / goal.value(expected) - 1:+.0%}")
-    value = goal.value(outcome)
-    return Verdict(
-        check.name, outcome.measures.get("speed"), None if math.isnan(value) else value, tuple(faults)
-    )
+    speed, value = map(outcome.measures.get, ("speed", GOALS[goal.name]))
+    return CheckResult(check.name, speed, value, tuple(faults))

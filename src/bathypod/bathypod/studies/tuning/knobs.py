@@ -14,7 +14,7 @@ from bathypod.control.muscles.controller import MuscleController
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.settings.model import Settings
-from bathypod.studies.tuning.goal import Goal
+from bathypod.studies.tuning.goal import Objective
 from bathypod.trials.variants import value_at
 
 
@@ -35,16 +35,18 @@ class Knob:
 
     @property
     def start_place(self) -> float:
+        """The place, from 0 to 1, whose value is the nearest to `start`."""
         scale = math.log if self.low > 0 else float
         start = min(max(self.start, self.low), self.high)
         return (scale(start) - scale(self.low)) / (scale(self.high) - scale(self.low) or 1.0)
 
 
 def changes_at(knobs: Sequence[Knob], places: Array) -> dict[str, float]:
+    """Return the settings that the knobs give at these places."""
     return {key: knob.value(place) for knob, place in zip(knobs, places, strict=True) for key in knob.keys}
 
 
-def choose_knobs(robot: Robot, goal: Goal, requests: Iterable[str] = ()) -> list[Knob]:
+def choose_knobs(robot: Robot, goal: Objective, requests: Iterable[str] = ()) -> list[Knob]:
     """Return the usual knobs, with each `KEY=LOW:HIGH` added or put in place of the one for that key."""
     knobs = _usual_knobs(robot, goal)
     for request in requests:
@@ -56,7 +58,7 @@ def choose_knobs(robot: Robot, goal: Goal, requests: Iterable[str] = ()) -> list
     return knobs
 
 
-def _usual_knobs(robot: Robot, goal: Goal) -> list[Knob]:
+def _usual_knobs(robot: Robot, goal: Objective) -> list[Knob]:
     """Return ranges that suit any robot, since a pattern's values are shares of its size and its period."""
     gait = robot.settings.gait
     pattern, prefix = gait.pattern(gait.name), f"gait.{gait.name}"

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from cmaes import CMA
 
-from bathypod.base.arguments import checked
-from bathypod.base.errors import ComputationError, InputError, suggest
+from bathypod.base.arguments import check_choice, check_count, checked
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.results import Fact, Progress, note
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.devices.signals import Velocity
@@ -22,17 +22,20 @@ from bathypod.settings.gait import GAITS, Envelope, GaitName
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import ABSENT, Overrides, override_texts
 from bathypod.studies.experiment import STEADY, Experiment
-from bathypod.studies.tuning.goal import GOALS, Check, Goal, GoalName, Limits, Verdict, checks_for, judge
-from bathypod.studies.tuning.knobs import Knob, chain_controls, changes_at, choose_knobs
-from bathypod.trials.envelope import (
-    UNLIMITED,
-    USUAL_WALKS,
-    GaitLimits,
-    check_own_gait,
-    gait_changes,
-    measure_gait,
+from bathypod.studies.tuning.goal import (
+    GOALS,
+    Check,
+    CheckResult,
+    Constraints,
+    GoalName,
+    Objective,
+    checks_for,
+    judge,
 )
-from bathypod.trials.runner import Job, Runner, check_count
+from bathypod.studies.tuning.knobs import Knob, chain_controls, changes_at, choose_knobs
+from bathypod.trials import envelope
+from bathypod.trials.envelope import GaitLimits, gait_changes
+from bathypod.trials.runner import Job, Runner
 from bathypod.trials.trial import Outcome, failure
 from bathypod.trials.variants import ChangedRobot, Changes, RobotFile, overridden_keys, variant
 
@@ -62,7 +65,7 @@ class TuneResult(ChangedRobot):
     """The `status` and the measures of a walk in the file's own gait, as a sweep gives them."""
     after: dict[str, Any]
     """The same in the tuned gait, commanded as a user would command it."""
-    trials: list[Verdict]
+    trials: list[CheckResult]
     rejected: list[str]
     """Why each gait that seemed better was not taken."""
 
@@ -77,10 +80,8 @@ class TuneResult(ChangedRobot):
 
         yield "before", figures(before["speed"], old) if "speed" in before else before.get("error", "fell")
         yield "after", figures(after["speed"], new) + (f" ({new / old - 1:+.0%})" if old > 0 else "")
-        yield (
-            "joints",
-            f"up to {after['torque_use']:.0%} of their torque and {after['rate_use']:.0%} of their speed",
-        )
+        torque, rate = after["torque_use"], after["rate_use"]
+        yield "joints", f"up to {torque:.0%} of their torque and {rate:.0%} of their speed"
         if "min_margin" in after:
             yield "least margin", f"{after['min_margin']:.3g} N m/rad"
         yield from ((name, str(limits)) for name, limits in self.gaits.items())
@@ -113,53 +114,49 @@ def tune(
     check_count("seed", seed, 0, 2**32 - 1)
     aim, texts = _goal(goal, speed), override_texts(overrides) + ([f"gait.name={gait}"] if gait else [])
     robot = as_robot(robot, texts)
-    check_own_gait(robot)
+    envelope.check_own_gait(robot)
     if aim.name == "air" and not robot.muscles.names:
-        raise InputError(
-            f"{robot.settings.source}: the robot has no muscles, so it uses no air; tune for energy"
-        )
+        raise robot.settings.error("muscles", "it has no muscles, so it uses no air; tune for energy")
     if isinstance(vary, Mapping):
         vary = [f"{key}={':'.join(map(str, np.ravel(ends)))}" for key, ends in vary.items()]
     requests = [vary] if isinstance(vary, str) else list(vary)
-    kept = overridden_keys(texts) - {
-        key.strip() for each in requests for key in each.partition("=")[0].split(",")
-    }
+    varied = {key.strip() for each in requests for key in each.partition("=")[0].split(",")}
+    kept = overridden_keys(texts) - varied
     knobs = [knob for knob in choose_knobs(robot, aim, requests) if kept.isdisjoint(knob.keys)]
     if not knobs:
         raise InputError("--set gives every value that would be searched; name others with --vary")
     with Runner(jobs, scheduler, progress) as runner:
-        runner.expect(runs + 2 * USUAL_WALKS)
+        runner.expect(runs + 2 * envelope.USUAL_WALKS)
         return _Tuner(robot, aim, kept, runner).tune(knobs, runs, seed)
 
 
-def _goal(name: str, speed: float | None) -> Goal:
-    if name not in GOALS:
-        raise InputError(f"--for {name}: {suggest(str(name), GOALS)}")
-    if name != "speed":
-        return Goal(
-            name, checked(speed, "m/s", "--speed", lambda value: value > 0, "above zero") or DEFAULT_SPEED
-        )
-    if speed is not None:
+def _goal(name: str, speed: float | None) -> Objective:
+    check_choice("--for", name, GOALS)
+    if name == "speed" and speed is not None:
         raise InputError("--speed is the speed at which to save; add --for energy or --for air")
-    return Goal("speed")
+    speed = checked(speed, "m/s", "--speed", lambda value: value > 0, "above zero") or DEFAULT_SPEED
+    return Objective(cast("GoalName", name), None if name == "speed" else speed)
 
 
 class _Tuner:
     """The search for one robot's gait. It starts by walking the file's own, which is the one to beat."""
 
-    def __init__(self, robot: Robot, goal: Goal, kept: set[str], runner: Runner) -> None:
+    def __init__(self, robot: Robot, goal: Objective, kept: set[str], runner: Runner) -> None:
         self._settings, self._goal, self._kept, self._runner = robot.settings, goal, kept, runner
         self._gait = robot.settings.gait.name
         # A candidate has no envelope, so it runs at full drive, or holds its speed as well as it can.
-        self._unlimited = UNLIMITED.changes(self._gait) | {"gait.drive": 1 if goal.speed is None else None}
+        self._unlimited = envelope.UNLIMITED.changes(self._gait) | {
+            "gait.drive": 1 if goal.speed is None else None
+        }
         own = {"gait.drive": None, f"gait.{self._gait}.refused": ABSENT}
         (self._before,) = runner.run([_job(self._settings, own, _CHECK_TIME, goal.speed, endurance=True)])
         # On bumps no gait repeats, so there the bound follows the irregularity of the file's own.
         usual = self._before.measures.get("irregularity", 0.1) if robot.settings.seabed.roughness else 0.0
         floors = {chain.name: control.floor for chain, control in chain_controls(robot)}
-        self._limits = Limits(irregularity=max(STEADY, 4 * usual), margins=floors)
+        self._limits = Constraints(irregularity=max(STEADY, 4 * usual), margins=floors)
 
     def tune(self, knobs: Sequence[Knob], runs: int, seed: int) -> TuneResult:
+        """Search, and return the best of the gaits that were tried which passes its checks."""
         goal, limits, tried = self._goal, self._limits, list[tuple[dict[str, float], Outcome]]()
         strict = replace(limits, actuator_use=_SEARCH_ACTUATOR_USE, irregularity=limits.irregularity / 2)
 
@@ -190,12 +187,12 @@ class _Tuner:
         )
 
     def _walk(self, candidates: Iterable[Changes], duration: float) -> list[Outcome]:
-        settings, speed = self._settings, self._goal.speed
-        return self._runner.run(
-            _job(settings, self._unlimited | each, duration, speed) for each in candidates
+        jobs = (
+            _job(self._settings, self._unlimited | each, duration, self._goal.speed) for each in candidates
         )
+        return self._runner.run(jobs)
 
-    def _check(self, changes: Changes, found: Outcome) -> list[Verdict]:
+    def _check(self, changes: Changes, found: Outcome) -> list[CheckResult]:
         """Compare the first check, which is a longer run, with the search's run, and the others with the first."""
         checks = checks_for(variant(self._settings, changes), found)
         outcomes = self._walk((changes | check.changes for check in checks), _CHECK_TIME)
@@ -208,17 +205,17 @@ class _Tuner:
         """Measure the gait's envelope, and that of any other gait that has one, since they share u0 and more."""
         robot = variant(self._settings, changes)
         return {
-            name: measure_gait(robot, name, self._runner)
+            name: envelope.measure_gait(robot, name, self._runner)
             for name in GAITS[len(robot.legs)]
             if name == self._gait or robot.settings.gait.pattern(name).envelope != Envelope()
         }
 
     def _confirm(
         self, changes: Changes, gaits: dict[GaitName, GaitLimits], found: Outcome
-    ) -> tuple[Outcome, list[Verdict]]:
+    ) -> tuple[Outcome, list[CheckResult]]:
         """Command the robot, with its new envelope, to go at the tuned speed and at half."""
         if reason := gaits[self._gait].refused:
-            return found, [Verdict("its envelope measured", None, None, (reason,))]
+            return found, [CheckResult("its envelope measured", None, None, (reason,))]
         goal, final = self._goal, changes | gait_changes(gaits) | {"gait.drive": None}
         speed = goal.speed or gaits[self._gait].envelope["forward"]
         full, half = self._runner.run(
@@ -237,12 +234,12 @@ class _Tuner:
         changes: Changes,
         gaits: dict[GaitName, GaitLimits],
         after: Outcome,
-        verdicts: list[Verdict],
+        verdicts: list[CheckResult],
         rejected: list[str],
     ) -> TuneResult:
         settings, goal = self._settings, self._goal.name
         gaits = {name: limits.keeping(settings, name, self._kept) for name, limits in gaits.items()}
-        final, envelope = changes | gait_changes(gaits), gaits[self._gait].envelope
+        final, own = changes | gait_changes(gaits), gaits[self._gait].envelope
         if settings.gait.drive is not None:
             final["gait.drive"] = None
             note("gait.drive was taken out, since with it the robot would not follow a command")
@@ -250,7 +247,7 @@ class _Tuner:
             {"status": each.status} | ({"error": each.error} if each.error else each.measures)
             for each in (self._before, after)
         )
-        speeds = -envelope["backward"], envelope["forward"]
+        speeds = -own["backward"], own["forward"]
         file = RobotFile(settings, final, note=f"tuned for {goal}")
         return TuneResult(file, goal, changes, speeds, gaits, old, new, verdicts, rejected)
 
@@ -264,10 +261,8 @@ def _job(
         gait = GaitGenerator(robot)
     except InputError as error:
         return partial(failure, error)
-    strides = max(round(duration / 2 / gait.period), _LEAST_STRIDES)
-    return Experiment(
-        robot, 2 * strides * gait.period, Velocity(speed or gait.envelope[0]), endurance=endurance
-    )
+    duration = 2 * max(round(duration / 2 / gait.period), _LEAST_STRIDES) * gait.period
+    return Experiment(robot, duration, Velocity(speed or gait.envelope[0]), endurance=endurance)
 
 
 def search(
