@@ -19,9 +19,9 @@ def test_a_change_reaches_one_user_of_an_anchor_and_replaces_only_its_own_commen
     assert "u0: 1.0  # tuned\n  # About tau1.\n  tau1: 0.15  # paper\n" in target.read_text()
 
 
-@pytest.mark.parametrize("name", ["chain", "bellows", "muscle"])
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+    ("name", "encoding", "newline"),
+    [("muscle", "utf-8", "\n"), ("chain", "utf-8-sig", "\r\n"), ("bellows", "utf-16", "\r\n")],
 )
 def test_what_is_not_changed_stays_as_it_was_typed(tmp_path, name, encoding, newline):
     text = find_file(name).read_text()

@@ -45,7 +45,7 @@ def _coordinate(given: object, read: Any) -> float:
     return _Metres(read(given)) if re.search("[a-df-z]", str(given).lower()) else read(given)
 
 
-Coordinate = Annotated[Length, WrapValidator(_coordinate)]
+MapCoordinate = Annotated[Length, WrapValidator(_coordinate)]
 
 
 class HeightMapSettings(Section):
@@ -61,7 +61,7 @@ class HeightMapSettings(Section):
     """The system of x and y, in place of what the survey says, such as `EPSG:4326` for longitude and latitude."""
     columns: tuple[Annotated[str, BeforeValidator(str)], ...] | None = Field(None, min_length=3, max_length=3)
     """Which of a table's columns are x, y and the seabed, by heading or by number from 1."""
-    start: tuple[Coordinate, Coordinate] | None = None
+    start: tuple[MapCoordinate, MapCoordinate] | None = None
     """Where the robot starts, in the map's own coordinates and their unit. That place becomes x = y = 0. By default it
     is the map's origin if that lies on the map, and else its middle."""
     in_metres: bool = False
