@@ -145,6 +145,21 @@ def survey(rows: int) -> Work:
     return partial(bathypod.load_robot, "sphere", {"seabed.height_map": "site.csv"})
 
 
+def own_loop(ticks: int) -> Work:
+    """Give the gait and the odometry a standing robot's sensors from Python, as a user's controller would."""
+    robot = bathypod.load_robot("motor")
+    sensors = bathypod.Simulator(robot).sense()
+
+    def work() -> None:
+        gait, odometry = bathypod.GaitGenerator(robot), bathypod.Odometry(robot)
+        for tick in range(ticks):
+            sensors.time = tick / 100
+            gait.update(sensors, bathypod.Velocity(0.2))
+            odometry.update(sensors)
+
+    return work
+
+
 def environments(count: int) -> Work:
     """Make this many randomised `motor` robots, and take 100 steps with them."""
 
@@ -171,6 +186,7 @@ CASES = [
     Case("load_robot(), a URDF", "legs", 4, 40, many_legs),
     Case("load_robot(), a mesh", "triangles", 10_000, 100_000, mesh),
     Case("load_robot(), a survey", "rows", 100_000, 1_000_000, survey),
+    Case("GaitGenerator and Odometry, update()", "ticks", 3000, 30_000, own_loop),
     Case("fit_muscle()", "rows", 105, 50_000, on_log(muscle_log, lambda log: bathypod.fit_muscle(log, 0.15))),
     Case("bathypod fit", "rows", 105, 50_000, on_log(muscle_log, "fit {log} --rest-length 150mm")),
     Case("fit_valve()", "rows", 400, 40_000, on_log(valve_log, lambda log: bathypod.fit_valve(log))),

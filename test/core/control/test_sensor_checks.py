@@ -10,7 +10,7 @@ from bathypod import InputError, Simulator, Velocity, load_robot
 from bathypod.base.records import zeros
 from bathypod.control.navigator import NONE, THERE
 from bathypod.control.pilot import Pilot
-from bathypod.control.rate_check import RateCheck, rate_is_wrong
+from bathypod.control.sensor_checks import RateCheck, rate_is_wrong
 from bathypod.loop.simulated import SimulatedLoop
 
 GOAL = np.array([2.0, 1.0])

@@ -40,8 +40,7 @@ from bathypod.base.vectors import (
 from bathypod.control import sensor_checks as checks
 from bathypod.control.gait.matsuoka import stride_period
 from bathypod.control.height import AWASH, Height, climb, correct_by_depth, track_surge
-from bathypod.control.rate_check import RateCheck, rate_is_wrong
-from bathypod.control.sensor_checks import SOUND, Health, note_flaw
+from bathypod.control.sensor_checks import SOUND, Health, RateCheck, note_flaw, rate_is_wrong
 from bathypod.control.slip import Mismatch, Slide, compare, slip_speed, track_slide
 from bathypod.control.smoothing import blend, follow
 from bathypod.devices.bus import BodySensors, Bus, Estimate, build_bus

@@ -1,8 +1,8 @@
 """Holds the odometry's sensors against each other, and sets aside one that cannot be right.
 
 The legs judge the Doppler log, unless the accelerometer shows that they slip. The orientation and the gyro judge each
-other, and the legs decide between them. A foot's lift judges its switch. No sensor on a robot that steps repeats a
-reading for long.
+other, and the legs decide between them. A foot's lift judges its switch, and a joint's angle its rate. No sensor on a
+robot that steps repeats a reading for long.
 """
 
 import math
@@ -72,6 +72,10 @@ _OVERDUE = 0.05
 _AGREEMENT, _LEAST_LIFT = 0.3, 0.01
 """A switch is trusted while it agrees with this share of its foot's lift. A sound one has about 0.9, a stuck one 0,
 and an inverted one -0.9. A lift under this share of the robot's height shows nothing."""
+_RATE_QUICK, _RATE_SLOW = 0.1, 0.5
+"""A joint's rate and angle are compared between these time constants, in s. The second also averages the squares."""
+_LEAST_MOTION, _MOST_RATE_GAP = 0.015, 0.7
+"""An RMS motion of the first, in rad, is enough to judge by. The two may differ by the second share of it."""
 
 
 class Health(TypedDict):
@@ -119,6 +123,20 @@ class Switch(TypedDict):
     duty: float  # Its mean reading.
     last: float
     same_for: float  # Strides.
+
+
+class RateCheck(TypedDict):
+    """This holds one joint's recent motion, by its angle and by its rate."""
+
+    angle: float  # At the last tick, if it `is_heard`.
+    is_heard: bool
+    moved: float  # Lately, by the angle.
+    gap: float  # The same, less what the rate gives.
+    smooth_moved: float
+    smooth_gap: float
+    moved_squared: float
+    gap_squared: float
+    is_wrong: bool
 
 
 class SetAside(NamedTuple):
@@ -297,3 +315,22 @@ def check_switch(switch: Switch, reading: float, height: float, strides: float) 
     if switch["same_for"] > _SWITCH_TRIAL:
         return STUCK
     return CONTRADICTED if switch["agreed"] < -enough and switch["judged_for"] > _SWITCH_TRIAL else SOUND
+
+
+@kernel
+def rate_is_wrong(check: RateCheck, angle: float, rate: float, dt: float) -> bool:
+    """Holds a joint's rate against its angle. The verdict stands while that is still, as a frozen encoder is."""
+    was_heard, check["is_heard"] = check["is_heard"], math.isfinite(angle + rate)
+    step, check["angle"] = angle - check["angle"], angle
+    if not (was_heard and check["is_heard"] and dt > 0):
+        return check["is_wrong"]
+    quick, slow = blend(dt, _RATE_QUICK), blend(dt, _RATE_SLOW)
+    check["moved"] += step - slow * check["moved"]
+    check["gap"] += step - dt * rate - slow * check["gap"]
+    check["smooth_moved"] += quick * (check["moved"] - check["smooth_moved"])
+    check["smooth_gap"] += quick * (check["gap"] - check["smooth_gap"])
+    check["moved_squared"] += slow * (check["smooth_moved"] ** 2 - check["moved_squared"])
+    check["gap_squared"] += slow * (check["smooth_gap"] ** 2 - check["gap_squared"])
+    if step != 0 and check["moved_squared"] > _LEAST_MOTION**2:
+        check["is_wrong"] = check["gap_squared"] > _MOST_RATE_GAP**2 * check["moved_squared"]
+    return check["is_wrong"]

@@ -12,7 +12,7 @@ import numpy as np
 from bathypod.base.compiled import kernel
 from bathypod.base.records import Array, Array3, Records, from_rows
 from bathypod.base.vectors import Vector, clamp, dot
-from bathypod.control.rate_check import RateCheck, rate_is_wrong
+from bathypod.control.sensor_checks import RateCheck, rate_is_wrong
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Body, Frame, point_on, point_rate
 
