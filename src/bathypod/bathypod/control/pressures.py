@@ -40,7 +40,7 @@ class PressureControl:
             part.reset()
 
     def update(self, sensors: Sensors, asked: Commands, active: bool) -> Commands:
-        """Returns the requests for what was `asked`. Without finite targets, there are none for muscles."""
+        """Return the requests for what was `asked`. Without finite targets, there are none for muscles."""
         self._bus.sensors.load(sensors)
         self._bus.status["active"] = active
         for place, given in (

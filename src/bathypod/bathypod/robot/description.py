@@ -39,7 +39,7 @@ _NOT_OF_THE_BODY: dict[str, Any] = {
 """The settings that `_assemble` never reads, so that one body serves for all their values."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Robot:
     """A robot's settings, skeleton, hulls, poses, legs and muscles. Nothing changes it once it is built."""
 

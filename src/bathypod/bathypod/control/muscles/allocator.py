@@ -84,7 +84,7 @@ def allocate(
 
 @kernel
 def _start(model: ChainModel, program: Program, channels: Records[Channel], ranking: Ranking) -> bool:
-    """Bound the pressures and start from the previous ones. Returns whether none is manual.
+    """Bound the pressures and start from the previous ones. Return whether none is manual.
 
     Each channel is kept taut, since a slack muscle gives no stiffness and no hint of what it could do. A manual
     channel may go slack, and so may all if one is pinned.
@@ -113,7 +113,7 @@ def _start(model: ChainModel, program: Program, channels: Records[Channel], rank
 
 @kernel
 def _taut_pressure(muscle: Muscle, length: float, rating: float) -> float:
-    """Returns the pressure at which a muscle's force begins, or its rating if it never does."""
+    """Return the pressure at which a muscle's force begins, or its rating if it never does."""
     slack, taut = 0.0, rating
     for _ in range(0 if muscle["linear_in_pressure"] else _HALVINGS):
         middle = (slack + taut) / 2
@@ -126,7 +126,7 @@ def _taut_pressure(muscle: Muscle, length: float, rating: float) -> float:
 def _descend(
     model: ChainModel, program: Program, ranking: Ranking, floor: float, extra_margin: float, is_exact: bool
 ) -> float:
-    """Solve programs from the point until the answers settle. Returns the margin, or -inf if a program has no answer.
+    """Solve programs from the point until the answers settle. Return the margin, or -inf if a program has no answer.
 
     If the programs are exact, only new cuts call for another round. At the edge of what the muscles can do, the
     answers may never settle. The last would then differ from tick to tick and shake the chain, so it takes the one
@@ -209,7 +209,7 @@ def _recover(model: ChainModel, program: Program, ranking: Ranking, floor: float
 
 @kernel
 def strongest(model: ChainModel, program: Program, starts: Array) -> float:
-    """Climb from each of the `starts`. Returns the most margin that it finds, and puts those pressures first."""
+    """Climb from each of the `starts`. Return the most margin that it finds, and puts those pressures first."""
     most = -np.inf
     for index in range(len(starts)):
         copy(starts[index], program.point)
@@ -258,14 +258,14 @@ def _climb(model: ChainModel, program: Program) -> float:
 
 @kernel
 def torque_shortfall(torque: Goal) -> float:
-    """Returns what a joint lacks at the point that was last evaluated, or zero if that does not matter."""
+    """Return what a joint lacks at the point that was last evaluated, or zero if that does not matter."""
     miss = abs(torque["wanted"] - torque["value"])
     return miss if miss > _NEGLIGIBLE * torque["scale"] else 0.0
 
 
 @kernel
 def _shortfalls(model: ChainModel, program: Program) -> tuple[float, float, float]:
-    """Returns the most that the point lacks of a manual pressure, a torque and a stiffness, where that matters."""
+    """Return the most that the point lacks of a manual pressure, a torque and a stiffness, where that matters."""
     manual = torque = stiffness = 0.0
     for channel, pressure in enumerate(program.pressures):
         miss = abs(pressure["manual"] - program.point[channel])

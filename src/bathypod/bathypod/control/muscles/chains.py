@@ -5,9 +5,10 @@ from itertools import compress
 
 import numpy as np
 
-from bathypod.base.compiled import bind, kernel
+from bathypod.base.compiled import Bound, bind, kernel
+from bathypod.base.errors import suggest
 from bathypod.base.quantities import ATMOSPHERE
-from bathypod.base.records import Array, Mask, zeros
+from bathypod.base.records import Array, Mask, from_values
 from bathypod.base.stages import Stage
 from bathypod.control.muscles.allocator import RECOVERY, allocate, strongest
 from bathypod.control.muscles.governor import stretch_limits
@@ -30,6 +31,7 @@ from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
 from bathypod.settings.control import ChainControl
+from bathypod.settings.model import Settings
 from bathypod.stability.model import ChainModel, chain_model
 
 MAX_GROUP_JOINTS = 16
@@ -66,6 +68,7 @@ class ChainAllocation:
 
 
 def grouped_chains(robot: Robot) -> list[list[Chain]]:
+    """Return the robot's chains in groups, so that no two groups share a valve."""
     groups: list[list[Chain]] = []
     for chain in robot.chains.values():
         touching = [g for g in groups if any(np.isin(each.channels, chain.channels).any() for each in g)]
@@ -75,7 +78,11 @@ def grouped_chains(robot: Robot) -> list[list[Chain]]:
 
 
 def check_chains(robot: Robot) -> None:
-    """The guard needs each joint that a muscle crosses to be in exactly one chain."""
+    """Refuse chains that cannot be controlled. Each joint that a muscle crosses must be in exactly one."""
+    for name in set(robot.settings.controller.chains) - set(robot.chains):
+        raise robot.settings.error(
+            f"controller.chains.{name}", f"no such chain; {suggest(name, robot.chains)}"
+        )
     counts = sum((chain.columns >= 0).astype(int) for chain in robot.chains.values()) + np.zeros(1, int)
     for muscle in robot.muscles.records:
         for joint in crossed_joints(muscle, robot.muscles.routes):
@@ -89,21 +96,20 @@ def check_chains(robot: Robot) -> None:
 
 
 class GroupControl:
-    """A group's `floor`, its `best` margin and each joint's `stiffness`, with the stages that control it."""
+    """A group's `floor`, its `best` margin and each joint's `stiffness`, and the `arrays` that its kernels work on."""
 
-    def __init__(self, robot: Robot, chains: list[Chain], shared: Shared, given_up: Mask) -> None:
-        """Refuses a layout that no pressures make safe, and gains that would make it swing."""
+    def __init__(self, robot: Robot, chains: list[Chain], shared: Shared) -> None:
+        """Refuse a layout that no pressures make safe, and gains that would make it swing."""
         settings, chain, servos = robot.settings, robot.joined(chains), shared.servos
         self.name, self.joints, self.channels = chain.name, chain.joints, chain.channels
-        self._state, self._given_up = zeros(GroupState), given_up
         walks = bool(servos["walks"][chain.joints].any())
         model, seen = (chain_model(robot, chain, play=_PLAY, walks=not settings.fixed_base) for _ in range(2))
-        self._model, self._program = model, build_program(model, settings.controller.pretension)
+        program = build_program(model, settings.controller.pretension)
         random = np.random.default_rng(0).random((_RANDOM_STARTS, len(chain.channels)))
         starts = np.vstack([model.ratings, random**0.5 * model.ratings])
-        self.best = bind(_survey, model, seen, self._program, shared, starts)()
-        safest_hessian = self._program.hessian.copy()
-        self._allocate = bind(allocate, model, self._program, shared.channels, RECOVERY, then=(0.0, 0.0))
+        self.best = bind(_survey, model, seen, program, shared, starts)()
+        safest_hessian = program.hessian.copy()
+        hold_standing = bind(_hold_standing, model, program, shared, then=(0.0, 0.0))
 
         given = [settings.controller.chains.get(each.name, ChainControl()) for each in chains]
         loading = np.linalg.norm(model.passive_hessian - np.diag(robot.springs["stiffness"][chain.joints]), 2)
@@ -113,56 +119,57 @@ class GroupControl:
         usual = _DEFAULT_STIFFNESS * max(self.best, 0.0)
         stiffnesses = [usual if each.stiffness is None else each.stiffness for each in given]
         self.stiffness = np.repeat(stiffnesses, [len(each.joints) for each in chains])
-        self._program.stiffnesses["wanted"] = servos["stiffness"][chain.joints] = self.stiffness
+        program.stiffnesses["wanted"] = servos["stiffness"][chain.joints] = self.stiffness
         servos["firm_stiffness"][chain.joints] = np.maximum(self.stiffness, usual)
         servos["most_integral"][chain.joints] = NEAR * np.maximum(self.stiffness, self.floor)
         if settings.controller.guard:
-            self._check_layout(robot, chains[0].name, 0.0 if given[0].floor else _LOAD_FLOOR * loading)
+            needed = 0.0 if given[0].floor else _LOAD_FLOOR * loading
+            self._check_layout(settings, chains[0].name, needed, program, hold_standing)
 
         for _ in range(3):
-            self._hold_standing(0.0)
-        hessians = np.array([self._program.hessian, safest_hessian])
+            hold_standing(self.floor, 0.0)
+        hessians = np.array([program.hessian, safest_hessian])
         feedback = tune(robot, chains, chain, servos, hessians, self.floor, self.best)
-        state, own, valves = self._state, servos[chain.joints], robot.valves.specs[chain.channels]
-        state["guarded"], state["walks"], state["has_posture"] = (
-            settings.controller.guard,
-            walks,
-            not own["walks"].all(),
+        own, valves = servos[chain.joints], robot.valves.specs[chain.channels]
+        state = from_values(
+            GroupState,
+            guarded=settings.controller.guard,
+            walks=walks,
+            has_posture=not own["walks"].all(),
+            damps=(own["feedback"] & ~own["tuned"]).any(),
+            holdable=self.floor + _HOLDABLE * (self.best - self.floor),
+            ambient=ATMOSPHERE + settings.seabed_pressure,
+            vented_pressure=settings.monitor.vented_pressure,
         )
-        state["damps"] = (own["feedback"] & ~own["tuned"]).any()
-        state["holdable"] = self.floor + _HOLDABLE * (self.best - self.floor)
-        state["ambient"] = ATMOSPHERE + settings.seabed_pressure
-        state["vented_pressure"] = settings.monitor.vented_pressure
         state["governor"]["rate"], state["governor"]["asked"] = settings.gait.posture_rate, np.nan
         damping, path = quadratic_program(len(chain.channels)), build_path(valves["deadband"])
-        longest = stretch_limits(model, walks)
-        group = Group(state, model, seen, self._program, damping, feedback, path, longest, valves, given_up)
+        longest, given_up = stretch_limits(model, walks), np.zeros(len(LOSSES), bool)
+        self.arrays = Group(state, model, seen, program, damping, feedback, path, longest, valves, given_up)
+
+    def connect(self, shared: Shared, given_up: Mask) -> None:
+        """Make the stages that control it, which say in `given_up` what they give up."""
+        group = self.arrays = self.arrays._replace(given_up=given_up)
         self.limit, self.update = (Stage(bind(each, group, shared)) for each in (limit_targets, update_group))
         self.vent = bind(vent_group, group, shared)
 
     @property
     def is_waiting(self) -> bool:
         """Whether its commands stop short, for the valves' way to stay safe."""
-        return self._state["ticks_waiting"].item() > 0
+        return self.arrays.state["ticks_waiting"].item() > 0
 
     @property
     def allocation(self) -> ChainAllocation:
         """How the last tick's request was met."""
-        gave_up, state = list(compress(LOSSES, self._given_up)), self._program.state
+        gave_up, state = list(compress(LOSSES, self.arrays.given_up)), self.arrays.program.state
         return ChainAllocation(
             self.name, self.floor, gave_up, *(state[each.name].item() for each in fields(ChainAllocation)[3:])
         )
 
-    def _hold_standing(self, spare: float) -> None:
-        """Allocate in the standing pose, for its loads and this share more."""
-        program = self._program
-        program.torques["wanted"] = spare * self._model.passive_gradient
-        self._allocate(HEADROOM * self.floor, 0.0)
-        program.pressures["previous"] = program.pressures["smoothed"] = program.point
-
-    def _check_layout(self, robot: Robot, name: str, needed: float) -> None:
-        settings, best = robot.settings, self.best
-        if best <= 1e-9 * self._program.state["margin_scale"].item():
+    def _check_layout(
+        self, settings: Settings, name: str, needed: float, program: Program, hold_standing: Bound
+    ) -> None:
+        best, state = self.best, program.state[0]
+        if best <= 1e-9 * state["margin_scale"]:
             raise settings.error(
                 f"chains.{name}",
                 f"no pressures keep it from buckling: the best that were found leave a margin of {best:z.3g} N m/rad. "
@@ -181,14 +188,24 @@ class GroupControl:
                 f"or if you trust the model, a controller.chains.{name}.floor",
             )
         if settings.fixed_base:
-            self._hold_standing(_SPARE_STRENGTH)
-            if (held := self.allocation).torque_shortfall or held.margin < self.floor:
+            hold_standing(self.floor, _SPARE_STRENGTH)
+            if state["torque_shortfall"] or state["margin"] < self.floor:
                 raise settings.error(
                     f"chains.{name}",
                     f"its muscles cannot hold the standing pose with {_SPARE_STRENGTH:.0%} to spare: that lacks "
-                    f"{held.torque_shortfall:.3g} N m, at a margin of {held.margin:.3g} N m/rad for a floor of "
+                    f"{state['torque_shortfall']:.3g} N m, at a margin of {state['margin']:.3g} N m/rad for a floor of "
                     f"{self.floor:.3g}. Give it stronger muscles, less load, or a `stand` that it can hold",
                 )
+
+
+@kernel
+def _hold_standing(model: ChainModel, program: Program, shared: Shared, floor: float, spare: float) -> None:
+    """Allocate in the standing pose, for its loads and the share `spare` more."""
+    for joint, torque in enumerate(program.torques):
+        torque["wanted"] = spare * model.passive_gradient[joint]
+    allocate(model, program, shared.channels, RECOVERY, HEADROOM * floor, 0.0)
+    for channel, pressure in enumerate(program.pressures):
+        pressure["previous"] = pressure["smoothed"] = program.point[channel]
 
 
 @kernel

@@ -6,12 +6,14 @@ pulls the joints there with no lag, and feedback makes up the rest.
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from bathypod.base.compiled import bind, kernel
-from bathypod.base.errors import InputError, suggest
+from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Records, zeros
 from bathypod.base.stages import Stage, run_once
 from bathypod.base.vectors import clamp, quaternion_rotation, store, vector
@@ -59,25 +61,24 @@ class MuscleController:
 
         They are manual ones, but are not ramped. Its targets are distrusted, as they were not fitted to the legs.
         """
-        check_chains(robot)
-        for name in set(robot.settings.controller.chains) - set(robot.chains):
-            raise robot.settings.error(
-                f"controller.chains.{name}", f"no such chain; {suggest(name, robot.chains)}"
-            )
         self._robot, self._bus = robot, bus or build_bus(robot)
-        shared = self._shared = _standing(robot)
+        shared, groups = _prepared(robot)
+        unchanging = {
+            id(model.parts): model.parts
+            for group in groups
+            for model in (group.arrays.working, group.arrays.seen)
+        }
+        shared, self.groups = deepcopy((shared, groups), unchanging)
+        self._shared = shared
         self._state, self._channels = shared.state, shared.channels
         self._state["distrusts_targets"] = direct is not None
         direct = np.full(len(shared.channels), math.nan) if direct is None else direct
-        groups = [chains for chains in grouped_chains(robot) if len(chains[0].muscles)]
         self.given_up = np.zeros((len(groups), len(LOSSES)), bool)
         """For each group, whether it gave up each of the `LOSSES` at the last tick."""
         self.held_targets = shared.targets
         """Those of the last tick, which may still be on their way to those that it was given."""
-        self.groups = [
-            GroupControl(robot, chains, shared, row)
-            for chains, row in zip(groups, self.given_up, strict=True)
-        ]
+        for group, row in zip(self.groups, self.given_up, strict=True):
+            group.connect(shared, row)
         feet = foot_records(robot, shared.seen.frames)
         self._taking_in = [
             Stage(bind(_begin_tick, self._bus, shared)),
@@ -141,7 +142,7 @@ class MuscleController:
         return Allocation(self.held_targets.copy(), [group.allocation for group in self.groups])
 
     def update(self, sensors: Sensors, targets: Array, active: bool = True) -> Array:
-        """Returns the pressures for finite `targets`. A measurement that is NaN or None is done without.
+        """Return the pressures for finite `targets`. A measurement that is NaN or None is done without.
 
         While the safety gate is not `active`, it asks for the pressures that there are.
         """
@@ -150,7 +151,7 @@ class MuscleController:
         return self._channels["command"].copy()
 
     def move(self, targets: Array) -> Array:
-        """Returns the pressures for a pose between lying and standing, where the floor does not yet apply."""
+        """Return the pressures for a pose between lying and standing, where the floor does not yet apply."""
         self._run(self.stages, targets)
         return self._channels["command"].copy()
 
@@ -159,7 +160,7 @@ class MuscleController:
         self._channels["pinned"] = pressures
 
     def relieve(self, targets: Array, held: Array) -> Array:
-        """Returns the `held` commands, lowered as far as the chains of the pinned channels need. It raises none.
+        """Return the `held` commands, lowered as far as the chains of the pinned channels need. It raises none.
 
         A chain that gives way all the same would only be thrashed, so its part of `held` is set to zero.
         """
@@ -179,7 +180,7 @@ class MuscleController:
         return commands
 
     def vent(self, targets: Array) -> Array:
-        """Returns the next commands on the way to no pressure, in an order that buckles nothing."""
+        """Return the next commands on the way to no pressure, in an order that buckles nothing."""
         eased = self._state["eased"].item()
         self._run(self._taking_in, targets)
         self._state["eased"] = eased  # Venting is no part of the ramp.
@@ -258,13 +259,20 @@ def _send(bus: Bus, shared: Shared, direct: Array) -> bool:
             )
         for joint, servo in enumerate(shared.servos):
             shared.targets[joint] = servo["target"]
-    if (
-        state["has_targets"] and not state["active"]
-    ):  # The gate will hand the robot over in its standing pose.
+    # The gate will hand the robot over in its standing pose.
+    if state["has_targets"] and not state["active"]:
         state["time"], state["eased"] = math.nan, 0.0
         for servo in shared.servos:
             servo["target"], servo["step"] = servo["stand"], 0.0
     return False
+
+
+@lru_cache(maxsize=1)
+def _prepared(robot: Robot) -> tuple[Shared, list[GroupControl]]:
+    """Set a robot's controller up once, for its gate and all its environments to copy."""
+    check_chains(robot)
+    shared, groups = _standing(robot), grouped_chains(robot)
+    return shared, [GroupControl(robot, chains, shared) for chains in groups if len(chains[0].muscles)]
 
 
 def _standing(robot: Robot) -> Shared:

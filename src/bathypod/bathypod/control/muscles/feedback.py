@@ -98,7 +98,7 @@ def build_feedback(
 def feed_back(
     feedback: Feedback, working: ChainModel, seen: ChainModel, program: Program, shared: Shared, waiting: bool
 ) -> float:
-    """Add to the servos' torques and set their damping. Returns how far over the floor the allocation should aim."""
+    """Add to the servos' torques and set their damping. Return how far over the floor the allocation should aim."""
     state, dt, pressures = feedback.state[0], shared.state[0]["dt"], program.point
     state["has_pinned"] = False
     for channel, place in enumerate(working.channels):
@@ -135,7 +135,7 @@ def feed_back(
 def _smooth_errors(
     state: FeedbackState, joints: Indices, servos: Records[Servo], dt: float
 ) -> tuple[bool, bool]:
-    """Returns whether a joint shakes, and whether a reading seems frozen."""
+    """Return whether a joint shakes, and whether a reading seems frozen."""
     blend, shakes, seems_frozen = dt / (dt + state["smoothing"]), False, False
     state["largest_error"], state["is_far"] = 0.0, False
     for place in joints:
@@ -194,7 +194,7 @@ def _hold_under_load(state: FeedbackState, needed: float, dt: float) -> None:
 
 @kernel
 def _extra_margin(state: FeedbackState, bent: float, undelivered: float, waiting: bool, dt: float) -> float:
-    """Returns the margin to add for being `bent`, and for what the valves fail to give.
+    """Return the margin to add for being `bent`, and for what the valves fail to give.
 
     The first part rises quickly and fades slowly, so that it cannot swing with the chain. It also grows while the
     commands are `waiting` for a safe way, which gives them room.
@@ -228,7 +228,7 @@ def find_modes(feedback: Feedback, scratch: Array) -> None:
 
 @kernel
 def damping_gains(state: FeedbackState, frequency: float) -> tuple[float, float]:
-    """Returns the shares of the swing about the slow error, and of the error's rate, whose sum has the wanted phase."""
+    """Return the shares of the swing about the slow error, and of the error's rate, whose sum has the wanted phase."""
     s, smoothing = 1j * frequency, state["smoothing"]
     size = _DAMPING * clamp(2 - 2 * frequency / _QUICK, 0.0, 1.0)
     lead = math.atan(frequency * state["lag"]) + frequency * state["delay"]

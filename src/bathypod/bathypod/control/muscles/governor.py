@@ -88,7 +88,7 @@ def step_targets(
     servos: Records[Servo],
     dt: float,
 ) -> bool:
-    """Set each servo's step, after an allocation. Returns whether the targets are held back.
+    """Set each servo's step, after an allocation. Return whether the targets are held back.
 
     They go back towards `stand` while torque or margin is lacking, or the joints are not keeping up. A step is slow
     beside the slowest mode, so that it starts no swing.
@@ -129,7 +129,7 @@ def step_targets(
 
 @kernel
 def _share_in_reach(state: Governor, joints: Indices, servos: Records[Servo], error: float) -> float:
-    """Returns a share of the way from `stand` to the goals. A chain that gave way is not taken as far again."""
+    """Return a share of the way from `stand` to the goals. A chain that gave way is not taken as far again."""
     asked = bent = furthest = 0.0
     for place in joints:
         servo = servos[place]
@@ -155,14 +155,10 @@ def keep_holdable(model: ChainModel, program: Program, least: float, shared: Sha
     """Draw a leg's targets towards `stand`, until its safest pressures would leave it the margin `least` there.
 
     A leg must move too quickly for the governor, and no pressures hold one that is nearly straight under its load.
-    Returns whether it moved them.
+    Return whether it moved them.
     """
-    angles, frames, targets, servos = (
-        shared.working.angles,
-        shared.working.frames,
-        shared.targets,
-        shared.servos,
-    )
+    angles, frames = shared.working.angles, shared.working.frames
+    targets, servos = shared.targets, shared.servos
     safe, unsafe, share = 0.0, 1.0, 1.0
     for channel, pressure in enumerate(program.pressures):
         program.point[channel] = pressure["safest"]
@@ -181,7 +177,7 @@ def keep_holdable(model: ChainModel, program: Program, least: float, shared: Sha
 
 
 def stretch_limits(model: ChainModel, walks: bool) -> Array:
-    """Returns the length that each muscle may have at a target, which leaves room to overshoot that.
+    """Return the length that each muscle may have at a target, which leaves room to overshoot that.
 
     The `model` is measured in the standing pose, which is always allowed.
     """

@@ -173,14 +173,8 @@ def vent_group(group: Group, shared: Shared) -> None:
     state, tick = group.state[0], shared.state[0]
     measure_postures(group.working, group.seen, group.program, shared, state["walks"])
     floor = -1e-9 * group.feedback.state[0]["floor"] if state["guarded"] else NO_FLOOR
-    vent(
-        group.seen,
-        group.path,
-        shared.channels,
-        tick["dt"] / tick["ramp_time"],
-        floor,
-        state["vented_pressure"],
-    )
+    share = tick["dt"] / tick["ramp_time"]
+    vent(group.seen, group.path, shared.channels, share, floor, state["vented_pressure"])
 
 
 @kernel
@@ -227,11 +221,8 @@ def _limit_goals(model: ChainModel, longest: Array, shared: Shared) -> bool:
 def _feed_motion(model: ChainModel, valves: Records[ValveSpec], ambient: float, shared: Shared) -> None:
     """A regulator passes air only while it is off its command. So ask for that much more of a muscle that swells."""
     for index, muscle in enumerate(model.muscles):
-        valve, channel, speed = (
-            valves[muscle["channel"]],
-            shared.channels[model.channels[muscle["channel"]]],
-            0.0,
-        )
+        valve, channel = valves[muscle["channel"]], shared.channels[model.channels[muscle["channel"]]]
+        speed = 0.0
         for column, joint in enumerate(model.joints):
             speed += model.moment_arms[index, column] * shared.servos[joint]["target_rate"]
         swelling = volume_slope(muscle, model.lengths[index]) * speed / valve["volume"]

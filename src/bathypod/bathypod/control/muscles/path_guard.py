@@ -49,7 +49,7 @@ def build_path(deadbands: Array) -> Path:
 
 @kernel
 def box_margin(model: ChainModel, low: Array, high: Array) -> float:
-    """Returns a margin that holds for all pressures from `low` to `high`. It is exact for a box of no size.
+    """Return a margin that holds for all pressures from `low` to `high`. It is exact for a box of no size.
 
     A muscle's Hessian moves from A to A + D across the box. It stays above A plus the negative part of D,
     in the sense of quadratic forms, so the sum of those bounds the chain's Hessian from below.
@@ -81,7 +81,7 @@ def _sag(
     start: tuple[float, float],
     end: tuple[float, float],
 ) -> float:
-    """Returns how far the stiffness dips under the straight line in force between the ends."""
+    """Return how far the stiffness dips under the straight line in force between the ends."""
     muscle, sag = model.muscles[index], 0.0
     if not muscle["linear_in_pressure"] and end[0] != start[0]:
         for sample in range(1, _SAMPLES + muscle["corner_count"]):
@@ -212,8 +212,6 @@ def _margin_towards(model: ChainModel, path: Path, harmless: float, harmful: flo
     for index, move in enumerate(path.moves):
         share, last = harmless if move["harmless"] else harmful, move["last"]
         command = move["command"] = move["goal"] if share == 1 else last + share * (move["goal"] - last)
-        path.low[index], path.high[index] = (
-            min(move["measured"], last, command),
-            max(move["measured"], last, command),
-        )
+        path.low[index] = min(move["measured"], last, command)
+        path.high[index] = max(move["measured"], last, command)
     return box_margin(model, path.low, path.high)

@@ -70,9 +70,7 @@ class ProgramState(TypedDict):
     stiffness_shortfall: float
     margin_scale: float  # What a slack of 1 gives away.
     pretension: float  # As a share of the rating.
-    step_weight: (
-        float  # The cost of a first step, which grows while those overshoot and fades when they do not.
-    )
+    step_weight: float  # The cost of a first step, which grows only while those overshoot.
     is_linear: bool  # Whether torque and stiffness are linear in the pressures, so that one program gives them exactly.
 
 
@@ -116,13 +114,9 @@ def build_program(model: ChainModel, pretension: float) -> Program:
 
 @kernel
 def evaluate(model: ChainModel, program: Program, round_: int) -> float:
-    """Returns the true margin at the point. It also sets the goals' values, and this round's directions."""
-    diagonal, vectors, gradient, size = (
-        model.scratch[0],
-        model.scratch[1],
-        model.scratch[2, 0],
-        len(model.joints),
-    )
+    """Return the true margin at the point. It also sets the goals' values, and this round's directions."""
+    diagonal, vectors, gradient = model.scratch[0], model.scratch[1], model.scratch[2, 0]
+    size = len(model.joints)
     derivatives(model, program.point, gradient, program.hessian)
     for joint in range(size):
         program.torques[joint]["value"] = -gradient[joint]
@@ -137,7 +131,7 @@ def evaluate(model: ChainModel, program: Program, round_: int) -> float:
 
 @kernel
 def linearise(model: ChainModel, program: Program, round_: int, aim: float) -> int:
-    """Write the rates and the cuts about the point that was last evaluated, and no cost. Returns the cuts' number."""
+    """Write the rates and the cuts about the point that was last evaluated, and no cost. Return the cuts' number."""
     size, channels, scale = len(model.joints), len(model.channels), program.state[0]["margin_scale"]
     cuts, rows = program.quadratic.matrix[channels + 2 :], program.quadratic.rows[channels + 2 :]
     count, change = size + round_, model.scratch[0]
@@ -221,7 +215,7 @@ def add_square(quadratic: QuadraticProgram, rates: Array, miss: float, weight: f
 
 @kernel
 def _form(matrix: Array, direction: Array, first: int, end: int) -> float:
-    """Returns v' A v, for a matrix that is zero outside these rows and columns."""
+    """Return v' A v, for a matrix that is zero outside these rows and columns."""
     total = 0.0
     for row in range(first, end):
         for column in range(first, end):

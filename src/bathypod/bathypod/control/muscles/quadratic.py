@@ -43,7 +43,7 @@ _LEAST_PIVOT = 1e-14
 
 
 def quadratic_program(unknowns: int, cuts: int = 0) -> QuadraticProgram:
-    """Returns an empty program with room for this many."""
+    """Return an empty program with room for this many."""
     size = unknowns + cuts
     rows = zeros(Row, size)
     rows["upper"] = np.inf
@@ -89,9 +89,8 @@ def _solve_active(matrix: Array, rows: Records[Row], answer: Array, factor: Arra
     right = factor[size]
     for i in range(size):
         index = rows[i]["member"]
-        right[i] = (-rows[index]["linear"] if i < free else rows[index]["lower"]) - inner(
-            matrix[index], answer
-        )
+        constant = -rows[index]["linear"] if i < free else rows[index]["lower"]
+        right[i] = constant - inner(matrix[index], answer)
         for j in range(i + 1):
             entry = matrix[index, rows[j]["member"]] if j < free else 0.0
             for k in range(j):
@@ -140,7 +139,7 @@ def _release_one(rows: Records[Row], added: int) -> bool:
 
 @kernel
 def inner(a: Array, b: Array) -> float:
-    """Returns the dot product of two arrays."""
+    """Return the dot product of two arrays."""
     total = 0.0
     for index in range(len(a)):
         total += a[index] * b[index]

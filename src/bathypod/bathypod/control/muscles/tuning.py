@@ -120,7 +120,7 @@ class _Loops:
         """kp, kd and ki of each joint. A ki of NaN is the default."""
 
     def is_stable(self, own: Mask, gains: Array, on_the_ground: bool = False) -> bool:
-        """Says whether every loop is stable with these `gains` on the joints that are its `own`."""
+        """Say whether every loop is stable with these `gains` on the joints that are its `own`."""
         kp, kd, ki = np.where(own[:, None], gains, self.gains).T
         feedback, automatic = self.feedback, self.sensed & ~self.tuned
         for chain in self._standing if on_the_ground else self._swinging + self._standing:
@@ -138,14 +138,14 @@ class _Loops:
         return self.is_stable(own, gains * (_SPARE, _SPARE, 1.0)) and self.is_stable(own, gains)
 
     def leg_gains(self, own: Mask, ki: float) -> Array:
-        """Returns a row for each joint: the largest kd that suits them all, and more for each that can take more."""
+        """Return a row for each joint: the largest kd that suits them all, and more for each that can take more."""
         return remembered(lambda: self._search_leg_gains(own, ki), self, own, ki)
 
     def _search_leg_gains(self, own: Mask, ki: float) -> Array:
         most = _LEG_KD * np.diag(self.hessians[0]).mean()
 
         def largest(gains_at: Callable[[float], Array], low: float, high: float) -> Array:
-            """Returns gains a little under the limit, with no jump at a small change of the robot."""
+            """Return gains a little under the limit, with no jump at a small change of the robot."""
             least = low
             for _ in range(_HALVINGS):
                 middle = math.sqrt(low * high)
@@ -168,7 +168,7 @@ class _Loops:
         return gains
 
     def largest_stable(self, own: Mask, gains: Array) -> Array:
-        """Returns as much of each of the `gains` as can be kept, and of kd above all."""
+        """Return as much of each of the `gains` as can be kept, and of kd above all."""
         kept = np.array([0.0, 0.0, gains[2]])
         if gains[2] > 0:
             kept[2] *= next((s for s in _SHARES if self.is_stable(own, _SPARE * s * kept)), 0.0)
@@ -181,7 +181,7 @@ class _Loops:
 
 
 def _carried_mass(statics: Statics) -> Array:
-    """Returns what a planted foot adds to its leg's mass matrix: its share of the robot, with the added mass."""
+    """Return what a planted foot adds to its leg's mass matrix: its share of the robot, with the added mass."""
     robot, chain = statics.robot, statics.chain
     mass = np.zeros((len(chain.joints), len(chain.joints)))
     for leg in () if robot.settings.fixed_base else robot.legs:
@@ -201,7 +201,7 @@ def _recoiling_mass(statics: Statics) -> Array:
 
 
 def _air_spring(statics: Statics) -> Array:
-    """Returns the stiffness of the air behind shut valves, at pressures that are low enough to count on."""
+    """Return the stiffness of the air behind shut valves, at pressures that are low enough to count on."""
     robot, air = statics.robot, np.zeros_like(statics.passive_hessian)
     volumes, ambient = robot.valves.specs["volume"], ATMOSPHERE + robot.settings.seabed_pressure
     for muscle in statics.muscles:
@@ -252,7 +252,7 @@ class Gains:
 
 
 def growth_rate(chain: LinearChain, gains: Gains) -> float:
-    """Returns the rate, in 1/s, of the motion that grows fastest. It is not above zero if the loop is stable."""
+    """Return the rate, in 1/s, of the motion that grows fastest. It is not above zero if the loop is stable."""
     size, dt, ticks = len(chain.mass), CONTROL_PERIOD, 1 + math.ceil(chain.delay / CONTROL_PERIOD - 0.25)
     # Each of these picks its own part out of the state, so any sum of them is a block of the loop's matrix.
     blocks = np.split(np.eye((8 + ticks) * size), 8 + ticks)
@@ -271,7 +271,7 @@ def growth_rate(chain: LinearChain, gains: Gains) -> float:
 
 
 def _one_tick(chain: LinearChain) -> Array:
-    """Returns the next angles, speeds and torques, from the present ones and a command that is held."""
+    """Return the next angles, speeds and torques, from the present ones and a command that is held."""
     size, inverse = len(chain.mass), np.linalg.inv(chain.mass)
     squares, modes = np.linalg.eig(inverse @ chain.hessian)
     least = (modes * (2 * _LEAST_DAMPING_RATIO * np.sqrt(np.abs(squares))) @ np.linalg.inv(modes)).real
