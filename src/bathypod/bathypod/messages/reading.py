@@ -48,15 +48,9 @@ def readings(mounts: ImuMounts, topic: str, message: Any) -> list[tuple[Sensor, 
     """Returns each sensor in a message, with the names and the values of its reading at the root link."""
     first, *others = sensors = SENSORS_ON[topic]
     if topic == IMU_DATA.name:
-        imu = mounts.at_root(message)
-        return [
-            (
-                each,
-                each.shape.axes,
-                getattr(imu, each.name).tolist() if imu else [math.nan] * len(each.shape.axes),
-            )
-            for each in sensors
-        ]
+        if (imu := mounts.at_root(message)) is None:
+            return [(each, each.shape.axes, [math.nan] * len(each.shape.axes)) for each in sensors]
+        return [(each, each.shape.axes, getattr(imu, each.name).tolist()) for each in sensors]
     if first.name == "velocity":
         return [(first, first.shape.axes, mounts.velocity_at_root(message))]
     extras = [(each, *reading_in(message, each)) for each in others]

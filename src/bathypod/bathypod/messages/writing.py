@@ -1,8 +1,8 @@
 """Builds every message that the nodes publish and that `walk --out` stores."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,7 +36,7 @@ _STATUS_PERIOD = 1.0
 
 
 class Writer:
-    """`types` has a constructor for each type by its short name: ROS's own classes, or those of rosbags."""
+    """Builds one robot's messages. `types` has a constructor for each type by its short name, from ROS or rosbags."""
 
     def __init__(self, types: Any, robot: Robot, prefix: str = "") -> None:
         """`prefix` goes before the name of every frame."""
@@ -81,10 +81,8 @@ class Writer:
 
     def pressures(self, header: Message, topics: Sequence[str], signals: Sensors | Commands) -> Outbox:
         """Returns the muscles' pressures on the first of two topics, and the bellows' on the second."""
-        names, given = (
-            (self._robot.muscles.channel_names, CHANNELS),
-            (signals.muscle_pressures, signals.bellows_pressures),
-        )
+        names = self._robot.muscles.channel_names, CHANNELS
+        given = signals.muscle_pressures, signals.bellows_pressures
         return [
             (topic, self.types.Pressures(header=header, names=list(channels), pascals=values.tolist()))
             for topic, channels, values in zip(topics, names, given, strict=True)
@@ -103,17 +101,11 @@ class Writer:
     def odometry(self, stamp: Message, topic: str, root: "RootState | Motion") -> Outbox:
         """Returns where the robot is, in truth or by its estimate. Its twist is in its own frame."""
         types, rotation = self.types, np.array(quaternion_rotation(*root.orientation))
-        pose_covariance, twist_covariance = (
-            np.diag(getattr(root, key, np.zeros(6)) ** 2).ravel()
-            for key in ("pose_deviation", "twist_deviation")
-        )
+        pose = types.PoseWithCovariance(pose=self._pose(root.position, root.orientation))
         linear, angular = self._vector(root.velocity @ rotation), self._vector(root.spin @ rotation)
-        twist = types.TwistWithCovariance(
-            twist=types.Twist(linear=linear, angular=angular), covariance=twist_covariance
-        )
-        pose = types.PoseWithCovariance(
-            pose=self._pose(root.position, root.orientation), covariance=pose_covariance
-        )
+        twist = types.TwistWithCovariance(twist=types.Twist(linear=linear, angular=angular))
+        for part, key in ((pose, "pose_deviation"), (twist, "twist_deviation")):
+            part.covariance = np.diag(getattr(root, key, np.zeros(6)) ** 2).ravel()
         out = [self._on(topic, stamp, self._odom, child_frame_id=self._root, pose=pose, twist=twist)]
         if topic == "odom":
             placed = self._frame(stamp, self._odom, self._root, root.position, root.orientation)
@@ -126,14 +118,11 @@ class Writer:
         if not (len(truth.sea) and self.is_due("sea", None, simulator.time, _SEA_PERIOD)):
             return []
         keys = "sliding_reserve", "tipping_reserve", "tension", "greatest_tension"
-        values = [
-            value for each in (truth.reserves, truth.tensions) for value in each.tolist() or [math.nan] * 2
-        ]
+        pairs = [each.tolist() or [math.nan] * 2 for each in (truth.reserves, truth.tensions)]
+        fields = dict(zip(keys, pairs[0] + pairs[1], strict=True))
+        fields["tether"] = [self.types.Point(x=x, y=y, z=z) for x, y, z in simulator.tether.tolist()]
         water = {"time": simulator.time, "surface": truth.sea.item(0), "flow": self._vector(truth.sea[1:])}
-        tether = [self.types.Point(x=x, y=y, z=z) for x, y, z in simulator.tether.tolist()]
-        return [
-            self._on("sea", stamp, self._odom, tether=tether, **water, **dict(zip(keys, values, strict=True)))
-        ]
+        return [self._on("sea", stamp, self._odom, **water, **fields)]
 
     def estimate_is_due(self, time: float) -> bool:
         """Says whether to send the odometry's estimate at this tick."""
@@ -156,9 +145,8 @@ class Writer:
 
     def link_frames(self, stamp: Message, angles: Array, moving: bool) -> list[Message]:
         """Returns the frames of the URDF's moving joints, or of its fixed ones, as robot_state_publisher would."""
-        return [
-            self._placed(stamp, *joint) for joint in self._robot.skeleton.joint_placements(angles, moving)
-        ]
+        joints = self._robot.skeleton.joint_placements(angles, moving)
+        return [self._placed(stamp, *joint) for joint in joints]
 
     def mount_frame(self) -> list[Message]:
         """Returns the frame of the bellows' base on its link, unless the URDF has that frame."""
@@ -173,32 +161,27 @@ class Writer:
         """Returns the pose of the bellows' tip, and the force on it if one is estimated."""
         types, base, turn = self.types, self._prefix + BASE_FRAME, pin.Quaternion(tip.rotation).coeffs()
         turn = math.copysign(1.0, turn[3]) * turn
-        pose = types.PoseWithCovariance(
-            pose=self._pose(tip.position, turn), covariance=tip.covariance.ravel()
-        )
-        out = [self._on("bellows/tip", stamp, base, pose=pose)]
+        pose, spread = self._pose(tip.position, turn), tip.covariance.ravel()
+        out = [
+            self._on("bellows/tip", stamp, base, pose=types.PoseWithCovariance(pose=pose, covariance=spread))
+        ]
         if with_frame:
             placed = self._frame(stamp, base, self._prefix + TIP_FRAME, tip.position, turn)
             out.append(("/tf", types.TFMessage(transforms=[placed])))
         if contact := tip.contact:
             force, torque = self._vector(contact.force), self._vector(np.cross(tip.position, contact.force))
-            errors = {
-                "covariance": contact.covariance.ravel(),
-                "sideways_deviation": contact.sideways_deviation,
-            }
-            out.append(
-                self._on("bellows/tip_force", stamp, base, wrench=types.Wrench(force=force, torque=torque))
-            )
+            wrench, spread = types.Wrench(force=force, torque=torque), contact.covariance.ravel()
+            errors = {"covariance": spread, "sideways_deviation": contact.sideways_deviation}
+            out.append(self._on("bellows/tip_force", stamp, base, wrench=wrench))
             out.append(self._on("bellows/contact", stamp, base, force=force, **errors))
         return out
 
     def allocation(self, stamp: Message, time: float, allocation: "Allocation") -> Outbox:
         """Returns what the guard allowed: ten times a second, and at once when it gives up something else."""
-        if not self.is_due(
-            "allocation", [chain.gave_up for chain in allocation.chains], time, _ALLOCATION_PERIOD
-        ):
+        news = [chain.gave_up for chain in allocation.chains]
+        if not self.is_due("allocation", news, time, _ALLOCATION_PERIOD):
             return []
-        chains = [self.types.ChainAllocation(**asdict(chain)) for chain in allocation.chains]
+        chains = [self.types.ChainAllocation(**_values(chain)) for chain in allocation.chains]
         return [self._on("muscles/allocation", stamp, chains=chains)]
 
     def stability(self, stamp: Message, statuses: Sequence[ChainStatus]) -> Outbox:
@@ -213,9 +196,8 @@ class Writer:
         for each in statuses:
             if self.is_due(name := f"{node}: {each.chain.name}", (each.level, each.verdict), time):
                 margin = each.assessment.margin if each.assessment else math.nan
-                out += self.diagnostic(
-                    stamp, each.level, name, each.message, verdict=each.verdict, margin=margin
-                )
+                values = {"verdict": each.verdict, "margin": margin}
+                out += self.diagnostic(stamp, each.level, name, each.message, **values)
         return out
 
     def gate_state(self, stamp: Message, gate: "GateReport") -> Outbox:
@@ -299,3 +281,8 @@ class Writer:
     def _quaternion(self, values: Array) -> Message:
         x, y, z, w = values.tolist()
         return self.types.Quaternion(x=x, y=y, z=z, w=w)
+
+
+def _values(record: Any) -> dict[str, Any]:
+    """Returns a dataclass's fields without the deep copies that make `asdict` slow."""
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}

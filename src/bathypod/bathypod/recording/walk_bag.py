@@ -51,17 +51,18 @@ class BagRecorder:
         self._monitor = StabilityMonitor(robot) if robot.muscles.names else None
         self._estimator = BellowsEstimator(robot.settings.bellows) if robot.settings.bellows else None
         self._sensors, self._truth = self._tape(bus.sensors.values), self._tape(loop.simulator.truth.body)
-        self._estimates = self._tape(bus.estimate)
+        self._estimates, self._sensed_time = self._tape(bus.estimate), bus.sensors.body["time"]
         self._commands = {
             topics: [self._tape(each) for each in arrays[:5]]
             for topics, arrays in ((REQUESTS, bus.requests), (COMMANDS, bus.commands))
         }
         if muscles := loop.pressures.muscles:
             given_up = _bytes(muscles.given_up).reshape(-1)
-            loop.watch(Stage(bind(_has_changed, given_up, given_up.copy()), self._report))
+            loop.watch(Stage(bind(_has_changed, given_up, given_up.copy()), self._report_allocation))
         loop.watch(Stage(bind(_count_tick, self._count, bus.status, np.zeros(1, bool)), self._wake))
 
     def close(self) -> None:
+        """Write what is left, and the bag's index."""
         self._flush()
         if self._bag:
             self._bag.close()
@@ -73,19 +74,22 @@ class BagRecorder:
         return tape
 
     def _wake(self) -> None:
-        self._report()
-        if self._count[0] == _TAPE_TICKS:
+        """Keep whichever of the nodes' reports are due, and write the tapes once they are full."""
+        loop, write, time, count = self._loop, self._write, self._sensed_time.item(), self._count.item()
+        stamp = write.stamp(time)
+        if count % _REPORT_TICKS == 1:
+            self._keep(write.sea(stamp, loop.simulator), time)
+            if loop.pilot.odometry:
+                self._keep(write.pilot(stamp, time, "/gait_generator", loop.pilot.report()), time)
+            self._report_allocation()
+        self._keep(write.gate(stamp, time, "/safety_gate", loop.gate.report()), time)
+        if count == _TAPE_TICKS:
             self._flush()
 
-    def _report(self) -> None:
-        """Keep whichever of the nodes' reports are due."""
-        loop, write, time = self._loop, self._write, self._loop.simulator.bus.sensors.values.item(0)
-        out = write.sea(stamp := write.stamp(time), loop.simulator)
-        if loop.pilot.odometry:
-            out += write.pilot(stamp, time, "/gait_generator", loop.pilot.report())
-        if loop.pressures.muscles and (allocation := loop.pressures.muscles.allocation):
-            out += write.allocation(stamp, time, allocation)
-        self._keep(out + write.gate(stamp, time, "/safety_gate", loop.gate.report()), time)
+    def _report_allocation(self) -> None:
+        write, muscles, time = self._write, self._loop.pressures.muscles, self._sensed_time.item()
+        if muscles and (allocation := muscles.allocation):
+            self._keep(write.allocation(write.stamp(time), time, allocation), time)
 
     def _keep(self, outbox: Outbox, time: float) -> None:
         self._reports += [single(topic, message, time) for topic, message in outbox]
@@ -128,13 +132,9 @@ class BagRecorder:
         """Yield the operator's command, the requests to the gate, and its commands."""
         write, types, arrays = self._write, self._write.types, command_arrays(self._loop.robot)
         if isinstance(command := self._orders, Velocity):
-            linear, angular = (
-                types.Vector3(x=command.forward, y=command.sideways),
-                types.Vector3(z=command.turn),
-            )
-            yield repeated(
-                "cmd_vel", types.Twist(linear=linear, angular=angular), times[::_CMD_VEL_TICKS], {}
-            )
+            linear = types.Vector3(x=command.forward, y=command.sideways)
+            twist = types.Twist(linear=linear, angular=types.Vector3(z=command.turn))
+            yield repeated("cmd_vel", twist, times[::_CMD_VEL_TICKS], {})
         for topics, (given, positions, torques, muscles, bellows) in self._commands.items():
             carried = {
                 topics.joints: {"position": positions, "effort": torques},
@@ -163,10 +163,8 @@ class BagRecorder:
             }
             yield repeated("odom/estimate", odometry, times[ticks], fields)
         ticks = np.arange(0, len(times), _FRAME_TICKS)
-        template = write.types.TFMessage(
-            transforms=write.link_frames(write.stamp(0.0), loop.robot.stand, True)
-        )
-        yield repeated("/tf", template, times[ticks], self._link_fields(self._sensed("positions", ticks)))
+        links = write.types.TFMessage(transforms=write.link_frames(write.stamp(0.0), loop.robot.stand, True))
+        yield repeated("/tf", links, times[ticks], self._link_fields(self._sensed("positions", ticks)))
 
     def _link_fields(self, angles: Array) -> dict[str, Array]:
         """Move each joint's child along or about its axis, from where it is at an angle of zero."""
@@ -195,11 +193,10 @@ class BagRecorder:
         verdicts = monitor.review(times[ticks], *sensed, np.where(given[ticks, :1], targets[ticks], np.nan))
         for time, statuses in zip(times[ticks].tolist(), verdicts, strict=True):
             self._keep(write.chain_diagnostics(write.stamp(time), time, "/stability_monitor", statuses), time)
-        for rows in _alike(tuple(map(_wording, statuses)) for statuses in verdicts):
+        for rows in _alike(tuple(map(_template_key, statuses)) for statuses in verdicts):
             ((topic, template),) = write.stability(write.stamp(0.0), verdicts[rows[0]])
-            yield repeated(
-                topic, template, times[ticks[rows]], _chain_fields([verdicts[row] for row in rows])
-            )
+            fields = _chain_fields([verdicts[row] for row in rows])
+            yield repeated(topic, template, times[ticks[rows]], fields)
 
     def _tips(self, times: Array) -> Iterator[Batch]:
         """Yield what the bellows' estimator would find."""
@@ -255,7 +252,7 @@ def _frame_fields(index: int, positions: Array, orientations: Array) -> dict[str
     return {f"{path}.translation": positions, f"{path}.rotation": orientations}
 
 
-def _wording(status: ChainStatus) -> Hashable:
+def _template_key(status: ChainStatus) -> Hashable:
     """Return all of a chain's message that is not one of the numbers of `_chain_fields`."""
     return status.verdict, status.level, status.measured, status.assessment and status.assessment.shape
 
@@ -264,14 +261,12 @@ def _chain_fields(verdicts: Sequence[Sequence[ChainStatus]]) -> dict[str, Array]
     fields = {}
     for index, statuses in enumerate(zip(*verdicts, strict=True)):
         if found := [status.assessment for status in statuses if status.assessment]:
-            minors = Minors(
-                *np.array([(each.minors.signs, each.minors.log10) for each in found]).swapaxes(0, 1)
-            )
+            signs, log10 = np.array([(each.minors.signs, each.minors.log10) for each in found]).swapaxes(0, 1)
             numbers = {
                 "margin": np.array([each.margin for each in found]),
-                "minors": minors.values,
-                "minor_signs": minors.signs,
-                "minor_log10": minors.log10,
+                "minors": Minors(signs, log10).values,
+                "minor_signs": signs,
+                "minor_log10": log10,
                 "mode": np.array([each.mode.angles for each in found]),
             }
             fields |= {f"chains.{index}.{key}": values for key, values in numbers.items()}

@@ -27,6 +27,8 @@ from bathypod.recording.storage import MCAP_MAGIC, Raw, expanded
 
 _CHUNK_SIZE = 2**20
 """A reader holds this many bytes at once, and damage to the file costs no more."""
+_ZSTD_LEVEL = -3
+"""This takes half of the time of level 1, for a bag that is 5 % larger."""
 _HEAD = np.dtype(
     [("opcode", "u1"), ("length", "<u8"), ("channel", "<u2"), ("sequence", "<u4"), ("times", "<u8", 2)]
 )
@@ -42,7 +44,7 @@ class BagWriter:
         self._schemas: dict[str, records.Schema] = {}
         self._channels: dict[str, records.Channel] = {}
         self._chunks: list[records.ChunkIndex] = []
-        self._counts, self._compressor = Counter[int](), zstandard.ZstdCompressor(level=1)
+        self._counts, self._compressor = Counter[int](), zstandard.ZstdCompressor(level=_ZSTD_LEVEL)
         self._file.write(MCAP_MAGIC)
         self._put(records.Header(profile="ros2", library=f"bathypod {__version__}"))
 
