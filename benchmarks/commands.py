@@ -104,6 +104,10 @@ def chain_options(joints: int) -> str:
     return shlex.join(f"--set={key}={json.dumps(value)}" for key, value in chain_layout(joints).items())
 
 
+def verdict(joints: int) -> Work:
+    return partial(bathypod.assess_chain, bathypod.load_robot("chain", chain_layout(joints)))
+
+
 def stability(joints: int) -> Work:
     questions = {"limit": "long", "hold": "long", "force_tolerance": 0.1, "simulate": True}
     return partial(bathypod.analyse_stability, "chain", overrides=chain_layout(joints), **questions)
@@ -197,6 +201,9 @@ CASES = [
         1000,
         on_log(bellows_log, lambda log: bathypod.fit_bellows("bellows", log)),
     ),
+    Case(
+        "score_bellows()", "rows", 40, 1000, on_log(bellows_log, partial(bathypod.score_bellows, "bellows"))
+    ),
     Case("bathypod calibrate", "rows", 40, 1000, on_log(bellows_log, "calibrate bellows {log}")),
     Case("solve_bellows(), with its workspace", "sections", 100, 1000, bellows),
     Case(
@@ -206,6 +213,7 @@ CASES = [
         1000,
         command("bellows bellows --aim 1,0,2 --set bellows.sections={size}"),
     ),
+    Case("assess_chain()", "joints", 3, 30, verdict),
     Case("analyse_stability()", "joints", 3, 30, stability),
     Case(
         "bathypod stability",

@@ -75,6 +75,8 @@ def fit(
         try:
             result = bathypod.fit_valve(files, columns=columns, supply=supply, volume=volume)
         except InputError as error:
+            if supply or volume:
+                raise
             hint = "This was read as a valve's step. To fit a muscle, give --rest-length."
             raise InputError(f"{error}\n{hint}") from None
     if plot:

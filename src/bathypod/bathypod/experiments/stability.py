@@ -68,7 +68,7 @@ class StabilityResult:
     passive_margin: float
     """The share of the margin that springs and loads give."""
     friction_band: FrictionBand | None
-    """None if the joints' friction does not hold this posture."""
+    """None if the joints have no friction, or too little to hold this posture."""
     worst_case: WorstCase | None = field(metadata=OPTIONAL)
     limits: list[PressureLimit] | None = field(metadata=OPTIONAL)
     holding: Holding | None = field(metadata=OPTIONAL)
