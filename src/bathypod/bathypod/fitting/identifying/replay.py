@@ -23,6 +23,7 @@ from bathypod.devices.bus import MUSCLES, POSITIONS
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.problems import listed
 from bathypod.messages.topics import COMMANDS
+from bathypod.messages.writing import Message
 from bathypod.recording.bag import Bag
 from bathypod.recording.reading import samples
 from bathypod.recording.recorded_run import RecordedRun
@@ -124,9 +125,13 @@ def _streams(path: Path, robot: Robot) -> dict[str, _Stream]:
         wanted["foot force"] = "foot_force.", [leg.foot for leg in robot.legs]
         wanted["velocity"], wanted["tracked velocity"] = ("doppler_log.", "xyz"), ("odom.v", "xyz")
         wanted |= {"tilt": ("q", "xyzw")} if "imu/data" in run.roles else {}
-    parts, is_estimated = defaultdict(list), False
-    for piece in samples(run, _LONGEST, None):
-        is_estimated |= "odometry" in piece.groups
+    parts, unusable = defaultdict(list), set()
+
+    def note_estimate(_: float, role: str, __: str, message: Message) -> None:
+        if role == "odom" and "odom/truth" not in run.roles and message.twist.covariance.any():
+            unusable.add("tracked velocity")  # An odometry's estimate is no tracker's measurement.
+
+    for piece in samples(run, _LONGEST, None, note_estimate):
         for name, (prefix, names) in wanted.items():
             columns = (piece.get(prefix + each, np.nan * piece["time"]) for each in names)
             parts[name].append(np.column_stack([piece["time"], *columns]))
@@ -134,7 +139,6 @@ def _streams(path: Path, robot: Robot) -> dict[str, _Stream]:
     if "tilt" in found and len(found["tilt"].times):
         times, rpy = found["tilt"].times, Rotation.from_quat(found["tilt"].rows).as_euler("xyz")
         found |= {"tilt": _Stream(times, rpy[:, :2]), "yaw": _Stream(times, np.unwrap(rpy[:, 2:], axis=0))}
-    unusable = {"tracked velocity"} if is_estimated else set()
     return {name: each for name, each in found.items() if len(each.times) and name not in unusable}
 
 
