@@ -272,8 +272,7 @@ class _Search:
             nudged = self._misses(list(x + ways[:, None] * steps))
             slopes = np.column_stack([weighed(each) - errors for each in nudged]) / (ways * _STEP)
             deviations[free] = _deviations(slopes, errors, clusters)
-            # A search that has wandered along a flat valley may do better with one of the file's values back.
-            points = [*self._steps(x, free, slopes, errors), *(x * (step == 0) for step in steps if stalls)]
+            points = [*self._steps(x, free, slopes, errors), *(self._retreats(x, free) if stalls else ())]
             tried = self._misses(points)
             costs = [np.sum(weighed(each) ** 2) for each in tried]
             best = int(np.argmin(costs))
@@ -297,6 +296,16 @@ class _Search:
             excess = np.abs(step).max(initial=0.0) / _LONGEST_STEP
             point[np.flatnonzero(free)[moves]] += step / max(excess, 1.0)
             yield np.clip(point, *self._bounds)
+
+    def _retreats(self, x: Array, free: Mask) -> Iterator[Array]:
+        """Yield `x` with some of the file's values back, for a search that has wandered along a flat valley.
+
+        Each goes back alone. A slope and a current can cancel each other, so those of one axis also go back together.
+        """
+        groups = [[each.key.endswith(axes) for each in self.unknowns] for axes in (".x", ".y", (".x", ".y"))]
+        for group in np.unique(np.vstack([np.eye(len(x), dtype=bool), groups]) & free, axis=0):
+            if x[group].any():
+                yield np.where(group, 0.0, x)
 
     def _misses(self, points: list[Array]) -> list[list[Array]]:
         """Return each signal's misses at each point. A piece that cannot be simulated misses by the whole signal."""
