@@ -17,7 +17,7 @@ import numpy as np
 
 from bathypod.devices.signals import CONTROL_PERIOD, Commands, Sensors, Velocity
 from bathypod.experiments.walk import walk
-from bathypod.loop.trace import Trace
+from bathypod.loop.logs import Trace
 from bathypod.robot.description import Robot, load_robot
 from bathypod.studies.sweep import sweep
 

@@ -7,8 +7,8 @@ import pytest
 
 from bathypod.devices.signals import Velocity
 from bathypod.experiments.walk import walk
+from bathypod.loop.logs import Trace
 from bathypod.loop.simulated import SimulatedLoop
-from bathypod.loop.trace import Trace
 from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
 from bathypod.trials.envelope import measure_envelope

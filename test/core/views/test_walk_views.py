@@ -4,8 +4,8 @@ from PIL import Image
 
 from bathypod.experiments.drop import drop
 from bathypod.experiments.walk import walk
-from bathypod.loop import trace as tracing
-from bathypod.loop.trace import Trace
+from bathypod.loop import logs
+from bathypod.loop.logs import Trace
 from bathypod.robot.description import load_robot
 from bathypod.views.walk_animation import save_animation
 from bathypod.views.walk_plots import muscles_figure
@@ -14,7 +14,7 @@ MUSCLE = load_robot("muscle")
 
 
 def test_the_plot_keeps_the_least_margin_of_a_run_that_is_thinned(monkeypatch):
-    monkeypatch.setattr(tracing, "_MAX_SAMPLES", 10)
+    monkeypatch.setattr(logs, "_MAX_SAMPLES", 10)
     trace = Trace()
     result = walk(MUSCLE, 0.2, duration=6.0, readers=[trace])
     assert len(trace.whole["time"]) <= 10

@@ -1,4 +1,4 @@
-"""The `bathypod` command: one module a subcommand.
+"""The `bathypod` command, whose subcommands each call one public function and show its result.
 
 A subcommand imports what it computes with inside its function, so that each starts only as slowly as it must.
 """

@@ -9,15 +9,13 @@ from bathypod import __version__
 from bathypod.base.errors import BathypodError, InputError
 from bathypod.base.files import protected_inputs
 from bathypod.cli.bellows import bellows
-from bathypod.cli.bench import bench
 from bathypod.cli.calibrate import calibrate
-from bathypod.cli.drop import drop
 from bathypod.cli.fit import fit
 from bathypod.cli.output import shown_notes, stderr
 from bathypod.cli.report import report
 from bathypod.cli.searches import calibrate_gait, design, identify, import_robot, sweep, tune
+from bathypod.cli.simulations import bench, drop, walk
 from bathypod.cli.stability import stability
-from bathypod.cli.walk import walk
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

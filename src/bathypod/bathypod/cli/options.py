@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from bathypod.base.arguments import parse_list as parse_list
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import LEAST_BARE_PRESSURE, parse_quantity
 
@@ -23,7 +22,6 @@ ControllerName = Annotated[
 Csv = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Save the time series, with a row for each 10 ms.")
 ]
-PLOT_FORMATS = ("png", "pdf", "svg")
 PlotFormat = Annotated[Literal["png", "pdf", "svg"], typer.Option(help="Of the plots that it saves.")]
 
 

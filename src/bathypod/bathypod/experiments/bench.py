@@ -1,7 +1,7 @@
 """Runs a bolted-down rig under its controllers, and sums up what it did."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ from bathypod.base.arguments import NamedPressures, Quantities, parse_list, pars
 from bathypod.base.compiled import bind, kernel
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
-from bathypod.base.records import Array, Indices
+from bathypod.base.records import Array
 from bathypod.base.results import Fact, Progress
 from bathypod.base.stages import Stage
 from bathypod.control.safety.gate import State
@@ -21,7 +21,7 @@ from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.experiments.run import Run
 from bathypod.experiments.saving import PlotFormat, Saver
 from bathypod.loop.logs import named
-from bathypod.loop.simulated import Observer, check_duration, starting_simulator
+from bathypod.loop.simulated import Observer, SimulatedLoop, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
 from bathypod.sim.forces import Force
@@ -69,9 +69,8 @@ class BenchResult:
             yield label, f"{', '.join(f'{angle:z.3f}' for angle in angles)} rad"
         if self.joints and self.largest_deflection is not None:
             yield "furthest", f"{self.largest_deflection:.4f} rad from its target"
-        if pressures := ", ".join(
-            f"{name} {value / 1e3:.0f}" for name, value in self.final_pressures.items()
-        ):
+        pressures = ", ".join(f"{name} {value / 1e3:.0f}" for name, value in self.final_pressures.items())
+        if pressures:
             yield "pressures", f"{pressures} kPa"
         for name, margin in self.min_margins.items():
             floor = f", for a floor of {self.floors[name]:.3g}" if name in self.floors else ""
@@ -104,14 +103,12 @@ def bench(
     pressures. The rest is as for `walk`.
     """
     robot = as_robot(robot, overrides)
-    manual, angles = (
-        parse_pressures(pressures),
-        None if posture is None else parse_list(posture, "rad", "--posture"),
-    )
+    manual = parse_pressures(pressures)
+    angles = None if posture is None else parse_list(posture, "rad", "--posture")
     _check(robot, angles, duration)
     with Saver(out, csv, plot_format, force, progress) as saver:
         keep, plant = duration if series else 0.0, starting_simulator(robot, forces)
-        run = _BenchRun(robot, controller, observers, [*readers, *saver.readers], keep, plant, manual)
+        run = _BenchRun(SimulatedLoop(robot, controller, observers, readers, keep, plant), manual)
         saver.record(run.loop, Velocity())
         run.go(angles, duration, saver.progress)
         result = _result(run)
@@ -123,22 +120,17 @@ class _BenchRun(Run):
     """After `go`, its attributes are the run's measures."""
 
     def go(self, posture: Sequence[float] | None, duration: float, progress: Progress) -> None:
-        loop, robot, muscles, bus = (
-            self.loop,
-            self.robot,
-            self.loop.pressures.muscles,
-            self.loop.simulator.bus,
-        )
-        self.angles, self.target = (
-            loop.simulator.truth.angles,
-            np.array(robot.stand if posture is None else posture),
-        )
+        """Hold the posture for the duration, and take the measures."""
+        loop, robot, muscles = self.loop, self.robot, self.loop.pressures.muscles
+        self.angles, bus, largest = loop.simulator.truth.angles, loop.simulator.bus, np.zeros(1)
+        self.target = np.array(robot.stand if posture is None else posture)
         loop.pilot.gait.set_posture(dict(zip(robot.joint_names, self.target, strict=True)))
         if muscles and (self.manual or posture is not None):
             muscles.set_manual(self.manual)
-        recent, largest = np.full((_SWING_TICKS, len(self.angles)), np.nan), np.zeros(1)
         held = muscles.held_targets if muscles else bus.requests.positions
-        loop.watch(Stage(bind(_note_angles, bus, self.angles, held, recent, np.zeros(1, int), largest)))
+        loop.watch(Stage(bind(_note_deflection, bus, self.angles, held, largest)))
+        recent = deque[Array](maxlen=_SWING_TICKS)
+        loop.recorder.readers.append(lambda piece: recent.extend(piece.group("angle")[-_SWING_TICKS:]))
 
         last_ticks = duration - CONTROL_PERIOD * np.arange(min(_LAST_TICKS, round(duration / CONTROL_PERIOD)))
         losses = Counter[str]()
@@ -150,20 +142,17 @@ class _BenchRun(Run):
         if loop.pilot.controller:
             self.target = bus.requests.positions if loop.pilot.asked.positions is not None else self.angles
         self.deflection = float(np.abs(self.angles - self.target).max(initial=largest.item()))
-        self.swing = float((np.fmax.reduce(recent) - np.fmin.reduce(recent)).max(initial=0.0))
         self.gave_up = sorted(what for what, ticks in losses.items() if ticks > len(last_ticks) / 2)
         self.series = loop.recorder.finish()
+        self.swing = float(np.ptp(recent, axis=0).max(initial=0.0)) if recent else 0.0
 
 
 @kernel
-def _note_angles(bus: Bus, angles: Array, held: Array, recent: Array, count: Indices, largest: Array) -> bool:
-    """Keep the `recent` angles in a ring, and their `largest` distance from the targets that are `held`."""
-    is_aiming = bus.status[0]["has_been_active"] and bus.requests.given[POSITIONS]
-    for joint, angle in enumerate(angles):
-        recent[count[0] % len(recent), joint] = angle
-        if is_aiming:
+def _note_deflection(bus: Bus, angles: Array, held: Array, largest: Array) -> bool:
+    """Keep the `largest` distance of any angle from the target that is `held`."""
+    if bus.status[0]["has_been_active"] and bus.requests.given[POSITIONS]:
+        for joint, angle in enumerate(angles):
             largest[0] = max(largest[0], abs(angle - held[joint]))
-    count[0] += 1
     return False
 
 
@@ -171,6 +160,7 @@ def _result(run: _BenchRun) -> BenchResult:
     robot, loop, gate, problems = run.robot, run.loop, run.loop.gate, run.gate_problems()
     if gate.is_active and not loop.pilot.controller:
         problems += _posture_problems(robot, run.angles - run.target, run.swing, run.gave_up)
+    pressures = loop.simulator.truth.pressures.tolist()
     return BenchResult(
         duration=loop.simulator.time,
         state=str(gate.state),
@@ -181,9 +171,7 @@ def _result(run: _BenchRun) -> BenchResult:
         final_angles=run.angles.tolist(),
         largest_deflection=None if gate.active_at is None else run.deflection,
         final_swing=run.swing,
-        final_pressures=dict(
-            zip(robot.muscles.channel_names, loop.simulator.truth.pressures.tolist(), strict=False)
-        ),
+        final_pressures=dict(zip(robot.muscles.channel_names, pressures, strict=False)),
         min_margin=min(run.actuators.least_margins.values(), default=None),
         min_margins=run.actuators.least_margins,
         floors=loop.floors,
@@ -234,7 +222,6 @@ def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[s
         found.append(Problem("off_target", f"{fact}: {cause}."))
     if swing > SWINGING:
         cause = "it needs longer to settle, or has too little damping at a frequency that the valves cannot follow"
-        found.append(
-            Problem("still_swinging", f"It still moves by {swing:.3f} rad in the last seconds: {cause}.")
-        )
+        fact = f"It still moves by {swing:.3f} rad in the last seconds"
+        found.append(Problem("still_swinging", f"{fact}: {cause}."))
     return found

@@ -61,13 +61,10 @@ def find_endurance(
     air = max(air - max(full.spent, 0.0), 0.0)
     if not full.speed:
         return Endurance(air / max(pace.flow for pace in paces))
-    time, ahead = (
-        air / fmean(pace.flow for pace in paces),
-        air / fmean(pace.flow / pace.speed for pace in paces),
-    )
+    ahead = air / fmean(pace.flow / pace.speed for pace in paces)
     if goes_straight and (obstacle := _in_the_way(robot, ahead)):
         return _withheld(f"as it walks now it would go {abs(ahead):.0f} m, but {obstacle}")
-    return Endurance(time, abs(ahead))
+    return Endurance(air / fmean(pace.flow for pace in paces), abs(ahead))
 
 
 def _withheld(cause: str) -> Endurance:

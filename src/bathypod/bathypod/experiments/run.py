@@ -2,41 +2,35 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from bathypod.base.problems import Problem
-from bathypod.devices.signals import Controller
+from bathypod.base.stages import Stage
 from bathypod.loop import problems
-from bathypod.loop.control_loop import Tick
 from bathypod.loop.logs import ActuatorLog, SupplyLog
 from bathypod.loop.scenario import ScenarioPlayer
-from bathypod.loop.simulated import Observer, SimulatedLoop
-from bathypod.robot.description import Robot
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.sim.fluid import wave_problems
-from bathypod.sim.series import Reader
-from bathypod.sim.simulator import Simulator
 
 _NOTICE_TIME = 2.0
 """The gate has this many seconds to notice a simulated fault."""
 
 
 class Run:
-    def __init__(
-        self,
-        robot: Robot,
-        controller: Controller | None,
-        observers: Sequence[Observer],
-        readers: Sequence[Reader],
-        keep: float,
-        plant: Simulator | None = None,
-        manual: Sequence[tuple[str, float]] = (),
-    ) -> None:
-        """Take what a `SimulatedLoop` takes. A scenario's pressures come on top of the `manual` ones."""
-        self.robot, self.manual = robot, manual
-        self.player = ScenarioPlayer(robot, robot.settings.scenario) if robot.settings.scenario else None
-        self.actuators, self._supply = ActuatorLog(robot), SupplyLog(robot)
-        readers = [*readers, self.actuators.read, *([self._supply.read] if robot.valve_names else [])]
-        observers = [*observers, self._play] if self.player else observers
-        self.loop = SimulatedLoop(robot, controller, observers, readers, keep, plant)
+    """Plays the file's scenario in a loop that has yet to start, and logs its actuators."""
+
+    def __init__(self, loop: SimulatedLoop, manual: Sequence[tuple[str, float]] = ()) -> None:
+        """A scenario's pressures come on top of the `manual` ones."""
+        self.loop, self.robot, self.manual = loop, loop.robot, manual
+        self.actuators, self._supply = ActuatorLog(loop.robot), SupplyLog(loop.robot)
+        loop.recorder.readers += [
+            self.actuators.read,
+            *([self._supply.read] if loop.robot.valve_names else []),
+        ]
+        self.player = None
+        if scenario := loop.robot.settings.scenario:
+            self.player = ScenarioPlayer(loop.robot, scenario)
+            loop.watch(Stage(python=partial(self._play, self.player)))
 
     def gate_problems(self, flow: float = 0.0) -> list[Problem]:
         """Say what the gate did, after any want of air that may have caused it. `flow` is the run's mean."""
@@ -44,6 +38,7 @@ class Run:
         return self._supply.problems(flow, trouble_at) + self._gate_findings()
 
     def actuator_problems(self) -> list[Problem]:
+        """Judge the margins, the actuators and the model of the waves."""
         found = problems.low_margins(self.actuators.least_margins, self.loop.floors)
         return found + self.actuators.problems() + wave_problems(self.robot)
 
@@ -57,17 +52,17 @@ class Run:
             return [Problem("not_armed", f"The safety gate did not arm: {gate.problem}.")]
         if gate.active_at is None:
             return [Problem("not_active", f"It was still {gate.state} at the end: run it for longer.")]
+        unnoticed = (
+            "The safety gate did not notice the {0.kind} from {0.start:g} s: its readings hardly changed."
+        )
         return [
-            Problem(
-                "unnoticed_fault",
-                f"The safety gate did not notice the {fault.kind} from {fault.start:g} s: its readings hardly changed.",
-            )
+            Problem("unnoticed_fault", unnoticed.format(fault))
             for fault in self.robot.settings.sim.faults
             if fault.start + _NOTICE_TIME <= loop.simulator.time and not loop.pilot.problems()
         ]
 
-    def _play(self, tick: Tick, simulator: Simulator) -> None:
-        assert self.player
-        self.player.watch(tick, simulator)
-        if (asked := self.player.play(simulator)) is not None and self.loop.pressures.muscles:
-            self.loop.pressures.muscles.set_manual([*self.manual, *asked.items()])
+    def _play(self, player: ScenarioPlayer) -> None:
+        simulator, muscles = self.loop.simulator, self.loop.pressures.muscles
+        player.watch(self.loop.tick(), simulator)
+        if (asked := player.play(simulator)) is not None and muscles:
+            muscles.set_manual([*self.manual, *asked.items()])

@@ -10,7 +10,7 @@ from bathypod.base.errors import InputError
 from bathypod.base.files import whole_file, write_text
 from bathypod.base.outputs import claim_file, results_folder
 from bathypod.base.results import Progress, Result, answer_of, log
-from bathypod.loop.trace import Trace
+from bathypod.loop.logs import Trace
 from bathypod.sim.series import Reader, Series
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Saver(ExitStack):
         self._plot_format, self._trace = None if out is None else plot_format, Trace()
         self._run_share = 0.5 if self._plot_format else 1.0
         self.readers: list[Reader] = [self._trace] if self._plot_format else []
-        """The run must give these its history."""
+        """A run that it does not `record` must give these its history."""
 
     def __enter__(self) -> Self:
         with ExitStack() as claims:
@@ -59,7 +59,8 @@ class Saver(ExitStack):
         return self
 
     def record(self, loop: "SimulatedLoop", orders: "Orders") -> None:
-        """Write this loop's ticks in the folder's bag."""
+        """Save the ticks of this loop, which has yet to start."""
+        loop.recorder.readers += self.readers
         if self._folder:
             from bathypod.recording.walk_bag import BagRecorder  # It is slow to import.
 

@@ -14,14 +14,15 @@ from bathypod.devices.signals import Controller, Velocity
 from bathypod.experiments.endurance import Pace, find_endurance
 from bathypod.experiments.saving import PlotFormat, Saver
 from bathypod.experiments.verdict import walk_problems
-from bathypod.experiments.walk_run import USUAL_DURATION, Course, WalkRun, usual_duration
+from bathypod.experiments.walk_run import USUAL_DURATION, Course, WalkRun
 from bathypod.loop.scenario import ScenarioResult
-from bathypod.loop.simulated import Observer, check_duration, starting_simulator
+from bathypod.loop.simulated import Observer, SimulatedLoop, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.bundled import DEFAULT_SPEED
 from bathypod.settings.overrides import Overrides
 from bathypod.sim.forces import Force
-from bathypod.sim.series import Reader, Series
+from bathypod.sim.series import MAX_KEPT, Reader, Series
+from bathypod.sim.simulator import MAX_DURATION
 from bathypod.sim.truth import greatest_tension
 
 
@@ -115,10 +116,8 @@ class WalkResult:
             sliding, tipping = self.sliding_reserve, self.tipping_reserve
             yield "least reserves", f"{sliding:.0%} against sliding, {tipping:.0%} against tipping"
         if self.wave_range is not None:
-            yield (
-                "waves",
-                f"{self.spectrum}; {self.wave_range:.2f} m from the lowest trough to the highest crest",
-            )
+            height = f"{self.wave_range:.2f} m from the lowest trough to the highest crest"
+            yield "waves", f"{self.spectrum}; {height}"
         if self.max_tension is not None:
             yield "tether", f"{self.max_tension:.3g} N at the most"
         yield from self._cost_facts()
@@ -192,11 +191,12 @@ def walk(
     """
     robot = as_robot(robot, overrides)
     course = Course(_command(robot, speed, turn, sideways, goto), goto, speed, duration)
-    check_walk(robot, usual_duration(robot) if duration is None else duration)
+    check_walk(robot, planned := course.planned_duration(robot))
     plant = starting_simulator(robot, forces)
     with Saver(out, csv, plot_format, force, progress) as saver:
-        run = WalkRun(robot, course, controller, observers, [*readers, *saver.readers], series, plant)
-        saver.record(run.loop, course.command or goto)
+        loop = SimulatedLoop(robot, controller, observers, readers, planned if series else 0.0, plant)
+        run = WalkRun(loop, course, MAX_KEPT if series else MAX_DURATION)
+        saver.record(loop, course.command or goto)
         run.go(saver.progress)
         result = _result(run)
         if endurance and robot.settings.valves.tank:
@@ -258,9 +258,8 @@ def _result(run: WalkRun) -> WalkResult:
 
 def _with_endurance(result: WalkResult, run: WalkRun, controller: Controller | None) -> WalkResult:
     def repeat_with(light: Robot) -> Pace | None:
-        again = WalkRun(
-            run.robot, run.course, controller, plant=starting_simulator(light, run.loop.simulator.forces)
-        )
+        plant = starting_simulator(light, run.loop.simulator.forces)
+        again = WalkRun(SimulatedLoop(run.robot, controller, plant=plant), run.course)
         again.go()
         return _pace(again, _result(again))
 

@@ -12,14 +12,14 @@ from bathypod.base.problems import Problem
 from bathypod.base.records import Array
 from bathypod.base.results import Progress
 from bathypod.control.navigator import THERE
-from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
+from bathypod.devices.signals import CONTROL_PERIOD, Velocity
 from bathypod.experiments.run import Run
 from bathypod.loop.logs import SeaLog
 from bathypod.loop.mileage import Means, Mileage
-from bathypod.loop.simulated import Observer
+from bathypod.loop.simulated import SimulatedLoop
 from bathypod.robot.description import Robot
-from bathypod.sim.series import MAX_KEPT, Reader, Series
-from bathypod.sim.simulator import MAX_DURATION, Simulator
+from bathypod.sim.series import Series
+from bathypod.sim.simulator import MAX_DURATION
 
 USUAL_DURATION = 30.0
 _USUAL_WAVES = {"regular": 8, "jonswap": 50}
@@ -40,36 +40,31 @@ class Course(NamedTuple):
     speed: float | None
     duration: float | None
 
-
-def usual_duration(robot: Robot) -> float:
-    waves = robot.settings.water.waves
-    periods = _USUAL_WAVES[waves.spectrum or "regular"] if waves.height else 0
-    return max(USUAL_DURATION, periods * (waves.period or 0.0))
+    def planned_duration(self, robot: Robot) -> float:
+        """Return the duration, or else the usual one for this robot's waves."""
+        waves = robot.settings.water.waves
+        periods = _USUAL_WAVES[waves.spectrum or "regular"] if waves.height else 0
+        return (
+            max(USUAL_DURATION, periods * (waves.period or 0.0)) if self.duration is None else self.duration
+        )
 
 
 class WalkRun(Run):
     """After `go`, its attributes are the run's measures. They end at a fall or a safe stop."""
 
-    def __init__(
-        self,
-        robot: Robot,
-        course: Course,
-        controller: Controller | None,
-        observers: Sequence[Observer] = (),
-        readers: Sequence[Reader] = (),
-        series: bool = False,
-        plant: Simulator | None = None,
-    ) -> None:
-        self.course, self.sea, self._stands = course, SeaLog(), course.command == Velocity()
-        self._end_time = usual_duration(robot) if course.duration is None else course.duration
-        self._longest = MAX_KEPT if series else MAX_DURATION
+    def __init__(self, loop: SimulatedLoop, course: Course, longest: float = MAX_DURATION) -> None:
+        """A run to a goal that is given no duration lasts for no more than the `longest` seconds."""
+        super().__init__(loop)
+        self.course, self._longest, self._stands = course, longest, course.command == Velocity()
+        self._end_time = course.planned_duration(loop.robot)
+        self.sea = SeaLog()
         self._corners: list[Array] = []
-        readers = [*readers, self.sea.read, *([self._note_corners] if self._stands else [])]
-        super().__init__(robot, controller, observers, readers, self._end_time if series else 0.0, plant)
+        loop.recorder.readers += [self.sea.read, *([self._note_corners] if self._stands else [])]
         self.arrival: Mileage | None = None
         self._start_measuring()
 
     def go(self, progress: Progress | None = None) -> None:
+        """Run the course to its end, and take the measures."""
         loop, command = self.loop, self.course.command
         self.shortfalls = self._follow(command, progress) if command else self._reach_goals(progress)
         self.end, self.place = loop.odometer.read(), loop.simulator.root.position[:2]
@@ -128,10 +123,8 @@ class WalkRun(Run):
                 is_open_ended, self._end_time = False, loop.simulator.time + _STAY
         seconds = Counter(key for report in reports for key in report)
         last = reports[-1] if reports and not self.arrival else {}
-        latest = {key: text for report in reports for key, text in report.items()}
-        return {
-            key: text for key, text in latest.items() if key in last or seconds[key] > _LASTING * len(reports)
-        }
+        lasting = {key for key, count in seconds.items() if key in last or count > _LASTING * len(reports)}
+        return {key: text for report in reports for key, text in report.items() if key in lasting}
 
     def _advance(self, limit: float, progress: Progress | None) -> bool:
         """Run for a second, so that Python can take Ctrl-C. Returns False once it is at `limit` or in trouble."""

@@ -1,4 +1,4 @@
-"""Readers of a run's history, which keep in constant memory what its verdict needs."""
+"""Readers of a run's history, which keep in constant memory what its verdict and its plots need."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.fluid.air import hose_flow, hose_friction
 from bathypod.loop.problems import listed
 from bathypod.robot.description import Robot
-from bathypod.sim.series import Series
+from bathypod.sim.series import Series, joined
 
 _SETTLING_TICKS = 150
 """It has settled this long after standing up, which rocks it and takes more pressure than walking does."""
@@ -25,6 +25,8 @@ _NEARLY = 0.97
 """A valve that is wide open at this share of its feed's absolute pressure waits for the supply, not for its bore."""
 _BEFORE_TROUBLE = 1.0
 """A want of air within this many seconds before a fall or a stop is taken for its cause."""
+_RECENT_TICKS, _MAX_SAMPLES = 800, 4000
+"""A `Trace` keeps this many last ticks whole, and no more than this many of the rest."""
 
 
 def named(names: Sequence[str], chosen: Iterable[object]) -> str:
@@ -179,3 +181,26 @@ class SupplyLog(_Log):
             f"The air supply is too weak: {against}its {supply / 1e5:.3g} bar fill a muscle only to "
             f"{max(supply - water, 0) / 1e5:.2g}. Set valves.supply to {math.ceil(least / 1e5)} bar or more.",
         )
+
+
+class Trace:
+    """This `Reader` keeps the last seconds whole, and thins the rest as the run grows."""
+
+    recent: Series
+    whole: Series
+    """Each margin is the least from its sample to the next."""
+
+    def __init__(self) -> None:
+        self._ticks, self._stride = np.zeros(0, int), 1
+        self._count = 0
+
+    def __call__(self, piece: Series) -> None:
+        self.recent = joined([self.recent, piece] if self._count else [piece]).at(slice(-_RECENT_TICKS, None))
+        whole = joined([self.whole, piece] if self._count else [piece])
+        ticks = np.r_[self._ticks, self._count + np.arange(len(piece.rows))]
+        self._count += len(piece.rows)
+        while self._count > self._stride * _MAX_SAMPLES:
+            self._stride *= 2
+        kept = np.flatnonzero(ticks % self._stride == 0)
+        self.whole, self._ticks = whole.at(kept), ticks[kept]
+        self.whole.group("margin")[:] = np.fmin.reduceat(whole.group("margin"), kept)

@@ -95,7 +95,7 @@ class Recorder:
             )
         self._groups = {**truth_groups(simulator.robot), **more}
         self._kept: list[Series] = []
-        self._readers = [*readers, self._kept.append] if keep else readers
+        self.readers = [*readers, *([self._kept.append] if keep else [])]
         truth, self._count = simulator.truth.values, np.zeros(1, int)
         self._rows = np.empty((_PIECE, len(truth) + len(values)))
         self.stage = Stage(bind(_record, truth, values, self._rows, self._count), self.flush)
@@ -103,7 +103,7 @@ class Recorder:
     def flush(self) -> None:
         """Hands the readers what they have not had."""
         piece, self._count[0] = Series(self._groups, self._rows[: self._count[0]].copy()), 0
-        for read in self._readers if len(piece.rows) else ():
+        for read in self.readers if len(piece.rows) else ():
             read(piece)
 
     def finish(self) -> Series | None:

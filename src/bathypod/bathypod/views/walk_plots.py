@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bathypod.base.files import whole_file
-from bathypod.loop.trace import Trace
+from bathypod.loop.logs import Trace
 from bathypod.robot.description import Robot
 from bathypod.sea.model import build_sea, seabed_heights
 from bathypod.sim.series import Series

@@ -1,4 +1,4 @@
-"""The command `bathypod walk`."""
+"""The commands that simulate one run: `walk`, `bench` and `drop`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +30,8 @@ _SPEED = (
     "Negative for backward. By default 0.2, or its top speed if less; 0 in a scenario or with --sideways."
 )
 _GAIT = "trot, walk, pace or bound; on six legs, tripod or wave."
+_HEIGHT = "Of the root link. By default the lowest point is 0.5 m above the seabed."
+_LEVEL = "0", "0", "0"
 
 
 def walk(
@@ -77,5 +79,60 @@ def walk(
             plot_format=plot_format,
             force=force,
             progress=progress,
+        )
+    show(result, as_json)
+
+
+def bench(
+    file: Annotated[str, typer.Argument(help="A bundled name, or the file of a chain or another fixed rig.")],
+    pressure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=P", help="Ask for a manual pressure in a channel, muscle, pair or group."),
+    ] = None,
+    posture: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="The target: an angle for each joint.")
+    ] = None,
+    duration: Annotated[float, quantity_option(unit="s", help="Simulated time.")] = 20.0,
+    guard: Guard = None,
+    controller: ControllerName = None,
+    csv: Csv = None,
+    out: Out = None,
+    plot_format: PlotFormat = "png",
+    overrides: Overrides = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a bolted-down rig under its controllers, in simulation."""
+    options = {"controller.guard": guard, "controller.plugin": controller}
+    with progress_bar("running") as progress:
+        result = bathypod.bench(
+            file,
+            pressure,
+            posture,
+            duration,
+            overrides=with_options(overrides, options),
+            out=out,
+            csv=csv,
+            plot_format=plot_format,
+            force=force,
+            progress=progress,
+        )
+    show(result, as_json)
+
+
+def drop(
+    robot: Annotated[str, typer.Argument(help="A bundled name, a robot file, or a URDF or xacro file.")],
+    height: Annotated[float | None, quantity_option(unit="m", help=_HEIGHT)] = None,
+    rpy: Annotated[tuple[str, str, str], typer.Option(metavar="R P Y", help="Roll, pitch and yaw.")] = _LEVEL,
+    duration: Annotated[float, quantity_option(unit="s", help="How long to watch.")] = 10.0,
+    csv: Csv = None,
+    overrides: Overrides = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Release a body or a robot from rest, joints held, and see how it sinks, floats or stands."""
+    with progress_bar("dropping") as progress:
+        result = bathypod.drop(
+            robot, height, rpy, duration, overrides=overrides, csv=csv, force=force, progress=progress
         )
     show(result, as_json)
