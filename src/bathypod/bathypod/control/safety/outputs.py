@@ -134,10 +134,12 @@ class Outputs:
     def _tell_controller(self, controller: MuscleController) -> None:
         """Give it the failed channels, and the readings that can be trusted. It eases in from its first reading."""
         controller.pin(self.valves.pinned[: self._channels] if self.valves.failed else np.nan)
-        self._trusted.values[:] = self._bus.sensors.values
-        self._trusted.positions[:] = np.where(self.joints.distrusted, np.nan, self.joints.measured)
+        trusted, sensors = self._trusted, self._bus.sensors
+        trusted.body[:], trusted.velocities[:] = sensors.body, sensors.velocities
+        trusted.pressures[:] = sensors.pressures
+        trusted.positions[:] = np.where(self.joints.distrusted, np.nan, self.joints.measured)
         if self._taken_over is not None:
-            self._trusted.pressures[: self._channels], self._taken_over = self._taken_over, None
+            trusted.pressures[: self._channels], self._taken_over = self._taken_over, None
 
     def _move_to(self, targets: Array) -> None:
         self._targets[:] = targets
