@@ -122,14 +122,11 @@ def test_a_gait_that_the_robot_does_badly_is_refused_for_it(bathypod, tmp_path):
     assert (outcome.code, "cannot pace well" in outcome.err) == (2, True)
 
 
-def test_walk_goes_to_each_point_in_turn_and_saves_the_run(bathypod, tmp_path):
-    answer = bathypod(
-        "walk", "motor", "--goto=1,0", "--goto=-50cm,0", "--json", "--out", tmp_path / "run"
-    ).json
+def test_walk_goes_to_each_point_in_turn(bathypod):
+    answer = bathypod("walk", "motor", "--goto=1,0", "--goto=-50cm,0", "--json").json
     assert (answer["goal_error"] < 0.2, answer["problems"]) == (True, [])
     assert answer["duration"] == pytest.approx(answer["arrived_at"] + 5)
     assert answer["advance"] == pytest.approx(-0.5, abs=0.2)
-    assert bathypod("report", tmp_path / "run", "-o", tmp_path / "report.html", "--json").code == 0
 
 
 def test_a_walk_to_a_goal_reports_the_pilots_shortfalls_even_after_a_stop(bathypod):

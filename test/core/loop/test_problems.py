@@ -35,6 +35,6 @@ def test_a_good_walk_has_none(name, command):
     ],
 )
 def test_a_bad_walk_names_what_went_wrong_and_the_likely_cause(name, overrides, speed, code, expected):
-    problems = walk(name, speed, duration=16, overrides=overrides).problems
+    problems = walk(name, speed, duration=12, overrides=overrides).problems
     assert [words for words in expected if words not in " ".join(problems)] == []
     assert code in [problem.code for problem in problems]

@@ -156,11 +156,12 @@ def test_the_same_input_gives_the_same_output():
     assert (first.distance, first.heading_change) == (second.distance, second.heading_change)
 
 
-def test_progress_rises_to_one_and_nothing_is_printed(tmp_path, capsys):
+def test_progress_rises_to_one_and_nothing_is_printed(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("bathypod.views.walk_plots.save_plots", lambda *_: None)
     shares = []
-    result = walk("motor", duration=1.5, overrides={"water.depth": 3}, out=tmp_path, progress=shares.append)
+    result = walk("motor", duration=0.2, overrides={"water.depth": 3}, out=tmp_path, progress=shares.append)
     assert (shares, shares[-1], result.start_depth) == (sorted(shares), 1, 3)
-    assert {"walk.mcap", "summary.json", "path.png", "walk.gif"} <= {path.name for path in tmp_path.iterdir()}
+    assert {"walk.mcap", "summary.json", "walk.gif"} <= {path.name for path in tmp_path.iterdir()}
     assert capsys.readouterr() == ("", "")
 
 

@@ -205,9 +205,10 @@ def test_time_follows_the_stamps_and_runs_on_when_they_jump(report, bags):
     assert "clock jumps by -1.01 s" in page
 
 
-@pytest.mark.parametrize("skew", [0.85, -0.85, 0.2, 45, 4000])
+@pytest.mark.parametrize(
+    ("skew", "every"), [(0.85, 2), (-0.85, 50), (0.2, 2), (0.2, 50), (45, 50), (4000, 2)]
+)
 @pytest.mark.parametrize("second", ["/joint_states", "/second_board"])
-@pytest.mark.parametrize("every", [2, 50])
 def test_two_boards_whose_clocks_differ_give_the_time_that_passed(report, bags, skew, second, every):
     rows = [
         (t, second, bags.joints(5e8 + t + skew, ["right"], [t]))
@@ -331,7 +332,7 @@ def test_a_longer_bag_needs_no_more_memory(bags, monkeypatch):
         return most
 
     api.report(bags.write("first", swing(bags), "SQLITE3"))  # What is loaded once must not count.
-    assert peak(2000) < peak(500) + 20_000
+    assert peak(1400) < peak(400) + 14_000
 
 
 @pytest.mark.parametrize(

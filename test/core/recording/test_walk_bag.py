@@ -12,7 +12,7 @@ from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
-from bathypod import __version__
+from bathypod import __version__, report
 from bathypod.base.errors import InputError
 from bathypod.control.bellows_estimator import BellowsEstimator
 from bathypod.control.monitor import StabilityMonitor
@@ -155,6 +155,15 @@ def test_a_walk_that_is_interrupted_leaves_a_whole_bag(tmp_path):
     bag = Bag(tmp_path)
     assert (bag.damage, bag.topics["/joint_commands"].count) == ([], 10)
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"metadata.yaml", "walk.mcap"}
+
+
+def test_a_walk_to_goals_stores_them_in_place_of_a_command_and_can_be_reported(tmp_path):
+    walk("motor", goto=[(1, 0), (1, -2)], duration=0.5, out=tmp_path, plot_format=None)
+    bag = Bag(tmp_path)
+    points = [each.pose.position for each in bag.decode(bag.topics["/plan"].last).poses]
+    assert [(point.x, point.y) for point in points] == [(1, 0), (1, -2)]
+    assert "/cmd_vel" not in bag.topics
+    assert [problem.code for problem in report(tmp_path).problems] == ["not_at_goal"]
 
 
 def test_a_replay_gets_the_recorded_robot_and_none_of_its_orders(walked, tmp_path):

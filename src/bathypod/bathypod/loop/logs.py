@@ -135,10 +135,10 @@ class SupplyLog(_Log):
         inside, at_work = piece.group("pressure") + piece["ambient_pressure"][:, None], self._settled(piece)
         self._working = max(self._working, inside[at_work].max(initial=0.0))
         feed = np.minimum(piece["supply_pressure"] + ATMOSPHERE, self._supply)
-        starved = (piece.group("saturated") * (inside > _NEARLY * feed[:, None])).any(axis=1)
+        starved = (piece.group("saturated") * (inside > _NEARLY * feed[:, None])).sum(axis=1) > 0
         if starved.any():
             self._starved_at = piece["time"][starved][-1]
-            self._starved_at_work |= starved[at_work].any()
+            self._starved_at_work |= bool(starved[at_work].any())
             self._ambient = piece["ambient_pressure"][starved].max()
             self._drained |= feed[starved].min() < _NEARLY * self._supply
 

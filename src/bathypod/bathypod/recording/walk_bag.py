@@ -168,7 +168,7 @@ class BagRecorder:
 
     def _link_fields(self, angles: Array) -> dict[str, Array]:
         """Move each joint's child along or about its axis, from where it is at an angle of zero."""
-        skeleton, fields = self._loop.robot.skeleton, {}
+        skeleton, fields = self._loop.robot.skeleton, dict[str, Array]()
         at_zero = skeleton.joint_placements(np.zeros(angles.shape[1]), moving=True)
         for index, (_, child, placement) in enumerate(at_zero):
             body = skeleton.bodies[number := skeleton.links[child].body]
@@ -186,11 +186,14 @@ class BagRecorder:
             return
         write, (given, targets, *_) = self._write, self._commands[REQUESTS]
         ticks = _due(times, lambda time: monitor.is_due("", time))
-        known = np.hstack([self._sensed(name, ticks) for name in ("positions", "muscle_pressures")])
-        if not len(ticks := ticks[np.isfinite(known).all(axis=1)]):
+        angles, pressures = self._sensed("positions", ticks), self._sensed("muscle_pressures", ticks)
+        if not (known := np.isfinite(np.c_[angles, pressures]).all(axis=1)).any():
             return
-        sensed = (self._sensed(name, ticks) for name in ("positions", "muscle_pressures", "orientation"))
-        verdicts = monitor.review(times[ticks], *sensed, np.where(given[ticks, :1], targets[ticks], np.nan))
+        ticks, angles, pressures = ticks[known], angles[known], pressures[known]
+        postures = np.where(given[ticks, :1], targets[ticks], np.nan)
+        verdicts = monitor.review(
+            times[ticks], angles, pressures, self._sensed("orientation", ticks), postures
+        )
         for time, statuses in zip(times[ticks].tolist(), verdicts, strict=True):
             self._keep(write.chain_diagnostics(write.stamp(time), time, "/stability_monitor", statuses), time)
         for rows in _alike(tuple(map(_template_key, statuses)) for statuses in verdicts):
@@ -258,7 +261,7 @@ def _template_key(status: ChainStatus) -> Hashable:
 
 
 def _chain_fields(verdicts: Sequence[Sequence[ChainStatus]]) -> dict[str, Array]:
-    fields = {}
+    fields: dict[str, Array] = {}
     for index, statuses in enumerate(zip(*verdicts, strict=True)):
         if found := [status.assessment for status in statuses if status.assessment]:
             signs, log10 = np.array([(each.minors.signs, each.minors.log10) for each in found]).swapaxes(0, 1)

@@ -174,7 +174,7 @@ class BagWriter:
         start, builder = self._file.tell(), RecordBuilder()
         for part in parts:
             part.write(builder)
-        self._file.write(builder.end())
+        self._file.write(builder.end())  # type: ignore[no-untyped-call]
         return start
 
 

@@ -75,9 +75,8 @@ class _Canvas:
         seen = quads @ _CAMERA
         order = np.argsort(seen[:, :, 2].mean(axis=1))
         if len(order := order[normals[order] @ _TOWARDS > 0]):
-            self.polygons(
-                seen[order, :, :2], colours[order] * (0.62 + 0.38 * normals[order] @ _LIGHT)[:, None]
-            )
+            light = 0.62 + 0.38 * normals[order] @ _LIGHT
+            self.polygons(seen[order, :, :2], colours[order] * light[:, None])
 
 
 class _Scene:
@@ -105,8 +104,8 @@ class _Scene:
 
         grid, brightness = self._scenery.seabed(place, self._size / 12, reach=16, square=2)
         canvas.solids(grid_quads(grid), SAND * brightness.reshape(-1, 1))
-        for arrow in self._scenery.current(place[:2] - (0.6 * self._size, 0.0), self._height, time):
-            _draw_arrow(canvas, *(arrow @ _CAMERA)[:, :2], self._size / 60)
+        for tail, head in self._scenery.current(place[:2] - (0.6 * self._size, 0.0), self._height, time):
+            _draw_arrow(canvas, tail @ _CAMERA[:, :2], head @ _CAMERA[:, :2], self._size / 60)
         quads, colours = self._robot_quads(row, rotation)
         canvas.solids(place + quads, colours)
         canvas.line((self._tether[row] @ _CAMERA)[:, :2], TETHER, 5)
@@ -127,11 +126,8 @@ class _Scene:
 
     def _section(self, row: int) -> Image.Image:
         """Show the whole depth from the side, along x, since the surface is out of the camera's sight."""
-        (x, y, z), water, depth = (
-            self._places[row],
-            self._robot.settings.water,
-            self._robot.settings.start_depth,
-        )
+        (x, y, z), settings = self._places[row], self._robot.settings
+        water, depth = settings.water, settings.start_depth
         seen, margin = np.r_[self._places[:, 0], self._tether[..., 0].ravel()], 1.5 * depth + self._size
         along = np.linspace(seen.min() - margin, seen.max() + margin, 60)
         ground = seabed_heights(self._scenery.sea, along, 0 * along + y)
@@ -139,11 +135,10 @@ class _Scene:
         bottom, top = ground.min() - 0.1 * depth - 0.01, water.depth + water.waves.height + 0.1 * depth
         canvas = _Canvas((392, 180), "#d8ecf5", (along[0], bottom), (along[-1], top))
         layers = [np.c_[[*along, along[-1], along[0]], [*each, bottom, bottom]] for each in (surface, ground)]
-        canvas.polygons(np.array(layers), [(0.18, 0.5, 0.65), SAND])
+        canvas.polygons(np.array(layers), np.array([(0.18, 0.5, 0.65), SAND]))
         canvas.line(self._tether[row, :, ::2], TETHER, 3)
-        canvas.draw.rectangle(
-            (canvas.pixels((x, z)) + np.array([[-5], [5]])).ravel().tolist(), _packed(_BODY)
-        )
+        marker = canvas.pixels((x, z)) + np.array([[-5], [5]])
+        canvas.draw.rectangle(marker.ravel().tolist(), _packed(_BODY))
         return canvas.image
 
     def _robot_quads(self, row: int, rotation: Array) -> tuple[Array, Array]:

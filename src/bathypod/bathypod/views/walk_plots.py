@@ -51,9 +51,8 @@ def _path(robot: Robot, series: Series) -> Figure:
     axes.plot(x[0], y[0], "o", label="start")
     axes.plot(x[-1], y[-1], "s", label=f"at {series['time'][-1]:.0f} s")
     if robot.settings.tether:
-        axes.plot(
-            *series.group("tether")[-1].reshape(-1, 3).T[:2], "C3", linewidth=1, label="tether, at the end"
-        )
+        tether = series.group("tether")[-1]
+        axes.plot(tether[0::3], tether[1::3], "C3", linewidth=1, label="tether, at the end")
     if site := robot.settings.site:
         low, high = axes.dataLim.get_points()
         for level, line in site.as_survey().contours(low, high, site.base):
@@ -99,9 +98,8 @@ def _tracking(robot: Robot, series: Series) -> Figure:
         axes.plot(series["time"], target, "k--", linewidth=1, label="target")
         axes.plot(series["time"], angle, label="true")
         error = np.sqrt(np.mean((angle[1:] - target[:-1]) ** 2))  # A target applies from the next tick.
-        axes.set_title(
-            f"{name}: RMS error {error:.3f} {unit}" if np.isfinite(error) else name, fontsize="medium"
-        )
+        title = f"{name}: RMS error {error:.3f} {unit}" if np.isfinite(error) else name
+        axes.set_title(title, fontsize="medium")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     figure.supxlabel("time (s)")
     return figure
@@ -122,10 +120,8 @@ def muscles_figure(robot: Robot, recent: Series, whole: Series) -> Figure:
     muscles = robot.muscles
     figure = Figure(figsize=(13, 0.7 + 1.7 * len(robot.chains)))
     rows = figure.subplots(len(robot.chains), 2, sharex="col", squeeze=False, width_ratios=(3, 2))
-    for (left, right), chain, margins in zip(
-        rows, robot.chains.values(), whole.group("margin").T, strict=True
-    ):
-        channels = chain.channels
+    for (left, right), chain in zip(rows, robot.chains.values(), strict=True):
+        channels, margins = chain.channels, whole[f"margin.{chain.name}"]
         lines = left.plot(recent["time"], recent.group("pressure")[:, channels] / 1e5, linewidth=1)
         left.set(ylabel="bar", ylim=(0, 1.05 * muscles.max_pressures.max() / 1e5))
         left.set_title(f"{chain.name}: pressures", fontsize="medium")

@@ -118,7 +118,7 @@ class Digest:
             note_least(self.least_margins, active, "monitor_margin")
         for joint in groups.get("tracking_error", ()):
             for _, _, errors in _known(active, [f"tracking_error.{joint}"]):
-                self.errors[joint] += errors @ errors, len(errors)
+                self.errors[joint] += np.array([errors @ errors, len(errors)])
         if "foot_force" in groups:
             forces = piece.group("foot_force")
             greatest = np.fmax.accumulate(np.fmax.reduce(forces, axis=1, initial=self._greatest_force))

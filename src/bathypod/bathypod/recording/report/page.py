@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -37,15 +37,11 @@ class PagePart(NamedTuple):
 
 def render_page(run: RunMeasures, other: Comparison | None) -> str:
     """Return the page of one run, or of two overlaid."""
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["yaml"] = partial(yaml.safe_dump, sort_keys=False, default_flow_style=None)
     runs = [run, other] if other else [run]
     units = {label: f" ({unit})" if unit else "" for each in runs[::-1] for label, unit, _ in each.rows()}
     found = [{label + units[label]: value for label, _, value in each.rows()} for each in runs]
     sections = _Sections([each.digest for each in runs], other.differences if other else ())
-    return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
+    return _template().render(
         version=__version__,
         runs=runs,
         names=[each.digest.run.bag.path.resolve().name for each in runs],
@@ -55,6 +51,17 @@ def render_page(run: RunMeasures, other: Comparison | None) -> str:
         width=charts.WIDTH,
         height=charts.HEIGHT,
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["yaml"] = partial(
+        yaml.dump, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None
+    )
+    return environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
 
 
 def _table(corner: str, heading: str, columns: Sequence[Mapping[str, float]]) -> list[list[str]]:
@@ -127,11 +134,12 @@ class _Sections:
 
     def _gait(self) -> list[Chart]:
         tracks = [
-            (style, *(digest.signals[axis].outline().mean for axis in "xy"))
+            (style, digest.signals["x"].outline().mean, digest.signals["y"].outline().mean)
             for style, digest in self._styled
             if {"x", "y"} <= digest.signals.keys()
         ]
-        found = [self._map(whole)] if (whole := [(s, x, y) for s, x, y in tracks if len(x) == len(y)]) else []
+        whole = [(style, x, y) for style, x, y in tracks if len(x) == len(y)]
+        found = [self._map(whole)] if whole else []
         found += self._one("speed", "doppler_log.x", "odom.vx", pale="command.vx")
         found += self._one("yaw rate", "odom.wz", pale="command.wz")
         sideways = filter(None, (digest.signals.get("command.vy") for digest in self._digests))
