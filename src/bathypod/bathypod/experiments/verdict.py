@@ -16,10 +16,8 @@ from bathypod.loop.logs import named
 from bathypod.loop.mileage import Means
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import crossed_joints
+from bathypod.robot.skeleton import ON_A_STOP
 from bathypod.sea.waves import RAMP_PERIODS
-
-_ON_A_STOP = 0.02
-"""A joint within this many radians of a limit rests on it."""
 
 
 def walk_problems(run: WalkRun) -> list[Problem]:
@@ -63,7 +61,7 @@ def _why_down(robot: Robot, angles: Array, pressures: Array) -> str:
     if not off.any():
         return "its joints are at their targets, so the `stand` pose does not hold it up"
     where = f"up to {errors.max():.2f} rad from their targets"
-    if (stopped := off & (np.minimum(angles - limits["lower"], limits["upper"] - angles) < _ON_A_STOP)).any():
+    if (stopped := off & (np.minimum(angles - limits["lower"], limits["upper"] - angles) < ON_A_STOP)).any():
         off, where = stopped, "on their stops"
     full = pressures[: len(muscles.max_pressures)] > 0.97 * muscles.max_pressures
     spent = [

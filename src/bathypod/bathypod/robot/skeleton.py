@@ -28,6 +28,9 @@ from bathypod.settings.model import Axes
 from bathypod.water.hull import Declared
 from bathypod.water.shapes import Solid
 
+ON_A_STOP = 0.03
+"""A joint within this many radians of a limit rests on it. The gate and a walk's verdict must agree on that."""
+
 
 class Joint(TypedDict):
     """A joint's limits, which are infinite where the URDF gives none, and its losses."""

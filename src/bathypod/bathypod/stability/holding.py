@@ -14,7 +14,7 @@ import scipy  # Its parts load on first use.
 
 from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array, Indices
-from bathypod.stability.samples import Samples
+from bathypod.stability.samples import PressureSamples
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import Range, acting_channels, stable_ranges
 
@@ -88,7 +88,7 @@ class _Search:
         statics, ratings = self.statics, self.statics.robot.muscles.max_pressures
         spreads = reach * ratings * self.free
         highs = np.minimum(self.pressures + spreads, ratings)
-        samples = Samples(statics, self.pressures - spreads, highs, count)
+        samples = PressureSamples(statics, self.pressures - spreads, highs, count)
         # The unknowns are each sample's weight in its channel's blend, and then the margin.
         (channels, width), size = samples.pressures.shape, samples.pressures.size
         cost, limits = np.r_[np.zeros(size), -1.0], [(0, 1)] * size + [(None, None)]

@@ -11,7 +11,7 @@ from bathypod.stability.statics import MuscleGeometry, Statics
 _BISECTIONS = 24
 
 
-class Samples:
+class PressureSamples:
     """A chain's m muscles at k pressures of each of its c channels, between `lows` and `highs` of all the robot's."""
 
     def __init__(self, statics: Statics, lows: Array, highs: Array, count: int) -> None:

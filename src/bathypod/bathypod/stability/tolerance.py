@@ -7,7 +7,7 @@ import scipy  # Its parts load on first use.
 
 from bathypod.base.records import Array
 from bathypod.muscle.laws import tension
-from bathypod.stability.samples import Samples
+from bathypod.stability.samples import PressureSamples
 from bathypod.stability.statics import Statics
 
 _SAMPLES = 9
@@ -68,7 +68,7 @@ def worst_case(statics: Statics, pressures: Array, spreads: Array | float, fract
     The corners are too many to try. Along one direction, though, each channel's worst case is independent of the rest.
     So from several starts, choose the worst for a direction, take that case's softest direction, and repeat.
     """
-    samples = Samples(statics, pressures - spreads, pressures + spreads, _SAMPLES)
+    samples = PressureSamples(statics, pressures - spreads, pressures + spreads, _SAMPLES)
     floor = np.linalg.eigh(_hessian_floor(statics, pressures, samples, fraction))
     nominal = np.linalg.eigh(statics.at(pressures).hessian)
     scattered = np.random.default_rng(0).normal(size=(len(statics.chain.joints), _MAX_STARTS))
@@ -93,7 +93,9 @@ def worst_case(statics: Statics, pressures: Array, spreads: Array | float, fract
     return WorstCase(margin, min(float(floor.eigenvalues[0]), margin), statics.named(found), by_name)
 
 
-def _hessian_floor(statics: Statics, nominal: Array, samples: Samples, force_fraction: float) -> Array:
+def _hessian_floor(
+    statics: Statics, nominal: Array, samples: PressureSamples, force_fraction: float
+) -> Array:
     """Return a matrix that is softer in every direction than any Hessian within the tolerances."""
     total = statics.passive_hessian.copy()
     for muscle, pulls in zip(statics.muscles, samples.pulls, strict=True):

@@ -13,6 +13,7 @@ from bathypod.devices.signals import credible_angles, measured_joints
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.names import find_joint
+from bathypod.robot.skeleton import ON_A_STOP
 from bathypod.settings.devices import MotorGains
 
 
@@ -46,7 +47,7 @@ class WatchedJoint(TypedDict):
 SOUND, FAR, DEAD, STUCK, FROZEN, JUMPED = range(6)
 """From `STUCK` on, a failure may be the encoder's."""
 
-_FROZEN_TIME, _DOUBT_TIME, _ON_A_STOP = 1.0, 2.0, 0.03
+_FROZEN_TIME, _DOUBT_TIME = 1.0, 2.0
 _JITTERY = 0.3
 """An encoder that never repeats a reading, and reverses at more than this share of its ticks, has noise of its own."""
 
@@ -134,7 +135,7 @@ def _limits(robot: Robot) -> Records[WatchedJoint]:
     other[[joint for leg in robot.legs for joint in leg.joints if not settings.fixed_base]] = False
     joints["band"][other], joints["travel"][other], joints["reach"][other] = 0.0, 0.08, 0.25
     joints["jump"] = np.where(other, np.inf, joints["reach"] / 2)  # A chain that folds is that quick.
-    stops, clearance = robot.skeleton.joints[other], _ON_A_STOP if settings.controller.guard else -np.inf
+    stops, clearance = robot.skeleton.joints[other], ON_A_STOP if settings.controller.guard else -np.inf
     joints["excused"][other] = np.c_[stops["lower"] + clearance, stops["upper"] - clearance]
     joints["far_time"][other] = 1.5
     joints["patience"][other] += 0.3 * settings.controller.ramp_time
