@@ -15,12 +15,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bathypod.base.linking import Kernel, Program
+from bathypod.base.linking import Kernel, LinkedProgram
 from bathypod.base.packing import pack
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PROGRAMS: dict[object, Program] = {}
+_PROGRAMS: dict[object, LinkedProgram] = {}
 
 
 def kernel(function: Function) -> Function:
@@ -57,7 +57,7 @@ class Bound(partial[Any]):
     arguments: tuple[object, ...]
     then: tuple[float, ...]
     nogil: bool
-    program: Program
+    program: LinkedProgram
     memory: tuple[object, ...]
 
     def __deepcopy__(self, _: object) -> "Bound":

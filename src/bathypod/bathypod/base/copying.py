@@ -51,13 +51,8 @@ class _Writer(pickle.Pickler):
             return partial(bind, thing.kernel, then=thing.then, nogil=thing.nogil), thing.arguments
         if isinstance(thing, FunctionType):
             self.ready[id(thing.__globals__)] = thing.__globals__, thing.__globals__
-            return FunctionType, (
-                thing.__code__,
-                thing.__globals__,
-                None,
-                thing.__defaults__,
-                thing.__closure__,
-            )
+            parts = thing.__code__, thing.__globals__, None, thing.__defaults__, thing.__closure__
+            return FunctionType, parts
         if isinstance(thing, CellType):
             return CellType, (), (None, {"cell_contents": thing.cell_contents})
         return NotImplemented
@@ -74,9 +69,8 @@ class _Writer(pickle.Pickler):
         start, end = byte_bounds(owner)
         if start not in self._memory:
             self._memory[start] = np.frombuffer(ctypes.string_at(start, end - start), np.uint8).copy()
-        view = np.ndarray(
-            array.shape, array.dtype, self._memory[start], array.ctypes.data - start, array.strides
-        )
+        offset = array.ctypes.data - start
+        view = np.ndarray(array.shape, array.dtype, self._memory[start], offset, array.strides)
         view.flags.writeable = array.flags.writeable
         return view
 

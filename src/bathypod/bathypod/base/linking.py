@@ -1,8 +1,8 @@
 """Turns kernels into machine code in two steps, as a C compiler does with link-time optimisation.
 
 Numba would optimise each function, give it machine code and a wrapper for Python, and then do all that again inside
-each of its callers. Here a kernel is only lowered, to a `Part`. Whatever Python calls is a `Program`, which links its
-parts, and alone is optimised and given machine code.
+each of its callers. Here a kernel is only lowered, to a `Part`. Whatever Python calls is a `LinkedProgram`, which
+links its parts, and alone is optimised and given machine code.
 
 This uses inner parts of Numba, so its version is bounded, and test_compiled.py would notice a change.
 """
@@ -34,7 +34,7 @@ _OPTIONS = {"nopython": True, "error_model": "numpy", "forceinline": False, "fas
 """Numba would take any that is left out from whichever function first calls the kernel."""
 
 
-class Program(NamedTuple):
+class LinkedProgram(NamedTuple):
     """Machine code that is ready to run."""
 
     entry_point: Callable[..., Any]
@@ -79,7 +79,9 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
             self.targetctx.insert_user_function(part, part.description, [part])
         return self._parts[arguments]
 
-    def program(self, fixed: tuple[Any, ...] | None, rest: tuple[Any, ...], nogil: bool = False) -> Program:
+    def program(
+        self, fixed: tuple[Any, ...] | None, rest: tuple[Any, ...], nogil: bool = False
+    ) -> LinkedProgram:
         """Link and load it. It takes the address where `pack` put any `fixed` arguments, and then the `rest`."""
         with global_compiler_lock:
             rtsys.initialize(self.targetctx)
@@ -157,8 +159,15 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         return [library for library in libraries if isinstance(library, Part)], self._final_module
 
 
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """Numba compares its flags at every operator that it types, and listing their defaults took a tenth of the time."""
+
+    def values(self) -> dict[str, Any]:
+        return self._values
+
+
 def _lower(kernel: Kernel, name: str, arguments: tuple[Any, ...]) -> Part:
-    context, flags = kernel.targetctx, compiler.Flags()
+    context, flags = kernel.targetctx, _Flags()
     cpu_target.options.parse_as_flags(flags, kernel.targetoptions)
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     library = _Library(context.codegen(), name)
@@ -244,7 +253,7 @@ _LOADED: list[object] = []
 """What machine code refers to, which must outlive it."""
 
 
-def _load(machine_code: bytes, entry: Any, environment: Any, used: dict[str, Any]) -> Program:
+def _load(machine_code: bytes, entry: Any, environment: Any, used: dict[str, Any]) -> LinkedProgram:
     generator = cpu_target.target_context.codegen()
     engine = generator._engine._ee
     if not engine.get_function_address(entry.mangled_name):
@@ -256,4 +265,4 @@ def _load(machine_code: bytes, entry: Any, environment: Any, used: dict[str, Any
     wrapper = engine.get_function_address(entry.llvm_cpython_wrapper_name)
     entry_point = _dynfunc.make_function(entry.lookup_module(), entry.qualname, "", wrapper, environment, ())
     signature = typing.signature(entry.restype, *entry.argtypes)
-    return Program(entry_point, engine.get_function_address(entry.mangled_name), signature)
+    return LinkedProgram(entry_point, engine.get_function_address(entry.mangled_name), signature)

@@ -26,7 +26,7 @@ def pack(value: object) -> bytes:
     if isinstance(value, tuple):
         return b"".join(map(pack, value))
     if isinstance(value, np.void):
-        return struct.pack("q", value.__array_interface__["data"][0])
+        return struct.pack("q", np.asarray(value).ctypes.data)
     if isinstance(value, int | float | np.number | np.bool_ | None):
         return np.array(0 if value is None else value).tobytes().ljust(_WORD, b"\0")
     raise TypeError(f"a kernel takes numbers, arrays, records and tuples of them, not {value!r}")
@@ -64,9 +64,7 @@ def unpack(context: Any, builder: Any, kinds: Any, address: Any, index: int) -> 
         members = [unpack(context, builder, kind, address, each) for each in range(len(kind))]
         return context.make_tuple(builder, kind, members)
     value = builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()))
-    value.set_metadata(
-        "invariant.load", builder.module.add_metadata([])
-    )  # So it is read once, before a loop.
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # It is read once, before a loop.
     return value
 
 
@@ -84,9 +82,8 @@ def _size(kind: Any) -> int:
 @lower_getattr_generic(_Packed)  # type: ignore[untyped-decorator]
 def _member(context: Any, builder: Any, kind: _Packed, address: Any, name: str) -> Any:
     index = kind.fields.index(name)
-    return imputils.impl_ret_borrowed(
-        context, builder, kind[index], unpack(context, builder, kind, address, index)
-    )
+    member = unpack(context, builder, kind, address, index)
+    return imputils.impl_ret_borrowed(context, builder, kind[index], member)
 
 
 @lower_builtin("static_getitem", _Packed, types.IntegerLiteral)  # type: ignore[untyped-decorator]

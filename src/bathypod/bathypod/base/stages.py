@@ -23,32 +23,27 @@ def run_once(stages: Sequence[Stage]) -> None:
             python()
 
 
-def repeater(stages: Sequence[Stage], is_over: Bound) -> Callable[[], None]:
-    """Return what repeats the stages until `is_over`. Between kernels it needs no Python, so other threads may run."""
-    return _Repeater(stages, is_over)
+def repeater(stages: Sequence[Stage], is_over: Bound | None = None) -> Callable[[], None]:
+    """Return what runs the stages, once or until `is_over`. Other threads may run until it needs Python."""
+    stages, running = [*stages, Stage(is_over)], np.zeros(1, np.int64)
+    run_from = bind(_run_from, [stage.kernel for stage in stages], running, then=(0,), nogil=True)
 
-
-class _Repeater:
-    def __init__(self, stages: Sequence[Stage], is_over: Bound) -> None:
-        self._stages, self._at = [*stages, Stage(is_over)], np.zeros(1, np.int64)
-        kernels = [stage.kernel for stage in self._stages]
-        self._run_from = bind(_run_from, kernels, self._at, then=(0,), nogil=True)
-
-    def __call__(self) -> None:
-        at, stages, run_from = -1, self._stages, self._run_from
+    def run() -> None:
+        at = -1
         while True:
             try:
                 at = run_from(at + 1)
             except Exception as error:  # Compiled code leaves no traceback.
-                if culprit := stages[self._at[0]].kernel:
-                    error.add_note(
-                        f"It was raised in {culprit.kernel.__name__}. NUMBA_DISABLE_JIT=1 shows the line."
-                    )
+                if culprit := stages[running[0]].kernel:
+                    name = culprit.kernel.__name__
+                    error.add_note(f"It was raised in {name}. NUMBA_DISABLE_JIT=1 shows the line.")
                 raise
             if at == len(stages) - 1:
                 return
             if python := stages[at].python:
                 python()
+
+    return run
 
 
 @kernel

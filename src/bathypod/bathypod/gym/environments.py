@@ -17,10 +17,11 @@ from gymnasium.vector.utils import batch_space
 from bathypod.base.copying import working_copy
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Mask, zeros
+from bathypod.base.stages import repeater
 from bathypod.experiments.walk import check_walk
 from bathypod.gym.standing import LONGEST_START, Standing
 from bathypod.gym.task import Task
-from bathypod.gym.walker import BOUND, Episode, Values, Walker, in_one_call, leg_joints, observation_size
+from bathypod.gym.walker import BOUND, Episode, Values, Walker, leg_joints, observation_size
 from bathypod.robot.description import Robot
 
 EPISODE_STEPS = 1000
@@ -67,14 +68,8 @@ class WalkEnv(gymnasium.Env[Values, Values]):
         batch = self._batch
         batch.take(action, batch.actions.shape[1:])
         batch.run(steps=True)
-        episode, info = batch.episodes[0], batch.info(0)
-        return (
-            batch.observations[0].copy(),
-            float(episode["reward"]),
-            bool(episode["terminated"]),
-            False,
-            info,
-        )
+        reward, terminated = batch.episodes["reward"].item(), batch.episodes["terminated"].item()
+        return batch.observations[0].copy(), reward, terminated, False, batch.info(0)
 
 
 class WalkVectorEnv(VectorEnv[Values, Values, Any]):
@@ -188,9 +183,8 @@ class _Batch:
             raise gymnasium.error.ResetNeeded("call reset before the first step")
         given = np.asarray(actions)
         if given.shape != shape or given.dtype.kind not in "fiu" or np.isnan(given).any():
-            raise InputError(
-                f"an action is {' by '.join(map(str, shape))} numbers from -1 to 1, not {actions}"
-            )
+            size = " by ".join(map(str, shape))
+            raise InputError(f"an action is {size} numbers from -1 to 1, not {actions}")
         self.actions[:] = given
 
     def run(self, steps: bool) -> None:
@@ -227,7 +221,7 @@ class _Share:
                 elif steps:
                     walker.step()
         elif steps:
-            self._step = self._step or in_one_call([stage for each in self._walkers for stage in each.stages])
+            self._step = self._step or repeater([stage for each in self._walkers for stage in each.stages])
             self._step()
 
 

@@ -1,7 +1,7 @@
 """One robot of an environment: how its episode starts, and the stages of its step."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
@@ -122,13 +122,8 @@ class Walker:
         self.is_fresh = False
 
     def _wire(self, standing: Standing) -> None:
-        policy, robot, simulator, track = (
-            self._policy,
-            self.robot,
-            standing.simulator,
-            standing.odometer.track,
-        )
-        bus, body = simulator.bus, simulator.truth.body
+        policy, robot, simulator = self._policy, self.robot, standing.simulator
+        bus, body, track = simulator.bus, simulator.truth.body, standing.odometer.track
         margins = np.full(len(robot.chains) if robot.muscles.names else 0, math.inf)
         has_log, ratings = self._task.robot.settings.sensors.velocity, robot.muscles.max_pressures
         self._observing = [*simulator.sensing(), Stage(bind(_observe, policy, bus.sensors, has_log, ratings))]
@@ -143,7 +138,7 @@ class Walker:
             Stage(bind(_judge, policy.episodes, bus, body, track, margins)),
             *self._observing,
         ]
-        self.step = in_one_call(self.stages)
+        self.step = repeater(self.stages)
 
     def _on_the_map(self, function: Callable[[], object]) -> None:
         """Call a function. The edge of the map ends only this robot's episode."""
@@ -151,16 +146,6 @@ class Walker:
             function()
         except OffMapError:
             self._policy.episodes["off_map"] = True
-
-
-def in_one_call(stages: Sequence[Stage]) -> Callable[[], None]:
-    """Return what runs the stages once, passing from kernel to kernel without Python."""
-    return repeater(stages, bind(_is_done, True))
-
-
-@kernel
-def _is_done(answer: bool) -> bool:
-    return answer
 
 
 @kernel
@@ -189,9 +174,8 @@ def _judge(
     speed = episode["speed"] = (track["distance"] - episode["distance"]) / duration
     sideways = (track["sideways"] - episode["sideways"]) / duration
     turn = (body["rpy"][2] - episode["heading"]) / duration
-    missed = math.hypot(speed - episode["forward"], sideways) / max(
-        abs(episode["forward"]), _LEAST_SPEED_ERROR
-    )
+    allowed = max(abs(episode["forward"]), _LEAST_SPEED_ERROR)
+    missed = math.hypot(speed - episode["forward"], sideways) / allowed
     episode["reward"] = (
         math.exp(-(missed**2))
         + _TURN_REWARD * math.exp(-(((turn - episode["turn"]) / _TURN_ERROR) ** 2))
