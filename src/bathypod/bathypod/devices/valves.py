@@ -130,10 +130,10 @@ def _regulator_flow(
     if not excess > 0:
         return 0.0, 0.0
     way, lag = (1.0, valve["fill_lag"]) if command > pressure else (-1.0, valve["vent_lag"])
-    # With no hose it would pass `unhindered`, and it passes nothing once its own end is at the command.
-    unhindered = capacity * excess * settled_share(dt, lag) / dt
-    squares = excess * (2 * inside + way * excess)
-    return way, hose_flow(valve["hose_linear"] + squares / unhindered, valve["hose_quadratic"], squares)
+    # With no hose it would pass capacity * excess / time, and it passes nothing once its own end is at the command.
+    both_ends = 2 * inside + way * excess
+    resistance = both_ends * _settling_time(dt, lag) / capacity
+    return way, hose_flow(valve["hose_linear"] + resistance, valve["hose_quadratic"], excess * both_ends)
 
 
 @kernel
@@ -147,7 +147,6 @@ def _through_bore(valve: ValveSpec, way: float, inside: float, beyond: float, in
 
 
 @kernel
-def settled_share(dt: float, lag: float) -> float:
-    """Returns 1 - exp(-dt / lag), to third order and never above 1."""
-    x = dt / lag
-    return 1 - 1 / (1 + x * (1 + x * (1 / 2 + x / 6)))
+def _settling_time(dt: float, lag: float) -> float:
+    """Returns dt / (1 - exp(-dt / lag)), to third order and never under `dt`."""
+    return dt + lag**3 / (lag * (lag + dt / 2) + dt * dt * (1 / 6))

@@ -42,8 +42,8 @@ def stored_air(pressure: float, volume: float) -> float:
 @inlined
 def flow(conductance: float, critical_ratio: float, upstream: float, downstream: float) -> float:
     """Follows ISO 6358: C p1 while p2 / p1 is under the critical ratio b, and then a quarter of an ellipse."""
-    subsonic = max(downstream / upstream - critical_ratio, 0.0) / (1 - critical_ratio)
-    return conductance * upstream * math.sqrt(max(1 - subsonic * subsonic, 0.0))
+    subsonic = max(downstream - critical_ratio * upstream, 0.0) / (1 - critical_ratio)
+    return conductance * math.sqrt(max((upstream - subsonic) * (upstream + subsonic), 0.0))
 
 
 def conductance_of(nominal_flow: float, critical_ratio: float) -> float:

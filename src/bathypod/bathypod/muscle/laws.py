@@ -119,13 +119,16 @@ def is_overstretched(muscle: Muscle, length: float) -> bool:
     return -contraction(muscle, length) > muscle["max_stretch"] + _ROUNDING
 
 
-@kernel
+@inlined
 def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
     """Return the volume inside the braid, in m^3: the air that it holds, and the water that it displaces.
 
     A slack muscle sags, and keeps the shape that it has with no load.
     """
-    own_length = 1 - min(contraction(muscle, length), max(free_contraction(muscle, pressure), 0.0))
+    now = contraction(muscle, length)
+    own_length = 1 - (
+        now if is_taut(muscle, now, pressure) else min(now, max(free_contraction(muscle, pressure), 0.0))
+    )
     section = muscle["braid_area"] * max(1 - muscle["braid_cosine_squared"] * own_length**2, 0.0)
     return section * own_length * muscle["rest_length"]
 
@@ -182,12 +185,19 @@ def least_force(muscle: Muscle, pressure: float) -> float:
 
 
 @inlined
+def is_taut(muscle: Muscle, contracted: float, pressure: float) -> bool:
+    """Say whether it pulls at this contraction."""
+    # At no pressure every coefficient may vanish, and their limit decides.
+    a, b, c = _polynomial(muscle, max(pressure, _ROUNDING))[0]
+    nudged = contracted + _ROUNDING
+    return not (a + (b + c * nudged) * nudged <= 0 or b + 2 * c * contracted >= 0)
+
+
+@inlined
 def _if_taut(muscle: Muscle, polynomial: Vector, length: float, pressure: float) -> tuple[float, float]:
     """Return a polynomial's value and its derivative by length, or zeros if the muscle is slack."""
     now = contraction(muscle, length)
-    # At no pressure every coefficient may vanish, and their limit decides.
-    a, b, c = _polynomial(muscle, max(pressure, _ROUNDING))[0]
-    if a + (b + c * (now + _ROUNDING)) * (now + _ROUNDING) <= 0 or b + 2 * c * now >= 0:
+    if not is_taut(muscle, now, pressure):
         return 0.0, 0.0
     a, b, c = polynomial
     return a + (b + c * now) * now, -(b + 2 * c * now) / muscle["rest_length"]

@@ -11,7 +11,7 @@ from typing import Annotated, TypeAlias, TypedDict
 
 import numpy as np
 
-from bathypod.base.compiled import inlined, kernel
+from bathypod.base.compiled import fused, inlined, kernel
 from bathypod.base.records import Array, Array3, Records, zeros
 from bathypod.base.vectors import (
     ZERO,
@@ -40,9 +40,11 @@ from bathypod.water.hull import Hull
 Inertia: TypeAlias = tuple[Matrix, Matrix, Matrix]
 
 NO_MATRIX: Matrix = (ZERO, ZERO, ZERO)
+ROOT_DOFS = 6
+"""A free root's degrees of freedom. They lead to all others, so a walk to the root ends in a loop that unrolls."""
 
 
-class Motion(TypedDict):
+class BodyMotion(TypedDict):
     velocity: Array3
     spin: Array3
     acceleration: Array3  # With spin_rate: what it has while no degree of freedom accelerates.
@@ -68,7 +70,7 @@ class Dof(MotionSubspace):
 
 
 def dof_records(bodies: Records[Body], floating: bool) -> Records[Dof]:
-    parents, root_count = bodies["parent"][1:], 6 if floating else 0
+    parents, root_count = bodies["parent"][1:], ROOT_DOFS if floating else 0
     dofs = zeros(Dof, root_count + len(parents))
     dofs["parent"] = np.concatenate([np.arange(root_count), root_count + parents]) - 1
     dofs["body"][root_count:] = 1 + np.arange(len(parents))
@@ -81,12 +83,12 @@ def mass_matrix(robot: Robot, angles: Array, floating: bool = False, wet: float 
     """Returns the mass matrix over its degrees of freedom, with this share of its added mass."""
     bodies = robot.skeleton.bodies
     dofs, frames = dof_records(bodies, floating), body_frames(bodies, angles)
-    motions, mass = zeros(Motion, len(bodies)), np.zeros((len(dofs), len(dofs)))
+    motions, mass = zeros(BodyMotion, len(bodies)), np.zeros((len(dofs), len(dofs)))
     add_masses(bodies, robot.hulls, np.full(len(robot.hulls), wet), motions)
     propagate_motion(bodies, frames, dofs, motions)
     apply_inertia(frames, motions)
     gather(bodies, motions, dofs, mass)
-    return mass + np.tril(mass, -1).T
+    return np.tril(mass) + np.tril(mass, -1).T
 
 
 @inlined
@@ -150,7 +152,7 @@ def _plus(m: Matrix, n: Matrix) -> Matrix:
 
 @inlined
 def propagate_motion(
-    bodies: Records[Body], frames: Records[Frame], dofs: Records[Dof], motions: Records[Motion]
+    bodies: Records[Body], frames: Records[Frame], dofs: Records[Dof], motions: Records[BodyMotion]
 ) -> None:
     """Sets each body's twist, and how that changes while no degree of freedom accelerates.
 
@@ -183,12 +185,12 @@ def _rate_now(dof: Dof) -> float:
 
 
 @inlined
-def velocity_at(motion: Motion, point: AnyVector) -> Vector:
+def velocity_at(motion: BodyMotion, point: AnyVector) -> Vector:
     return add(motion["velocity"], cross(motion["spin"], point))
 
 
 @inlined
-def push(motion: Motion, point: AnyVector, force: AnyVector, torque: AnyVector) -> None:
+def push(motion: BodyMotion, point: AnyVector, force: AnyVector, torque: AnyVector) -> None:
     """Adds a force at a point, and a torque, to what acts on a body."""
     store(motion["force"], add(motion["force"], force))
     store(motion["torque"], add(motion["torque"], add(torque, cross(point, force))))
@@ -196,7 +198,7 @@ def push(motion: Motion, point: AnyVector, force: AnyVector, torque: AnyVector) 
 
 @inlined
 def apply_weight(
-    gravity: float, height: float, bodies: Records[Body], frames: Records[Frame], motions: Records[Motion]
+    gravity: float, height: float, bodies: Records[Body], frames: Records[Frame], motions: Records[BodyMotion]
 ) -> float:
     """Starts each body's sum of forces with its weight. Returns the potential energy."""
     potential = 0.0
@@ -210,7 +212,7 @@ def apply_weight(
 
 
 @inlined
-def apply_inertia(frames: Records[Frame], motions: Records[Motion]) -> float:
+def apply_inertia(frames: Records[Frame], motions: Records[BodyMotion]) -> float:
     """Places each body's inertia, and adds its Coriolis and centrifugal forces. Returns the kinetic energy.
 
     A body's own mass behaves the same in a frame that drifts with the water, so one sum serves it and
@@ -235,7 +237,7 @@ def apply_inertia(frames: Records[Frame], motions: Records[Motion]) -> float:
 
 
 @inlined
-def gather(bodies: Records[Body], motions: Records[Motion], dofs: Records[Dof], mass: Array) -> None:
+def gather(bodies: Records[Body], motions: Records[BodyMotion], dofs: Records[Dof], mass: Array) -> None:
     """Sums forces and inertias towards the root, into generalised forces and the lower mass matrix."""
     for index in range(len(bodies) - 1, 0, -1):
         motion, parent = motions[index], motions[bodies[index]["parent"]]
@@ -243,15 +245,43 @@ def gather(bodies: Records[Body], motions: Records[Motion], dofs: Records[Dof], 
         store_inertia(
             parent["inertia"], add_inertias(read_inertia(parent["inertia"]), read_inertia(motion["inertia"]))
         )
+    first_joint = len(dofs) - len(bodies) + 1
     for row in range(len(dofs)):
         dof = dofs[row]
         motion = motions[dof["body"]]
         dof["force"] = along(dof, vector(motion["force"]), vector(motion["torque"]))
         linear, angular = momentum(read_inertia(motion["inertia"]), vector(dof["slide"]), vector(dof["spin"]))
         column = row
-        while column >= 0:
+        while column >= first_joint:
             mass[row, column] = along(dofs[column], linear, angular)
             column = dofs[column]["parent"]
+        if first_joint:  # A free root moves along the world's axes.
+            store(mass[row], linear)
+            store(mass[row, 3:], angular)
+
+
+@inlined
+def add_to_root(dofs: Records[Dof], last: int, weight: float, row: Array, values: Array) -> None:
+    """Add `weight` times a row of a tree's matrix to `values`. The row is zero but at `last` and its ancestors."""
+    while last >= ROOT_DOFS:
+        values[last], last = fused(weight, row[last], values[last]), dofs[last]["parent"]
+    for column in range(ROOT_DOFS):
+        if column > last:
+            break
+        values[column] = fused(weight, row[column], values[column])
+
+
+@inlined
+def dot_to_root(dofs: Records[Dof], last: int, row: Array, values: Array) -> float:
+    """Return the product of such a row and a vector."""
+    outer = inner = 0.0
+    while last >= ROOT_DOFS:
+        outer, last = fused(row[last], values[last], outer), dofs[last]["parent"]
+    for column in range(ROOT_DOFS):
+        if column > last:
+            break
+        inner = fused(row[column], values[column], inner)
+    return inner + outer
 
 
 @inlined
@@ -261,7 +291,7 @@ def along(dof: Dof, force: Vector, torque: Vector) -> float:
 
 
 @kernel
-def add_masses(bodies: Records[Body], hulls: Records[Hull], wet: Array, motions: Records[Motion]) -> None:
+def add_masses(bodies: Records[Body], hulls: Records[Hull], wet: Array, motions: Records[BodyMotion]) -> None:
     """Sets each body's own inertia to its rigid one plus the added mass of its wet hulls."""
     for index in range(len(bodies)):
         body = bodies[index]

@@ -12,11 +12,11 @@ potential, inertial forces do no work, and drag only takes. Whatever those last 
 import math
 from typing import TypedDict
 
-from bathypod.base.compiled import fused, kernel
+from bathypod.base.compiled import kernel
 from bathypod.base.records import Array, Records, from_values
 from bathypod.base.vectors import dot
 from bathypod.robot.description import Robot
-from bathypod.robot.dynamics import Dof
+from bathypod.robot.dynamics import Dof, dot_to_root
 from bathypod.sim.impulses import whiten
 
 MAX_SUBSTEPS = 5000
@@ -108,14 +108,10 @@ def energy_is_sound(
     for row in range(len(dofs)):
         dof = dofs[row]
         old, new = dof["rate"], dof["rate"] + change[row]
-        old_sum, new_sum = mass[row, row] * old / 2, mass[row, row] * new / 2
-        column = dof["parent"]
-        while column >= 0:
-            rate = dofs[column]["rate"]
-            old_sum = fused(mass[row, column], rate, old_sum)
-            new_sum = fused(mass[row, column], rate + change[column], new_sum)
-            column = dofs[column]["parent"]
-        before, after = before + old * old_sum, after + new * new_sum
+        coupled = dot_to_root(dofs, dof["parent"], mass[row], dofs["rate"])
+        gained = dot_to_root(dofs, dof["parent"], mass[row], change)
+        before += old * (mass[row, row] * old / 2 + coupled)
+        after += new * (mass[row, row] * new / 2 + coupled + gained)
         work += (dt * (dof["explicit"] - dof["applied"]) + dof["slam"]) * (old + new) / 2
     moving = before + potential - history["energy"] if history["substep"] else 0.0
     history["energy"] = after + potential

@@ -34,7 +34,7 @@ from bathypod.base.vectors import (
     unrotate,
 )
 from bathypod.robot.description import Robot
-from bathypod.robot.dynamics import Motion, velocity_at
+from bathypod.robot.dynamics import BodyMotion, velocity_at
 from bathypod.robot.kinematics import Frame, point_on
 from bathypod.sea.model import Ground, Sea, seabed, smooth_seabed
 from bathypod.water.mesh import Mesh
@@ -183,7 +183,7 @@ def find_contacts(
     sea: Sea,
     origin: Vector,
     frames: Records[Frame],
-    motions: Records[Motion],
+    motions: Records[BodyMotion],
     points: Records[ContactPoint],
     dt: float,
     contacts: Records[GroundContact],

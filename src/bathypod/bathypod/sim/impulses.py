@@ -10,7 +10,7 @@ and its ancestors. Its diagonal is stored as its reciprocal.
 import math
 from typing import TypedDict
 
-from bathypod.base.compiled import fused, inlined, kernel
+from bathypod.base.compiled import inlined, kernel
 from bathypod.base.records import Array, Records
 from bathypod.base.vectors import (
     ZERO,
@@ -30,7 +30,7 @@ from bathypod.base.vectors import (
     subtract,
     vector,
 )
-from bathypod.robot.dynamics import Dof
+from bathypod.robot.dynamics import Dof, add_to_root, dot_to_root
 from bathypod.robot.kinematics import point_rate
 from bathypod.robot.skeleton import Joint
 from bathypod.sim.contact import GroundContact, contact_impulse
@@ -139,13 +139,9 @@ def _prepare_contact(
         x, y, z = entry = scale(factor[last, last], (rows[0, last], rows[1, last], rows[2, last]))
         rows[0, last], rows[1, last], rows[2, last] = entry
         a, b, c = add_scaled(a, x, entry), add_scaled(b, y, entry), add_scaled(c, z, entry)
-        above = dofs[last]["parent"]
-        while above >= 0:
-            weight = factor[last, above]
-            for axis in range(3):
-                rows[axis, above] = fused(-weight, entry[axis], rows[axis, above])
-            above = dofs[above]["parent"]
-        last = dofs[last]["parent"]
+        row, last = factor[last], dofs[last]["parent"]
+        for axis in range(3):
+            add_to_root(dofs, last, -entry[axis], row, rows[axis])
     store_matrix(contact["response"], (a, b, c))
 
 
@@ -211,10 +207,7 @@ def factorise(dofs: Records[Dof], mass: Array, extra: Array, factor: Array) -> i
         while above >= 0:
             entry = factor[row, above] = factor[row, above] * inverse
             factor[above, above] -= entry * entry
-            column, weight = dofs[above]["parent"], -entry * inverse
-            while column >= 0:
-                factor[above, column] = fused(weight, factor[row, column], factor[above, column])
-                column = dofs[column]["parent"]
+            add_to_root(dofs, dofs[above]["parent"], -entry * inverse, factor[row], factor[above])
             above = dofs[above]["parent"]
     return -1
 
@@ -225,19 +218,12 @@ def whiten(dofs: Records[Dof], factor: Array, values: Array, last: int) -> None:
     for row in range(last, -1, -1):
         if values[row] != 0:
             value = values[row] = values[row] * factor[row, row]
-            column = dofs[row]["parent"]
-            while column >= 0:
-                values[column] = fused(-factor[row, column], value, values[column])
-                column = dofs[column]["parent"]
+            add_to_root(dofs, dofs[row]["parent"], -value, factor[row], values)
 
 
 @inlined
 def unwhiten(dofs: Records[Dof], factor: Array, values: Array) -> None:
     """Apply L^-1 in place. After `whiten`, that makes M^-1."""
     for row in range(len(dofs)):
-        value = values[row]
-        column = dofs[row]["parent"]
-        while column >= 0:
-            value = fused(-factor[row, column], values[column], value)
-            column = dofs[column]["parent"]
-        values[row] = value * factor[row, row]
+        known = dot_to_root(dofs, dofs[row]["parent"], factor[row], values)
+        values[row] = (values[row] - known) * factor[row, row]

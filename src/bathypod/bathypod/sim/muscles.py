@@ -10,13 +10,14 @@ from bathypod.base.compiled import inlined
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Indices, Records, zeros
+from bathypod.base.vectors import fill
 from bathypod.muscle.laws import Muscle, air_stiffness, stiffest, tension
 from bathypod.robot.chains import PointLoad, Spring, chain_of
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, mass_matrix
 from bathypod.robot.kinematics import Body, Frame, body_frames
 from bathypod.robot.musculature import muscle_ends
-from bathypod.robot.routing import Routes, add_moment_arms, muscle_length
+from bathypod.robot.routing import Routes, add_moment_arms
 from bathypod.sim.valves import Air, build_air, move_air
 from bathypod.stability.model import UP, add_load_gradient, chain_model, measure, spring_torque
 
@@ -40,8 +41,8 @@ class MuscleSystem(NamedTuple):
     """Of each muscle, as those hulls count it."""
     torques: Array
     """Of the muscles, over the last step."""
-    scratch: Array
-    """Zero between uses."""
+    arms: Array
+    """A row of moment arms for each muscle, and the loads' gradient last. They are zero between uses."""
 
 
 def build_muscle_system(robot: Robot) -> MuscleSystem:
@@ -70,7 +71,8 @@ def build_muscle_system(robot: Robot) -> MuscleSystem:
         np.zeros(len(muscles)),
         floats,
         robot.muscles.volumes.copy(),
-        *np.zeros((2, count)),
+        np.zeros(count),
+        np.zeros((len(muscles) + 1, count)),
     )
 
 
@@ -85,27 +87,27 @@ def apply_muscles(
     dt: float,
 ) -> None:
     """Move the air, and add the torques to the joints' forces. Muscles are internal, so a free root feels none."""
-    routes, torques, arms = system.routes, system.torques, system.scratch
+    routes, torques, lengths, gradient = system.routes, system.torques, system.lengths, system.arms[-1]
+    for index, muscle in enumerate(system.muscles):
+        lengths[index] = add_moment_arms(muscle, routes, frames, system.columns, system.arms[index])
     if len(system.air.channels):
-        for index in range(len(system.muscles)):
-            system.lengths[index] = muscle_length(system.muscles[index], routes, frames)
-        move_air(system.air, system.muscles, system.lengths, ambient, dt)
-    for joint in range(len(angles)):
-        torques[joint] = 0.0
-    for index in range(len(system.muscles)):
-        muscle = system.muscles[index]
-        length = add_moment_arms(muscle, routes, frames, system.columns, arms)
-        force, _ = tension(muscle, length, system.air.pressures[muscle["channel"]])
+        move_air(system.air, system.muscles, lengths, ambient, dt)
+    fill(torques, 0.0)
+    for index, muscle in enumerate(system.muscles):
+        force, arms = (
+            tension(muscle, lengths[index], system.air.pressures[muscle["channel"]])[0],
+            system.arms[index],
+        )
         first, last = routes.segments[muscle["first_segment"]], routes.segments[muscle["end_segment"] - 1]
         for crossing in range(first["first_crossing"], last["end_crossing"]):
             joint = routes.crossings[crossing]["joint"]
             torques[joint], arms[joint] = torques[joint] - force * arms[joint], 0.0
     if len(system.loads):
-        add_load_gradient(system.loads, bodies, frames, UP, system.columns, arms)
+        add_load_gradient(system.loads, bodies, frames, UP, system.columns, gradient)
     for joint in range(len(angles)):
         spring = spring_torque(system.springs[joint], angles[joint])
-        dofs[len(dofs) - len(angles) + joint]["force"] += torques[joint] + spring - arms[joint]
-        arms[joint] = 0.0
+        dofs[len(dofs) - len(angles) + joint]["force"] += torques[joint] + spring - gradient[joint]
+        gradient[joint] = 0.0
 
 
 def longest_step(robot: Robot, system: MuscleSystem) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from bathypod.base.records import Array, Array3, Array4, Records, zeros
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.robot.description import Robot
-from bathypod.robot.dynamics import Dof, Motion, add_masses, dof_records
+from bathypod.robot.dynamics import BodyMotion, Dof, add_masses, dof_records
 from bathypod.robot.kinematics import Body, Frame
 from bathypod.robot.skeleton import Joint
 from bathypod.sea.model import FlowSample, Sea, build_sea
@@ -82,7 +82,7 @@ class Scene(NamedTuple):
     history: Records[StepHistory]
 
     frames: Records[Frame]
-    motions: Records[Motion]
+    motions: Records[BodyMotion]
     contacts: Records[GroundContact]
     limits: Records[JointLimit]
     mass: Array
@@ -116,7 +116,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         tether=build_tether(robot),
         history=history_record(robot),
         frames=zeros(Frame, len(skeleton.bodies)),
-        motions=zeros(Motion, len(skeleton.bodies)),
+        motions=zeros(BodyMotion, len(skeleton.bodies)),
         contacts=zeros(GroundContact, len(points)),
         limits=zeros(JointLimit, max_limits),
         mass=np.zeros((size, size)),

@@ -1,8 +1,7 @@
 """What the simulated robot's sensors read: the columns of the truth that they declare, made noisy and late."""
 
 import math
-from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,38 +38,27 @@ class SimulatedSensors:
         columns = {name: index for index, name in enumerate(column_names(truth_groups(robot)))}
         sources, deviations = [(0, columns["time"])], np.zeros(size)
         for name, sensor in SENSORS.items():
-            sources += zip(
-                sensors.places(name), map(columns.__getitem__, sensor.columns(robot)), strict=False
-            )
+            places = sensors.places(name)
+            sources += zip(places, [columns[column] for column in sensor.columns(robot)], strict=False)
             if sensor.noise:  # A quaternion's parts move by half of a small angle.
                 share = 0.5 if sensor.shape is QUATERNION else 1.0
-                deviations[sensors.places(name)] = share * getattr(settings, sensor.noise)
+                deviations[places] = share * getattr(settings, sensor.noise)
         self.stages = [Stage(bind(_read, truth.values, np.array(sources), supply, sensors))]
         has_errors = deviations.any() or settings.delay
         draws = np.zeros((_DRAWN_AHEAD if has_errors else 0, size))
         pipeline = np.zeros((1 + math.ceil(settings.delay / CONTROL_PERIOD - 1e-9), size))
-        self._errors = _Errors(deviations, draws, pipeline, np.zeros(1, int))
+        self.errors = _Errors(deviations, draws, pipeline, np.zeros(1, int))
         if has_errors:
-            self.stages.append(Stage(bind(_add_errors, self._errors, sensors), self._draw))
+            self.stages.append(Stage(bind(_add_errors, self.errors, sensors), self._draw))
         self.reset(settings.seed)
 
     def reset(self, seed: int) -> None:
         """Forgets the readings that are on their way, and starts the noise of this seed."""
-        self._random, self._errors.ticks[0] = np.random.default_rng(seed), 0
+        self.random, self.errors.ticks[0] = np.random.default_rng(seed), 0
         self._draw()
 
-    def save(self) -> Any:
-        """Returns what `restore` needs."""
-        return deepcopy((self._random, self._errors))
-
-    def restore(self, saved: Any) -> None:
-        """Goes on with the noise and the delayed readings that were saved."""
-        self._random, errors = deepcopy(saved)
-        for array, values in zip(self._errors, errors, strict=True):
-            array[:] = values
-
     def _draw(self) -> None:
-        self._random.standard_normal(out=self._errors.draws)
+        self.random.standard_normal(out=self.errors.draws)
 
 
 @kernel

@@ -74,7 +74,7 @@ class SavedState:
 
     _robot: str
     _arrays: list[np.ndarray]
-    _objects: tuple[object, Faults, Prop | None]
+    _objects: tuple[np.random.Generator, Faults, Prop | None]
 
 
 class Simulator:
@@ -115,7 +115,7 @@ class Simulator:
         """The height of its root link. With legs, that is over even ground."""
         if len(self.feet):
             self.standing_height = height_on_feet(self.start_plane, scene.frames, self.feet)
-        self._memory = list(_arrays((scene, self.truth.values)))
+        self._memory = list(_arrays((scene, self.truth.values, self._sensors.errors)))
         self._start = [array.copy() for array in self._memory]
         self.reset()
 
@@ -182,7 +182,7 @@ class Simulator:
 
     def save(self) -> SavedState:
         """Return its whole state. After `restore`, the same commands give the same run, to the last bit."""
-        objects = self._sensors.save(), *deepcopy((self._faults, self._prop))
+        objects = deepcopy((self._sensors.random, self._faults, self._prop))
         return SavedState(self._identity, [array.copy() for array in self._memory], objects)
 
     def restore(self, state: SavedState) -> None:
@@ -190,8 +190,7 @@ class Simulator:
         if state._robot != self._identity:
             raise InputError("that state was saved from another robot, or with other settings")
         self._load(state._arrays)
-        sensed, self._faults, self._prop = deepcopy(state._objects)
-        self._sensors.restore(sensed)
+        self._sensors.random, self._faults, self._prop = deepcopy(state._objects)
 
     def place(self, height: float | None = None, rpy: AnyVector = ZERO, angles: Array | None = None) -> None:
         """Pose it over the origin, with its root link at `height` (m) or else just on the seabed."""
@@ -211,12 +210,8 @@ class Simulator:
 
         It is raised and tilted until, in the least squares, each foot has sunk far enough to bear its share as there.
         """
-        scene, clock, air, loads = (
-            self.scene,
-            self.scene.clock[0],
-            other.scene.muscles.air,
-            other.truth.foot_forces,
-        )
+        scene, clock = self.scene, self.scene.clock[0]
+        air, loads = other.scene.muscles.air, other.truth.foot_forces
         scene.muscles.air.pressures[:], scene.muscles.air.commands[:] = air.pressures, air.commands[0]
         clock["time"], clock["steps"] = other.time, round(other.time / self.dt)
         rpy, feet = other.root.rpy * (1, 1, 0), self.feet[loads > 0]
@@ -266,14 +261,10 @@ class Simulator:
 
     def sensing(self) -> list[Stage]:
         """Return the stages that fill the bus's sensors."""
-        sensors, stages = self.bus.sensors, [*self._sensors.stages]
-        if self._faults.any:
-            stages = [
-                Stage(python=self._play_faults),
-                *stages,
-                Stage(python=lambda: self._faults.spoil(sensors)),
-            ]
-        return stages
+        if not self._faults.any:
+            return [*self._sensors.stages]
+        spoil = Stage(python=lambda: self._faults.spoil(self.bus.sensors))
+        return [Stage(python=self._play_faults), *self._sensors.stages, spoil]
 
     def advancing(self) -> list[Stage]:
         """Return the stages that bring it to the next tick, and take the bus's commands."""

@@ -51,7 +51,7 @@ _LONGEST_MOVE = 0.2
 """Of a segment, in one step. A line that cracks like a whip would otherwise turn too far for its system to hold."""
 
 
-class Line(TypedDict):
+class TetherLine(TypedDict):
     body: int
     point: Array3
     give: float  # The most that a newton accelerates that point.
@@ -90,7 +90,7 @@ class Node(TypedDict):
 
 
 class Tether(NamedTuple):
-    line: Records[Line]
+    line: Records[TetherLine]
     nodes: Records[Node]
     """From the anchor to the robot. A robot with no tether has none."""
 
@@ -98,7 +98,7 @@ class Tether(NamedTuple):
 def build_tether(robot: Robot) -> Tether:
     settings, given = robot.settings, robot.settings.tether
     if not given:
-        return Tether(zeros(Line), zeros(Node, 0))
+        return Tether(zeros(TetherLine), zeros(Node, 0))
     link = find_link(settings, robot.skeleton, "tether.link", given.link or robot.skeleton.root_link)
     area, density = math.pi / 4 * given.diameter**2, settings.water.density
     mass = density * area + given.wet_weight / (settings.gravity or math.inf)
@@ -108,7 +108,7 @@ def build_tether(robot: Robot) -> Tether:
             "tether.wet_weight", f"a line of this diameter must weigh more than {-lift:z.3g} N/m"
         )
     line = from_values(
-        Line,
+        TetherLine,
         body=link.body,
         point=link.in_body(given.at),
         give=_give(robot, link.body, link.in_body(given.at)),
@@ -177,7 +177,7 @@ def lay_tether(tether: Tether, sea: Sea, end: Array, settings: Settings) -> None
     nodes["velocity"], line["friction"], line["give"], line["greatest"] = 0.0, friction, give, line["tension"]
 
 
-def _stations(line: Line, count: int, sea: Sea, end: Array) -> Array:
+def _stations(line: TetherLine, count: int, sea: Sea, end: Array) -> Array:
     """How far along the line each node is.
 
     What hangs is known only to half a segment. So they are short at the robot, and where a slack line would meet the
@@ -194,7 +194,7 @@ def _stations(line: Line, count: int, sea: Sea, end: Array) -> Array:
     return np.interp(np.linspace(0, segments[-1], count), segments, along)
 
 
-def _resting_heights(line: Line, sea: Sea, x: Array, y: Array) -> Array:
+def _resting_heights(line: TetherLine, sea: Sea, x: Array, y: Array) -> Array:
     return (
         seabed_heights(sea, x, y)
         if line["mass"] > line["displaced"]
@@ -202,7 +202,7 @@ def _resting_heights(line: Line, sea: Sea, x: Array, y: Array) -> Array:
     )
 
 
-def _way_at_rest(line: Line, sea: Sea, start: Array, end: Array) -> Array:
+def _way_at_rest(line: TetherLine, sea: Sea, start: Array, end: Array) -> Array:
     """Straight down or up, across, and straight to the end. The last corner comes twice, for a heap to lie between."""
     x, y, _ = np.linspace(start, end, 200).T
     across = np.c_[x, y, _resting_heights(line, sea, x, y)]
@@ -266,7 +266,7 @@ def swing_tether(tether: Tether, sea: Sea, end: Vector, moving: Vector, time: fl
 
 
 @inlined
-def _note_tensions(line: Line, nodes: Records[Node], dt: float) -> Vector:
+def _note_tensions(line: TetherLine, nodes: Records[Node], dt: float) -> Vector:
     """Returns the pull on the robot. Each end also bears half of a segment.
 
     A slack segment that comes taut gives a spike, which only the lumping makes. So each tension is smoothed for the
@@ -289,7 +289,7 @@ def _note_tensions(line: Line, nodes: Records[Node], dt: float) -> Vector:
 
 
 @inlined
-def _load(line: Line, before: Node, node: Node, sea: Sea, time: float, dt: float) -> None:
+def _load(line: TetherLine, before: Node, node: Node, sea: Sea, time: float, dt: float) -> None:
     """Give a node the velocity that it would gain with no tension. The water acts only across the line."""
     position, velocity = vector(node["position"]), vector(node["velocity"])
     acceleration = follow_waves(sea, node["flow"], position, velocity, time) if len(sea.waves) else ZERO
@@ -317,7 +317,7 @@ def _load(line: Line, before: Node, node: Node, sea: Sea, time: float, dt: float
 
 
 @kernel
-def _ground_force(line: Line, node: Node, sea: Sea, dt: float) -> tuple[Vector, float]:
+def _ground_force(line: TetherLine, node: Node, sea: Sea, dt: float) -> tuple[Vector, float]:
     """A spring and a damper, which slip outside the friction cone; and the mass that they add."""
     (x, y, z), velocity = vector(node["position"]), vector(node["velocity"])
     height, normal = seabed(sea, x, y)

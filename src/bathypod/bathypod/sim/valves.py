@@ -12,16 +12,18 @@ from bathypod.base.compiled import inlined, kernel
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Records, from_values, zeros
 from bathypod.devices.signals import CONTROL_PERIOD
-from bathypod.devices.valves import ValveSpec, passed_air, settled_share
+from bathypod.devices.valves import ValveSpec, passed_air
 from bathypod.fluid.air import HOLE_RATIO, flow, hose_flow, hose_friction, stored_air, stored_pressure
-from bathypod.muscle.laws import Muscle, enclosed_volume
+from bathypod.muscle.laws import Muscle, contraction, enclosed_volume, is_taut
 from bathypod.robot.description import Robot
 
 _NUDGE = 100.0
 """Pa, for finding how a slack muscle swells."""
+_PER_PASCAL = 1 / ATMOSPHERE
+"""The normal volume that a pascal adds to a cubic metre. Divisions are what limits `move_air`'s speed."""
 
 
-class Channel(TypedDict):
+class ValveState(TypedDict):
     """This is the state of the air behind one valve."""
 
     spec: ValveSpec
@@ -29,6 +31,8 @@ class Channel(TypedDict):
     leak: float  # A conductance.
     volume: float
     swelling: float  # Its derivative by pressure.
+    capacity: float  # The air that it takes for each pascal.
+    command: float  # As its valve has it now.
     held: float  # Its air, or NaN for as much as its pressure takes.
     wide_open: float  # 1 while its bore or its supply limits its filling.
 
@@ -53,7 +57,7 @@ class Supply(TypedDict):
 class Air(NamedTuple):
     """This is all the air in a robot, and the commands that are on their way to its valves."""
 
-    channels: Records[Channel]
+    channels: Records[ValveState]
     supply: Records[Supply]
     commands: Array
     """A row for each tick that a hose may delay them, the newest first. With NaN, the pressure is held as it is."""
@@ -64,7 +68,7 @@ class Air(NamedTuple):
 def build_air(robot: Robot) -> Air:
     """Returns the air of a robot whose muscles are at the file's pressures."""
     specs, given, muscles = robot.valves.specs, robot.settings.valves, robot.muscles
-    channels = zeros(Channel, len(specs))
+    channels = zeros(ValveState, len(specs))
     channels["spec"], channels["held"], channels["is_soft"][: len(muscles.pressures)] = specs, np.nan, True
     pressure = robot.valves.supply + ATMOSPHERE
     volume = given.tank.volume if given.tank else given.receiver if given.supply_flow else math.inf
@@ -102,31 +106,25 @@ def move_air(air: Air, muscles: Records[Muscle], lengths: Array, ambient: float,
     """Finds each pressure at these `lengths`, and then lets air flow for `dt`."""
     supply, pressures, drawn = air.supply[0], air.pressures, 0.0
     _find_volumes(air, muscles, lengths)
+    _find_pressures(air, ambient, dt)
     feed = min(supply["pressure"], store_pressure(supply))
     for index, channel in enumerate(air.channels):
-        ticks_late = math.ceil((channel["spec"]["delay"] - supply["since"] - dt / 2) / CONTROL_PERIOD)
-        command, pressure = air.commands[max(ticks_late, 0), index], pressures[index]
-        fitting = (pressure + ambient) * channel["volume"] / ATMOSPHERE
-        if math.isnan(channel["held"]) or (math.isnan(command) and not channel["leak"]):
-            channel["held"] = fitting
-        # One step of Newton's method follows a pressure that moves this little. The air itself is counted exactly.
-        capacity = (channel["volume"] + (pressure + ambient) * channel["swelling"]) / ATMOSPHERE
-        pressure += (channel["held"] - fitting) / capacity
-        lost = 0.0
+        command, pressure, capacity = channel["command"], pressures[index], channel["capacity"]
         if channel["leak"] and pressure > 0:
             excess = capacity * pressure
             leaking = flow(channel["leak"], HOLE_RATIO, pressure + ambient, ambient)
-            lost = excess * settled_share(dt, excess / leaking)
+            lost = -excess * math.expm1(-dt * leaking / excess)
             pressure -= lost / capacity
-        command = max(command - missed_pressure(supply), 0.0) if command > 0 else command
+            channel["held"] -= lost
+            supply["released"] += lost
         passed, channel["wide_open"] = passed_air(
             channel["spec"], command, pressure, capacity, feed, ambient, dt
         )
-        channel["held"] += passed - lost
+        channel["held"] += passed
         pressure += passed / capacity
         pressures[index] = max(pressure, 0.0) if channel["is_soft"] else pressure
         drawn += max(passed, 0.0)
-        supply["released"] += lost + max(-passed, 0.0)
+        supply["released"] += max(-passed, 0.0)
     supply["used"], supply["since"] = supply["used"] + drawn, supply["since"] + dt
     inflow = supply["inflow"]
     if supply["line_linear"]:
@@ -142,9 +140,26 @@ def _find_volumes(air: Air, muscles: Records[Muscle], lengths: Array) -> None:
     for index, muscle in enumerate(muscles):
         channel, pressure = air.channels[muscle["channel"]], air.pressures[muscle["channel"]]
         volume = enclosed_volume(muscle, lengths[index], pressure)
-        swollen = enclosed_volume(muscle, lengths[index], pressure + _NUDGE)
         channel["volume"] += volume
-        channel["swelling"] += max(swollen - volume, 0.0) / _NUDGE
+        if not is_taut(muscle, contraction(muscle, lengths[index]), pressure):
+            swollen = enclosed_volume(muscle, lengths[index], pressure + _NUDGE)
+            channel["swelling"] += max(swollen - volume, 0.0) / _NUDGE
+
+
+@inlined
+def _find_pressures(air: Air, ambient: float, dt: float) -> None:
+    """Finds the command that has reached each valve, and the pressure of the air that its channel holds."""
+    supply = air.supply[0]
+    for index, channel in enumerate(air.channels):
+        ticks_late = math.ceil((channel["spec"]["delay"] - supply["since"] - dt / 2) * (1 / CONTROL_PERIOD))
+        command, inside = air.commands[max(ticks_late, 0), index], air.pressures[index] + ambient
+        channel["command"] = max(command - missed_pressure(supply), 0.0) if command > 0 else command
+        fitting = inside * channel["volume"] * _PER_PASCAL
+        if math.isnan(channel["held"]) or (math.isnan(command) and not channel["leak"]):
+            channel["held"] = fitting
+        # One step of Newton's method follows a pressure that moves this little. The air itself is counted exactly.
+        channel["capacity"] = (channel["volume"] + inside * channel["swelling"]) * _PER_PASCAL
+        air.pressures[index] += (channel["held"] - fitting) / channel["capacity"]
 
 
 @inlined
