@@ -1,4 +1,5 @@
 import copy
+import cProfile
 import pickle
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 import bathypod.gym
 from bathypod import ComputationError, Force, InputError, Simulator
+from bathypod.loop.simulated import SimulatedLoop
 
 IN_SPACE = "gravity=0", "water.density=0"
 
@@ -67,6 +69,19 @@ def test_a_walk_and_the_environments_feel_it():
     load.parameters[0] = 3 * robot.wet_weight
     pulled, left = ([each.step(still)[4]["speed"] for _ in range(10)][-1] for each in (environment, twin))
     assert abs(left) < 0.02 < 0.2 < pulled
+
+
+def test_the_loop_stays_compiled_with_it():
+    """A second of 500 steps makes no more calls from Python than a tenth of a second does."""
+    robot, load = bathypod.load_robot("motor"), Force(spring, "base_link", parameters=(0, 0, -50, 0, 0))
+    loop = SimulatedLoop(robot, plant=Simulator(robot, forces=[load]))
+    loop.run_until(1.0)
+    calls = []
+    for end in (1.1, 2.1):
+        with cProfile.Profile() as profile:
+            loop.run_until(end)
+        calls.append(sum(each.callcount for each in profile.getstats()))
+    assert calls[0] == calls[1] < 20
 
 
 def fragile(state, parameters):
