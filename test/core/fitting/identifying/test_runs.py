@@ -1,22 +1,16 @@
 import numpy as np
 import pytest
 
+from bathypod import identify
 from bathypod.devices.signals import Commands
 from bathypod.experiments.bench import bench
 from bathypod.experiments.walk import walk
+from bathypod.fitting.identifying import runs
 from bathypod.robot.description import load_robot
 
-NOISE = [
-    f"sensors.{each}" for each in ("angle_noise=0.003", "pressure_noise=2 kPa", "orientation_noise=0.005")
-]
-SITE = ["seabed.slope=2deg", "water.current=[-0.1, 0.05, 0]"]
-HIDDEN = {
-    "sim.muscle_strength": 0.88,
-    "seabed.k_pz": 2000,
-    "water.drag_scale": 1.6,
-    "valves.fill_lag": 0.05,
-    "sensors.delay": 0.02,
-}
+NOISE = {"sensors.angle_noise": 0.003, "sensors.orientation_noise": 0.005}
+HIDDEN = {"seabed.k_pz": 2000, "water.drag_scale": 1.6, "sensors.delay": 0.02}
+COARSE = {"sim.dt": "5 ms"}
 
 
 def record(folder, robot, duration):
@@ -25,25 +19,25 @@ def record(folder, robot, duration):
     return folder
 
 
-def test_five_hidden_changes_are_found_on_a_slope_in_a_current_and_predict_another_walk(bathypod, tmp_path):
-    changes = [f"{key}={value}" for key, value in HIDDEN.items()]
+def test_hidden_changes_are_found_on_a_slope_in_a_current_and_predict_another_walk(bathypod, tmp_path):
+    """benchmarks/identify.py does the same with muscles and in a level tank, which takes minutes."""
+    site = {"seabed.slope": "2 deg", "water.current": [-0.1, 0.05, 0]}
     bag, out = (
-        record(tmp_path / "bag", load_robot("muscle", NOISE + SITE + changes), 16),
-        tmp_path / "fitted.yaml",
+        record(tmp_path / "bag", load_robot("motor", COARSE | NOISE | site | HIDDEN), 14),
+        tmp_path / "fit.yaml",
     )
-    answer = bathypod("identify", "muscle", "--walk", bag, "-o", out, "-j", 1, "--json").json
+    answer = bathypod("identify", "motor", "--set=sim.dt=5ms", "--walk", bag, "-o", out, "-j1", "--json").json
     assert answer["problems"] == []
     assert {key: answer["estimates"][key]["value"] for key in HIDDEN} == pytest.approx(HIDDEN, rel=0.1)
-    site = [answer["estimates"][f"{key} in {bag}"]["value"] for key in ("slope.x", "current.x", "current.y")]
-    assert site == pytest.approx([np.radians(2), -0.1, 0.05], rel=0.2)
+    found = [answer["estimates"][f"{key} in {bag}"]["value"] for key in ("slope.x", "current.x", "current.y")]
+    assert found == pytest.approx([np.radians(2), -0.1, 0.05], rel=0.2)
+    assert answer["estimates"]["seabed.friction"]["value"] == pytest.approx(0.8, rel=0.1)
+    assert "tracked velocity" in [signal["name"] for signal in answer["errors"]]
 
-    robots = load_robot("muscle", changes), load_robot(out), load_robot("muscle")
-    assert (robots[1].settings.sim.muscle_strength, robots[1].settings.has_sea) == (1, False)
-    assert robots[1].muscles.records["strength"] == pytest.approx(0.88, rel=0.02)
-    types = [f"muscle_types.{name}.strength=0.88" for name in robots[0].settings.muscle_types]
-    robots = load_robot("muscle", [*changes[1:], *types]), *robots[1:]
+    robots = load_robot("motor", COARSE | HIDDEN), load_robot(out), load_robot("motor", COARSE)
+    assert not robots[1].settings.has_sea
     truth, fitted, given = (walk(robot, 0.3, duration=12, series=True).series for robot in robots)
-    for group in ("angle", "pressure"):
+    for group in ("angle", "torque"):
         after, before = (np.std(each.group(group) - truth.group(group)) for each in (fitted, given))
         assert after / before < 1 / 3
 
@@ -79,15 +73,22 @@ class Swinging:
 
 
 @pytest.mark.parametrize("swings", [True, False])
-def test_a_rig_gives_its_valves_only_if_it_swings(bathypod, tmp_path, swings):
+def test_a_rig_gives_its_valves_only_if_it_swings(bathypod, tmp_path, monkeypatch, swings):
     hidden = {"sim.muscle_strength": 0.9, "valves.fill_lag": 0.06, "valves.vent_lag": 0.07}
-    robot = load_robot("chain", ["sensors.angle_noise=0.001", *(f"{k}={v}" for k, v in hidden.items())])
+    robot = load_robot("chain", COARSE | hidden | {"sensors.angle_noise": 0.001})
     (bag := tmp_path / "bag").mkdir()
     order = {"controller": Swinging()} if swings else {"posture": [0.1, 0, -0.1]}
     bench(robot, out=bag, plot_format=None, **order)
-    answer = bathypod("identify", "chain", "--bench", bag, "-o", tmp_path / "a.yaml", "-j", 1, "--json").json
+    options = "--set=sim.dt=5ms", "-o", tmp_path / "a.yaml", "-j1", "--json"
+    answer = bathypod("identify", "chain", "--bench", bag, *options).json
     if swings:
         assert {key: answer["estimates"][key]["value"] for key in hidden} == pytest.approx(hidden, rel=0.15)
+        fitted = load_robot(tmp_path / "a.yaml")  # The strength is saved where the controller sees it too.
+        assert fitted.settings.sim.muscle_strength == 1
+        assert fitted.muscles.records["strength"] == pytest.approx(0.9, rel=0.02)
+        monkeypatch.setattr(runs, "_ROUNDS", 1)
+        monkeypatch.setattr(runs, "_LAST_ROUNDS", 1)
+        assert "not_converged" in [each.code for each in identify("chain", COARSE, bags=bag, jobs=1).problems]
     else:
         assert {"valves.fill_lag", "valves.vent_lag", "sensors.delay"} <= set(answer["undetermined"])
-    assert ["hardly move" in problem for problem in answer["problems"]] == [True] * (not swings)
+    assert answer["problem_codes"] == ([] if swings else ["joints_still"])

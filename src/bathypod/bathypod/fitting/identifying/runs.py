@@ -6,7 +6,7 @@ An IMU is never quite level, so only the changes of its tilt count, and the slop
 
 import cmath
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -123,6 +123,11 @@ def fit_runs(robot: Robot, pieces: list[Excerpt], found: Findings, runner: Runne
     _compare(search, pieces[2::4], x, found)
     if _STRENGTH in found.changes:
         found.problems.extend(_give_strength_to_muscles(robot, found.changes))
+    if free.any() and not search.has_settled:
+        sentence = (
+            "The fit was still moving when it stopped, so its intervals are too narrow. Record a longer run."
+        )
+        found.problems.append(Problem("not_converged", sentence))
     if is_still:
         sentence = (
             "The joints hardly move, so at most the muscles' strength is found, and that only if the joints have "
@@ -213,7 +218,11 @@ class _Search:
         self._measured = self._flat(
             [{n: compared(n, piece.signals[n]) for n in self._names} for piece in pieces]
         )
-        runner.expect(_USUAL_ROUNDS * (len(unknowns) + len(_STEPS)) * len({piece.bag for piece in pieces}))
+        self.has_settled = False
+        """Whether a descent has ended because it gained no more, and not because its rounds ran out."""
+        runner.expect(
+            _USUAL_ROUNDS * (2 * len(unknowns) + len(_STEPS)) * len({piece.bag for piece in pieces})
+        )
 
     def first_guess(self) -> Array:
         """Return the file's values, but for the slope that each bag's mean tilt shows."""
@@ -261,28 +270,39 @@ class _Search:
     def descend(self, x: Array, free: Mask, rounds: int) -> tuple[Array, Array, float]:
         """Return the best unknowns, their standard deviations, and how many of those make a 95 % interval."""
         (misses,) = self._misses([x])
-        steps, deviations = _STEP * np.eye(len(x))[free], np.full(len(x), np.inf)
+        deviations, is_near = np.full(len(x), np.inf), False
         stalls, clusters = 0, len(self._measured[0]) // _CLUSTER
         floors = [_BEST_MATCH * each.std(axis=0).mean() + 1e-9 for each in self._measured]
         for done in range(rounds if free.any() else 0):
             weighed = partial(_weighed, np.hypot([rms(each.ravel()) for each in misses], floors))
             errors = weighed(misses)
-            # The derivatives are taken each way in turn, lest one side mislead.
-            ways = np.where(x - _STEP < self._bounds[0], 1, (-1) ** done)[free]
-            nudged = self._misses(list(x + ways[:, None] * steps))
-            slopes = np.column_stack([weighed(each) - errors for each in nudged]) / (ways * _STEP)
+            # One-sided derivatives, each way in turn, serve for long steps. Only central ones follow a narrow valley.
+            sides = (1, -1) if is_near else ((-1) ** done,)
+            slopes = np.mean([self._slopes(x, free, side, weighed, errors) for side in sides], axis=0)
             deviations[free] = _deviations(slopes, errors, clusters)
-            points = [*self._steps(x, free, slopes, errors), *(self._retreats(x, free) if stalls else ())]
+            points = [*self._steps(x, free, slopes, errors)]
+            points += [*self._retreats(x, free, bool(stalls))] if is_near else []
             tried = self._misses(points)
             costs = [np.sum(weighed(each) ** 2) for each in tried]
             best = int(np.argmin(costs))
-            is_settled = (np.abs(points[best] - x) < deviations / 2).all()
+            moved = np.abs(points[best] - x)
+            is_stalled = (moved < deviations / 2).all() or costs[best] > 0.995 * (errors @ errors)
+            stalls = stalls + 1 if is_stalled else 0
+            is_near |= is_stalled or moved.max() < 3 * _STEP
             if costs[best] < errors @ errors:
                 x, misses = points[best], tried[best]
-            stalls = stalls + 1 if is_settled or costs[best] > 0.995 * (errors @ errors) else 0
             if stalls == 2:
+                self.has_settled = True
                 break
         return x, deviations, float(student.ppf(0.975, max(clusters - 1, 1)))
+
+    def _slopes(
+        self, x: Array, free: Mask, side: int, weighed: Callable[[list[Array]], Array], errors: Array
+    ) -> Array:
+        """Return the derivatives of the weighed `errors` by the free unknowns, from a step to one side of `x`."""
+        ways = np.where(x - _STEP < self._bounds[0], 1, side)[free]
+        nudged = self._misses(list(x + _STEP * ways[:, None] * np.eye(len(x))[free]))
+        return np.column_stack([weighed(each) - errors for each in nudged]) / (ways * _STEP)
 
     def _steps(self, x: Array, free: Mask, slopes: Array, errors: Array) -> Iterator[Array]:
         """Yield where each of the damped steps ends. An unknown that is pulled against its bound stays there."""
@@ -297,13 +317,14 @@ class _Search:
             point[np.flatnonzero(free)[moves]] += step / max(excess, 1.0)
             yield np.clip(point, *self._bounds)
 
-    def _retreats(self, x: Array, free: Mask) -> Iterator[Array]:
+    def _retreats(self, x: Array, free: Mask, is_stalled: bool) -> Iterator[Array]:
         """Yield `x` with some of the file's values back, for a search that has wandered along a flat valley.
 
-        Each goes back alone. A slope and a current can cancel each other, so those of one axis also go back together.
+        A slope and a current can cancel each other, so those go back together. After a stall, each goes back alone too.
         """
         groups = [[each.key.endswith(axes) for each in self.unknowns] for axes in (".x", ".y", (".x", ".y"))]
-        for group in np.unique(np.vstack([np.eye(len(x), dtype=bool), groups]) & free, axis=0):
+        alone = np.eye(len(x), dtype=bool) if is_stalled else ()
+        for group in np.unique(np.array([*groups, *alone]) & free, axis=0):
             if x[group].any():
                 yield np.where(group, 0.0, x)
 
