@@ -145,8 +145,10 @@ def test_a_span_of_pressures_may_pass_through_low_ones(tmp_path):
 
 
 def test_a_killed_sweep_resumes_with_nothing_lost_or_run_twice(bathypod, reference, tmp_path, monkeypatch):
-    command = [sys.executable, "-m", "bathypod", "sweep", write_study(tmp_path), "-j2", "-o", "out"]
-    with subprocess.Popen(command) as process:
+    """Its script has no main guard, which the workers must not need."""
+    write_study(tmp_path)
+    Path("script.py").write_text("import bathypod\nbathypod.sweep('study.yaml', out='out', jobs=2)\n")
+    with subprocess.Popen([sys.executable, "script.py"]) as process:
         try:
             wait_for(lambda: len(rows("out")) >= 4 or process.poll() is not None)
             workers = psutil.Process(process.pid).children()

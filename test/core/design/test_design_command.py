@@ -1,9 +1,12 @@
 import csv
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bathypod.design.designer import Design
+from bathypod.design import designer
+from bathypod.design.designer import Design, design_muscles
 from bathypod.design.review import review_joints
 from bathypod.experiments.walk import walk
 from bathypod.muscle.laws import tension
@@ -12,6 +15,8 @@ from bathypod.robot.kinematics import body_frames
 from bathypod.robot.routing import muscle_length, path_points
 from bathypod.settings.bundled import find_file
 from bathypod.water.shapes import BOX, CYLINDER
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "urdf_to_plot.py"
 
 
 def table(path):
@@ -36,15 +41,37 @@ def is_inside(robot, frames, points):
     return False
 
 
-def test_a_urdf_gets_muscles_that_can_be_built_and_that_walk(bathypod, tmp_path):
-    out, parts = tmp_path / "servo.yaml", tmp_path / "servo-parts"
-    sets = "--set=design.bracket=15 mm", "--set=gait.trot.lift=0.13", "--set=gait.righting=0.5"
-    answer = bathypod("design", "servo", *sets, "-o", out, "-j", 1, "--json").json
-    robot = load_robot(out)
+def test_the_example_gives_a_urdf_muscles_that_can_be_built_and_that_walk(tmp_path, monkeypatch, capsys):
+    """One search serves all these checks, since it is the slowest thing in the tests."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    monkeypatch.setattr("sys.argv", [EXAMPLE.name])
+    found, search = [], designer.find_design
+    monkeypatch.setattr(designer, "find_design", lambda *given: found.append(search(*given)) or found[0])
+    example = runpy.run_path(str(EXAMPLE))
+    assert len(capsys.readouterr().out.splitlines()) == 3  # The functions print nothing.
+
+    imported, robot = example["imported"], load_robot("muscles.yaml")
+    assert (imported.mass, imported.ballast, robot.settings.water.density) == (pytest.approx(2), None, 1000)
+    assert imported.wet_weight == pytest.approx(2, abs=0.03)
+    assert walk("motors.yaml", 0.15, duration=15).speed == pytest.approx(0.15, rel=0.1)
     assert (robot.settings.gait.trot.lift, robot.settings.gait.righting) == (0.13, 0.5)
+    assert min(example["design"].reserves.values()) > 1.5
+    assert_can_be_built(robot, Path("parts"))
+    speeds, air = example["swept"]["speed"], example["air"]
+    assert speeds[:, 1] == pytest.approx([0.06, 0.09, 0.12], rel=0.15)
+    assert (air[:, 0] > air[:, 2]).all()  # It takes more air against a current than with one.
+    assert (len(table(Path("air.csv"))), Path("air.png").exists()) == (9, True)
+
+    monkeypatch.setattr(designer, "find_design", lambda *_: found[0])
+    design_muscles("servo", {"water.density": 1000}).save("from/urdf.yaml")
+    assert load_robot("from/urdf.yaml").settings.muscles == robot.settings.muscles
+    assert "# The standing pose" in Path("from/urdf.yaml").read_text()
+
+
+def assert_can_be_built(robot, parts):
     result = walk(robot, 0.12, series=True)
     assert (result.problems, result.speed) == ([], pytest.approx(0.12, rel=0.15))
-    assert min(answer["reserves"].values()) > 1.5
     assert max(float(row["bracket (mm)"]) for row in table(parts / "anchors.csv")) <= 15
     cut = sorted(float(row["cut length (mm)"]) for row in table(parts / "muscles.csv"))
     assert cut == pytest.approx(np.sort(1e3 * robot.muscles.records["rest_length"]), abs=0.06)
@@ -66,7 +93,8 @@ def test_a_urdf_gets_muscles_that_can_be_built_and_that_walk(bathypod, tmp_path)
 
 
 def test_if_nothing_fits_it_names_the_joint_and_what_is_short(bathypod, tmp_path):
-    outcome = bathypod("design", "motor", "--muscle", "d3", "-o", tmp_path / "a.yaml", "-j", 1)
+    narrowed = "--set=lie={}", "--set=design.two_joints=false", "--set=sim.dt=5ms"
+    outcome = bathypod("design", "motor", "--muscle", "d3", *narrowed, "-o", tmp_path / "a.yaml", "-j", 1)
     assert outcome.code == 1
     assert "of d3, is short of" in outcome.err
     assert "N m of torque" in outcome.err

@@ -6,20 +6,16 @@ import numpy as np
 import pytest
 from builds import BUILDS, random_build, write_urdf
 
-from bathypod import GaitGenerator, import_robot, measure_envelope, walk
+from bathypod import GaitGenerator, measure_envelope, walk
 from bathypod.importing.importer import import_with
 from bathypod.robot.description import load_robot
 from bathypod.robot.kinematics import body_frames, point_on
+from bathypod.settings.gait import GAITS
 from bathypod.trials.runner import Runner
 
 
-@pytest.fixture(scope="module")
-def hexapod():
-    return import_robot("hexapod", jobs=1).robot
-
-
 def in_its_own_gait(build, folder):
-    return import_with(Runner(1), write_urdf(build, folder), (), every_gait=False).robot
+    return import_with(Runner(1), write_urdf(build, folder), {"sim.dt": "5 ms"}, every_gait=False).robot
 
 
 def assert_follows(robot, seed):
@@ -55,7 +51,16 @@ def test_eight_legs_walk(tmp_path):
     assert_follows(robot, 0)
 
 
-def test_six_legs_step_in_tripods_or_in_a_wave_and_their_planted_feet_stay_put(hexapod):
+def test_six_legs_step_in_tripods_or_in_a_wave_on_planted_feet_and_reach_a_goal_beside_them(
+    bathypod, tmp_path
+):
+    file = tmp_path / "out" / "robot.yaml"
+    gaits = bathypod("import", "hexapod", "--set=sim.dt=5ms", "-o", file, "-j1", "--json").json["gaits"]
+    assert [bool(gait["refused"] or gait["envelope"]["forward"]) for gait in gaits.values()] == [True] * len(
+        GAITS[6]
+    )
+    hexapod = load_robot(file)
+
     def stepping(gait):
         series = walk(hexapod.with_gait(name=gait), 0.04, 0.1, 12, sideways=0.03, series=True).series
         return series.at(series["time"] > 6)
@@ -73,8 +78,6 @@ def test_six_legs_step_in_tripods_or_in_a_wave_and_their_planted_feet_stay_put(h
     speeds, loaded = np.abs(np.diff(feet)) / 0.01, series.group("foot_force")[1:, 0] > hexapod.wet_weight / 6
     assert np.median(speeds[loaded]) < 0.15 * speeds.mean()
 
-
-def test_a_robot_that_steps_sideways_reaches_a_goal_beside_it_without_turning(hexapod):
     result = walk(hexapod, goto=[(0.0, 0.12)])
     assert result.goal_error < 0.03
     assert abs(result.heading_change) < 0.1
@@ -87,7 +90,7 @@ def test_a_robot_that_misses_slow_commands_keeps_its_gait_and_is_said_to():
 
 def test_calibrate_gait_keeps_a_limit_that_the_user_sets(bathypod, tmp_path):
     out, limit = tmp_path / "a.yaml", "--set=gait.trot.envelope={forward: 0.11}"
-    outcome = bathypod("calibrate-gait", "motor", "--gait=trot", limit, "-o", out, "-j1")
+    outcome = bathypod("calibrate-gait", "motor", "--gait=trot", "--set=sim.dt=5ms", limit, "-o", out, "-j1")
     assert (outcome.code, "15 mm/s" in outcome.out) == (0, False)
     envelope = load_robot(out).settings.gait.trot.envelope
     assert (envelope.forward, envelope.backward > 0.05) == (0.11, True)

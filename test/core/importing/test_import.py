@@ -15,13 +15,16 @@ from bathypod.robot.description import load_robot
 from bathypod.sim.simulator import Simulator
 from bathypod.trials.runner import Runner
 
+COARSE = {"sim.dt": "5 ms"}
+"""A longer step makes the many walks of an import quicker. The example's import takes the usual one."""
+
 
 @pytest.fixture
 def imported(tmp_path):
     """Imports a URDF in its own gait alone, and returns the findings and the robot as loaded from its file."""
 
     def run(urdf):
-        result = import_with(Runner(1), urdf, (), every_gait=False)
+        result = import_with(Runner(1), urdf, COARSE, every_gait=False)
         result.save(tmp_path / "out" / "robot.yaml")
         return answer_of(result), assert_walks(tmp_path / "out" / "robot.yaml")
 
@@ -29,19 +32,10 @@ def imported(tmp_path):
 
 
 def assert_walks(file):
-    walked = walk(robot := load_robot(file), 0.15, duration=15)
+    walked = walk(robot := load_robot(file, {"sim.dt": "2 ms"}), 0.15, duration=15)
     assert walked.speed == pytest.approx(0.15, rel=0.1)
     assert abs(walked.heading_change) < 0.1
     return robot
-
-
-def test_a_servo_robot_of_two_newtons_walks_in_fresh_water_without_ballast(bathypod, tmp_path):
-    output = tmp_path / "out" / "robot.yaml"
-    found = bathypod("import", "servo", "--set", "water.density=1000", "-o", output, "-j1", "--json").json
-    robot = assert_walks(output)
-    assert (found["mass"], found["ballast"], robot.settings.water.density) == (pytest.approx(2), None, 1000)
-    assert found["wet_weight"] == pytest.approx(2, abs=0.03)
-    assert all(gait["refused"] or gait["envelope"]["forward"] for gait in found["gaits"].values())
 
 
 @pytest.mark.parametrize("build", ["heavy", "sprawling", "meshes_tail_and_dummy_root"])
@@ -99,9 +93,10 @@ def test_a_robot_with_y_up_is_turned_walks_and_lies_down(imported, quadruped):
 
 
 def test_placeholder_inertias_are_named(tmp_path, caplog):
-    result = import_with(
-        Runner(1), Path(__file__).with_name("placeholder_inertia.urdf"), (), every_gait=False
-    )
+    angles = {"thigh": 0.6, "shin": -1.2}
+    pose = {f"stand.{leg}_{part}_j": angles[part] for leg in ("lf", "rf", "lh", "rh") for part in angles}
+    urdf = Path(__file__).with_name("placeholder_inertia.urdf")
+    result = import_with(Runner(1), urdf, COARSE | pose, every_gait=False)
     result.save(tmp_path / "r.yaml")
     assert result.walks
     assert "'lf_thigh'" in caplog.text

@@ -1,24 +1,26 @@
-import subprocess
-import sys
 from functools import partial
 
 import pytest
 
 import bathypod
+from bathypod.trials import runner
 from bathypod.trials.runner import Runner, source_hash
 
-SCRIPT = """import bathypod
-print(bathypod.measure_envelope("motor", {"seabed.friction": 0.25}, gaits="trot", jobs=2).gaits)
-"""
 
+def test_workers_that_run_ahead_and_finish_out_of_order_find_what_one_does(monkeypatch):
+    def backwards(jobs, _):
+        done.extend(answers := [runner._do_packed(*job) for job in jobs])
+        return answers[::-1]
 
-def test_a_script_with_no_main_guard_gets_from_two_workers_what_one_gives(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    done = subprocess.run(
-        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
-    alone = bathypod.measure_envelope("motor", {"seabed.friction": 0.25}, gaits="trot", jobs=1)
-    assert (done.stdout, done.stderr) == (f"{alone.gaits}\n", "")
+    def envelope(jobs):
+        return bathypod.measure_envelope(
+            "motor", {"seabed.friction": 0.25, "sim.dt": "5 ms"}, gaits="trot", jobs=jobs
+        )
+
+    done = []
+    monkeypatch.setattr(runner, "_in_processes", backwards)
+    assert envelope(2).gaits == envelope(1).gaits
+    assert {number for number, _ in done} == {0, 1}
 
 
 def test_one_worker_does_nothing_ahead_and_no_job_twice():
@@ -31,9 +33,9 @@ def test_one_worker_does_nothing_ahead_and_no_job_twice():
 
 def test_progress_rises_and_ends_at_one_though_there_are_more_jobs_than_expected():
     shares = []
-    with Runner(1, progress=shares.append) as runner:
-        runner.expect(4)
-        assert runner.run(partial(abs, -number) for number in range(9)) == list(range(9))
+    with Runner(1, progress=shares.append) as workers:
+        workers.expect(4)
+        assert workers.run(partial(abs, -number) for number in range(9)) == list(range(9))
     assert shares == sorted(set(shares))
     assert (shares[:3], shares[-1]) == ([0, 0.25, 0.5], 1)
 

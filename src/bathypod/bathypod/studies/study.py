@@ -51,7 +51,7 @@ class Study:
         path = find_file(name, ("studies",)) if name else Path("study")
         document = apply_overrides(read_yaml(path) if name else {"format": FORMAT}, keys)
         self.settings = settings = validate(StudySettings, document, str(path))
-        named = Path(robot.settings.source if isinstance(robot, Robot) else robot or "").stem
+        named = robot.skeleton.name if isinstance(robot, Robot) else Path(robot or "").stem
         self.title = ": ".join(filter(None, [settings.title or (path.stem if name else ""), named]))
         self.measures = MEASURES[settings.experiment]
         self.plotted = settings.plot or _MAIN_MEASURES[settings.experiment]
