@@ -1,7 +1,7 @@
 """The scripts in examples/ and the docs' Python, run as a user runs them."""
 
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -17,14 +17,14 @@ SNIPPETS = {
 
 
 @pytest.fixture
-def numbers(tmp_path):
-    """Those that a script prints."""
+def numbers(tmp_path, monkeypatch, capsys):
+    """Runs a script as the main module, in an empty folder, and gives the numbers that it prints."""
+    monkeypatch.chdir(tmp_path)
 
     def run(script, *arguments):
-        command = [sys.executable, ROOT / "examples" / script, *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
-        return [float(number) for number in re.findall(r"-?\d+\.?\d*", done.stdout)]
+        monkeypatch.setattr(sys, "argv", [script, *arguments])
+        runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+        return [float(number) for number in re.findall(r"-?\d+\.?\d*", capsys.readouterr().out)]
 
     return run
 
