@@ -304,6 +304,12 @@ def test_compare_overlays_two_runs_from_when_they_stood_up(report, bags):
     assert re.findall(r'class="curve (\w)" d="M(\d+)', knee) == [("a", "0"), ("b", str(round(1250 / 3.24)))]
 
 
+def test_a_place_that_a_driver_marks_with_the_largest_single_float_is_still_drawn(report, bags):
+    pose = bags.types.PoseWithCovariance(pose=bags.types.Pose(position=bags.types.Point(x=3.4e38)))
+    _, page, _ = report(bags.write("bag", [(t, "/odom", bags.types.Odometry(pose=pose)) for t in range(3)]))
+    assert "path, from above" in page
+
+
 def test_a_window_leaves_the_rest_out(report, bags):
     _, _, table = report(bags.write("bag", swing(bags)), "--start", "500 ms", "--end", 1)
     assert column(table, "position knee") == TIMES[50:101].tolist()

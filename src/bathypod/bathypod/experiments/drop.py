@@ -101,7 +101,7 @@ def drop(
         robot.mass,
         robot.volume,
         robot.wet_weight,
-        _initial_acceleration(_released(robot, height, angles, forces)),
+        _released(robot, height, angles, forces).step_from_rest(),
         root.position,
         root.velocity,
         np.r_[root.rpy[:2], wrap_angle(root.rpy[2])],
@@ -149,10 +149,3 @@ def _fall(simulator: Simulator, duration: float, recorder: Recorder, progress: P
         if tick % round(1 / CONTROL_PERIOD) == 0:
             progress(done / steps)
     run_once([recorder.stage])
-
-
-def _initial_acceleration(simulator: Simulator) -> Array:
-    """Take one step that is not split, and so feels only the forces at rest."""
-    simulator.scene.history["first"] = 1.0
-    simulator.step()
-    return simulator.root.velocity / simulator.dt

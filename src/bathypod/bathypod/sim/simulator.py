@@ -280,6 +280,12 @@ class Simulator:
         self.scene.clock["to_take"] = count
         run_once(self._stepping)
 
+    def step_from_rest(self) -> Array:
+        """Take a first step that is not split, and so feels only the forces at rest. Return the root's acceleration."""
+        self.scene.history["first"] = 1.0
+        self.step()
+        return self.root.velocity / self.dt
+
     def _play_faults(self) -> None:
         if self._faults.play(self.scene, self.time):
             self._moved()

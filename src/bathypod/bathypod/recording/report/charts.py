@@ -88,7 +88,7 @@ def time_chart(title: str, unit: str, curves: Sequence[tuple[str, Outline]], spa
 def map_chart(title: str, tracks: Sequence[tuple[str, Array, Array]]) -> Chart:
     """Draw tracks of x and y in metres, to one scale on both axes."""
     xs, ys = (np.concatenate([track[axis] for track in tracks]) for axis in (1, 2))
-    step = 1.1 * max(np.ptp(xs) / WIDTH, np.ptp(ys) / HEIGHT, 1e-4)
+    step = 1.1 * max(np.ptp(xs) / WIDTH, np.ptp(ys) / HEIGHT, 1e-4, 1e-12 * np.abs([*xs, *ys]).max())
     middle_x, middle_y = (xs.min() + xs.max()) / 2, (ys.min() + ys.max()) / 2
     widths = middle_x - step * WIDTH / 2, middle_x + step * WIDTH / 2
     heights = middle_y - step * HEIGHT / 2, middle_y + step * HEIGHT / 2
