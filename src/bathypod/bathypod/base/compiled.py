@@ -139,7 +139,7 @@ def _fused(_: object, a: object, b: object, c: object) -> tuple[object, object]:
 fused: Callable[[float, float, float], float] = (
     (lambda a, b, c: a * b + c) if numba.config.DISABLE_JIT else _fused
 )
-"""a b + c in one instruction, for use inside kernels.
+"""Inside a kernel, this gives a b + c in one instruction.
 
 Numba's fastmath would find these itself, but would also reorder sums and assume that nothing is NaN.
 """

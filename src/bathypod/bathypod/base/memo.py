@@ -14,7 +14,7 @@ _ANSWERS: dict[object, Any] = {}
 
 
 def remembered(compute: Callable[[], Answer], *inputs: object) -> Answer:
-    """`compute` may depend on nothing but the `inputs`. Its answer is shared, so it must not be changed."""
+    """Call `compute` once for these `inputs`, which alone may decide its answer. That is shared, so leave it be."""
     key = compute.__code__, hashlib.blake2b(pickle.dumps(inputs, protocol=5)).digest()
     if key not in _ANSWERS:
         if len(_ANSWERS) == _MOST:

@@ -43,12 +43,12 @@ def zeros(kind: type[Record], count: int = 1) -> Records[Record]:
 
 
 def from_rows(kind: type[Record], rows: Iterable[Any]) -> Records[Record]:
-    """Each row is a record, or a tuple of its fields in order."""
+    """Make records from rows, each of which is a record or a tuple of its fields in order."""
     return cast("Records[Record]", np.array(list(rows), _dtype(kind)))
 
 
 def stacked(rows: Iterable[Records[Record]]) -> Sequence[Records[Record]]:
-    """As one array, which a kernel can index row by row."""
+    """Join equally long arrays of records into one, which a kernel can index row by row."""
     return cast("Sequence[Records[Record]]", np.array(list(rows)))
 
 
@@ -67,7 +67,7 @@ def from_settings(kind: type[Record], section: object, **others: Any) -> Records
 
 
 def split_row(head: type[Record], *sizes: int) -> tuple[Any, ...]:
-    """A row of zeros, and then views of it: one record of floats, and an array of each size."""
+    """Return a row of zeros, and then views of it: one record of floats, and an array of each size."""
     ends = np.cumsum([_dtype(head).itemsize // 8, *sizes])
     first, *rest = np.split(row := np.zeros(ends[-1]), ends[:-1])
     return row, first.view(_dtype(head)), *rest

@@ -60,8 +60,14 @@ def scale(factor: float, a: AnyVector) -> Vector:
 
 @inlined
 def add_scaled(a: AnyVector, factor: float, b: AnyVector) -> Vector:
-    """a + factor b."""
+    """Return a + factor b."""
     return fused(factor, b[0], a[0]), fused(factor, b[1], a[1]), fused(factor, b[2], a[2])
+
+
+@inlined
+def times(a: AnyVector, b: AnyVector) -> Vector:
+    """Return diag(a) b."""
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
 @inlined
@@ -81,19 +87,19 @@ def norm(a: AnyVector) -> float:
 
 @inlined
 def rotate(m: Matrix, a: AnyVector) -> Vector:
-    """m a."""
+    """Return m a."""
     return dot(m[0], a), dot(m[1], a), dot(m[2], a)
 
 
 @inlined
 def unrotate(m: Matrix, a: AnyVector) -> Vector:
-    """m^T a."""
+    """Return m^T a."""
     return rotate(transpose(m), a)
 
 
 @inlined
 def compose(m: Matrix, n: Matrix) -> Matrix:
-    """m n."""
+    """Return m n."""
     return unrotate(n, m[0]), unrotate(n, m[1]), unrotate(n, m[2])
 
 
@@ -104,14 +110,14 @@ def transpose(m: Matrix) -> Matrix:
 
 @inlined
 def axis_rotation(axis: AnyVector, angle: float) -> Matrix:
-    """The rotation by `angle` about a unit axis."""
+    """Return the rotation by `angle` about a unit axis."""
     x, y, z = scale(math.sin(angle / 2), axis)
     return quaternion_rotation(x, y, z, math.cos(angle / 2))
 
 
 @inlined
 def quaternion_rotation(x: float, y: float, z: float, w: float) -> Matrix:
-    """The rotation of a unit quaternion, in ROS's order."""
+    """Return the rotation of a unit quaternion, in ROS's order."""
     return (
         (1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)),
         (2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)),
@@ -121,7 +127,7 @@ def quaternion_rotation(x: float, y: float, z: float, w: float) -> Matrix:
 
 @inlined
 def roll_pitch_yaw(m: Matrix) -> Vector:
-    """The angles about fixed x, y and z that give a rotation, as URDF writes them."""
+    """Return the angles about fixed x, y and z that give a rotation, as URDF writes them."""
     level = math.hypot(m[2][1], m[2][2])
     pitch = math.atan2(-m[2][0], level)
     if level < 1e-9:  # Pointing straight up or down, roll and yaw are one angle.
@@ -131,7 +137,7 @@ def roll_pitch_yaw(m: Matrix) -> Vector:
 
 @inlined
 def wrap_angle(angle: float) -> float:
-    """The same angle in [-pi, pi)."""
+    """Return the same angle in [-pi, pi)."""
     return (angle + math.pi) % (2 * math.pi) - math.pi
 
 
@@ -142,7 +148,7 @@ def clamp(value: float, low: float, high: float) -> float:
 
 @inlined
 def solve(m: Matrix, a: AnyVector) -> Vector:
-    """m^-1 a."""
+    """Return m^-1 a."""
     columns = cross(m[1], m[2]), cross(m[2], m[0]), cross(m[0], m[1])
     return scale(1 / dot(m[0], columns[0]), unrotate(columns, a))
 
@@ -155,7 +161,7 @@ def fill(values: Array, value: float) -> None:
 
 @inlined
 def copy(source: Array, target: Array) -> None:
-    """Into the start of `target`."""
+    """Copy an array into the start of `target`."""
     for index in range(source.size):
         target.flat[index] = source.flat[index]
 

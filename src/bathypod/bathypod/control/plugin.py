@@ -101,7 +101,7 @@ def _relay(
 
 
 def find_plugin(name: str) -> type:
-    """The class that `module:Class` or `path/file.py:Class` names. The working folder is searched too."""
+    """Return the class that `module:Class` or `path/file.py:Class` names. The working folder is searched too."""
     source, _, attribute = name.rpartition(":")
     file = Path(source).expanduser()
     is_file = file.suffix == ".py"
@@ -119,7 +119,7 @@ def find_plugin(name: str) -> type:
 
 
 def build_controller(kind: Any, robot: Robot) -> Controller:
-    """It is given `controller.options`, and the robot if it has a parameter of that name or one without a default."""
+    """Build it with `controller.options`, and with the robot if its first parameter is so named or has no default."""
     options = robot.settings.controller.options
     if not all(callable(getattr(kind, method, None)) for method in ("reset", "update")):
         raise InputError(

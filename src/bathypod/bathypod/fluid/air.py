@@ -52,7 +52,7 @@ def conductance_of(nominal_flow: float, critical_ratio: float) -> float:
 
 
 def hole_conductance(diameter: float) -> float:
-    """An ideal nozzle passes 0.2 L/s for each bar and square millimetre, and a rough hole about 80 % of that."""
+    """Returns 80 % of the conductance of an ideal nozzle, which is 0.2 L/s for each bar and square millimetre."""
     return 0.8 * 1.98e-3 * math.pi / 4 * diameter**2
 
 

@@ -144,12 +144,8 @@ def volume_slope(muscle: Muscle, length: float) -> float:
 @kernel
 def air_stiffness(muscle: Muscle, length: float, pressure: float, ambient: float, volume: float) -> float:
     """Return the N/m that it gains while its valve is shut on this `volume`, since a stretch squeezes its air."""
-    return (
-        tension_slopes(muscle, length, pressure)[0]
-        * (pressure + ambient)
-        * -volume_slope(muscle, length)
-        / volume
-    )
+    per_pascal = tension_slopes(muscle, length, pressure)[0]
+    return per_pascal * (pressure + ambient) * -volume_slope(muscle, length) / volume
 
 
 @allocating_kernel

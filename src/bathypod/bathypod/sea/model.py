@@ -114,7 +114,7 @@ def build_sea(settings: Settings) -> Sea:
 
 @inlined
 def seabed(sea: Sea, x: float, y: float) -> tuple[float, Vector]:
-    """Its height at a place, and its upward unit normal."""
+    """Return the seabed's height at a place, and its upward unit normal."""
     height, rise_x, rise_y = smooth_seabed(sea, x, y)
     for index in range(len(sea.bumps)):
         bump = sea.bumps[index]
@@ -128,7 +128,7 @@ def seabed(sea: Sea, x: float, y: float) -> tuple[float, Vector]:
 
 @inlined
 def smooth_seabed(sea: Sea, x: float, y: float) -> Vector:
-    """Its height without the bumps, and how that rises along x and along y."""
+    """Return the seabed's height without the bumps, and how that rises along x and along y."""
     ground = sea.ground[0]
     if len(sea.heights):
         return _interpolate(sea.heights, ground, x, y)
@@ -137,7 +137,7 @@ def smooth_seabed(sea: Sea, x: float, y: float) -> Vector:
 
 @kernel
 def _interpolate(heights: Array, ground: Ground, x: float, y: float) -> Vector:
-    """Bilinear. Beyond the map, its edge's heights go on."""
+    """Interpolate bilinearly. Beyond the map, its edge's heights go on."""
     (column, across), (row, up) = _cell(heights, ground, x, 0), _cell(heights, ground, y, 1)
     a, b, c, d = (
         np.float64(heights[row, column]),
@@ -160,7 +160,7 @@ def _cell(heights: Array, ground: Ground, place: float, axis: int) -> tuple[int,
 
 @inlined
 def is_surveyed(sea: Sea, x: float, y: float) -> bool:
-    """Whether a place lies on a cell of the map that has a height."""
+    """Say whether a place lies on a cell of the map that has a height."""
     corner, cell = sea.ground[0]["corner"], sea.ground[0]["cell"]
     column, row = (x - corner[0]) / cell[0] + 0.5, (y - corner[1]) / cell[1] + 0.5
     rows, columns = sea.surveyed.shape
@@ -169,7 +169,7 @@ def is_surveyed(sea: Sea, x: float, y: float) -> bool:
 
 @inlined
 def water(sea: Sea, point: Vector, time: float) -> tuple[Vector, float]:
-    """Its velocity at a point, and how far that is under the surface."""
+    """Return the water's velocity at a point, and how far that point is under the surface."""
     velocity, level = _current(sea, point), sea.water[0]["depth"] - point[2]
     if len(sea.waves):
         motion = _waves_at(sea, point, time)
@@ -192,7 +192,7 @@ def follow_waves(sea: Sea, sample: FlowSample, point: Vector, moving: Vector, ti
 
 @inlined
 def water_met(sea: Sea, sample: FlowSample, point: Vector) -> tuple[Vector, float]:
-    """As `water`, from a sample that is up to date."""
+    """Return what `water` does, from a sample that is up to date."""
     return add(_current(sea, point), sample["velocity"]), sea.water[0]["depth"] - point[2] + sample["surface"]
 
 
@@ -200,7 +200,7 @@ def water_met(sea: Sea, sample: FlowSample, point: Vector) -> tuple[Vector, floa
 def _take_sample(
     sea: Sea, sample: FlowSample, point: Vector, moving: Vector, current: Vector, time: float
 ) -> None:
-    """In the middle of the time for which it will serve."""
+    """Sample the waves in the middle of the time for which the sample will serve."""
     half, way = sea.water[0]["sample_time"] / 2, sea.water[0]["wave_way"]
     motion = _waves_at(sea, add_scaled(point, half, moving), time + half)
     velocity = _in_world(sea, motion.along, motion.up)
@@ -213,7 +213,7 @@ def _take_sample(
 
 @inlined
 def _rate_following(sea: Sea, motion: WaveMotion, moving: Vector) -> Vector:
-    """How the waves' velocity changes for something that is `moving`."""
+    """Return how the waves' velocity changes for something that is `moving`."""
     along, up = dot(sea.water[0]["wave_way"], moving), moving[2]
     return _in_world(
         sea,
@@ -246,7 +246,7 @@ def _current(sea: Sea, point: Vector) -> Vector:
 
 @inlined
 def ambient_pressure(sea: Sea, point: Vector, time: float) -> tuple[float, float]:
-    """The absolute pressure, and the part of it that is the waves'."""
+    """Return the absolute pressure, and the part of it that is the waves'."""
     given = sea.water[0]
     weight, below = given["density"] * given["gravity"], given["depth"] - point[2]
     head = _waves_at(sea, point, time).pressure / given["gravity"] if len(sea.waves) else 0.0
@@ -254,5 +254,5 @@ def ambient_pressure(sea: Sea, point: Vector, time: float) -> tuple[float, float
 
 
 def seabed_heights(sea: Sea, x: Array, y: Array) -> Array:
-    """The height under each point, for drawing."""
+    """Return the seabed's height under each point, for drawing."""
     return np.vectorize(lambda x, y: seabed(sea, x, y)[0], otypes=[float])(x, y)

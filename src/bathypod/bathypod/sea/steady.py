@@ -59,7 +59,7 @@ def steady_wave(height: float, depth: float, current: float) -> SteadyWave | Non
 def _equations(
     unknowns: Array, height: float, depth: float, current: float, frequency: float
 ) -> tuple[Array, Array]:
-    """What each equation is out by, and its derivatives by the unknowns."""
+    """Return what each equation is out by, and its derivatives by the unknowns."""
     count = (len(unknowns) - 5) // 2
     (k, c, stream, bernoulli), b, y = unknowns[:4], unknowns[4 : 4 + count], unknowns[4 + count :]
     j, ones, zeros = np.arange(1, count + 1), np.ones(count + 1), np.zeros(count + 1)

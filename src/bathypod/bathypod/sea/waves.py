@@ -20,7 +20,7 @@ from bathypod.settings.model import Settings
 RAMP_PERIODS = 2.0
 
 _COMPONENTS, _BAND = 128, (0.55, 3.5)
-"""An irregular sea's, and their frequencies over its peak's. They rise by a constant ratio, so it never repeats."""
+"""An irregular sea has so many, at these multiples of its peak's frequency. Their ratio keeps it from repeating."""
 _HIGHEST_TENTH = 1.3
 """Of an irregular sea's waves, over its significant height. These must not break."""
 _MOST_BLOCKED = 0.2
@@ -40,7 +40,7 @@ class Wave(TypedDict):
 
 
 class WaveMotion(NamedTuple):
-    """At one place and time. `along` is the way that the waves travel."""
+    """What the waves do at one place and time. `along` is the way that the waves travel."""
 
     along: float
     up: float
@@ -58,13 +58,13 @@ class WaveMotion(NamedTuple):
 
 
 def wavelength(settings: Settings) -> float:
-    """Of the regular wave, or at the spectrum's peak."""
+    """Return the wavelength of the regular wave, or that at the spectrum's peak."""
     is_regular = settings.water.waves.spectrum == "regular"
     return math.tau / float(wave_table(settings)["wavenumber"][0] if is_regular else _peak(settings)[0])
 
 
 def skew(settings: Settings) -> float:
-    """By what share an irregular sea's motion grows for each metre that its surface is raised.
+    """Return by what share an irregular sea's motion grows for each metre that its surface is raised.
 
     Long waves in shallow water have higher crests and flatter troughs than a sum of linear ones. This law of Ursell's
     number is fitted to the peaks of flow at the seabed in the nonlinear seas of benchmarks/irregular_sea.py.
@@ -77,7 +77,7 @@ def skew(settings: Settings) -> float:
 
 
 def wave_table(settings: Settings) -> Records[Wave]:
-    """The components of the settings' waves. Waves that would break, or that the current blocks, are refused."""
+    """Return the components of the settings' waves. Waves that would break, or that the current blocks, are refused."""
     given, depth = settings.water.waves, settings.start_depth
     if not (given.height and given.period):
         return zeros(Wave, 0)
@@ -106,7 +106,7 @@ def wave_table(settings: Settings) -> Records[Wave]:
 
 
 def _irregular_sea(settings: Settings, peak_frequency: float) -> Records[Wave]:
-    """JONSWAP's spectrum (Hasselmann et al., 1973), with seeded phases."""
+    """Return the components of JONSWAP's spectrum (Hasselmann et al., 1973), with seeded phases."""
     given, ratios, waves = settings.water.waves, np.geomspace(*_BAND, _COMPONENTS), zeros(Wave, _COMPONENTS)
     peak = np.exp(-0.5 * ((ratios - 1) / np.where(ratios < 1, 0.07, 0.09)) ** 2)
     energies = ratios**-4 * np.exp(-1.25 * ratios**-4) * given.peakedness**peak
@@ -123,7 +123,7 @@ def _irregular_sea(settings: Settings, peak_frequency: float) -> Records[Wave]:
 
 
 def _peak(settings: Settings) -> tuple[float, float]:
-    """The wavenumber k of a linear wave of the given period, and the current that it feels, over sqrt(g / k)."""
+    """Return k for a linear wave of the given period, and the current that it feels, over sqrt(g / k)."""
     if not (settings.start_depth > 0 and settings.gravity > 0 and settings.water.density):
         raise settings.error("water.waves", "they need gravity, and water of some depth")
     (k,), (current,) = _dispersion(np.array([math.tau / (settings.water.waves.period or math.nan)]), settings)
@@ -141,16 +141,15 @@ def _blocked(settings: Settings) -> InputError:
 
 
 def _dispersion(frequencies: Array, settings: Settings) -> tuple[Array, Array]:
-    """Each frequency's k in (w - k U)^2 = g k tanh(k h), which is NaN if the current blocks it, and its U.
+    """Return each frequency's k in (w - k U)^2 = g k tanh(k h), which is NaN if the current blocks it, and its U.
 
     U is the current along the waves. One that varies with the height z is weighted by cosh(2 k z) (Kirby and Chen, JGR
     94, 1989). Newton's method starts near k = 0, and so finds the longer of the two waves that an opposing
     current allows.
     """
     water, depth, gravity = settings.water, settings.start_depth, settings.gravity
-    along = water.current[0] * math.cos(water.waves.direction) + water.current[1] * math.sin(
-        water.waves.direction
-    )
+    way = water.waves.direction
+    along = water.current[0] * math.cos(way) + water.current[1] * math.sin(way)
     shares = (np.arange(64) + 0.5) / 64
     k = np.full_like(frequencies, 1e-6 / depth)
     for _ in range(40):
@@ -169,7 +168,7 @@ def _dispersion(frequencies: Array, settings: Settings) -> tuple[Array, Array]:
 
 
 def _breaking_height(length: float, depth: float) -> float:
-    """The lower of Miche's limit and 94 % of the highest steady wave, which is 0.78 of the depth for a long one.
+    """Return the lower of Miche's limit and 94 % of the highest steady wave, which for a long one is 0.78 depths.
 
     The second is Fenton's fit (The Sea, vol. 9, 1990) to Williams's waves, which are at least a tenth longer than the
     linear wave's `length`.
@@ -185,17 +184,13 @@ def _breaking_height(length: float, depth: float) -> float:
 def wave_motion(
     waves: Records[Wave], skew: float, distance: float, below: float, time: float, ramp: float
 ) -> WaveMotion:
-    """`below` is the depth under the still surface. The waves grow smoothly over the first `ramp` seconds."""
+    """Sum the components at a depth `below` the still surface. They grow smoothly over the first `ramp` seconds."""
     u = w = u_rate = w_rate = stretching = shearing = surface = surface_rate = slope = pressure = 0.0
     variance = u_with_surface = pressure_with_surface = bed_energy = 0.0
     for index in range(len(waves)):
         wave = waves[index]
-        amplitude, frequency, k, speed = (
-            wave["amplitude"],
-            wave["frequency"],
-            wave["wavenumber"],
-            wave["speed"],
-        )
+        amplitude, speed = wave["amplitude"], wave["speed"]
+        frequency, k = wave["frequency"], wave["wavenumber"]
         phase, fading = k * distance - frequency * time + wave["phase"], math.exp(-k * below)
         cosine, sine, mirrored = math.cos(phase), math.sin(phase), wave["shallowness"] / (fading + 1e-300)
         along, up = speed * (fading + mirrored), speed * (fading - mirrored)
@@ -205,10 +200,8 @@ def wave_motion(
         surface, surface_rate = surface + amplitude * cosine, surface_rate + frequency * amplitude * sine
         slope -= k * amplitude * sine
         pressure += wave["celerity"] * along * cosine
-        variance, u_with_surface = (
-            variance + amplitude * amplitude / 2,
-            u_with_surface + amplitude * along / 2,
-        )
+        variance += amplitude * amplitude / 2
+        u_with_surface += amplitude * along / 2
         pressure_with_surface += amplitude * along / 2 * wave["celerity"]
         bed_energy += speed * speed * wave["shallowness"]
     x = min(time / ramp, 1.0)

@@ -25,9 +25,9 @@ _PHASE = 0.1
 """The radians of the fastest motion in one substep."""
 _TOLERANCE = 1e-3
 _AT_REST = 0.01
-"""m/s. The tolerance is never on a lower speed."""
+"""The tolerance is never taken of a speed under this many m/s."""
 _SHORTEST = 1e-7
-"""A share of the step."""
+"""No substep is shorter than this share of the step."""
 
 
 class StepHistory(TypedDict):
@@ -47,7 +47,7 @@ def history_record(robot: Robot) -> Records[StepHistory]:
 
 @kernel
 def start_afresh(history: StepHistory, dofs: Records[Dof]) -> None:
-    """A robot that has been posed or set moving did not get there by its last step."""
+    """Forget the last step, since a robot that has been posed or set moving did not get there by it."""
     history["substep"] = history["change"] = history["surplus"] = 0.0
     for dof in dofs:
         dof["gained"] = 0.0
@@ -57,7 +57,7 @@ def start_afresh(history: StepHistory, dofs: Records[Dof]) -> None:
 def accurate_substep(
     history: StepHistory, dofs: Records[Dof], factor: Array, energy: float, scratch: Array
 ) -> float:
-    """The longest that suits the forces which were just gathered. `factor` is that of the last substep.
+    """Return the longest substep that suits the forces just gathered. `factor` is that of the last substep.
 
     `energy` is the kinetic energy, relative to the water.
     """
@@ -71,7 +71,7 @@ def accurate_substep(
 
 @kernel
 def next_substep(history: StepHistory, longest: float, dt: float, left: float) -> float:
-    """An even share of what is `left` of the step. Each is at most twice the last."""
+    """Return an even share of what is `left` of the step. Each is at most twice the last."""
     longest = min(longest, 2 * history["substep"] if history["substep"] else history["first"] * dt)
     if not longest < left:
         return left
@@ -89,7 +89,7 @@ def size(whitened: Array) -> float:
 _SHARE = 0.25
 """The surplus that ends a run, over the greatest kinetic energy while it built up."""
 _SLACK = 0.1
-"""m/s. The energy of this speed is within a first-order step's bookkeeping."""
+"""The energy of this many m/s is within a first-order step's bookkeeping."""
 
 
 @kernel

@@ -65,7 +65,7 @@ _MESH_TOLERANCE = 0.01
 
 
 def contact_points(robot: Robot) -> Records[ContactPoint]:
-    """The feet, then the corners, rims and balls of every other shape. A bolted robot has no seabed.
+    """List the feet, and then the corners, rims and balls of every other shape. A bolted robot has no seabed.
 
     A foot is one spring and damper, as in Yang et al. So it stands in for the lower half of its last segment.
     """
@@ -78,15 +78,10 @@ def contact_points(robot: Robot) -> Records[ContactPoint]:
         for place in _shape_points(skeleton.in_body(shape)):
             if body not in feet or math.dist(place[0], feet[body]) > math.hypot(*place[0]):
                 places.append((body, place))
-    rows = (
-        []
-        if robot.settings.fixed_base
-        else [(body, *place, 0.0, False, ZERO, ZERO) for body, place in places]
-    )
-    points, spans = from_rows(ContactPoint, rows), np.zeros(len(skeleton.bodies))
-    np.maximum.at(
-        spans, points["body"], np.linalg.norm(points["centre"], axis=1) + points["radius"] + points["rim"]
-    )
+    rows = [(body, *place, 0.0, False, ZERO, ZERO) for body, place in places]
+    points = from_rows(ContactPoint, [] if robot.settings.fixed_base else rows)
+    reaches = np.linalg.norm(points["centre"], axis=1) + points["radius"] + points["rim"]
+    np.maximum.at(spans := np.zeros(len(skeleton.bodies)), points["body"], reaches)
     points["span"] = spans[points["body"]]
     return points
 
@@ -105,7 +100,7 @@ def _shape_points(shape: Solid) -> list[_Place]:
 
 @lru_cache(maxsize=256)
 def _outermost(mesh: Mesh) -> Array:
-    """A few of a convex hull's vertices: each is the one that reaches furthest past those before it."""
+    """Pick a few of a convex hull's vertices: each is the one that reaches furthest past those before it."""
     corners = mesh.corners
     directions = np.array([way for way in itertools.product(range(-2, 3), repeat=3) if any(way)])
     reach = corners @ (directions / np.linalg.norm(directions, axis=1)[:, None]).T
@@ -120,7 +115,7 @@ def _outermost(mesh: Mesh) -> Array:
 
 
 def ground_depths(sea: Sea, frames: Records[Frame], points: Records[ContactPoint]) -> Array:
-    """How far each point would have to rise to leave the seabed, with the root link at the origin."""
+    """Return how far each point would have to rise to leave the seabed, with the root link at the origin."""
     depths = np.zeros(len(points))
     _find_depths(sea, frames, points, depths)
     return depths
@@ -135,7 +130,7 @@ def _find_depths(sea: Sea, frames: Records[Frame], points: Records[ContactPoint]
 
 @inlined
 def _locate(sea: Sea, origin: Vector, frame: Frame, point: ContactPoint) -> tuple[Vector, Vector, float]:
-    """Where a point is from the root's `origin`, the seabed's normal there, and how deep the point is in it."""
+    """Return where a point is from the root's `origin`, the seabed's normal there, and how deep the point is in it."""
     centre = point_on(frame, point["centre"])
     if point["rim"] > 0:
         _, normal = seabed(sea, origin[0] + centre[0], origin[1] + centre[1])
@@ -148,7 +143,7 @@ def _locate(sea: Sea, origin: Vector, frame: Frame, point: ContactPoint) -> tupl
 
 @inlined
 def tangents(normal: Vector) -> tuple[Vector, Vector]:
-    """Two unit vectors across an upward normal: x and y on the level."""
+    """Return two unit vectors across an upward normal: x and y on the level."""
     first = normal[2], 0.0, -normal[0]
     first = scale(1 / norm(first), first)
     return first, cross(normal, first)
@@ -156,7 +151,7 @@ def tangents(normal: Vector) -> tuple[Vector, Vector]:
 
 @kernel
 def _spoke(axis: Vector, normal: Vector, turn: float) -> Vector:
-    """The unit vector across `axis` that lies `turn` from the lowest."""
+    """Return the unit vector across `axis` that lies `turn` from the lowest."""
     level = cross(axis, normal)
     level = scale(1 / norm(level), level) if norm(level) > 1e-9 else tangents(normal)[0]
     return add(scale(math.cos(turn), cross(axis, level)), scale(math.sin(turn), level))
@@ -175,7 +170,7 @@ class GroundContact(TypedDict):
 
 
 _NEAR = 0.04
-"""Metres. A point that is further from the seabed is not looked at closely."""
+"""A point that is over this many metres from the seabed is not looked at closely."""
 
 
 @inlined
@@ -244,7 +239,7 @@ def _release(point: ContactPoint) -> None:
 
 @inlined
 def contact_impulse(response: Matrix, excess: Vector, friction: float, guess: Vector) -> Vector:
-    """The impulse p in the friction cone that cancels as much of `excess` + `response` p as it may."""
+    """Return the impulse p in the friction cone that cancels as much of `excess` + `response` p as it may."""
     if excess[2] >= 0:
         return ZERO
     x, y, z = scale(-1.0, solve(response, excess))

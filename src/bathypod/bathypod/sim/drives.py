@@ -30,17 +30,19 @@ class Drive(TypedDict):
     work: float  # Done so far. Braking gives none back.
 
 
-RIGID = 1e10
+_RIGID = 1e10
+_LETTING_GO = 0.5
+"""A prop takes this many seconds to let go."""
 
 
 def drive_records(robot: Robot, rigid: bool) -> Records[Drive]:
-    """The file's motors, if it has any; or `rigid` ones, which nothing moves from their targets."""
+    """Return the file's motors, if it has any; or `rigid` ones, which nothing moves from their targets."""
     motors = robot.settings.motors
     drives = zeros(Drive, len(robot.joint_names))
     drives["target"] = robot.stand
     drives["effort"] = np.inf if rigid else robot.skeleton.joints["effort"]
     if rigid:
-        drives["stiffness"] = RIGID
+        drives["stiffness"] = _RIGID
     elif motors:
         drives["stiffness"], drives["damping"] = motors.stiffness, motors.damping
         for name, gains in motors.joints.items():
@@ -51,6 +53,7 @@ def drive_records(robot: Robot, rigid: bool) -> Records[Drive]:
 
 @inlined
 def start_motors(drives: Records[Drive], angles: Array, dofs: Records[Dof], dt: float) -> None:
+    """Find each motor's torque, were its joint to gain no speed in this step."""
     for index in range(len(drives)):
         drive, rate = drives[index], dofs[len(dofs) - len(drives) + index]["rate"]
         stiffness, damping = (0.0, 0.0) if drive["free"] else (drive["stiffness"], drive["damping"])
@@ -68,7 +71,7 @@ def load_dofs(
     impulse: Array,
     extra_mass: Array,
 ) -> None:
-    """Each degree of freedom's impulse over the step, and the mass that its implicit damping adds."""
+    """Find each degree of freedom's impulse over the step, and the mass that its implicit damping adds."""
     for index in range(len(dofs)):
         impulse[index] = dt * dofs[index]["force"] + dofs[index]["slam"]
     for index in range(len(drives)):
@@ -94,7 +97,30 @@ def saturate_motors(drives: Records[Drive], gained: Array) -> bool:
 def finish_motors(
     drives: Records[Drive], gained: Array, dofs: Records[Dof], muscle_torques: Array, dt: float
 ) -> None:
+    """Find each motor's torque from the speed that its joint has `gained`, and count the work."""
     for index in range(len(drives)):
         drive, rate = drives[index], dofs[len(dofs) - len(drives) + index]["rate"]
         drive["torque"] -= drive["torque_loss"] * gained[index]
         drive["work"] += dt * max((drive["torque"] + muscle_torques[index]) * rate, 0.0)
+
+
+class Prop:
+    """This holds up a bench rig that cannot carry itself while it is vented, as a hand would."""
+
+    def __init__(self, drives: Records[Drive], angles: Array, ramp_time: float) -> None:
+        """It lets go gently, a little more than `ramp_time` after the first pressure is commanded."""
+        self._free, self._wait, self._from = drives.copy(), 1.25 * ramp_time, math.inf
+        self._carried: Array | None = None
+        drives["stiffness"], drives["effort"], drives["target"] = _RIGID, np.inf, angles
+
+    def holds(self, drives: Records[Drive], commanded: Array, time: float) -> bool:
+        """Take this tick's commanded pressures, and say whether it is still holding."""
+        if (commanded > 0).any():
+            self._from = min(self._from, time + self._wait)
+        if time >= self._from + _LETTING_GO:
+            drives["stiffness"], drives["effort"] = self._free["stiffness"], self._free["effort"]
+            return False
+        if time >= self._from:
+            self._carried = np.abs(drives["torque"]) if self._carried is None else self._carried
+            drives["effort"] = self._carried * (1 - (time - self._from) / _LETTING_GO)
+        return True

@@ -17,7 +17,7 @@ from bathypod.sim.scene import Scene
 _BURST = 30.0
 """How many times more easily air leaves a burst channel than its valve lets air in."""
 _BLEED_TIME = 5.0
-"""Seconds. With no supply, regulators bleed their channels at about this rate."""
+"""With no supply, regulators bleed a quarter of their rating in about this many seconds."""
 _ROLL_RATE, _ON_ITS_BACK = 2.0, -0.7
 """A capsizing robot is rolled at this many rad/s, until the cosine of its tilt is this."""
 _FACTORS = {"zeroed_sensor": 0.0, "reversed_sensor": -1.0, "silent_sensor": np.nan}

@@ -13,13 +13,13 @@ from bathypod.base.vectors import (
     add_scaled,
     compose,
     cross,
-    diagonal,
     dot,
     matrix,
     rotate,
     scale,
     store,
     subtract,
+    times,
     unrotate,
     vector,
 )
@@ -38,7 +38,7 @@ _CROSSING = 0.1
 
 
 def wave_problems(robot: Robot) -> list[Problem]:
-    """A shape that is over a fifth of a wavelength across would scatter the waves."""
+    """Warn of a shape that is over a fifth of a wavelength across, which would scatter the waves."""
     size, settings = 2 * robot.hulls["half"].max(initial=0.0), robot.settings
     if not settings.water.waves.height or size <= (length := wavelength(settings)) / 5:
         return []
@@ -100,16 +100,13 @@ def apply_waves(scene: Scene) -> None:
     """Bring the flow at each hull up to date, and add Morison's force, (rho V + M_a) times its acceleration."""
     sea, substep = scene.sea, scene.substep[0]
     for index, hull in enumerate(scene.hulls):
-        motion, flow, (rotation, centre) = (
-            scene.motions[hull["body"]],
-            scene.flows[index],
-            _pose(hull, scene.frames),
-        )
+        motion, flow = scene.motions[hull["body"]], scene.flows[index]
+        rotation, centre = _pose(hull, scene.frames)
         place, moving = add(scene.root[0]["position"], centre), velocity_at(motion, centre)
         surging = unrotate(rotation, follow_waves(sea, flow, place, moving, substep["time"]))
         fraction, centroid = submerged_part(hull, rotation[2], water_met(sea, flow, place)[1])
         displaced = fraction * sea.water[0]["density"] * (hull["displacement"] + hull["swell"])
-        on_volume, on_added_mass = scale(displaced, surging), rotate(diagonal(hull["added_mass"]), surging)
+        on_volume, on_added_mass = scale(displaced, surging), times(hull["added_mass"], surging)
         force = rotate(rotation, add_scaled(on_volume, fraction, on_added_mass))
         torque = rotate(rotation, cross(centroid, on_volume))
         push(motion, centre, force, torque)
@@ -124,7 +121,7 @@ def _pose(hull: Hull, frames: Records[Frame]) -> tuple[Matrix, Vector]:
 
 @kernel
 def _crossing_time(hull: Hull, up: Vector, level: float, rise: float, spin: Vector) -> float:
-    """How soon the box around a hull could be a set share of its height further through the surface."""
+    """Return how soon the box around a hull could be a set share of its height further through the surface."""
     half, tipping = hull["core_half"], cross(up, spin)
     height, speed = 0.0, abs(rise)
     for axis in range(3):
@@ -136,7 +133,7 @@ def _crossing_time(hull: Hull, up: Vector, level: float, rise: float, spin: Vect
 
 @kernel
 def _gentleness(hull: Hull, body: Body, wetting_rate: float, gravity: float) -> float:
-    """From 1 for a hull that bobs with its own waves, to 0 for one that strikes the water or is flung from it.
+    """Return from 1 for a hull that bobs with its own waves, to 0 for one that strikes the water or is flung from it.
 
     A hull that strikes the water shares its momentum with the mass that it adds (von Karman, NACA TN 321), and
     gets none back when it leaves. One that bobs keeps its energy, which takes half of that impulse each way.
@@ -160,8 +157,8 @@ def _slam(scene: Scene, hull: Hull, wetted: float, current: Vector) -> None:
         dof = dofs[index]
         velocity = add_scaled(velocity, dof["rate"], point_rate(dof, centre))
         spin, index = add_scaled(spin, dof["rate"], dof["spin"]), dof["parent"]
-    linear = rotate(rotation, rotate(diagonal(hull["added_mass"]), unrotate(rotation, velocity)))
-    angular = rotate(rotation, rotate(diagonal(hull["added_inertia"]), unrotate(rotation, spin)))
+    linear = rotate(rotation, times(hull["added_mass"], unrotate(rotation, velocity)))
+    angular = rotate(rotation, times(hull["added_inertia"], unrotate(rotation, spin)))
     while last >= 0:
         dof = dofs[last]
         dof["slam"] -= share * along(dof, linear, add(angular, cross(centre, linear)))

@@ -77,10 +77,8 @@ def follow_seabed(
         if foot["touching"]:
             # The middle of a foot that stands on an edge may be over the drop.
             sole = root[2] + z - 2 * foot["radius"]
-            rough, smooth = (
-                seabed(sea, root[0] + x, root[1] + y)[0],
-                smooth_seabed(sea, root[0] + x, root[1] + y)[0],
-            )
+            rough = seabed(sea, root[0] + x, root[1] + y)[0]
+            smooth = smooth_seabed(sea, root[0] + x, root[1] + y)[0]
             lift = max(sole - rough, 0.0) - level - rise_x * x - rise_y * y
             sums, touching, error = add(sums, (x, y, smooth + lift)), touching + 1, error + rough + lift
             moments = add_scaled(moments, smooth + lift, (x, y, 0.0))

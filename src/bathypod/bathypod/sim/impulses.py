@@ -28,6 +28,7 @@ from bathypod.base.vectors import (
     store,
     store_matrix,
     subtract,
+    times,
     vector,
 )
 from bathypod.robot.dynamics import Dof, add_to_root, dot_to_root
@@ -87,7 +88,7 @@ def _set(limit: JointLimit, dof: int, excess: float, least: float, most: float) 
 
 _MAX_SWEEPS = 100
 _TOLERANCE = 1e-4
-"""Of a sweep's change over the impulses. Feet hardly affect each other, so far less is left."""
+"""The sweeps end once one changes the impulses by this share. Feet hardly affect each other, so far less is left."""
 
 
 @inlined
@@ -124,7 +125,7 @@ def solve_impulses(
 def _prepare_contact(
     dofs: Records[Dof], factor: Array, first_joint: int, contact: GroundContact, rows: Array
 ) -> None:
-    """The three rows of J, whitened together on one way to the root, and their products with each other."""
+    """Find a contact's three rows of J, whiten them on one way to the root, and multiply them with each other."""
     last, axes = first_joint + contact["body"] - 1, matrix(contact["axes"])
     fill(rows[:3], 0.0)
     dof, excess = last, scale(-1.0, contact["target"])
@@ -156,8 +157,8 @@ def _prepare_limit(dofs: Records[Dof], factor: Array, limit: JointLimit, row: Ar
 @inlined
 def _relax_contact(contact: GroundContact, rows: Array, friction: float, change: Array) -> float:
     """Solve one contact with the others held. Returns how far its impulse moved."""
-    old, softness, response = vector(contact["impulse"]), contact["softness"], matrix(contact["response"])
-    give = softness[0] * old[0], softness[1] * old[1], softness[2] * old[2]
+    old, response = vector(contact["impulse"]), matrix(contact["response"])
+    give = times(contact["softness"], old)
     excess = add(add(contact["excess"], _times_rows(rows, change)), subtract(give, rotate(response, old)))
     new = contact_impulse(response, excess, friction, old)
     store(contact["impulse"], new)
@@ -179,7 +180,7 @@ def _relax_limit(limit: JointLimit, row: Array, change: Array) -> float:
 
 @inlined
 def _times_rows(rows: Array, values: Array) -> Vector:
-    """The first three rows, times a vector."""
+    """Return the first three rows times a vector."""
     total = ZERO
     for column in range(len(values)):
         total = add_scaled(total, values[column], (rows[0, column], rows[1, column], rows[2, column]))

@@ -46,21 +46,15 @@ class MuscleSystem(NamedTuple):
 
 
 def build_muscle_system(robot: Robot) -> MuscleSystem:
-    """At the file's pressures. A free robot gets no loads, since they stand in for its seabed."""
+    """Return the muscles at the file's pressures. A free robot gets no loads, since they stand in for its seabed."""
     count, listed = len(robot.joint_names), Counter[bytes]()
-    for chain in robot.chains.values() if robot.settings.fixed_base else ():
-        listed |= Counter(
-            chain.loads[[i]].tobytes() for i in range(len(chain.loads))
-        )  # Chains may share one.
+    for chain in robot.chains.values() if robot.settings.fixed_base else ():  # Chains may share a load.
+        listed |= Counter(chain.loads[[i]].tobytes() for i in range(len(chain.loads)))
     loads, muscles = zeros(PointLoad, listed.total()), robot.muscles.records.copy()
     loads[:] = np.frombuffer(b"".join(listed.elements()), loads.dtype)
     muscles["strength"] *= robot.settings.sim.muscle_strength
     bodies, ends = np.unique(muscle_ends(robot.muscles)[0], return_inverse=True)
-    floats = (
-        len(robot.hulls)
-        - len(bodies)
-        + ends.reshape(-1, 2)[: len(muscles) if robot.settings.water.density else 0]
-    )
+    floats = len(robot.hulls) - len(bodies) + ends.reshape(-1, 2)
     return MuscleSystem(
         muscles,
         robot.muscles.routes,
@@ -69,7 +63,7 @@ def build_muscle_system(robot: Robot) -> MuscleSystem:
         np.arange(count),
         build_air(robot),
         np.zeros(len(muscles)),
-        floats,
+        floats[: len(muscles) if robot.settings.water.density else 0],
         robot.muscles.volumes.copy(),
         np.zeros(count),
         np.zeros((len(muscles) + 1, count)),
@@ -111,7 +105,7 @@ def apply_muscles(
 
 
 def longest_step(robot: Robot, system: MuscleSystem) -> float:
-    """The file's `sim.dt`, or less for the fastest vibration, since muscles and springs are integrated explicitly.
+    """Return the file's `sim.dt`, or less for the fastest vibration of muscles and springs, which are explicit.
 
     That is found standing and in a few bent postures, with every muscle as stiff as it can be, and its valve shut.
     """

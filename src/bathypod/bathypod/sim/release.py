@@ -16,9 +16,9 @@ from bathypod.stability.assessment import mode_shape
 from bathypod.stability.statics import Statics
 
 NUDGE = 1e-4
-"""rad, on the last joint."""
+"""The last joint is nudged by this many radians."""
 BUCKLED = 0.05
-"""rad."""
+"""A chain has buckled once a joint has moved this many radians."""
 
 _MAX_SAMPLES = 20_000
 _UNEXCITED = 1e-6
@@ -44,7 +44,7 @@ class Release:
 
 
 def release(statics: Statics, pressures: Array, duration: float = 2.0, nudge: float = NUDGE) -> Release:
-    """The root and the joints outside the chain are held, and the pressures too."""
+    """Nudge a chain and let it go, while the root, the other joints and the pressures are held."""
     joints, mass = statics.chain.joints, statics.mass
     modes = eigh(statics.at(pressures).hessian, mass)[1]
     to_modes = mass @ modes * np.abs(modes).max(axis=0)
@@ -70,10 +70,8 @@ def release(statics: Statics, pressures: Array, duration: float = 2.0, nudge: fl
 
 
 def _outcome(statics: Statics, pressures: Array, deflections: Array, to_modes: Array) -> Ending:
-    nudge, final_torque = (
-        np.abs(deflections[0]).max(),
-        statics.displaced(deflections[-1]).at(pressures).gradient,
-    )
+    nudge = np.abs(deflections[0]).max()
+    final_torque = statics.displaced(deflections[-1]).at(pressures).gradient
     if (np.abs(final_torque) <= statics.friction).all() and np.ptp(deflections, axis=0).max() < nudge / 2:
         return "stays"
     if not statics.at(pressures).balanced:

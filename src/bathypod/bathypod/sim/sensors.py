@@ -17,7 +17,7 @@ from bathypod.sim.truth import Truth, column_names, truth_groups
 from bathypod.sim.valves import Supply, missed_pressure
 
 _DRAWN_AHEAD = 200
-"""Ticks. Their noise is drawn at once, so that the loop seldom comes back to Python for it."""
+"""The noise of this many ticks is drawn at once, so that the loop seldom comes back to Python for it."""
 
 
 class _Errors(NamedTuple):
@@ -73,7 +73,7 @@ def _read(truth: Array, sources: Indices, supply: Records[Supply], sensors: Sens
 
 @kernel
 def _add_errors(errors: _Errors, sensors: SensorArrays) -> bool:
-    """A late reading carries the stamp of its arrival. Returns whether the draws have run out."""
+    """Adds noise and delay, and returns whether the draws have run out. A late reading is stamped as it arrives."""
     values, pipeline, ticks = sensors.values, errors.pipeline, errors.ticks[0]
     is_new = ticks == 0 or pipeline[(ticks - 1) % len(pipeline), 0] != values[0]
     if is_new:

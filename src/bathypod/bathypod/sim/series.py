@@ -13,7 +13,7 @@ from bathypod.sim.simulator import Simulator
 from bathypod.sim.truth import column_names, truth_groups
 
 MAX_KEPT = 3600.0
-"""Seconds."""
+"""A series is kept whole for at most this many seconds."""
 
 _PIECE = 1000
 _NOTHING = np.zeros(0)

@@ -33,12 +33,11 @@ from bathypod.robot.kinematics import point_on
 from bathypod.settings.survey.site import NO_MAP
 from bathypod.sim.accuracy import start_afresh
 from bathypod.sim.contact import ground_depths
-from bathypod.sim.drives import Drive
+from bathypod.sim.drives import Drive, Prop
 from bathypod.sim.faults import Faults
 from bathypod.sim.footing import height_on_feet, resting_plane
 from bathypod.sim.forces import Force
 from bathypod.sim.impulses import factorise
-from bathypod.sim.prop import Prop
 from bathypod.sim.scene import build_scene
 from bathypod.sim.sensors import SimulatedSensors
 from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, bind_steps, place
@@ -257,7 +256,7 @@ class Simulator:
 
     def prop_up(self) -> None:
         """Hold the joints where they are, until the muscles have had the time to take over."""
-        self._prop = Prop(self.scene, self.robot.settings.controller.ramp_time)
+        self._prop = Prop(self.scene.drives, self.scene.angles, self.robot.settings.controller.ramp_time)
 
     def sensing(self) -> list[Stage]:
         """Return the stages that fill the bus's sensors."""
@@ -296,7 +295,9 @@ class Simulator:
             run_once(self._stepping)
 
     def _hold_up(self) -> None:
-        if self._prop and not self._prop.holds(self.scene, self.time):
+        if self._prop and not self._prop.holds(
+            self.scene.drives, self.scene.muscles.air.commands[0], self.time
+        ):
             self._prop = None
 
     def _load(self, saved: list[np.ndarray]) -> None:

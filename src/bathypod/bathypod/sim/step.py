@@ -202,7 +202,7 @@ def _is_on_map(sea: Sea, root: Root, contacts: Records[GroundContact]) -> bool:
 
 @kernel
 def place(root: Root, bodies: Records[Body], angles: Array, frames: Records[Frame]) -> None:
-    """Each body's frame, in the world's axes and from the root link's position."""
+    """Find each body's frame, in the world's axes and from the root link's position."""
     q = root["orientation"]
     store_matrix(frames[0]["rotation"], quaternion_rotation(q[0], q[1], q[2], q[3]))
     place_bodies(bodies, angles, frames)

@@ -70,7 +70,7 @@ class TetherLine(TypedDict):
 
 
 class Node(TypedDict):
-    """With the segment that leads from it towards the robot."""
+    """A point mass, with the segment that leads from it towards the robot."""
 
     length: float  # Of the segment, unstretched.
     share: float  # The length of line that the node stands for.
@@ -178,7 +178,7 @@ def lay_tether(tether: Tether, sea: Sea, end: Array, settings: Settings) -> None
 
 
 def _stations(line: TetherLine, count: int, sea: Sea, end: Array) -> Array:
-    """How far along the line each node is.
+    """Return how far along the line each node is.
 
     What hangs is known only to half a segment. So they are short at the robot, and where a slack line would meet the
     seabed or the surface: there a twenty-fifth of the length that hangs.
@@ -195,22 +195,19 @@ def _stations(line: TetherLine, count: int, sea: Sea, end: Array) -> Array:
 
 
 def _resting_heights(line: TetherLine, sea: Sea, x: Array, y: Array) -> Array:
-    return (
-        seabed_heights(sea, x, y)
-        if line["mass"] > line["displaced"]
-        else np.full_like(x, sea.water[0]["depth"])
-    )
+    sinks = line["mass"] > line["displaced"]
+    return seabed_heights(sea, x, y) if sinks else np.full_like(x, sea.water[0]["depth"])
 
 
 def _way_at_rest(line: TetherLine, sea: Sea, start: Array, end: Array) -> Array:
-    """Straight down or up, across, and straight to the end. The last corner comes twice, for a heap to lie between."""
+    """Return a way down or up, across, and to the end. Its last corner comes twice, for a heap to lie between."""
     x, y, _ = np.linspace(start, end, 200).T
     across = np.c_[x, y, _resting_heights(line, sea, x, y)]
     return np.vstack([start, across, across[-1], end])
 
 
 def _bow(sea: Sea, start: Array, end: Array, length: float) -> Array:
-    """A level bow of this length, downstream if it can be, which the seabed cannot get in the way of."""
+    """Return a level bow of this length, downstream if it can be, which the seabed cannot get in the way of."""
     shares, span = np.linspace(0, 1, 200)[:, None], end - start
     side = np.cross(span + np.array([1e-6, 0.0, 0.0]), (0, 0, 1))
     side *= math.copysign(1 / np.linalg.norm(side), side @ sea.water["current"][0])
@@ -275,15 +272,12 @@ def _note_tensions(line: TetherLine, nodes: Records[Node], dt: float) -> Vector:
     first, last, mean = nodes[0], nodes[len(nodes) - 2], 0.0
     for node in nodes[:-1]:
         node["smoothed"] += dt / (dt + _SMOOTHING) * (node["tension"] - node["smoothed"])
-        line["greatest"], mean = (
-            max(line["greatest"], node["smoothed"]),
-            mean + node["tension"] * node["length"] / line["length"],
-        )
+        line["greatest"] = max(line["greatest"], node["smoothed"])
+        mean += node["tension"] * node["length"] / line["length"]
     borne = scale(last["length"] / 2, last["load"])
     line["tension"] = norm(add_scaled(borne, -last["smoothed"], last["direction"]))
-    on_anchor = norm(
-        add_scaled(scale(first["length"] / 2, nodes[1]["load"]), first["smoothed"], first["direction"])
-    )
+    anchored = scale(first["length"] / 2, nodes[1]["load"])
+    on_anchor = norm(add_scaled(anchored, first["smoothed"], first["direction"]))
     line["greatest"] = max(line["greatest"], line["tension"], on_anchor, mean)
     return add_scaled(borne, -last["tension"], last["direction"])
 
@@ -302,9 +296,8 @@ def _load(line: TetherLine, before: Node, node: Node, sea: Sea, time: float, dt:
     force = add_scaled((0.0, 0.0, gravity * (displaced - line["mass"])), resistance, across)
     force = add_scaled(force, 2 * displaced, acceleration)
     mass = line["mass"] + displaced + 2 * dt * resistance
-    mass += (
-        dt * dt * (before["tension"] / before["length"] + node["tension"] / node["length"]) / node["share"]
-    )
+    sideways_stiffness = before["tension"] / before["length"] + node["tension"] / node["length"]
+    mass += dt * dt * sideways_stiffness / node["share"]
     mass += dt * dt * gravity * line["displaced"] / _AWASH if 0 < wet < 1 else 0.0
 
     highest = smooth_seabed(sea, position[0], position[1])[0] + sea.ground[0]["highest_bump"] + line["radius"]
@@ -318,13 +311,11 @@ def _load(line: TetherLine, before: Node, node: Node, sea: Sea, time: float, dt:
 
 @kernel
 def _ground_force(line: TetherLine, node: Node, sea: Sea, dt: float) -> tuple[Vector, float]:
-    """A spring and a damper, which slip outside the friction cone; and the mass that they add."""
+    """Return the force of a spring and a damper that slip outside the friction cone, and the mass that they add."""
     (x, y, z), velocity = vector(node["position"]), vector(node["velocity"])
     height, normal = seabed(sea, x, y)
-    depth, damping = (
-        (height - z) * normal[2] + line["radius"],
-        (line["mass"] + line["displaced"]) * _GROUND_RATE,
-    )
+    depth = (height - z) * normal[2] + line["radius"]
+    damping = (line["mass"] + line["displaced"]) * _GROUND_RATE
     if depth <= 0:
         store(node["stretch"], ZERO)
         return ZERO, 0.0
@@ -341,21 +332,17 @@ def _ground_force(line: TetherLine, node: Node, sea: Sea, dt: float) -> tuple[Ve
 
 @kernel
 def _find_tensions(nodes: Records[Node], softness: float) -> None:
-    """Each taut segment ends the step as long as its tension makes it. Which are taut is guessed, and then mended."""
+    """Find the tensions that match the lengths at the end of the step, iterating on which segments are taut."""
     count = len(nodes) - 1
     for index in range(count):
-        node = nodes[index]
-        node["wanted"] += dot(node["direction"], subtract(nodes[index + 1]["velocity"], node["velocity"]))
-        node["coupling"] = nodes[index + 1]["mobility"] * dot(
-            node["direction"], nodes[index + 1]["direction"]
-        )
+        node, after = nodes[index], nodes[index + 1]
+        node["wanted"] += dot(node["direction"], subtract(after["velocity"], node["velocity"]))
+        node["coupling"] = after["mobility"] * dot(node["direction"], after["direction"])
     for _ in range(count):
         coupling = ratio = tension = 0.0
         for index in range(count):  # Thomas's algorithm.
-            node = nodes[index]
-            pivot = (
-                softness * node["length"] + node["mobility"] + nodes[index + 1]["mobility"] - coupling * ratio
-            )
+            node, after = nodes[index], nodes[index + 1]
+            pivot = softness * node["length"] + node["mobility"] + after["mobility"] - coupling * ratio
             inverse = 1 / pivot if node["taut"] else 0.0
             tension = node["tension"] = (node["wanted"] + coupling * tension) * inverse
             coupling, ratio = node["coupling"], node["coupling"] * inverse
@@ -367,11 +354,8 @@ def _find_tensions(nodes: Records[Node], softness: float) -> None:
             node = nodes[index]
             stretching = node["wanted"] + behind + node["coupling"] * nodes[index + 1]["tension"]
             taut = node["tension"] > 0 if node["taut"] else stretching > 0
-            mended, node["taut"], behind = (
-                mended or taut != node["taut"],
-                taut,
-                node["coupling"] * node["tension"],
-            )
+            mended |= taut != node["taut"]
+            node["taut"], behind = taut, node["coupling"] * node["tension"]
         if not mended:
             break
     for index in range(count):

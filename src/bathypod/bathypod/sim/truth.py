@@ -76,19 +76,14 @@ class Truth(NamedTuple):
 
 def truth_groups(robot: Robot) -> dict[str, Sequence[str]]:
     """Returns the groups of columns that a `Series` makes of a `Truth`'s values, with the body's under no name."""
-    settings, joints, valves, muscles = (
-        robot.settings,
-        robot.joint_names,
-        robot.valve_names,
-        robot.muscles.names,
-    )
+    settings = robot.settings
     feet = SENSORS["foot_forces"].parts(robot)
     return {
         "": BODY_COLUMNS,
-        **dict.fromkeys(("angle", "rate", "torque"), joints),
+        **dict.fromkeys(("angle", "rate", "torque"), robot.joint_names),
         "foot_force": feet,
-        **dict.fromkeys(("pressure", "saturated"), valves),
-        **dict.fromkeys(("muscle_force", "muscle_length"), muscles),
+        **dict.fromkeys(("pressure", "saturated"), robot.valve_names),
+        **dict.fromkeys(("muscle_force", "muscle_length"), robot.muscles.names),
         "sea": ("surface", "vx", "vy", "vz") if settings.has_sea else (),
         "reserve": ("sliding", "tipping") if feet and settings.has_sea else (),
         "tension": ("robot", "greatest") if settings.tether else (),
@@ -162,12 +157,9 @@ def _observe_sea(scene: Scene, truth: Truth) -> None:
     truth.sea[0] = level - (scene.sea.water[0]["depth"] - place[2])
     store(truth.sea[1:], flow)
     if len(truth.reserves):
-        truth.reserves[0], truth.reserves[1] = find_reserves(
-            scene.contacts[: clock["touching"]],
-            scene.points[: len(truth.foot_forces)],
-            scene.frames,
-            scene.sea.ground[0]["friction"],
-        )
+        contacts, feet = scene.contacts[: clock["touching"]], scene.points[: len(truth.foot_forces)]
+        friction = scene.sea.ground[0]["friction"]
+        truth.reserves[0], truth.reserves[1] = find_reserves(contacts, feet, scene.frames, friction)
     if len(truth.tensions):
         truth.tensions[0], truth.tensions[1] = line["tension"], line["greatest"]
         for point in range(_TETHER_POINTS):

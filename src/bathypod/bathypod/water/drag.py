@@ -6,7 +6,7 @@ import numpy as np
 
 from bathypod.base.compiled import fused, inlined, kernel
 from bathypod.base.records import Array
-from bathypod.base.vectors import ZERO, Vector, norm, vector
+from bathypod.base.vectors import ZERO, Vector, norm, scale, subtract, times, vector
 from bathypod.water.hull import Hull
 from bathypod.water.shapes import BOX, CYLINDER
 
@@ -31,14 +31,8 @@ def drag(hull: Hull, velocity: Vector, spin: Vector) -> tuple[Vector, Vector]:
     elif hull["kind"] == CYLINDER:
         force, torque = _cylinder(half, factor, velocity, spin)
     else:
-        speed, torque = -norm(velocity), ZERO
-        force = (
-            factor[0] * speed * velocity[0],
-            factor[1] * speed * velocity[1],
-            factor[2] * speed * velocity[2],
-        )
-    x, y, z = vector(hull["damping"][0])
-    return (force[0] - x * velocity[0], force[1] - y * velocity[1], force[2] - z * velocity[2]), torque
+        force, torque = scale(-norm(velocity), times(factor, velocity)), ZERO
+    return subtract(force, times(hull["damping"][0], velocity)), torque
 
 
 @kernel
