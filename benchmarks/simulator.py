@@ -1,7 +1,7 @@
 """Simulated seconds per CPU second beside bare MuJoCo stepping `motor`.
 
 They are measured inside `sweep`, in the vector environment, and in a walk with a controller in Python.
-Also the memory of a long walk and the time to a first answer.
+It also gives the cost of a reset, the gain from more threads, the memory of a long walk and the time to an answer.
 """
 
 import math
@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 
 import gymnasium
@@ -21,8 +22,9 @@ from bathypod.loop.logs import Trace
 from bathypod.robot.description import Robot, load_robot
 from bathypod.studies.sweep import sweep
 
-SECONDS, ROUNDS = 30.0, 5
-"""Of each run, as in a study by default."""
+SECONDS = 30.0
+"""Each run lasts this long, as in a study by default."""
+ROUNDS = 3
 
 
 def mujoco_twin(robot: Robot, integrator: str) -> tuple[mujoco.MjModel, mujoco.MjData]:
@@ -69,15 +71,31 @@ def time_sweep(name: str, runs: int) -> float:
     return (time.process_time() - start) / runs
 
 
-def time_environments(name: str, reach: float, count: int = 16) -> float:
-    """Time whole episodes and their resets, with random actions of this size, on one thread."""
-    worlds = gymnasium.make_vec("bathypod.gym:bathypod/Walk-v0", count, robot=name, randomise=True, threads=1)
+def environments(name: str, threads: int | None = 1) -> gymnasium.vector.VectorEnv:
+    return gymnasium.make_vec(
+        "bathypod.gym:bathypod/Walk-v0", 16, robot=name, randomise=True, threads=threads
+    )
+
+
+def time_environments(
+    name: str, reach: float, threads: int | None = 1, clock: Callable[[], float] = time.process_time
+) -> float:
+    """Time whole episodes and their resets, with random actions of this size."""
+    worlds = environments(name, threads)
     actions = np.random.default_rng(0).uniform(-reach, reach, (1000, *worlds.action_space.shape))
-    start = time.process_time()
+    start = clock()
     worlds.reset(seed=0)
     for action in actions:
         worlds.step(action)
-    return (time.process_time() - start) * SECONDS / (count * len(actions) * 2 * CONTROL_PERIOD)
+    return (clock() - start) * SECONDS / (worlds.num_envs * len(actions) * 2 * CONTROL_PERIOD)
+
+
+def time_reset(name: str) -> float:
+    """Time one robot's reset, which includes its settling in the sea that was drawn."""
+    worlds = environments(name)
+    start = time.process_time()
+    worlds.reset(seed=0)
+    return (time.process_time() - start) / worlds.num_envs
 
 
 class Sway:
@@ -124,7 +142,12 @@ def main() -> None:
     euler, implicit, *paces = SECONDS / np.median(rounds, axis=0)
     print(f"MuJoCo {mujoco.__version__}: Euler {euler:.0f} x real time, implicitfast {implicit:.0f}")
     for name, pace in zip(list(timers)[2:], paces, strict=True):
-        print(f"{name}: {pace:.1f} x real time, {pace / euler:.3f} times MuJoCo's Euler")
+        print(f"{name}: {pace:.1f} x real time, {pace / max(euler, implicit):.2f} times MuJoCo's fastest")
+    for name in ("motor", "muscle"):
+        one, every = (time_environments(name, 1.0, threads, time.perf_counter) for threads in (1, None))
+        print(
+            f"{name}: a reset takes {1e3 * time_reset(name):.1f} ms; all cores are {one / every:.2f} times one"
+        )
     print(f"peak memory: {short:.0f} MB after 100 s, {long:.0f} MB after 1000 s")
 
     start = time.perf_counter()

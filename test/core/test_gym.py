@@ -1,3 +1,4 @@
+import time
 from copy import deepcopy
 from pathlib import Path
 
@@ -144,6 +145,15 @@ def test_the_batch_gives_what_gymnasiums_own_vector_of_single_environments_does(
     assert endings.all()
     copy = deepcopy(ours)
     assert data_equivalence([copy.step(action), copy.reset()], [ours.step(action), ours.reset()], exact=True)
+
+
+def test_the_threads_share_the_work():
+    worlds = make_many(8, robot="muscle", threads=2)
+    worlds.reset(seed=0)
+    own, whole = time.thread_time(), time.process_time()
+    for _ in range(50):
+        worlds.step(np.zeros((8, 8)))
+    assert 0.3 < (time.thread_time() - own) / (time.process_time() - whole) < 0.75
 
 
 def test_gymnasiums_workers_can_make_it():

@@ -1,4 +1,6 @@
 import sys
+import threading
+import time
 import types
 from typing import NamedTuple, TypedDict
 
@@ -155,6 +157,23 @@ def test_a_stage_may_return_nothing_and_its_error_comes_out_of_the_compiled_loop
     assert level == 2
     with pytest.raises(OverflowError, match="it is full\nIt was raised in fill_up"):
         repeater(stages, bind(is_over, level, 9.0))()
+
+
+@kernel
+def spin(counts):
+    counts[0] += 1
+    return counts[1] > 0 or counts[0] > 2e9
+
+
+def test_python_runs_in_another_thread_while_the_compiled_loop_does():
+    counts = np.zeros(2)
+    thread = threading.Thread(target=repeater([], bind(spin, counts)))
+    thread.start()
+    while not counts[0]:
+        time.sleep(0.001)
+    counts[1] = 1
+    thread.join()
+    assert counts[0] < 2e9
 
 
 def test_a_stage_that_returns_something_else_is_refused():
