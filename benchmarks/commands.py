@@ -16,7 +16,7 @@ from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -186,7 +186,99 @@ def on_a_bag(work: Callable[[int], Work]) -> Callable[[int], Work]:
     return lambda seconds: saved_walk(seconds)() and work(seconds)
 
 
+def fitted_out(fittings: int) -> str:
+    """Save the URDF of `servo` with this many small weights on its trunk."""
+    skeleton = bathypod.load_robot("servo").skeleton
+    link = '<inertial><mass value="2e-4"/><inertia ixx="1e-9" iyy="1e-9" izz="1e-9" ixy="0" ixz="0" iyz="0"/></inertial>'
+    link += '<collision><geometry><sphere radius="0.003"/></geometry></collision>'
+    parts = []
+    for number, x in enumerate(np.linspace(-0.08, 0.08, fittings)):
+        ends = f'<parent link="{skeleton.root_link}"/><child link="f{number}"/><origin xyz="{x} 0 0.04"/>'
+        parts.append(
+            f'<link name="f{number}">{link}</link><joint name="f{number}" type="fixed">{ends}</joint>'
+        )
+    Path("servo.urdf").write_text(skeleton.urdf.replace("</robot>", f"{''.join(parts)}</robot>"))
+    return "servo.urdf"
+
+
+def study(runs: int) -> str:
+    grid = {
+        "seabed.k_pz": {"start": 2000, "stop": 20_000, "count": runs // 4},
+        "seabed.k_dz": [1e3, 2e3, 3e3, 4e3],
+    }
+    Path("study.yaml").write_text(json.dumps({"robot": "motor", "duration": 1, "grid": grid}))
+    return "study.yaml"
+
+
+def drop_log(rows: int) -> str:
+    """Save the depths of a ball that sinks for 4 s."""
+    times = np.linspace(0, 4, rows)
+    depths = np.random.default_rng(0).normal(1.2 * np.log(np.cosh(1.6 * times)), 0.002)
+    np.savetxt("log.csv", np.c_[times, depths], "%.5f", ",", header="time (s),depth (m)")
+    return "log.csv"
+
+
+def soft_walk(seconds: int) -> str:
+    """Save a walk on a softer seabed than the robot's file has."""
+    bathypod.walk("motor", duration=seconds, overrides={"seabed.k_pz": 3000}, out="run", plot_format=None)
+    return "run"
+
+
+def search(
+    name: str, sizes: tuple[str, int, int], make: Callable[[int], Any], call: Callable[..., object], line: str
+) -> list[Case]:
+    """Return the cases of a function that runs trials and of its command, each with one worker."""
+    word = line.split()[0] + name.partition(")")[2]
+    return [
+        Case(name, *sizes, on_log(make, partial(call, jobs=1))),
+        Case(f"bathypod {word}", *sizes, on_log(make, f"{line} -j1")),
+    ]
+
+
+SEARCHES = [
+    *search(
+        "import_robot()", ("fittings", 10, 100), fitted_out, bathypod.import_robot, "import {log} -o a.yaml"
+    ),
+    *search(
+        "design_muscles()",
+        ("fittings", 10, 100),
+        fitted_out,
+        bathypod.design_muscles,
+        "design {log} -o a.yaml",
+    ),
+    *search(
+        "measure_envelope()",
+        ("steps a second", 500, 5000),
+        lambda rate: f"sim.dt={1 / rate}",
+        partial(bathypod.measure_envelope, "motor", gaits="trot"),
+        "calibrate-gait motor --gait trot --set {log} -o a.yaml",
+    ),
+    *search("sweep()", ("runs of 1 s", 20, 2000), study, partial(bathypod.sweep, out="out"), "sweep {log}"),
+    *search(
+        "tune()",
+        ("runs", 20, 2000),
+        int,
+        lambda runs, jobs: bathypod.tune("motor", runs=runs, jobs=jobs),
+        "tune motor --runs {log} -o a.yaml",
+    ),
+    *search(
+        "identify(), a drop",
+        ("rows", 400, 40_000),
+        drop_log,
+        lambda log, jobs: bathypod.identify("sphere", drops=log, jobs=jobs),
+        "identify sphere --drop {log} -o a.yaml",
+    ),
+    *search(
+        "identify(), a walk",
+        ("s", 16, 300),
+        soft_walk,
+        lambda bag, jobs: bathypod.identify("motor", bags=bag, jobs=jobs),
+        "identify motor --walk {log} -o a.yaml",
+    ),
+]
+
 CASES = [
+    *SEARCHES,
     Case("load_robot(), a URDF", "legs", 4, 40, many_legs),
     Case("load_robot(), a mesh", "triangles", 10_000, 100_000, mesh),
     Case("load_robot(), a survey", "rows", 100_000, 1_000_000, survey),
