@@ -189,7 +189,8 @@ def on_a_bag(work: Callable[[int], Work]) -> Callable[[int], Work]:
 def fitted_out(fittings: int) -> str:
     """Save the URDF of `servo` with this many small weights on its trunk."""
     skeleton = bathypod.load_robot("servo").skeleton
-    link = '<inertial><mass value="2e-4"/><inertia ixx="1e-9" iyy="1e-9" izz="1e-9" ixy="0" ixz="0" iyz="0"/></inertial>'
+    inertia = '<inertia ixx="1e-9" iyy="1e-9" izz="1e-9" ixy="0" ixz="0" iyz="0"/>'
+    link = f'<inertial><mass value="2e-4"/>{inertia}</inertial>'
     link += '<collision><geometry><sphere radius="0.003"/></geometry></collision>'
     parts = []
     for number, x in enumerate(np.linspace(-0.08, 0.08, fittings)):

@@ -138,6 +138,11 @@ def test_a_sweep_in_which_every_run_fails_raises_the_first_cause():
         sweep(robot="motor", grid={"water.density": [2000]}, experiment="settle", duration=2, jobs=1)
 
 
+def test_a_controller_that_is_not_given_by_its_name_is_refused():
+    with pytest.raises(InputError, match="MODULE:CLASS"):
+        sweep(robot="motor", grid={"gait.u0": [1]}, controller=object())
+
+
 def test_a_span_of_pressures_may_pass_through_low_ones(tmp_path):
     grid = "{muscle_types.leg.max_pressure: [6 bar], valves.deadband: {start: 0, stop: 0.1 kPa, count: 3}}"
     study = Study(write_study(tmp_path, f"robot: muscle\ngrid: {grid}"))

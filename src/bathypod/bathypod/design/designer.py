@@ -85,8 +85,8 @@ def design_muscles(
     A robot that has muscles already is only listed and judged. `search=True` refuses such a robot, and `search=False`
     refuses any other.
     """
-    speed = checked(speed, "m/s", "--speed", lambda value: 0 < value <= 5, "above 0 and at most 5 m/s")
-    chosen = _muscle_choice([muscles] if isinstance(muscles, str | Path) else muscles)
+    speed = checked(speed or 0.0, "m/s", "--speed", lambda value: 0 < value <= 5, "above 0 and at most 5 m/s")
+    chosen = _muscle_choice([muscles] if isinstance(muscles, str | Path) else muscles or ())
     texts, imported = override_texts(overrides) + chosen, None
     with Runner(jobs, progress=progress) as runner:
         runner.expect(2 * USUAL_WALKS, end=0.25)

@@ -8,7 +8,7 @@ the stiffness, and air is used wherever a muscle's content rises. Whatever it fa
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from scipy.optimize import OptimizeResult, differential_evolution
@@ -159,7 +159,7 @@ def rest_length(longest: float, max_stretch: float) -> float:
 
 def place_pair(task: PairTask, boxes: Array, seed: int) -> Pair:
     """Search by differential evolution. `boxes` has the least and the most place of each end, as (2, 2, 3)."""
-    shapes = (2, len(task.poses), 3), 2, (2, 2), 2, len(SHORTFALLS)
+    shapes: tuple[Any, ...] = (2, len(task.poses), 3), 2, (2, 2), 2, len(SHORTFALLS)
     work, rivals = Work(zeros(Muscle, 2), *map(np.zeros, shapes)), np.inf
     bounds = [*boxes.transpose(0, 2, 1).reshape(6, 2), (0.0, len(task.catalogue) - 1e-9)] * 2
 

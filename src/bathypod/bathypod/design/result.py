@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from bathypod.base.arguments import check_choice
 from bathypod.base.errors import ComputationError
@@ -127,9 +127,10 @@ def review(robot: Robot, speed: float, runner: Runner) -> DesignResult:
         needs = None
         problems.append(Problem("needs_unknown", f"The reserves are only those of standing: {error}"))
     joints = review_joints(robot, needs)
-    figures = "speed", "air_per_metre", "mean_flow", "peak_flow", "range", "endurance"
+    keys = "speed", "air_per_metre", "mean_flow", "peak_flow", "range", "endurance"
+    figures: dict[str, Any] = {key: getattr(walked, key, None) for key in keys}
     return DesignResult(
-        **{key: getattr(walked, key, None) for key in figures},
+        **figures,
         problems=problems,
         supply=robot.valves.least_supply,
         wet_weight=robot.wet_weight,

@@ -92,8 +92,9 @@ class Tuning:
         """Try a tuning with weak and with strong muscles, in a turn, and lying down."""
         robot, strengths = variant(self._settings, changes), (WEAKEST, 2 - WEAKEST)
         jobs = [self._walk(changes | {"sim.muscle_strength": each}, self._speed) for each in strengths]
-        turning = self._walk(changes, self._speed / 2, 0.3 * GaitGenerator(robot).envelope[3])
-        *walks, turned, lain = self._runner.run([*jobs, turning, partial(_lie_and_rise, robot)])
+        jobs.append(self._walk(changes, self._speed / 2, 0.3 * GaitGenerator(robot).envelope[3]))
+        jobs.append(partial(_lie_and_rise, robot))
+        *walks, turned, lain = self._runner.run(jobs)
         chains = robot.settings.controller.chains
         for strength, walked in zip(strengths, walks, strict=True):
             margins = walked.measures.get("min_margins", {}).items()

@@ -56,10 +56,10 @@ class SweepResult:
         return study_maps.landscape_figure(landscape, through, study.settings.panels)
 
     def save(self, path: str | Path) -> None:
-        """Save the table as a CSV file."""
+        """Save the table as a CSV file, with an empty cell for each NaN."""
         check_writable(path := Path(path).expanduser())
-        cells = (np.where(column == column, column, None) for column in self.columns.values())  # No NaN.
-        write_table(path, self.columns, zip(*cells, strict=True))
+        rows = zip(*(column.tolist() for column in self.columns.values()), strict=True)
+        write_table(path, self.columns, ([each if each == each else None for each in row] for row in rows))
 
     def facts(self) -> Iterator[Fact]:
         """Give the lines of the command's summary."""

@@ -1,9 +1,8 @@
 """Does the runs of a study that its folder still lacks, and keeps their table and their plots."""
 
 import csv
-import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, get_args
@@ -35,7 +34,7 @@ def sweep(
     overrides: Overrides = (),
     *,
     robot: Robot | str | Path | None = None,
-    grid: Mapping[str, Iterable[Any]] | None = None,
+    grid: Mapping[str, Any] | None = None,
     command: Mapping[str, float | str] | None = None,
     duration: float | None = None,
     experiment: ExperimentName | None = None,
@@ -58,9 +57,10 @@ def sweep(
     """
     check_choice("plot_format", plot_format, get_args(PlotFormat))
     keys = {"grid": grid, "command": command, "duration": duration, "experiment": experiment}
-    texts = override_texts(overrides) + (
-        [f"controller.plugin={json.dumps(controller)}"] if controller else []
-    )
+    if not isinstance(controller, str | None):
+        raise InputError("controller: name it as 'MODULE:CLASS', so that each run can make one of its own")
+    plugin = {"controller.plugin": controller} if controller else {}
+    texts = override_texts(overrides) + override_texts(plugin)
     checked = Study(study, texts, robot, {key: value for key, value in keys.items() if value is not None})
     if (
         checked.grid.axes.keys() & {"gait.u0", "gait.drive"} == {"gait.u0"}
@@ -129,8 +129,9 @@ def _check_identity(study: Study, journal: Journal, folder: Path, runner: Runner
 
 
 def _agree(old: Outcome, new: Outcome) -> bool:
-    pairs = ((value, new.measures.get(name)) for name, value in old.measures.items())
-    numbers = (pair for pair in pairs if all(isinstance(value, float) for value in pair))
+    """Tell whether a stored run ended as its repeat did, with the same numbers wherever both have one."""
+    pairs = ((old.measures[name], new.measures[name]) for name in old.measures.keys() & new.measures)
+    numbers = (pair for pair in pairs if isinstance(pair[0], float))
     return old.status == new.status and all(math.isclose(*pair, **_AGREEMENT) for pair in numbers)
 
 

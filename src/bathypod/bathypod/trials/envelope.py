@@ -7,6 +7,7 @@ forward, sideways and turning parts, each over its limit.
 import math
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -114,7 +115,7 @@ def measure_envelope(
     robot = as_robot(robot, texts := override_texts(overrides))
     check_own_gait(robot)
     settings, known = robot.settings, GAITS.get(len(robot.legs), GAITS[4])
-    asked = [gaits] if isinstance(gaits, str) else list(gaits) or list(known)
+    asked = [gaits] if isinstance(gaits, str) else list(gaits or known)
     for each in asked:
         check_choice("--gait", each, known)
     found, kept = {}, overridden_keys(texts)
@@ -186,13 +187,13 @@ class _Search:
         gait = GaitGenerator(free)
         duration = max(_STRIDES * gait.period, _LEAST_TIME) + 2 * rising_time(robot)
         self.is_own_gait, self._possible = name == robot.settings.gait.name, gait.feet_envelope
-        walked: dict[Velocity, Outcome] = {}
-        self._walk_first = lambda commands: runner.first(commands, lambda c: Trial(free, c, duration), walked)
+        self._runner, self._walked = runner, dict[Velocity, Outcome]()
+        self._trial = partial(Trial, free, duration=duration)
 
         self._widest, ways = self._possible.copy(), np.flatnonzero(self._possible)
         commands = [command_at(self._possible, *_FULL_STRIDES[way]) for way in ways]
         for number, way in enumerate(ways):
-            if "speed" in (made := self._walk_first(commands[number:]).measures):
+            if "speed" in (made := runner.first(commands[number:], self._trial, self._walked).measures):
                 speed = (made["speed"], -made["speed"], made["sideways_speed"], made["yaw_rate"])[way]
                 self._widest[way] *= _FIRST_SHARE * np.clip(speed / self._possible[way], 0.5, 1.0)
 
@@ -203,7 +204,8 @@ class _Search:
             commands = [command_at(envelope, *shares) for shares in waiting]
             # A stride's own wobble is large beside a slow turn, and a lower limit would only make it larger.
             scales = np.maximum(envelope * (1, 1, 1, 2), (slow / _SMALL, 0, 0, 0))
-            if not (fault := _fault(self._walk_first(commands), commands[0], scales, tolerance)):
+            outcome = self._runner.first(commands, self._trial, self._walked)
+            if not (fault := _fault(outcome, commands[0], scales, tolerance)):
                 waiting.pop(0)
                 continue
             # Going forward matters most, so any other part of the command gives way first.

@@ -100,7 +100,7 @@ def _panels(landscape: Landscape, through: int, apart: Sequence[str]) -> list[tu
     shape = landscape.values.shape
     if apart:
         sizes = zip(landscape.axes, shape, strict=True)
-        cuts = list(product(*(range(size) if key in apart else [_ALL] for key, size in sizes)))
+        cuts: list[Any] = list(product(*(range(size) if key in apart else [_ALL] for key, size in sizes)))
         return [cut for cut in cuts if np.isfinite(landscape.values[cut]).any()][:_MAX_PANELS] or cuts[:1]
     varied = [axis for axis, size in enumerate(shape) if size > 1] or [0]
     return [

@@ -79,9 +79,7 @@ def identify(
     all along one. Each is a file, columns by name as in a dict or a DataFrame, or a list of those. `columns` names a
     file's columns in place of its header, as in `"time:s,depth:m"`. `bags` are recorded walks, or runs of a rig.
     """
-    drops, tows, paths = (
-        list(each) if isinstance(each, list | tuple) else [each] for each in (drops, tows, bags)
-    )
+    drops, tows, paths = _listed(drops), _listed(tows), _listed(bags)
     if not (drops or tows or paths):
         raise InputError("give some measurements: --drop CSV, --tow CSV or --walk BAG")
     robot, found = as_robot(robot, overrides), Findings()
@@ -100,6 +98,10 @@ def identify(
     file = RobotFile(robot.settings, found.changes, note="identified")
     links = {name: link.model_dump(exclude_none=True) for name, link in file.robot.settings.links.items()}
     return IdentifyResult(file, **vars(found), links=links)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
 
 
 def _check_tank(robot: Robot, is_dropped: bool) -> None:

@@ -288,7 +288,7 @@ class _Search:
             moved = np.abs(points[best] - x)
             is_stalled = (moved < deviations / 2).all() or costs[best] > 0.995 * (errors @ errors)
             stalls = stalls + 1 if is_stalled else 0
-            is_near |= is_stalled or moved.max() < 3 * _STEP
+            is_near |= bool(is_stalled or moved.max() < 3 * _STEP)
             if costs[best] < errors @ errors:
                 x, misses = points[best], tried[best]
             if stalls == 2:

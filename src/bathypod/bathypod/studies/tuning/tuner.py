@@ -119,7 +119,7 @@ def tune(
         raise robot.settings.error("muscles", "it has no muscles, so it uses no air; tune for energy")
     if isinstance(vary, Mapping):
         vary = [f"{key}={':'.join(map(str, np.ravel(ends)))}" for key, ends in vary.items()]
-    requests = [vary] if isinstance(vary, str) else list(vary)
+    requests = [vary] if isinstance(vary, str) else list(vary or ())
     varied = {key.strip() for each in requests for key in each.partition("=")[0].split(",")}
     kept = overridden_keys(texts) - varied
     knobs = [knob for knob in choose_knobs(robot, aim, requests) if kept.isdisjoint(knob.keys)]
