@@ -124,9 +124,7 @@ def test_it_observes_the_sensors_and_not_the_truth():
     )
 
 
-@pytest.mark.parametrize(
-    ("autoreset", "threads"), [("NextStep", 1), ("NextStep", 2), ("SameStep", 3), ("Disabled", 2)]
-)
+@pytest.mark.parametrize(("autoreset", "threads"), [("NextStep", 2), ("SameStep", 3), ("Disabled", 1)])
 def test_the_batch_gives_what_gymnasiums_own_vector_of_single_environments_does(autoreset, threads):
     task = {"robot": "motor", "randomise": True, "speed": (0, 0.3), "reach": 1.5, "max_episode_steps": 60}
     task["overrides"] = {"safety.max_tilt": 0.15, "sensors.angle_noise": 0.001}

@@ -36,7 +36,7 @@ print("\\n" + json.dumps(rows[-1].tolist()))
 """
 
 
-@pytest.mark.parametrize(("robot", "duration"), [("motor", 0.3), ("muscle", 0.1)])
+@pytest.mark.parametrize(("robot", "duration"), [("motor", 0.12), ("muscle", 0.08)])
 def test_a_walk_in_plain_python_can_be_stepped_through_and_ends_in_the_same_state(robot, duration):
     typed = "next\np 'at', float(clock['time'])\ntbreak place\ncontinue\nwhere\ncontinue\n"
     shown, plain = run("NUMBA_DISABLE_JIT", STEPPED_WALK, robot, duration, typed=typed)

@@ -13,11 +13,11 @@ from bathypod.sim.simulator import Simulator
 
 SLAB = 'box size="0.4 0.4 0.05"'
 IN_AIR = "water.density=0"
+GROUNDS = list(itertools.product((2000, 20_000), (1000, 10_000), (400, 4000), (200, 2000)))
 
 
-@pytest.mark.parametrize(
-    "ground", list(itertools.product((2000, 20_000), (1000, 10_000), (400, 4000), (200, 2000)))
-)
+# Any three of the four coefficients meet in all their combinations.
+@pytest.mark.parametrize("ground", [each for index, each in enumerate(GROUNDS) if index.bit_count() % 2 == 0])
 def test_standing_feet_sink_by_a_quarter_of_the_wet_weight_and_do_not_creep(ground):
     keys = "k_pz", "k_dz", "k_px", "k_dx"
     robot = load_robot("motor", [f"seabed.{key}={value}" for key, value in zip(keys, ground, strict=True)])

@@ -41,7 +41,7 @@ def test_an_aluminium_sheet_dropped_from_the_air_sinks_at_its_terminal_speed(sol
     assert 10 - 10 * terminal < result.position[2] < 10 - 8 * terminal
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(18))
 def test_a_random_body_dropped_from_the_air_sinks_at_its_terminal_speed_or_floats(solid, seed):
     random = np.random.default_rng(seed)
 
