@@ -5,7 +5,7 @@ PYTHON ?= $(if $(and $(ROS_DISTRO),$(wildcard /usr/bin/python3)),/usr/bin/python
 BIN := .venv/bin
 SHELL := bash
 
-.PHONY: run venv ros test lint docs benchmark clean
+.PHONY: run venv ros test kernels lint docs benchmark clean
 
 run: .venv/installed-core
 	$(BIN)/bathypod walk --out runs/$$(date +%Y%m%d-%H%M%S)
@@ -19,13 +19,18 @@ ros: venv
 	$(BIN)/python -m colcon build --base-paths src --cmake-args -DPython3_EXECUTABLE=$(abspath $(BIN)/python)
 	@echo "Now: source install/setup.bash"
 
-test: lint $(if $(ROS_DISTRO),ros)
+test: .venv/installed-test $(if $(ROS_DISTRO),venv)
+	$(MAKE) --jobs 2 kernels lint $(if $(ROS_DISTRO),ros)
 	PYTHONPATH= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal test/core
 ifdef ROS_DISTRO
 	source install/setup.bash && OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal test/ros
 else
 	@echo "The tests in test/ros did not run, because ROS 2 is not sourced."
 endif
+
+# Compiled beside the other checks, since every test would otherwise wait for them.
+kernels: .venv/installed-test
+	PYTHONPATH= $(BIN)/bathypod walk --duration 0.1 > /dev/null
 
 lint: .venv/installed-test
 	$(BIN)/ruff check
