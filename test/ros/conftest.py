@@ -109,7 +109,6 @@ class Ros:
         self.programs, self.hosted, self._host = [], [], None
         self._folder = folder
         self._executor = SelectiveExecutor()
-        self._executor.add_node(self.node)
 
     def start(self, *command, terminal=None, priority=0):
         log = self._folder / f"{len(self.programs)}.log"
@@ -207,7 +206,9 @@ class Ros:
         again = self.node.create_timer(3.0, lambda: responses.append(client.call_async(Trigger.Request())))
         self.spin_until(lambda: any(response.done() for response in responses))
         self.node.destroy_timer(again)
-        return next(response.result() for response in responses if response.done())
+        answer = next(response.result() for response in responses if response.done())
+        print(service, answer.message, sep=": ")
+        return answer
 
     def spin_until(self, condition, timeout=120):
         """The timeout is only there to end a test that hangs, so it allows for a cold compiler."""
@@ -232,11 +233,12 @@ class Ros:
             self._spin(0.02)
 
     def close(self):
-        for program in self.programs:
-            program.kill()
+        """The programs go last, since a publisher that ends would wait a second for a reader that was killed."""
         self.end(*self.hosted)
         self._executor.shutdown()
         self.node.destroy_node()
+        for program in self.programs:
+            program.kill()
 
 
 @pytest.fixture
@@ -292,6 +294,8 @@ class Gate:
 
         def is_reported():
             statuses, self._reports[:] = [status for report in self._reports for status in report.status], []
+            for each in statuses:
+                print(each.name, each.message, sep=": ")  # pytest shows these if the test fails.
             found.extend(each for each in statuses if text in str(each) and each.name.startswith("/hardware"))
             return found
 

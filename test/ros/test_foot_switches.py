@@ -38,6 +38,7 @@ def test_they_are_published_read_by_the_odometry_and_demanded_by_the_gate(ros, g
     gate.arm()
     ros.stream("hardware/cmd_vel", Twist(linear=Vector3(x=0.2)))
     ros.spin_until(lambda: track[-1].pose.pose.position.x > 0.5 or gate.fault)
+    assert not gate.fault
     assert estimate[-1].pose.pose.position.x == pytest.approx(track[-1].pose.pose.position.x, abs=0.07)
     loaded = {nanoseconds(each.header.stamp): [force > 0 for force in each.newtons] for each in forces}
     pairs = [

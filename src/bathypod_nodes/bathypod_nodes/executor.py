@@ -10,15 +10,21 @@ import signal
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import rclpy
+from rclpy.client import Client
 from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.guard_condition import GuardCondition
+from rclpy.service import Service
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
+from rclpy.timer import Timer
+from rclpy.waitable import Waitable
 
 from bathypod.base.errors import BathypodError, InputError
 from bathypod_nodes.program import PARENT, STOP_SIGNALS, prepare_for_ticks
@@ -27,44 +33,43 @@ from bathypod_nodes.robot_node import RobotNode
 _LONGEST_WAIT = 0.1
 _CHORES_PERIOD = 0.2
 """A node attends this often to what is in no hurry: its parameters, and ROS's warnings of mismatched QoS."""
+_KINDS = {
+    "subscriptions": Subscription,
+    "services": Service,
+    "clients": Client,
+    "timers": Timer,
+    "guards": GuardCondition,
+    "waitables": Waitable,
+}
+"""An executor finds its work under these public properties of a node."""
 
 
 class SelectiveExecutor(SingleThreadedExecutor):
     """Looks only at the subscriptions, services and other entities that it is told to."""
 
-    _chosen: frozenset[Any] = frozenset()
-
-    def can_execute(self, entity: Any) -> bool:
-        return entity in self._chosen and super().can_execute(entity)
-
     def wait(self, entities: Iterable[Any], timeout: float) -> set[Any]:
         """Run the callback of the first that is ready in time. Returns that one, if any."""
-        self._chosen = frozenset(entities)
-        with suppress(TimeoutException):
-            return {self._run_next(timeout)}
-        return set()
+        return set(itertools.islice(self._run_ready(list(dict.fromkeys(entities)), timeout), 1))
 
     def drain(self, entities: Iterable[Any]) -> set[Any]:
         """Run all that is ready, in turns, and return whose it was. A flood is cut off at its queue's depth."""
-        self._chosen, counts = frozenset(entities), Counter[Any]()
-        while self._chosen:
-            turn = []
-            with suppress(TimeoutException):  # With no time to wait, this comes after one look.
-                while True:
-                    turn.append(self._run_next(0.0))
-            counts.update(turn)
-            self._chosen = frozenset(
-                each
-                for each in turn
-                if isinstance(each, Subscription) and counts[each] < each.qos_profile.depth
-            )
+        chosen, counts = list(dict.fromkeys(entities)), Counter[Any]()
+        while chosen:
+            counts.update(turn := list(self._run_ready(chosen, 0.0)))
+            queues = (each for each in turn if isinstance(each, Subscription))
+            chosen = [each for each in queues if counts[each] < each.qos_profile.depth]
         return set(counts)
 
-    def _run_next(self, timeout: float) -> Any:
-        handler, entity, _ = self.wait_for_ready_callbacks(timeout_sec=timeout)
-        handler()
-        handler.result()  # This raises what the callback raised.
-        return entity
+    def _run_ready(self, chosen: list[Any], timeout: float) -> Iterator[Any]:
+        """Yield each entity whose callback it has run. With no time to wait, that ends after one look."""
+        found = {name: [each for each in chosen if isinstance(each, kind)] for name, kind in _KINDS.items()}
+        stand_in = [SimpleNamespace(**found)]  # A whole node takes longer to search than a tick does.
+        with suppress(TimeoutException):
+            while True:
+                handler, entity, _ = self.wait_for_ready_callbacks(timeout_sec=timeout, nodes=stand_in)
+                handler()
+                handler.result()  # This raises what the callback raised.
+                yield entity
 
 
 class Process:
@@ -73,8 +78,6 @@ class Process:
     def __init__(self, nodes: Sequence[RobotNode]) -> None:
         self._nodes, self.executor = nodes, SelectiveExecutor()
         self._chores, self._chores_due = itertools.cycle(nodes), 0.0
-        for node in nodes:
-            self.executor.add_node(node)
         # ROS's own services stand under each node's name. Ours are served before every tick.
         self._urgent = [each for node in nodes for each in node.services if "/" not in each.srv_name]
         self._urgent += [client for node in nodes for client in node.clients]
