@@ -4,10 +4,10 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
-from pymodbus.pdu import ModbusPDU
 
 from bathypod.base.records import Array
 from bathypod.control.hardware.channel_map import KEY, to_registers
@@ -48,8 +48,8 @@ class ModbusRegulators(RegulatorNode):
                 self.link_problem = None
         super().cycle()
 
-    def _ask(self, action: str, request: Callable[[], ModbusPDU]) -> ModbusPDU | None:
-        """After a failure the device may have restarted, so it is read before it is written again."""
+    def _ask(self, action: str, request: Callable[[], Any]) -> Any:
+        """Returns the answer, or None. A device that fails may have restarted, so it is read before it is written."""
         device = f"{self._modbus.host}:{self._modbus.port}"
         if time.monotonic() - self._failed_at < _RETRY_AFTER:
             return None
