@@ -1,7 +1,8 @@
 """These tests run on a real ROS 2, with the workspace built and sourced. `make test` does both.
 
-The safety gate runs at its default timeouts. So whatever stands in for hardware is given priority over programs
-that are starting, as a real robot's nodes take it, where the system allows that.
+Nodes are hosted in the test's process where that will do, and the safety gate then keeps its default timeouts under any
+load. Around real processes, whatever stands in for hardware is given priority over programs that are starting, as a
+real robot's nodes take it, where the system allows that.
 """
 
 import itertools
@@ -29,14 +30,16 @@ from std_srvs.srv import Trigger  # noqa: E402
 from test.ros import hosting  # noqa: E402
 
 from bathypod.base.errors import ComputationError  # noqa: E402
-from bathypod_nodes.executor import Process, SelectiveExecutor  # noqa: E402
+from bathypod_nodes.executor import SelectiveExecutor  # noqa: E402
 
 NICENESS = os.getpriority(os.PRIO_PROCESS, 0)
 TIMEOUT = pytest.approx(0.16, abs=0.04)
 """The default `safety.timeout` of 0.15 s, as the docs give it, and the tick that notices."""
 QUICK = "safety.rise_time=1"
-HOSTED = "safety.max_lost=1"
-"""Hosted nodes share one core with the test, so on the wall clock they may lose ticks."""
+LOSSY = "safety.max_lost=1"
+"""Real processes lose ticks on a loaded machine, which hosted nodes and the core's tests show the gate to notice."""
+PATIENT = f"{LOSSY} safety.timeout=0.6"
+"""This is for real processes, where the test is not of how soon the gate stops."""
 
 
 def set_priority(raised_by):
@@ -103,11 +106,11 @@ class Program:
 class Ros:
     """A test's own node, and the programs that it starts."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, patch):
         self.node = rclpy.create_node("test")
         self.heard = defaultdict(list)
-        self.programs, self.hosted, self._host = [], [], None
-        self._folder = folder
+        self.programs, self._host, self._timers = [], None, {}
+        self._folder, self._patch = folder, patch
         self._executor = SelectiveExecutor()
 
     def start(self, *command, terminal=None, priority=0):
@@ -126,28 +129,48 @@ class Ros:
             priority=priority,
         )
 
-    def host(self, file, **arguments):
-        """As `launch`, but our nodes run in this process, whenever the test spins. Returns them by name."""
+    def host(self, file, frames=False, **arguments):
+        """As `launch`, but our nodes run in this process, whenever the test spins. Returns them by name.
+
+        robot_state_publisher is started only if the test needs its `frames`.
+        """
         nodes = []
         for options in hosting.planned(file, arguments):
             if options["package"] == "bathypod_nodes":
-                nodes += hosting.build_nodes(**options)
-            else:
+                nodes += self._hosting().add(**options)
+            elif frames:
                 self.start(*hosting.command_for(self._folder / f"{len(self.programs)}.yaml", **options))
-        self._take_turns([*self.hosted, *nodes])
         return {node.get_name(): node for node in nodes}
 
+    def host_node(self, executable, namespace="/", remap="/clock:=clock", **parameters):
+        """As `run`, but in this process."""
+        return self._hosting().add(executable, namespace, parameters, remap=remap)[0]
+
+    def _hosting(self):
+        if not self._host:
+            self._host = hosting.Host(self._patch)
+            set_priority(0)  # Their clock waits, so they give way to the real processes of other tests.
+        return self._host
+
     def end(self, *nodes):
-        """Hosted nodes, at once."""
-        self._take_turns([node for node in self.hosted if node not in nodes])
+        """Ends these hosted nodes at once, or all of them."""
+        host, nodes = self._host, nodes or self._host.nodes
+        host.keep([node for node in host.nodes if node not in nodes])
         for node in nodes:
             with suppress(ComputationError):  # A real robot's gate says that it has not lain down.
                 node.destroy_node()
+        if not host.nodes:
+            host.shutdown()
+            self._host = None
 
-    def _take_turns(self, nodes):
-        if self._host:
-            self._host.executor.shutdown()
-        self.hosted, self._host = nodes, Process(nodes) if nodes else None
+    def now(self):
+        """The time of day, as the nodes have it."""
+        return (self._host or time).time()
+
+    def every(self, period, action):
+        """Returns what ends it."""
+        self._timers[key := (period, action)] = self.now() + period
+        return lambda: self._timers.pop(key)
 
     def run(self, executable, namespace="/", remap=None, **parameters):
         """One of our nodes, as `ros2 run` starts it."""
@@ -168,8 +191,8 @@ class Ros:
     def stream(self, topic, message, period=0.05):
         """Returns what ends it."""
         publisher = self.publisher(type(message), topic)
-        timer = self.node.create_timer(period, lambda: publisher.publish(message))
-        return lambda: self.node.destroy_timer(timer) and self.node.destroy_publisher(publisher)
+        cancel = self.every(period, lambda: publisher.publish(message))
+        return lambda: cancel() and self.node.destroy_publisher(publisher)
 
     def record(self, folder, *topics):
         """`ros2 bag record -a`, once it has subscribed to these."""
@@ -203,38 +226,44 @@ class Ros:
         client = known[0] if known else self.node.create_client(Trigger, service)
         self.spin_until(client.service_is_ready)
         responses = [client.call_async(Trigger.Request())]
-        again = self.node.create_timer(3.0, lambda: responses.append(client.call_async(Trigger.Request())))
+        cancel = self.every(3.0, lambda: responses.append(client.call_async(Trigger.Request())))
         self.spin_until(lambda: any(response.done() for response in responses))
-        self.node.destroy_timer(again)
+        cancel()
         answer = next(response.result() for response in responses if response.done())
         print(service, answer.message, sep=": ")
         return answer
 
     def spin_until(self, condition, timeout=120):
         """The timeout is only there to end a test that hangs, so it allows for a cold compiler."""
-        deadline = time.monotonic() + timeout
+        deadline = self.now() + timeout
         while not condition():
-            ended = self.programs and all(program.process.poll() is not None for program in self.programs)
-            if time.monotonic() > deadline or (ended and not condition()):
+            running = self._host or any(program.process.poll() is None for program in self.programs)
+            if self.now() > deadline or not (running or condition()):
                 pytest.fail("it never happened\n" + "\n".join(program.output for program in self.programs))
-            self._spin(0.02)
+            self._spin()
 
-    def _spin(self, timeout):
-        entities = [*self.node.subscriptions, *self.node.timers, *self.node.clients]
-        until = time.monotonic() + 0.005
-        while self._host and time.monotonic() < until:
-            self._host.spin_once()
+    def spin_for(self, seconds):
+        deadline = self.now() + seconds
+        while self.now() < deadline:
+            self._spin()
+
+    def _spin(self):
+        """Take the test's own messages, and let time pass until the next of them or of its timers."""
+        for (period, action), due in list(self._timers.items()):
+            if (late := self.now() - due) >= 0:
+                self._timers[period, action] += period * (1 + late // period)
+                action()
+        timeout = max(min([0.02, *(due - self.now() for due in self._timers.values())]), 0.0)
+        entities = [*self.node.subscriptions, *self.node.clients]
+        if self._host:
+            self._host.run_until_idle(timeout)
         if self._host or self._executor.wait(entities, timeout):
             self._executor.drain(entities)
 
-    def spin_for(self, seconds):
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            self._spin(0.02)
-
     def close(self):
         """The programs go last, since a publisher that ends would wait a second for a reader that was killed."""
-        self.end(*self.hosted)
+        if self._host:
+            self.end()
         self._executor.shutdown()
         self.node.destroy_node()
         for program in self.programs:
@@ -248,7 +277,7 @@ def ros(tmp_path, monkeypatch):
     os.environ["ROS_DOMAIN_ID"] = next(DOMAINS)
     set_priority(10)
     rclpy.init()
-    bench = Ros(tmp_path)
+    bench = Ros(tmp_path, monkeypatch)
     yield bench
     set_priority(0)
     bench.close()
@@ -282,7 +311,7 @@ class Gate:
         self._ros.spin_until(lambda: self.is_now(state))
 
     def stop_after(self, moment, cause):
-        """The seconds from a `time.time()` to the tick at which it stopped, which must be for this cause."""
+        """The seconds from a `Ros.now()` to the tick at which it stopped, which must be for this cause."""
         self._ros.spin_until(lambda: self.fault, timeout=10)
         first = list(itertools.takewhile(lambda state: state.fault, reversed(self._states)))[-1]
         assert cause in first.fault

@@ -1,7 +1,5 @@
 """The foot switches go from the simulator's node to the odometry and the gate, with no node written for them."""
 
-import time
-
 import numpy as np
 import pytest
 from geometry_msgs.msg import Twist, Vector3
@@ -17,9 +15,9 @@ SWITCHES = f"{QUICK} sensors.foot_switches=true"
 
 def test_they_are_published_read_by_the_odometry_and_demanded_by_the_gate(ros, gate):
     """The test passes them on as a driver would: soundly, inverted, not at all, and then as neither on nor off."""
-    ros.run("simulator", "/hardware", remap="feet/switches:=true_switches", robot="motor", set=SWITCHES)
+    ros.host_node("simulator", "/hardware", remap="feet/switches:=true_switches", robot="motor", set=SWITCHES)
     for name in ("safety_gate", "gait_generator"):
-        ros.run(name, "/hardware", robot="motor", set=SWITCHES)
+        ros.host_node(name, "/hardware", robot="motor", set=SWITCHES)
     gate.wait_for_report("feet/switches has never had a finite value")
     assert not ros.call("hardware/arm").success
 
@@ -29,7 +27,7 @@ def test_they_are_published_read_by_the_odometry_and_demanded_by_the_gate(ros, g
         if wiring[-1]:
             message.position = wiring[-1](np.array(message.position)).tolist()
             driver.publish(message)
-            sent.append(time.time())
+            sent.append(ros.now())
 
     ros.node.create_subscription(JointState, "hardware/true_switches", pass_on, 10)
     switches = ros.listen(JointState, "hardware/true_switches")
@@ -37,9 +35,9 @@ def test_they_are_published_read_by_the_odometry_and_demanded_by_the_gate(ros, g
     track, estimate = (ros.listen(Odometry, f"hardware/{topic}") for topic in ("odom/truth", "odom"))
     gate.arm()
     ros.stream("hardware/cmd_vel", Twist(linear=Vector3(x=0.2)))
-    ros.spin_until(lambda: track[-1].pose.pose.position.x > 0.5 or gate.fault)
+    ros.spin_until(lambda: track[-1].pose.pose.position.x > 0.15 or gate.fault)
     assert not gate.fault
-    assert estimate[-1].pose.pose.position.x == pytest.approx(track[-1].pose.pose.position.x, abs=0.07)
+    assert estimate[-1].pose.pose.position.x == pytest.approx(track[-1].pose.pose.position.x, abs=0.03)
     loaded = {nanoseconds(each.header.stamp): [force > 0 for force in each.newtons] for each in forces}
     pairs = [
         (list(each.position), loaded[at])
@@ -55,6 +53,6 @@ def test_they_are_published_read_by_the_odometry_and_demanded_by_the_gate(ros, g
     wiring.append(None)
     assert gate.stop_after(sent[-1], "feet/switches is stale") == TIMEOUT
     wiring.append(lambda on: on + 255)
-    ros.spin_until(
-        lambda: ros.call("hardware/reset") and "cannot be true" in ros.call("hardware/arm").message
-    )
+    ros.spin_for(0.05)
+    assert ros.call("hardware/reset").success
+    assert "cannot be true" in ros.call("hardware/arm").message

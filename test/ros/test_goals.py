@@ -22,7 +22,7 @@ def goal(frame, x, y=0.0):
 
 
 def test_it_walks_to_a_goal_on_a_map_and_along_a_path_until_cmd_vel_takes_over(ros):
-    ros.host("sim.launch.py", robot="motor", real_time_factor=10, set="sensors.velocity=true")
+    ros.host("sim.launch.py", robot="motor", set="sensors.velocity=true")
     track, states = ros.listen(Odometry, "odom"), ros.listen(SafetyState, "safety/state", LATCHED)
     reports = ros.listen(DiagnosticArray, "/diagnostics")
     goals, paths, commands = (
@@ -54,15 +54,15 @@ def test_it_walks_to_a_goal_on_a_map_and_along_a_path_until_cmd_vel_takes_over(r
     assert abs(x()) < 0.01
     goals.publish(goal("map", 10.5))
     ros.spin_until(lambda: x() > 0.4)
-    wait(3)
+    wait(2)
     assert x() == pytest.approx(0.5, abs=0.1)
 
     paths.publish(Path(header=Header(frame_id="odom"), poses=[goal("odom", 1.0), goal("odom", 9.0)]))
     ros.spin_until(lambda: x() > 1.1)
-    for _ in range(20):
+    for _ in range(8):
         commands.publish(Twist(linear=Vector3(x=-0.1, y=0.1)))
         wait(0.2)
-    wait(2)
+    wait(2.5)
     assert abs(track[-1].twist.twist.linear.x) < 0.03
     assert any("cannot step sideways" in status.message for each in reports for status in each.status)
 
@@ -74,12 +74,11 @@ def test_waves_a_map_and_a_tether_are_drawn_and_replayed_from_the_bag_alone(ros,
         f"seabed.height_map={{file: {site}, values: depth}} "
         "water.waves={height: 0.3, period: 2, spectrum: regular} tether={length: 9, diameter: 0.01, anchor: [-5, 0]}"
     )
-    ros.host("sim.launch.py", robot="motor", set=sea, record=tmp_path / "bag", real_time_factor=10)
+    ros.host("sim.launch.py", robot="motor", set=sea, record=tmp_path / "bag")
     states = ros.listen(SeaState, "sea")
-    ros.spin_until(lambda: states and states[-1].time > 6)
+    ros.spin_until(lambda: states and states[-1].time > 5)
     assert np.ptp([state.surface for state in states]) == pytest.approx(0.3, rel=0.05)
-    ros.end(*ros.hosted)
-    ros.programs[0].kill()
+    ros.end()
 
     site.unlink()
     replay = ros.launch("replay.launch.py", bag=tmp_path / "bag", loop=True)

@@ -22,7 +22,7 @@ def rotation(turn):
 
 
 def start_with_mount(ros, folder, link, origin, remap, changes=""):
-    """`motor`, with one more link on its root. Returns the gait's node."""
+    """`motor`, with one more link on its root."""
     mount = (
         f'<link name="{link}"/><joint name="mount" type="fixed"><parent link="base_link"/>'
         f'<child link="{link}"/><origin {origin}/></joint></robot>'
@@ -30,10 +30,10 @@ def start_with_mount(ros, folder, link, origin, remap, changes=""):
     (folder / "robot.urdf").write_text(load_robot("motor").skeleton.urdf.replace("</robot>", mount))
     file = folder / "robot.yaml"
     file.write_text(yaml.safe_dump(yaml.safe_load(find_file("motor").read_text()) | {"urdf": "robot.urdf"}))
-    options = {"robot": file, "set": f"{QUICK} {changes}".strip()}
-    ros.run("simulator", "/hardware", remap=remap, **options)
-    ros.run("safety_gate", "/hardware", **options)
-    return ros.run("gait_generator", "/hardware", **options)
+    options = {"robot": str(file), "set": f"{QUICK} {changes}".strip()}
+    ros.host_node("simulator", "/hardware", remap=remap, **options)
+    ros.host_node("safety_gate", "/hardware", **options)
+    ros.host_node("gait_generator", "/hardware", **options)
 
 
 def test_a_walker_refuses_no_imu_a_raw_one_and_an_unknown_one_and_steers_by_a_ned_one(ros, gate, tmp_path):
@@ -73,9 +73,11 @@ def test_a_walker_refuses_no_imu_a_raw_one_and_an_unknown_one_and_steers_by_a_ne
     assert gate.is_now("active")
 
 
-def test_it_walks_to_goals_by_a_log_in_its_makers_axes_and_by_its_legs_when_that_fails(ros, gate, tmp_path):
+def test_it_walks_to_goals_by_a_log_in_its_makers_axes_and_by_its_legs_when_that_fails(
+    ros, gate, tmp_path, capfd
+):
     arm, origin = np.array([0.4, 0.0, -0.1]), f'xyz="0.4 0 -0.1" rpy="{np.pi} 0 0.7"'
-    gait = start_with_mount(ros, tmp_path, "dvl", origin, "velocity:=true_velocity", "sensors.velocity=true")
+    start_with_mount(ros, tmp_path, "dvl", origin, "velocity:=true_velocity", "sensors.velocity=true")
     track, estimate = (ros.listen(Odometry, f"hardware/{name}") for name in ("odom/truth", "odom"))
     log, goals = (
         ros.publisher(TwistStamped, "hardware/velocity"),
@@ -96,10 +98,10 @@ def test_it_walks_to_goals_by_a_log_in_its_makers_axes_and_by_its_legs_when_that
     ros.node.create_subscription(TwistStamped, "hardware/true_velocity", remount, 1)
     gate.arm()
     for x, fault, report in (
-        (0.5, {}, "at its goal"),
-        (1.3, {"reading": np.zeros(3)}, "gives zeros"),
-        (1.6, {"reading": np.full(3, -32.768)}, "cannot be true"),
-        (1.9, {"frame": "dvl_link"}, "is silent"),
+        (0.3, {}, "at its goal"),
+        (1.0, {"reading": np.zeros(3)}, "gives zeros"),
+        (1.2, {"reading": np.full(3, -32.768)}, "cannot be true"),
+        (1.4, {"frame": "dvl_link"}, "is silent"),
     ):
         failure, goal = fault, PoseStamped()
         goal.pose.position.x, goal.pose.position.y, goal.pose.orientation.w = x, 0.1, 0.0
@@ -107,5 +109,5 @@ def test_it_walks_to_goals_by_a_log_in_its_makers_axes_and_by_its_legs_when_that
         assert gate.wait_for_report(report).level == (b"\x01" if fault else b"\x00")
         ros.spin_until(lambda x=x: np.linalg.norm(place(estimate) - (x, 0.1)) < 0.08)
         assert place(track) == pytest.approx(place(estimate), abs=0.12 if fault else 0.03)
-    assert "'dvl_link', which is no link fixed to base_link" in gait.output
+    assert "'dvl_link', which is no link fixed to base_link" in capfd.readouterr().err
     assert gate.is_now("active")

@@ -11,6 +11,7 @@ from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
+from test.ros.conftest import QUICK
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -121,9 +122,9 @@ def tree_of(ros, prefix, layers, frames):
 
 def test_a_bellows_alone_hangs_from_base_link(ros):
     for program in ("markers", "bellows_estimator"):
-        ros.run(program, robot="bellows")
+        ros.host_node(program, robot="bellows")
     pressures = ros.publisher(Pressures, "bellows/pressures")
-    ros.node.create_timer(0.05, lambda: pressures.publish(Pressures(names=CHANNELS, pascals=[2e5, 0.0, 0.0])))
+    ros.every(0.05, lambda: pressures.publish(Pressures(names=CHANNELS, pascals=[2e5, 0.0, 0.0])))
     tree = tree_of(ros, "", ["bellows"], ["bellows_tip"])
     assert tree == {"view": "base_link", "bellows_base": "base_link", "bellows_tip": "bellows_base"}
 
@@ -144,7 +145,7 @@ def keyboard(namespace):
 
 
 def test_a_namespaced_robot_has_one_tree_and_a_held_key_drives_it(ros):
-    ros.host("sim.launch.py", namespace="left", real_time_factor=3)
+    ros.host("sim.launch.py", namespace="left", set=QUICK, frames=True)
     with keyboard("left") as press:
         frames = [*load_robot("muscle").skeleton.links, "bellows_tip"]
         tree = tree_of(ros, "left/", ["muscles", "stability", "bellows", "seabed"], frames)

@@ -6,6 +6,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, Vector3, Vector3Stamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
+from test.ros.conftest import QUICK
 
 from bathypod.base.vectors import quaternion_rotation
 from bathypod.experiments.walk import walk
@@ -30,29 +31,26 @@ def neck_angles(message):
 
 
 def test_every_node_keeps_its_rate_and_it_walks_at_the_speed_of_walk(ros):
-    ros.host("sim.launch.py", real_time_factor=10)
+    ros.host("sim.launch.py", set=QUICK)
     heard = {topic: ros.listen(kind, topic, qos=2000) for topic, (kind, _) in RATES.items()}
-    commands = ros.publisher(Twist, "cmd_vel")
+    ros.stream("cmd_vel", Twist(linear=Vector3(x=0.15)))
     posture, aim = ros.publisher(JointState, "posture"), ros.publisher(Vector3Stamped, "bellows/aim")
 
     def now():
         return seconds(heard["odom"][-1].header.stamp) if heard["odom"] else 0.0
 
-    ros.spin_until(now)
-    for until in np.arange(0.1, 13, 0.1):
-        commands.publish(Twist(linear=Vector3(x=0.15)))
-        if 11 < until < 11.25:
-            posture.publish(JointState(name=["neck2"], position=[0.2]))
-            aim.publish(Vector3Stamped(vector=Vector3(x=0.2, z=1.0)))
-        ros.spin_until(lambda until=until: now() > until)
+    ros.spin_until(lambda: now() > 6)
+    posture.publish(JointState(name=["neck2"], position=[0.2]))
+    aim.publish(Vector3Stamped(vector=Vector3(x=0.2, z=1.0)))
+    ros.spin_until(lambda: now() > 7.3)
 
     for topic, (_, rate) in RATES.items():
         stamps = {seconds(message.header.stamp) for message in heard[topic]}
-        assert sum(6 <= stamp < 11 for stamp in stamps) / 5 == pytest.approx(rate, rel=0.1), topic
+        assert sum(3 <= stamp < 6 for stamp in stamps) / 3 == pytest.approx(rate, rel=0.1), topic
     track = [(seconds(message.header.stamp), message.pose.pose.position.x) for message in heard["odom"]]
-    halfway, end = np.interp([5.5, 11], *np.transpose(track))
-    assert (end - halfway) / 5.5 == pytest.approx(
-        walk(load_robot("muscle"), 0.15, duration=11).speed, rel=0.05
+    halfway, end = np.interp([3, 6], *np.transpose(track))
+    assert (end - halfway) / 3 == pytest.approx(
+        walk(load_robot("muscle", [QUICK]), 0.15, duration=6).speed, rel=0.05
     )
     assert {chain.verdict for chain in heard["stability"][-1].chains} == {"stable"}
     assert neck_angles(heard["joint_states"][-1]) == pytest.approx([0, 0.2, 0], abs=0.04)
@@ -62,7 +60,7 @@ def test_every_node_keeps_its_rate_and_it_walks_at_the_speed_of_walk(ros):
 
 
 def test_without_the_guard_the_scenario_buckles_the_neck_and_the_monitor_warns_first(ros):
-    ros.host("sim.launch.py", scenario="buckle", guard="false", real_time_factor=10)
+    ros.host("sim.launch.py", scenario="buckle", guard="false")
     states, reports = ros.listen(JointState, "joint_states"), ros.listen(DiagnosticArray, "/diagnostics")
 
     def deflection():

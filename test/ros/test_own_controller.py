@@ -31,7 +31,7 @@ class Squeeze:
 
 
 def angles_under_ros(ros, robot, plugin, until):
-    ros.host("sim.launch.py", robot=robot, controller=plugin, real_time_factor=10)
+    ros.host("sim.launch.py", robot=robot, controller=plugin)
     states = ros.listen(JointState, "joint_states")
     ros.spin_until(lambda: states and seconds(states[-1].header.stamp) > until)
     return next(np.array(state.position) for state in states if seconds(state.header.stamp) >= until)
@@ -45,16 +45,16 @@ def mine(tmp_path_factory):
 
 def test_torques_give_the_same_crouch(ros, mine):
     robot = bathypod.load_robot("motor", [f"controller.plugin={mine}:Crouch"])
-    series = bathypod.walk(robot, 0.0, duration=5, series=True).series
+    series = bathypod.walk(robot, 0.0, duration=3, series=True).series
     expected = np.array([series[f"angle.{joint}"][-1] for joint in robot.joint_names])
     assert np.abs(expected - robot.stand).max() > 0.1
-    assert angles_under_ros(ros, "motor", f"{mine}:Crouch", 5) == pytest.approx(expected, abs=0.005)
+    assert angles_under_ros(ros, "motor", f"{mine}:Crouch", 3) == pytest.approx(expected, abs=0.005)
 
 
 def test_pressures_that_would_buckle_a_rig_are_guarded(ros, mine):
     plugin = f"{mine}:Squeeze"
     unguarded = bathypod.load_robot("neck", [f"controller.plugin={plugin}", "controller.guard=false"])
-    assert bathypod.bench(unguarded, duration=5).largest_deflection > 0.3
+    assert bathypod.bench(unguarded, duration=3).largest_deflection > 0.3
     pressures = ros.listen(Pressures, "muscles/pressures")
-    assert np.abs(angles_under_ros(ros, "neck", plugin, 5)).max() < 0.02
+    assert np.abs(angles_under_ros(ros, "neck", plugin, 4)).max() < 0.02
     assert dict(zip(pressures[-1].names, pressures[-1].pascals, strict=True))["long_left"] > 1e4

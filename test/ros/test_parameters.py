@@ -19,7 +19,7 @@ from launch_ros.actions import PushRosNamespace
 
 def generate_launch_description():
     ours = get_package_share_directory("bathypod_bringup") + "/launch/sim.launch.py"
-    arguments = dict(robot="motor", real_time_factor="5", params_file={file!r})
+    arguments = dict(robot="motor", real_time_factor="10", params_file={file!r})
     included = IncludeLaunchDescription(ours, launch_arguments=arguments.items())
     return LaunchDescription([GroupAction([PushRosNamespace("left"), included])])
 """
@@ -33,12 +33,12 @@ def ask(ros, node, question, *arguments):
     return answer.result()
 
 
-def sides_in_step(ros, targets):
+def sides_in_step(ros, targets, after):
     """How the left legs swing together: near 1 in a pace, and negative in a trot. Their hips are mirrored."""
     since = seconds(targets[-1].header.stamp)
-    ros.spin_until(lambda: seconds(targets[-1].header.stamp) > since + 8)
+    ros.spin_until(lambda: seconds(targets[-1].header.stamp) > since + after + 2.5)
     hips = [targets[-1].name.index(joint) for joint in ("lf_hip", "lh_hip")]
-    return -np.corrcoef(np.array([message.position for message in targets[-400:]])[:, hips].T)[0, 1]
+    return -np.corrcoef(np.array([message.position for message in targets[-250:]])[:, hips].T)[0, 1]
 
 
 def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_dump_gives_the_same_robot(
@@ -52,7 +52,7 @@ def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_
     reports = ros.listen(DiagnosticArray, "/diagnostics")
     ros.stream("left/cmd_vel", Twist(linear=Vector3(x=0.1)))
     ros.spin_until(lambda: targets)
-    assert sides_in_step(ros, targets) > 0.8
+    assert sides_in_step(ros, targets, after=0.5) > 0.8
     assert ask(ros, "left/safety_gate", "get_parameters", ["safety.timeout"]).values[0].double_value == 0.3
 
     def change(node, name, value):
@@ -62,7 +62,7 @@ def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_
     assert not change("gait_generator", "gait.nmae", "trot").successful
     assert not change("safety_gate", "safety.timeout", 9.0).successful
     assert change("gait_generator", "gait.name", "trot").successful
-    assert sides_in_step(ros, targets) < 0
+    assert sides_in_step(ros, targets, after=2) < 0
 
     names = {
         name for each in frames for tf in each.transforms for name in (tf.header.frame_id, tf.child_frame_id)

@@ -129,7 +129,7 @@ def test_a_real_rig_is_recorded_under_names_that_cannot_reach_it(ros, tmp_path):
     best_effort = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
     pressures = ros.publisher(Pressures, "/rig/hardware/bellows/pressures", best_effort)
     message = Pressures(names=list(CHANNELS), pascals=[1e5, 0.0, 0.0])
-    ros.node.create_timer(0.01, lambda: pressures.publish(message))
+    ros.every(0.01, lambda: pressures.publish(message))
     states = ros.listen(SafetyState, "/rig/hardware/safety/state", LATCHED)
     ros.spin_until(lambda: tips and any((tmp_path / "run").glob("*.mcap")))
     # The gate may be the last to start. Two of its reports, a second apart, give the recorder time to find it.

@@ -3,7 +3,6 @@
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from pymodbus.client import ModbusTcpClient
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray, Header
-from test.ros.conftest import TIMEOUT
+from test.ros.conftest import LOSSY, TIMEOUT
 
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
@@ -86,7 +85,7 @@ class ModbusRig:
 
 def test_a_modbus_rig_is_moved_by_no_bag_holds_through_each_death_and_vents_on_ctrl_c(ros, gate, tmp_path):
     rig = ModbusRig(ros, tmp_path)
-    launch = ros.launch("robot.launch.py", robot=rig.file, set="safety.deadman=0.5")
+    launch = ros.launch("robot.launch.py", robot=rig.file, set=f"safety.deadman=0.5 {LOSSY}")
     rig.switch_on()
     ros.stream("hardware/deadman", Bool(data=True))
     gate.wait_for_report("nothing is commanded")
@@ -108,7 +107,7 @@ def it_holds_through_the_death_of_each_node(ros, gate, rig, launch):
     release()
 
     launch.child("controllers").suspend()  # To its neighbours this is a death, and it saves starting again.
-    assert gate.stop_after(time.time(), "joint_targets is stale") == TIMEOUT
+    assert gate.stop_after(ros.now(), "joint_targets is stale") == TIMEOUT
     assert rig.is_at(3e5)
     launch.child("controllers").resume()
     gate.arm()
@@ -182,7 +181,7 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
         "command": {"scale": "2 bar/V", "range": [0, 10]},
     }
     launch = ros.launch(
-        "robot.launch.py", robot=rig_file(tmp_path, "bellows", hardware={"regulators": regulators})
+        "robot.launch.py", robot=rig_file(tmp_path, "bellows", hardware={"regulators": regulators}), set=LOSSY
     )
     vented = [101_325 / 2e5, 0.0, 101_325 / 2e5, 101_325 / 2e5]
     volts, readings = (
@@ -198,9 +197,9 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
 
     def read():
         readings.publish(volts[-1] if volts else Float64MultiArray(data=vented))
-        read_at.append(time.time())
+        read_at.append(ros.now())
 
-    device = ros.node.create_timer(0.03, read)
+    unplug = ros.every(0.03, read)
     ros.spin_until(lambda: pressures and old_commands.get_subscription_count())
     readings.publish(Float64MultiArray(data=[1.0]))
     old_commands.publish(
@@ -228,11 +227,11 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
     assert volts[-1].data[3] > 1.5
 
     assert ros.call("hardware/reset").success
-    device.cancel()
-    ros.spin_until(lambda: time.time() > read_at[-1] + 0.2)
+    unplug()
+    ros.spin_until(lambda: ros.now() > read_at[-1] + 0.2)
     volts.clear()  # The device restarts vented, and is sent nothing before or after it is heard again.
     ros.spin_for(0.3)
-    device.reset()
+    ros.every(0.03, read)
     gate.wait_for_report("too far from its command")
     assert not volts or np.abs(np.array([each.data for each in volts]) - vented).max() < 0.75
 

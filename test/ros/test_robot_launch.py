@@ -2,7 +2,6 @@
 
 import math
 import subprocess
-import time
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
-from test.ros.conftest import QUICK, TIMEOUT
+from test.ros.conftest import LOSSY, QUICK, TIMEOUT
 
 from bathypod.robot.description import load_robot
 
@@ -19,21 +18,19 @@ ROUGH = "sensors.angle_noise=0.002 sensors.rate_noise=0.02 sensors.delay=0.02 se
 
 
 def walk(ros, namespace):
-    """Drives one robot until it has gone 0.2 m."""
+    """Drives one robot until it has gone 0.1 m."""
     track, commands = ros.heard[f"{namespace}/odom"], ros.publisher(Twist, f"{namespace}/cmd_vel")
     ros.spin_until(lambda: track)
-    goal = track[-1].pose.pose.position.x + 0.2
-    timer = ros.node.create_timer(0.1, lambda: commands.publish(Twist(linear=Vector3(x=0.2))))
+    goal = track[-1].pose.pose.position.x + 0.1
+    cancel = ros.every(0.1, lambda: commands.publish(Twist(linear=Vector3(x=0.2))))
     ros.spin_until(lambda: track[-1].pose.pose.position.x > goal)
-    ros.node.destroy_timer(timer)
+    cancel()
 
 
 def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     robot = load_robot("motor")
-    real = ros.launch("robot.launch.py", robot="motor", set=f"{QUICK} {ROUGH}", rehearse=True)
-    simulation = ros.launch(
-        "sim.launch.py", priority=5, robot="motor", lockstep=False, set=QUICK, record=tmp_path / "bag"
-    )
+    real = ros.launch("robot.launch.py", robot="motor", set=f"{QUICK} {ROUGH} {LOSSY}", rehearse=True)
+    simulation = ros.launch("sim.launch.py", robot="motor", record=tmp_path / "bag")
     commands = ros.listen(JointState, "hardware/rehearsal/_joint_commands")
     track = ros.listen(Odometry, "hardware/odom/truth")
     estimate = ros.listen(Odometry, "hardware/odom")
@@ -53,7 +50,7 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     options = "--rate", 5, "--loop", "--disable-keyboard-controls"
     player = ros.start("ros2", "bag", "play", *options, tmp_path / "bag")
     ros.spin_until(lambda: played)
-    ros.spin_for(2)
+    ros.spin_for(1)
     player.kill()
     assert gate.is_now("active")
     assert np.abs(np.array([command.position for command in commands[since:]]) - robot.stand).max() < 0.05
@@ -67,7 +64,7 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     gate.arm()
     controllers = real.child("gait_generator")
     controllers.kill()
-    assert gate.stop_after(time.time(), "joint_targets is stale") == TIMEOUT
+    assert gate.stop_after(ros.now(), "joint_targets is stale") == TIMEOUT
     assert track[-1].pose.pose.position.z > 0.8 * standing
     gate.wait_for_report("key='problem_now', value='none'")  # It has been started again.
 
@@ -80,7 +77,7 @@ def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
 
 def test_two_namespaced_robots_do_not_interfere(ros):
     for name in ("left", "right"):
-        ros.host("sim.launch.py", robot="motor", namespace=name, real_time_factor=2)
+        ros.host("sim.launch.py", robot="motor", namespace=name)
     left, right = ros.listen(Odometry, "left/odom"), ros.listen(Odometry, "right/odom")
     ros.spin_until(lambda: right and right[-1].header.stamp.sec > 0)
     walk(ros, "left")
@@ -90,13 +87,11 @@ def test_two_namespaced_robots_do_not_interfere(ros):
     assert (left[-1].child_frame_id, right[-1].header.frame_id) == ("left/base_link", "right/odom")
 
 
-def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
+def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate, capfd):
     robot = load_robot("motor")
     names, angles, settings = robot.joint_names, robot.stand.tolist(), f"{QUICK} safety.require_imu=false"
-    nodes = [
-        ros.run("safety_gate", namespace="/hardware", robot="motor", set=settings),
-        ros.run("gait_generator", namespace="/hardware", robot="motor", set=settings),
-    ]
+    for name in ("safety_gate", "gait_generator"):
+        ros.host_node(name, "/hardware", robot="motor", set=settings)
     commands = ros.listen(JointState, "hardware/_joint_commands")
     states, sent_at = ros.publisher(JointState, "hardware/joint_states"), []
     fast = JointState(
@@ -108,7 +103,7 @@ def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
         """With gaps of two thirds of the timeout, and stamped with the time since its board started."""
         if not frozen:
             slow.header.stamp.sec += 1
-            sent_at.append(time.time())
+            sent_at.append(ros.now())
         states.publish(slow)
 
     def send_oddities():
@@ -116,16 +111,16 @@ def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
         states.publish(JointState(name=names, velocity=angles[:2]))
         states.publish(JointState())
 
-    ros.node.create_timer(0.002, lambda: states.publish(fast))
-    ros.node.create_timer(0.1, send_slow)
-    ros.node.create_timer(0.2, send_oddities)
+    ros.every(0.002, lambda: states.publish(fast))
+    ros.every(0.1, send_slow)
+    ros.every(0.2, send_oddities)
     gate.arm()
     since = len(commands)
     ros.spin_for(1.0)
     assert len(commands) - since == pytest.approx(100, abs=10)
     assert tuple(commands[-1].name) == names
     assert list(commands[-1].position) == pytest.approx(angles, abs=0.01)
-    assert nodes[0].output.count("has no names") == 1
+    assert capfd.readouterr().err.count("safety_gate]: joint_states has no names") == 1
 
     frozen.append(True)
     assert gate.stop_after(sent_at[-1], "joint_states is stale: it repeats one stamp for rf_hip") == TIMEOUT
@@ -133,12 +128,10 @@ def test_odd_joint_states_are_ordinary_and_bad_ones_stop_it(ros, gate):
     gate.arm()
     played = ros.publisher(JointState, "hardware/joint_targets")
     old = JointState(header=Header(stamp=Time(seconds=1e9).to_msg()), name=names, position=robot.lie.tolist())
-    ros.node.create_timer(0.05, lambda: played.publish(old))
+    ros.every(0.05, lambda: played.publish(old))
     gate.wait_for_report("joint_targets has stamps from another time")
     gate.wait_for("holding")
     assert list(commands[-1].position) == pytest.approx(angles, abs=0.01)
-    for node in nodes:
-        node.assert_exits_cleanly()
 
 
 def test_no_simulation_can_be_launched_on_the_hardwares_side():

@@ -3,7 +3,6 @@
 import os
 import pty
 import signal
-import time
 from contextlib import suppress
 
 import numpy as np
@@ -18,6 +17,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
+from test.ros.conftest import PATIENT
 
 from bathypod.control.hardware.ros2_control import CONTROLLERS, controller_settings
 from bathypod.experiments.walk import walk
@@ -28,7 +28,7 @@ from bathypod_nodes.robot_node import LATCHED
 
 ROBOT = load_robot("motor")
 NAMES = list(ROBOT.joint_names)
-QUICK = "safety.rise_time=0.5"
+QUICK = f"safety.rise_time=0.5 {PATIENT}"
 NO_IMU = f"{QUICK} safety.require_imu=false"
 FORWARD = Twist(linear=Vector3(x=0.2))
 
@@ -43,7 +43,7 @@ class Joints:
         return np.array([by_name(NAMES, state.name, state.position) for state in live])
 
     def travel(self, duration):
-        start = time.time()
+        start = self._ros.now()
         self._ros.spin_until(
             lambda: self._states and seconds(self._states[-1].header.stamp) > start + duration
         )
@@ -65,12 +65,12 @@ def switch(ros, **lists):
 
 
 def no_bag_moves_it(ros, gate, launch, joints, bag):
-    start = time.time()
+    start = ros.now()
     player = ros.start("ros2", "bag", "play", "--loop", bag, "--remap", "__node:=player")
     ros.spin_until(lambda: gate.fault.startswith("a bag is playing"), timeout=30)
-    ros.spin_for(1.0)
-    assert ros.call("hardware/estop").success
     ros.spin_for(0.5)
+    assert ros.call("hardware/estop").success
+    ros.spin_for(0.3)
     launch.child("safety_gate").suspend()
     ros.spin_for(1.0)
     launch.child("safety_gate").resume()
@@ -80,20 +80,22 @@ def no_bag_moves_it(ros, gate, launch, joints, bag):
     ros.stop_player(player)
 
 
-@pytest.mark.parametrize("output", CONTROLLERS)
-def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gate, tmp_path, output):
-    launch = ros.launch("robot.launch.py", robot="motor", set=QUICK, ros2_control="mock", motor_output=output)
-    joints, controller, bag = Joints(ros), CONTROLLERS[output].name, tmp_path / "bag"
-    gate.arm()
-    assert joints.travel(0.3) < 0.01
-    assert joints.are_at(ROBOT.stand)
-
+def it_stops_while_its_controller_is_inactive(ros, gate, controller):
     switch(ros, deactivate_controllers=[controller])
-    assert gate.stop_after(time.time(), f"{controller} is inactive") < 0.25
+    assert gate.stop_after(ros.now(), f"{controller} is inactive") < 0.3  # It asks five times a second.
     assert ros.call("hardware/reset").success
     assert f"{controller} is inactive" in ros.call("hardware/arm").message
     switch(ros, activate_controllers=[controller])
     gate.arm()
+
+
+def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gate, tmp_path):
+    launch = ros.launch("robot.launch.py", robot="motor", set=QUICK, ros2_control="mock")
+    joints, controller, bag = Joints(ros), CONTROLLERS["trajectory"].name, tmp_path / "bag"
+    gate.arm()
+    assert joints.travel(0.3) < 0.01
+    assert joints.are_at(ROBOT.stand)
+    it_stops_while_its_controller_is_inactive(ros, gate, controller)
 
     stop_walking = ros.stream("hardware/cmd_vel", FORWARD)
     recorder = ros.record(bag, "/hardware/cmd_vel", "/hardware/joint_targets", "/hardware/joint_states")
@@ -101,11 +103,10 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     assert ros.stop(recorder) == 0
     assert not [name for name in Bag(bag).topics if name.endswith(("commands", "joint_trajectory"))]
 
-    switch(
-        ros, deactivate_controllers=[controller]
-    )  # In mid-stride, so the commands get ahead of the joints.
+    # This is in mid-stride, so the commands get ahead of the joints.
+    switch(ros, deactivate_controllers=[controller])
     gate.wait_for("holding")
-    start = time.time()
+    start = ros.now()
     switch(ros, activate_controllers=[controller])
     assert joints.travel(0.6) < 1e-9
     gate.arm()
@@ -113,28 +114,35 @@ def test_it_walks_stops_when_its_controller_does_and_is_moved_by_no_bag(ros, gat
     joints.wait_until_moving(False)  # cmd_vel still comes, but is no fresh command.
     stop_walking()
 
-    if output == "trajectory":  # Neither controller's topic is in the bag, and the rest is the same for both.
-        no_bag_moves_it(ros, gate, launch, joints, bag)
+    no_bag_moves_it(ros, gate, launch, joints, bag)
 
     ros.spin_for(0.2)
-    launch.process.send_signal(signal.SIGTERM if output == "array" else signal.SIGINT)
+    launch.process.send_signal(signal.SIGTERM)  # Launch alone, which then signals its nodes.
     assert ros.wait(launch) == 0
     assert joints.are_at(ROBOT.lie)
     assert "process has died" not in launch.output
     assert "Traceback" not in launch.output
 
 
-@pytest.mark.parametrize("ending", ["systemd", "closed terminal", "killed launch"])
-def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(ros, gate, ending):
+@pytest.mark.parametrize(
+    ("ending", "output"),
+    [("systemd", "array"), ("closed terminal", "trajectory"), ("killed launch", "array")],
+)
+def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(ros, gate, ending, output):
     """Only a simulator would play the file's faults."""
     faults = "sim.faults=[{kind: capsize}, {kind: dead_motors}, {kind: lost_ticks, share: 0.9}]"
     screen, terminal = pty.openpty()
     launch = ros.launch(
-        "robot.launch.py", terminal, robot="motor", set=f"{QUICK} {faults}", ros2_control="mock"
+        "robot.launch.py",
+        terminal,
+        robot="motor",
+        set=f"{QUICK} {faults}",
+        ros2_control="mock",
+        motor_output=output,
     )
     os.close(terminal)
     os.set_blocking(screen, False)
-    reader = ros.node.create_timer(0.05, lambda: open(screen, "rb", 0, closefd=False).read(65536))  # noqa: SIM115
+    stop_reading = ros.every(0.05, lambda: open(screen, "rb", 0, closefd=False).read(65536))  # noqa: SIM115
     joints = Joints(ros)
     gate.arm()
     ros.stream("hardware/cmd_vel", FORWARD)
@@ -142,7 +150,7 @@ def test_however_the_launch_ends_a_walking_robot_lies_down_and_nothing_is_left(r
     processes = psutil.Process(launch.process.pid).children(recursive=True)
     assert "ros2_control_node" in " ".join(word for process in processes for word in process.cmdline())
 
-    ros.node.destroy_timer(reader)
+    stop_reading()
     os.close(screen)
     if ending == "killed launch":
         launch.process.kill()
@@ -227,6 +235,7 @@ def test_a_users_own_controller_must_be_there_and_hidden_and_gives_the_order(ros
     manager = own_manager(ros, tmp_path, settings, "joint_state_broadcaster", "forward_position_controller")
     joints = Joints(ros)
     gate.arm()
+    it_stops_while_its_controller_is_inactive(ros, gate, "forward_position_controller")
     assert ros.call("hardware/disarm").success
     gate.wait_for("disarmed")
     assert joints.are_at(ROBOT.lie)

@@ -4,8 +4,8 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Header, String
-from test.ros.conftest import HOSTED
+from std_msgs.msg import Empty, Header, String
+from test.ros.conftest import TIMEOUT
 
 from bathypod_msgs.msg import Pressures, SafetyState, Stability
 from bathypod_nodes.robot_node import LATCHED
@@ -62,7 +62,7 @@ def test_it_publishes_the_commands_minors_from_shuffled_names_and_then_goes_stal
 
 
 def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so(ros):
-    ros.host("sim.launch.py", robot="chain", guard=False, real_time_factor=10)
+    ros.host("sim.launch.py", robot="chain", guard=False, frames=True)
     heard, reports = ros.listen(Stability, "stability"), ros.listen(DiagnosticArray, "/diagnostics")
     states, commands = (
         ros.listen(JointState, "joint_states"),
@@ -84,8 +84,12 @@ def test_a_chain_file_launches_a_bench_rig_that_buckles_when_the_monitor_says_so
 
 
 def test_the_gate_stops_a_rig_whose_monitor_falls_silent(ros):
-    nodes = ros.host("sim.launch.py", robot="chain", lockstep=False, set=HOSTED)
+    nodes = ros.host("sim.launch.py", robot="chain", lockstep=False)
     states = ros.listen(SafetyState, "safety/state", LATCHED)
-    ros.spin_until(lambda: states and states[-1].state in ("active", "holding"))
+    ros.spin_until(lambda: states and states[-1].state == "active")
+    beats = ros.listen(Empty, "stability_monitor/heartbeat")
+    ros.spin_until(lambda: beats)
     ros.end(nodes["stability_monitor"])
-    ros.spin_until(lambda: states[-1].fault == "stability_monitor is silent", timeout=0.3)
+    ended = ros.now()
+    ros.spin_until(lambda: states[-1].fault)
+    assert (states[-1].fault, ros.now() - ended) == ("stability_monitor is silent", TIMEOUT)

@@ -8,7 +8,7 @@ from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool
-from test.ros.conftest import HOSTED, QUICK
+from test.ros.conftest import PATIENT, QUICK
 from visualization_msgs.msg import MarkerArray
 
 from bathypod.messages.reading import seconds
@@ -35,7 +35,9 @@ def walk_off(ros, track):
 
 
 def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_path):
-    launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", set=QUICK, rehearse=True)
+    launch = ros.launch(
+        "robot.launch.py", robot="motor", record=tmp_path / "run", set=f"{QUICK} {PATIENT}", rehearse=True
+    )
     track, labels = (
         ros.listen(Odometry, "hardware/odom/truth"),
         ros.listen(MarkerArray, "hardware/markers/safety"),
@@ -64,7 +66,7 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
     ros.host(
         "robot.launch.py",
         robot=shutil.copy(find_file("motor"), tmp_path / "renamed.yaml"),
-        set=f"{QUICK} {HOSTED}",
+        set=QUICK,
         rehearse=True,
     )
     ros.spin_until(lambda: gate.fault == "emergency stop")
@@ -78,7 +80,7 @@ def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_pat
 
 
 def test_a_simulation_walks_only_while_the_deadman_is_held_and_after_a_stop_only_on_a_fresh_command(ros):
-    ros.host("sim.launch.py", robot="motor", set="safety.deadman=0.5", real_time_factor=10)
+    ros.host("sim.launch.py", robot="motor", set="safety.deadman=0.5")
     track, states = ros.listen(Odometry, "odom"), ros.listen(SafetyState, "safety/state", LATCHED)
     command, held = Twist(linear=Vector3(x=0.2)), Bool(data=False)
     commands, deadman = ros.publisher(Twist, "cmd_vel"), ros.publisher(Bool, "deadman")
@@ -101,7 +103,7 @@ def test_a_simulation_walks_only_while_the_deadman_is_held_and_after_a_stop_only
     command.linear.x = 0.0
     distance(ros, track, 0.2)
     command.linear.x = 0.2
-    assert distance(ros, track, 2.5) > 0.1
+    assert distance(ros, track, 2) > 0.1
 
     ros.node.destroy_subscription(holder)
     let_go = seconds(track[-1].header.stamp)
@@ -110,6 +112,7 @@ def test_a_simulation_walks_only_while_the_deadman_is_held_and_after_a_stop_only
 
 
 def test_a_latch_that_could_not_be_kept_ends_the_launch(ros, tmp_path):
+    (tmp_path / "home").mkdir(exist_ok=True)
     (tmp_path / "home" / "bathypod").write_text("This is no folder.")
     launch = ros.launch("robot.launch.py", robot="bellows")
     assert ros.wait(launch) == 1

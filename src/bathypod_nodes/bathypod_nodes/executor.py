@@ -75,8 +75,8 @@ class SelectiveExecutor(SingleThreadedExecutor):
 class Process:
     """Sleeps until some of its nodes have work, fills their queues, and then lets each take its turn."""
 
-    def __init__(self, nodes: Sequence[RobotNode]) -> None:
-        self._nodes, self.executor = nodes, SelectiveExecutor()
+    def __init__(self, nodes: Sequence[RobotNode], executor: SelectiveExecutor) -> None:
+        self._nodes, self._executor = nodes, executor
         self._chores, self._chores_due = itertools.cycle(nodes), 0.0
         # ROS's own services stand under each node's name. Ours are served before every tick.
         self._urgent = [each for node in nodes for each in node.services if "/" not in each.srv_name]
@@ -86,14 +86,14 @@ class Process:
         nodes, taken = self._nodes, set()
         entities = [each for node in nodes for each in node.wakers]
         if (timeout := min(node.due for node in nodes) - time.monotonic()) > 0:
-            taken = self.executor.wait(entities, min(timeout, _LONGEST_WAIT))
+            taken = self._executor.wait(entities, min(timeout, _LONGEST_WAIT))
         now = time.monotonic()
         awake = [node for node in nodes if now >= node.due or not taken.isdisjoint(node.wakers)]
         entities += [*self._urgent, *(each for node in awake for each in node.inputs)]
         if now >= self._chores_due:
             self._chores_due, node = now + _CHORES_PERIOD / len(nodes), next(self._chores)
             entities += [*node.services, *node.waitables]
-        taken = self.executor.drain(entities)
+        taken = self._executor.drain(entities)
         for node in nodes:
             if node in awake:
                 node.take_turn()
@@ -111,14 +111,14 @@ def run(*node_types: Callable[[], RobotNode]) -> None:
         signal.signal(number, lambda received, _: interrupts.append(received))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        nodes = [node_type() for node_type in node_types]
-        process, stopping = Process(nodes), False
+        nodes, executor = [node_type() for node_type in node_types], SelectiveExecutor()
+        process, stopping = Process(nodes, executor), False
         if any(node.on_hardware and node.keeps_time for node in nodes):
             prepare_for_ticks()
         while not (stopping and all(node.may_exit() for node in nodes)):
             process.spin_once()
             stopping = bool(interrupts) or os.getppid() != PARENT
-        process.executor.shutdown()  # Left to the garbage collector, it may find its own parts gone.
+        executor.shutdown()  # Left to the garbage collector, it may find its own parts gone.
         for node in nodes:
             node.destroy_node()
     except (BathypodError, ParameterException) as error:
