@@ -103,6 +103,12 @@ def test_from_python_it_answers_the_same_questions_and_prints_nothing(capsys):
     assert (result.map, result.simulation, capsys.readouterr()) == (None, None, ("", ""))
 
 
+def test_from_python_a_small_whole_number_is_in_pascals():
+    expected = assess_chain("chain", {"tri": "5 kPa"}).margin
+    for pressures in ({"tri": 5000}, {"tri": np.int64(5000)}, [("tri", 5000)]):
+        assert assess_chain("chain", pressures).margin == expected
+
+
 @pytest.mark.parametrize(
     "options",
     [

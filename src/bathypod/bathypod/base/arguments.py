@@ -58,7 +58,10 @@ def parse_pressures(given: NamedPressures) -> list[tuple[str, float]]:
 
 def _named_pressure(entry: object) -> tuple[str, float]:
     if isinstance(entry, tuple | list) and len(entry) == 2:
-        return entry[0], parse_list([entry[1]], "Pa", f"--pressure {entry[0]}")[0]
+        name, given = entry
+        # A program's whole number is in pascals however small it is, as in a scan over a `range`.
+        pressure = float(given) if isinstance(given, Integral) else given
+        return name, parse_list([pressure], "Pa", f"--pressure {name}")[0]
     name, equals, value = str(entry).rpartition("=")
     if not equals:
         raise InputError(f"--pressure {entry}: expected NAME=PRESSURE, such as tri=0.4MPa")
