@@ -60,7 +60,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         """Numba calls this when Python calls the kernel with new types."""
         if arguments not in self.overloads:
             self.add_overload(self.program(None, arguments))
-        return self.overloads[arguments].entry_point  # type: ignore[no-any-return]
+        return self.overloads[arguments].entry_point
 
     def get_call_template(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
         """Numba calls this when it meets the kernel inside another."""

@@ -37,7 +37,7 @@ class _Packed(types.NamedTuple):  # type: ignore[misc]
 
     def __init__(self, members: tuple[Any, ...], kind: type) -> None:
         super().__init__(members, kind)
-        self.name = f"&{self.name}"
+        self.name = f"&{self.name}"  # type: ignore[has-type]
 
     def can_convert_from(self, _: object, other: Any) -> Any:
         return Conversion.safe if as_passed(other) == self else None
