@@ -164,6 +164,17 @@ def own_loop(ticks: int) -> Work:
     return work
 
 
+def pushed_simulator(ticks: int) -> Work:
+    """Sense and advance a bare `motor` from Python, under a force of the user's."""
+    robot, drag = bathypod.load_robot("motor"), bathypod.Force(_damper, "base_link")
+    simulator, standing = bathypod.Simulator(robot, forces=[drag]), bathypod.Commands(robot.stand)
+    return lambda: [simulator.advance(standing) or simulator.sense().time for _ in range(ticks)]
+
+
+def _damper(state: bathypod.LinkState, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return -state.velocity, -state.spin
+
+
 def environments(count: int) -> Work:
     """Make this many randomised `motor` robots, and take 100 steps with them."""
 
@@ -317,6 +328,7 @@ CASES = [
     ),
     Case("walk()", "s", 10, 300, walk),
     Case("bathypod walk", "s", 10, 300, command("walk motor --duration {size}")),
+    Case("Simulator with a Force, sense() and advance()", "ticks", 3000, 30_000, pushed_simulator),
     Case("make_vec(), a reset and 100 steps", "robots", 16, 160, environments),
     Case("walk(muscle, out=) with only the bag", "s", 10, 300, saved_walk),
     Case("walk(muscle, out=)", "s", 10, 300, partial(saved_walk, plot_format="png")),
