@@ -93,6 +93,19 @@ def as_an_earlier_release_left_it(folder, runs, factor=1.0):
             database.execute("UPDATE runs SET outcome = ? WHERE run = ?", [json.dumps(stored), run])
 
 
+def test_a_journal_that_cannot_show_a_changed_setting_says_so(caplog):
+    study = {"robot": "motor", "grid": {"seabed.friction": [0.4]}, "duration": 4, "out": "out", "jobs": 1}
+    sweep(**study)
+    as_an_earlier_release_left_it("out", runs=1)
+    sweep(**study)
+    assert "cannot show" not in caplog.text
+    as_an_earlier_release_left_it("out", runs=1)
+    with closing(sqlite3.connect("out/journal.sqlite")) as database, database:
+        database.execute("DELETE FROM identity WHERE part = 'a setting of the robot'")
+    assert sweep(**study).resumed == 1
+    assert "cannot show whether a setting of the robot has changed" in caplog.text
+
+
 def test_an_earlier_releases_sweep_resumes_only_if_its_runs_come_out_the_same():
     study = {
         "robot": "motor",

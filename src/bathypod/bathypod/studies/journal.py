@@ -36,9 +36,14 @@ class Journal:
                 raise InputError(f"another sweep is at work in {folder}") from None
             raise InputError(f"{path}: {error}; choose another folder") from None
 
+    @property
+    def identity(self) -> dict[str, str]:
+        """The identity of the study that wrote the runs. An earlier release may have left parts out."""
+        return dict(self._database.execute("SELECT * FROM identity"))
+
     def changed_parts(self, identity: Mapping[str, str]) -> list[str]:
         """Return the parts of a study's identity that differ from those of the study that wrote the runs."""
-        recorded = dict(self._database.execute("SELECT * FROM identity"))
+        recorded = self.identity
         return [part for part, digest in identity.items() if recorded.get(part, digest) != digest]
 
     def adopt(self, identity: Mapping[str, str]) -> None:

@@ -117,6 +117,8 @@ def _check_identity(study: Study, journal: Journal, folder: Path, runner: Runner
         changed = [CODE]
         if all(map(_agree, sample.values(), runner.run(map(study.job, sample)))):
             note(f"another release wrote the runs in {folder}; {len(sample)} were repeated, and agree")
+            for part in sorted({*PORTABLE} - {*journal.identity}):
+                note(f"its journal cannot show whether {part} has changed; if so, start again with --force")
             changed = []
     elif CODE in changed:
         changed = [part for part in changed if part in PORTABLE]
