@@ -11,7 +11,6 @@ import yaml
 from geometry_msgs.msg import Vector3, Vector3Stamped
 from pymodbus.client import ModbusTcpClient
 from rclpy.time import Time
-from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray, Header
 from test.ros.conftest import LOSSY, TIMEOUT
 
@@ -83,6 +82,12 @@ class ModbusRig:
         return np.abs(self._read(203, 8) * 50 - 1e5 - HEAD - pressure).max() < 3e3
 
 
+def hold(ros, tri):
+    """Asks for this pressure in the long pair. Returns what ends the asking."""
+    manual = Pressures(names=["tri", "mono"], pascals=[tri, 3e5])
+    return ros.stream("hardware/muscles/manual_pressures", manual)
+
+
 def test_a_modbus_rig_is_moved_by_no_bag_holds_through_each_death_and_vents_on_ctrl_c(ros, gate, tmp_path):
     rig = ModbusRig(ros, tmp_path)
     launch = ros.launch("robot.launch.py", robot=rig.file, set=f"safety.deadman=0.5 {LOSSY}")
@@ -102,7 +107,7 @@ def test_a_modbus_rig_is_moved_by_no_bag_holds_through_each_death_and_vents_on_c
 
 def it_holds_through_the_death_of_each_node(ros, gate, rig, launch):
     gate.arm()
-    release = ros.stream("hardware/posture", JointState())  # This ends any manual pressures.
+    release = hold(ros, 3e5)
     ros.spin_until(lambda: rig.is_at(3e5))
     release()
 
@@ -134,12 +139,7 @@ def it_holds_through_the_death_of_each_node(ros, gate, rig, launch):
 
 def no_bag_moves_it_or_waits_for_the_next_arm(ros, gate, rig, launch, tmp_path):
     gate.arm()
-
-    def hold(pressure):
-        manual = Pressures(names=["tri", "mono"], pascals=[pressure, 3e5])
-        return ros.stream("hardware/muscles/manual_pressures", manual)
-
-    release = hold(1e5)
+    release = hold(ros, 1e5)
     recorder = ros.record(
         tmp_path / "bag", "/hardware/muscles/manual_pressures", "/hardware/muscles/pressures"
     )
@@ -147,7 +147,7 @@ def no_bag_moves_it_or_waits_for_the_next_arm(ros, gate, rig, launch, tmp_path):
     ros.spin_for(0.5)
     assert ros.stop(recorder) == 0
     release()
-    release = hold(2e5)
+    release = hold(ros, 2e5)
     ros.spin_until(lambda: rig.is_at(3e5, tri=2e5))
     release()
 
@@ -167,6 +167,7 @@ def no_bag_moves_it_or_waits_for_the_next_arm(ros, gate, rig, launch, tmp_path):
     player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop")
     gate.wait_for_report("a bag is playing")
     assert all(rig.is_at(0.0) for _ in range(15))
+    assert gate.is_now("disarmed")  # It has taken none of the bag's pressures for the rig's.
     launch.child("safety_gate").kill()
     assert all(rig.is_at(0.0) for _ in range(15))
     ros.stop_player(player)

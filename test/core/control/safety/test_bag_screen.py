@@ -59,6 +59,15 @@ def test_a_player_that_replaces_a_publisher_is_found_though_their_number_is_the_
     assert network.is_live(1.2) is False
 
 
+def test_a_player_that_offers_its_events_late_is_found_before_it_plays_though_live_messages_never_pause(
+    network,
+):
+    network.add("player", TOPIC)
+    assert all(network.is_live(now) for now in np.arange(1.01, 2.5, 0.01))
+    network.add("player", EVENTS)
+    assert network.is_live(2.5) is False
+
+
 @pytest.mark.parametrize(("name", "verdict"), [("player", False), ("driver", True)])
 def test_messages_wait_for_their_publishers_name(network, name, verdict):
     network.add("player", EVENTS)

@@ -21,6 +21,8 @@ _TRUSTED = 1.0
 """Publishers are taken to be the same for this long, while their number is and their messages do not pause."""
 _NAMING_TIME = 2.0
 """A publisher is found before its node's name. One that has had none for this long is no player."""
+_PREPARATION = 10.0
+"""A player makes its publishers before it offers its events, so it may pass for a live node for this long."""
 _AFTERMATH = 0.5
 """A player's messages may still be queued for this long after it has gone."""
 
@@ -92,16 +94,19 @@ class TopicScreen:
         self._graph, self._topic, self._warn = graph, topic, warn
         self._origins: dict[bytes, _Origin] = {}
         self._matched, self._unnamed_since = 0, math.inf
-        self._live_at = self._named_at = self.played_at = -math.inf
+        self._players: set[tuple[str, str]] = set()
+        self._live_at = self._named_at = self._joined_at = self.played_at = -math.inf
 
     def is_live(self, matched: int, now: float) -> bool | None:
         """Whether they are live, or None if that cannot be told yet. The subscription has `matched` publishers."""
         if now - self.played_at < _LOOK_AGAIN:  # Asking for each message would cost the node its ticks.
             return False
-        if matched == self._matched and now - self._live_at < _LOOK_AGAIN and now - self._named_at < _TRUSTED:
+        if matched == self._matched and self._is_trusted(now):
             self._live_at = now
             return True
         before, self._origins = self._origins, self._identify()
+        if len(self._origins) > 1 and self._origins.keys() - before.keys():
+            self._joined_at = now
         if _Origin.PLAYER in self._origins.values():
             self.played_at = now
         left_unnamed = any(was is _Origin.UNNAMED for gid, was in before.items() if gid not in self._origins)
@@ -118,12 +123,17 @@ class TopicScreen:
         self._matched, self._unnamed_since, self._live_at, self._named_at = matched, math.inf, now, now
         return True
 
+    def _is_trusted(self, now: float) -> bool:
+        """Whether the last verdict stands. A publisher that has lately joined another may turn out to be a player's."""
+        is_recent = now - self._live_at < _LOOK_AGAIN and now - self._named_at < _TRUSTED
+        return is_recent and (now - self._joined_at > _PREPARATION or _players(self._graph) == self._players)
+
     def _identify(self) -> dict[bytes, _Origin]:
         """Find each publisher by its id. A node that is leaving loses its name first, and then stays what it was."""
         publishers, origins = self._graph.get_publishers_info_by_topic(self._topic), {}
-        players = _players(self._graph)
+        self._players = _players(self._graph)
         for found in publishers:
-            gid, origin = bytes(found.endpoint_gid), _origin(found, players)
+            gid, origin = bytes(found.endpoint_gid), _origin(found, self._players)
             origins[gid] = self._origins.get(gid, origin) if origin is _Origin.UNNAMED else origin
         return origins
 
