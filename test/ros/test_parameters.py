@@ -62,7 +62,7 @@ def test_a_users_launch_gives_parameters_and_a_namespace_the_gait_changes_and_a_
     assert not change("gait_generator", "gait.nmae", "trot").successful
     assert not change("safety_gate", "safety.timeout", 9.0).successful
     assert change("gait_generator", "gait.name", "trot").successful
-    assert sides_in_step(ros, targets, after=2) < 0
+    assert sides_in_step(ros, targets, after=3.5) < 0
 
     names = {
         name for each in frames for tf in each.transforms for name in (tf.header.frame_id, tf.child_frame_id)

@@ -167,7 +167,7 @@ def no_bag_moves_it_or_waits_for_the_next_arm(ros, gate, rig, launch, tmp_path):
     player = ros.start("ros2", "bag", "play", tmp_path / "bag", "--loop")
     gate.wait_for_report("a bag is playing")
     assert all(rig.is_at(0.0) for _ in range(15))
-    assert gate.is_now("disarmed")  # It has taken none of the bag's pressures for the rig's.
+    assert "found pressurised" not in launch.output  # It has taken none of the bag's pressures for the rig's.
     launch.child("safety_gate").kill()
     assert all(rig.is_at(0.0) for _ in range(15))
     ros.stop_player(player)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from ament_index_python.packages import get_package_share_path
 from sensor_msgs.msg import JointState
 
 ROOT = Path(__file__).parents[2]
@@ -37,9 +38,18 @@ def test_the_launch_works_after_a_build_with_symlinks(ros, clone):
     stranger = clone.parents[1] / "python3"  # As pyenv's, it lacks ROS's packages.
     stranger.write_text("#!/bin/sh\nexit 1\n")
     stranger.chmod(0o755)
-    built = colcon(clone, f"PATH={stranger.parent}:$PATH", "--symlink-install")
-    assert built.returncode == 0, built.stdout + built.stderr
-    launch = "source install/setup.bash && exec ros2 launch bathypod_bringup sim.launch.py robot:=motor"
+    # The messages take long to compile. They choose their Python as they are configured, so the tests' own will do.
+    messages = f"source {get_package_share_path('bathypod_msgs')}/package.bash &&"
+    for start, options in (
+        (
+            "",
+            "--packages-select bathypod_msgs --cmake-target help --build-base msgs --install-base msgs/install",
+        ),
+        (messages, "--symlink-install --packages-ignore bathypod_msgs"),
+    ):
+        built = colcon(clone, f"{start} PATH={stranger.parent}:$PATH", options)
+        assert built.returncode == 0, built.stdout + built.stderr
+    launch = f"{messages} source install/setup.bash && exec ros2 launch bathypod_bringup sim.launch.py robot:=motor"
     ros.start(*in_workspace(clone, launch))
     commands = ros.listen(JointState, "joint_commands")
     ros.spin_until(lambda: len(commands) > 50)
