@@ -347,7 +347,12 @@ def cpu_seconds(case: Case, size: int) -> float:
     with TemporaryDirectory() as folder, chdir(folder):
         work = case.prepare(size)
         start = sum(os.times()[:4])
-        work()
+        try:
+            work()
+        except (bathypod.ComputationError, subprocess.CalledProcessError) as error:
+            if getattr(error, "returncode", 1) != 1:
+                raise
+            print(f"{case.name} at {size} {case.unit} gave no answer: {error}", file=sys.stderr)
         return sum(os.times()[:4]) - start
 
 

@@ -46,6 +46,11 @@ def test_a_number_of_workers_that_cannot_be_is_refused(jobs):
         bathypod.import_robot("servo", jobs=jobs)
 
 
+def test_a_worker_with_another_version_does_no_job():
+    with pytest.raises(bathypod.ComputationError, match="another version"):
+        runner._do_packed(0, runner.pack(partial(abs, -1)), version="another")
+
+
 def test_the_source_hash_changes_with_any_module_and_not_with_its_place(tmp_path):
     def digest(version, gravity):
         (tmp_path / version / "sim").mkdir(parents=True)

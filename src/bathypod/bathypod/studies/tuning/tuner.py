@@ -183,7 +183,7 @@ class _Tuner:
         causes = Counter(rejected or (breach for _, o in tried for breach in goal.breaches(o, limits)))
         usual = f" (most often, {causes.most_common(1)[0][0]})" if causes else ""
         raise ComputationError(
-            f"no better gait was found in {runs} runs{usual}; try more --runs, or other ranges with --vary"
+            f"no better gait was found in {runs} runs{usual}; try other --runs, --seed or ranges with --vary"
         )
 
     def _walk(self, candidates: Iterable[Changes], duration: float) -> list[Outcome]:
