@@ -36,10 +36,6 @@ NICENESS = os.getpriority(os.PRIO_PROCESS, 0)
 TIMEOUT = pytest.approx(0.16, abs=0.04)
 """The default `safety.timeout` of 0.15 s, as the docs give it, and the tick that notices."""
 QUICK = "safety.rise_time=1"
-LOSSY = "safety.max_lost=1"
-"""Real processes lose ticks on a loaded machine, which hosted nodes and the core's tests show the gate to notice."""
-PATIENT = f"{LOSSY} safety.timeout=0.6"
-"""This is for real processes, where the test is not of how soon the gate stops."""
 
 
 def set_priority(raised_by):

@@ -12,7 +12,7 @@ from geometry_msgs.msg import Vector3, Vector3Stamped
 from pymodbus.client import ModbusTcpClient
 from rclpy.time import Time
 from std_msgs.msg import Bool, Float64MultiArray, Header
-from test.ros.conftest import LOSSY, TIMEOUT
+from test.ros.conftest import TIMEOUT
 
 from bathypod.robot.description import load_robot
 from bathypod.settings.bellows import CHANNELS
@@ -90,7 +90,7 @@ def hold(ros, tri):
 
 def test_a_modbus_rig_is_moved_by_no_bag_holds_through_each_death_and_vents_on_ctrl_c(ros, gate, tmp_path):
     rig = ModbusRig(ros, tmp_path)
-    launch = ros.launch("robot.launch.py", robot=rig.file, set=f"safety.deadman=0.5 {LOSSY}")
+    launch = ros.launch("robot.launch.py", robot=rig.file, set="safety.deadman=0.5")
     rig.switch_on()
     ros.stream("hardware/deadman", Bool(data=True))
     gate.wait_for_report("nothing is commanded")
@@ -182,7 +182,7 @@ def test_a_bellows_alone_is_driven_through_arrays_of_volts(ros, gate, tmp_path):
         "command": {"scale": "2 bar/V", "range": [0, 10]},
     }
     launch = ros.launch(
-        "robot.launch.py", robot=rig_file(tmp_path, "bellows", hardware={"regulators": regulators}), set=LOSSY
+        "robot.launch.py", robot=rig_file(tmp_path, "bellows", hardware={"regulators": regulators})
     )
     vented = [101_325 / 2e5, 0.0, 101_325 / 2e5, 101_325 / 2e5]
     volts, readings = (

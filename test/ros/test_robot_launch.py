@@ -10,7 +10,7 @@ from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
-from test.ros.conftest import LOSSY, QUICK, TIMEOUT
+from test.ros.conftest import QUICK, TIMEOUT
 
 from bathypod.robot.description import load_robot
 
@@ -29,7 +29,7 @@ def walk(ros, namespace):
 
 def test_only_its_own_operator_moves_a_real_robot(ros, gate, tmp_path):
     robot = load_robot("motor")
-    real = ros.launch("robot.launch.py", robot="motor", set=f"{QUICK} {ROUGH} {LOSSY}", rehearse=True)
+    real = ros.launch("robot.launch.py", robot="motor", set=f"{QUICK} {ROUGH}", rehearse=True)
     simulation = ros.launch("sim.launch.py", robot="motor", record=tmp_path / "bag")
     commands = ros.listen(JointState, "hardware/rehearsal/_joint_commands")
     track = ros.listen(Odometry, "hardware/odom/truth")

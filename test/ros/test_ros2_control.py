@@ -17,7 +17,6 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
-from test.ros.conftest import PATIENT
 
 from bathypod.control.hardware.ros2_control import CONTROLLERS, controller_settings
 from bathypod.experiments.walk import walk
@@ -28,7 +27,7 @@ from bathypod_nodes.robot_node import LATCHED
 
 ROBOT = load_robot("motor")
 NAMES = list(ROBOT.joint_names)
-QUICK = f"safety.rise_time=0.5 {PATIENT}"
+QUICK = "safety.rise_time=0.5"
 NO_IMU = f"{QUICK} safety.require_imu=false"
 FORWARD = Twist(linear=Vector3(x=0.2))
 
@@ -82,7 +81,7 @@ def no_bag_moves_it(ros, gate, launch, joints, bag):
 
 def it_stops_while_its_controller_is_inactive(ros, gate, controller):
     switch(ros, deactivate_controllers=[controller])
-    assert gate.stop_after(ros.now(), f"{controller} is inactive") < 0.3  # It asks five times a second.
+    assert gate.stop_after(ros.now(), f"{controller} is inactive") < 0.25
     assert ros.call("hardware/reset").success
     assert f"{controller} is inactive" in ros.call("hardware/arm").message
     switch(ros, activate_controllers=[controller])

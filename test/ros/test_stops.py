@@ -8,7 +8,7 @@ from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool
-from test.ros.conftest import PATIENT, QUICK
+from test.ros.conftest import QUICK
 from visualization_msgs.msg import MarkerArray
 
 from bathypod.messages.reading import seconds
@@ -35,9 +35,7 @@ def walk_off(ros, track):
 
 
 def test_the_emergency_stop_outlives_its_gate_launch_and_file(ros, gate, tmp_path):
-    launch = ros.launch(
-        "robot.launch.py", robot="motor", record=tmp_path / "run", set=f"{QUICK} {PATIENT}", rehearse=True
-    )
+    launch = ros.launch("robot.launch.py", robot="motor", record=tmp_path / "run", set=QUICK, rehearse=True)
     track, labels = (
         ros.listen(Odometry, "hardware/odom/truth"),
         ros.listen(MarkerArray, "hardware/markers/safety"),
