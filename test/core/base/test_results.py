@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import yaml
 
 from bathypod.base.problems import Problem
 from bathypod.base.results import OPTIONAL, answer_of
@@ -33,3 +34,7 @@ def test_a_result_becomes_strict_json_with_the_codes_of_its_problems():
         "file": "walk.csv",
         "unknown": None,
     }
+
+
+def test_a_problem_is_plain_text_to_yaml():
+    assert yaml.safe_load(yaml.safe_dump([Problem("fell", "It fell.")])) == ["It fell."]

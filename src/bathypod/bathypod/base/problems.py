@@ -2,6 +2,8 @@
 
 from typing import Self
 
+import yaml
+
 
 class Problem(str):
     """A sentence for the user. Its wording may change from release to release, and its `code` does not."""
@@ -15,3 +17,6 @@ class Problem(str):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
+
+
+yaml.SafeDumper.add_representer(Problem, lambda dumper, problem: dumper.represent_str(str(problem)))
