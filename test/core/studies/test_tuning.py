@@ -3,7 +3,7 @@ import pytest
 from bathypod.robot.description import load_robot
 from bathypod.studies.tuning.goal import Constraints, Objective, checks_for, judge
 from bathypod.studies.tuning.knobs import Knob, choose_knobs
-from bathypod.studies.tuning.tuner import search
+from bathypod.studies.tuning.tuner import finalists, search
 from bathypod.trials.trial import Outcome
 
 
@@ -68,3 +68,10 @@ def test_saving_air_varies_one_stiffness_for_all_legs_and_never_shortens_the_lon
         tuple(f"controller.chains.{leg}_leg.stiffness" for leg in ("lf", "rf", "lh", "rh"))
     ]
     assert knobs[0].value(knobs[0].start_place) == robot.settings.controller.chains["lf_leg"].stiffness
+
+
+def test_a_long_search_also_checks_all_that_the_usual_one_would():
+    costs = {run: 1 / (1 + run) for run in range(2000)}
+    long = finalists(costs, 2000)
+    assert long[0] == 1999
+    assert set(finalists(costs, 200)) < set(long)

@@ -45,6 +45,7 @@ _SEARCH_ACTUATOR_USE = 0.85
 """The search leaves the rest of the joints' limits for the disturbances of the checks."""
 _FINALISTS = 0, 1, 2, 4, 7, 12, 20, 35, 60, 100
 """The ranks that are checked. Where the best gaits fail, their neighbours do too, so the steps grow."""
+_USUAL_RUNS = 200
 _COMMAND_TOLERANCE = 0.05
 _GENERATION = 10
 """The runs that can go on at once. It is fixed, so that the result does not depend on the number of workers."""
@@ -98,7 +99,7 @@ def tune(
     speed: float | None = None,
     gait: str | None = None,
     vary: Mapping[str, tuple[float | str, float | str]] | Iterable[str] = (),
-    runs: int = 200,
+    runs: int = _USUAL_RUNS,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -167,10 +168,13 @@ class _Tuner:
 
         search(knobs, costs, runs, seed)
         to_beat = math.inf if goal.breaches(self._before, limits) else goal.cost(self._before)
-        ranked = [(c, o) for c, o in tried if not goal.breaches(o, limits) and goal.cost(o) < to_beat]
-        ranked.sort(key=lambda candidate: goal.penalised_cost(candidate[1], strict))
+        better = {
+            run: goal.penalised_cost(outcome, strict)
+            for run, (_, outcome) in enumerate(tried)
+            if not goal.breaches(outcome, limits) and goal.cost(outcome) < to_beat
+        }
         rejected: list[str] = []
-        for changes, found in (ranked[rank] for rank in _FINALISTS if rank < len(ranked)):
+        for changes, found in (tried[run] for run in finalists(better, runs)):
             verdicts = self._check(changes, found)
             if not any(verdict.faults for verdict in verdicts):
                 gaits = self._measure(changes)
@@ -263,6 +267,17 @@ def _job(
         return partial(failure, error)
     duration = 2 * max(round(duration / 2 / gait.period), _LEAST_STRIDES) * gait.period
     return Experiment(robot, duration, Velocity(speed or gait.envelope[0]), endurance=endurance)
+
+
+def finalists(costs: Mapping[int, float], runs: int) -> list[int]:
+    """Return the runs to check in turn, given the cost of each that is worth having.
+
+    A long search crowds round one gait, which may fail its checks. The best of its earlier runs then follow.
+    """
+    ranked = sorted((run for run in costs if run < runs), key=costs.__getitem__)
+    best = [ranked[rank] for rank in _FINALISTS if rank < len(ranked)]
+    earlier = finalists(costs, max(runs // 3, _USUAL_RUNS)) if runs > _USUAL_RUNS else []
+    return list(dict.fromkeys(best + earlier))
 
 
 def search(
