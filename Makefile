@@ -16,7 +16,7 @@ venv: .venv/installed-ros
 	@$(BIN)/python -c "import rclpy.node" || { echo ".venv was not made from ROS's Python: make clean venv"; exit 1; }
 
 ros: venv
-	$(BIN)/python -m colcon build --base-paths src --cmake-args -DPython3_EXECUTABLE=$(abspath $(BIN)/python)
+	MAKEFLAGS= $(BIN)/python -m colcon build --base-paths src --cmake-args -DPython3_EXECUTABLE=$(abspath $(BIN)/python)
 	@echo "Now: source install/setup.bash"
 
 test: .venv/installed-test $(if $(ROS_DISTRO),venv)
