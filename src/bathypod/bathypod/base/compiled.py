@@ -4,7 +4,7 @@ With NUMBA_DISABLE_JIT=1 a kernel is the plain function, and a debugger can step
 an index that is out of range raises an error.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
@@ -70,21 +70,29 @@ def bind(function: Any, *arguments: object, then: tuple[float, ...] = (), nogil:
     Numba converts every array at every call, which for a few dozen outlasts the call. Here that is done once.
     An argument may be a list of other bound kernels, each of which the kernel can `call`.
     """
-    if numba.config.DISABLE_JIT:
-        bound = Bound(np.errstate(all="ignore")(function), *arguments)
-    else:
-        if not isinstance(function, Kernel):  # A plain `numba.njit` function.
-            function = _adopted(function)
+    return next(bind_each([function], *arguments, then=then, nogil=nogil))
+
+
+def bind_each(
+    functions: Iterable[Any], *arguments: object, then: tuple[float, ...] = (), nogil: bool = False
+) -> Iterator[Bound]:
+    """Bind several kernels to the same arguments, which are laid out only once."""
+    if not numba.config.DISABLE_JIT:
         fixed = tuple(_addresses(each) if isinstance(each, list) else each for each in arguments)
-        memory = np.frombuffer(pack(fixed), np.int64)
-        key = function, _fingerprint(fixed), _fingerprint(then), nogil
-        if key not in _PROGRAMS:
-            kinds = (tuple(map(numba.typeof, each)) for each in (fixed, then))
-            _PROGRAMS[key] = function.program(*kinds, nogil)
-        bound = Bound(_PROGRAMS[key].entry_point, memory.ctypes.data)
-        bound.program, bound.memory = _PROGRAMS[key], (memory, fixed)
-    bound.kernel, bound.arguments, bound.then, bound.nogil = function, arguments, then, nogil
-    return bound
+        memory, layout = np.frombuffer(pack(fixed), np.int64), _fingerprint((fixed, then))
+    for function in functions:
+        if numba.config.DISABLE_JIT:
+            bound = Bound(np.errstate(all="ignore")(function), *arguments)
+        else:
+            if not isinstance(function, Kernel):  # A plain `numba.njit` function.
+                function = _adopted(function)
+            if (program := _PROGRAMS.get((function, layout, nogil))) is None:
+                kinds = (tuple(map(numba.typeof, each)) for each in (fixed, then))
+                program = _PROGRAMS[function, layout, nogil] = function.program(*kinds, nogil)
+            bound = Bound(program.entry_point, memory.ctypes.data)
+            bound.program, bound.memory = program, (memory, fixed)
+        bound.kernel, bound.arguments, bound.then, bound.nogil = function, arguments, then, nogil
+        yield bound
 
 
 @cache

@@ -55,8 +55,14 @@ def body_frames(bodies: Records[Body], angles: Array, root_rotation: Array | Non
 
 @kernel
 def place_bodies(bodies: Records[Body], angles: Array, frames: Records[Frame]) -> None:
-    """Fills in every frame from that of the root, `frames[0]`."""
-    for index in range(1, len(bodies)):
+    """Fill in every frame from that of the root, `frames[0]`."""
+    place_some(bodies, angles, frames, 1, len(bodies))
+
+
+@inlined
+def place_some(bodies: Records[Body], angles: Array, frames: Records[Frame], first: int, end: int) -> None:
+    """Fill in this slice of the frames from those before it."""
+    for index in range(first, end):
         body, frame = bodies[index], frames[index]
         parent = frames[body["parent"]]
         rotation = compose(matrix(parent["rotation"]), matrix(body["rotation"]))

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from bathypod.base.compiled import Bound, bind, kernel
+from bathypod.base.compiled import Bound, bind, bind_each, kernel
 from bathypod.base.errors import suggest
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Mask, from_values
@@ -138,6 +138,7 @@ class GroupControl:
             has_posture=not own["walks"].all(),
             damps=(own["feedback"] & ~own["tuned"]).any(),
             holdable=self.floor + _HOLDABLE * (self.best - self.floor),
+            moved=np.flatnonzero(chain.moves.any(axis=1))[[0, -1]] + (0, 1),
             ambient=ATMOSPHERE + settings.seabed_pressure,
             vented_pressure=settings.monitor.vented_pressure,
         )
@@ -149,8 +150,8 @@ class GroupControl:
     def connect(self, shared: Shared, given_up: Mask) -> None:
         """Make the stages that control it, which say in `given_up` what they give up."""
         group = self.arrays = self.arrays._replace(given_up=given_up)
-        self.limit, self.update = (Stage(bind(each, group, shared)) for each in (limit_targets, update_group))
-        self.vent = bind(vent_group, group, shared)
+        limit, update, self.vent = bind_each([limit_targets, update_group, vent_group], group, shared)
+        self.limit, self.update = Stage(limit), Stage(update)
 
     @property
     def is_waiting(self) -> bool:

@@ -13,7 +13,7 @@ from bathypod.control.muscles.feedback import PUSHED, Feedback, FeedbackState
 from bathypod.control.muscles.program import Program
 from bathypod.control.muscles.quadratic import inner
 from bathypod.control.muscles.tracking import NEAR, Servo, Shared
-from bathypod.robot.kinematics import place_bodies
+from bathypod.robot.kinematics import place_some
 from bathypod.stability.model import UP, ChainModel, margin_at, measure
 
 
@@ -151,11 +151,11 @@ def _share_in_reach(state: Governor, joints: Indices, servos: Records[Servo], er
 
 
 @kernel
-def keep_holdable(model: ChainModel, program: Program, least: float, shared: Shared) -> bool:
+def keep_holdable(model: ChainModel, program: Program, least: float, moved: Indices, shared: Shared) -> bool:
     """Draw a leg's targets towards `stand`, until its safest pressures would leave it the margin `least` there.
 
     A leg must move too quickly for the governor, and no pressures hold one that is nearly straight under its load.
-    Return whether it moved them.
+    `moved` is the slice of the bodies that its joints move. Return whether it moved the targets.
     """
     angles, frames = shared.working.angles, shared.working.frames
     targets, servos = shared.targets, shared.servos
@@ -165,7 +165,7 @@ def keep_holdable(model: ChainModel, program: Program, least: float, shared: Sha
     for _ in range(_HALVINGS):
         for joint in model.joints:
             angles[joint] = servos[joint]["stand"] + share * (targets[joint] - servos[joint]["stand"])
-        place_bodies(model.parts.bodies, angles, frames)
+        place_some(model.parts.bodies, angles, frames, moved[0], moved[1])
         measure(model, angles, frames, UP)
         safe, unsafe = (share, unsafe) if margin_at(model, program.point) >= least else (safe, share)
         if safe == 1:

@@ -1,12 +1,12 @@
 """One tick of a group of chains that share valves: feedback, allocation, and the guarded way to those pressures."""
 
 import math
-from typing import NamedTuple, TypedDict
+from typing import Annotated, NamedTuple, TypedDict
 
 import numpy as np
 
 from bathypod.base.compiled import kernel
-from bathypod.base.records import Array, Mask, Records
+from bathypod.base.records import Array, Indices, Mask, Records
 from bathypod.base.vectors import clamp
 from bathypod.control.muscles.allocator import LEG, MANUAL, NO_FLOOR, POSTURE, RECOVERY, add_damping, allocate
 from bathypod.control.muscles.feedback import PUSHED, Feedback, feed_back
@@ -32,6 +32,7 @@ class GroupState(TypedDict):
     has_posture: bool  # Whether any is not.
     damps: bool  # Whether any has the damping of its modes.
     holdable: float  # The margin that a leg must be able to have at a user's target.
+    moved: Annotated[Indices, 2]  # The start and end of a slice that holds each body that it moves.
     ambient: float  # The water's absolute pressure.
     vented_pressure: float
     ticks_waiting: int  # For how long its commands have stopped short, for the valves' way to stay safe.
@@ -84,7 +85,9 @@ def limit_targets(group: Group, shared: Shared) -> bool:
     state["is_limited"] = False
     if tick["has_targets"] and state["guarded"] and (state["walks"] or tick["moving_itself"]):
         if tick["distrusts_targets"] and not tick["moving_itself"]:
-            state["is_limited"] = keep_holdable(group.working, group.program, state["holdable"], shared)
+            state["is_limited"] = keep_holdable(
+                group.working, group.program, state["holdable"], state["moved"], shared
+            )
         state["is_limited"] |= limit_stretch(group.working, group.longest, shared)
     return False
 
