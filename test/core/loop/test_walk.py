@@ -208,3 +208,7 @@ def test_a_robot_that_is_lain_down_on_its_belly_has_not_fallen():
     loop.run_until(10)
     assert loop.simulator.root.position[2] < 0.7 * loop.odometer.height
     assert loop.odometer.fell_at is None
+
+
+def test_a_command_may_have_units():
+    assert walk("motor", "10 cm/s", duration="3 s").distance == walk("motor", 0.1, duration=3).distance > 0

@@ -118,3 +118,11 @@ def test_it_can_be_sent_to_another_process(body):
         [sys.executable, "-c", script], input=pickle.dumps(job, 5), capture_output=True, check=True
     )
     assert float(done.stdout) == pytest.approx(3 / 2)
+
+
+def test_a_missing_parameter_or_a_bare_law_is_an_error(body):
+    ball, law = body('sphere radius="0.1"', 1), numba.njit(lambda _, p: ((p[0], 0.0, 0.0), (0.0, 0.0, 0.0)))
+    with pytest.raises(IndexError):
+        bathypod.drop(ball, duration="10 ms", forces=[Force(law, "base")])
+    with pytest.raises(InputError, match=r"list of bathypod\.Force"):
+        bathypod.drop(ball, forces=[law])

@@ -1,7 +1,7 @@
 """Reads the numbers that a public function is given, from Python or as the text of its command's options."""
 
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar, cast
 
 from bathypod.base.errors import InputError, suggest
@@ -13,6 +13,11 @@ NamedPressures: TypeAlias = Mapping[str, float] | Iterable[str | tuple[str, floa
 """Pressures by the name of a channel, muscle, pair or group: a dict, pairs, or texts such as `"tri=4 bar"`."""
 
 _Number = TypeVar("_Number", bound=float | None)
+
+
+def in_si(given: _Number, unit: str, name: str) -> _Number:
+    """Return a number or None as it is, and read anything else as a quantity, such as `"20 cm/s"`."""
+    return cast(_Number, given if isinstance(given, Real | None) else parse_list([given], unit, name)[0])
 
 
 def checked(

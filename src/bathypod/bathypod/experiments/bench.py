@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bathypod.base.arguments import NamedPressures, Quantities, parse_list, parse_pressures
+from bathypod.base.arguments import NamedPressures, Quantities, in_si, parse_list, parse_pressures
 from bathypod.base.compiled import bind, kernel
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
@@ -103,7 +103,7 @@ def bench(
     pressures. The rest is as for `walk`.
     """
     robot = as_robot(robot, overrides)
-    manual = parse_pressures(pressures)
+    manual, duration = parse_pressures(pressures), in_si(duration, "s", "duration")
     angles = None if posture is None else parse_list(posture, "rad", "--posture")
     _check(robot, angles, duration)
     with Saver(out, csv, plot_format, force, progress) as saver:

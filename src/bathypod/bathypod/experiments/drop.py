@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bathypod.base.arguments import Quantities, parse_list
+from bathypod.base.arguments import Quantities, in_si, parse_list
 from bathypod.base.errors import InputError, OffMapError
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array
@@ -85,6 +85,7 @@ def drop(
     `rpy` is in rad and `duration` in s. The rest is as for `walk`.
     """
     robot = as_robot(robot, overrides)
+    height, duration = in_si(height, "m", "height"), in_si(duration, "s", "duration")
     if not 0 < duration <= MAX_DURATION:
         raise InputError(f"the duration must be above 0 and at most {MAX_DURATION:g} s, not {duration:g}")
     angles = np.array(parse_list(rpy, "rad", "--rpy", 3))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bathypod.base.arguments import in_si
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
 from bathypod.base.results import Fact, Progress
@@ -190,6 +191,8 @@ def walk(
     With a `plot_format` of None it draws nothing. Results that exist are replaced only by `force`.
     """
     robot = as_robot(robot, overrides)
+    speed, sideways = in_si(speed, "m/s", "speed"), in_si(sideways, "m/s", "sideways")
+    turn, duration = in_si(turn, "rad/s", "turn"), in_si(duration, "s", "duration")
     course = Course(_command(robot, speed, turn, sideways, goto), goto, speed, duration)
     check_walk(robot, planned := course.planned_duration(robot))
     plant = starting_simulator(robot, forces)

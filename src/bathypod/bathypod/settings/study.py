@@ -70,6 +70,8 @@ class StudySettings(Section):
         for key, values in self.grid.items():
             if not isinstance(values, dict) and not (isinstance(values, list) and values):
                 yield (f"grid.{key}", "should be a list such as [1, 2], or {start: 1, stop: 2, count: 5}")
+            if key in CommandSettings.model_fields:
+                yield f"grid.{key}", f"is no setting of the robot; did you mean command.{key}?"
             if len(values) > MAX_VALUES:
                 yield f"grid.{key}", f"the limit is {MAX_VALUES} values"
         others = self.grid.keys() - set(self.panels)

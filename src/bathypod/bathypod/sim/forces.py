@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from bathypod.base.compiled import Bound, bind, kernel, uncached_kernel
@@ -43,6 +42,8 @@ class LinkState(NamedTuple):
 
 Law = Callable[[LinkState, Array], tuple[AnyVector, AnyVector]]
 
+_MUST_RETURN = "must return a force and a torque, each of three finite numbers"
+
 
 @dataclass(frozen=True, eq=False)
 class Force:
@@ -67,6 +68,8 @@ class Force:
 
 def bind_force(force: Force, robot: Robot, scene: Scene) -> Bound:
     """Return the kernel that adds this force to those on its body."""
+    if not isinstance(force, Force):
+        raise InputError(f"forces should be a list of bathypod.Force(law, link), but it holds {force!r}")
     links = robot.skeleton.links
     if force.link not in links:
         raise InputError(
@@ -75,14 +78,19 @@ def bind_force(force: Force, robot: Robot, scene: Scene) -> Bound:
     link, parameters = links[force.link], np.asarray(force.parameters).view()
     parameters.flags.writeable = False
     mount = link.body, tuple(link.in_body(force.point)), np.array(link.rotation, order="C")
-    return bind(_applying(force.law), scene, *mount, parameters, np.zeros((7, 3)))
+    try:
+        return bind(_applying(force.law), scene, *mount, parameters, np.zeros((7, 3)))
+    except numba.TypingError as error:
+        error.add_note(f"Numba must be able to compile {force.law.__name__}, which {_MUST_RETURN}.")
+        raise
 
 
 @cache
 def _applying(law: Law) -> Callable[..., None]:
-    """Return a kernel that calls this law."""
-    complaint = f"the force {law.__name__} must return a force and a torque, each of three finite numbers"
-    compiled = law if is_jitted(law) else numba.njit(law)
+    """Return a kernel that calls this law. Its indices are checked, or a missing parameter would read as any number."""
+    complaint = f"the force {law.__name__} {_MUST_RETURN}"
+    options = getattr(law, "targetoptions", {}) | {"nopython": True, "boundscheck": True}
+    compiled = numba.jit(getattr(law, "py_func", law), **options)
 
     def apply(scene: Scene, body: int, point: Vector, axes: Array, parameters: Array, room: Array) -> None:
         force, torque = compiled(_link_state(scene, body, point, axes, room), parameters)

@@ -51,6 +51,8 @@ class SweepResult:
     def figure(self, name: str | None = None) -> Figure:
         """Draw a column, by default the first that the study plots: a curve over one axis, or maps over more."""
         study, first = self._study, self._study.plotted[0]
+        if name and np.isnan(self[name]).all():
+            raise InputError(f"no run has a value of {name} to draw")
         through = _landscape(study, first, self[first], self._marks).extremes().get("highest", 0)
         landscape = _landscape(study, name or first, self[name or first], self._marks)
         return study_maps.landscape_figure(landscape, through, study.settings.panels)
