@@ -27,7 +27,7 @@ EVERYDAY_UNITS = {
     "kg": {"g": 1e-3},
     "s": {"ms": 1e-3},
     "rad": {"deg": math.pi / 180},
-    "Pa": {"kPa": 1e3, "bar": 1e5, "MPa": 1e6},
+    "Pa": {"kPa": 1e3, "bar": 1e5, "MPa": 1e6, "GPa": 1e9},
     "N/m": {"N/mm": 1e3},
     "N*m/rad": {"N*mm/rad": 1e-3},
     "": {"%": 1e-2},

@@ -9,6 +9,7 @@ import numpy as np
 
 from bathypod.base.records import Array
 from bathypod.base.vectors import Vector
+from bathypod.bellows.convolution import convolution
 from bathypod.bellows.sweep import SolverState, Springs, empty_state, sweep
 from bathypod.settings.bellows import LEAST_STIFFNESS, BellowsSettings
 from bathypod.settings.model import Settings
@@ -41,16 +42,15 @@ class Actuator:
     @classmethod
     def from_settings(cls, settings: BellowsSettings) -> Self:
         """Make the actuator that a file's `bellows` section describes."""
-        bending = np.array(settings.bending_stiffness)
-        twist = np.array(settings.twist_stiffness or TWIST_OVER_BENDING * bending)
+        axial, bending, twist = _stiffnesses(settings)
         roll, pitch, _ = settings.mount.rpy
         return cls(
             length=settings.rest_length,
             offset=settings.offset,
             sections=settings.section_count,
-            axial_stiffness=np.array(settings.axial_stiffness) / settings.springs_in_series,
-            bending_stiffness=bending / settings.springs_in_series,
-            twist_stiffness=twist / settings.springs_in_series,
+            axial_stiffness=axial,
+            bending_stiffness=bending,
+            twist_stiffness=twist,
             area=np.array(settings.area),
             max_pressure=settings.max_pressure,
             min_pressure=settings.min_pressure,
@@ -110,6 +110,21 @@ class Actuator:
             array.fill(0.0)
         sweep(self.springs, state)
         return state
+
+
+def _stiffnesses(settings: BellowsSettings) -> list[Array]:
+    """Return each whole bellows' axial, bending and twist stiffness: as given, or else from its convolution."""
+    given = settings.axial_stiffness, settings.bending_stiffness, settings.twist_stiffness
+    if (fold := settings.convolution) and (count := settings.convolutions):
+        pitch = settings.rest_length / count
+        one = convolution(*fold.radii(pitch), fold.wall, pitch, fold.modulus, fold.poisson_ratio)
+        defaults = [np.full(3, each / count) for each in one[:3]]
+    else:  # Only the twist can be missing.
+        defaults = 3 * [TWIST_OVER_BENDING * np.array(given[1]) / settings.springs_in_series]
+    return [
+        default if each is None else np.array(each) / settings.springs_in_series
+        for each, default in zip(given, defaults, strict=True)
+    ]
 
 
 def bellows_section(settings: Settings) -> BellowsSettings:

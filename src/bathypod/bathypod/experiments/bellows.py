@@ -56,6 +56,9 @@ class BellowsResult:
     load_steps: int | None = field(default=None, metadata=OPTIONAL)
     compliance: Array | None = field(default=None, metadata=OPTIONAL)
     by_pressure: Array | None = field(default=None, metadata=OPTIONAL)
+    axial_stiffness: Array | None = field(default=None, metadata=OPTIONAL)
+    """That of each whole bellows, like the next. Both are given if the file has a `convolution`."""
+    bending_stiffness: Array | None = field(default=None, metadata=OPTIONAL)
     workspace: Workspace | None = field(default=None, metadata=OPTIONAL)
 
     def figure(self) -> "Figure":
@@ -97,6 +100,10 @@ class BellowsResult:
             yield "extension", f"{1e3 * shape.extension:z.3f} mm"
             yield "heights", f"{_listed(1e3 * shape.heights, 3)} mm"
             yield "least stiffness", f"{1 / np.linalg.norm(shape.compliance[:3, :3], 2):.4g} N/m at the tip"
+        if self.axial_stiffness is not None and self.bending_stiffness is not None:
+            axial = ", ".join(f"{each / 1e3:.4g}" for each in self.axial_stiffness)
+            bending = ", ".join(f"{each * 1e3:.4g}" for each in self.bending_stiffness)
+            yield "whole bellows", f"{axial} N/mm, and {bending} N mm/rad"
         if reach := self.workspace:
             yield "greatest bend", _angle(reach.max_bend)
             yield "extensions", "{:.3f} to {:.3f} mm".format(*1e3 * reach.extension_range)
@@ -122,7 +129,8 @@ def solve_bellows(
     An aim may also ask for an `extension`. With `workspace`, it maps what the tip can reach under the same load.
     Vectors are in the base frame. To buckle is an answer, and raises nothing.
     """
-    actuator = Actuator.from_settings(bellows_section(as_settings(bellows, overrides)))
+    section = bellows_section(as_settings(bellows, overrides))
+    actuator = Actuator.from_settings(section)
     load = parse_list(tip_force, "N", "--tip-force", 3), parse_list(tip_moment, "N*m", "--tip-moment", 3)
     if pressures is not None and aim is not None:
         raise InputError("--aim finds the pressures; give either it or --pressures")
@@ -134,6 +142,10 @@ def solve_bellows(
 
     given = ZERO if pressures is None else _rated_pressures(pressures, actuator)
     result = BellowsResult(actuator, load, given, extension)
+    if section.convolution:
+        result = replace(
+            result, axial_stiffness=actuator.axial_stiffness, bending_stiffness=actuator.bending_stiffness
+        )
     try:
         if aim is not None:
             found = find_aim(actuator, parse_list(aim, "", "--aim", 3), extension, *load)

@@ -92,6 +92,39 @@ class BenchSettings(Section):
     """The base's roll, pitch and yaw in that frame."""
 
 
+class ConvolutionSettings(Section):
+    """The shape and material of one fold of a bellows."""
+
+    outer_diameter: Length = Field(ge=1e-5, le=2)
+    """The diameter over the crests."""
+    inner_diameter: Length = Field(ge=1e-5, le=2)
+    """The diameter of the bore, inside the roots."""
+    wall: Length = Field(ge=1e-7, le=0.1)
+    """The thickness of the wall."""
+    modulus: Pressure = Field(ge=1e4, le=2e12)
+    """The material's Young's modulus."""
+    poisson_ratio: Number = Field(0.3, ge=0, le=0.5)
+    """The material's Poisson's ratio."""
+    bend_radius: Length | None = Field(None, gt=0, le=1)
+    """The radius of the bends at a crest and a root, at the middle of the wall. By default it is a quarter of the
+    pitch, which makes a round U. A smaller one makes a squarer and softer fold."""
+
+    def radii(self, pitch: float) -> Triple:
+        """Returns the radii of the root, the crest and the bends, at the middle of the wall."""
+        root, crest = (self.inner_diameter + self.wall) / 2, (self.outer_diameter - self.wall) / 2
+        return root, crest, self.bend_radius or pitch / 4
+
+    def misfits(self, pitch: float) -> Conflicts:
+        """Yields each key that does not suit a fold of this pitch, and why."""
+        root, crest, bend = self.radii(pitch)
+        if crest <= root:
+            yield "outer_diameter", "should exceed inner_diameter by more than two walls"
+        if bend > (most := min(pitch / 4, (crest - root) / 2)) * (1 + 1e-9):
+            yield "bend_radius", f"is {1e3 * bend:.4g} mm, and at most {1e3 * most:.4g} mm fits in this fold"
+        if self.wall > (most := min(bend, root / 4)) * (1 + 1e-9):
+            yield "wall", f"is too thick for a shell, at over {1e3 * most:.4g} mm; give measured stiffnesses"
+
+
 class BellowsSettings(Section):
     convolutions: int | None = Field(None, ge=1, le=MAX_SECTIONS)
     """How many folds each bellows has."""
@@ -102,14 +135,16 @@ class BellowsSettings(Section):
     sections: int | None = Field(None, ge=MIN_SECTIONS, le=MAX_SECTIONS)
     """The number of elastic sections in each bellows: by default 250, or one per convolution if that is more."""
 
+    convolution: ConvolutionSettings | None = None
+    """The shape of a fold, from which each stiffness that is not given is worked out."""
     stiffness_per: Literal["convolution", "bellows"] = "convolution"
     """Whether the stiffnesses are those of one convolution or of a whole bellows."""
-    axial_stiffness: Annotated[Triple, _each_bellows("N/m")]
+    axial_stiffness: Annotated[Triple, _each_bellows("N/m")] | None = None
     """The force per stretch. Each stiffness, and the area, is one value or a list `[a, b, c]`."""
-    bending_stiffness: Annotated[Triple, _each_bellows("N*m/rad")]
+    bending_stiffness: Annotated[Triple, _each_bellows("N*m/rad")] | None = None
     """The moment per angle of bend."""
     twist_stiffness: Annotated[Triple, _each_bellows("N*m/rad")] | None = None
-    """The moment per angle of twist; by default 400 times the bending stiffness."""
+    """The moment per angle of twist; by default that of the `convolution`, or else 400 times the bending stiffness."""
     area: Annotated[Triple, _each_bellows("m^2")]
     """The area on which the pressure acts."""
     offset: Length = Field(ge=1e-6, le=1)
@@ -158,6 +193,11 @@ class BellowsSettings(Section):
             yield "pitch", "is missing; give convolutions and pitch, or length"
         if self.convolutions is None and self.pitch is not None:
             yield "convolutions", "is missing; add it, or give length in place of pitch"
+        for key in ("axial_stiffness", "bending_stiffness"):
+            if getattr(self, key) is None and self.convolution is None:
+                yield key, "is missing; add it, or give the shape of a fold as 'convolution'"
+        if self.convolution and self.convolutions is None:
+            yield "convolutions", "is missing; add it, since 'convolution' describes only one of them"
         if self.convolutions is None and self.stiffness_per == "convolution":
             yield (
                 "convolutions",
@@ -165,6 +205,9 @@ class BellowsSettings(Section):
             )
         if self.rest_length > MAX_LENGTH:
             yield "pitch", f"makes the bellows {self.rest_length:g} m long; is its unit missing?"
+        if self.convolution and self.convolutions:
+            for key, problem in self.convolution.misfits(self.rest_length / self.convolutions):
+                yield f"convolution.{key}", problem
         for key in ("axial_stiffening", "bending_stiffening"):
             changes = [getattr(self, key) * end for end in (self.min_pressure, self.max_pressure)]
             if min(changes) < LEAST_STIFFNESS - 1 or max(changes) > 1000:
