@@ -95,6 +95,6 @@ def test_a_bellows_buckling_between_held_ends_is_found(actuator):
     state = empty_state(5)
     state.load[:] = [0, 0, 0, 0, 0, -0.3, 0, 0, 0, 0, 0, 0]
     outcome, _, sensitivity = newton.settle(lopsided.springs, lopsided.rest, state, TOLERANCE)
-    assert np.linalg.eigvalsh(sensitivity[:, :6])[0] > 0
+    assert np.linalg.eigvalsh(sensitivity[:6, :6])[0] > 0
     assert least_curvature(lopsided, state) < 0
     assert outcome == newton.UNSTABLE

@@ -1,9 +1,10 @@
 """The actuator as the solver sees it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from bathypod.bellows.sweep import SolverState, Springs, empty_state, sweep
 from bathypod.settings.bellows import LEAST_STIFFNESS, BellowsSettings
 from bathypod.settings.model import Settings
 
+Three: TypeAlias = Sequence[float] | Array
+
 TWIST_OVER_BENDING = 400.0
+_BULK_MODULUS = 2.2e9
+"""That of water, in Pa. An oil's is near it."""
 _ROOT_DIRECTIONS = np.array([[0.0, 1.0, 0.0], [-math.sqrt(0.75), -0.5, 0.0], [math.sqrt(0.75), -0.5, 0.0]])
 
 
@@ -38,11 +43,15 @@ class Actuator:
     bending_stiffening: float = 0.0
     down: Vector = (0.0, 0.0, -1.0)
     """The direction of gravity in the base frame, while whatever carries the actuator is level."""
+    swelling: float = 0.0
+    """The volume that each bellows' wall and line take up for each pascal."""
+    by_volume: bool = False
+    """Whether it is given volumes of liquid, and not pressures."""
 
     @classmethod
-    def from_settings(cls, settings: BellowsSettings) -> Self:
-        """Make the actuator that a file's `bellows` section describes."""
-        axial, bending, twist = _stiffnesses(settings)
+    def from_settings(cls, settings: BellowsSettings, by_volume: bool = False) -> Self:
+        """Make the actuator that a file's `bellows` section describes, driven by pressure unless `by_volume`."""
+        axial, bending, twist, swelling = _elasticity(settings)
         roll, pitch, _ = settings.mount.rpy
         return cls(
             length=settings.rest_length,
@@ -60,6 +69,8 @@ class Actuator:
             axial_stiffening=settings.axial_stiffening,
             bending_stiffening=settings.bending_stiffening,
             down=(math.sin(pitch), -math.cos(pitch) * math.sin(roll), -math.cos(pitch) * math.cos(roll)),
+            swelling=swelling + settings.line_capacitance,
+            by_volume=by_volume,
         )
 
     @property
@@ -89,6 +100,16 @@ class Actuator:
         """(3, 3): where each bellows stands on the base, and meets the tip plate."""
         return self.offset * _ROOT_DIRECTIONS
 
+    @property
+    def capacitance(self) -> Array:
+        """The liquid that each bellows takes in for each pascal, while its length is held."""
+        return self.swelling + self.area * self.length / _BULK_MODULUS
+
+    def free_drive(self, pressures: Three) -> Array:
+        """Return the drive that gives about these pressures, in bellows that nothing holds."""
+        per_pascal = self.area**2 / self.axial_stiffness + self.capacitance if self.by_volume else 1.0
+        return np.multiply(pressures, per_pascal)
+
     @cached_property
     def springs(self) -> Springs:
         """The actuator as the kernels take it."""
@@ -100,6 +121,8 @@ class Actuator:
             length=float(self.length),
             tip_length=float(self.tip_length),
             stiffening=np.array([self.axial_stiffening, *[self.bending_stiffening] * 2, 0.0]),
+            capacitance=self.capacitance,
+            by_volume=bool(self.by_volume),
         )
 
     @cached_property
@@ -112,19 +135,20 @@ class Actuator:
         return state
 
 
-def _stiffnesses(settings: BellowsSettings) -> list[Array]:
-    """Return each whole bellows' axial, bending and twist stiffness: as given, or else from its convolution."""
+def _elasticity(settings: BellowsSettings) -> tuple[Array, Array, Array, float]:
+    """Return a whole bellows' axial, bending and twist stiffness, as given or else as drawn, and its swelling."""
     given = settings.axial_stiffness, settings.bending_stiffness, settings.twist_stiffness
     if (fold := settings.convolution) and (count := settings.convolutions):
         pitch = settings.rest_length / count
         one = convolution(*fold.radii(pitch), fold.wall, pitch, fold.modulus, fold.poisson_ratio)
-        defaults = [np.full(3, each / count) for each in one[:3]]
+        defaults, swelling = [np.full(3, each / count) for each in one[:3]], count * one.swelling
     else:  # Only the twist can be missing.
-        defaults = 3 * [TWIST_OVER_BENDING * np.array(given[1]) / settings.springs_in_series]
-    return [
+        defaults, swelling = 3 * [TWIST_OVER_BENDING * np.array(given[1]) / settings.springs_in_series], 0.0
+    axial, bending, twist = (
         default if each is None else np.array(each) / settings.springs_in_series
         for each, default in zip(given, defaults, strict=True)
-    ]
+    )
+    return axial, bending, twist, swelling
 
 
 def bellows_section(settings: Settings) -> BellowsSettings:

@@ -1,4 +1,4 @@
-"""The pressures that point the tip in a direction."""
+"""The pressures or the volumes that point the tip in a direction."""
 
 import itertools
 import math
@@ -51,7 +51,7 @@ class Aim:
     """The shape that comes nearest to a goal, and how far from it that is."""
 
     shape: Shape
-    """Its `pressures` are the answer."""
+    """Its `pressures` are the answer, or its `volumes`."""
     direction_error: float
     extension_error: float
     """The extension reached less that asked for; 0 if none was."""
@@ -75,25 +75,28 @@ def aim(
     """Point the tip's axis along `direction`, a vector of any length in the base frame.
 
     The direction comes first. Among the pressures that give it, the answer has the nearest `extension`, or
-    without one the least pressure. The other arguments are those of `solve`.
+    without one the least pressure. The other arguments are those of `solve`. An actuator that is driven by volume
+    is held to the same limits of pressure.
     """
     goal = unit_vector(direction, "the direction")
     if extension is not None and not math.isfinite(extension):
         raise InputError("the extension should be a finite number")
 
-    def shape_at(pressures: Three, near: Shape | None = None) -> Shape:
+    def shape_at(drive: Three, near: Shape | None = None) -> Shape:
         # A cold answer must be what its pressures give from rest, and not a buckled shape that warm starts led to.
         near = None if start is None else near
-        return solve(actuator, pressures, force, moment, down=down, start=near, tolerance=CONTROL_TOLERANCE)
+        return solve(actuator, drive, force, moment, down=down, start=near, tolerance=CONTROL_TOLERANCE)
 
-    first = ZERO if start is None else start.pressures.clip(actuator.min_pressure, actuator.max_pressure)
+    first = ZERO if start is None else start.drive
+    if start is not None and not actuator.by_volume:
+        first = start.pressures.clip(actuator.min_pressure, actuator.max_pressure)
     found = _descend(shape_at, shape_at(first, start), goal, extension)
     if start is not None or found.direction_error <= _FAR:
         return found
     starts = [found.shape]
     for pressures in (ZERO, *itertools.product((actuator.min_pressure, actuator.max_pressure), repeat=3)):
         with suppress(ComputationError):
-            starts.append(shape_at(pressures))
+            starts.append(shape_at(actuator.free_drive(pressures)))
     nearest = max(starts, key=lambda shape: shape.direction @ goal)
     return found if nearest is found.shape else _descend(shape_at, nearest, goal, extension)
 
@@ -110,9 +113,14 @@ def _descend(shape_at: Callable[..., Shape], shape: Shape, goal: Vector, extensi
         if damping < 1:
             pressures = shape.pressures + damping * (pressures - shape.pressures)
         if np.abs(pressures - shape.pressures).max() < least:
+            if np.abs(shape.pressures - shape.pressures.clip(*limits)).max() > 10 * least:
+                raise ComputationError("the search found no stable shape within the limits of pressure")
             return Aim(shape, angle, 0.0 if extension is None else shape.extension - extension)
+        drive = pressures
+        if actuator.by_volume:
+            drive = shape.drive + np.linalg.solve(shape.pressures_by_drive, pressures - shape.pressures)
         try:
-            shape = shape_at(pressures, shape)
+            shape = shape_at(drive, shape)
         except ComputationError:
             damping /= 4
         if count > _FULL_STEPS:  # Far out of reach, full steps can swing to and fro.
@@ -134,7 +142,7 @@ def _step(
     if norm(normal) < 1e-300:  # Ahead there is no turn to make, and behind any turn will do.
         normal = vector(state.plates[0, 0])
     turn = scale(angle / norm(normal), normal)
-    span, distance, present = limits[1] - limits[0], norm(position), vector(state.load)
+    span, distance, present = limits[1] - limits[0], norm(position), vector(state.pressures)
 
     rows = np.zeros((6, 4))  # [J | r], for the least |J dp - r|.
     store(rows[:3, 3], turn)

@@ -22,8 +22,8 @@ from bathypod.base.records import Array
 from bathypod.bellows.shape import Shape
 from bathypod.settings.bellows import EstimatorSettings
 
-PRESSURE_SOURCES = 3
-"""This many of the first columns of a pose's factor are the pressures'. The rest are the model's."""
+DRIVE_SOURCES = 3
+"""This many of the first columns of a pose's factor are the drives'. The rest are the model's."""
 _RESOLVED = 0.05
 """An axial force is resolved if its noise is under the force that deflects the tip this many lengths."""
 _SIDEWAYS = 20.0
@@ -36,12 +36,12 @@ _STRING_STIFFNESS = 1.2
 """A tension T adds this times T / L to the sideways stiffness of a beam whose ends stay parallel."""
 
 
-def pose_factor(errors: EstimatorSettings, shape: Shape, pressure_deviations: Sequence[float]) -> Array:
-    """Return the (6, 15) factor of the tip's pose, for errors of pressure, of stiffness and of the model itself."""
+def pose_factor(errors: EstimatorSettings, shape: Shape, drive_deviations: Sequence[float]) -> Array:
+    """Return the (6, 15) factor of the tip's pose, for errors of drive, of stiffness and of the model itself."""
     position = shape.actuator.length / 1000 if errors.position_error is None else errors.position_error
     by_stiffness = shape.by_stiffness * (3 * [errors.axial_error] + 3 * [errors.bending_error])
     unmodelled = np.diag(3 * [position] + 3 * [errors.angle_error])
-    return np.concatenate([shape.by_pressure * pressure_deviations, by_stiffness, unmodelled], axis=1)
+    return np.concatenate([shape.by_drive * drive_deviations, by_stiffness, unmodelled], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,13 +12,13 @@ import math
 
 import numpy as np
 
-from bathypod.base.compiled import allocating_kernel, kernel
+from bathypod.base.compiled import allocating_kernel, inlined, kernel
 from bathypod.base.records import Array
 from bathypod.base.vectors import ZERO, Vector, add, cross, dot, norm, scale, store, subtract, vector
 from bathypod.bellows.sweep import (
     BEND_X,
+    DRIVE,
     IMBALANCE,
-    PRESSURE,
     STRETCH,
     SolverState,
     Springs,
@@ -26,6 +26,7 @@ from bathypod.bellows.sweep import (
     joint_stiffness,
     node_weight,
     sweep,
+    swept_area,
 )
 
 SETTLED, DIVERGED, UNSTABLE, CRUSHED, TAUT = range(5)
@@ -42,7 +43,7 @@ _CLAMP = 1e5
 """How much stiffer than a bellows the spring is that stands for a held end."""
 _UNKNOWNS = 12
 SENSITIVITIES = 15
-"""The tip's force and moment, and then three each of pressure, axial stiffness and bending stiffness."""
+"""The tip's force and moment, and then three each of drive, axial stiffness and bending stiffness."""
 
 
 @allocating_kernel
@@ -72,16 +73,25 @@ def settle(
 @kernel
 def _advance(start: SolverState, wrench_changes: Array, state: SolverState) -> None:
     for bellows in range(3):
-        pressure_change = state.load[bellows] - start.load[bellows]
+        drive_change = state.load[bellows] - start.load[bellows]
         for row in range(6):
             state.wrenches[bellows, row] = start.wrenches[bellows, row] + wrench_changes[bellows, row]
+        change = _change(start.pressure_slopes[bellows], wrench_changes[bellows], drive_change)
+        state.pressures[bellows] = start.pressures[bellows] + change
         for section in range(state.strains.shape[1]):
             for joint in range(4):
-                response = start.responses[bellows, section, joint]
-                change = response[IMBALANCE] + response[PRESSURE] * pressure_change
-                for row in range(6):
-                    change += response[row] * wrench_changes[bellows, row]
+                change = _change(
+                    start.responses[bellows, section, joint], wrench_changes[bellows], drive_change
+                )
                 state.strains[bellows, section, joint] = start.strains[bellows, section, joint] + change
+
+
+@inlined
+def _change(response: Array, wrench_change: Array, drive_change: float) -> float:
+    change = response[IMBALANCE] + response[DRIVE] * drive_change
+    for row in range(6):
+        change += response[row] * wrench_change[row]
+    return change
 
 
 @kernel
@@ -95,7 +105,7 @@ def _error(springs: Springs, state: SolverState, joint_imbalance: float) -> floa
         shift, turn = mismatch(state, bellows)
         gap += norm(shift) / length + norm(turn) / 10
         force_scale += _FORCE_SLACK * springs.stiffness[bellows, BEND_X] / (3 * sections * length)
-        force_scale += 0.01 * abs(state.load[bellows]) * springs.area[bellows]  # For its rounding.
+        force_scale += 0.01 * abs(state.pressures[bellows]) * springs.area[bellows]  # For its rounding.
     return gap + imbalance / force_scale
 
 
@@ -144,9 +154,9 @@ def newton_step(state: SolverState, load: Array) -> tuple[Array, Array]:
     for bellows in range(3):
         shift, turn = mismatch(state, bellows)
         apart = subtract(shift, cross(turn, vector(state.plates[0, 3]))) + turn
-        flexibility, pressure_change = state.flexibility[bellows], load[bellows] - state.load[bellows]
+        flexibility, drive_change = state.flexibility[bellows], load[bellows] - state.load[bellows]
         for row in range(6):
-            moved = flexibility[row, IMBALANCE] + flexibility[row, PRESSURE] * pressure_change
+            moved = flexibility[row, IMBALANCE] + flexibility[row, DRIVE] * drive_change
             twists[bellows, row, _UNKNOWNS] = apart[row] + moved
             extra[row, _UNKNOWNS] = imbalance[row]
     wrenches, motion = _glue(state, twists, extra)
@@ -155,7 +165,10 @@ def newton_step(state: SolverState, load: Array) -> tuple[Array, Array]:
 
 @allocating_kernel
 def tip_sensitivity(state: SolverState) -> Array:
-    """Return the (6, SENSITIVITIES) derivative of the tip's position and orientation, at an equilibrium."""
+    """Return the (12, SENSITIVITIES) derivative at an equilibrium.
+
+    Its rows are the tip's position and orientation, the pressures, and the moment of the bellows' weight.
+    """
     width = _UNKNOWNS + SENSITIVITIES
     twists, extra = np.zeros((3, 6, width)), np.zeros((6, width))
     for axis in range(3):
@@ -166,8 +179,20 @@ def tip_sensitivity(state: SolverState) -> Array:
         for bellows in range(3):
             for row in range(6):
                 column = _UNKNOWNS + 6 + 3 * kind + bellows
-                twists[bellows, row, column] = state.flexibility[bellows, row, PRESSURE + kind]
-    return _glue(state, twists, extra)[1]
+                twists[bellows, row, column] = state.flexibility[bellows, row, DRIVE + kind]
+    wrenches, motion = _glue(state, twists, extra)
+    sensitivity = np.zeros((12, SENSITIVITIES))
+    for case in range(SENSITIVITIES):
+        for row in range(6):
+            sensitivity[row, case] = motion[row, case]
+        for bellows in range(3):
+            for cause in range(IMBALANCE):
+                direct = 1.0 * (case == 6 + 3 * (cause - DRIVE) + bellows)
+                size = wrenches[bellows, cause, case] if cause < DRIVE else direct
+                sensitivity[6 + bellows, case] += size * state.pressure_slopes[bellows, cause]
+                for row in range(3):
+                    sensitivity[9 + row, case] += size * state.shed[bellows, row, cause]
+    return sensitivity
 
 
 @allocating_kernel
@@ -292,10 +317,14 @@ def _stands_when_held(springs: Springs, state: SolverState, bellows: int) -> boo
 
     Twice the energy's second variation is the sum of k dq^2 - dq g . x, in the terms of `sweep`. `above` is
     the stiffness that the joints already eliminated offer to the twist x.
+
+    A given volume lifts one negative pivot, if the held bellows then takes in less liquid as its pressure rises.
+    That `intake` is found alongside, from the `thrust` that a pascal in the joints above puts on x.
     """
     sections, stiffness = state.strains.shape[1], springs.stiffness[bellows]
     clamp = _CLAMP * (stiffness[STRETCH] + 100 * stiffness[BEND_X] / springs.length**2) / sections
-    above, coupling = np.zeros((6, 6)), np.zeros((1, 6))[0]
+    above, coupling, thrust = np.zeros((6, 6)), np.zeros((1, 6))[0], np.zeros((1, 6))[0]
+    intake, negative = springs.capacitance[bellows], False
     for axis in range(3):
         above[axis, axis], above[3 + axis, 3 + axis] = clamp, clamp * springs.length**2
     for section in range(sections - 1, -1, -1):
@@ -311,16 +340,22 @@ def _stands_when_held(springs: Springs, state: SolverState, bellows: int) -> boo
         for joint in range(3, -1, -1):
             screw, geometric = joint_screws(state, bellows, section, joint)
             pivot = joint_stiffness(springs, state, bellows, joint)
+            area = swept_area(springs, bellows, joint, state.strains[bellows, section, joint])
             for row in range(6):
                 reaction = 0.0
                 for column in range(6):
                     reaction += above[row, column] * screw[column]
                 pivot += reaction * screw[row]
+                area += thrust[row] * screw[row]
                 coupling[row] = reaction - 0.5 * geometric[row]
             if not pivot > 0:
-                return False
+                if negative or not springs.by_volume:
+                    return False
+                negative = True
+            intake += area * area / pivot
             for row in range(6):
                 factor = coupling[row] / pivot
+                thrust[row] -= factor * area
                 for column in range(6):
                     above[row, column] -= factor * coupling[column]
-    return True
+    return not negative or intake < 0

@@ -8,7 +8,7 @@ import numpy as np
 from bathypod.base.records import Array
 from bathypod.base.vectors import matrix, roll_pitch_yaw
 from bathypod.bellows.actuator import Actuator
-from bathypod.bellows.sweep import SolverState
+from bathypod.bellows.sweep import SolverState, held_volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Shape:
     actuator: Actuator
     state: SolverState
     sensitivity: Array
-    """(6, 15): `compliance`, `by_pressure` and `by_stiffness` side by side."""
+    """It is that of `newton.tip_sensitivity`, with `compliance`, `by_drive` and `by_stiffness` in its first rows."""
     iterations: int
     """Newton's iterations, over all steps of load."""
     load_steps: int
@@ -29,6 +29,16 @@ class Shape:
     @property
     def pressures(self) -> Array:
         """The pressures in a, b and c, relative to the water."""
+        return self.state.pressures
+
+    @property
+    def volumes(self) -> Array:
+        """The liquid that each bellows has taken in since rest, to be in this shape."""
+        return np.array([held_volume(self.actuator.springs, self.state, bellows) for bellows in range(3)])
+
+    @property
+    def drive(self) -> Array:
+        """What was given: the volumes of an actuator that is driven by volume, or else the pressures."""
         return self.state.load[:3]
 
     @property
@@ -84,15 +94,27 @@ class Shape:
 
     @property
     def compliance(self) -> Array:
-        """(6, 6): the derivative by a force and a moment at the tip."""
-        return self.sensitivity[:, :6]
+        """(6, 6): the derivative by a force and a moment at the tip, while the drive is held."""
+        return self.sensitivity[:6, :6]
+
+    @property
+    def by_drive(self) -> Array:
+        """(6, 3): the derivative by each drive."""
+        return self.sensitivity[:6, 6:9]
+
+    @property
+    def pressures_by_drive(self) -> Array:
+        """(3, 3): the derivative of the pressures by each drive."""
+        return self.sensitivity[6:9, 6:9]
 
     @property
     def by_pressure(self) -> Array:
         """(6, 3): the derivative by each pressure."""
-        return self.sensitivity[:, 6:9]
+        if self.actuator.by_volume:
+            return self.by_drive @ np.linalg.inv(self.pressures_by_drive)
+        return self.by_drive
 
     @property
     def by_stiffness(self) -> Array:
         """(6, 6): the derivative by the logarithm of each axial stiffness, and then of each bending one."""
-        return self.sensitivity[:, 9:]
+        return self.sensitivity[:6, 9:]

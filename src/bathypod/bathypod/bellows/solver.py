@@ -1,7 +1,6 @@
 """The actuator's shape under a load, which is applied in as many steps as it needs."""
 
 import math
-from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -11,10 +10,10 @@ from bathypod.base.records import Array
 from bathypod.base.vectors import ZERO
 from bathypod.bellows import newton
 from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.actuator import Three as Three
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.sweep import SolverState, empty_state, sweep
 
-Three: TypeAlias = Sequence[float] | Array
 Guess: TypeAlias = tuple[Array, Array]
 """The `strains` and the `wrenches` of a solver's state."""
 
@@ -52,7 +51,8 @@ def solve(
     """Find the stable shape that the actuator takes as the load is applied.
 
     Args:
-        pressures: In a, b and c, relative to the water [Pa]. The actuator's limits are not enforced.
+        pressures: In a, b and c, relative to the water [Pa]. For an actuator that is `by_volume`, these are the
+            volumes of liquid added since rest [m^3]. The actuator's limits are not enforced.
         force: At the tip, besides its wet weight, in the base frame [N].
         moment: At the tip, in the base frame [N m].
         down: The direction of gravity in the base frame; by default that of the mount.
@@ -134,7 +134,7 @@ def _explain(failure: int, done: float, sensitivities: list[Array], length: floa
     if failure == newton.TAUT:
         return ComputationError(f"a bellows is pulled as taut as a string {where}, beyond the solver's range")
     # Past a fold there is no equilibrium nearby to find unstable, but the compliance soars on the way to it.
-    softness = [each.diagonal() @ np.repeat([1, length**2], 3) for each in sensitivities]
+    softness = [each.diagonal()[:6] @ np.repeat([1, length**2], 3) for each in sensitivities]
     if failure == newton.UNSTABLE or (softness and softness[-1] > _SOFTENING_AT_A_FOLD * min(softness)):
         return UnstableError(done)
     return ComputationError(f"the solver did not converge {where}")

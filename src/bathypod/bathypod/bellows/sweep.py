@@ -17,6 +17,13 @@ twists about z. The paper's sections do not twist, which leaves its interface si
 A bellows' own weight w hangs on its nodes, so W differs along it. A node that moves by dr takes the moment dr x w from
 the W of the sections above it. The pass is then made for a change of the wrench at the base, and its answers are put
 back in terms of that at the end.
+
+A bellows is driven by its pressure, or by the volume V of liquid that it has been given since rest,
+
+    V = C p + the sum over its joints of (S q, if it stretches) - q^2 (dk/dp) / 2.
+
+C is its capacitance. The last term makes p dV the work done on a bellows that stiffens. Under a given V the pressure
+is one more unknown, which this equation eliminates from the pass's answers.
 """
 
 import math
@@ -45,7 +52,8 @@ from bathypod.base.vectors import (
 STRETCH, BEND_X, BEND_Y, TWIST = range(4)
 
 # What a bellows responds to: the six components of the wrench at its end, and then these.
-PRESSURE = 6
+DRIVE = 6
+"""Its pressure, or its volume if that is what is given."""
 AXIAL_STIFFNESS, BENDING_STIFFNESS = 7, 8
 """These are relative changes of a stiffness."""
 IMBALANCE = 9
@@ -66,17 +74,20 @@ class Springs(NamedTuple):
     tip_length: float
     stiffening: Array
     """(4,): the share by which each joint's stiffness grows, for each pascal."""
+    capacitance: Array
+    by_volume: bool
 
 
 class SolverState(NamedTuple):
     """A load, the unknowns, and what a sweep finds from them. There are n sections."""
 
     load: Array
-    """(12,): the pressures, the force and moment at the tip, and the weight of each bellows."""
+    """(12,): the three drives, the force and moment at the tip, and the weight of each bellows."""
     strains: Array
     """(3, n, 4): each joint's displacement from rest."""
     wrenches: Array
     """(3, 6): what the tip plate applies to each bellows."""
+    pressures: Array
     carried: Array
     """(3, n, 6): the wrench on each section."""
     centre_lines: Array
@@ -90,7 +101,9 @@ class SolverState(NamedTuple):
     flexibility: Array
     """(3, 6, CAUSES): the derivative of each end's twist."""
     shed: Array
-    """(3, CAUSES): scratch, for the derivative of the moment that the weight takes."""
+    """(3, 3, CAUSES): the derivative of the moment of each bellows' weight."""
+    pressure_slopes: Array
+    """(3, CAUSES): the derivative of each pressure."""
 
 
 def empty_state(sections: int) -> SolverState:
@@ -99,13 +112,15 @@ def empty_state(sections: int) -> SolverState:
         np.empty(12),
         np.empty((3, sections, 4)),
         np.empty((3, 6)),
+        np.zeros(3),
         np.empty((3, sections, 6)),
         np.empty((3, sections + 1, 3)),
         np.empty((3, sections, 4, 3)),
         np.empty((3, 4, 3)),
         np.empty((3, sections, 4, CAUSES)),
         np.empty((3, 6, CAUSES)),
-        np.empty((3, CAUSES)),
+        np.empty((3, 3, CAUSES)),
+        np.zeros((3, CAUSES)),
     )
 
 
@@ -117,9 +132,13 @@ def sweep(springs: Springs, state: SolverState) -> float:
     """
     imbalance = 0.0
     for bellows in range(3):
+        if not springs.by_volume:
+            state.pressures[bellows], state.pressure_slopes[bellows, DRIVE] = state.load[bellows], 1.0
         _place_sections(springs, state, bellows)
         _hang_weight(state, bellows)
         imbalance = max(imbalance, _accumulate_flexibility(springs, state, bellows))
+        if springs.by_volume:
+            imbalance = max(imbalance, _hold_volume(springs, state, bellows))
     return imbalance
 
 
@@ -138,7 +157,26 @@ def joint_screws(state: SolverState, bellows: int, section: int, joint: int) -> 
 @inlined
 def joint_stiffness(springs: Springs, state: SolverState, bellows: int, joint: int) -> float:
     """Return a joint's stiffness at its bellows' pressure. Far outside the rated range it softens no further."""
-    return springs.stiffness[bellows, joint] * max(1 + springs.stiffening[joint] * state.load[bellows], 0.01)
+    factor = 1 + springs.stiffening[joint] * state.pressures[bellows]
+    return springs.stiffness[bellows, joint] * max(factor, 0.01)
+
+
+@inlined
+def swept_area(springs: Springs, bellows: int, joint: int, strain: float) -> float:
+    """Return the load that each pascal puts on a joint, which is also the volume that its motion sweeps."""
+    stiffening = springs.stiffness[bellows, joint] * springs.stiffening[joint]
+    return (joint == STRETCH) * springs.area[bellows] - stiffening * strain
+
+
+@kernel
+def held_volume(springs: Springs, state: SolverState, bellows: int) -> float:
+    """Return the volume of liquid that a bellows has taken in since rest."""
+    volume = springs.capacitance[bellows] * state.pressures[bellows]
+    for section in range(state.strains.shape[1]):
+        for joint in range(4):
+            strain = state.strains[bellows, section, joint]
+            volume += swept_area(springs, bellows, joint, strain / 2) * strain
+    return volume
 
 
 @inlined
@@ -193,7 +231,7 @@ def _turn(first: Vector, second: Vector, angle: float) -> tuple[Vector, Vector]:
 
 @kernel
 def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) -> float:
-    flexibility, area, shed = state.flexibility[bellows], springs.area[bellows], state.shed
+    flexibility, area, shed = state.flexibility[bellows], springs.area[bellows], state.shed[bellows]
     fill(flexibility, 0.0)
     fill(shed, 0.0)
     worst, hangs = 0.0, norm(state.load[9:]) > 0
@@ -205,13 +243,12 @@ def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) 
             strain = state.strains[bellows, section, joint]
             spring_load = stiffness * strain
             stretches, bends = joint == STRETCH, BEND_X <= joint <= BEND_Y
-            imbalance = stretches * area * state.load[bellows] - spring_load
+            imbalance = stretches * area * state.pressures[bellows] - spring_load
             response = state.responses[bellows, section, joint]
             for row in range(6):
                 imbalance += screw[row] * wrench[row]
                 response[row] = screw[row]
-            stiffening = springs.stiffness[bellows, joint] * springs.stiffening[joint]
-            response[PRESSURE] = stretches * area - stiffening * strain
+            response[DRIVE] = swept_area(springs, bellows, joint, strain)
             response[AXIAL_STIFFNESS] = stretches * -spring_load
             response[BENDING_STIFFNESS] = bends * -spring_load
             response[IMBALANCE] = imbalance
@@ -231,7 +268,7 @@ def _accumulate_flexibility(springs: Springs, state: SolverState, bellows: int) 
 @kernel
 def _in_terms_of_the_end(state: SolverState, bellows: int) -> None:
     """Restate the derivatives, since the change of moment at the base is that at the end and what is shed."""
-    shed = state.shed
+    shed = state.shed[bellows]
     kept = (
         subtract((1.0, 0.0, 0.0), shed[0, 3:6]),
         subtract((0.0, 1.0, 0.0), shed[1, 3:6]),
@@ -251,6 +288,36 @@ def _substitute(derivatives: Array, shed: Array) -> None:
     by_moment = vector(derivatives[3:6])
     for cause in range(CAUSES):
         derivatives[cause] += dot(by_moment, shed[:, cause])
+
+
+@kernel
+def _hold_volume(springs: Springs, state: SolverState, bellows: int) -> float:
+    """Restate the derivatives for a given volume. Returns the error of volume, as the force that would mend it."""
+    slopes, responses = state.pressure_slopes[bellows], state.responses[bellows]
+    excess = held_volume(springs, state, bellows) - state.load[bellows]
+    for cause in range(CAUSES):  # These are first the volume's derivatives.
+        slopes[cause] = (cause == DRIVE) * springs.capacitance[bellows] + (cause == IMBALANCE) * excess
+    for section in range(len(responses)):
+        for joint in range(4):
+            area = swept_area(springs, bellows, joint, state.strains[bellows, section, joint])
+            for cause in range(CAUSES):
+                slopes[cause] += area * responses[section, joint, cause]
+    per_volume = 1 / slopes[DRIVE]
+    for cause in range(CAUSES):
+        slopes[cause] = per_volume * (1.0 if cause == DRIVE else -slopes[cause])
+    _eliminate_pressure(state.flexibility[bellows], slopes)
+    _eliminate_pressure(state.shed[bellows], slopes)
+    for section in range(len(responses)):
+        _eliminate_pressure(responses[section], slopes)
+    return abs(excess) / springs.area[bellows] * springs.stiffness[bellows, STRETCH] / len(responses)
+
+
+@kernel
+def _eliminate_pressure(derivatives: Array, slopes: Array) -> None:
+    for row in range(len(derivatives)):
+        by_pressure, derivatives[row, DRIVE] = derivatives[row, DRIVE], 0.0
+        for cause in range(CAUSES):
+            derivatives[row, cause] += by_pressure * slopes[cause]
 
 
 @kernel

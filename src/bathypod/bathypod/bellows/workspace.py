@@ -1,6 +1,6 @@
 """Where the tip can go."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Workspace:
 def map_workspace(
     actuator: Actuator, force: Three = ZERO, moment: Three = ZERO, samples: int = 13
 ) -> Workspace:
-    """Solve on a grid over each face, under a fixed load at the tip."""
+    """Solve on a grid over each face, under a fixed load at the tip. What is stable by pressure is so by volume."""
+    actuator = replace(actuator, by_volume=False)
     levels = np.linspace(actuator.min_pressure, actuator.max_pressure, samples)
     grid = 6, samples, samples
     pressures, positions, directions = np.full((3, *grid, 3), np.nan)

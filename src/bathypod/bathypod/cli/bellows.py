@@ -17,9 +17,15 @@ def bellows(
     pressures: Annotated[
         str | None, typer.Option(metavar="PA,PB,PC", help="Relative to the water, such as 0.2MPa,0,0.")
     ] = None,
+    volumes: Annotated[
+        str | None, typer.Option(metavar="VA,VB,VC", help="Liquid added since rest, such as 3uL,0,0.")
+    ] = None,
     aim: Annotated[
         str | None, typer.Option(metavar="X,Y,Z", help="Find the pressures that point the tip this way.")
     ] = None,
+    by_volume: Annotated[
+        bool, typer.Option("--by-volume", help="With --aim: the drive is by volume, so find the volumes.")
+    ] = False,
     extension: Annotated[
         float | None,
         quantity_option(unit="m", help="With --aim: how much farther from the base the tip should be."),
@@ -38,12 +44,14 @@ def bellows(
     """Find where a three-bellows actuator's tip is, or the pressures that aim it."""
     for path in filter(None, (plot, workspace)):
         claim_figure(path, force)
-    if pressures is None and aim is None and plot:
+    if pressures is volumes is aim is None and plot:
         raise InputError("give --pressures PA,PB,PC or --aim X,Y,Z to say which shape to plot")
     result = bathypod.solve_bellows(
         file,
-        "0,0,0" if interactive and pressures is aim is None else pressures,
+        "0,0,0" if interactive and pressures is volumes is aim is None else pressures,
+        volumes=volumes,
         aim=aim,
+        by_volume=by_volume,
         extension=extension,
         tip_force=tip_force,
         tip_moment=tip_moment,

@@ -1,4 +1,4 @@
-"""Estimates the bellows' tip from measured pressures and, where there is one, a measured position."""
+"""Estimates the bellows' tip from measured pressures or volumes and, where there is one, a measured position."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.base.errors import ComputationError
+from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.records import Array
 from bathypod.base.vectors import ZERO, axis_rotation
 from bathypod.bellows.actuator import Actuator
-from bathypod.bellows.contact import PRESSURE_SOURCES, Contact, ContactProblem, pose_factor
+from bathypod.bellows.contact import DRIVE_SOURCES, Contact, ContactProblem, pose_factor
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import CONTROL_TOLERANCE, Three, solve
 from bathypod.control.samples import Sample, Samples
@@ -24,7 +24,7 @@ _KEPT = 2000
 
 class Reading(NamedTuple):
     stamp: float
-    pressures: tuple[float, ...]
+    drive: tuple[float, ...]
     deviations: tuple[float, ...]
 
 
@@ -55,19 +55,25 @@ class TipEstimate:
 class BellowsEstimator:
     """Takes samples as they come, and solves only when asked for an estimate whose inputs have changed.
 
-    The actuator is taken to be in equilibrium at every sample, so nothing is filtered and nothing lags.
+    The actuator is taken to be in equilibrium at every sample, so nothing is filtered and nothing lags. One that is
+    `by_volume` is followed from `add_volumes`, and any other from `add_pressures`.
     """
 
-    def __init__(self, settings: BellowsSettings) -> None:
-        self.actuator = Actuator.from_settings(settings)
-        self._settings = settings
+    def __init__(self, settings: BellowsSettings, by_volume: bool = False) -> None:
+        self.actuator = actuator = Actuator.from_settings(settings, by_volume)
+        self._settings, errors = settings, settings.estimator
+        self._kind, self._noise, self._error = "pressure", errors.pressure_noise, 0.0
+        self._range: tuple[float, ...] = settings.min_pressure, settings.max_pressure
+        if by_volume:
+            usual = float(actuator.area.max()) * actuator.length / 1000
+            self._kind, self._error = "volume", errors.volume_error
+            self._noise = usual if errors.volume_noise is None else errors.volume_noise
+            self._range = tuple(actuator.free_drive([end] * 3).mean().item() for end in self._range)
         self.reset()
 
     def reset(self) -> None:
         timeout, self._newest = self._settings.estimator.timeout, -math.inf
-        self._pressures, self._tips = (
-            Samples(name, timeout, _KEPT) for name in ("pressures", "measured_tip")
-        )
+        self._drives, self._tips = (Samples(name, timeout, _KEPT) for name in ("pressures", "measured_tip"))
         self._inputs: object = None
         self._tip: Tip | None = None
         self._stamp = -math.inf
@@ -80,14 +86,23 @@ class BellowsEstimator:
 
     def add_pressures(self, stamp: float, pressures: Three, names: Sequence[str] = CHANNELS) -> None:
         """Take the pressures of any of the bellows, in any order. An earlier stamp than the last starts afresh."""
-        if math.isfinite(stamp) and len(names) == len(pressures):
+        self._add("pressure", stamp, pressures, names)
+
+    def add_volumes(self, stamp: float, volumes: Three, names: Sequence[str] = CHANNELS) -> None:
+        """Take the liquid that any of the bellows has been given since rest, as `add_pressures` takes pressures."""
+        self._add("volume", stamp, volumes, names)
+
+    def _add(self, kind: str, stamp: float, values: Three, names: Sequence[str]) -> None:
+        if kind != self._kind:
+            raise InputError(f"this estimator takes {self._kind}s; make it with by_volume={kind == 'volume'}")
+        if math.isfinite(stamp) and len(names) == len(values):
             if stamp < self._newest:
                 self.reset()
-            low, high = self._settings.min_pressure, self._settings.max_pressure
+            low, high = self._range
             believable = [
-                float(each) if 2 * low - high <= each <= 2 * high - low else math.nan for each in pressures
+                float(each) if 2 * low - high <= each <= 2 * high - low else math.nan for each in values
             ]
-            self._pressures.take(stamp, names, believable, stamp)
+            self._drives.take(stamp, names, believable, stamp)
             self._newest = stamp
 
     def add_measured_tip(self, stamp: float, position: Three) -> None:
@@ -107,25 +122,27 @@ class BellowsEstimator:
                 self._update(reading, seen, down)
             if not self._failure:
                 self._stamp = reading.stamp
-        if silent := self._pressures.silent(CHANNELS, now):
-            return TipEstimate(self._stamp, self._tip, True, f"no recent pressure for {', '.join(silent)}")
+        if silent := self._drives.silent(CHANNELS, now):
+            return TipEstimate(
+                self._stamp, self._tip, True, f"no recent {self._kind} for {', '.join(silent)}"
+            )
         stale = bool(self._failure) or self._tip is None
         return TipEstimate(self._stamp, self._tip, stale, self._failure or self._unused_sighting)
 
     def _reading_at(self, stamp: float) -> Reading | None:
         """Between two samples it interpolates. After its last, a bellows keeps that value, ever less certainly."""
-        settings, pressures, deviations = self._settings, [], []
-        for before, after in (self._pressures.around(name, stamp) for name in CHANNELS):
+        drive, deviations = [], []
+        for before, after in (self._drives.around(name, stamp) for name in CHANNELS):
             if before is None:
                 return None
             age, rate, drift = stamp - before.stamp, 0.0, 0.0
-            if after and after.stamp - before.stamp <= self._pressures.timeout:
+            if after and after.stamp - before.stamp <= self._drives.timeout:
                 rate = (after.value - before.value) / (after.stamp - before.stamp)
             else:
-                drift = (settings.max_pressure - settings.min_pressure) * min(age / _FULL_SWING, 1.0)
-            pressures.append(before.value + rate * age)
-            deviations.append(math.hypot(settings.estimator.pressure_noise, drift))
-        return Reading(stamp, tuple(pressures), tuple(deviations))
+                drift = (self._range[1] - self._range[0]) * min(age / _FULL_SWING, 1.0)
+            drive.append(before.value + rate * age)
+            deviations.append(math.hypot(self._noise, drift, self._error * drive[-1]))
+        return Reading(stamp, tuple(drive), tuple(deviations))
 
     def _sighting(self, newest: Reading) -> tuple[Sample, Reading] | None:
         """The last measured tip that is fresh and that the pressures have caught up with, and its pressures.
@@ -165,7 +182,7 @@ class BellowsEstimator:
         shape = self._solve(reading, contact.force, down, contact.shape)
 
         own, factor = self._factor(shape, reading), shape.compliance[:, :3] @ contact.factor
-        shared = slice(0 if then is reading else PRESSURE_SOURCES, own.shape[1])
+        shared = slice(0 if then is reading else DRIVE_SOURCES, own.shape[1])
         factor[:, shared] += own[:, shared]
         factor = np.concatenate([factor, own[:, : shared.start]], axis=1)
 
@@ -175,9 +192,7 @@ class BellowsEstimator:
         return Tip(shape.position + shift, rotation, factor @ factor.T, shape, contact)
 
     def _solve(self, reading: Reading, force: Three, down: Three | None, start: Shape | None) -> Shape:
-        return solve(
-            self.actuator, reading.pressures, force, down=down, start=start, tolerance=CONTROL_TOLERANCE
-        )
+        return solve(self.actuator, reading.drive, force, down=down, start=start, tolerance=CONTROL_TOLERANCE)
 
     def _factor(self, shape: Shape, reading: Reading) -> Array:
         return pose_factor(self._settings.estimator, shape, reading.deviations)

@@ -10,6 +10,7 @@ import numpy as np
 
 from bathypod.base.arguments import Quantities, parse_list
 from bathypod.base.errors import ComputationError, InputError
+from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array
 from bathypod.base.results import OPTIONAL, Fact
 from bathypod.base.vectors import ZERO
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 class BellowsResult:
     """An actuator's pose in its base frame. What was not asked for is None, as is the pose of one that buckles.
 
-    The fields from `pressures` to `by_pressure` are those of its `shape`.
+    The fields from `pressures` to `by_volume` are those of its `shape`. It has volumes if it is driven by volume.
     """
 
     actuator: Actuator = field(repr=False)
@@ -46,6 +47,7 @@ class BellowsResult:
     direction_error: float | None = field(default=None, metadata=OPTIONAL)
     extension_error: float | None = field(default=None, metadata=OPTIONAL)
     pressures: Array | None = field(default=None, metadata=OPTIONAL)
+    volumes: Array | None = field(default=None, metadata=OPTIONAL)
     position: Array | None = field(default=None, metadata=OPTIONAL)
     rpy: Array | None = field(default=None, metadata=OPTIONAL)
     direction: Array | None = field(default=None, metadata=OPTIONAL)
@@ -56,6 +58,7 @@ class BellowsResult:
     load_steps: int | None = field(default=None, metadata=OPTIONAL)
     compliance: Array | None = field(default=None, metadata=OPTIONAL)
     by_pressure: Array | None = field(default=None, metadata=OPTIONAL)
+    by_volume: Array | None = field(default=None, metadata=OPTIONAL)
     axial_stiffness: Array | None = field(default=None, metadata=OPTIONAL)
     """That of each whole bellows, like the next. Both are given if the file has a `convolution`."""
     bending_stiffness: Array | None = field(default=None, metadata=OPTIONAL)
@@ -93,6 +96,8 @@ class BellowsResult:
             yield "aim", f"out of reach; the nearest is below, off by {_angle(self.direction_error)}{also}"
         if shape := self.shape:
             yield "pressures", f"{_listed(shape.pressures / 1e3, 3)} kPa"
+            if self.volumes is not None:
+                yield "volumes", f"{_listed(1e9 * self.volumes, 4)} µL"
             yield "position", f"{_listed(1e3 * shape.position, 3)} mm"
             yield "roll, pitch, yaw", f"{_listed(shape.rpy, 4)} rad"
             yield "direction", _listed(shape.direction, 4)
@@ -117,27 +122,34 @@ def solve_bellows(
     bellows: Robot | str | Path,
     pressures: Quantities | None = None,
     *,
+    volumes: Quantities | None = None,
     aim: Quantities | None = None,
+    by_volume: bool = False,
     extension: float | None = None,
     tip_force: Quantities = ZERO,
     tip_moment: Quantities = ZERO,
     workspace: bool = False,
     overrides: Overrides = (),
 ) -> BellowsResult:
-    """Find the tip's pose at three `pressures`, or the pressures that `aim` it, as `bathypod bellows` does.
+    """Find the tip's pose at three `pressures` or `volumes`, or those that `aim` it, as `bathypod bellows` does.
 
-    An aim may also ask for an `extension`. With `workspace`, it maps what the tip can reach under the same load.
-    Vectors are in the base frame. To buckle is an answer, and raises nothing.
+    An aim gives volumes if it is `by_volume`, and may also ask for an `extension`. With `workspace`, it maps what the
+    tip can reach under the same load. Vectors are in the base frame.
+    To buckle is an answer, and raises nothing.
     """
     section = bellows_section(as_settings(bellows, overrides))
-    actuator = Actuator.from_settings(section)
+    actuator = Actuator.from_settings(section, by_volume or volumes is not None)
     load = parse_list(tip_force, "N", "--tip-force", 3), parse_list(tip_moment, "N*m", "--tip-moment", 3)
-    if pressures is not None and aim is not None:
-        raise InputError("--aim finds the pressures; give either it or --pressures")
+    if sum(each is not None for each in (pressures, volumes, aim)) > 1:
+        raise InputError(
+            "--aim finds the pressures or the volumes; give either it or --pressures or --volumes"
+        )
+    if by_volume and aim is None and volumes is None:
+        raise InputError("--by-volume goes with --aim; for the pose at given volumes, use --volumes")
     if extension is not None and aim is None:
         raise InputError("--extension needs a direction; add --aim 0,0,1 for straight ahead")
-    if pressures is None and aim is None and not workspace:
-        raise InputError("give --pressures PA,PB,PC or --aim X,Y,Z")
+    if pressures is None and volumes is None and aim is None and not workspace:
+        raise InputError("give --pressures PA,PB,PC or --aim X,Y,Z or --volumes VA,VB,VC")
     extension = None if extension is None else parse_list([extension], "m", "--extension")[0]
 
     given = ZERO if pressures is None else _rated_pressures(pressures, actuator)
@@ -153,6 +165,8 @@ def solve_bellows(
             result = _posed(result, found.shape, reached=found.reached, **errors)
         elif pressures is not None:
             result = _posed(result, solve(actuator, given, *load))
+        elif volumes is not None:
+            result = _posed(result, _filled(actuator, volumes, load))
     except UnstableError as error:
         reached = None if aim is None else False
         result = replace(result, stable=False, critical_load_fraction=error.fraction, reached=reached)
@@ -161,7 +175,30 @@ def solve_bellows(
 
 def _posed(result: BellowsResult, shape: Shape, **more: Any) -> BellowsResult:
     pose = {each.name: getattr(shape, each.name) for each in fields(result) if hasattr(shape, each.name)}
+    pose |= {"by_volume": shape.by_drive} if shape.actuator.by_volume else {"volumes": None}
     return replace(result, shape=shape, stable=True, **pose, **more)
+
+
+def _filled(actuator: Actuator, volumes: Quantities, load: tuple[list[float], list[float]]) -> Shape:
+    """Solve for given volumes, and refuse those that need a pressure which the bellows or the liquid cannot bear."""
+    given = parse_list(volumes, "m^3", "--volumes", 3)
+    for name, volume, most in zip(
+        "abc", given, actuator.free_drive([actuator.max_pressure] * 3), strict=True
+    ):
+        if abs(volume) > 100 * most:
+            raise InputError(
+                f"--volumes: {1e9 * volume:g} µL is far more than {name} holds; is its unit missing?"
+            )
+    shape = solve(actuator, given, *load)
+    for name, pressure in zip("abc", shape.pressures, strict=True):
+        needs = f"--volumes: these need {pressure / 1e3:.4g} kPa in {name}"
+        if pressure > actuator.max_pressure * (1 + 1e-4):  # The slack is for the volumes that an aim prints.
+            raise InputError(f"{needs}, beyond bellows.max_pressure, {actuator.max_pressure / 1e3:g} kPa")
+        if pressure < min(actuator.min_pressure * (1 + 1e-4), -ATMOSPHERE):
+            raise InputError(
+                f"{needs}, where the liquid would cavitate; at depth, lower bellows.min_pressure"
+            )
+    return shape
 
 
 def _rated_pressures(given: Quantities, actuator: Actuator) -> list[float]:

@@ -14,6 +14,7 @@ from bathypod.base.quantities import (
     Length,
     Number,
     Pressure,
+    Volume,
     in_unit,
     parse_quantity,
 )
@@ -69,6 +70,10 @@ class EstimatorSettings(Section):
 
     pressure_noise: Pressure = Field(1000.0, ge=0, le=1e8)
     """The noise of each pressure sensor."""
+    volume_noise: Volume | None = Field(None, ge=0, le=1)
+    """The noise of each reading of volume; by default what stretches a bellows by length / 1000."""
+    volume_error: Number = Field(0.05, ge=0, le=1)
+    """The share of a volume that may be lost or gained, as by a wrong area or a line that swells."""
     tip_noise: Length = Field(5e-5, ge=1e-9, le=1)
     """The noise of a measured tip position, along each axis."""
     axial_error: Number = Field(0.05, ge=0, le=1)
@@ -165,6 +170,9 @@ class BellowsSettings(Section):
     softens."""
     bending_stiffening: PerPressure = 0.0
     """The share by which the bending stiffness grows with a bellows' own pressure."""
+    line_capacitance: Annotated[float, in_unit("m^3/Pa")] = Field(0.0, ge=0, le=1e-6)
+    """The volume that each bellows' hose, pump and trapped air take up for each pascal, as in `0.1 uL/bar`. It counts
+    where the drive is by volume."""
 
     mount: MountSettings = MountSettings()
     """Where the actuator's base is."""

@@ -141,6 +141,7 @@ class BellowsSliders:
         stretch = value["length"] / MM / given.length
         return replace(
             given,
+            by_volume=False,
             length=value["length"] / MM,
             offset=value["offset"] / MM,
             area=given.area * value["area"],
