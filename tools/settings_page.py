@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
+from bathypod.settings.bellows import BellowsSettings, StageSettings
 from bathypod.settings.model import Settings
 from bathypod.settings.parameters import unit_of
 from bathypod.settings.section import section_in, type_parts
@@ -41,6 +42,8 @@ def tables(model: type[BaseModel], path: str, title: str, seen: dict[type, str])
     fields = {name: field for name, field in model.model_fields.items() if not like or name in own}
     about = [] if model in seen or not model.__doc__ else [inspect.cleandoc(model.__doc__)]
     seen.setdefault(model, title)
+    if model is BellowsSettings:
+        seen[StageSettings] = title
     yield f"## {title}\n"
     if about or like:
         yield " ".join([*about, *([f"It has the keys of {link(like)}."] if like else [])]) + "\n"

@@ -8,11 +8,18 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from bathypod.base.errors import InputError
 from bathypod.base.records import Array
 from bathypod.base.vectors import Vector
 from bathypod.bellows.convolution import convolution
 from bathypod.bellows.sweep import SolverState, Springs, empty_state, sweep
-from bathypod.settings.bellows import LEAST_STIFFNESS, BellowsSettings
+from bathypod.settings.bellows import (
+    LEAST_STIFFNESS,
+    STACK_REFUSED,
+    BellowsSettings,
+    MountSettings,
+    StageSettings,
+)
 from bathypod.settings.model import Settings
 
 Three: TypeAlias = Sequence[float] | Array
@@ -51,8 +58,15 @@ class Actuator:
     @classmethod
     def from_settings(cls, settings: BellowsSettings, by_volume: bool = False) -> Self:
         """Make the actuator that a file's `bellows` section describes, driven by pressure unless `by_volume`."""
+        if settings.stack:
+            raise InputError(f"bellows.stack: {STACK_REFUSED}")
+        return cls.mounted(settings, settings.mount, by_volume)
+
+    @classmethod
+    def mounted(cls, settings: StageSettings, mount: MountSettings, by_volume: bool) -> Self:
+        """Make one actuator, alone or of a stack, on this mount."""
         axial, bending, twist, swelling = _elasticity(settings)
-        roll, pitch, _ = settings.mount.rpy
+        roll, pitch, _ = mount.rpy
         return cls(
             length=settings.rest_length,
             offset=settings.offset,
@@ -105,6 +119,11 @@ class Actuator:
         """The liquid that each bellows takes in for each pascal, while its length is held."""
         return self.swelling + self.area * self.length / _BULK_MODULUS
 
+    @cached_property
+    def limits(self) -> Array:
+        """The least pressure of each bellows, over a row of the greatest."""
+        return np.repeat([[float(self.min_pressure)], [float(self.max_pressure)]], 3, axis=1)
+
     def free_drive(self, pressures: Three) -> Array:
         """Return the drive that gives about these pressures, in bellows that nothing holds."""
         per_pascal = self.area**2 / self.axial_stiffness + self.capacitance if self.by_volume else 1.0
@@ -135,7 +154,7 @@ class Actuator:
         return state
 
 
-def _elasticity(settings: BellowsSettings) -> tuple[Array, Array, Array, float]:
+def _elasticity(settings: StageSettings) -> tuple[Array, Array, Array, float]:
     """Return a whole bellows' axial, bending and twist stiffness, as given or else as drawn, and its swelling."""
     given = settings.axial_stiffness, settings.bending_stiffness, settings.twist_stiffness
     if (fold := settings.convolution) and (count := settings.convolutions):
@@ -149,6 +168,11 @@ def _elasticity(settings: BellowsSettings) -> tuple[Array, Array, Array, float]:
         for each, default in zip(given, defaults, strict=True)
     )
     return axial, bending, twist, swelling
+
+
+def bellows_names(count: int) -> list[str]:
+    """Return what to call so many bellows: a, b and c, or in a stack a1, b1, c1, a2 and so on."""
+    return [f"{'abc'[at % 3]}{at // 3 + 1 if count > 3 else ''}" for at in range(count)]
 
 
 def bellows_section(settings: Settings) -> BellowsSettings:

@@ -31,8 +31,8 @@ from bathypod.bellows.sweep import (
 
 SETTLED, DIVERGED, UNSTABLE, CRUSHED, TAUT = range(5)
 
-_MAX_ITERATIONS = 9
-_MAX_PREDICTION, _MAX_CORRECTION = 0.6, 0.08
+MAX_ITERATIONS = 9
+MAX_PREDICTION, MAX_CORRECTION = 0.6, 0.08
 """The tip's motion in the first iteration and in a later one, in radians or lengths. A longer one might
 leap over a snap, and land on another branch."""
 _FORCE_SLACK = 500.0
@@ -54,10 +54,10 @@ def settle(
 
     Returns the outcome, the iterations taken and, if it settled, the tip's sensitivity.
     """
-    for iteration in range(_MAX_ITERATIONS):
+    for iteration in range(MAX_ITERATIONS):
         wrench_changes, motion = newton_step(start, state.load)
         distance = norm(vector(motion[:3])) / springs.length + norm(vector(motion[3:]))
-        if not distance < (_MAX_CORRECTION if iteration else _MAX_PREDICTION):
+        if not distance < (MAX_CORRECTION if iteration else MAX_PREDICTION):
             return DIVERGED, iteration, np.zeros((6, SENSITIVITIES))
         _advance(start, wrench_changes, state)
         if _error(springs, state, sweep(springs, state)) < tolerance:
@@ -67,7 +67,7 @@ def settle(
                 outcome = UNSTABLE
             return outcome, iteration + 1, sensitivity
         start = state
-    return DIVERGED, _MAX_ITERATIONS, np.zeros((6, SENSITIVITIES))
+    return DIVERGED, MAX_ITERATIONS, np.zeros((6, SENSITIVITIES))
 
 
 @kernel

@@ -1,7 +1,9 @@
 """The actuator's shape under a load, which is applied in as many steps as it needs."""
 
 import math
-from typing import TypeAlias
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,6 +28,14 @@ _LEAST_STEP = 5e-5
 """The least step of load, as a share of that which has been applied."""
 _MAX_ATTEMPTS = 300
 _SOFTENING_AT_A_FOLD = 5.0
+
+
+class _Loaded(Protocol):
+    @property
+    def load(self) -> Array: ...
+
+
+_State = TypeVar("_State", bound=_Loaded)
 
 
 class UnstableError(ComputationError):
@@ -63,23 +73,23 @@ def solve(
         UnstableError: If the actuator loses its stability on the way.
         ComputationError: If no equilibrium is found.
     """
-    load = _load(actuator, pressures, force, moment, down)
-    tolerance *= math.sqrt(max(1.0, actuator.sections / 100))  # Rounding grows along the sweep.
+    load = load_on(actuator, pressures, force, moment, down)
+    attempt = partial(settle_at, actuator, tolerance)
     if guess is not None:
         state = empty_state(actuator.sections)
         state.load[:], state.strains[:], state.wrenches[:] = load, *guess
         sweep(actuator.springs, state)
-        outcome, taken, sensitivity = newton.settle(actuator.springs, state, state, tolerance)
+        outcome, taken, sensitivity, state = attempt(state, state.load)
         if outcome == newton.SETTLED:
             return Shape(actuator, state, sensitivity, taken, 1)
     if start is not None and start.actuator is actuator:
         if load == start.state.load.tolist():
             return start
         try:
-            return _follow(actuator, start.state, np.array(load), tolerance)
+            return Shape(actuator, *follow(attempt, start.state, np.array(load), actuator.length))
         except ComputationError:
             pass  # The straight way between two loads can cross instability that the way from rest avoids.
-    return _follow(actuator, actuator.rest, np.array(load), tolerance)
+    return Shape(actuator, *follow(attempt, actuator.rest, np.array(load), actuator.length))
 
 
 def unit_vector(direction: Three, name: str) -> tuple[float, float, float]:
@@ -90,9 +100,10 @@ def unit_vector(direction: Three, name: str) -> tuple[float, float, float]:
     return float(direction[0]) / size, float(direction[1]) / size, float(direction[2]) / size
 
 
-def _load(
+def load_on(
     actuator: Actuator, pressures: Three, force: Three, moment: Three, down: Three | None
 ) -> list[float]:
+    """Return the `load` of a solver's state, with the actuator's weights."""
     load = [*map(float, pressures), *map(float, force), *map(float, moment)]
     if not len(pressures) == len(force) == len(moment) == 3 or not math.isfinite(sum(load)):
         raise InputError("the pressures, the force and the moment should be three finite numbers each")
@@ -104,27 +115,45 @@ def _load(
     return load
 
 
-def _follow(actuator: Actuator, state: SolverState, load: Array, tolerance: float) -> Shape:
-    """Go from a state's load to another, halving a step that fails and doubling one that settles."""
+def settle_at(
+    actuator: Actuator, tolerance: float, start: SolverState, load: Array
+) -> tuple[int, int, Array, SolverState]:
+    """Take one step of load. Returns what `newton.settle` does, and the new state."""
+    state = empty_state(actuator.sections)
+    state.load[:] = load
+    tolerance *= math.sqrt(max(1.0, actuator.sections / 100))  # Rounding grows along the sweep.
+    return *newton.settle(actuator.springs, start, state, tolerance), state
+
+
+def follow(
+    attempt: Callable[[_State, Array], tuple[int, int, Array, _State]],
+    state: _State,
+    load: Array,
+    length: float,
+) -> tuple[_State, Array, int, int]:
+    """Go from a state's load to another, halving a step that fails and doubling one that settles.
+
+    Returns the last state, its sensitivity, and the iterations and steps that it took.
+    """
     change, done, step, iterations = load - state.load, 0.0, 1.0, 0
     sensitivities: list[Array] = []
     failure = newton.DIVERGED
     for _ in range(_MAX_ATTEMPTS):
         reach = min(done + step, 1.0)
-        trial = empty_state(actuator.sections)
-        trial.load[:] = load if reach == 1 else load - (1 - reach) * change
-        outcome, taken, sensitivity = newton.settle(actuator.springs, state, trial, tolerance)
+        outcome, taken, sensitivity, trial = attempt(
+            state, load if reach == 1 else load - (1 - reach) * change
+        )
         iterations += taken
         if outcome == newton.SETTLED:
             sensitivities.append(sensitivity)
             if reach == 1:
-                return Shape(actuator, trial, sensitivity, iterations, len(sensitivities))
+                return trial, sensitivity, iterations, len(sensitivities)
             state, done, step = trial, reach, 2 * step
         else:
             failure, step = outcome, (reach - done) / 2
             if step < _LEAST_STEP * max(done, _LEAST_STEP):
                 break
-    raise _explain(failure, done, sensitivities, actuator.length)
+    raise _explain(failure, done, sensitivities, length)
 
 
 def _explain(failure: int, done: float, sensitivities: list[Array], length: float) -> ComputationError:

@@ -14,16 +14,19 @@ from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array
 from bathypod.base.results import OPTIONAL, Fact
 from bathypod.base.vectors import ZERO
-from bathypod.bellows.actuator import Actuator, bellows_section
+from bathypod.bellows.actuator import Actuator, bellows_names, bellows_section
 from bathypod.bellows.aim import aim as find_aim
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import Three, UnstableError, solve
+from bathypod.bellows.stack import Stack, StackShape, solve_stack
 from bathypod.bellows.workspace import Workspace, map_workspace
 from bathypod.robot.description import Robot, as_settings
 from bathypod.settings.overrides import Overrides
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Load = tuple[list[float], list[float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +36,12 @@ class BellowsResult:
     The fields from `pressures` to `by_volume` are those of its `shape`. It has volumes if it is driven by volume.
     """
 
-    actuator: Actuator = field(repr=False)
-    load: tuple[list[float], list[float]] = field(repr=False)
+    actuator: Actuator | Stack = field(repr=False)
+    load: Load = field(repr=False)
     """The force and the moment at the tip."""
     given_pressures: Three = field(repr=False)
     given_extension: float | None = field(repr=False)
-    shape: Shape | None = field(default=None, repr=False)
+    shape: Shape | StackShape | None = field(default=None, repr=False)
     stable: bool | None = field(default=None, metadata=OPTIONAL)
     critical_load_fraction: float | None = field(default=None, metadata=OPTIONAL)
     """The share of the load at which it buckles."""
@@ -76,14 +79,15 @@ class BellowsResult:
         """Draw the positions and the directions that the tip can reach."""
         from bathypod.views.bellows import workspace_figure
 
-        return workspace_figure(self.actuator, self.workspace or map_workspace(self.actuator, *self.load))
+        actuator = _single(self.actuator, "--workspace")
+        return workspace_figure(actuator, self.workspace or map_workspace(actuator, *self.load))
 
     def show_sliders(self) -> None:
         """Open a window in which the actuator follows sliders, starting from these pressures."""
         from bathypod.views.bellows import show_sliders
 
         pressures = self.given_pressures if self.pressures is None else self.pressures
-        show_sliders(self.actuator, pressures, *self.load)
+        show_sliders(_single(self.actuator, "--interactive"), pressures, *self.load)
 
     def facts(self) -> Iterator[Fact]:
         """Give the lines of the command's summary."""
@@ -138,7 +142,7 @@ def solve_bellows(
     To buckle is an answer, and raises nothing.
     """
     section = bellows_section(as_settings(bellows, overrides))
-    actuator = Actuator.from_settings(section, by_volume or volumes is not None)
+    actuator = (Stack if section.stack else Actuator).from_settings(section, by_volume or volumes is not None)
     load = parse_list(tip_force, "N", "--tip-force", 3), parse_list(tip_moment, "N*m", "--tip-moment", 3)
     if sum(each is not None for each in (pressures, volumes, aim)) > 1:
         raise InputError(
@@ -154,59 +158,75 @@ def solve_bellows(
 
     given = ZERO if pressures is None else _rated_pressures(pressures, actuator)
     result = BellowsResult(actuator, load, given, extension)
-    if section.convolution:
-        result = replace(
-            result, axial_stiffness=actuator.axial_stiffness, bending_stiffness=actuator.bending_stiffness
-        )
+    if any(each.convolution for each in (section, *section.stack)):
+        stages = actuator.stages if isinstance(actuator, Stack) else [actuator]
+        axial, bending = np.hstack([(each.axial_stiffness, each.bending_stiffness) for each in stages])
+        result = replace(result, axial_stiffness=axial, bending_stiffness=bending)
     try:
         if aim is not None:
             found = find_aim(actuator, parse_list(aim, "", "--aim", 3), extension, *load)
             errors = {"direction_error": found.direction_error, "extension_error": found.extension_error}
             result = _posed(result, found.shape, reached=found.reached, **errors)
         elif pressures is not None:
-            result = _posed(result, solve(actuator, given, *load))
+            result = _posed(result, _solved(actuator, given, load))
         elif volumes is not None:
             result = _posed(result, _filled(actuator, volumes, load))
     except UnstableError as error:
         reached = None if aim is None else False
         result = replace(result, stable=False, critical_load_fraction=error.fraction, reached=reached)
-    return replace(result, workspace=map_workspace(actuator, *load)) if workspace else result
+    return (
+        replace(result, workspace=map_workspace(_single(actuator, "--workspace"), *load))
+        if workspace
+        else result
+    )
 
 
-def _posed(result: BellowsResult, shape: Shape, **more: Any) -> BellowsResult:
+def _single(actuator: Actuator | Stack, option: str) -> Actuator:
+    if isinstance(actuator, Stack):
+        raise InputError(f"{option} is for one actuator, and this file has a bellows.stack")
+    return actuator
+
+
+def _solved(actuator: Actuator | Stack, drive: Three, load: Load) -> Shape | StackShape:
+    return (
+        solve_stack(actuator, drive, *load) if isinstance(actuator, Stack) else solve(actuator, drive, *load)
+    )
+
+
+def _posed(result: BellowsResult, shape: Shape | StackShape, **more: Any) -> BellowsResult:
     pose = {each.name: getattr(shape, each.name) for each in fields(result) if hasattr(shape, each.name)}
     pose |= {"by_volume": shape.by_drive} if shape.actuator.by_volume else {"volumes": None}
     return replace(result, shape=shape, stable=True, **pose, **more)
 
 
-def _filled(actuator: Actuator, volumes: Quantities, load: tuple[list[float], list[float]]) -> Shape:
+def _filled(actuator: Actuator | Stack, volumes: Quantities, load: Load) -> Shape | StackShape:
     """Solve for given volumes, and refuse those that need a pressure which the bellows or the liquid cannot bear."""
-    given = parse_list(volumes, "m^3", "--volumes", 3)
-    for name, volume, most in zip(
-        "abc", given, actuator.free_drive([actuator.max_pressure] * 3), strict=True
-    ):
+    lows, highs = actuator.limits
+    given, names = parse_list(volumes, "m^3", "--volumes", len(lows)), bellows_names(len(lows))
+    for name, volume, most in zip(names, given, actuator.free_drive(highs), strict=True):
         if abs(volume) > 100 * most:
             raise InputError(
                 f"--volumes: {1e9 * volume:g} µL is far more than {name} holds; is its unit missing?"
             )
-    shape = solve(actuator, given, *load)
-    for name, pressure in zip("abc", shape.pressures, strict=True):
+    shape = _solved(actuator, given, load)
+    for name, pressure, low, high in zip(names, shape.pressures, lows, highs, strict=True):
         needs = f"--volumes: these need {pressure / 1e3:.4g} kPa in {name}"
-        if pressure > actuator.max_pressure * (1 + 1e-4):  # The slack is for the volumes that an aim prints.
-            raise InputError(f"{needs}, beyond bellows.max_pressure, {actuator.max_pressure / 1e3:g} kPa")
-        if pressure < min(actuator.min_pressure * (1 + 1e-4), -ATMOSPHERE):
+        if pressure > high * (1 + 1e-4):  # The slack is for the volumes that an aim prints.
+            raise InputError(f"{needs}, beyond bellows.max_pressure, {high / 1e3:g} kPa")
+        if pressure < min(low * (1 + 1e-4), -ATMOSPHERE):
             raise InputError(
                 f"{needs}, where the liquid would cavitate; at depth, lower bellows.min_pressure"
             )
     return shape
 
 
-def _rated_pressures(given: Quantities, actuator: Actuator) -> list[float]:
-    pressures = parse_list(given, "Pa", "--pressures", 3)
-    for name, pressure in zip("abc", pressures, strict=True):
+def _rated_pressures(given: Quantities, actuator: Actuator | Stack) -> list[float]:
+    lows, highs = actuator.limits
+    pressures = parse_list(given, "Pa", "--pressures", len(lows))
+    for name, pressure, low, high in zip(bellows_names(len(lows)), pressures, lows, highs, strict=True):
         # The slack is for rounding: 15 bar is not quite 1.5 MPa.
-        if not actuator.min_pressure * (1 + 1e-12) <= pressure <= actuator.max_pressure * (1 + 1e-12):
-            key, limit = ("max", actuator.max_pressure) if pressure > 0 else ("min", actuator.min_pressure)
+        if not low * (1 + 1e-12) <= pressure <= high * (1 + 1e-12):
+            key, limit = ("max", high) if pressure > 0 else ("min", low)
             beyond = f"bellows.{key}_pressure, {limit / 1e3:g} kPa"
             raise InputError(f"--pressures: {pressure / 1e3:g} kPa in {name} is beyond {beyond}")
     return pressures

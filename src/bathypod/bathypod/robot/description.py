@@ -22,7 +22,7 @@ from bathypod.robot.skeleton import Skeleton, parse_skeleton
 from bathypod.robot.urdf.text import read_urdf
 from bathypod.robot.valves import Valves
 from bathypod.robot.weights import weighed_urdf
-from bathypod.settings.bellows import CHANNELS
+from bathypod.settings.bellows import CHANNELS, STACK_REFUSED
 from bathypod.settings.bundled import bundled_folder
 from bathypod.settings.file_cache import cached_while_unchanged, depend_on
 from bathypod.settings.model import Settings, load_settings
@@ -140,6 +140,8 @@ def _notes(robot: Robot) -> list[str]:
 
 def build_robot(settings: Settings) -> Robot:
     """Returns the robot of these settings. It shares with other robots only meshes, and arrays that are read-only."""
+    if settings.bellows and settings.bellows.stack:
+        raise settings.error("bellows.stack", STACK_REFUSED)
     body = _assemble(settings)
     shared = [body.settings, body.hulls, body.stand, body.lie, body.skeleton.bodies, body.skeleton.joints]
     body = deepcopy(

@@ -2,9 +2,9 @@
 
 import math
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from bathypod.base.quantities import (
     ActuatorPressure,
@@ -29,9 +29,20 @@ USUAL_SECTIONS = 250
 """With n sections the sideways position is short by about 1 / n."""
 MAX_SECTIONS = 10_000
 MAX_LENGTH = 5.0
+MAX_STAGES = 16
+STACK_REFUSED = (
+    "a stack works only in `bathypod bellows`, and not on a robot, in calibration or in the estimator"
+)
 
 LEAST_STIFFNESS = 0.1
 """The share of its stiffness to which a bellows may soften."""
+
+_DISPLACES = {
+    "length": ["pitch"],
+    "pitch": ["length"],
+    "convolution": ["axial_stiffness", "bending_stiffness", "twist_stiffness"],
+}
+"""The keys that an actuator of a stack does not inherit, if it has one of these."""
 
 Triple = tuple[float, float, float]
 PerPressure = Annotated[float, in_unit("1/Pa")]
@@ -130,7 +141,7 @@ class ConvolutionSettings(Section):
             yield "wall", f"is too thick for a shell, at over {1e3 * most:.4g} mm; give measured stiffnesses"
 
 
-class BellowsSettings(Section):
+class StageSettings(Section):
     convolutions: int | None = Field(None, ge=1, le=MAX_SECTIONS)
     """How many folds each bellows has."""
     pitch: Length | None = Field(None, ge=1e-6, le=MAX_LENGTH)
@@ -173,13 +184,6 @@ class BellowsSettings(Section):
     line_capacitance: Annotated[float, in_unit("m^3/Pa")] = Field(0.0, ge=0, le=1e-6)
     """The volume that each bellows' hose, pump and trapped air take up for each pascal, as in `0.1 uL/bar`. It counts
     where the drive is by volume."""
-
-    mount: MountSettings = MountSettings()
-    """Where the actuator's base is."""
-    estimator: EstimatorSettings = EstimatorSettings()
-    """What the tip's estimator assumes."""
-    bench: BenchSettings = BenchSettings()
-    """How the instruments read when it was calibrated. Only `bathypod calibrate` uses it."""
 
     @property
     def rest_length(self) -> float:
@@ -230,3 +234,38 @@ class BellowsSettings(Section):
                 f"bellows {2e3 * radii[2]:.3g} mm across would overlap at an offset of "
                 f"{1e3 * self.offset:.3g} mm; check the units of area and offset",
             )
+
+
+class StackedSettings(StageSettings):
+    """An actuator that stands on the tip of the one before it. A key that it leaves out is the first actuator's.
+
+    Only the first has `stack`, `mount`, `estimator` and `bench`.
+    """
+
+    turn: Angle = Field(0.0, ge=-math.tau, le=math.tau)
+    """How far it is turned about its axis, anticlockwise, on the plate that carries it."""
+
+
+class BellowsSettings(StageSettings):
+    stack: tuple[StackedSettings, ...] = Field((), max_length=MAX_STAGES - 1)
+    """More actuators in series with this one, from the base up."""
+    mount: MountSettings = MountSettings()
+    """Where the actuator's base is."""
+    estimator: EstimatorSettings = EstimatorSettings()
+    """What the tip's estimator assumes."""
+    bench: BenchSettings = BenchSettings()
+    """How the instruments read when it was calibrated. Only `bathypod calibrate` uses it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stack_inherits(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(given.get("stack"), list)):
+            return given
+
+        def filled(own: dict[str, Any]) -> dict[str, Any]:
+            inherited = set(StageSettings.model_fields).difference(*(_DISPLACES.get(key, ()) for key in own))
+            return {key: value for key, value in given.items() if key in inherited} | own
+
+        return given | {
+            "stack": [filled(each) if isinstance(each, dict) else each for each in given["stack"]]
+        }

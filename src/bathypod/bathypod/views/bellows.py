@@ -12,9 +12,10 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.records import Array
 from bathypod.base.vectors import ZERO
-from bathypod.bellows.actuator import Actuator
+from bathypod.bellows.actuator import Actuator, bellows_names
 from bathypod.bellows.shape import Shape
 from bathypod.bellows.solver import Three, solve
+from bathypod.bellows.stack import StackShape
 from bathypod.bellows.workspace import Workspace
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73")
@@ -23,24 +24,36 @@ _RANGE = 3.0
 """A slider for the geometry goes from the file's value over this, to the file's value times this."""
 
 
-def shape_figure(shape: Shape) -> Figure:
+def shape_figure(shape: Shape | StackShape) -> Figure:
     """Draw the actuator in one shape."""
     figure = Figure(figsize=(6.5, 6.5), layout="constrained")
     _draw_shape(figure.add_subplot(projection="3d", computed_zorder=False), shape)
     return figure
 
 
-def _draw_shape(axes: Any, shape: Shape) -> None:
+def _draw_shape(axes: Any, shape: Shape | StackShape) -> None:
     """Draw the bellows, both plates, the tip's axis and the force on it."""
     actuator = shape.actuator
-    _draw_plate(axes, actuator, np.zeros(3), np.eye(3))
-    for line in actuator.rest.centre_lines:
+    stages, bases = (
+        (shape.stages, shape.bases)
+        if isinstance(shape, StackShape)
+        else ([shape], [(np.zeros(3), np.eye(3))])
+    )
+    names, drawn = iter(bellows_names(len(shape.pressures))), []
+    _draw_plate(axes, stages[0].actuator, *bases[0])
+    for line in stages[0].actuator.rest.centre_lines:
         axes.plot(*MM * line[[0, -1]].T, ":", color="0.6", lw=1)
-    for name, line, pressure, colour in zip("abc", shape.centre_lines, shape.pressures, COLOURS, strict=True):
-        label = f"{name}: {pressure / 1e3:.4g} kPa"
-        axes.plot(*MM * line.T, color=colour, lw=6, solid_capstyle="butt", label=label)
-    _draw_plate(axes, actuator, shape.plate, shape.rotation)
-    axes.plot(*MM * np.array([shape.plate, shape.position]).T, color="0.4", lw=4)
+    for stage, (centre, rotation) in zip(stages, bases, strict=True):
+        lines = centre + stage.centre_lines @ rotation.T
+        for line, pressure, colour in zip(lines, stage.pressures, COLOURS, strict=True):
+            label = f"{next(names)}: {round(pressure) / 1e3:.4g} kPa"
+            axes.plot(
+                *MM * line.T, color=colour, lw=6 / len(stages) ** 0.5, solid_capstyle="butt", label=label
+            )
+        rod = centre + np.array([stage.plate, stage.position]) @ rotation.T
+        _draw_plate(axes, stage.actuator, rod[0], rotation @ stage.rotation)
+        axes.plot(*MM * rod.T, color="0.4", lw=4)
+        drawn += [*lines, rod]
 
     arrow = 0.25 * MM * actuator.length
     axes.quiver(*MM * shape.position, *arrow * shape.direction, color="k", zorder=5, label="tip's axis")
@@ -48,8 +61,8 @@ def _draw_shape(axes: Any, shape: Shape) -> None:
         way, label = arrow * shape.tip_force / force, f"load: {1e3 * force:.3g} mN"
         axes.quiver(*MM * shape.position, *way, color="#d55e00", zorder=5, label=label)
 
-    points = MM * np.vstack([*shape.centre_lines, shape.position])
-    half = max(0.6 * MM * actuator.length, 2 * MM * actuator.offset, np.abs(points[:, :2]).max())
+    points = MM * np.vstack(drawn)
+    half = max(0.6 * MM * actuator.length, 2 * MM * stages[0].actuator.offset, np.abs(points[:, :2]).max())
     top, bottom = max(1.3 * MM * actuator.length, points[:, 2].max()), min(0.0, points[:, 2].min())
     axes.set(xlim=(-half, half), ylim=(-half, half), zlim=(bottom, top))
     _label_space(axes)
