@@ -9,12 +9,14 @@ import time
 import timeit
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bathypod.bellows.actuator import Actuator, bellows_section
 from bathypod.bellows.aim import aim
 from bathypod.bellows.solver import solve
+from bathypod.bellows.stack import Stack, solve_stack
 from bathypod.control.bellows_estimator import BellowsEstimator
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.model import load_settings
@@ -66,6 +68,12 @@ def main() -> int:
         f"cold solve, 100 sections        {1e3 * cold:6.2f} ms, {dense / cold:.0f} times faster (target 50)"
     )
     print(f"cold solve, 1000 sections       {1e3 * long:6.2f} ms, {growth:.1f} times as long (limit 12)")
+    by_volume = partial(solve, replace(actuator, by_volume=True), solve(actuator, TABLE_2).volumes)
+    print(f"cold solve by volume            {seconds(by_volume, 100) / cold:6.2f} times as long")
+    for pairs in (1, 2, 8):
+        stack = Stack((actuator,) * 2 * pairs, (0.0,) * 2 * pairs)
+        loaded = partial(solve_stack, stack, [1e5, 0, 0, 0, 1e5, 1e5] * pairs, [1e-5, 0, 1e-4])
+        print(f"cold solve, a stack of {2 * pairs:2}       {1e3 * seconds(loaded, 3):6.2f} ms")
     for sections in (100, 20):
         coarse = settings.model_copy(update={"sections": sections})
         moving, still = (1e6 * seconds(estimator_tick(coarse, swing), 300) for swing in (1e5, 0.0))
