@@ -1,4 +1,4 @@
-"""The buckling guard in closed loop, on seeded random chains: `guard.py [COUNT [FIRST_SEED [MAX_STRETCH]]]`.
+"""The guard in closed loop, on seeded random chains: `guard.py [COUNT [FIRST_SEED [MAX_STRETCH [HYSTERESIS]]]]`.
 
 Each runs as `bathypod bench` runs it, with default settings for the controller. Whether its target can be
 reached is found apart from the controller, by SLSQP on the simulated muscles' true strength. By default the muscles
@@ -142,16 +142,18 @@ def is_reachable(robot: Robot, manual: list, target: np.ndarray, floor: float) -
     return best(free) > 2 * floor and (not manual or best(fixed) > -np.inf)
 
 
-def setup(seed: int, max_stretch: float = 1.0) -> tuple[Robot, list, np.ndarray | None]:
+def setup(
+    seed: int, max_stretch: float = 1.0, hysteresis: float = 0.0
+) -> tuple[Robot, list, np.ndarray | None]:
     random = np.random.default_rng(seed)
     document = random_chain(random)
-    document["muscle_types"]["m"]["max_stretch"] = max_stretch
+    document["muscle_types"]["m"] |= {"max_stretch": max_stretch, "hysteresis": hysteresis}
     robot = build_robot(settings_from(document, Path(f"seed{seed}.yaml")))
     return robot, *random_request(random, robot)
 
 
-def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0) -> Trial:
-    robot, manual, posture = setup(seed, max_stretch)
+def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0, hysteresis: float = 0.0) -> Trial:
+    robot, manual, posture = setup(seed, max_stretch, hysteresis)
     strays = [0.0]
 
     def watch(tick, simulator) -> None:
@@ -180,8 +182,10 @@ def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0) -> Tr
     )
 
 
-def main(count: int = 200, first: int = 0, max_stretch: float = 1.0) -> None:
-    trials = Parallel(-1)(delayed(trial)(seed, DURATION, max_stretch) for seed in range(first, first + count))
+def main(count: int = 200, first: int = 0, max_stretch: float = 1.0, hysteresis: float = 0.0) -> None:
+    trials = Parallel(-1)(
+        delayed(trial)(seed, DURATION, max_stretch, hysteresis) for seed in range(first, first + count)
+    )
     for reason, times in Counter(each.refusal for each in trials if each.refusal).items():
         print(f"{times} refused: {reason}")
     accepted = [each for each in trials if not each.refusal]

@@ -34,6 +34,8 @@ from .fitting.valve import ValveFit as ValveFit
 from .fitting.valve import fit_valve as fit_valve
 from .importing.importer import ImportResult as ImportResult
 from .importing.importer import import_robot as import_robot
+from .muscle.catalogue import CatalogueType as CatalogueType
+from .muscle.catalogue import muscle_type as muscle_type
 from .recording.reading import read_bag as read_bag
 from .recording.report.result import Report as Report
 from .recording.report.result import report as report

@@ -64,7 +64,7 @@ def assert_clean_rows(table):
     ],
 )
 def test_a_file_from_a_real_bench_gives_the_clean_rows(name, columns):
-    assert_clean_rows(read_bench(BENCH / name, 0.15, (), columns))
+    assert_clean_rows(read_bench(BENCH / name, [0.15], (), columns))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_workbook_gives_the_clean_rows(tmp_path):
     for row in (header, *(list(map(float, row)) for row in rows)):
         book.active.append(row)
     book.save(tmp_path / "bench.xlsx")
-    assert_clean_rows(read_bench(tmp_path / "bench.xlsx", 0.15, (), None))
+    assert_clean_rows(read_bench(tmp_path / "bench.xlsx", [0.15], (), None))
 
 
 @pytest.mark.parametrize(("seed", "law"), list(enumerate(["schulte", "spring"])))

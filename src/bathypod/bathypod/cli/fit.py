@@ -21,8 +21,10 @@ def fit(
         ),
     ],
     rest_length: Annotated[
-        float | None,
-        quantity_option(unit="m", help="The muscle's length, vented and unloaded. It fits a muscle."),
+        str | None,
+        typer.Option(
+            metavar="L[,L,...]", help="The muscle's length, vented and unloaded; or that of each file."
+        ),
     ] = None,
     length: Annotated[
         list[str] | None, typer.Option(metavar="L,L,...", help="The fixed length of each file, in order.")
@@ -37,6 +39,9 @@ def fit(
         quantity_option(unit="N", help="Readings up to this are slack. Default: 2 % of the peak."),
     ] = None,
     braid_angle: Annotated[float | None, quantity_option(unit="rad", help="If you have measured it.")] = None,
+    diameter: Annotated[
+        float | None, quantity_option(unit="m", help="The tube's inner diameter, in place of --braid-angle.")
+    ] = None,
     max_pressure: Annotated[
         float | None, quantity_option(unit="Pa", help="The rating. Default: the highest at which it pulled.")
     ] = None,
@@ -55,7 +60,7 @@ def fit(
     """
     if plot:
         claim_figure(plot, force)
-    for_muscle, for_valve = (length, slack_force, braid_angle, max_pressure), (supply, volume)
+    for_muscle, for_valve = (length, slack_force, braid_angle, diameter, max_pressure), (supply, volume)
     if any(option is not None for option in (for_muscle if rest_length is None else for_valve)):
         raise InputError("a muscle's fit needs --rest-length, and only a valve's takes --supply or --volume")
     result: bathypod.MuscleFit | bathypod.ValveFit
@@ -69,6 +74,7 @@ def fit(
             name=name,
             slack_force=slack_force,
             braid_angle=braid_angle,
+            diameter=diameter,
             max_pressure=max_pressure,
         )
     else:

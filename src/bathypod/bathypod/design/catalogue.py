@@ -1,13 +1,10 @@
-"""Common sizes of muscle, valve and hose. The muscles are generic, and no maker's: fit your own before you build."""
+"""Common sizes of valve and hose, and the muscles that a design chooses from."""
 
 import math
-from typing import Any
 
-from bathypod.trials.variants import written
+from bathypod.settings.catalogue import catalogue
+from bathypod.settings.model import Settings
 
-_DIAMETERS = 2, 3, 5, 7, 10, 15, 20, 30, 40
-"""In mm."""
-_BRAID_ANGLE, _RATING = 25, 6
 _FLOWS = 20, 50, 100, 200, 350, 700, 1400, 3000
 """The valves' nominal flows, in L/min."""
 _BORES = (0.003, 1.5), (0.01, 2.5), (0.02, 4), (math.inf, 6)
@@ -16,20 +13,15 @@ _FILLS = 25
 """A valve's nominal flow is this many of its muscle's volumes in a second, which fills that in about 0.15 s."""
 
 
-def muscle_types() -> dict[str, dict[str, Any]]:
-    """Return the types as a file has them. Each is the 20 mm muscle of the bundled robot, scaled."""
-    return {
-        f"d{size}": {
-            "law": "schulte",
-            "diameter": f"{size} mm",
-            "braid_angle": f"{_BRAID_ANGLE} deg",
-            "max_pressure": f"{_RATING} bar",
-            "force_offset": written(-0.05 * size**2, "N"),
-            "elastic_linear": written(4 * size**2, "N"),
-            "fitting_mass": written(0.42 * size**2, "g"),
-        }
-        for size in _DIAMETERS
-    }
+def usual_muscles() -> list[str]:
+    """Return the catalogue's types, but for a generic one that has the size of a measured one."""
+    entries = sorted(catalogue().items(), key=lambda item: "error" in item[1])
+    return list({entry["type"]["diameter"]: name for name, entry in entries}.values())
+
+
+def is_generic(name: str, settings: Settings) -> bool:
+    """Say whether a type is one of the catalogue's that were never measured. The user's own are trusted."""
+    return name not in settings.muscle_types and "error" not in catalogue()[name]
 
 
 def hose_bore(diameter: float) -> float:

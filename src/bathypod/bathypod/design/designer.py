@@ -18,7 +18,7 @@ from bathypod.base.files import scratch_folder
 from bathypod.base.records import Array
 from bathypod.base.results import Progress, log
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.design import catalogue
+from bathypod.design.catalogue import hose_bore, nominal_flow, usual_muscles
 from bathypod.design.layout import LegPlan, Placed, described, lay_out, mirror_twins, point_entry
 from bathypod.design.needs import Needs, find_needs
 from bathypod.design.placement import SHORTFALLS
@@ -31,6 +31,7 @@ from bathypod.importing.lying import lying_pose
 from bathypod.robot.description import Robot, as_robot
 from bathypod.robot.names import find_joint
 from bathypod.settings.bundled import find_file
+from bathypod.settings.catalogue import catalogue
 from bathypod.settings.gait import GAITS
 from bathypod.settings.model import URDF_SUFFIXES, Settings, load_settings
 from bathypod.settings.muscles import MuscleType
@@ -232,7 +233,7 @@ def _check(robot: Robot) -> tuple[list[Limb], dict[str, MuscleType]]:
         if robot.skeleton.bodies["prismatic"][joint + 1]:
             name = robot.joint_names[joint]
             raise settings.error("feet", f"'{name}' slides, and muscles are placed only on joints that turn")
-    types = {name: MuscleType.model_validate(kind) for name, kind in catalogue.muscle_types().items()}
+    types = {name: MuscleType.model_validate(entry["type"]) for name, entry in catalogue().items()}
     types |= settings.muscle_types
     for name in settings.design.joints:
         find_joint(settings, robot.skeleton, f"design.joints.{name}", name)
@@ -290,7 +291,7 @@ def _plan(
     rules = {}
     for joint, other in zip(limb.joints, (twin or limb).joints, strict=True):
         own = robot.settings.design.of(robot.joint_names[joint], robot.joint_names[other])
-        sizes = sorted(own.muscles or catalogue.muscle_types(), key=lambda name: types[name].diameter)
+        sizes = sorted(own.muscles or usual_muscles(), key=lambda name: types[name].diameter)
         rules[joint] = own.model_copy(update={"muscles": tuple(sizes)})
     return LegPlan(robot, limb, twin, needs, types, rules, oversize)
 
@@ -336,7 +337,7 @@ def _muscles(plans: Sequence[LegPlan], layout: Layout, types: Mapping[str, Muscl
             changes |= {f"stops.{joint}": ends for joint, ends in stops.items()}
     used = sorted({muscle["type"] for muscle in muscles}, key=lambda name: (types[name].diameter, name))
     for name in (name for name in used if name not in settings.muscle_types):
-        changes[f"muscle_types.{name}"] = catalogue.muscle_types()[name]
+        changes[f"muscle_types.{name}"] = dict(catalogue()[name]["type"])
     changes["muscles"], given = muscles, settings.valves.model_fields_set
     if "supply" not in given:
         supply = max(types[name].max_pressure for name in used) + settings.seabed_pressure + _SUPPLY_HEAD
@@ -345,8 +346,8 @@ def _muscles(plans: Sequence[LegPlan], layout: Layout, types: Mapping[str, Muscl
         longest = max(float(each["rest_length"].split()[0]) for each in muscles if each["type"] == name) / 1e3
         diameter, valve = types[name].diameter, dict[str, Any]()
         if not given & {"nominal_flow", "conductance", "fill_rate"}:
-            valve["nominal_flow"] = f"{catalogue.nominal_flow(2 * np.pi / 4 * diameter**2 * longest)} L/min"
+            valve["nominal_flow"] = f"{nominal_flow(2 * np.pi / 4 * diameter**2 * longest)} L/min"
         if "bore" not in settings.valves.hose.model_fields_set:
-            valve["hose"] = {"bore": f"{1e3 * catalogue.hose_bore(diameter):g} mm"}
+            valve["hose"] = {"bore": f"{1e3 * hose_bore(diameter):g} mm"}
         changes |= {f"valves.channels.{name}": valve} if valve else {}
     return changes

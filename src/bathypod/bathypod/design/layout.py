@@ -15,7 +15,7 @@ import numpy as np
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Records, from_rows, from_settings, stacked, zeros
 from bathypod.design import placement
-from bathypod.design.catalogue import hose_bore
+from bathypod.design.catalogue import hose_bore, is_generic
 from bathypod.design.clearance import body_shapes, bracket_length, placed_shapes
 from bathypod.design.needs import Needs
 from bathypod.design.placement import Neighbour, Pair, PairLimits, PairTask, Pose, Size, place_pair
@@ -192,7 +192,8 @@ def _task(
     kinds, hose = [plan.types[name] for name in rules.muscles], robot.settings.valves.hose
     bores = [hose.bore if "bore" in hose.model_fields_set else hose_bore(kind.diameter) for kind in kinds]
     sizes = [
-        (kind.diameter, np.pi / 4 * bore**2 * hose.length) for kind, bore in zip(kinds, bores, strict=True)
+        (kind.diameter, np.pi / 4 * bore**2 * hose.length, is_generic(name, robot.settings))
+        for name, kind, bore in zip(rules.muscles, kinds, bores, strict=True)
     ]
     factor = max(rules.reserve, plan.oversize) if rules.reserve else _SAFETY_FACTOR * plan.oversize**0.5
     columns = np.full(len(robot.stand), -1)

@@ -21,6 +21,7 @@ from bathypod.design.clearance import Obstacle, bracket_length, clearance, line_
 from bathypod.muscle.laws import (
     Muscle,
     contraction,
+    cut,
     enclosed_volume,
     free_contraction,
     tension,
@@ -55,6 +56,8 @@ _PARALLEL = 0.3
 """The share by which a muscle's moment arms on two joints may differ."""
 _PENALTY, _NEGLIGIBLE = 60.0, 0.004
 """The cost of falling short by a whole scale, and the share that counts as none, since a little is always paid."""
+_GENERIC = math.log(1.5) / 2
+"""The cost of a muscle that was never measured. A pair of them must take under two thirds of a measured pair's air."""
 _EVOLUTION = {"strategy": "randtobest1bin", "mutation": (0.4, 0.9), "recombination": 0.9, "popsize": 7}
 _STOPPING = {"maxiter": 450, "tol": 0, "atol": 2e-3, "polish": False}
 
@@ -101,6 +104,7 @@ class Neighbour(TypedDict):
 class Size(TypedDict):
     diameter: float
     hose: float  # Its volume.
+    is_generic: bool
 
 
 class PairTask(NamedTuple):
@@ -209,6 +213,7 @@ def _judge(task: PairTask, work: Work, candidate: Array, rival: float) -> tuple[
         missed += short[kind] / limits["scales"][2]
     # What it holds stands for the air that its controller will waste, and for its bulk.
     cost = math.log(air + 0.1 * held) + 0.03 * brackets / limits["bracket"]
+    cost += _GENERIC * sizes[0]["is_generic"] + _GENERIC * sizes[1]["is_generic"]
     if cost + _PENALTY * missed > rival:
         return math.inf, air
     short[ROOM] = _lack_of_room(task, (_GIRTH * sizes[0]["diameter"], _GIRTH * sizes[1]["diameter"]))
@@ -245,7 +250,8 @@ def _mount(task: PairTask, work: Work, own: Array, side: int) -> float:
             lacking = max(lacking, abs(arms[first] - sense * arms[last]) - _PARALLEL * abs(arm))
         short[ARM] = max(short[ARM], lacking)
     short[ARM] = max(short[ARM], _EVEN * most_arm - least_arm)
-    rest = muscle["rest_length"] = rest_length(longest, muscle["max_stretch"])
+    rest = rest_length(longest, muscle["max_stretch"])
+    cut(muscle, rest)
     most = _STROKE * free_contraction(muscle, muscle["max_pressure"])
     short[STROKE] = max(short[STROKE], (contraction(muscle, shortest) - most) * rest)
     least_length = max(limits["shortest"], _SLENDERNESS * diameter)

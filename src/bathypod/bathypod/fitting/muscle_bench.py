@@ -1,4 +1,4 @@
-"""Reads and checks a muscle's bench data, as a table of its `force`, `pressure`, `length` and `contraction`."""
+"""Reads and checks bench data, as a table of `force`, `pressure`, `rest_length`, `length` and `contraction`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,23 +15,34 @@ PRESSURE = Column("pressure", "Pa", ("P", "gauge pressure", "air pressure", "mus
 SLACK_SHARE = 0.02
 """A load cell's noise and drift hide any force under this share of the peak."""
 MIN_SAMPLES = 8
+_LEAST_STROKE = 0.005
+"""Contractions that span less than this are those of a muscle that is held."""
 _REVERSAL = 0.25
-"""The share of its range by which the pressure must turn back to count, unlike a valve's overshoot."""
+"""The share of its range by which a pressure or a length must turn back to count, unlike a valve's overshoot."""
 
 
-def read_bench(data: Data, rest_length: float, lengths: Sequence[float], headings: str | None) -> Table:
-    """Read all the data. `lengths` has the fixed length of each file or sheet, if they have no column for it."""
+def read_bench(
+    data: Data, rest_lengths: Sequence[float], lengths: Sequence[float], headings: str | None
+) -> Table:
+    """Read all the data. Each file or sheet has one of `rest_lengths`, or all share one.
+
+    `lengths` has the fixed length of each, if they have no column for it.
+    """
+    metre = 1 / rest_lengths[0] if len(set(rest_lengths)) == 1 else None
     columns = (
         Column("force", "N", ("load", "tension", "F", "muscle force", "weight", "load cell")),
         PRESSURE,
         Column("length", "m", ("L", "muscle length"), required=False),
-        Column("contraction", "", ("contraction ratio", "shortening"), required=False, metre=1 / rest_length),
+        Column("contraction", "", ("contraction ratio", "shortening"), required=False, metre=metre),
     )
     tables = read_tables(data, columns, headings)
-    if lengths and len(lengths) != len(tables):
-        wanted = f"one for each of the {len(tables)} files or sheets"
-        raise InputError(f"--length: give {wanted}, not {len(lengths)}")
-    for index, table in enumerate(tables):
+    rest_lengths = list(rest_lengths) * (len(tables) if len(rest_lengths) == 1 else 1)
+    for option, given in (("--rest-length", rest_lengths), ("--length", lengths)):
+        if given and len(given) != len(tables):
+            raise InputError(
+                f"{option}: give one for each of the {len(tables)} files or sheets, not {len(given)}"
+            )
+    for index, (table, rest_length) in enumerate(zip(tables, rest_lengths, strict=True)):
         length = table.columns.get("length")
         if length is None and "contraction" in table.columns:
             length = rest_length * (1 - table["contraction"])
@@ -40,6 +51,7 @@ def read_bench(data: Data, rest_length: float, lengths: Sequence[float], heading
             raise table.error(f"it {fix} --length")
         length = np.full(len(table), lengths[index]) if length is None else length
         derived = {"length": length, "contraction": 1 - length / rest_length}
+        derived |= {"rest_length": np.full(len(table), rest_length), "slip": np.zeros(len(table))}
         table = replace(table, columns=table.columns | derived)
         for name, low, high, problem in (
             ("contraction", -0.4, 0.6, f"the length is far from the {rest_length:g} m at rest"),
@@ -56,7 +68,8 @@ def check_signs(bench: Table) -> None:
     low, high = np.quantile(bench["force"], [0.1, 0.98])
     if high <= max(-low, 0):
         raise InputError("the forces are mostly negative or zero, but a pull must be positive")
-    ranks = scipy.stats.rankdata([bench["force"], bench["pressure"], bench["contraction"].round(3)], axis=1).T
+    columns = [bench["force"], bench["pressure"], bench["contraction"].round(3), bench["rest_length"]]
+    ranks = scipy.stats.rankdata(columns, axis=1).T
     ranks -= ranks.mean(axis=0)
     if np.linalg.lstsq(ranks[:, 1:], ranks[:, 0])[0][1] > 0.05:
         raise InputError(
@@ -71,7 +84,7 @@ def check_enough(bench: Table, taut: Mask) -> None:
         raise InputError(f"only {taut.sum()} samples are taut, and a fit needs {MIN_SAMPLES}")
     if bench["pressure"][taut].max() < 1e3:
         raise InputError("the pressure stays under 1 kPa while the muscle pulls; check its unit")
-    if np.ptp(bench["contraction"][taut]) < 0.005:
+    if np.ptp(bench["contraction"][taut]) < _LEAST_STROKE:
         raise InputError(
             "the muscle pulls at only one length, which says nothing of its stiffness; add another"
         )
@@ -88,13 +101,24 @@ def tare_problems(bench: Table) -> list[Problem]:
     return [Problem("load_cell_offset", sentence)] if is_off else []
 
 
+def with_slips(bench: Table) -> Table:
+    """Set `slip`: -1 where the braid shortens or fills, 1 where it lengthens or vents, and 0 where nothing changes.
+
+    In a file that varies both the length and the pressure, the one that turns back more often is being swept.
+    """
+    starts, slips = np.flatnonzero(bench.places["source"][1:] != bench.places["source"][:-1]) + 1, []
+    for rows in np.split(np.c_[bench["contraction"], bench["pressure"]], starts):
+        trends = _trends(rows[:, 0], _LEAST_STROKE), _trends(rows[:, 1], 0.1 * np.abs(rows[:, 1]).max())
+        slips.append(-max(trends, key=lambda trend: np.count_nonzero(np.diff(trend, prepend=0))))
+    return replace(bench, columns=bench.columns | {"slip": np.concatenate(slips)})
+
+
 def hysteresis(bench: Table, taut: Mask, errors: Array) -> float | None:
-    """Return the mean gap between venting and filling, over the cells of pressure and length that both visit."""
+    """Return the mean gap between the two ways of slipping, over the cells of pressure and length that both visit."""
     levels = np.round(12 * bench["pressure"] / bench["pressure"].max())
-    cells = levels + 100 * np.round(100 * bench["contraction"])
-    starts = np.flatnonzero(bench.places["source"][1:] != bench.places["source"][:-1]) + 1
-    trends = np.concatenate([_trends(part) for part in np.split(bench["pressure"], starts)])
-    filling, venting = taut & (trends > 0), taut & (trends < 0)
+    muscles = np.unique(bench["rest_length"], return_inverse=True)[1]
+    cells = levels + 100 * np.round(100 * bench["contraction"]) + 1e5 * muscles
+    filling, venting = taut & (bench["slip"] < 0), taut & (bench["slip"] > 0)
     gaps = [
         errors[venting & (cells == cell)].mean() - errors[filling & (cells == cell)].mean()
         for cell in np.intersect1d(cells[filling], cells[venting])
@@ -102,13 +126,13 @@ def hysteresis(bench: Table, taut: Mask, errors: Array) -> float | None:
     return float(np.mean(gaps)) if gaps else None
 
 
-def _trends(pressures: Array) -> Array:
-    """Return 1 for a sample on the way up to a peak, -1 on the way down, and 0 in a file that holds its pressure."""
-    trends, reversal = np.zeros(len(pressures)), _REVERSAL * np.ptp(pressures)
-    if np.ptp(pressures) <= 0.1 * np.abs(pressures).max():
+def _trends(samples: Array, least: float) -> Array:
+    """Return 1 for a sample on the way up to a peak and -1 on the way down, or zeros if they span at most `least`."""
+    trends, reversal = np.zeros(len(samples)), _REVERSAL * np.ptp(samples)
+    if np.ptp(samples) <= least:
         return trends
-    values, start, extreme = pressures.tolist(), 0, 0
-    trend = np.sign(pressures[(np.abs(pressures - pressures[0]) > reversal).argmax()] - pressures[0])
+    values, start, extreme = samples.tolist(), 0, 0
+    trend = np.sign(samples[(np.abs(samples - samples[0]) > reversal).argmax()] - samples[0])
     for index, value in enumerate(values):
         if trend * (value - values[extreme]) > 0:
             extreme = index

@@ -2,11 +2,14 @@
 
 With the contraction e = 1 - length / rest_length, and c = pi D^2 / (4 sin^2 theta):
 
-    Schulte   F = c P (3 cos^2 theta (1 - e)^2 - 1) + offset - linear e + quadratic e^2
+    Schulte   F = c P (3 cos^2 theta (1 - k e)^2 - 1) + offset - linear e + quadratic (e^2 - max(e - knee, 0)^2)
     spring    F = c P (3 cos^2 theta - 1) (1 - e / e_max(P))          (Ishikawa et al., eqs. 1 and 2)
 
-Both are polynomials in e whose coefficients depend on P, so only those coefficients know the law. A new
-law needs a branch in `_polynomial`, an entry in `LAWS`, and its settings.
+The ends of a muscle of rest length L divide its force by 1 + end_force_length / L, and multiply e by
+1 + end_stroke_length / L. Friction in the braid makes it pull as if at another pressure, which is `felt_pressure`.
+
+On each side of the knee both laws are quadratics in e whose coefficients depend on P, so only those coefficients know
+the law. A new law needs a branch in `_polynomial`, an entry in `LAWS`, and its settings.
 A muscle only pulls: from the first zero of its force onwards, it is slack.
 """
 
@@ -18,7 +21,7 @@ import numpy as np
 
 from bathypod.base.compiled import allocating_kernel, inlined, kernel
 from bathypod.base.records import Array, Array3, zeros
-from bathypod.base.vectors import ZERO, Vector, add, scale
+from bathypod.base.vectors import ZERO, Vector, add, clamp, scale
 from bathypod.settings.muscles import MAX_TABLE_ROWS, MuscleType
 
 
@@ -46,12 +49,20 @@ class Muscle(TypedDict):
     linear_in_pressure: bool
     corner_count: int
     corners: Annotated[Array, MAX_TABLE_ROWS]
-    rest_length: float
+    rest_length: float  # Only `cut` sets it, with the next three.
+    force_share: float  # What its ends leave of its force.
+    strain_gain: float  # Its law's strain over its own.
+    knee: float  # Its own contraction at `elastic_knee`.
+    end_force_length: float
+    end_stroke_length: float
+    hysteresis: float
     max_stretch: float
     max_pressure: float
     strength: float  # Scales its force: 0.9 is a muscle 10 % weaker than its law.
     braid_area: float  # pi D^2 / (4 sin^2 theta), of Schulte's law.
     braid_cosine_squared: float
+    braid_factor: float
+    elastic_knee: float
     elastic: Array3  # The tube's force, by powers of the strain.
     max_contractions: Annotated[Array, MAX_TABLE_ROWS]  # The spring law's, at each corner.
     channel: int
@@ -59,11 +70,15 @@ class Muscle(TypedDict):
     end_segment: int
 
 
+_AS_GIVEN = [key for key in Muscle.__annotations__ if key in MuscleType.model_fields and key != "law"]
+
+
 def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
     """Make a muscle of this type, not yet routed."""
     muscle = zeros(Muscle)[0]
-    muscle["rest_length"], muscle["strength"] = rest_length, kind.strength
-    muscle["max_stretch"], muscle["max_pressure"] = kind.max_stretch, kind.max_pressure
+    for key in _AS_GIVEN:
+        muscle[key] = getattr(kind, key)
+    cut(muscle, rest_length)
     muscle["braid_area"] = math.pi / 4 * (kind.diameter / math.sin(kind.braid_angle)) ** 2
     muscle["braid_cosine_squared"] = math.cos(kind.braid_angle) ** 2
     muscle["elastic"][:] = kind.force_offset, kind.elastic_linear, kind.elastic_quadratic
@@ -75,28 +90,47 @@ def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
 
 
 _ROUNDING = 1e-9
+PRESLIDING = 0.01
+"""The strain over which a braid's friction builds up from nothing to all of it. It is our choice."""
+
+
+@kernel
+def cut(muscle: Muscle, rest_length: float) -> None:
+    """Give it this rest length, and with that what it loses to its ends."""
+    muscle["rest_length"] = rest_length
+    muscle["force_share"] = 1 / (1 + muscle["end_force_length"] / rest_length)
+    muscle["strain_gain"] = 1 + muscle["end_stroke_length"] / rest_length
+    muscle["knee"] = muscle["elastic_knee"] / muscle["strain_gain"]
+
+
+@inlined
+def felt_pressure(muscle: Muscle, pressure: float, slip: float) -> float:
+    """Return the pressure to give its law. `slip` is -1 while its braid shortens, and 1 while it lengthens."""
+    return pressure * (1 + muscle["hysteresis"] * slip)
 
 
 @inlined
 def tension(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
     """Return the force in N, and the stiffness dF/dlength in N/m."""
-    return _if_taut(muscle, _polynomial(muscle, pressure)[0], length, pressure)
+    return _if_taut(muscle, 0, length, pressure)
 
 
 @inlined
 def tension_slopes(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
     """Return the derivatives of force and stiffness by pressure; at a corner, those for a rising pressure."""
-    return _if_taut(muscle, _polynomial(muscle, pressure)[1], length, pressure)
+    return _if_taut(muscle, 1, length, pressure)
 
 
 @kernel
 def stored_energy(muscle: Muscle, length: float, pressure: float) -> float:
     """Return the work of pulling it from its free length to this one at constant pressure, in J."""
-    a, b, c = _polynomial(muscle, pressure)[0]
     free = free_contraction(muscle, pressure)
-    now = min(contraction(muscle, length), free)
-    mean_force = a + b * (free + now) / 2 + c * (free * free + free * now + now * now) / 3
-    return mean_force * (free - now) * muscle["rest_length"]
+    now, work = min(contraction(muscle, length), free), 0.0
+    knee = clamp(muscle["knee"], now, free)
+    for low, high in ((now, knee), (knee, free)):
+        a, b, c = _polynomial(muscle, pressure, (low + high) / 2)[0]
+        work += (a + b * (high + low) / 2 + c * (high * high + high * low + low * low) / 3) * (high - low)
+    return work * muscle["rest_length"]
 
 
 @kernel
@@ -109,7 +143,8 @@ def contraction(muscle: Muscle, length: float) -> float:
 def free_contraction(muscle: Muscle, pressure: float) -> float:
     """Return the contraction at which it goes slack."""
     # At no pressure every coefficient may vanish, and the root is their limit.
-    a, b, c = _polynomial(muscle, max(pressure, _ROUNDING))[0]
+    piece = math.inf if is_taut(muscle, muscle["knee"], pressure) else 0.0
+    a, b, c = _polynomial(muscle, max(pressure, _ROUNDING), piece)[0]
     return 2 * a / (math.sqrt(max(b * b - 4 * a * c, 0.0)) - b)
 
 
@@ -123,22 +158,21 @@ def is_overstretched(muscle: Muscle, length: float) -> bool:
 def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
     """Return the volume inside the braid, in m^3: the air that it holds, and the water that it displaces.
 
-    A slack muscle sags, and keeps the shape that it has with no load.
+    It grows by the work that Schulte's pressure term does. A slack muscle sags, and keeps its shape of no load.
     """
     now = contraction(muscle, length)
-    own_length = 1 - (
-        now if is_taut(muscle, now, pressure) else min(now, max(free_contraction(muscle, pressure), 0.0))
-    )
-    section = muscle["braid_area"] * max(1 - muscle["braid_cosine_squared"] * own_length**2, 0.0)
-    return section * own_length * muscle["rest_length"]
+    if not is_taut(muscle, now, pressure):
+        now = min(now, max(free_contraction(muscle, pressure), 0.0))
+    cosines, bent = muscle["braid_cosine_squared"], muscle["braid_factor"] * muscle["strain_gain"] * now
+    section = 1 - cosines + now * (cosines * (3 - 3 * bent + bent * bent) - 1)
+    return muscle["braid_area"] * max(section, 0.0) * muscle["rest_length"]
 
 
 @kernel
 def volume_slope(muscle: Muscle, length: float) -> float:
     """Return the derivative of a taut muscle's volume by its length."""
-    return muscle["braid_area"] * (
-        1 - 3 * muscle["braid_cosine_squared"] * (length / muscle["rest_length"]) ** 2
-    )
+    bent = muscle["braid_factor"] * muscle["strain_gain"] * contraction(muscle, length)
+    return muscle["braid_area"] * (1 - 3 * muscle["braid_cosine_squared"] * (1 - bent) ** 2)
 
 
 @kernel
@@ -157,14 +191,26 @@ def tensions(muscle: Muscle, lengths: Array, pressures: Array) -> Array:
     return out
 
 
+@allocating_kernel
+def forces(muscle: Muscle, rest_lengths: Array, lengths: Array, pressures: Array, slips: Array) -> Array:
+    """Return the force at many samples, for each of which it cuts the muscle anew."""
+    out = np.empty(len(lengths))
+    for sample in range(len(lengths)):
+        cut(muscle, rest_lengths[sample])
+        pressure = felt_pressure(muscle, pressures[sample], slips[sample])
+        out[sample] = tension(muscle, lengths[sample], pressure)[0]
+    return out
+
+
 @kernel
 def stiffest(muscle: Muscle, length: float) -> float:
-    """Return the most stiffness that it has at any pressure up to its rating, if it is taut."""
+    """Return the most stiffness that it has at any pressure up to its rating, if it is taut and its braid sticks."""
     length, rating = max(length, muscle["rest_length"]), muscle["max_pressure"]
     most = tension(muscle, length, rating)[1]
     for corner in muscle["corners"][: muscle["corner_count"]]:
         most = max(most, tension(muscle, length, min(corner, rating))[1])
-    return most
+    friction = tension_slopes(muscle, length, rating)[0] * muscle["hysteresis"] * rating
+    return most + friction / (PRESLIDING * muscle["rest_length"])
 
 
 def goes_slack(muscle: Muscle) -> bool:
@@ -175,8 +221,12 @@ def goes_slack(muscle: Muscle) -> bool:
 @kernel
 def least_force(muscle: Muscle, pressure: float) -> float:
     """Return its least force at any length. That is zero for a sound law, whose force dies away as it shortens."""
-    a, b, c = _polynomial(muscle, pressure)[0]
-    lowest = min(-b / (2 * c), 1.0) if c > 0 else 1.0
+    for piece in (0.0, math.inf):
+        a, b, c = _polynomial(muscle, pressure, piece)[0]
+        lowest = min(-b / (2 * c), 1.0) if c > 0 else 1.0
+        if lowest <= muscle["knee"]:
+            break
+    lowest = max(lowest, min(piece, muscle["knee"]))
     return max(a + (b + c * lowest) * lowest, 0.0)
 
 
@@ -184,35 +234,39 @@ def least_force(muscle: Muscle, pressure: float) -> float:
 def is_taut(muscle: Muscle, contracted: float, pressure: float) -> bool:
     """Say whether it pulls at this contraction."""
     # At no pressure every coefficient may vanish, and their limit decides.
-    a, b, c = _polynomial(muscle, max(pressure, _ROUNDING))[0]
+    a, b, c = _polynomial(muscle, max(pressure, _ROUNDING), contracted)[0]
     nudged = contracted + _ROUNDING
     return not (a + (b + c * nudged) * nudged <= 0 or b + 2 * c * contracted >= 0)
 
 
 @inlined
-def _if_taut(muscle: Muscle, polynomial: Vector, length: float, pressure: float) -> tuple[float, float]:
-    """Return a polynomial's value and its derivative by length, or zeros if the muscle is slack."""
+def _if_taut(muscle: Muscle, order: int, length: float, pressure: float) -> tuple[float, float]:
+    """Return the force's derivative of this order by pressure, and that one's by length, or zeros if it is slack."""
     now = contraction(muscle, length)
     if not is_taut(muscle, now, pressure):
         return 0.0, 0.0
-    a, b, c = polynomial
+    a, b, c = _polynomial(muscle, pressure, now)[order]
     return a + (b + c * now) * now, -(b + 2 * c * now) / muscle["rest_length"]
 
 
 @inlined
-def _polynomial(muscle: Muscle, pressure: float) -> tuple[Vector, Vector]:
-    """Return the force's coefficients by rising powers of the contraction, and their derivatives by pressure."""
-    pressure = max(pressure, 0.0)
-    area, braid = muscle["strength"] * muscle["braid_area"], 3 * muscle["braid_cosine_squared"]
+def _polynomial(muscle: Muscle, pressure: float, contracted: float) -> tuple[Vector, Vector]:
+    """Return the force's coefficients near a contraction, by its rising powers, and their derivatives by pressure."""
+    pressure, gain = max(pressure, 0.0), muscle["strain_gain"]
+    strength = muscle["strength"] * muscle["force_share"]
+    area, braid = strength * muscle["braid_area"], 3 * muscle["braid_cosine_squared"]
     blocked = area * (braid - 1)
     if muscle["law"] == _SPRING:
         most, rise = _max_contraction(muscle, pressure)
-        per_pascal = (blocked, -blocked / most, 0.0)
-        tube, drift = ZERO, (0.0, pressure * blocked * rise / most**2, 0.0)
+        per_pascal = (blocked, -gain * blocked / most, 0.0)
+        tube, drift = ZERO, (0.0, gain * pressure * blocked * rise / most**2, 0.0)
     else:
-        per_pascal = (blocked, -2 * area * braid, area * braid)
-        elastic = muscle["elastic"]
-        tube, drift = scale(muscle["strength"], (elastic[0], -elastic[1], elastic[2])), ZERO
+        bend, elastic, knee = gain * muscle["braid_factor"], muscle["elastic"], muscle["knee"]
+        per_pascal = (blocked, -2 * area * braid * bend, area * braid * bend * bend)
+        tube = (elastic[0], -gain * elastic[1], gain * gain * elastic[2])
+        if contracted > knee:
+            tube = (tube[0] - tube[2] * knee * knee, tube[1] + 2 * tube[2] * knee, 0.0)
+        tube, drift = scale(strength, tube), ZERO
     return add(scale(pressure, per_pascal), tube), add(per_pascal, drift)
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from bathypod.base.errors import InputError, suggest
 from bathypod.base.records import Array, Indices, Records, from_rows
-from bathypod.muscle.laws import Muscle, enclosed_volume, goes_slack, muscle_record
+from bathypod.muscle.laws import Muscle, cut, enclosed_volume, goes_slack, muscle_record
 from bathypod.robot.kinematics import Frame, body_frames
 from bathypod.robot.names import locate
 from bathypod.robot.planar import pair_muscles
 from bathypod.robot.routing import Routes, build_routes, crossed_joints, muscle_length, path_points
 from bathypod.robot.skeleton import Skeleton
+from bathypod.settings.catalogue import catalogue
 from bathypod.settings.model import Settings
 from bathypod.settings.muscles import MAX_MUSCLES, MuscleSettings, MuscleType
 
@@ -120,9 +121,10 @@ def _tube_mass(kind: MuscleType, is_in_link_mass: bool) -> float:
 
 def _check_types(settings: Settings) -> None:
     for name, kind in settings.muscle_types.items():
-        if kind.elastic_quadratic and not goes_slack(muscle_record(kind, 1.0)):
-            problem = "is so large that the force never falls to zero as the muscle shortens; lower it"
-            raise settings.error(f"muscle_types.{name}.elastic_quadratic", problem)
+        if (kind.elastic_quadratic or kind.braid_factor < 1) and not goes_slack(muscle_record(kind, 1.0)):
+            key, fix = ("elastic_quadratic", "lower") if kind.elastic_quadratic else ("braid_factor", "raise")
+            problem = f"with it the force never falls to zero as the muscle shortens; {fix} it"
+            raise settings.error(f"muscle_types.{name}.{key}", problem)
 
 
 def muscle_entries(settings: Settings) -> Entries:
@@ -139,7 +141,7 @@ def muscle_entries(settings: Settings) -> Entries:
             raise settings.error(f"{key}.name", f"there is already a muscle '{muscle.name}'")
         names.add(muscle.name)
         if muscle.type not in settings.muscle_types:
-            hint = suggest(muscle.type, settings.muscle_types)
+            hint = suggest(muscle.type, settings.muscle_types | catalogue())
             raise settings.error(f"{key}.type", f"muscle_types has no '{muscle.type}'; {hint}")
         rating = settings.muscle_types[muscle.type].max_pressure
         if muscle.pressure > rating * (1 + 1e-12):
@@ -163,9 +165,9 @@ def _set_rest_lengths(
             raise settings.error(key, f"two successive points of {muscle.name} coincide; move one")
         length = muscle_length(record, routes, posed)
         if muscle.precontraction is not None:
-            record["rest_length"] = length / (1 - muscle.precontraction)
+            cut(record, length / (1 - muscle.precontraction))
         else:
-            record["rest_length"] = muscle.rest_length or muscle_length(record, routes, at_zero)
+            cut(record, muscle.rest_length or muscle_length(record, routes, at_zero))
         if not 0.25 < record["rest_length"] / length < 4:
             problem = (
                 f"{record['rest_length'] * 1e3:.4g} mm cannot be mounted on a path of {length * 1e3:.4g} mm"
@@ -226,7 +228,7 @@ def obstructions(skeleton: Skeleton, muscles: Musculature, angles: Array) -> lis
     The model allows that, and no real muscle can do it. A shape that holds an anchor or an eyelet is taken to be hollow
     there, as a drawn hull around a frame is.
     """
-    frames, cut = body_frames(skeleton.bodies, angles), dict[str, dict[str, None]]()
+    frames, crossed = body_frames(skeleton.bodies, angles), dict[str, dict[str, None]]()
     spans = [
         (name, np.linspace(start, end, _SAMPLES))
         for name, record in zip(muscles.names, muscles.records, strict=True)
@@ -241,8 +243,8 @@ def obstructions(skeleton: Skeleton, muscles: Musculature, angles: Array) -> lis
         inside = shape.contains(points).reshape(-1, _SAMPLES)
         is_cut = inside.any(axis=1) & ~inside[:, :2].any(axis=1) & ~inside[:, -2:].any(axis=1)
         for span in near[is_cut]:
-            cut.setdefault(spans[span][0], {})[f"'{shape.link}'"] = None
+            crossed.setdefault(spans[span][0], {})[f"'{shape.link}'"] = None
     return [
         f"Muscle '{muscle}' cuts through {' and '.join(links)}; move its anchors, or add an eyelet."
-        for muscle, links in cut.items()
+        for muscle, links in crossed.items()
     ]

@@ -15,7 +15,7 @@ class JointDesign(Section):
     """Bounds on the pair of muscles that moves a joint. Each that is left out is as for all joints."""
 
     muscles: Names = ()
-    """The types to choose from: those of `muscle_types`, or of the catalogue, from `d2` to `d40`."""
+    """The types to choose from: those of `muscle_types`, or of the catalogue, such as `festo-10` and `d5`."""
     bracket: Size | None = None
     """How far an anchor may stand from its link. By default, 15 % of the leg's length."""
     moment_arm: tuple[Annotated[Length, Field(ge=0)], Size] | None = None

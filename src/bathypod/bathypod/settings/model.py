@@ -13,6 +13,7 @@ from bathypod.base.quantities import GRAVITY, Acceleration, Angle, Torque
 from bathypod.base.records import Array
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
+from bathypod.settings.catalogue import with_catalogue_types
 from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
 from bathypod.settings.control import ControllerSettings, MonitorSettings, SafetySettings
 from bathypod.settings.design import DesignSettings
@@ -95,7 +96,7 @@ class Settings(Section):
     chain: PlanarChain | None = None
     """A planar chain, in place of a URDF."""
     muscle_types: dict[str, MuscleType] = Field(default_factory=dict)
-    """The force law of each kind of muscle."""
+    """The force law of each kind of muscle. Under the name of a type in the catalogue, single keys change that type."""
     pairs: tuple[PairSettings, ...] = ()
     """Antagonistic muscles on a planar `chain`."""
     muscles: tuple[MuscleSettings, ...] = ()
@@ -133,6 +134,7 @@ class Settings(Section):
     _document: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     _bench_defaults = model_validator(mode="before")(with_bench_defaults)
+    _catalogue_types = model_validator(mode="before")(with_catalogue_types)
 
     @model_validator(mode="before")
     @classmethod

@@ -32,7 +32,7 @@ Point = tuple[Coordinate, Coordinate, Coordinate]
 GaugePressure = Annotated[ActuatorPressure, Field(ge=0, le=1e8)]
 Contraction = Annotated[Number, Field(ge=1e-4, lt=1)]
 
-_ELASTIC_KEYS = ("force_offset", "elastic_linear", "elastic_quadratic")
+_SCHULTE_KEYS = ("force_offset", "elastic_linear", "elastic_quadratic", "elastic_knee", "braid_factor")
 
 
 class MuscleType(Section):
@@ -56,6 +56,17 @@ class MuscleType(Section):
     """Schulte's law: the tube's force per unit of strain."""
     elastic_quadratic: Force = Field(0.0, ge=0, le=1e9)
     """Schulte's law: the tube's force per unit of strain squared."""
+    elastic_knee: Number = Field(1.0, gt=0, le=1)
+    """Schulte's law: the contraction past which the tube's force goes on in a straight line."""
+    braid_factor: Number = Field(1.0, ge=0, le=2)
+    """Schulte's law: how fast the pressure's pull falls with the contraction, over how fast an ideal braid's does."""
+    end_force_length: Length = Field(0.0, ge=0, le=10)
+    """The rest length at which the ends take half of the force. A longer muscle loses less."""
+    end_stroke_length: Length = Field(0.0, ge=0, le=10)
+    """The rest length at which the ends take half of the stroke."""
+    hysteresis: Number = Field(0.0, ge=0, le=0.3)
+    """The braid's friction. The muscle pulls as if its pressure were lower by this share while it shortens or fills,
+    and higher while it lengthens or vents. Only the simulator counts it."""
     strength: Number = Field(1.0, gt=0, le=10)
     """A factor on the law's force. `bathypod identify` measures it."""
     mass_per_length: Annotated[float, in_unit("kg/m")] | None = Field(None, ge=0, le=100)
@@ -88,8 +99,8 @@ class MuscleType(Section):
     def conflicts(self) -> Conflicts:
         if self.law == "spring" and not self.max_contraction:
             yield "max_contraction", "is missing; the spring law needs it"
-        for key in _ELASTIC_KEYS if self.law == "spring" else ("max_contraction",):
-            if getattr(self, key):
+        for key in _SCHULTE_KEYS if self.law == "spring" else ("max_contraction",):
+            if getattr(self, key) != MuscleType.model_fields[key].default:
                 yield key, f"the law '{self.law}' has no use for it; remove it, or change the law"
         if any(low >= high for (low, _), (high, _) in pairwise(self.max_contraction)):
             yield "max_contraction", "its pressures must rise from row to row"
@@ -101,7 +112,7 @@ class Mounting(Section):
     name: Name
     """The name of the muscle or the pair."""
     type: Name
-    """The name of one of `muscle_types`."""
+    """The name of one of `muscle_types`, or of a type in the catalogue, such as `festo-10`."""
     group: Names = ()
     """One group's name, or a list. Options such as `--pressure` take the name of a muscle, pair, group or channel."""
     channel: Name | None = None

@@ -9,15 +9,16 @@ import numpy as np
 from bathypod.base.compiled import inlined
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import ATMOSPHERE
-from bathypod.base.records import Array, Indices, Records, zeros
+from bathypod.base.records import Array, Indices, Records, from_rows, zeros
 from bathypod.base.vectors import fill
-from bathypod.muscle.laws import Muscle, air_stiffness, stiffest, tension
+from bathypod.muscle.laws import Muscle, air_stiffness, felt_pressure, stiffest, tension
 from bathypod.robot.chains import PointLoad, Spring, chain_of
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, mass_matrix
 from bathypod.robot.kinematics import Body, Frame, body_frames
 from bathypod.robot.musculature import muscle_ends
 from bathypod.robot.routing import Routes, add_moment_arms
+from bathypod.sim.hysteresis import Braid, move_braid
 from bathypod.sim.valves import Air, build_air, move_air
 from bathypod.stability.model import UP, add_load_gradient, chain_model, measure, spring_torque
 
@@ -34,6 +35,7 @@ class MuscleSystem(NamedTuple):
     loads: Records[PointLoad]
     columns: Indices
     air: Air
+    braids: Records[Braid]
     lengths: Array
     floats: Indices
     """The hulls that bear each muscle's two ends, if it is in water."""
@@ -62,6 +64,7 @@ def build_muscle_system(robot: Robot) -> MuscleSystem:
         loads,
         np.arange(count),
         build_air(robot),
+        from_rows(Braid, [(0.0, np.nan, 0.0)] * len(muscles)),
         np.zeros(len(muscles)),
         floats[: len(muscles) if robot.settings.water.density else 0],
         robot.muscles.volumes.copy(),
@@ -88,10 +91,11 @@ def apply_muscles(
         move_air(system.air, system.muscles, lengths, ambient, dt)
     fill(torques, 0.0)
     for index, muscle in enumerate(system.muscles):
-        force, arms = (
-            tension(muscle, lengths[index], system.air.pressures[muscle["channel"]])[0],
-            system.arms[index],
-        )
+        pressure, arms = system.air.pressures[muscle["channel"]], system.arms[index]
+        if muscle["hysteresis"]:
+            move_braid(system.braids[index], muscle, lengths[index], pressure)
+            pressure = felt_pressure(muscle, pressure, system.braids[index]["slip"])
+        force = tension(muscle, lengths[index], pressure)[0]
         first, last = routes.segments[muscle["first_segment"]], routes.segments[muscle["end_segment"] - 1]
         for crossing in range(first["first_crossing"], last["end_crossing"]):
             joint = routes.crossings[crossing]["joint"]

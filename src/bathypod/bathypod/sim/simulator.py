@@ -247,6 +247,7 @@ class Simulator:
 
     def _moved(self) -> None:
         self.scene.muscles.air.channels["held"], self.scene.flows["until"] = np.nan, 0.0
+        self.scene.muscles.braids[["slip", "length"]] = 0.0, np.nan
         start_afresh(self.scene.history[0], self.scene.dofs)
         run_once(self._observing)
 

@@ -1,23 +1,45 @@
 """Bench measurements of a muscle, a valve and a bellows actuator, against what was fitted to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from bathypod.base.records import Array, Mask
-from bathypod.muscle.laws import Muscle, tensions
+from bathypod.muscle.laws import Muscle, muscle_record, tensions
+from bathypod.settings.muscles import MuscleType
 
 _MAX_CURVES = 8
 _MAX_POINTS = 8000
 
 
-def muscle_figure(muscle: Muscle, lengths: Array, pressures: Array, forces: Array, taut: Mask) -> Figure:
+def muscle_figure(kind: MuscleType, rows: Mapping[str, Array], fitted: Array, taut: Mask) -> Figure:
+    """Draw a muscle's bench data against its type, with a pair of plots for each rest length."""
+    rests = np.unique(rows["rest_length"])
+    figure = Figure(figsize=(10, 1 + 3 * len(rests)), layout="constrained")
+    plots = figure.subplots(len(rests), 2, width_ratios=(3, 2), squeeze=False)
+    for rest, (curves, parity) in zip(rests, plots, strict=True):
+        own = rows["rest_length"] == rest
+        columns = (each[own] for each in (rows["length"], rows["pressure"], rows["force"], fitted, taut))
+        _draw_muscle(curves, parity, muscle_record(kind, rest), *columns)
+        curves.set_title(f"{1e3 * rest:.4g} mm at rest")
+    return figure
+
+
+def _draw_muscle(
+    curves: Axes,
+    parity: Axes,
+    muscle: Muscle,
+    lengths: Array,
+    pressures: Array,
+    forces: Array,
+    fitted: Array,
+    taut: Mask,
+) -> None:
     """Draw force against pressure for each length held, or against contraction if the length was swept."""
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    curves, parity = figure.subplots(1, 2, width_ratios=(3, 2))
     shown = np.arange(len(forces)) % (1 + len(forces) // _MAX_POINTS) == 0
     percent = 100 * (1 - lengths[shown] / muscle["rest_length"])
     kilopascals, taut, size = pressures[shown] / 1e3, taut[shown], 4 if shown.sum() > 500 else 16
@@ -36,13 +58,11 @@ def muscle_figure(muscle: Muscle, lengths: Array, pressures: Array, forces: Arra
         curves.plot(sweep, force, color="C3", linewidth=1, label=None if number else "fit")
     curves.set(xlabel=labels[0], ylabel="force (N)")
     curves.legend()
-    figure.colorbar(dots, ax=curves, label=labels[1])
+    curves.figure.colorbar(dots, ax=curves, label=labels[1])
 
-    predicted = tensions(muscle, lengths[shown], pressures[shown])[0]
-    parity.scatter(predicted[taut], forces[shown][taut], **colours)
+    parity.scatter(fitted[shown][taut], forces[shown][taut], **colours)
     parity.axline((0, 0), slope=1, color="C3", linewidth=1)
     parity.set(xlabel="fitted force (N)", ylabel="measured force (N)", aspect="equal")
-    return figure
 
 
 def valve_figure(steps: Sequence[tuple[str, Array, Array, Array]]) -> Figure:
