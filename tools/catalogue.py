@@ -135,7 +135,7 @@ def measured(folder: Path, size: int) -> dict:
     for muscle in fitted:
         score(folder, kind, muscle, "fitted")
     error = max(score(folder, kind, muscle, "unseen") for muscle in unseen)
-    rests, lengths, pressures, _ = np.hstack([taut_rows(folder, muscle) for muscle in fitted])
+    rests, lengths, *_ = np.hstack([taut_rows(folder, muscle) for muscle in fitted])
     ranges = {
         "rest_lengths": [float(end(rests)) for end in (np.min, np.max)],
         "contractions": [round(float(end(1 - lengths / rests)), 3) for end in (np.min, np.max)],

@@ -114,16 +114,18 @@ def with_slips(bench: Table) -> Table:
 
 
 def hysteresis(bench: Table, taut: Mask, errors: Array) -> float | None:
-    """Return the mean gap between the two ways of slipping, over the cells of pressure and length that both visit."""
+    """Return the mean gap between the two ways of slipping, over the cells of pressure and length that both visit.
+
+    A cell counts by its rows of the rarer way. One that is only passed through shows the sensors' lag, not friction.
+    """
     levels = np.round(12 * bench["pressure"] / bench["pressure"].max())
     muscles = np.unique(bench["rest_length"], return_inverse=True)[1]
     cells = levels + 100 * np.round(100 * bench["contraction"]) + 1e5 * muscles
     filling, venting = taut & (bench["slip"] < 0), taut & (bench["slip"] > 0)
-    gaps = [
-        errors[venting & (cells == cell)].mean() - errors[filling & (cells == cell)].mean()
-        for cell in np.intersect1d(cells[filling], cells[venting])
-    ]
-    return float(np.mean(gaps)) if gaps else None
+    shared = np.intersect1d(cells[filling], cells[venting])
+    pairs = [(errors[venting & (cells == cell)], errors[filling & (cells == cell)]) for cell in shared]
+    gaps, weights = [high.mean() - low.mean() for high, low in pairs], [min(map(len, pair)) for pair in pairs]
+    return float(np.average(gaps, weights=weights)) if pairs else None
 
 
 def _trends(samples: Array, least: float) -> Array:
