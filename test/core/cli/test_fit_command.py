@@ -47,7 +47,8 @@ def test_it_recovers_the_muscle_that_made_the_data(bathypod, bench):
 
 def test_hysteresis_is_the_gap_between_venting_and_filling(bathypod, bench):
     answer = bathypod(*bench(loop=10), "--json").json
-    assert (answer["hysteresis"], answer["rms_error"]) == pytest.approx((10, 5), rel=0.03)
+    assert answer["hysteresis"] == pytest.approx(10, rel=0.03)
+    assert answer["rms_error"] < 2.5  # Half of what a law with no loop must miss by.
 
 
 def test_the_spring_law_recovers_its_contraction(bathypod, bench):

@@ -1,6 +1,7 @@
 """The bundled bench data, saved and spoilt as users' files are, gives the fit of the clean file or the cause."""
 
 import csv
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,8 @@ def test_columns_in_memory_give_the_clean_fit_in_si_or_in_the_units_of_their_nam
         ({"data": "absent.csv"}, "absent.csv"),
         ({"rest_length": np.nan}, "rest-length"),
         ({"rest_length": None}, "rest-length"),
+        ({"rest_length": [0.15, 0.2]}, "rest-length: give one for each of the 1 files"),
+        ({"diameter": 0.003, "braid_angle": 0.4}, "not both"),
         ({"law": "shulte"}, "did you mean 'schulte'"),
         ({"braid_angle": 20}, "braid-angle"),
     ],
@@ -148,8 +151,31 @@ def test_a_poor_fit_gives_no_type(fit, data, cause):
 def test_an_angle_that_the_search_stops_at_is_a_problem(fit):
     """A force that falls with length by the same amount at every pressure is no braid's."""
     forces = np.maximum(0.08 * ROWS[:, PRESSURE] - (150 - ROWS[:, LENGTH]), 0)
-    outcome = fit(np.c_[ROWS[:, :FORCE], forces])
+    outcome = fit(np.c_[ROWS[:, :FORCE], forces][np.isin(ROWS[:, LENGTH], np.unique(ROWS[:, LENGTH])[-3:])])
     assert outcome.out.startswith("# PROBLEM: The braid's angle is on the limit")
+
+
+def festo_like(rest, contraction, pressure):
+    strain, cosines = contraction * (1 + 0.012 / rest), np.cos(np.radians(22)) ** 2
+    pull = np.pi / 4 * 0.01**2 / (1 - cosines) * (3 * cosines * (1 - 0.2 * strain) ** 2 - 1)
+    tube = -25 - 6000 * strain + 30_000 * (strain**2 - np.maximum(strain - 0.06, 0) ** 2)
+    return np.maximum(pull * pressure + tube, 0) / (1 + 0.05 / rest)
+
+
+@pytest.mark.parametrize("sweeps_length", [False, True])
+def test_muscles_of_several_lengths_give_their_ends_their_knee_and_their_friction(sweeps_length):
+    there_and_back, tables, rests = np.r_[np.linspace(0, 1, 16), np.linspace(1, 0, 16)[1:]], [], []
+    friction = 1 + 0.03 * np.repeat([-1, 1], [16, 15])
+    for rest, held in product((0.08, 0.18, 0.4), np.linspace(0, 1, 6)):
+        contraction, pressure = np.broadcast_arrays(*(held, there_and_back)[:: -1 if sweeps_length else 1])
+        force = festo_like(rest, 0.14 * contraction, 6e5 * pressure * friction)
+        tables.append({"force": force, "pressure": 6e5 * pressure, "contraction": 0.14 * contraction})
+        rests.append(rest)
+    found = fit_muscle(tables, rests, diameter=0.01)
+    wanted = {"end_force_length": 0.05, "end_stroke_length": 0.012, "elastic_knee": 0.06, "braid_factor": 0.2}
+    wanted |= {"hysteresis": 0.03, "braid_angle": np.radians(22), "diameter": 0.01}
+    assert found.muscle_type.model_dump(include=wanted) == pytest.approx(wanted, rel=0.02)
+    assert (found.problems, len(found.figure().axes)) == ([], 9)
 
 
 def test_a_load_cell_that_was_not_zeroed_is_a_problem(fit):

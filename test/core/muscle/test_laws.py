@@ -14,6 +14,11 @@ SPRING = muscle_record(MuscleType(**BRAID, max_contraction=[[2e5, 0.1], [4e5, 0.
 IDEAL = muscle_record(MuscleType(**BRAID, law="schulte"), 0.2)
 RUBBER = {"force_offset": -20, "elastic_linear": 3000, "elastic_quadratic": 6000}
 ELASTIC = muscle_record(MuscleType(**BRAID, law="schulte", **RUBBER), 0.2)
+ENDS = {"end_force_length": 0.05, "end_stroke_length": 0.02}
+KNEED = muscle_record(
+    MuscleType(**BRAID, law="schulte", **RUBBER, **ENDS, elastic_knee=0.05, braid_factor=0.3), 0.2
+)
+SHORT_SPRING = muscle_record(MuscleType(**BRAID, **ENDS, max_contraction=[[2e5, 0.1], [4e5, 0.2]]), 0.2)
 
 
 def schulte(pressure, contraction):
@@ -34,16 +39,44 @@ def test_schultes_law_adds_the_tubes_terms():
     assert laws.tension(ELASTIC, 0.19, 5e5)[0] == pytest.approx(schulte(5e5, 0.05) - 20 - 150 + 15)
 
 
-@pytest.mark.parametrize("muscle", [SPRING, IDEAL, ELASTIC])
+def test_the_ends_take_force_and_stroke_and_past_the_knee_the_tube_is_linear():
+    strain = 0.08 * 1.1
+    tube = -20 - 3000 * strain + 6000 * (0.05**2 + 2 * 0.05 * (strain - 0.05))
+    assert laws.tension(KNEED, 0.184, 6e5)[0] == pytest.approx((schulte(6e5, 0.3 * strain) + tube) / 1.25)
+    assert laws.tension(SHORT_SPRING, 0.2, 6e5)[0] == pytest.approx(schulte(6e5, 0) / 1.25)
+    assert laws.free_contraction(SHORT_SPRING, 6e5) == pytest.approx(0.2 / 1.1)
+
+
+@pytest.mark.parametrize("pressure", [1e5, 6e5], ids=["before the knee", "past it"])
+def test_the_force_ends_at_the_free_contraction(pressure):
+    free = 0.2 * (1 - laws.free_contraction(KNEED, pressure))
+    assert (
+        laws.tension(KNEED, free - 1e-6, pressure)[0]
+        == 0
+        < laws.tension(KNEED, free + 1e-6, pressure)[0]
+        < 0.1
+    )
+
+
+def test_the_volume_of_a_slow_braid_does_the_work_of_its_pressure_term():
+    muscle = muscle_record(MuscleType(**BRAID, law="schulte", elastic_linear=1000, braid_factor=0.3), 0.2)
+    slope = (laws.enclosed_volume(muscle, 0.1801, 6e5) - laws.enclosed_volume(muscle, 0.1799, 6e5)) / 2e-4
+    assert [slope, laws.volume_slope(muscle, 0.18)] == pytest.approx([-schulte(1, 0.03)] * 2)
+
+
+@pytest.mark.parametrize("muscle", [SPRING, IDEAL, ELASTIC, KNEED])
 @pytest.mark.parametrize(("length", "pressure"), [(0.12, 6e5), (0.01, 1e5), (0.2, 0.0), (0.19, -1e4)])
 def test_a_muscle_never_pushes_nor_pulls_again_when_very_short(muscle, length, pressure):
     assert laws.tension(muscle, length, pressure) == (0, 0)
     assert laws.stored_energy(muscle, length, pressure) == 0
 
 
-@given(st.sampled_from([SPRING, IDEAL, ELASTIC]), st.floats(0.15, 0.22), st.floats(1e3, 6e5))
+@given(
+    st.sampled_from([SPRING, IDEAL, ELASTIC, KNEED, SHORT_SPRING]), st.floats(0.15, 0.22), st.floats(1e3, 6e5)
+)
 def test_derivatives_match_finite_differences(muscle, length, pressure):
     assume(abs(laws.contraction(muscle, length) - laws.free_contraction(muscle, pressure)) > 1e-3)
+    assume(abs(laws.contraction(muscle, length) - muscle["knee"]) > 1e-4)
     assume(min(abs(pressure - 2e5), abs(pressure - 4e5)) > 2)
     (force, stiffness), step = laws.tension(muscle, length, pressure), 1e-6
     energies = [laws.stored_energy(muscle, length + sign * step, pressure) for sign in (1, -1)]

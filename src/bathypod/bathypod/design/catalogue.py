@@ -1,7 +1,9 @@
 """Common sizes of valve and hose, and the muscles that a design chooses from."""
 
 import math
+from collections.abc import Iterator, Sequence
 
+from bathypod.design.parts import MusclePart
 from bathypod.settings.catalogue import catalogue
 from bathypod.settings.model import Settings
 
@@ -22,6 +24,23 @@ def usual_muscles() -> list[str]:
 def is_generic(name: str, settings: Settings) -> bool:
     """Say whether a type is one of the catalogue's that were never measured. The user's own are trusted."""
     return name not in settings.muscle_types and "error" not in catalogue()[name]
+
+
+def catalogue_notes(muscles: Sequence[MusclePart], settings: Settings) -> Iterator[str]:
+    """Say how far the figures of a design can be trusted, for each type that it took from the catalogue."""
+    names = [name for name in catalogue() if name not in settings.muscle_types]
+    cuts = {
+        name: own for name in names if (own := [each.cut_length for each in muscles if each.type == name])
+    }
+    for name in (name for name in cuts if not is_generic(name, settings)):
+        (least, most), error = catalogue()[name]["rest_lengths"], catalogue()[name]["error"]
+        outside = sum(not least <= cut <= most for cut in cuts[name])
+        span = f"from {1e3 * least:.0f} to {1e3 * most:.0f} mm" + (
+            f"; {outside} are cut outside that" if outside else ""
+        )
+        yield f"{name} is within about {error:.0%} of the peak force of muscles that were measured {span}."
+    if generic := [name for name in cuts if is_generic(name, settings)]:
+        yield f"These types were never measured, so fit your own before you build: {', '.join(generic)}."
 
 
 def hose_bore(diameter: float) -> float:

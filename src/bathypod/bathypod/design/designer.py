@@ -18,9 +18,10 @@ from bathypod.base.files import scratch_folder
 from bathypod.base.records import Array
 from bathypod.base.results import Progress, log
 from bathypod.control.gait.generator import GaitGenerator
-from bathypod.design.catalogue import hose_bore, nominal_flow, usual_muscles
+from bathypod.design.catalogue import catalogue_notes, hose_bore, nominal_flow, usual_muscles
 from bathypod.design.layout import LegPlan, Placed, described, lay_out, mirror_twins, point_entry
 from bathypod.design.needs import Needs, find_needs
+from bathypod.design.parts import muscle_parts
 from bathypod.design.placement import SHORTFALLS
 from bathypod.design.result import DesignResult, review
 from bathypod.design.tuning import Tuning
@@ -106,6 +107,7 @@ def design_muscles(
         found = find_design(given, speed, kept, runner)
         file = RobotFile(given.settings, found.changes)
         notes = (*found.notes, *_replaced(file, kept if imported else dotted_keys(given.settings.document)))
+        notes += tuple(catalogue_notes(muscle_parts(file.robot), given.settings))
         heading = f"Written by `bathypod design`, for {found.speed:.3g} m/s. It was tried only in simulation."
         header = "".join(map(comment, [heading, *(imported.notes if imported else ()), *notes]))
         save = partial(_save, replace(file, header=header), imported)
