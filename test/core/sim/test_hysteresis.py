@@ -39,8 +39,8 @@ def test_a_swinging_link_loses_the_energy_that_its_muscles_friction_takes():
         "type": "m",
         "joints": [1, 1],
         "offset": 0.02,
-        "e0": 0.04,
-        "e1": 0.04,
+        "e0": 0.025,
+        "e1": 0.025,
         "pressure": 3e5,
     }
     chain = {"links": [0.1, 0.1], "link_mass": 1.0, "joint_damping": 0.0}
@@ -57,4 +57,4 @@ def test_a_swinging_link_loses_the_energy_that_its_muscles_friction_takes():
 
     assert swing(0.0) == pytest.approx(0.2, rel=0.05)
     # What is left is the swing within which the braids stick.
-    assert swing(0.05) == pytest.approx(PRESLIDING * 0.08 / 0.02, rel=0.2)
+    assert swing(0.05) == pytest.approx(PRESLIDING * 0.05 / 0.02, rel=0.2)
