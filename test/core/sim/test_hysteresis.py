@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bathypod import Simulator, load_robot
+from bathypod import Simulator, analyse_stability, load_robot
 from bathypod.base.records import zeros
 from bathypod.muscle.laws import PRESLIDING, muscle_record
 from bathypod.settings.muscles import MuscleType
@@ -31,6 +31,13 @@ def test_a_cycle_of_length_loses_the_area_of_a_maxwell_slip_loop(squeeze):
     found = slips(lengths, 3e5 + squeeze * (lengths - 0.19))[400:]
     lost = (found[1:] + found[:-1]) / 2 @ np.diff(lengths[400:])
     assert lost == pytest.approx(4 * (0.006 - PRESLIDING * 0.2), rel=1e-3)
+
+
+@pytest.mark.parametrize(("share", "outcome"), [(0.001, "buckles"), (0.1, "stays")])
+def test_enough_friction_holds_a_chain_that_is_still_called_unstable(share, outcome):
+    overrides = {"muscle_types.thin.hysteresis": share}
+    found = analyse_stability("chain", {"tri": 4e5}, simulate=True, overrides=overrides)
+    assert (found.stable, found.simulation.outcome) == (False, outcome)
 
 
 def test_a_swinging_link_loses_the_energy_that_its_muscles_friction_takes():

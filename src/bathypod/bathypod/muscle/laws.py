@@ -209,8 +209,14 @@ def stiffest(muscle: Muscle, length: float) -> float:
     most = tension(muscle, length, rating)[1]
     for corner in muscle["corners"][: muscle["corner_count"]]:
         most = max(most, tension(muscle, length, min(corner, rating))[1])
-    friction = tension_slopes(muscle, length, rating)[0] * muscle["hysteresis"] * rating
-    return most + friction / (PRESLIDING * muscle["rest_length"])
+    return most + sticking_stiffness(muscle, length, rating)
+
+
+@kernel
+def sticking_stiffness(muscle: Muscle, length: float, pressure: float) -> float:
+    """Return the N/m that its braid's friction adds to a motion that is too small to make it slide."""
+    friction = tension_slopes(muscle, length, pressure)[0] * muscle["hysteresis"] * pressure
+    return friction / (PRESLIDING * muscle["rest_length"])
 
 
 def goes_slack(muscle: Muscle) -> bool:
