@@ -43,7 +43,7 @@ def check_choice(name: str, value: Any, known: Iterable[str]) -> None:
         raise InputError(f"{name} {value}: {suggest(str(value), words)}")
 
 
-def parse_list(given: Quantities, unit: str, option: str, count: int | None = None) -> list[float]:
+def parse_list(given: Quantities | float, unit: str, option: str, count: int | None = None) -> list[float]:
     """Return finite numbers in SI units, of which there must be `count` if that is given."""
     parts = given.split(",") if isinstance(given, str) else _listed(given)
     if count is not None and len(parts) != count:

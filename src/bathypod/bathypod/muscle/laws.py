@@ -77,7 +77,7 @@ def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
     """Make a muscle of this type, not yet routed."""
     muscle = zeros(Muscle)[0]
     for key in _AS_GIVEN:
-        muscle[key] = getattr(kind, key)
+        muscle[key] = getattr(kind, key)  # type: ignore[literal-required]
     cut(muscle, rest_length)
     muscle["braid_area"] = math.pi / 4 * (kind.diameter / math.sin(kind.braid_angle)) ** 2
     muscle["braid_cosine_squared"] = math.cos(kind.braid_angle) ** 2
