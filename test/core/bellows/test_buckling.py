@@ -66,13 +66,16 @@ def least_curvature(actuator, state):
 
     slopes = (work_and_constraints(steps) - work_and_constraints(-steps)) / 2
     spring_loads = stiffness.reshape(state.strains.shape) * state.strains
-    spring_loads[..., 0] -= (state.load[:3] * actuator.area)[:, None]
+    spring_loads[..., 0] -= (state.pressures * actuator.area)[:, None]
     multipliers = np.linalg.lstsq(slopes[:, 1:], steps @ spring_loads.ravel() - slopes[:, 0])[0]
     free = null_space(slopes[:, 1:].T).T @ steps
     sums, differences = free[:, None] + free, free[:, None] - free
     work = [work_and_constraints(changes) @ [1, *multipliers] for changes in (sums, -sums, differences)]
     geometric = (work[0] + work[1] - 2 * work[2].reshape(len(free), -1).T.ravel()).reshape(len(free), -1) / 4
     geometric = (geometric + geometric.T) / 2
+    if actuator.by_volume:  # The liquid is a spring on each bellows' whole stretch.
+        swept = free.reshape(len(free), *state.strains.shape)[..., 0].sum(axis=2) * actuator.area
+        geometric -= swept / actuator.capacitance @ swept.T
     return np.linalg.eigvalsh(free * stiffness @ free.T - geometric)[0] / (1e-6 * stiffness.min())
 
 
@@ -89,12 +92,23 @@ def test_stability_ends_where_the_dense_hessian_turns_singular(actuator, pressur
     assert -1e-4 < least_curvature(coarse, nearer.state) < 0.05 * least_curvature(coarse, near.state)
 
 
-def test_a_bellows_buckling_between_held_ends_is_found(actuator):
+@pytest.mark.parametrize("by_volume", [False, True])
+def test_a_bellows_buckling_between_held_ends_is_found(actuator, by_volume):
     """Two stiff bellows hold the plate steady, while the soft one between them bows."""
     lopsided = replace(actuator, sections=5, bending_stiffness=actuator.bending_stiffness * [1, 300, 300])
-    state = empty_state(5)
+    lopsided, state = replace(lopsided, by_volume=by_volume), empty_state(5)
     state.load[:] = [0, 0, 0, 0, 0, -0.3, 0, 0, 0, 0, 0, 0]
     outcome, _, sensitivity = newton.settle(lopsided.springs, lopsided.rest, state, TOLERANCE)
     assert np.linalg.eigvalsh(sensitivity[:6, :6])[0] > 0
     assert least_curvature(lopsided, state) < 0
     assert outcome == newton.UNSTABLE
+
+
+def test_held_liquid_steadies_a_bowed_bellows_that_pressure_would_not(actuator):
+    stiffnesses = {
+        "axial_stiffness": actuator.axial_stiffness * [0.0087, 1, 1],
+        "bending_stiffness": actuator.bending_stiffness * [1, 300, 300],
+    }
+    pressed = replace(actuator, sections=5, **stiffnesses)
+    shape = solve(replace(pressed, by_volume=True), [2.4e-9, 6e-10, 6e-10], [0, -0.066, -0.096])
+    assert least_curvature(pressed, shape.state) < 0 < least_curvature(shape.actuator, shape.state)

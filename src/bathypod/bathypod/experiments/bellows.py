@@ -145,9 +145,7 @@ def solve_bellows(
     actuator = (Stack if section.stack else Actuator).from_settings(section, by_volume or volumes is not None)
     load = parse_list(tip_force, "N", "--tip-force", 3), parse_list(tip_moment, "N*m", "--tip-moment", 3)
     if sum(each is not None for each in (pressures, volumes, aim)) > 1:
-        raise InputError(
-            "--aim finds the pressures or the volumes; give either it or --pressures or --volumes"
-        )
+        raise InputError("give either --pressures, --volumes or --aim, which finds them")
     if by_volume and aim is None and volumes is None:
         raise InputError("--by-volume goes with --aim; for the pose at given volumes, use --volumes")
     if extension is not None and aim is None:

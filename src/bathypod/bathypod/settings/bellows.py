@@ -220,6 +220,11 @@ class StageSettings(Section):
         if self.convolution and self.convolutions:
             for key, problem in self.convolution.misfits(self.rest_length / self.convolutions):
                 yield f"convolution.{key}", problem
+            if self.convolution.outer_diameter > math.sqrt(3) * self.offset:
+                yield (
+                    "convolution.outer_diameter",
+                    "would make the bellows overlap at this offset; is its unit missing?",
+                )
         for key in ("axial_stiffening", "bending_stiffening"):
             changes = [getattr(self, key) * end for end in (self.min_pressure, self.max_pressure)]
             if min(changes) < LEAST_STIFFNESS - 1 or max(changes) > 1000:
@@ -263,7 +268,9 @@ class BellowsSettings(StageSettings):
             return given
 
         def filled(own: dict[str, Any]) -> dict[str, Any]:
-            inherited = set(StageSettings.model_fields).difference(*(_DISPLACES.get(key, ()) for key in own))
+            inherited = set(StageSettings.model_fields).difference(
+                *(_DISPLACES.get(key, ()) for key in own if own[key])
+            )
             return {key: value for key, value in given.items() if key in inherited} | own
 
         return given | {
