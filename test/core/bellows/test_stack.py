@@ -111,6 +111,11 @@ def test_the_command_draws_a_stack(bathypod, tmp_path):
         (lambda: solve_bellows("bellows", [0] * 3, overrides=TWO), "expected 6 values"),
         (lambda: solve_bellows("bellows", [1.2e6, 0, 0] * 2, overrides=TWO), "in a2 is beyond"),
         (lambda: solve_bellows("bellows", workspace=True, overrides=TWO), "--workspace is for one"),
+        (lambda: load_settings("bellows", [*TWO, "bellows.pitch="]), "overrides: bellows.pitch: is missing"),
+        (
+            lambda: load_settings("bellows", [*TWO, "bellows.ofset=1"]),
+            "overrides: bellows.ofset: .* 'offset'",
+        ),
         (lambda: load_robot("bellows", TWO), "bellows.stack: a stack works only"),
         (
             lambda: BellowsEstimator(load_settings("bellows", TWO).bellows),

@@ -266,6 +266,7 @@ class BellowsSettings(StageSettings):
     def _stack_inherits(cls, given: Any) -> Any:
         if not (isinstance(given, dict) and isinstance(given.get("stack"), list)):
             return given
+        cls.model_validate(given | {"stack": ()})  # Or else the stack would be blamed for what it inherits.
 
         def filled(own: dict[str, Any]) -> dict[str, Any]:
             inherited = set(StageSettings.model_fields).difference(
