@@ -178,6 +178,11 @@ def test_muscles_of_several_lengths_give_their_ends_their_knee_and_their_frictio
     assert (found.problems, len(found.figure().axes)) == ([], 9)
 
 
+def test_absolute_pressures_are_a_problem_and_a_log_that_starts_at_one_bar_is_not(fit):
+    assert "absolute_pressure" in fit(ROWS + np.array([0, 101.325, 0]), "--json").json["problem_codes"]
+    assert fit(ROWS[ROWS[:, PRESSURE] > 90], "--json").json["problem_codes"] == []
+
+
 def test_a_load_cell_that_was_not_zeroed_is_a_problem(fit):
     answer = fit(ROWS + np.array([0, 0, 2.1]), "--json").json
     assert "reads 2.1" in answer["problems"][answer["problem_codes"].index("load_cell_offset")]

@@ -18,6 +18,7 @@ from bathypod.fitting.muscle_bench import (
     SLACK_SHARE,
     check_enough,
     check_signs,
+    gauge_problems,
     hysteresis,
     read_bench,
     tare_problems,
@@ -131,8 +132,9 @@ def fit_muscle(
         hysteresis(bench, taut, bench["force"] - midway),
         None if muscle_type.max_contraction else False,
     )
+    doubts = _doubts(family, unknowns, max(rms_error / peak, _LEAST_NOISE))
     return MuscleFit(
-        problems=_doubts(family, unknowns, max(rms_error / peak, _LEAST_NOISE)) + tare_problems(bench),
+        problems=gauge_problems(bench) + doubts + tare_problems(bench),
         rms_error=rms_error,
         left_out=bench.left_out,
         yaml=yaml.safe_dump(

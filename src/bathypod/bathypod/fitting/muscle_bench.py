@@ -8,6 +8,7 @@ import scipy  # Its parts load on first use.
 
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
+from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Mask
 from bathypod.fitting.table import Column, Data, Table, are_few, joined, read_tables
 
@@ -99,6 +100,16 @@ def tare_problems(bench: Table) -> list[Problem]:
     sentence = f"The load cell reads {zero:.3g} N on the slack muscle, so every force may be off by as much."
     is_off = abs(zero) > 1.5 * SLACK_SHARE * bench["force"].max()
     return [Problem("load_cell_offset", sentence)] if is_off else []
+
+
+def gauge_problems(bench: Table) -> list[Problem]:
+    """Find pressures that seem absolute: the least is one atmosphere, where even an unshortened muscle is slack."""
+    vented = (np.abs(bench["pressure"] - ATMOSPHERE) < 7e3) & (np.abs(bench["contraction"]) < _LEAST_STROKE)
+    if not vented.any() or bench["pressure"].min() < ATMOSPHERE - 7e3:
+        return []
+    sentence = "The muscle seems vented at one atmosphere. If the pressures are absolute, take that off."
+    is_slack = np.median(bench["force"][vented]) < SLACK_SHARE * bench["force"].max()
+    return [Problem("absolute_pressure", sentence)] if is_slack else []
 
 
 def with_slips(bench: Table) -> Table:
