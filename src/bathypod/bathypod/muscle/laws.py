@@ -21,7 +21,7 @@ import numpy as np
 
 from bathypod.base.compiled import allocating_kernel, inlined, kernel
 from bathypod.base.records import Array, Array3, zeros
-from bathypod.base.vectors import ZERO, Vector, add, clamp, scale
+from bathypod.base.vectors import Vector, add, add_scaled, clamp, scale, store, vector
 from bathypod.settings.muscles import MAX_TABLE_ROWS, MuscleType
 
 
@@ -49,8 +49,10 @@ class Muscle(TypedDict):
     linear_in_pressure: bool
     corner_count: int
     corners: Annotated[Array, MAX_TABLE_ROWS]
-    rest_length: float  # Only `cut` sets it, with the next three.
-    force_share: float  # What its ends leave of its force.
+    rest_length: float  # Only `cut` sets it, with the next five.
+    per_pascal: Array3  # With the next two: its force at full strength, by powers of its contraction.
+    tube: Array3
+    tube_past_knee: Array3
     strain_gain: float  # Its law's strain over its own.
     knee: float  # Its own contraction at `elastic_knee`.
     end_force_length: float
@@ -78,7 +80,6 @@ def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
     muscle = zeros(Muscle)[0]
     for key in _AS_GIVEN:
         muscle[key] = getattr(kind, key)  # type: ignore[literal-required]
-    cut(muscle, rest_length)
     muscle["braid_area"] = math.pi / 4 * (kind.diameter / math.sin(kind.braid_angle)) ** 2
     muscle["braid_cosine_squared"] = math.cos(kind.braid_angle) ** 2
     muscle["elastic"][:] = kind.force_offset, kind.elastic_linear, kind.elastic_quadratic
@@ -86,6 +87,7 @@ def muscle_record(kind: MuscleType, rest_length: float) -> Muscle:
     muscle["law"], muscle["linear_in_pressure"], find_corners = LAWS[kind.law]
     muscle["corner_count"] = len(corners := find_corners(kind))
     muscle["corners"][: len(corners)] = corners
+    cut(muscle, rest_length)
     return muscle
 
 
@@ -97,10 +99,15 @@ PRESLIDING = 0.01
 @kernel
 def cut(muscle: Muscle, rest_length: float) -> None:
     """Give it this rest length, and with that what it loses to its ends."""
-    muscle["rest_length"] = rest_length
-    muscle["force_share"] = 1 / (1 + muscle["end_force_length"] / rest_length)
-    muscle["strain_gain"] = 1 + muscle["end_stroke_length"] / rest_length
-    muscle["knee"] = muscle["elastic_knee"] / muscle["strain_gain"]
+    share = 1 / (1 + muscle["end_force_length"] / rest_length)
+    gain = muscle["strain_gain"] = 1 + muscle["end_stroke_length"] / rest_length
+    knee = muscle["knee"] = muscle["elastic_knee"] / gain
+    area, braid = share * muscle["braid_area"], 3 * muscle["braid_cosine_squared"]
+    bend, elastic, muscle["rest_length"] = gain * muscle["braid_factor"], muscle["elastic"], rest_length
+    store(muscle["per_pascal"], scale(area, (braid - 1, -2 * braid * bend, braid * bend * bend)))
+    a, b, c = scale(share, (elastic[0], -gain * elastic[1], gain * gain * elastic[2]))
+    store(muscle["tube"], (a, b, c))
+    store(muscle["tube_past_knee"], (a - c * knee * knee, b + 2 * c * knee, 0.0))
 
 
 @inlined
@@ -258,22 +265,16 @@ def _if_taut(muscle: Muscle, order: int, length: float, pressure: float) -> tupl
 @inlined
 def _polynomial(muscle: Muscle, pressure: float, contracted: float) -> tuple[Vector, Vector]:
     """Return the force's coefficients near a contraction, by its rising powers, and their derivatives by pressure."""
-    pressure, gain = max(pressure, 0.0), muscle["strain_gain"]
-    strength = muscle["strength"] * muscle["force_share"]
-    area, braid = strength * muscle["braid_area"], 3 * muscle["braid_cosine_squared"]
-    blocked = area * (braid - 1)
+    pressure, strength = max(pressure, 0.0), muscle["strength"]
+    per_pascal = scale(strength, muscle["per_pascal"])
     if muscle["law"] == _SPRING:
         most, rise = _max_contraction(muscle, pressure)
-        per_pascal = (blocked, -gain * blocked / most, 0.0)
-        tube, drift = ZERO, (0.0, gain * pressure * blocked * rise / most**2, 0.0)
-    else:
-        bend, elastic, knee = gain * muscle["braid_factor"], muscle["elastic"], muscle["knee"]
-        per_pascal = (blocked, -2 * area * braid * bend, area * braid * bend * bend)
-        tube = (elastic[0], -gain * elastic[1], gain * gain * elastic[2])
-        if contracted > knee:
-            tube = (tube[0] - tube[2] * knee * knee, tube[1] + 2 * tube[2] * knee, 0.0)
-        tube, drift = scale(strength, tube), ZERO
-    return add(scale(pressure, per_pascal), tube), add(per_pascal, drift)
+        per_pascal = (per_pascal[0], -muscle["strain_gain"] * per_pascal[0] / most, 0.0)
+        return scale(pressure, per_pascal), add(
+            per_pascal, (0.0, -pressure * per_pascal[1] * rise / most, 0.0)
+        )
+    tube = vector(muscle["tube_past_knee"]) if contracted > muscle["knee"] else vector(muscle["tube"])
+    return add_scaled(scale(pressure, per_pascal), strength, tube), per_pascal
 
 
 @kernel
