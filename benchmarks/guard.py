@@ -1,10 +1,12 @@
-"""The guard in closed loop, on seeded random chains: `guard.py [COUNT [FIRST_SEED [MAX_STRETCH [HYSTERESIS]]]]`.
+"""The guard in closed loop, on seeded random chains: `guard.py [COUNT [FIRST_SEED [MAX_STRETCH [PART...]]]]`.
 
 Each runs as `bathypod bench` runs it, with default settings for the controller. Whether its target can be
 reached is found apart from the controller, by SLSQP on the simulated muscles' true strength. By default the muscles
-may stretch without limit, so that the chains go as far as their strength and their margin let them.
+may stretch without limit, so that the chains go as far as their strength and their margin let them. Each PART, of
+those in `PARTS`, is added to the same chains.
 """
 
+import math
 import re
 import sys
 from collections import Counter
@@ -17,8 +19,9 @@ from scipy.optimize import minimize
 
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.experiments.bench import OFF_TARGET, SWINGING, bench
-from bathypod.muscle.laws import is_overstretched
+from bathypod.muscle.laws import is_overstretched, tension
 from bathypod.robot.description import Robot, build_robot
+from bathypod.robot.musculature import muscle_entries
 from bathypod.settings.model import settings_from
 from bathypod.stability.statics import Statics
 
@@ -99,6 +102,42 @@ def random_chain(random: np.random.Generator) -> dict:
     } | ({"water": {}} if random.random() < 0.25 else {})
 
 
+def add_pins(random: np.random.Generator, document: dict) -> None:
+    """Plain bearings, from PTFE to dry steel, with a bore of up to a tenth of a link."""
+    diameter = document["chain"]["links"][0] * random.uniform(0.03, 0.1)
+    document["pins"] = {"diameter": diameter, "friction": random.uniform(0.05, 0.3)}
+
+
+def add_tendons(random: np.random.Generator, document: dict) -> None:
+    """Each short muscle goes round a pulley, and each long one's tendon through an eyelet that rubs."""
+    robot = build_robot(settings_from(document, Path("pairs.yaml")))
+    link, friction = document["chain"]["links"][0], random.uniform(0.05, 0.3)
+    stretch, document["muscles"] = random.uniform(0.005, 0.03), []
+    del document["pairs"]
+    for (_, muscle), record in zip(muscle_entries(robot.settings), robot.muscles.records, strict=True):
+        (start, end), length = (point.model_dump() for point in muscle.path), record["rest_length"]
+        if "short" in muscle.group:
+            wrap = "clockwise" if end["at"][1] > 0 else "counterclockwise"
+            pulley = {"diameter": 2 * abs(end["at"][1]), "axis": (0, 0, 1), "wrap": wrap}
+            via, cord = {"link": end["link"], "pulley": pulley}, 0.0
+            start["at"], end["at"] = (0.1 * link, 0.6 * end["at"][1], 0), (0.9 * link, 0.6 * end["at"][1], 0)
+        else:
+            via = {"link": f"link{int(end['link'][4:]) - 1}", "at": (0.7 * link, 1.3 * end["at"][1], 0)}
+            via, cord = via | {"friction": friction}, 1.2 * (0.3 * link + math.hypot(*end["at"]))
+        stiffness = tension(record, length, record["max_pressure"])[0] / (stretch * length)
+        given = muscle.model_dump(exclude_none=True) | {"pressure": f"{muscle.pressure} Pa"}
+        document["muscles"].append(
+            given | {"path": [start, via, end], "tendon": {"length": cord, "stiffness": stiffness}}
+        )
+
+
+def add_hysteresis(_: np.random.Generator, document: dict) -> None:
+    document["muscle_types"]["m"]["hysteresis"] = 0.02
+
+
+PARTS = {"hysteresis": add_hysteresis, "pins": add_pins, "tendons": add_tendons}
+
+
 def random_request(random: np.random.Generator, robot: Robot) -> tuple[list, np.ndarray | None]:
     """Manual pressures and a posture. With neither, the file's pressures are the request."""
     rating, kind = robot.muscles.max_pressures[0], random.integers(5)
@@ -142,18 +181,18 @@ def is_reachable(robot: Robot, manual: list, target: np.ndarray, floor: float) -
     return best(free) > 2 * floor and (not manual or best(fixed) > -np.inf)
 
 
-def setup(
-    seed: int, max_stretch: float = 1.0, hysteresis: float = 0.0
-) -> tuple[Robot, list, np.ndarray | None]:
+def setup(seed: int, max_stretch: float = 1.0, *parts: str) -> tuple[Robot, list, np.ndarray | None]:
     random = np.random.default_rng(seed)
     document = random_chain(random)
-    document["muscle_types"]["m"] |= {"max_stretch": max_stretch, "hysteresis": hysteresis}
+    document["muscle_types"]["m"]["max_stretch"] = max_stretch
+    for part in parts:
+        PARTS[part](np.random.default_rng([seed, *part.encode()]), document)
     robot = build_robot(settings_from(document, Path(f"seed{seed}.yaml")))
     return robot, *random_request(random, robot)
 
 
-def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0, hysteresis: float = 0.0) -> Trial:
-    robot, manual, posture = setup(seed, max_stretch, hysteresis)
+def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0, *parts: str) -> Trial:
+    robot, manual, posture = setup(seed, max_stretch, *parts)
     strays = [0.0]
 
     def watch(tick, simulator) -> None:
@@ -182,9 +221,9 @@ def trial(seed: int, duration: float = DURATION, max_stretch: float = 1.0, hyste
     )
 
 
-def main(count: int = 200, first: int = 0, max_stretch: float = 1.0, hysteresis: float = 0.0) -> None:
+def main(count: int = 200, first: int = 0, max_stretch: float = 1.0, *parts: str) -> None:
     trials = Parallel(-1)(
-        delayed(trial)(seed, DURATION, max_stretch, hysteresis) for seed in range(first, first + count)
+        delayed(trial)(seed, DURATION, max_stretch, *parts) for seed in range(first, first + count)
     )
     for reason, times in Counter(each.refusal for each in trials if each.refusal).items():
         print(f"{times} refused: {reason}")
@@ -203,4 +242,4 @@ def main(count: int = 200, first: int = 0, max_stretch: float = 1.0, hysteresis:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:3]), *map(float, sys.argv[3:]))
+    main(*map(int, sys.argv[1:3]), *map(float, sys.argv[3:4]), *sys.argv[4:])

@@ -61,7 +61,7 @@ def test_the_force_ends_at_the_free_contraction(pressure):
 def test_the_volume_of_a_slow_braid_does_the_work_of_its_pressure_term():
     muscle = muscle_record(MuscleType(**BRAID, law="schulte", elastic_linear=1000, braid_factor=0.3), 0.2)
     slope = (laws.enclosed_volume(muscle, 0.1801, 6e5) - laws.enclosed_volume(muscle, 0.1799, 6e5)) / 2e-4
-    assert [slope, laws.volume_slope(muscle, 0.18)] == pytest.approx([-schulte(1, 0.03)] * 2)
+    assert [slope, laws.volume_slope(muscle, 0.18, 5e5)] == pytest.approx([-schulte(1, 0.03)] * 2)
 
 
 @pytest.mark.parametrize("muscle", [SPRING, IDEAL, ELASTIC, KNEED])

@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
+from bathypod.stability.friction import friction_band
 from bathypod.stability.holding import holding_pressures
 from bathypod.stability.sweeps import pressure_limit, stability_map
-from bathypod.stability.tolerance import friction_band, worst_case
+from bathypod.stability.tolerance import worst_case
 
 ONE_JOINT = (
     "chain.links=[0.06, 0.06]",

@@ -12,6 +12,7 @@ from bathypod.design.parts import MusclePart
 from bathypod.design.review import JointReview
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
+from bathypod.views.routes import draw_route
 from bathypod.views.solids import hull_quads
 
 _MARGIN = 0.06
@@ -41,7 +42,10 @@ def layout_figure(robot: Robot, muscles: Sequence[MusclePart]) -> Figure:
             if up == 1 or path[:, 1, 1].mean() < middle[1] + 0.01 * size.max():
                 seen, colour = path[..., [0, up]], f"C{number % 10}"
                 axes.plot(*seen.T, color="k", linewidth=1.2)
-                axes.plot(*seen[:, 1].T, "o-", color=colour, linewidth=2.5, markersize=4, alpha=0.85)
+                plane = 1e3 * np.eye(3)[:, [0, up]]
+                draw_route(
+                    axes, robot.muscles.records[number], robot.muscles.routes, frames, plane, colour, 2.5
+                )
                 text = f"{muscle.name}\n{muscle.type}, {1e3 * muscle.cut_length:.0f} mm"
                 labels.append((seen[:2, 1].mean(axis=0), text, colour))
         ends = middle[0] + np.array([-0.55, 0.55]) * size.max()

@@ -24,7 +24,7 @@ from bathypod.importing.stance import depths_below
 from bathypod.muscle.laws import Muscle, muscle_record
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import Frame, body_frames, point_on
-from bathypod.robot.routing import build_routes
+from bathypod.robot.routing import Waypoint, build_routes
 from bathypod.settings.design import JointDesign
 from bathypod.settings.muscles import MuscleType
 from bathypod.sim.contact import contact_points
@@ -230,7 +230,7 @@ def _task(
         stacked(from_rows(Neighbour, list(_neighbours(robot, others, frames[pose]))) for pose in tight),
         from_rows(Muscle, [muscle_record(kind, 1.0) for kind in kinds]),
         from_rows(Size, sizes),
-        build_routes(skeleton, [[(body, np.zeros(3)) for body in _bodies(robot, span)]] * 2),
+        build_routes(skeleton, [[Waypoint(body, np.zeros(3)) for body in _bodies(robot, span)]] * 2),
         columns,
     )
 

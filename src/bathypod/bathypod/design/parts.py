@@ -15,13 +15,14 @@ from bathypod.robot.names import locate
 
 @dataclass(frozen=True)
 class Anchor:
-    """An end of a muscle, or an eyelet on its way."""
+    """An end of a muscle, or an eyelet or a pulley on its way."""
 
     link: str
     at: tuple[float, ...]
     """Its place in the link's frame."""
     bracket: float
     """How far it stands off the nearest of its body's shapes."""
+    pulley_diameter: float | None
     standing: Array = field(repr=False)
     """(2, 3): the bracket's foot and the anchor, in the root link's frame."""
 
@@ -34,10 +35,11 @@ class MusclePart:
     type: str
     diameter: float
     cut_length: float
-    """Its length between its anchors, vented and unloaded. Take off what your fittings add."""
+    """Its length without its tendon, vented and unloaded. Take off what your fittings add."""
     rating: float
     channel: str
     anchors: tuple[Anchor, ...]
+    tendon_length: float
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,17 @@ def muscle_parts(robot: Robot) -> list[MusclePart]:
             body, place = locate(settings, skeleton, key, point)
             foot = bracket_foot(shapes, body, place)
             standing = np.array([point_on(frames[body], each) for each in (foot, place)])
-            anchors.append(Anchor(point.link, point.at, float(np.linalg.norm(place - foot)), standing))
+            bracket, pulley = (
+                float(np.linalg.norm(place - foot)),
+                point.pulley.diameter if point.pulley else None,
+            )
+            anchors.append(Anchor(point.link, point.at, bracket, pulley, standing))
         kind = settings.muscle_types[muscle.type]
         sizes = kind.diameter, float(record["rest_length"]), kind.max_pressure
         channel = muscle.channel or muscle.name
-        parts.append(MusclePart(muscle.name, muscle.type, *sizes, channel, tuple(anchors)))
+        parts.append(
+            MusclePart(muscle.name, muscle.type, *sizes, channel, tuple(anchors), muscle.tendon.length)
+        )
     return parts
 
 

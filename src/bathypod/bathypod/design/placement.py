@@ -240,7 +240,7 @@ def _mount(task: PairTask, work: Work, own: Array, side: int) -> float:
         lacking = max(max(limits["least_arm"], diameter / 2) - arm, arm - limits["most_arm"])
         geometry[pose, 0], geometry[pose, 1], geometry[pose, 2] = length, arms[last], 0.0
         if task.poses[pose]["works"]:
-            add_length_hessian(muscle, task.routes, task.frames[pose], task.columns, bends)
+            add_length_hessian(muscle, task.routes, task.frames[pose], task.columns, bends, 0.0)
             geometry[pose, 2], shortest = bends[last, last], min(shortest, length)
         if sense and task.poses[pose]["works"]:
             # It must not soften the first joint while the last link keeps its way.

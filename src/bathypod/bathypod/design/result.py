@@ -73,12 +73,21 @@ class DesignResult:
             return [round(1e3 * length, 1) for length in lengths]
 
         lists = {
-            ("muscle", "type", "diameter (mm)", "cut length (mm)", "rating (bar)", "valve"): (
-                [m.name, m.type, *mm(m.diameter, m.cut_length), m.rating / 1e5, m.channel]
+            ("muscle", "type", "diameter (mm)", "cut length (mm)", "rating (bar)", "valve", "tendon (mm)"): (
+                [
+                    m.name,
+                    m.type,
+                    *mm(m.diameter, m.cut_length),
+                    m.rating / 1e5,
+                    m.channel,
+                    *mm(m.tendon_length),
+                ]
                 for m in self.muscles
             ),
-            ("muscle", "link", "x (mm)", "y (mm)", "z (mm)", "bracket (mm)"): (
-                [m.name, each.link, *mm(*each.at, each.bracket)] for m in self.muscles for each in m.anchors
+            ("muscle", "link", "x (mm)", "y (mm)", "z (mm)", "bracket (mm)", "pulley (mm)"): (
+                [m.name, each.link, *mm(*each.at, each.bracket, each.pulley_diameter or 0.0)]
+                for m in self.muscles
+                for each in m.anchors
             ),
             ("valve", "range (bar)", "nominal flow (L/min)", "hose (mm)", "hose bore (mm)"): (
                 [v.channel, v.rating / 1e5, round(6e4 * v.nominal_flow, 1), *mm(v.hose_length, v.hose_bore)]

@@ -18,10 +18,11 @@ from bathypod.robot.description import Robot, as_robot
 from bathypod.robot.kinematics import point_on
 from bathypod.settings.overrides import Overrides
 from bathypod.stability.assessment import Assessment, MuscleShare, Verdict, assess, margin_shares
+from bathypod.stability.friction import FrictionBand, friction_band, has_friction
 from bathypod.stability.holding import Holding, holding_pressures
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import PressureLimit, Range, StabilityMap, pressure_limit, stability_map
-from bathypod.stability.tolerance import FrictionBand, WorstCase, friction_band, worst_case
+from bathypod.stability.tolerance import WorstCase, worst_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +69,7 @@ class StabilityResult:
     passive_margin: float
     """The share of the margin that springs and loads give."""
     friction_band: FrictionBand | None
-    """None if the joints have no friction, or too little to hold this posture."""
+    """None if the chain has no friction, or too little to hold this posture."""
     worst_case: WorstCase | None = field(metadata=OPTIONAL)
     limits: list[PressureLimit] | None = field(metadata=OPTIONAL)
     holding: Holding | None = field(metadata=OPTIONAL)
@@ -112,7 +113,7 @@ class StabilityResult:
         if band := self.friction_band:
             lower, upper = _numbers(band.lower), _numbers(band.upper)
             yield "friction", f"holds it along the mode from ({lower}) to ({upper}) rad"
-        elif self.statics.friction.any():
+        elif has_friction(self.statics):
             yield "friction", "is less than the unbalanced torque, and does not hold this posture"
         if worst := self.worst_case:
             found = f"{worst.margin:.4g} N m/rad found, and none is below {worst.bound:.4g}"
@@ -216,7 +217,7 @@ def analyse_stability(
         torque=found.torque,
         muscles=muscles,
         passive_margin=passive_margin,
-        friction_band=friction_band(statics, given, found.mode.angles) if statics.friction.any() else None,
+        friction_band=friction_band(statics, given, found.mode.angles) if has_friction(statics) else None,
         worst_case=None if is_exact else worst_case(statics, given, spreads, force_tolerance),
         limits=[pressure_limit(statics, given, name, min_margin) for name in limited] or None,
         holding=holding_pressures(statics, given, hold, min_margin) if hold else None,

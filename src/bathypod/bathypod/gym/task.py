@@ -35,7 +35,18 @@ _FACTORS = {
     "water.waves.period": (0.9, 1.1),
 }
 """The ranges of the factors by which it multiplies these."""
-_UNTOLD = ("seabed.", "water.", "gravity", "tether.", "links.", "joint_friction", "sensors.", "sim.", "gait.")
+_UNTOLD = (
+    "seabed.",
+    "water.",
+    "gravity",
+    "tether.",
+    "links.",
+    "joint_friction",
+    "pins.",
+    "sensors.",
+    "sim.",
+    "gait.",
+)
 """The controllers and the gate are not told what is drawn for these, as those of a real robot would not be."""
 
 

@@ -11,6 +11,9 @@ The ends of a muscle of rest length L divide its force by 1 + end_force_length /
 On each side of the knee both laws are quadratics in e whose coefficients depend on P, so only those coefficients know
 the law. A new law needs a branch in `_polynomial`, an entry in `LAWS`, and its settings.
 A muscle only pulls: from the first zero of its force onwards, it is slack.
+
+A tendon of compliance C takes C F of the length that is given, and the braid has the rest. The two are springs in
+series, so the stiffness is K / (1 + C K).
 """
 
 import math
@@ -46,7 +49,7 @@ class Muscle(TypedDict):
     """One muscle as kernels take it: its law, its limits and its place in a robot."""
 
     law: int
-    linear_in_pressure: bool
+    linear_in_pressure: bool  # Of its braid alone.
     corner_count: int
     corners: Annotated[Array, MAX_TABLE_ROWS]
     rest_length: float  # Only `cut` sets it, with the next five.
@@ -70,6 +73,8 @@ class Muscle(TypedDict):
     channel: int
     first_segment: int  # With end_segment: its slice of a robot's routes.
     end_segment: int
+    tendon_length: float
+    tendon_compliance: float  # In m/N.
 
 
 _AS_GIVEN = [key for key in Muscle.__annotations__ if key in MuscleType.model_fields and key != "law"]
@@ -119,25 +124,69 @@ def felt_pressure(muscle: Muscle, pressure: float, slip: float) -> float:
 @inlined
 def tension(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
     """Return the force in N, and the stiffness dF/dlength in N/m."""
-    return _if_taut(muscle, 0, length, pressure)
+    if muscle["tendon_compliance"]:
+        return _in_series(muscle, length, pressure)
+    return braid_tension(muscle, 0, length, pressure)
 
 
 @inlined
 def tension_slopes(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
     """Return the derivatives of force and stiffness by pressure; at a corner, those for a rising pressure."""
-    return _if_taut(muscle, 1, length, pressure)
+    if muscle["tendon_compliance"]:
+        return _slopes_in_series(muscle, length, pressure)
+    return braid_tension(muscle, 1, length, pressure)
+
+
+@inlined
+def braid_length(muscle: Muscle, length: float, pressure: float) -> float:
+    """Return what is left of its length once its tendon has stretched."""
+    compliance = muscle["tendon_compliance"]
+    return length - compliance * _in_series(muscle, length, pressure)[0] if compliance else length
+
+
+@inlined
+def braid_share(muscle: Muscle, length: float, pressure: float) -> float:
+    """Return how much of a small stretch the braid takes, and not the tendon."""
+    compliance = muscle["tendon_compliance"]
+    return 1 - compliance * _in_series(muscle, length, pressure)[1] if compliance else 1.0
+
+
+@kernel
+def _in_series(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
+    """Return `tension` with an elastic tendon. On each side of the knee, F = F_braid(length - C F) is a quadratic."""
+    now, give = contraction(muscle, length), muscle["tendon_compliance"] / muscle["rest_length"]
+    if not is_taut(muscle, now, pressure):
+        return 0.0, 0.0
+    for piece in (now, math.inf):
+        a, b, c = _polynomial(muscle, pressure, piece)[0]
+        rigid, slope = a + (b + c * now) * now, 1 - give * (b + 2 * c * now)
+        root = math.sqrt(max(slope**2 - 4 * c * give**2 * rigid, 1e-300))  # This is 1 + C K.
+        force = 2 * rigid / (slope + root)
+        if now + give * force <= muscle["knee"]:
+            break
+    return force, -(b + 2 * c * (now + give * force)) / (muscle["rest_length"] * root)
+
+
+@kernel
+def _slopes_in_series(muscle: Muscle, length: float, pressure: float) -> tuple[float, float]:
+    compliance, (force, stiffness) = muscle["tendon_compliance"], _in_series(muscle, length, pressure)
+    share, length = 1 - compliance * stiffness, length - compliance * force
+    force_rate, stiffness_rate = braid_tension(muscle, 1, length, pressure)
+    bend = 2 * _polynomial(muscle, pressure, contraction(muscle, length))[0][2] / muscle["rest_length"] ** 2
+    return share * force_rate, share**2 * (stiffness_rate - bend * compliance * share * force_rate)
 
 
 @kernel
 def stored_energy(muscle: Muscle, length: float, pressure: float) -> float:
     """Return the work of pulling it from its free length to this one at constant pressure, in J."""
     free = free_contraction(muscle, pressure)
-    now, work = min(contraction(muscle, length), free), 0.0
+    stretch = length - braid_length(muscle, length, pressure)
+    now, work = min(contraction(muscle, length - stretch), free), 0.0
     knee = clamp(muscle["knee"], now, free)
     for low, high in ((now, knee), (knee, free)):
         a, b, c = _polynomial(muscle, pressure, (low + high) / 2)[0]
         work += (a + b * (high + low) / 2 + c * (high * high + high * low + low * low) / 3) * (high - low)
-    return work * muscle["rest_length"]
+    return work * muscle["rest_length"] + tension(muscle, length, pressure)[0] * stretch / 2
 
 
 @kernel
@@ -167,7 +216,7 @@ def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
 
     It grows by the work that Schulte's pressure term does. A slack muscle sags, and keeps its shape of no load.
     """
-    now = contraction(muscle, length)
+    now = contraction(muscle, braid_length(muscle, length, pressure))
     if not is_taut(muscle, now, pressure):
         now = min(now, max(free_contraction(muscle, pressure), 0.0))
     cosines, bent = muscle["braid_cosine_squared"], muscle["braid_factor"] * muscle["strain_gain"] * now
@@ -176,17 +225,25 @@ def enclosed_volume(muscle: Muscle, length: float, pressure: float) -> float:
 
 
 @kernel
-def volume_slope(muscle: Muscle, length: float) -> float:
+def volume_slope(muscle: Muscle, length: float, pressure: float) -> float:
     """Return the derivative of a taut muscle's volume by its length."""
-    bent = muscle["braid_factor"] * muscle["strain_gain"] * contraction(muscle, length)
-    return muscle["braid_area"] * (1 - 3 * muscle["braid_cosine_squared"] * (1 - bent) ** 2)
+    now, share = (
+        contraction(muscle, braid_length(muscle, length, pressure)),
+        braid_share(muscle, length, pressure),
+    )
+    bent = muscle["braid_factor"] * muscle["strain_gain"] * now
+    return share * muscle["braid_area"] * (1 - 3 * muscle["braid_cosine_squared"] * (1 - bent) ** 2)
 
 
 @kernel
 def air_stiffness(muscle: Muscle, length: float, pressure: float, ambient: float, volume: float) -> float:
     """Return the N/m that it gains while its valve is shut on this `volume`, since a stretch squeezes its air."""
-    per_pascal = tension_slopes(muscle, length, pressure)[0]
-    return per_pascal * (pressure + ambient) * -volume_slope(muscle, length) / volume
+    gain = (
+        tension_slopes(muscle, length, pressure)[0]
+        * (pressure + ambient)
+        * -volume_slope(muscle, length, pressure)
+    )
+    return gain / (volume + gain * muscle["tendon_compliance"] / braid_share(muscle, length, pressure))
 
 
 @allocating_kernel
@@ -253,8 +310,8 @@ def is_taut(muscle: Muscle, contracted: float, pressure: float) -> bool:
 
 
 @inlined
-def _if_taut(muscle: Muscle, order: int, length: float, pressure: float) -> tuple[float, float]:
-    """Return the force's derivative of this order by pressure, and that one's by length, or zeros if it is slack."""
+def braid_tension(muscle: Muscle, order: int, length: float, pressure: float) -> tuple[float, float]:
+    """Return the braid's force, or with `order` 1 its slope by pressure, and that one's slope by length."""
     now = contraction(muscle, length)
     if not is_taut(muscle, now, pressure):
         return 0.0, 0.0

@@ -13,6 +13,7 @@ import numpy as np
 from bathypod.base.errors import InputError
 from bathypod.base.records import Array, Records, concatenate
 from bathypod.robot.chains import Chain, Spring, build_chains, chain_of, joint_springs, weight_loads
+from bathypod.robot.friction import pin_arms
 from bathypod.robot.hulls import build_hulls, muscle_hulls
 from bathypod.robot.legs import Leg, leg_to
 from bathypod.robot.musculature import Musculature, mount_muscles, obstructions, with_muscle_mass
@@ -56,6 +57,8 @@ class Robot:
     springs: Records[Spring]
     """The spring in each joint, which most often has no stiffness."""
     chains: Mapping[str, Chain]
+    pins: Array
+    """The friction torque in each joint, for each newton on its pin."""
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -179,6 +182,7 @@ def _assemble(settings: Settings) -> Robot:
         muscles,
         joint_springs(settings, skeleton),
         build_chains(settings, skeleton, hulls, muscles),
+        pin_arms(settings, skeleton),
     )
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from bathypod.base.records import Array, Records, concatenate, zeros
 from bathypod.robot.kinematics import body_frames
-from bathypod.robot.musculature import Musculature, muscle_ends
+from bathypod.robot.musculature import Musculature
 from bathypod.robot.names import find_link
-from bathypod.robot.routing import path_points
+from bathypod.robot.routing import cut_line, path_points
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.model import Settings
 from bathypod.settings.world import UNITS, LinkSettings
@@ -84,10 +84,11 @@ def muscle_hulls(skeleton: Skeleton, muscles: Musculature, posture: Array, densi
 
     A ball touches nothing. Its drag and added mass are those of unsheltered cylinders that lie as at `posture`.
     """
-    frames, (ends, points) = body_frames(skeleton.bodies, posture), muscle_ends(muscles)
-    paths = [path_points(muscle, muscles.routes, frames) for muscle in muscles.records]
-    lengths = np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
-    directions = np.array([[path[1] - path[0], path[-1] - path[-2]] for path in paths])
+    frames, (ends, points) = body_frames(skeleton.bodies, posture), muscles.ends
+    paths = [cut_line(path_points(m, muscles.routes, frames), m["tendon_length"]) for m in muscles.records]
+    pieces = [np.diff(path, axis=0) for path in paths]
+    lengths = np.array([np.linalg.norm(each, axis=1).sum() for each in pieces])
+    directions = np.array([each[np.abs(each).max(axis=1) > 1e-9][[0, -1]] for each in pieces])
     directions /= np.linalg.norm(directions, axis=2, keepdims=True)
     volumes, hulls = muscles.volumes + muscles.solid_volumes, zeros(Hull, len(np.unique(ends)))
     areas = np.sqrt(4 / math.pi * volumes * lengths)

@@ -12,10 +12,10 @@ import numpy as np
 from bathypod.base.errors import InputError, suggest
 from bathypod.base.records import Array, Indices, Records, from_rows
 from bathypod.muscle.laws import Muscle, cut, enclosed_volume, goes_slack, muscle_record
-from bathypod.robot.kinematics import Frame, body_frames
-from bathypod.robot.names import locate
+from bathypod.robot.kinematics import Frame, body_frames, point_on
+from bathypod.robot.paths import rig_path, waypoints
 from bathypod.robot.planar import pair_muscles
-from bathypod.robot.routing import Routes, build_routes, crossed_joints, muscle_length, path_points
+from bathypod.robot.routing import Routes, build_routes, crossed_joints, cut_line, muscle_length, path_points
 from bathypod.robot.skeleton import Skeleton
 from bathypod.settings.catalogue import catalogue
 from bathypod.settings.model import Settings
@@ -46,6 +46,8 @@ class Musculature:
     masses: Array
     solid_volumes: Array
     """The volume of each muscle's tube and fittings."""
+    ends: tuple[Indices, Array]
+    """The two bodies that carry each muscle, (muscles, 2), and its ends in their frames, (muscles, 2, 3)."""
 
     @cached_property
     def crossed(self) -> list[Indices]:
@@ -81,22 +83,21 @@ def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Mus
     """Returns a file's muscles on the skeleton. Their `precontraction` holds at `posture`."""
     _check_types(settings)
     entries = muscle_entries(settings)
-    paths = [
-        [locate(settings, skeleton, f"{key}.path.{at}", point) for at, point in enumerate(muscle.path)]
-        for key, muscle in entries
-    ]
+    paths = [waypoints(settings, skeleton, key, muscle) for key, muscle in entries]
     routes = build_routes(skeleton, paths)
     kinds = [settings.muscle_types[muscle.type] for _, muscle in entries]
     records = from_rows(Muscle, [muscle_record(kind, 1.0) for kind in kinds])
-    bounds = np.cumsum([0, *(len(path) - 1 for path in paths)])
+    bounds = np.cumsum([0, *(sum(not point.radius for point in path) - 1 for path in paths)])
     records["first_segment"], records["end_segment"] = bounds[:-1], bounds[1:]
-    volumes = np.zeros(0)
+    volumes, ends = np.zeros(0), (np.zeros((0, 2), int), np.zeros((0, 2, 3)))
     if entries:
+        _rig_paths(settings, skeleton, entries, records, routes, posture)
         frames = [body_frames(skeleton.bodies, angles) for angles in (0 * posture, posture)]
         _set_rest_lengths(settings, entries, records, routes, *frames)
         volumes = np.array(
             [enclosed_volume(m, muscle_length(m, routes, frames[1]), m["max_pressure"]) for m in records]
         )
+        ends = _braid_ends(records, routes, frames[1])
     tubes = records["rest_length"] * [_tube_mass(kind, bool(settings.chain)) for kind in kinds]
     fittings = np.array([kind.fitting_mass for kind in kinds])
 
@@ -108,7 +109,7 @@ def mount_muscles(settings: Settings, skeleton: Skeleton, posture: Array) -> Mus
     names = tuple(muscle.name for _, muscle in entries)
     bulk = volumes, tubes + fittings, tubes / _RUBBER + fittings / _ALUMINIUM
     return Musculature(
-        names, records, routes, channels, pressures, ratings, _members(settings, entries), *bulk
+        names, records, routes, channels, pressures, ratings, _members(settings, entries), *bulk, ends
     )
 
 
@@ -150,6 +151,23 @@ def muscle_entries(settings: Settings) -> Entries:
     return entries
 
 
+def _rig_paths(
+    settings: Settings,
+    skeleton: Skeleton,
+    entries: Entries,
+    records: Records[Muscle],
+    routes: Routes,
+    posture: Array,
+) -> None:
+    for (key, muscle), record in zip(entries, records, strict=True):
+        record["tendon_length"] = muscle.tendon.length
+        record["tendon_compliance"] = 1 / (muscle.tendon.stiffness or math.inf)
+        if not len(crossed_joints(record, routes)):
+            raise settings.error(f"{key}.path", "it crosses no moving joint")
+        for below, problem in rig_path(skeleton, muscle, record, routes, posture):
+            raise settings.error(key + below, problem)
+
+
 def _set_rest_lengths(
     settings: Settings,
     entries: Entries,
@@ -159,10 +177,6 @@ def _set_rest_lengths(
     posed: Records[Frame],
 ) -> None:
     for (key, muscle), record in zip(entries, records, strict=True):
-        if not len(crossed_joints(record, routes)):
-            raise settings.error(f"{key}.path", "it crosses no moving joint")
-        if np.linalg.norm(np.diff(path_points(record, routes, posed), axis=0), axis=1).min() < 1e-6:
-            raise settings.error(key, f"two successive points of {muscle.name} coincide; move one")
         length = muscle_length(record, routes, posed)
         if muscle.precontraction is not None:
             cut(record, length / (1 - muscle.precontraction))
@@ -199,18 +213,26 @@ def _members(settings: Settings, entries: Entries) -> dict[str, Indices]:
     return {name: np.array(indices) for name, indices in members.items()}
 
 
-def muscle_ends(muscles: Musculature) -> tuple[Indices, Array]:
-    """Returns each muscle's two bodies, (muscles, 2), and its ends in their frames, (muscles, 2, 3)."""
-    first, last = (
-        muscles.routes.segments[at]
-        for at in (muscles.records["first_segment"], muscles.records["end_segment"] - 1)
+def _braid_ends(records: Records[Muscle], routes: Routes, frames: Records[Frame]) -> tuple[Indices, Array]:
+    """An end that hangs on a tendon is taken to move with the nearest anchor or eyelet."""
+    first, last = routes.segments[records["first_segment"]], routes.segments[records["end_segment"] - 1]
+    bodies, points = (
+        np.c_[first["start_body"], last["end_body"]],
+        np.stack([first["start"], last["end"]], axis=1),
     )
-    return np.c_[first["start_body"], last["end_body"]], np.stack([first["start"], last["end"]], axis=1)
+    for index in np.flatnonzero(records["tendon_length"]):
+        muscle = records[index]
+        tip = cut_line(path_points(muscle, routes, frames), muscle["tendon_length"])[-1]
+        own = routes.segments[muscle["first_segment"] : muscle["end_segment"]]
+        holds = [(bodies[index, 0], points[index, 0]), *zip(own["end_body"], own["end"], strict=True)]
+        body, _ = min(holds, key=lambda hold: math.dist(point_on(frames[hold[0]], hold[1]), tip))
+        bodies[index, 1], points[index, 1] = body, (tip - frames[body]["position"]) @ frames[body]["rotation"]
+    return bodies, points
 
 
 def with_muscle_mass(skeleton: Skeleton, muscles: Musculature) -> Skeleton:
     """Returns the skeleton with half of each muscle's mass at each of its ends."""
-    bodies, (ends, points) = skeleton.bodies.copy(), muscle_ends(muscles)
+    bodies, (ends, points) = skeleton.bodies.copy(), muscles.ends
     for index in np.unique(ends[muscles.masses > 0]):
         body, own = bodies[index], ends == index
         masses = np.r_[body["mass"], np.broadcast_to(muscles.masses[:, None] / 2, ends.shape)[own]]

@@ -13,7 +13,7 @@ from bathypod.base.records import Array
 from bathypod.robot.urdf.elements import add_joint, put, set_inertial
 from bathypod.settings.chain import LoadSettings, PairSettings, PlanarChain
 from bathypod.settings.model import Settings
-from bathypod.settings.muscles import LinkPoint, Mounting, MuscleSettings
+from bathypod.settings.muscles import Mounting, MuscleSettings, PathPoint
 
 _QUARTER = math.pi / 2
 _MOUNT_RPY = {
@@ -60,8 +60,8 @@ def pair_muscles(settings: Settings, key: str, pair: PairSettings) -> list[Muscl
             raise settings.error(f"{key}.{name}", problem)
 
     def side(name: str, y: float, pressure: float | None) -> MuscleSettings:
-        start = LinkPoint(link=f"link{first - 1}", at=(links[first - 1] - pair.e0, y, -pair.height_gap / 2))
-        end = LinkPoint(link=f"link{last}", at=(pair.e1, y, pair.height_gap / 2))
+        start = PathPoint(link=f"link{first - 1}", at=(links[first - 1] - pair.e0, y, -pair.height_gap / 2))
+        end = PathPoint(link=f"link{last}", at=(pair.e1, y, pair.height_gap / 2))
         fields = {field: getattr(pair, field) for field in Mounting.model_fields}
         fields |= {"name": f"{pair.name}_{name}", "group": (pair.name, *pair.group), "path": (start, end)}
         fields["pressure"] = pair.pressure if pressure is None else pressure

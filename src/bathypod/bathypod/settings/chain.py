@@ -15,7 +15,7 @@ from bathypod.base.quantities import (
     Number,
     Torque,
 )
-from bathypod.settings.muscles import GaugePressure, LinkPoint, Mounting, Name
+from bathypod.settings.muscles import FrictionCoefficient, GaugePressure, LinkPoint, Mounting, Name
 from bathypod.settings.section import Conflicts, Section
 
 MAX_JOINTS = 256
@@ -109,6 +109,20 @@ class SpringSettings(Section):
     """The spring's torque per angle."""
     rest_angle: Angle = Field(0.0, ge=-100, le=100)
     """The angle at which the spring gives no torque."""
+
+
+class Pin(Section):
+    diameter: Length = Field(gt=0, le=0.5)
+    """The pin's diameter, which is the bearing's bore."""
+    friction: FrictionCoefficient
+    """The bearing's coefficient of friction."""
+
+
+class PinSettings(Pin):
+    """Every joint that turns has a pin, whose friction grows with its load and adds to `joint_friction`."""
+
+    joints: dict[str, Pin] = Field(default_factory=dict)
+    """Other pins for single joints."""
 
 
 def with_bench_defaults(document: Any) -> Any:

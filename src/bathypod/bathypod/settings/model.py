@@ -14,7 +14,14 @@ from bathypod.base.records import Array
 from bathypod.settings.bellows import BellowsSettings
 from bathypod.settings.bundled import find_file
 from bathypod.settings.catalogue import with_catalogue_types
-from bathypod.settings.chain import NamedChain, PairSettings, PlanarChain, SpringSettings, with_bench_defaults
+from bathypod.settings.chain import (
+    NamedChain,
+    PairSettings,
+    PinSettings,
+    PlanarChain,
+    SpringSettings,
+    with_bench_defaults,
+)
 from bathypod.settings.control import ControllerSettings, MonitorSettings, SafetySettings
 from bathypod.settings.design import DesignSettings
 from bathypod.settings.devices import MotorSettings, SensorSettings, ValveSettings
@@ -78,6 +85,8 @@ class Settings(Section):
     """The least and the most angle, by joint, where stops narrow the URDF's range. Two equal angles lock it."""
     joint_friction: Torque | None = Field(None, ge=0)
     """The dry friction of every joint, in place of the URDF's."""
+    pins: PinSettings | None = None
+    """The joints' pins, for friction that grows with the load."""
     feet: tuple[str, ...] = ()
     """The four, six or eight links at the ends of the legs, in any order."""
     motors: MotorSettings | None = None

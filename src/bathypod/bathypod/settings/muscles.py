@@ -15,6 +15,7 @@ from bathypod.base.quantities import (
     Length,
     Mass,
     Number,
+    Stiffness,
     in_unit,
 )
 from bathypod.settings.section import Conflicts, Section
@@ -31,6 +32,7 @@ Coordinate = Annotated[Length, Field(ge=-100, le=100)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
 GaugePressure = Annotated[ActuatorPressure, Field(ge=0, le=1e8)]
 Contraction = Annotated[Number, Field(ge=1e-4, lt=1)]
+FrictionCoefficient = Annotated[Number, Field(ge=0, le=2)]
 
 _SCHULTE_KEYS = ("force_offset", "elastic_linear", "elastic_quadratic", "elastic_knee", "braid_factor")
 
@@ -106,6 +108,15 @@ class MuscleType(Section):
             yield "max_contraction", "its pressures must rise from row to row"
 
 
+class Tendon(Section):
+    """A cord from the muscle's far end to the end of its path. The muscle itself starts at the path's first point."""
+
+    length: Length = Field(0.0, ge=0, le=100)
+    """The cord's length when it is unloaded."""
+    stiffness: Stiffness | None = Field(None, ge=1, le=1e12)
+    """The force for each metre by which the whole cord stretches: its EA over its length. By default it is rigid."""
+
+
 class Mounting(Section):
     """What a muscle and a pair of muscles both say."""
 
@@ -120,10 +131,13 @@ class Mounting(Section):
     pressure: GaugePressure = 0.0
     """The pressure, relative to the water around the muscle."""
     rest_length: Length | None = Field(None, ge=1e-4, le=100)
-    """The length when vented and unloaded. By default it is the path's length with all joints at zero."""
+    """The length when vented and unloaded. By default it is the path's length with all joints at zero, less the
+    tendon's."""
     precontraction: Number | None = Field(None, ge=0, lt=1)
     """The contraction in the pose that `stand` gives, in place of `rest_length`. A joint that must swing needs some,
     or its muscles are overstretched."""
+    tendon: Tendon = Tendon()
+    """A cord in series with the muscle. `precontraction` holds while it is unloaded."""
 
     def conflicts(self) -> Conflicts:
         if self.rest_length is not None and self.precontraction is not None:
@@ -137,6 +151,39 @@ class LinkPoint(Section):
     """The point, in the link's frame."""
 
 
+class PulleySettings(Section):
+    """A pulley that turns freely. A path wraps it, and leaves it where the straight line is clear."""
+
+    diameter: Length = Field(ge=1e-4, le=10)
+    """The pitch diameter, to the middle of the cord."""
+    axis: tuple[Number, Number, Number]
+    """The direction of its axis, in the link's frame."""
+    wrap: Literal["clockwise", "counterclockwise"]
+    """The way that the path goes round, from its first point to its last, seen with `axis` pointing at you."""
+
+    def conflicts(self) -> Conflicts:
+        if not 1e-100 < math.hypot(*self.axis) < math.inf:
+            yield "axis", "needs a direction, such as [0, 1, 0]"
+
+
+class PathPoint(LinkPoint):
+    """An end of a muscle's path, an eyelet, or the centre of a pulley."""
+
+    friction: FrictionCoefficient = 0.0
+    """The coefficient of friction between an eyelet and the tendon that slides through it."""
+    pulley: PulleySettings | None = None
+    """A pulley with its centre at this point."""
+
+
 class MuscleSettings(Mounting):
-    path: tuple[LinkPoint, ...] = Field(min_length=2, max_length=512)
-    """The muscle's two ends, and between them any eyelets that it slides through."""
+    path: tuple[PathPoint, ...] = Field(min_length=2, max_length=512)
+    """The two anchors, and between them any eyelets and pulleys."""
+
+    def conflicts(self) -> Conflicts:
+        yield from super().conflicts()
+        for index, point in enumerate(self.path):
+            is_end = index in (0, len(self.path) - 1)
+            if point.pulley and (is_end or self.path[index - 1].pulley):
+                yield f"path.{index}.pulley", "a pulley needs an anchor or an eyelet on each side; add one"
+            if point.friction and (is_end or point.pulley):
+                yield f"path.{index}.friction", "only an eyelet has friction, and not an anchor or a pulley"

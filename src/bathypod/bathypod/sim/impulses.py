@@ -99,6 +99,7 @@ def solve_impulses(
     friction: float,
     contacts: Records[GroundContact],
     limits: Records[JointLimit],
+    slips: Array,
     rows: Array,
     change: Array,
 ) -> None:
@@ -107,7 +108,9 @@ def solve_impulses(
     for index in range(len(contacts)):
         _prepare_contact(dofs, factor, first_joint, contacts[index], rows[3 * index :])
         _add_rows(rows[3 * index :], vector(contacts[index]["impulse"]), change)
-    for index in range(len(limits)):
+    for index in range(len(slips)):
+        _prepare_slip(dofs, factor, limits[index], slips[index], limit_rows[index], change)
+    for index in range(len(slips), len(limits)):
         _prepare_limit(dofs, factor, limits[index], limit_rows[index])
     for _ in range(_MAX_SWEEPS):
         moved = total = 0.0
@@ -154,6 +157,20 @@ def _prepare_limit(dofs: Records[Dof], factor: Array, limit: JointLimit, row: Ar
     limit["impulse"] = 0.0
 
 
+@kernel
+def _prepare_slip(
+    dofs: Records[Dof], factor: Array, limit: JointLimit, slip: Array, row: Array, change: Array
+) -> None:
+    """It starts from its last impulse, so that what sticks does not creep."""
+    limit["excess"] = 0.0
+    for column in range(len(row)):
+        row[column] = slip[column]
+        limit["excess"] += slip[column] * dofs[column]["rate"]
+    whiten(dofs, factor, row, len(row) - 1)
+    for column in range(len(row)):
+        change[column] += row[column] * limit["impulse"]
+
+
 @inlined
 def _relax_contact(contact: GroundContact, rows: Array, friction: float, change: Array) -> float:
     """Solve one contact with the others held. Returns how far its impulse moved."""
@@ -168,7 +185,7 @@ def _relax_contact(contact: GroundContact, rows: Array, friction: float, change:
 
 @kernel
 def _relax_limit(limit: JointLimit, row: Array, change: Array) -> float:
-    excess, response, old = limit["excess"], 0.0, limit["impulse"]
+    excess, response, old = limit["excess"], 1e-300, limit["impulse"]
     for column in range(len(change)):
         excess += row[column] * change[column]
         response += row[column] ** 2

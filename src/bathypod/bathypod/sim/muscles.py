@@ -16,7 +16,6 @@ from bathypod.robot.chains import PointLoad, Spring, chain_of
 from bathypod.robot.description import Robot
 from bathypod.robot.dynamics import Dof, mass_matrix
 from bathypod.robot.kinematics import Body, Frame, body_frames
-from bathypod.robot.musculature import muscle_ends
 from bathypod.robot.routing import Routes, add_moment_arms
 from bathypod.sim.hysteresis import Braid, move_braid
 from bathypod.sim.valves import Air, build_air, move_air
@@ -37,6 +36,7 @@ class MuscleSystem(NamedTuple):
     air: Air
     braids: Records[Braid]
     lengths: Array
+    forces: Array
     floats: Indices
     """The hulls that bear each muscle's two ends, if it is in water."""
     volumes: Array
@@ -55,7 +55,7 @@ def build_muscle_system(robot: Robot) -> MuscleSystem:
     loads, muscles = zeros(PointLoad, listed.total()), robot.muscles.records.copy()
     loads[:] = np.frombuffer(b"".join(listed.elements()), loads.dtype)
     muscles["strength"] *= robot.settings.sim.muscle_strength
-    bodies, ends = np.unique(muscle_ends(robot.muscles)[0], return_inverse=True)
+    bodies, ends = np.unique(robot.muscles.ends[0], return_inverse=True)
     floats = len(robot.hulls) - len(bodies) + ends.reshape(-1, 2)
     return MuscleSystem(
         muscles,
@@ -65,6 +65,7 @@ def build_muscle_system(robot: Robot) -> MuscleSystem:
         np.arange(count),
         build_air(robot),
         from_rows(Braid, [(0.0, np.nan, 0.0)] * len(muscles)),
+        np.zeros(len(muscles)),
         np.zeros(len(muscles)),
         floats[: len(muscles) if robot.settings.water.density else 0],
         robot.muscles.volumes.copy(),
@@ -95,7 +96,7 @@ def apply_muscles(
         if muscle["hysteresis"]:
             move_braid(system.braids[index], muscle, lengths[index], pressure)
             pressure = felt_pressure(muscle, pressure, system.braids[index]["slip"])
-        force = tension(muscle, lengths[index], pressure)[0]
+        force = system.forces[index] = tension(muscle, lengths[index], pressure)[0]
         first, last = routes.segments[muscle["first_segment"]], routes.segments[muscle["end_segment"] - 1]
         for crossing in range(first["first_crossing"], last["end_crossing"]):
             joint = routes.crossings[crossing]["joint"]

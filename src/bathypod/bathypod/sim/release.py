@@ -14,6 +14,7 @@ from bathypod.base.records import Array
 from bathypod.muscle.laws import sticking_stiffness
 from bathypod.sim.simulator import Simulator
 from bathypod.stability.assessment import mode_shape
+from bathypod.stability.friction import unheld_torque
 from bathypod.stability.statics import Statics
 
 NUDGE = 1e-4
@@ -71,9 +72,8 @@ def release(statics: Statics, pressures: Array, duration: float = 2.0, nudge: fl
 
 
 def _outcome(statics: Statics, pressures: Array, deflections: Array, to_modes: Array) -> Ending:
-    nudge = np.abs(deflections[0]).max()
-    final_torque = statics.displaced(deflections[-1]).at(pressures).gradient
-    if (np.abs(final_torque) <= statics.friction).all() and np.ptp(deflections, axis=0).max() < nudge / 2:
+    nudge, unheld = np.abs(deflections[0]).max(), unheld_torque(statics.displaced(deflections[-1]), pressures)
+    if unheld <= 0 and np.ptp(deflections, axis=0).max() < nudge / 2:
         return "stays"
     if not statics.at(pressures).balanced:
         return "leaves"

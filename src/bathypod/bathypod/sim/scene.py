@@ -85,6 +85,8 @@ class Scene(NamedTuple):
     motions: Records[BodyMotion]
     contacts: Records[GroundContact]
     limits: Records[JointLimit]
+    slips: Array
+    """For each eyelet and pin with friction, the row that gives its rate of sliding. They are the first `limits`."""
     mass: Array
     extra_mass: Array
     factor: Array
@@ -96,7 +98,8 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
     """Return the robot at rest at the origin, in its standing pose."""
     skeleton, points = robot.skeleton, contact_points(robot)
     dofs = dof_records(skeleton.bodies, floating=not robot.settings.fixed_base)
-    size, max_limits = len(dofs), 3 * len(skeleton.joints)
+    slips = int(np.count_nonzero(np.r_[robot.muscles.routes.segments["friction"], robot.pins]))
+    size, max_limits = len(dofs), slips + 3 * len(skeleton.joints)
     scene = Scene(
         sea=build_sea(robot.settings),
         bodies=skeleton.bodies.copy(),
@@ -119,6 +122,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         motions=zeros(BodyMotion, len(skeleton.bodies)),
         contacts=zeros(GroundContact, len(points)),
         limits=zeros(JointLimit, max_limits),
+        slips=np.zeros((slips, size)),
         mass=np.zeros((size, size)),
         extra_mass=np.zeros(size),
         factor=np.zeros((size, size)),

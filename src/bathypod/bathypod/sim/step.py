@@ -34,6 +34,7 @@ from bathypod.sim.contact import GroundContact, find_contacts, move_anchors
 from bathypod.sim.drives import finish_motors, load_dofs, saturate_motors, start_motors
 from bathypod.sim.fluid import apply_water, apply_waves
 from bathypod.sim.forces import Force, bind_force
+from bathypod.sim.friction import bind_friction
 from bathypod.sim.impulses import factorise, find_limits, solve_impulses, unwhiten, whiten
 from bathypod.sim.muscles import apply_muscles
 from bathypod.sim.scene import Clock, Push, Root, Scene
@@ -52,6 +53,7 @@ def bind_steps(robot: Robot, scene: Scene, forces: Sequence[Force]) -> Bound:
     loads = [bind(apply_waves, scene)] if len(scene.sea.waves) else []
     loads += [bind_force(force, robot, scene) for force in forces]
     pulls = [bind(_apply_muscles, scene)] if has_muscles else []
+    pulls += [bind_friction(robot, scene)] if len(scene.slips) else []
     pulls += [bind(_apply_tether, scene)] if len(scene.tether.nodes) else []
     return bind(take_steps, scene, loads, pulls)
 
@@ -123,14 +125,15 @@ def _find_change(scene: Scene, dt: float) -> bool:
         scene.sea, origin, scene.frames, scene.motions, scene.points, dt, scene.contacts
     )
     contacts, friction = scene.contacts[: clock["touching"]], scene.sea.ground[0]["friction"]
-    limits = scene.limits[: find_limits(scene.joints, scene.angles, dofs, clock["dt"], dt, scene.limits)]
+    count = find_limits(scene.joints, scene.angles, dofs, clock["dt"], dt, scene.limits[len(scene.slips) :])
+    limits = scene.limits[: len(scene.slips) + count]
     start_motors(drives, scene.angles, dofs, dt)
     while True:
         load_dofs(drives, scene.joints, dofs, dt, change, scene.extra_mass)
         if factorise(dofs, scene.mass, scene.extra_mass, factor) >= 0:
             return False
         whiten(dofs, factor, change, len(dofs) - 1)
-        solve_impulses(dofs, factor, first_joint, friction, contacts, limits, scene.rows, change)
+        solve_impulses(dofs, factor, first_joint, friction, contacts, limits, scene.slips, scene.rows, change)
         scene.history[0]["change"] = size(change)
         unwhiten(dofs, factor, change)
         if not saturate_motors(drives, change[first_joint:]):

@@ -141,7 +141,7 @@ def _find_volumes(air: Air, muscles: Records[Muscle], lengths: Array) -> None:
         channel, pressure = air.channels[muscle["channel"]], air.pressures[muscle["channel"]]
         volume = enclosed_volume(muscle, lengths[index], pressure)
         channel["volume"] += volume
-        if not is_taut(muscle, contraction(muscle, lengths[index]), pressure):
+        if muscle["tendon_compliance"] or not is_taut(muscle, contraction(muscle, lengths[index]), pressure):
             swollen = enclosed_volume(muscle, lengths[index], pressure + _NUDGE)
             channel["swelling"] += max(swollen - volume, 0.0) / _NUDGE
 

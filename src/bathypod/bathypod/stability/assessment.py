@@ -12,7 +12,7 @@ from bathypod.base.arguments import NamedPressures, parse_list, parse_pressures
 from bathypod.base.compiled import kernel
 from bathypod.base.errors import ComputationError, InputError, suggest
 from bathypod.base.records import Array
-from bathypod.muscle.laws import contraction, is_overstretched, tension
+from bathypod.muscle.laws import braid_length, contraction, is_overstretched, tension
 from bathypod.robot.description import Robot, as_robot
 from bathypod.robot.dynamics import mass_matrix
 from bathypod.stability.statics import Derivatives, Statics, chain_mass, derivatives_at_each
@@ -171,6 +171,7 @@ def margin_shares(statics: Statics, pressures: Array) -> tuple[list[MuscleShare]
         record, length, pressure = muscle.record, muscle.length, pressures[muscle.record["channel"]]
         force, stiffness = tension(record, length, pressure)
         margin = float(np.dot((force, stiffness), muscle.along(softest)[:, 0]))
+        length = braid_length(record, length, pressure)
         state = pressure, length, contraction(record, length), force, stiffness
         shares.append(MuscleShare(muscle.name, *state, is_overstretched(record, length), margin))
     return shares, (softest.T @ statics.passive_hessian @ softest).item()

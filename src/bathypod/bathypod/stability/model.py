@@ -49,7 +49,7 @@ class Parts(NamedTuple):
     steady_loads: Records[PointLoad]
     """The loads that count in the gradient."""
     play: float
-    """Radians. A muscle that a bend of this size would slacken counts for less stiffness."""
+    """Radians. A muscle that a bend of this size would slacken, or take off a pulley, counts for less stiffness."""
 
 
 class ChainModel(NamedTuple):
@@ -117,7 +117,7 @@ def measure(model: ChainModel, angles: Array, frames: Records[Frame], up: AnyVec
         muscle, span, moment_arms = model.muscles[index], model.spans[index], model.moment_arms[index]
         model.lengths[index] = add_moment_arms(muscle, routes, frames, columns, moment_arms)
         model.play[index] = 1e-300
-        add_length_hessian(muscle, routes, frames, columns, model.curvatures[span["offset"] :])
+        add_length_hessian(muscle, routes, frames, columns, model.curvatures[span["offset"] :], play)
         for column in range(span["first"], span["end"]):
             model.play[index] += play * abs(moment_arms[column])
     for column, joint in enumerate(model.joints):
@@ -194,7 +194,7 @@ def add_load_gradient(
 ) -> None:
     """Add the gradient of -f . p, for each steady force f at a point p. `columns` gives each joint's place, or -1."""
     for index in range(len(loads)):
-        point, force = _place(loads[index], frames, up)
+        point, force = place_load(loads[index], frames, up)
         body = loads[index]["body"]
         while body > 0:
             if columns[body - 1] >= 0:
@@ -213,7 +213,7 @@ def _add_load_hessian(
 ) -> None:
     """Add the Hessian of -f . p. A joint turns the velocity that each beyond it gives p: d2p = w_inner x v_outer."""
     for index in range(len(loads)):
-        point, force = _place(loads[index], frames, up)
+        point, force = place_load(loads[index], frames, up)
         outer = loads[index]["body"]
         while outer > 0:
             lever, column, inner = cross(force, point_rate(frames[outer], point)), columns[outer - 1], outer
@@ -228,7 +228,7 @@ def _add_load_hessian(
 
 
 @kernel
-def _place(load: PointLoad, frames: Records[Frame], up: Vector) -> tuple[Vector, Vector]:
+def place_load(load: PointLoad, frames: Records[Frame], up: Vector) -> tuple[Vector, Vector]:
     """Return a load's point and its force."""
     force = add(rotate(matrix(frames[0]["rotation"]), load["force"]), scale(load["lift"], up))
     return point_on(frames[load["body"]], load["position"]), force

@@ -122,11 +122,6 @@ class Statics:
         angles[self.chain.joints] += change
         return Statics(self.robot, self.chain, angles, self.up)
 
-    @property
-    def friction(self) -> Array:
-        """The torque that each of the chain's joints holds without slipping."""
-        return self.robot.skeleton.joints["friction"][self.chain.joints]
-
     def named(self, pressures: Array) -> dict[str, float]:
         """Pick the chain's own channels from the pressures of all the robot's, and give them by name."""
         names = self.robot.muscles.channel_names

@@ -1,9 +1,8 @@
-"""How a real rig departs from its model: its joints have friction, and its pressures and forces are off."""
+"""How a real rig departs from its model: its pressures and forces are off."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # Its parts load on first use.
 
 from bathypod.base.records import Array
 from bathypod.muscle.laws import tension
@@ -25,40 +24,6 @@ class WorstCase:
     """No case within the tolerances has less."""
     pressures: dict[str, float]
     strengths: dict[str, float]
-
-
-@dataclass(frozen=True)
-class FrictionBand:
-    """The two postures along the mode at which a joint starts to slip, or meets its stop."""
-
-    lower: Array
-    upper: Array
-
-
-def friction_band(statics: Statics, pressures: Array, mode: Array) -> FrictionBand | None:
-    """Find how far friction holds a chain still, be it stable or not, or None if it does not hold this posture.
-
-    It uses the true torques, and not the Hessian's.
-    """
-    angles, limits = statics.angles[statics.chain.joints], statics.robot.skeleton.joints[statics.chain.joints]
-    rounding = 10 * statics.at(pressures).resolution + 1e-300
-
-    def excess(distance: float) -> float:
-        torque = statics.displaced(distance * mode).at(pressures).gradient
-        return float((np.abs(torque) - statics.friction).max() - rounding)
-
-    def edge(sign: float) -> Array:
-        moving = mode != 0
-        stops = np.where(sign * mode > 0, limits["upper"], limits["lower"])
-        reach = min(np.abs((stops - angles)[moving] / mode[moving]).min(), np.pi)
-        held = 0.0
-        for distance in sign * reach * np.geomspace(1e-4, 1, 30):
-            if excess(distance) > 0:
-                return angles + scipy.optimize.brentq(excess, held, distance, xtol=1e-10) * mode
-            held = distance
-        return angles + held * mode
-
-    return None if excess(0.0) > 0 else FrictionBand(edge(-1.0), edge(1.0))
 
 
 def worst_case(statics: Statics, pressures: Array, spreads: Array | float, fraction: float) -> WorstCase:

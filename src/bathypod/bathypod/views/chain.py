@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bathypod.base.records import Array
-from bathypod.robot.routing import path_points
 from bathypod.stability.assessment import Assessment, MuscleShare
 from bathypod.stability.statics import Statics
 from bathypod.stability.sweeps import StabilityMap
 from bathypod.views.chain_lines import link_lines, visible_bend
+from bathypod.views.routes import draw_route
 
 if TYPE_CHECKING:
     from bathypod.sim.release import Release
@@ -57,9 +57,10 @@ def _draw_chain(axes: Axes, statics: Statics, found: Assessment, shares: Sequenc
         axes.scatter(joints[:, 0], joints[:, 1], s=4 * width**2, c="white", edgecolors=colour, zorder=3)
     for muscle, share in zip(statics.muscles, shares, strict=True):
         colour = _SLACK if share.force == 0 else _ADDS if share.margin > 0 else _TAKES
-        path = path_points(muscle.record, statics.robot.muscles.routes, statics.frames) @ plane
         thickness, layer = (width, 2) if share.margin > 0 else (0.4 * width, 3)
-        axes.plot(*path.T, ".-", color=colour, linewidth=thickness, zorder=layer)
+        draw_route(
+            axes, muscle.record, statics.robot.muscles.routes, statics.frames, plane, colour, thickness, layer
+        )
 
     labels = {_ADDS: "adds margin", _TAKES: "takes margin", _SLACK: "slack"}
     labels[_MODE] = f"buckling mode: {found.shape}" if found.shape else "slowest mode"

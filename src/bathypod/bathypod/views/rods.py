@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
 from typing import Self
 
 import numpy as np
@@ -9,14 +10,20 @@ from matplotlib import colormaps
 
 from bathypod.base.records import Array, Records
 from bathypod.bellows.shape import Shape
-from bathypod.muscle.laws import Muscle, enclosed_volume, free_contraction
+from bathypod.muscle.laws import Muscle, braid_length, enclosed_volume, free_contraction
 from bathypod.robot.kinematics import Frame
 from bathypod.robot.musculature import Musculature
+from bathypod.robot.routing import cut_line, path_points, placed_pulleys
 from bathypod.settings.bellows import CHANNELS
 
 UNKNOWN = (0.55, 0.55, 0.55)
 """The colour of what is not measured."""
 _PLATE = (0.85, 0.87, 0.9)
+_TENDON = (0.95, 0.9, 0.75)
+_CORD, _WIDTH = 0.25, 0.2
+"""A tendon's radius over its muscle's, and a pulley's width over its diameter."""
+_SPECK = 1e-6
+"""The size of a piece that has no length at this posture, and still needs a direction."""
 _RAMP = colormaps["turbo"](np.linspace(0.08, 0.92, 256))[:, :3]
 _LEGEND_STEPS = 12
 
@@ -63,17 +70,31 @@ def muscle_scale(muscles: Musculature) -> PressureScale:
 
 
 def muscle_rods(muscles: Musculature, frames: Records[Frame], pressures: Array) -> Rods:
-    """Return one for each segment of the routes. A muscle has its braid's volume, so it swells as it shortens."""
-    records, segments = muscles.records, muscles.routes.segments
-    bodies = np.column_stack([segments["start_body"], segments["end_body"]])
-    points = np.stack([segments["start"], segments["end"]], axis=1)
-    ends = frames["position"][bodies] + np.einsum("nkij,nkj->nki", frames["rotation"][bodies], points)
-    owners = np.repeat(np.arange(len(records)), records["end_segment"] - records["first_segment"])
-    lengths = np.bincount(owners, np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1))
-    own = pressures[records["channel"]]
-    radii = np.array(list(map(_radius, records, lengths, np.nan_to_num(own))))
-    names = tuple(muscles.names[owner] for owner in owners)
-    return Rods(names, ends, radii[owners], muscle_scale(muscles).colours(own)[owners])
+    """Return the pieces of each muscle and its tendon, and then the pulleys. Their number is the same at any posture.
+
+    A muscle has its braid's volume, so it swells as it shortens.
+    """
+    own = pressures[muscles.records["channel"]]
+    rows = zip(
+        muscles.names, muscles.records, np.nan_to_num(own), muscle_scale(muscles).colours(own), strict=True
+    )
+    rods: list[tuple[str, object, float, object]] = []
+    for name, muscle, pressure, colour in rows:
+        line = path_points(muscle, muscles.routes, frames)
+        path = sum(starmap(math.dist, pairwise(line.tolist())))
+        radius = _radius(muscle, length := path - muscle["tendon_length"], pressure)
+        if muscle["tendon_length"]:
+            rods += [(f"{name} tendon", ends, _CORD * radius, _TENDON) for ends in pairwise(line)]
+            line = cut_line(line, path - braid_length(muscle, length, pressure))
+        rods += [(name, ends, radius, colour) for ends in pairwise(line)]
+    for pulley in placed_pulleys(muscles.routes, frames):
+        faces = pulley["centre"] + np.outer((-_WIDTH, _WIDTH), pulley["radius"] * pulley["axis"])
+        rods.append(("pulley", faces, pulley["radius"], _PLATE))
+    names, *arrays = zip(*rods, strict=True)
+    ends, radii, colours = map(np.array, arrays)
+    is_empty = np.ptp(ends, axis=1).max(axis=1) < _SPECK
+    ends[is_empty, 1] += 2 * _SPECK
+    return Rods(names, ends, np.where(is_empty, _SPECK, radii), colours)
 
 
 def bellows_rods(shape: Shape, pieces: int) -> Rods:

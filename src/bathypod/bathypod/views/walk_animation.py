@@ -149,7 +149,8 @@ class _Scene:
         links = own["position"][:, None] + self._quads @ own["rotation"].transpose(0, 2, 1)
         parts = [(links, np.array([_BODY, _LIMB])[np.sign(self._bodies)])]
         if robot.muscles.names:
-            parts.append(_surface(muscle_rods(robot.muscles, frames, pressures), 4))
+            has_pulleys = any(robot.muscles.routes.segments["pulley"]["radius"])
+            parts.append(_surface(muscle_rods(robot.muscles, frames, pressures), 4, closed=has_pulleys))
         if robot.settings.bellows:
             parts += self._probe(frames, pressures[-3:])
         quads, colours = map(np.concatenate, zip(*parts, strict=True))

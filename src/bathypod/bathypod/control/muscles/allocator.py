@@ -25,7 +25,7 @@ from bathypod.control.muscles.program import (
 )
 from bathypod.control.muscles.quadratic import QuadraticProgram, solve_program
 from bathypod.control.muscles.tracking import Channel, Servo
-from bathypod.muscle.laws import Muscle, tension, tension_slopes
+from bathypod.muscle.laws import Muscle, braid_tension
 from bathypod.stability.model import ChainModel, derivatives, margin_at
 
 POSTURE = Ranking(torque_first=True, keeps_floor=True, extra_margin_weight=SECOND)
@@ -117,8 +117,8 @@ def _taut_pressure(muscle: Muscle, length: float, rating: float) -> float:
     slack, taut = 0.0, rating
     for _ in range(0 if muscle["linear_in_pressure"] else _HALVINGS):
         middle = (slack + taut) / 2
-        slack, taut = (slack, middle) if tension(muscle, length, middle)[0] > 0 else (middle, taut)
-    force, slope = tension(muscle, length, taut)[0], tension_slopes(muscle, length, taut)[0]
+        slack, taut = (slack, middle) if braid_tension(muscle, 0, length, middle)[0] > 0 else (middle, taut)
+    force, slope = braid_tension(muscle, 0, length, taut)[0], braid_tension(muscle, 1, length, taut)[0]
     return max(taut - force / slope, slack) if slope > 0 else taut
 
 
@@ -144,7 +144,11 @@ def _descend(
         if round_ == 1 and ranking.torque_first:
             weight, overshot = state["step_weight"], moved > _LONG_STEP and margin + slack < floor / 2
             state["step_weight"] = min(4 * weight + 1, THIRD) if overshot else 0.99 * weight
-        if round_ and margin + slack >= aim and (is_exact or moved < _SETTLED):
+        if (
+            round_
+            and margin + slack >= aim
+            and (moved < _SETTLED or (is_exact and state["softening"] * moved**2 < _SETTLED))
+        ):
             return margin
         if margin >= floor and miss <= least_miss:
             least_miss = miss

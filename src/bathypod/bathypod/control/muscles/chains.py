@@ -29,6 +29,7 @@ from bathypod.control.muscles.tracking import NEAR, Shared
 from bathypod.control.muscles.tuning import tune
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
+from bathypod.robot.friction import rubs
 from bathypod.robot.routing import crossed_joints
 from bathypod.settings.control import ChainControl
 from bathypod.settings.model import Settings
@@ -37,7 +38,9 @@ from bathypod.stability.model import ChainModel, chain_model
 MAX_GROUP_JOINTS = 16
 
 _PLAY = 0.06
-"""A muscle that a bend of this many radians would slacken counts for less stiffness."""
+"""A muscle that a bend of this many radians would slacken, or take off a pulley, counts for less stiffness."""
+_FELT = 0.01
+"""Less hysteresis than this does not make a chain stick."""
 _DEFAULT_FLOOR, _DEFAULT_STIFFNESS = 0.05, 0.6
 """These are shares of the best margin."""
 _LOAD_FLOOR = 0.2
@@ -130,6 +133,8 @@ class GroupControl:
             hold_standing(self.floor, 0.0)
         hessians = np.array([program.hessian, safest_hessian])
         feedback = tune(robot, chains, chain, servos, hessians, self.floor, self.best)
+        has_friction = rubs(robot.pins, robot.muscles, chain) or (model.muscles["hysteresis"] >= _FELT).any()
+        feedback.state["sticks"] = has_friction and not walks
         own, valves = servos[chain.joints], robot.valves.specs[chain.channels]
         state = from_values(
             GroupState,

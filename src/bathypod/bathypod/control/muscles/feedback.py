@@ -35,6 +35,8 @@ class FeedbackState(TypedDict):
     hold_for: float  # For how much longer a loaded chain must hold still before it may move.
     held_for: float
     largest_error: float  # Of the joints that do not walk.
+    sticks: bool  # Whether it does not walk, and has friction in a pin, an eyelet or a braid.
+    integral_gain: float
     is_far: bool  # Whether a joint stays far from its target.
     has_pinned: bool  # Whether a channel no longer obeys.
 
@@ -74,6 +76,9 @@ _HOLD, _LONGEST_HOLD = 1.5, 12
 """A loaded chain moves once it has held still for the first in seconds, or after the second in smoothing times."""
 _MOST_UNANSWERED = 0.05
 """The integral bends a chain by no more radians than this while a reading never changes, since that may be frozen."""
+_STUCK, _UNSTICKING = 0.1, 4.0
+"""A chain with friction is stuck while its error, smoothed or not, changes by less than the first, as a share. Its loop
+is then open, so its integral may run faster, by the second as a factor."""
 _PULL = 0.7
 """The pull gives back this share of the stiffness that is lost by following a far joint. Over 1 would swing."""
 _SHAKING, _SHAKING_TIME = 2.0, 0.5
@@ -138,6 +143,7 @@ def _smooth_errors(
     """Return whether a joint shakes, and whether a reading seems frozen."""
     blend, shakes, seems_frozen = dt / (dt + state["smoothing"]), False, False
     state["largest_error"], state["is_far"] = 0.0, False
+    moving, missed, left, most_gain = 0.0, 0.0, 0.0, _UNSTICKING if state["sticks"] else 1.0
     for place in joints:
         servo = servos[place]
         servo["slow_error"] += blend * (servo["error"] - servo["slow_error"])
@@ -146,12 +152,18 @@ def _smooth_errors(
         excused = clamp(servo["slow_error"], min(trailing, 0.0), max(trailing, 0.0))
         servo["slower_error"] += blend * (servo["slow_error"] - excused - servo["slower_error"])
         servo["integral_rate"] = servo["damping"] = 0.0
+        moving += (servo["slow_error"] - servo["slower_error"]) ** 2
+        missed, left = missed + servo["slower_error"] ** 2, left + servo["slower_error"] * servo["error"]
         if servo["shaking"] < _SHAKING:
             servo["shaking"] += (abs(servo["best_rate"]) - servo["shaking"]) * dt / _SHAKING_TIME
         shakes |= servo["shaking"] >= _SHAKING
-        seems_frozen |= servo["unanswered"] * INTEGRAL_RATE / state["smoothing"] > _MOST_UNANSWERED
+        seems_frozen |= (
+            servo["unanswered"] * most_gain * INTEGRAL_RATE / state["smoothing"] > _MOST_UNANSWERED
+        )
         state["is_far"] |= servo["far_error"] != 0
         state["largest_error"] = max(state["largest_error"], 0.0 if servo["walks"] else abs(servo["error"]))
+    is_stuck = moving < _STUCK**2 * missed and left > (1 - _STUCK) * missed
+    state["integral_gain"] = most_gain if is_stuck else 1.0
     return shakes, seems_frozen
 
 
@@ -164,7 +176,7 @@ def _apply_modes(feedback: Feedback, joints: Indices, servos: Records[Servo]) ->
         for column, place in enumerate(joints):
             servo = servos[place]
             far += springs[column] * servo["far_error"]
-            slow += springs[column] * servo["slower_error"]
+            slow += springs[column] * servo["slower_error"] * state["integral_gain"]
             if not servo["tuned"]:
                 swing += springs[column] * (servo["error"] - servo["slow_error"])
                 rate += springs[column] * servo["error_rate"]

@@ -83,7 +83,7 @@ def _sag(
 ) -> float:
     """Return how far the stiffness dips under the straight line in force between the ends."""
     muscle, sag = model.muscles[index], 0.0
-    if not muscle["linear_in_pressure"] and end[0] != start[0]:
+    if (muscle["tendon_compliance"] or not muscle["linear_in_pressure"]) and end[0] != start[0]:
         for sample in range(1, _SAMPLES + muscle["corner_count"]):
             pressure = low + (high - low) * sample / _SAMPLES
             if sample >= _SAMPLES:

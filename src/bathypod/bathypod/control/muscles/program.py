@@ -22,7 +22,7 @@ from bathypod.base.compiled import kernel
 from bathypod.base.records import Array, Records, zeros
 from bathypod.base.vectors import clamp, copy, fill
 from bathypod.control.muscles.quadratic import QuadraticProgram, quadratic_program
-from bathypod.muscle.laws import enclosed_volume
+from bathypod.muscle.laws import braid_share, enclosed_volume
 from bathypod.stability.jacobi import diagonalise
 from bathypod.stability.model import ChainModel, add_muscle, derivatives, pull_slopes
 
@@ -72,6 +72,7 @@ class ProgramState(TypedDict):
     pretension: float  # As a share of the rating.
     step_weight: float  # The cost of a first step, which grows only while those overshoot.
     is_linear: bool  # Whether torque and stiffness are linear in the pressures, so that one program gives them exactly.
+    softening: float  # The most of a stretch that a tendon takes. A step d then errs by about this times d^2.
 
 
 class Program(NamedTuple):
@@ -97,6 +98,8 @@ def build_program(model: ChainModel, pretension: float) -> Program:
     joints, channels, state = len(model.joints), len(model.channels), zeros(ProgramState)
     state["pretension"], state["margin_scale"] = pretension, 1.0
     state["is_linear"] = model.muscles["linear_in_pressure"].all() and len(model.muscles) == channels
+    shares = (braid_share(muscle, muscle["rest_length"], muscle["max_pressure"]) for muscle in model.muscles)
+    state["softening"] = 1 - min(shares, default=1.0)
     return Program(
         state,
         zeros(Pressure, channels),
