@@ -11,33 +11,42 @@ from joblib import Parallel, delayed
 from bathypod.base.errors import InputError
 from bathypod.experiments.bench import bench
 from bathypod.experiments.walk import walk
-from bathypod.robot.description import load_robot
+from bathypod.robot.description import Robot, load_robot
 from bathypod.settings.events import Fault
 from bathypod.stability.assessment import assess_chain
 
 NOISE = "sensors={delay: 10 ms, angle_noise: 0.002, rate_noise: 0.02, pressure_noise: 2 kPa, orientation_noise: 0.005}"
 FAULTS = {
     "muscle": ["burst", "leak", "shut_supply", "frozen_encoder", "zeroed_sensor", "capsize", "lost_ticks"],
+    "muscle on solenoids": [
+        *("burst", "leak", "shut_supply", "frozen_encoder", "zeroed_sensor", "capsize", "lost_ticks"),
+        *("stuck_open, valve: fill", "stuck_open, valve: vent"),
+    ],
     "motor": ["frozen_encoder", "zeroed_sensor", "dead_motors", "limp_motors", "capsize", "lost_ticks"],
 }
 
 
+def load(name: str, overrides: list[str]) -> Robot:
+    file, _, valves = name.partition(" on ")
+    return load_robot(file, [*overrides, "valves.kind=solenoid"] if valves else overrides)
+
+
 def time_to_stop(name: str, kind: str, seed: int) -> float:
     """In a noisy trot, for a random channel or leg joint and moment. A fall counts from a tilt of 1 rad."""
-    random, robot = np.random.default_rng(seed), load_robot(name)
+    random, robot = np.random.default_rng(seed), load(name, [])
     start, tilted = round(random.uniform(6, 7.5), 2), []
     joint = robot.joint_names[random.choice([joint for leg in robot.legs for joint in leg.joints])]
     fault = f"kind: {kind}, start: {start}" + (f", joint: {joint}" if kind == "frozen_encoder" else "")
     if kind == "zeroed_sensor":
         fault += f", sensor: encoders, joint: {joint}"
-    if kind in ("burst", "leak"):
+    if kind.startswith(("burst", "leak", "stuck_open")):
         fault += f", channel: {random.choice(robot.muscles.channel_names)}"
 
     def watch(_, simulator) -> None:
         if abs(simulator.root.rpy[0]) > 1:
             tilted.append(simulator.time)
 
-    robot = load_robot(name, [NOISE, f"sensors.seed={seed}", f"sim.faults=[{{{fault}}}]"])
+    robot = load(name, [NOISE, f"sensors.seed={seed}", f"sim.faults=[{{{fault}}}]"])
     stopped_at = walk(robot, 0.2, duration=start + 4, observers=[watch]).stopped_at or np.inf
     return stopped_at - (tilted[0] if kind == "capsize" else start)
 
@@ -83,7 +92,7 @@ def rough_walk(name: str, seed: int, seconds: float) -> str | None:
         "water.depth=30",
     ]
     speed, turn = random.uniform(0.05, 0.25), random.choice([0, 0.03, -0.03])
-    return walk(load_robot(name, [NOISE, f"sensors.seed={seed}", *sea]), speed, turn, seconds).fault
+    return walk(load(name, [NOISE, f"sensors.seed={seed}", *sea]), speed, turn, seconds).fault
 
 
 def hour() -> None:

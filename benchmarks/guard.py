@@ -135,7 +135,11 @@ def add_hysteresis(_: np.random.Generator, document: dict) -> None:
     document["muscle_types"]["m"]["hysteresis"] = 0.02
 
 
-PARTS = {"hysteresis": add_hysteresis, "pins": add_pins, "tendons": add_tendons}
+def add_solenoids(_: np.random.Generator, document: dict) -> None:
+    document["valves"]["kind"] = "solenoid"
+
+
+PARTS = {"hysteresis": add_hysteresis, "pins": add_pins, "tendons": add_tendons, "solenoids": add_solenoids}
 
 
 def random_request(random: np.random.Generator, robot: Robot) -> tuple[list, np.ndarray | None]:

@@ -340,14 +340,14 @@ def _muscles(plans: Sequence[LegPlan], layout: Layout, types: Mapping[str, Muscl
     used = sorted({muscle["type"] for muscle in muscles}, key=lambda name: (types[name].diameter, name))
     for name in (name for name in used if name not in settings.muscle_types):
         changes[f"muscle_types.{name}"] = dict(catalogue()[name]["type"])
-    changes["muscles"], given = muscles, settings.valves.model_fields_set
+    changes["muscles"], given = muscles, settings.valves.given_keys
     if "supply" not in given:
         supply = max(types[name].max_pressure for name in used) + settings.seabed_pressure + _SUPPLY_HEAD
         changes["valves.supply"] = f"{math.ceil(supply / 1e5)} bar"
     for name in (name for name in used if name not in settings.valves.channels):
         longest = max(float(each["rest_length"].split()[0]) for each in muscles if each["type"] == name) / 1e3
         diameter, valve = types[name].diameter, dict[str, Any]()
-        if not given & {"nominal_flow", "conductance", "fill_rate"}:
+        if settings.valves.kind == "regulator" and "nominal_flow" not in given:
             valve["nominal_flow"] = f"{nominal_flow(2 * np.pi / 4 * diameter**2 * longest)} L/min"
         if "bore" not in settings.valves.hose.model_fields_set:
             valve["hose"] = {"bore": f"{1e3 * hose_bore(diameter):g} mm"}

@@ -6,7 +6,6 @@ import numpy as np
 
 from bathypod.base.records import Array
 from bathypod.design.clearance import body_shapes, bracket_foot
-from bathypod.fluid.air import conductance_of
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames, point_on
 from bathypod.robot.musculature import muscle_entries
@@ -47,6 +46,8 @@ class ValvePart:
     """A valve with its hose. The nominal flow is in normal m^3/s."""
 
     channel: str
+    kind: str
+    """As `valves.kind` has it. A channel takes two solenoids."""
     rating: float
     nominal_flow: float
     hose_length: float
@@ -79,13 +80,9 @@ def muscle_parts(robot: Robot) -> list[MusclePart]:
 
 def valve_parts(robot: Robot) -> list[ValvePart]:
     """List the valves, as a catalogue would describe them."""
+    valves = robot.valves
+    sizes = zip(valves.specs["rating"].tolist(), valves.nominal_flows.tolist(), strict=True)
     return [
-        ValvePart(
-            name,
-            float(valve["rating"]),
-            float(valve["fill_conductance"] / conductance_of(1.0, given.critical_ratio)),
-            given.hose.length,
-            given.hose.bore,
-        )
-        for name, valve, given in zip(robot.valve_names, robot.valves.specs, robot.valves.given, strict=True)
+        ValvePart(name, given.kind, *size, given.hose.length, given.hose.bore)
+        for name, given, size in zip(robot.valve_names, valves.given, sizes, strict=True)
     ]

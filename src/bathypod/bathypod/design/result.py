@@ -89,8 +89,14 @@ class DesignResult:
                 for m in self.muscles
                 for each in m.anchors
             ),
-            ("valve", "range (bar)", "nominal flow (L/min)", "hose (mm)", "hose bore (mm)"): (
-                [v.channel, v.rating / 1e5, round(6e4 * v.nominal_flow, 1), *mm(v.hose_length, v.hose_bore)]
+            ("valve", "range (bar)", "nominal flow (L/min)", "hose (mm)", "hose bore (mm)", "kind"): (
+                [
+                    v.channel,
+                    v.rating / 1e5,
+                    round(6e4 * v.nominal_flow, 1),
+                    *mm(v.hose_length, v.hose_bore),
+                    v.kind,
+                ]
                 for v in self.valves
             ),
             ("joint", "lower stop (rad)", "upper stop (rad)", "reserve of torque"): (
@@ -110,7 +116,8 @@ class DesignResult:
         brackets = [1e3 * anchor.bracket for muscle in self.muscles for anchor in muscle.anchors]
         yield "anchors", f"{len(brackets)}, on brackets of up to {max(brackets):.0f} mm"
         valves = Counter(
-            f"{60_000 * v.nominal_flow:.0f} L/min, on {v.hose_length:g} m of {1e3 * v.hose_bore:g} mm hose"
+            f"{60_000 * v.nominal_flow:.0f} L/min{' (pairs of solenoids)' if v.kind == 'solenoid' else ''}, "
+            f"on {v.hose_length:g} m of {1e3 * v.hose_bore:g} mm hose"
             for v in self.valves
         )
         yield from (("valves", f"{count} of {kind}") for kind, count in valves.items())

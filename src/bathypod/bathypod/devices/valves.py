@@ -9,6 +9,8 @@ from typing import NamedTuple, TypedDict
 
 from bathypod.base.compiled import inlined, kernel
 from bathypod.base.quantities import ATMOSPHERE
+from bathypod.devices.pressure_loop import FILL, RATE_STEPS, VENT, PressureLoop
+from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.fluid.air import SPEED_OF_SOUND, conductance_of, flow, hose_flow, hose_friction
 from bathypod.settings.devices import USUAL_NOMINAL_FLOW, Valve
 
@@ -16,6 +18,13 @@ _USUAL_STEP = 0.1
 """The share of its rating by which a working channel's pressure is out, for judging how quickly it answers."""
 _HALVINGS = 14
 """These find the flow through a bore and a hose within a ten-thousandth of that which is asked for."""
+_USUAL_FILL_TIME, _USUAL_PULSE = 0.3, 0.03
+"""A solenoid of no given size would fill its channel in this time, unless a least pulse would then add more than
+this share of its rating."""
+_BAND_PULSES, _BAND_NOISES = 0.6, 2.0
+"""A loop leaves alone an error of so many least pulses, since under a half it would hunt, or deviations of noise."""
+_LEAST_LAG = 1.5
+"""With a lag of this many periods, a loop does not overshoot even if its channel has half the expected volume."""
 
 
 class ValveSpec(TypedDict):
@@ -37,40 +46,88 @@ class ValveSpec(TypedDict):
     vent_response: float
     fill_time: float  # What the hose and the bore take for the whole rating, at their flow half way.
     vent_time: float
+    least_volume: float  # With its muscles at their rest lengths.
+    most_volume: float  # With them fully contracted.
+    ripple: float  # How far its pressure may stray to either side of a steady command, by being switched.
+    loop: PressureLoop  # It is all zero unless the valve is a pair of solenoids.
 
 
 class ValveKind(NamedTuple):
-    """A value of `valves.kind` is declared by this, and by the flow that `passed_air` asks for on its behalf."""
+    """A value of `valves.kind` is declared by this, and by the kernel that passes its air."""
 
     about: str
     measured: tuple[str, ...]
     """The keys that a real rig's file must give, since the guard and the gate rest on them."""
-    response: Callable[[Valve], tuple[float, float, float]]
-    """Gives its own lags in filling and in venting, in s, and the error in Pa that it leaves uncorrected."""
+    usual_conductance: Callable[[ValveSpec, Valve, float], float]
+    """Gives its size where the file gives none, from the supply's absolute pressure."""
+
+
+def _usual_solenoid(valve: ValveSpec, given: Valve, supply: float) -> float:
+    rate = valve["rating"] * min(1 / _USUAL_FILL_TIME, _USUAL_PULSE / given.least_pulse)
+    return rate * valve["volume"] / (ATMOSPHERE * supply)
 
 
 VALVE_KINDS = {
     "regulator": ValveKind(
         "A proportional valve that holds its channel at the commanded pressure.",
         ("fill_lag", "vent_lag"),
-        lambda given: (given.fill_lag, given.vent_lag, given.deadband),
-    )
+        lambda _, given, __: conductance_of(USUAL_NOMINAL_FLOW, given.critical_ratio),
+    ),
+    "solenoid": ValveKind(
+        "A fill and a vent valve, each open or shut, which a loop on a small board pulses to hold the pressure.",
+        ("nominal_flow", "switching_time", "least_pulse"),
+        _usual_solenoid,
+    ),
 }
 
 
-def describe_valve(valve: ValveSpec, given: Valve, supply: float, ambient: float) -> None:
-    """Completes a record that has its channel's rating and volumes. The two pressures are absolute."""
+def describe_valve(valve: ValveSpec, given: Valve, supply: float, ambient: float, noise: float) -> None:
+    """Completes a record that has its channel's rating and volumes.
+
+    `supply` and `ambient` are absolute pressures, and `noise` is that of the channel's sensor.
+    """
     hose, ratio = given.hose, given.critical_ratio
-    valve["fill_lag"], valve["vent_lag"], valve["deadband"] = VALVE_KINDS[given.kind].response(given)
+    valve["fill_lag"], valve["vent_lag"], valve["deadband"] = given.fill_lag, given.vent_lag, given.deadband
     valve["hose_linear"], valve["hose_quadratic"] = hose_friction(hose.length, hose.bore)
     valve["delay"], valve["critical_ratio"] = hose.length / SPEED_OF_SOUND, ratio
     valve["dead_volume"] += math.pi / 4 * hose.bore**2 * hose.length
     valve["volume"] += valve["dead_volume"]
-    sheet = given.conductance or conductance_of(given.nominal_flow or USUAL_NOMINAL_FLOW, ratio)
+    valve["least_volume"] += valve["dead_volume"]
+    valve["most_volume"] += valve["dead_volume"]
+    sheet = given.conductance or conductance_of(given.nominal_flow or 0.0, ratio)
+    sheet = sheet or VALVE_KINDS[given.kind].usual_conductance(valve, given, supply)
     per_rate = valve["volume"] / (ATMOSPHERE * supply)
     valve["fill_conductance"] = per_rate * (given.fill_rate or 0.0) or sheet
     valve["vent_conductance"] = per_rate * (given.vent_rate or 0.0) or given.vent_conductance or sheet
+    if given.kind == "solenoid":
+        _describe_loop(valve, given, supply, ambient, noise)
     _find_responses(valve, supply, ambient)
+
+
+def _describe_loop(valve: ValveSpec, given: Valve, supply: float, ambient: float, noise: float) -> None:
+    """Sets the constants of a pressure loop, and the lags, delay, dead band and ripple that it gives its channel."""
+    loop, rating, least = valve["loop"], valve["rating"], given.least_pulse
+    loop["rating"], loop["least_pulse"] = rating, least
+    loop["latency"] = given.switching_time + valve["delay"]
+    # The middle of a least pulse arrives within half a period, which keeps the loop from feeding vibrations.
+    ticks = math.ceil((least + max(2 * loop["latency"], least)) / CONTROL_PERIOD - 1e-9)
+    period = loop["period"] = ticks * CONTROL_PERIOD
+    valve["delay"] = loop["latency"] + (period - CONTROL_PERIOD) / 2
+    valve["fill_lag"] = max(given.fill_lag, _LEAST_LAG * period)
+    valve["vent_lag"] = max(given.vent_lag, _LEAST_LAG * period)
+    loop["shares"][:] = [-math.expm1(-period / lag) for lag in (valve["fill_lag"], valve["vent_lag"])]
+
+    def rate(way: float, pressure: float) -> float:
+        """A supply that is too weak for this pressure is taken to be a little over it."""
+        beyond = max(supply, ambient + pressure + rating / RATE_STEPS) if way > 0 else ambient
+        return limited_flow(valve, way, ambient + pressure, beyond, math.inf) * ATMOSPHERE / valve["volume"]
+
+    for step in range(RATE_STEPS):
+        pressure = rating * (step + 0.5) / RATE_STEPS
+        loop["rates"][[FILL, VENT], step] = rate(1.0, pressure), rate(-1.0, pressure)
+    jump = least * max(rate(1.0, 0.0), rate(-1.0, rating)) * valve["volume"] / valve["least_volume"]
+    loop["band"] = max(_BAND_PULSES * jump, given.deadband)
+    valve["ripple"] = valve["deadband"] = loop["band"] + _BAND_NOISES * noise
 
 
 def _find_responses(valve: ValveSpec, supply: float, ambient: float) -> None:
@@ -80,7 +137,7 @@ def _find_responses(valve: ValveSpec, supply: float, ambient: float) -> None:
 
     def by_hose(squares: float) -> float:
         friction = valve["hose_linear"], valve["hose_quadratic"]
-        return capacity / hose_flow(*friction, squares) if valve["delay"] else 0.0
+        return capacity / hose_flow(*friction, squares) if valve["hose_linear"] else 0.0
 
     def response(lag: float, conductance: float, upstream: float, downstream: float) -> tuple[float, float]:
         by_bore = capacity / flow(conductance, valve["critical_ratio"], upstream, downstream)
@@ -97,25 +154,34 @@ def _find_responses(valve: ValveSpec, supply: float, ambient: float) -> None:
 def passed_air(
     valve: ValveSpec, command: float, pressure: float, capacity: float, feed: float, ambient: float, dt: float
 ) -> tuple[float, bool]:
-    """Returns the air that a valve lets in during `dt`, and whether its bore or its supply limits its filling.
+    """Returns the air that a regulator lets in during `dt`, and whether its bore or its supply limits its filling.
 
     The channel takes `capacity` of air for each pascal. `feed` and `ambient` are absolute.
     """
+    if valve["loop"]["period"]:
+        return 0.0, False
     inside = pressure + ambient
     way, wanted = _regulator_flow(valve, command, pressure, inside, capacity, dt)
     if not way:
         return 0.0, False
     # Below the water's pressure, as a bellows may be, it is a pump that draws.
     beyond = feed if way > 0 else ambient if command >= 0 else 0.0
-    low, high = 0.0, wanted
-    if _through_bore(valve, way, inside, beyond, wanted) < wanted:
+    most = capacity * max(way * (beyond - inside), 0.0)
+    passed = min(dt * limited_flow(valve, way, inside, beyond, wanted), most)
+    return way * passed, way > 0 and passed < dt * wanted
+
+
+@inlined
+def limited_flow(valve: ValveSpec, way: float, inside: float, beyond: float, wanted: float) -> float:
+    """Returns as much of the `wanted` flow as the bore and the hose pass. `way` is 1 to fill and -1 to vent."""
+    low, high = 0.0, wanted if wanted < math.inf else _through_bore(valve, way, inside, beyond, 0.0)
+    if _through_bore(valve, way, inside, beyond, high) < high:
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
             is_short = _through_bore(valve, way, inside, beyond, middle) > middle
             low, high = (middle, high) if is_short else (low, middle)
         high = min(high, _through_bore(valve, way, inside, beyond, low))
-    passed = min(dt * high, capacity * max(way * (beyond - inside), 0.0))
-    return way * passed, way > 0 and passed < dt * wanted
+    return high
 
 
 @inlined

@@ -13,14 +13,14 @@ from bathypod.base.compiled import bind, kernel
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array
-from bathypod.base.results import Fact, Progress
+from bathypod.base.results import OPTIONAL, Fact, Progress
 from bathypod.base.stages import Stage
 from bathypod.control.safety.gate import State
 from bathypod.devices.bus import POSITIONS, Bus
 from bathypod.devices.signals import CONTROL_PERIOD, Controller, Velocity
 from bathypod.experiments.run import Run
 from bathypod.experiments.saving import PlotFormat, Saver
-from bathypod.loop.logs import named
+from bathypod.loop.logs import SolenoidResult, named
 from bathypod.loop.simulated import Observer, SimulatedLoop, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
 from bathypod.settings.overrides import Overrides
@@ -59,6 +59,7 @@ class BenchResult:
     """What the controller was giving up at the end."""
     problems: list[Problem]
     """What went wrong, in sentences that each have a `code`. A good run has none."""
+    solenoids: SolenoidResult | None = field(default=None, metadata=OPTIONAL)
     series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
 
@@ -72,6 +73,7 @@ class BenchResult:
         pressures = ", ".join(f"{name} {value / 1e3:.0f}" for name, value in self.final_pressures.items())
         if pressures:
             yield "pressures", f"{pressures} kPa"
+        yield from self.solenoids.facts() if self.solenoids else ()
         for name, margin in self.min_margins.items():
             floor = f", for a floor of {self.floors[name]:.3g}" if name in self.floors else ""
             yield "least true margin", f"{name}: {margin:.3g} N m/rad{floor}"
@@ -178,6 +180,7 @@ def _result(run: _BenchRun) -> BenchResult:
         floors=loop.floors,
         gave_up=run.gave_up,
         problems=problems + run.actuator_problems(),
+        solenoids=run.actuators.solenoids,
         series=run.series,
     )
 
@@ -223,6 +226,8 @@ def _posture_problems(robot: Robot, errors: Array, swing: float, gave_up: list[s
         found.append(Problem("off_target", f"{fact}: {cause}."))
     if swing > SWINGING:
         cause = "it needs longer to settle, or has too little damping at a frequency that the valves cannot follow"
+        if len(robot.valves.switched):
+            cause += "; solenoids knock it too, and less so with a lower valves.nominal_flow"
         fact = f"It still moves by {swing:.3f} rad in the last seconds"
         found.append(Problem("still_swinging", f"{fact}: {cause}."))
     return found

@@ -178,7 +178,8 @@ def analyse_stability(
     """Judge a chain, or else the weakest of a robot's, as `bathypod stability` does with the same options.
 
     `pressures` replace the file's, and `angles` has one for each of the chain's joints. A `pressure_tolerance` is in
-    Pa, or a text such as "5 %". `limit`, `hold` and `map` name muscles, pairs or groups. Only a map reports `progress`.
+    Pa, or a text such as "5 %", and the ripple of solenoids adds to it.
+    `limit`, `hold` and `map` name muscles, pairs or groups. Only a map reports `progress`.
     """
     min_margin = checked(min_margin, "N*m/rad", "--min-margin", lambda x: x >= 0, "zero or more")
     friction = checked(friction, "N*m", "--friction", lambda x: x >= 0, "zero or more")
@@ -188,8 +189,9 @@ def analyse_stability(
     force_tolerance = checked(force_tolerance, "", "--force-tolerance", lambda x: 0 <= x <= 1, shares)
     robot = as_robot(robot, overrides)
     given = robot.muscles.pressures_with(parse_pressures(pressures))
-    spreads = _spreads(pressure_tolerance, given)
-    is_exact = pressure_tolerance is None and not force_tolerance
+    ripples = np.minimum(robot.valves.specs["ripple"][: len(given)], given)
+    spreads = _spreads(pressure_tolerance, given) + ripples
+    is_exact = pressure_tolerance is None and not (force_tolerance or ripples.any())
     posed = _posed_chains(robot, chain, angles, up, friction)
     margins = {name: statics.at(given).margin for name, statics in posed.items()}
     statics = posed[min(margins, key=margins.__getitem__)]

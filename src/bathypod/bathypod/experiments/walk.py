@@ -10,12 +10,13 @@ import numpy as np
 from bathypod.base.arguments import in_si
 from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
-from bathypod.base.results import Fact, Progress
+from bathypod.base.results import OPTIONAL, Fact, Progress
 from bathypod.devices.signals import Controller, Velocity
 from bathypod.experiments.endurance import Pace, find_endurance
 from bathypod.experiments.saving import PlotFormat, Saver
 from bathypod.experiments.verdict import walk_problems
 from bathypod.experiments.walk_run import USUAL_DURATION, Course, WalkRun
+from bathypod.loop.logs import SolenoidResult
 from bathypod.loop.scenario import ScenarioResult
 from bathypod.loop.simulated import Observer, SimulatedLoop, check_duration, starting_simulator
 from bathypod.robot.description import Robot, as_robot
@@ -99,6 +100,7 @@ class WalkResult:
     stopped_at: float | None
     problems: list[Problem]
     """What went wrong, in sentences that each have a `code`. A good run has none."""
+    solenoids: SolenoidResult | None = field(default=None, metadata=OPTIONAL)
     series: Series | None = field(default=None, repr=False, compare=False)
     """Its history, if that was asked for."""
     command: Velocity | None = field(default=None, repr=False)
@@ -122,6 +124,7 @@ class WalkResult:
         if self.max_tension is not None:
             yield "tether", f"{self.max_tension:.3g} N at the most"
         yield from self._cost_facts()
+        yield from self.solenoids.facts() if self.solenoids else ()
         if self.min_margins:
             margins = ", ".join(f"{name} {margin:.3g}" for name, margin in self.min_margins.items())
             yield "least margins", f"{margins} N m/rad"
@@ -252,6 +255,7 @@ def _result(run: WalkRun) -> WalkResult:
         fault=gate.fault,
         stopped_at=gate.stopped_at,
         problems=found,
+        solenoids=run.actuators.solenoids,
         series=run.series,
         command=run.course.command,
         subject=f"{run.robot.skeleton.name}, {run.robot.wet_weight:.3g} N in water, {gait}",

@@ -1,19 +1,22 @@
 """Readers of a run's history, which keep in constant memory what its verdict and its plots need."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
 from bathypod.base.problems import Problem
 from bathypod.base.quantities import ATMOSPHERE
-from bathypod.base.records import Mask
+from bathypod.base.records import Array, Mask
+from bathypod.base.results import Fact
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.fluid.air import hose_flow, hose_friction
 from bathypod.loop.problems import listed
 from bathypod.robot.description import Robot
 from bathypod.sim.series import Series, joined
+from bathypod.sim.truth import truth_groups
 
 _SETTLING_TICKS = 150
 """It has settled this long after standing up, which rocks it and takes more pressure than walking does."""
@@ -63,6 +66,38 @@ class SeaLog(_Log):
             ends[:] = min(ends[0], values.min()), max(ends[1], values.max())
 
 
+@dataclass(frozen=True)
+class SolenoidResult:
+    """How finely the solenoids hold their pressures, and how soon they wear out, while the gate is active."""
+
+    ripple: float
+    """The widest of `ripples`."""
+    switchings_per_second: float
+    """How often the busiest valve opened."""
+    life_hours: float | None
+    """When the first valve would reach its `rated_cycles`. There is no limit if none switched."""
+    first_worn: str | None
+    """That valve, as in `lf_knee_extensor.vent`."""
+    ripples: dict[str, float]
+    """How far each channel's pressure may stray to either side of a steady command. The guard allows for that."""
+    switchings: dict[str, float]
+    """How often each valve opened in a second."""
+    nominal_flows: dict[str, float]
+    """The size of each channel's fill valve, in normal m^3/s."""
+
+    def facts(self) -> Iterator[Fact]:
+        """Give the lines of the command's summary."""
+        flows = [60_000 * flow for flow in self.nominal_flows.values()]
+        sizes = " to ".join(dict.fromkeys(f"{flow:.3g}" for flow in (min(flows), max(flows))))
+        yield (
+            "solenoids",
+            f"{len(flows)} pairs of {sizes} L/min, with a ripple of up to {self.ripple / 1e3:.2g} kPa",
+        )
+        if self.life_hours:
+            life = f"{self.first_worn} lasts {self.life_hours:.0f} h"
+            yield "switchings", f"up to {self.switchings_per_second:.3g} a second; {life}"
+
+
 class ActuatorLog:
     """Keeps the least margins and the peak flow, and finds actuators that are pushed to their limits."""
 
@@ -70,6 +105,7 @@ class ActuatorLog:
         self._robot, self._ticks, self._air = robot, 0, np.zeros(0)
         self._stretch, self._open = np.zeros(len(robot.muscles.names)), np.zeros(len(robot.valve_names))
         self._at_effort = np.zeros(len(robot.joint_names))
+        self._cycles: list[Array] = []
         self.least_margins: dict[str, float] = {}
         self.peak_flow = 0.0
         """It is in normal m^3/s, and counts while the gate is active."""
@@ -87,6 +123,27 @@ class ActuatorLog:
         self._open += piece.group("saturated").sum(axis=0)
         self._at_effort += (np.abs(piece.group("torque")) >= robot.skeleton.joints["effort"]).sum(axis=0)
         self._ticks += active.sum()
+        if active.any():
+            self._cycles = [(self._cycles or piece.group("cycles"))[0], piece.group("cycles")[-1]]
+
+    @property
+    def solenoids(self) -> SolenoidResult | None:
+        """There is no result without solenoids, nor if the gate was never active."""
+        valves, switched = self._robot.valves, self._robot.valves.switched
+        if not (len(switched) and self._ticks):
+            return None
+        rates = (self._cycles[1] - self._cycles[0]) / (self._ticks * CONTROL_PERIOD)
+        wear = 3600 * rates / np.repeat([valves.given[i].rated_cycles for i in switched], 2)
+        names, each = [self._robot.valve_names[i] for i in switched], truth_groups(self._robot)["cycles"]
+        return SolenoidResult(
+            ripple=float(valves.specs["ripple"].max()),
+            switchings_per_second=float(rates.max()),
+            life_hours=float(1 / wear.max()) if wear.any() else None,
+            first_worn=each[wear.argmax()] if wear.any() else None,
+            ripples=dict(zip(names, valves.specs["ripple"][switched].tolist(), strict=True)),
+            switchings=dict(zip(each, rates.tolist(), strict=True)),
+            nominal_flows=dict(zip(names, valves.nominal_flows[switched].tolist(), strict=True)),
+        )
 
     def problems(self) -> list[Problem]:
         robot, found = self._robot, []

@@ -8,7 +8,8 @@ from bathypod.base.errors import InputError
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.devices.valves import ValveSpec, describe_valve
-from bathypod.fluid.air import stored_air, stored_pressure
+from bathypod.fluid.air import conductance_of, stored_air, stored_pressure
+from bathypod.muscle.laws import enclosed_volume
 from bathypod.robot.musculature import Musculature
 from bathypod.settings.bellows import CHANNELS
 from bathypod.settings.devices import Tank, Valve
@@ -16,6 +17,8 @@ from bathypod.settings.model import Settings
 
 _LEAST_HEAD = 0.5e5
 """Lying down takes less air than filling every channel once, from a supply this many Pa over their ratings."""
+_MOST_RIPPLE = 0.1
+"""A ripple of more than this share of a rating would take a full channel to the gate's usual limit."""
 
 
 class Valves:
@@ -37,7 +40,10 @@ class Valves:
         for name, own in settings.valves.channels.items():
             for place in self.find(f"valves.channels.{name}", name):
                 self.given[place] = own.over(self.given[place])
+        self.switched = np.flatnonzero([valve.kind == "solenoid" for valve in self.given])
+        """These valves are pairs of solenoids."""
         self.specs = self._described(ratings)
+        self._check_ripple()
         self.slowest_fill, self.slowest_vent = self._slowest_lags("fill"), self._slowest_lags("vent")
         """Each valve would have these lags if it were twice as slow as the file says."""
         tank = settings.valves.tank
@@ -50,6 +56,13 @@ class Valves:
         wired, reference = self._settings.hardware.regulators, self._settings.valves.reference
         is_blind = bool(wired and wired.reference != "water" and wired.depth != "sensor")
         return reference == "air" if reference else is_blind
+
+    @property
+    def nominal_flows(self) -> Array:
+        """Each valve has this flow in filling, as a catalogue would give it."""
+        return self.specs["fill_conductance"] / [
+            conductance_of(1.0, each.critical_ratio) for each in self.given
+        ]
 
     def find(self, key: str, name: str) -> Indices:
         """Returns the valves of a bellows, a channel, a muscle, a pair or a group, which the file names at `key`."""
@@ -66,10 +79,24 @@ class Valves:
         np.add.at(specs["volume"], muscles.records["channel"], muscles.volumes)
         if bellows := self._settings.bellows:
             specs["dead_volume"][len(muscles.channel_names) :] = np.array(bellows.area) * bellows.rest_length
+        for muscle in muscles.records if len(self.switched) else ():
+            specs["least_volume"][muscle["channel"]] += enclosed_volume(muscle, muscle["rest_length"], 0.0)
+            specs["most_volume"][muscle["channel"]] += enclosed_volume(muscle, 0.0, muscle["max_pressure"])
+        supply, ambient = self.supply + ATMOSPHERE, self._settings.seabed_pressure + ATMOSPHERE
         for spec, given in zip(specs, self.given, strict=True):
-            describe_valve(spec, given, self.supply + ATMOSPHERE, self._settings.seabed_pressure + ATMOSPHERE)
+            describe_valve(spec, given, supply, ambient, self._settings.sensors.pressure_noise)
         specs.flags.writeable = False
         return specs
+
+    def _check_ripple(self) -> None:
+        for name, spec in zip((*self._muscles.channel_names, *CHANNELS), self.specs, strict=False):
+            if spec["ripple"] > _MOST_RIPPLE * spec["rating"]:
+                raise self._settings.error(
+                    "valves",
+                    f"solenoids would hold {name} only within {spec['ripple'] / 1e3:.0f} kPa, which is over "
+                    f"{_MOST_RIPPLE:.0%} of its rating. Throttle them to a lower nominal_flow under "
+                    f"valves.channels.{name}, or lower least_pulse, deadband or sensors.pressure_noise",
+                )
 
     def _slowest_lags(self, way: str) -> Array:
         lateness = self.specs[f"{way}_response"] + self.specs["delay"] + self._settings.sensors.delay

@@ -45,6 +45,7 @@ Conductance = Annotated[float, in_unit("m^3/s/Pa")]
 
 USUAL_NOMINAL_FLOW = 350 / 60_000
 _SIZES = {"nominal_flow", "conductance", "vent_conductance", "fill_rate", "vent_rate"}
+_SOLENOID_KEYS = ("switching_time", "least_pulse", "rated_cycles")
 _MOST_FLOW = 0.5
 """m^3/s, or 30 000 L/min. A number that is over this has lost its unit."""
 _FREE_AIR = re.compile(
@@ -90,16 +91,17 @@ class Tank(Section):
 class Valve(Section):
     """A valve holds a pressure over that of the water, as far as its supply and its bore allow."""
 
-    kind: Literal["regulator"] = "regulator"
+    kind: Literal["regulator", "solenoid"] = "regulator"
     """One of [the kinds of valve](sensors.md#valves)."""
     fill_lag: Duration = Field(0.03, ge=0.001, le=10)
-    """The time constant of a small rise."""
+    """The time constant of a small rise. For solenoids it is the one that their loop is set to give."""
     vent_lag: Duration = Field(0.04, ge=0.001, le=10)
     """The time constant of a small fall."""
     deadband: Pressure = Field(0.0, ge=0)
     """It stays shut while the pressure is within this of its command. A command of zero always vents."""
     nominal_flow: Flow | None = Field(None, gt=0, le=_MOST_FLOW)
-    """The flow from 6 to 5 bar, as a catalogue gives it. By default it is 350 L/min."""
+    """The flow from 6 to 5 bar, as a catalogue gives it. By default a regulator has 350 L/min, and a solenoid is
+    [sized for its channel](muscles.md#solenoids)."""
     conductance: Conductance | None = Field(None, gt=0, le=_MOST_FLOW / 4e5)
     """ISO 6358's C, in place of `nominal_flow`, as in `1.4 L/s/bar`."""
     critical_ratio: Number = Field(0.3, ge=0, le=0.9)
@@ -112,6 +114,18 @@ class Valve(Section):
     """How fast the valve would vent its channel, from the supply's pressure into the air."""
     hose: Hose = Hose()
     """The hose, which adds volume, friction and delay."""
+    switching_time: Duration = Field(0.002, ge=0, le=0.2)
+    """How long a solenoid takes to open, or to shut, once its current is switched."""
+    least_pulse: Duration = Field(0.002, ge=1e-4, le=0.2)
+    """The shortest pulse of current that opens a solenoid fully."""
+    rated_cycles: Number = Field(1e8, ge=1, le=1e12)
+    """How often a solenoid can open and shut in its life."""
+
+    @property
+    def given_keys(self) -> set[str]:
+        """The keys that the file gives. Any other measure of the fill valve's size counts as `nominal_flow`."""
+        keys = self.model_fields_set - _SIZES
+        return keys | {"nominal_flow"} if self.nominal_flow or self.conductance or self.fill_rate else keys
 
     def conflicts(self) -> Conflicts:
         if self.nominal_flow and self.conductance:
@@ -149,6 +163,13 @@ class ValveSettings(Valve):
         yield from super().conflicts()
         if self.tank and self.supply_flow:
             yield "supply_flow", "give this or a tank, not both"
+        valves = {"": self} | {f"channels.{name}.": valve for name, valve in self.channels.items()}
+        has_solenoids = any(valve.kind == "solenoid" for valve in valves.values())
+        for place, valve in valves.items():
+            is_regulator = place and "kind" in valve.model_fields_set and valve.kind == "regulator"
+            for key in _SOLENOID_KEYS if is_regulator or not has_solenoids else ():
+                if getattr(valve, key) != Valve.model_fields[key].default:
+                    yield place + key, "a regulator has no use for it; set kind: solenoid"
 
 
 class SensorSettings(Section):

@@ -36,6 +36,7 @@ _KEYS = {
     "leak": ("channel", "time"),
     "burst": ("channel",),
     "stuck_valve": ("channel",),
+    "stuck_open": ("channel", "valve"),
     "frozen_encoder": ("joint",),
     "lost_ticks": ("share",),
     **dict.fromkeys(SENSOR_FAULTS, ("sensor",)),
@@ -47,6 +48,7 @@ class Fault(Section):
         "leak",
         "burst",
         "stuck_valve",
+        "stuck_open",
         "shut_supply",
         "frozen_encoder",
         "dead_motors",
@@ -67,6 +69,8 @@ class Fault(Section):
     """The one that is stuck, zeroed, reversed or silent, as [the table of sensors](sensors.md) names it."""
     channel: str | None = None
     """The channel, muscle, pair, group or bellows that leaks, bursts or sticks, or whose `pressures` fail."""
+    valve: Literal["fill", "vent"] = "fill"
+    """The solenoid that sticks open."""
     joint: str | None = None
     """The joint whose encoder freezes, or the only one whose `encoders` or `joint_rates` fail."""
     time: Duration = Field(2.0, gt=0)
@@ -78,7 +82,7 @@ class Fault(Section):
 
     def conflicts(self) -> Conflicts:
         needed = _KEYS.get(self.kind, ())
-        for key in ("sensor", "channel", "joint", "time", "share"):
+        for key in ("sensor", "channel", "valve", "joint", "time", "share"):
             if key in needed and getattr(self, key) is None:
                 yield key, f"is missing; {self.kind} needs it"
             picks_a_part = self.sensor and key in ("channel", "joint")

@@ -4,9 +4,10 @@ import numpy as np
 
 from bathypod.base.errors import suggest
 from bathypod.base.quantities import ATMOSPHERE
-from bathypod.base.records import Array, Indices
+from bathypod.base.records import Array, Indices, Mask
 from bathypod.base.vectors import quaternion_rotation
 from bathypod.devices.bus import SensorArrays, sensor_arrays
+from bathypod.devices.pressure_loop import FILL, VENT
 from bathypod.devices.signals import SENSORS
 from bathypod.fluid.air import HOLE_RATIO, flow, hole_conductance
 from bathypod.robot.description import Robot
@@ -30,6 +31,7 @@ class Faults:
         faults = () if rigid else robot.settings.sim.faults
         self._faults = [(each, _places(robot, f"sim.faults.{i}", each)) for i, each in enumerate(faults)]
         self.any = bool(faults)
+        self._switched = [(each, _solenoids(robot, each)) for each in faults if len(scene.solenoids)]
         self._sound_valves = scene.muscles.air.channels["spec"].copy()
         self._sound_efforts = scene.drives["effort"].copy()
         self._ambient = ATMOSPHERE + robot.settings.seabed_pressure
@@ -44,6 +46,7 @@ class Faults:
         scene.drives["dead"] = False
         if any(fault.kind == "limp_motors" for fault, _ in self._faults):
             scene.drives["effort"] = self._sound_efforts
+        self._play_on_solenoids(scene, time)
         for index, (fault, places) in enumerate(self._faults):
             if not fault.is_on(time):
                 continue
@@ -66,6 +69,16 @@ class Faults:
                 if _roll(scene, at_once=time == 0):
                     self._capsized.add(index)
         return moved
+
+    def _play_on_solenoids(self, scene: Scene, time: float) -> None:
+        """Their loop reads the gate's own sensors, so it acts on a wrong reading. Silence is only on the way up."""
+        pairs = scene.solenoids
+        pairs["stuck_open"], pairs["sensor_gain"] = 0.0, 1.0
+        for fault, struck in self._switched:
+            if fault.is_on(time) and fault.kind == "stuck_open":
+                pairs["stuck_open"][struck, FILL if fault.valve == "fill" else VENT] = 1.0
+            elif fault.is_on(time) and fault.sensor == "pressures" and fault.kind != "silent_sensor":
+                pairs["sensor_gain"][struck] = _FACTORS.get(fault.kind, np.nan)
 
     def _draining(self, time: Array | float) -> Array:
         """Returns the conductance of the holes that would lose a quarter of each channel's rating in this time."""
@@ -123,10 +136,21 @@ def _places(robot: Robot, key: str, fault: Fault) -> Indices:
     is_sensed = fault.sensor or fault.kind == "frozen_encoder"
     places = _readings(robot, key, fault) if is_sensed else np.arange(len(robot.valve_names))
     if fault.channel is not None:
-        return places[robot.valves.find(f"{key}.channel", fault.channel)]
+        valves = robot.valves.find(f"{key}.channel", fault.channel)
+        if fault.kind == "stuck_open" and not np.isin(valves, robot.valves.switched).all():
+            raise settings.error(
+                f"{key}.channel", f"only solenoids stick open, and {fault.channel} has a regulator"
+            )
+        return places[valves]
     if fault.joint is not None:
         return places[[find_joint(settings, robot.skeleton, f"{key}.joint", fault.joint)]]
     return places
+
+
+def _solenoids(robot: Robot, fault: Fault) -> Mask:
+    """Picks the pairs of solenoids that are on a fault's channels, or all if it names none."""
+    switched = robot.valves.switched
+    return np.isin(switched, robot.valves.find("sim.faults", fault.channel) if fault.channel else switched)
 
 
 def _readings(robot: Robot, key: str, fault: Fault) -> Indices:

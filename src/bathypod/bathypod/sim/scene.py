@@ -17,6 +17,7 @@ from bathypod.sim.contact import ContactPoint, GroundContact, contact_points
 from bathypod.sim.drives import Drive, drive_records
 from bathypod.sim.impulses import JointLimit
 from bathypod.sim.muscles import MuscleSystem, build_muscle_system, longest_step
+from bathypod.sim.solenoids import SolenoidPair, build_solenoids
 from bathypod.sim.tether import Tether, build_tether
 from bathypod.water.hull import Hull
 
@@ -73,6 +74,7 @@ class Scene(NamedTuple):
     dofs: Records[Dof]
     drives: Records[Drive]
     muscles: MuscleSystem
+    solenoids: Records[SolenoidPair]
     points: Records[ContactPoint]
     pushes: Records[Push]
     wet: Array
@@ -112,6 +114,7 @@ def build_scene(robot: Robot, rigid: bool = False) -> Scene:
         dofs=dofs,
         drives=drive_records(robot, rigid),
         muscles=build_muscle_system(robot),
+        solenoids=build_solenoids(robot),
         points=points,
         pushes=zeros(Push, MAX_PUSHES),
         wet=np.zeros(len(robot.hulls)),

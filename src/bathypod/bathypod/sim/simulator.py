@@ -40,6 +40,7 @@ from bathypod.sim.forces import Force
 from bathypod.sim.impulses import factorise
 from bathypod.sim.scene import build_scene
 from bathypod.sim.sensors import SimulatedSensors
+from bathypod.sim.solenoids import seed_solenoids
 from bathypod.sim.step import GAINED_ENERGY, MASSLESS, OFF_MAP, bind_steps, place
 from bathypod.sim.tether import lay_tether
 from bathypod.sim.truth import build_truth
@@ -142,6 +143,7 @@ class Simulator:
         self._load(self._start)
         seed = self.robot.settings.sensors.seed if seed is None else seed
         self._sensors.reset(seed)
+        seed_solenoids(self.scene.solenoids, seed)
         self._faults = Faults(self.robot, self.scene, seed, self._rigid)
         self._prop: Prop | None = None
 

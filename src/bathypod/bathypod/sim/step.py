@@ -38,6 +38,7 @@ from bathypod.sim.friction import bind_friction
 from bathypod.sim.impulses import factorise, find_limits, solve_impulses, unwhiten, whiten
 from bathypod.sim.muscles import apply_muscles
 from bathypod.sim.scene import Clock, Push, Root, Scene
+from bathypod.sim.solenoids import switch_solenoids
 from bathypod.sim.tether import swing_tether
 
 MASSLESS, DIVERGED, GAINED_ENERGY, OFF_MAP = range(4)
@@ -54,6 +55,7 @@ def bind_steps(robot: Robot, scene: Scene, forces: Sequence[Force]) -> Bound:
     loads += [bind_force(force, robot, scene) for force in forces]
     pulls = [bind(_apply_muscles, scene)] if has_muscles else []
     pulls += [bind_friction(robot, scene)] if len(scene.slips) else []
+    pulls += [bind(_switch_solenoids, scene)] if len(scene.solenoids) else []
     pulls += [bind(_apply_tether, scene)] if len(scene.tether.nodes) else []
     return bind(take_steps, scene, loads, pulls)
 
@@ -167,6 +169,12 @@ def _fail(clock: Clock, failure: int) -> bool:
 def _apply_muscles(scene: Scene) -> None:
     ambient, dt = scene.substep[0]["ambient"], scene.substep[0]["length"]
     apply_muscles(scene.muscles, scene.bodies, scene.frames, scene.angles, scene.dofs, ambient, dt)
+
+
+@kernel
+def _switch_solenoids(scene: Scene) -> None:
+    ambient, dt = scene.substep[0]["ambient"], scene.substep[0]["length"]
+    switch_solenoids(scene.solenoids, scene.muscles.air, ambient, dt)
 
 
 @kernel

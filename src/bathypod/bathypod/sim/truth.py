@@ -62,6 +62,8 @@ class Truth(NamedTuple):
     pressures: Array
     saturated: Array
     """1 for a valve that is wide open."""
+    cycles: Array
+    """How often the fill and the vent valve of each pair of solenoids have opened."""
     muscle_forces: Array
     muscle_lengths: Array
     sea: Array
@@ -83,6 +85,9 @@ def truth_groups(robot: Robot) -> dict[str, Sequence[str]]:
         **dict.fromkeys(("angle", "rate", "torque"), robot.joint_names),
         "foot_force": feet,
         **dict.fromkeys(("pressure", "saturated"), robot.valve_names),
+        "cycles": [
+            f"{robot.valve_names[i]}.{way}" for i in robot.valves.switched for way in ("fill", "vent")
+        ],
         **dict.fromkeys(("muscle_force", "muscle_length"), robot.muscles.names),
         "sea": ("surface", "vx", "vy", "vz") if settings.has_sea else (),
         "reserve": ("sliding", "tipping") if feet and settings.has_sea else (),
@@ -184,6 +189,8 @@ def _observe_air(scene: Scene, truth: Truth) -> None:
             scene.hulls[system.floats[index, end]]["swell"] += swell
     for index, channel in enumerate(system.air.channels):
         truth.pressures[index], truth.saturated[index] = system.air.pressures[index], channel["wide_open"]
+    for index in range(len(truth.cycles)):
+        truth.cycles[index] = scene.solenoids[index // 2]["cycles"][index % 2]
     body["air"], body["air_released"] = 1e3 * supply["used"], 1e3 * supply["released"]
     body["supply_pressure"] = store_pressure(supply) - ATMOSPHERE
     if root["full_mass"]:

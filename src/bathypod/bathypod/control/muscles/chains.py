@@ -22,7 +22,7 @@ from bathypod.control.muscles.group import (
     update_group,
     vent_group,
 )
-from bathypod.control.muscles.path_guard import build_path
+from bathypod.control.muscles.path_guard import Path, build_path, ripple_loss
 from bathypod.control.muscles.program import Program, build_program, evaluate, linearise
 from bathypod.control.muscles.quadratic import quadratic_program
 from bathypod.control.muscles.tracking import NEAR, Shared
@@ -148,7 +148,9 @@ class GroupControl:
             vented_pressure=settings.monitor.vented_pressure,
         )
         state["governor"]["rate"], state["governor"]["asked"] = settings.gait.posture_rate, np.nan
-        damping, path = quadratic_program(len(chain.channels)), build_path(valves["deadband"])
+        damping, path = quadratic_program(len(chain.channels)), build_path(valves)
+        if settings.controller.guard and valves["ripple"].any():
+            self._check_ripple(settings, chains[0].name, model, program, path)
         longest, given_up = stretch_limits(model, walks), np.zeros(len(LOSSES), bool)
         self.arrays = Group(state, model, seen, program, damping, feedback, path, longest, valves, given_up)
 
@@ -170,6 +172,19 @@ class GroupControl:
         return ChainAllocation(
             self.name, self.floor, gave_up, *(state[each.name].item() for each in fields(ChainAllocation)[3:])
         )
+
+    def _check_ripple(
+        self, settings: Settings, name: str, model: ChainModel, program: Program, path: Path
+    ) -> None:
+        path.moves["last"] = program.pressures["safest"]
+        loss, path.moves["last"] = bind(ripple_loss, model, path)(), 0.0
+        if self.best - loss < HEADROOM * self.floor:
+            raise settings.error(
+                f"chains.{name}",
+                f"the ripple of its solenoids can take {loss:.3g} of its best margin of {self.best:.3g} N m/rad, "
+                f"which leaves too little for a floor of {self.floor:.3g}. Lower valves.nominal_flow or "
+                "valves.least_pulse",
+            )
 
     def _check_layout(
         self, settings: Settings, name: str, needed: float, program: Program, hold_standing: Bound

@@ -17,7 +17,7 @@ from bathypod.control.muscles.governor import (
     limit_stretch,
     step_targets,
 )
-from bathypod.control.muscles.path_guard import Path, approach, vent
+from bathypod.control.muscles.path_guard import Path, approach, ripple_loss, vent
 from bathypod.control.muscles.program import Program
 from bathypod.control.muscles.quadratic import QuadraticProgram
 from bathypod.control.muscles.tracking import Shared
@@ -102,10 +102,11 @@ def update_group(group: Group, shared: Shared) -> bool:
     measure_postures(model, group.seen, program, shared, state["walks"])
     is_waiting = 0 < state["ticks_waiting"] < _STRICT_TICKS and eased >= 1
     extra_margin = feed_back(group.feedback, model, group.seen, program, shared, is_waiting)
-    _find_goals(group, shared, extra_margin)
+    ripple = ripple_loss(model, group.path) if state["guarded"] else 0.0
+    _find_goals(group, shared, extra_margin, ripple)
 
     # The way to a goal that is itself under the floor must stay open.
-    floor = min(feedback["floor"], program.state[0]["margin"] - (HEADROOM - 1) * feedback["floor"])
+    floor = min(feedback["floor"], program.state[0]["margin"] - ripple - (HEADROOM - 1) * feedback["floor"])
     is_under_way = eased >= 1 and not tick["moving_itself"]
     if state["walks"] and is_under_way and not (feedback["has_pinned"] or _manual_comes_first(group, shared)):
         floor = min(floor, 0.0)  # A leg that waited to keep its floor would miss its step.
@@ -122,7 +123,7 @@ def update_group(group: Group, shared: Shared) -> bool:
         dt *= 0.0 if waits else pace * eased
         held_back |= step_targets(state["governor"], feedback, model.joints, program, shared.servos, dt)
     losses = (
-        outcome["margin"] < feedback["floor"],
+        outcome["margin"] - ripple < feedback["floor"],
         outcome["manual_shortfall"] > 0,
         outcome["torque_shortfall"] > 0,
         held_back,
@@ -135,11 +136,14 @@ def update_group(group: Group, shared: Shared) -> bool:
 
 
 @kernel
-def _find_goals(group: Group, shared: Shared, extra_margin: float) -> None:
-    """Set each channel's goal: the allocation, smoothed and damped, with the air that a moving leg needs."""
+def _find_goals(group: Group, shared: Shared, extra_margin: float, ripple: float) -> None:
+    """Set each channel's goal: the allocation, smoothed and damped, with the air that a moving leg needs.
+
+    The allocation keeps the margin that the `ripple` takes, over its floor.
+    """
     state, tick, feedback = group.state[0], shared.state[0], group.feedback.state[0]
     model, program, has_manual = group.working, group.program, _has_manual(group.working, shared)
-    floor = HEADROOM * feedback["floor"] if state["guarded"] else NO_FLOOR
+    floor = HEADROOM * feedback["floor"] + ripple if state["guarded"] else NO_FLOOR
     for row, place in enumerate(model.joints):
         servo, is_firm = shared.servos[place], state["walks"] and tick["moving_itself"]
         wanted = servo["firm_stiffness"] if is_firm else tick["stiffness"] * servo["stiffness"]

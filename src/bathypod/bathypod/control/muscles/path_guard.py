@@ -1,7 +1,8 @@
 """Keeps the margin up while the valves move.
 
 Each channel goes from its present pressure towards its command at a speed that we do not presume to know. So
-the pressures may visit any point of the box between the two, and the margin must hold on all of it.
+the pressures may visit any point of the box between the two, and the margin must hold on all of it. Solenoids
+widen that box by their ripple.
 """
 
 from typing import NamedTuple, TypedDict
@@ -12,6 +13,7 @@ from bathypod.base.compiled import kernel
 from bathypod.base.records import Array, Records, zeros
 from bathypod.base.vectors import copy, fill
 from bathypod.control.muscles.tracking import Channel
+from bathypod.devices.valves import ValveSpec
 from bathypod.stability.jacobi import diagonalise
 from bathypod.stability.model import ChainModel, add_muscle, margin_at, pull
 
@@ -31,6 +33,7 @@ class Move(TypedDict):
     goal: float
     command: float
     deadband: float
+    ripple: float
     harmless: bool  # Whether it could go to its goal alone, and take no margin.
 
 
@@ -41,9 +44,9 @@ class Path(NamedTuple):
     """With `low`, the corners of the box."""
 
 
-def build_path(deadbands: Array) -> Path:
-    moves = zeros(Move, len(deadbands))
-    moves["deadband"] = deadbands
+def build_path(valves: Records[ValveSpec]) -> Path:
+    moves = zeros(Move, len(valves))
+    moves["deadband"], moves["ripple"] = valves["deadband"], valves["ripple"]
     return Path(moves, np.zeros(len(moves)), np.zeros(len(moves)))
 
 
@@ -70,6 +73,27 @@ def box_margin(model: ChainModel, low: Array, high: Array) -> float:
                         bound[row, column] += change[k, k] * vectors[k, row] * vectors[k, column]
     least_index = diagonalise(bound, vectors)
     return bound[least_index, least_index]
+
+
+@kernel
+def ripple_loss(model: ChainModel, path: Path) -> float:
+    """Return the most margin that the ripple about the last commands can take."""
+    has_ripple = False
+    for index, move in enumerate(path.moves):
+        path.low[index] = move["last"]
+        has_ripple |= move["ripple"] > 0
+    if not has_ripple:
+        return 0.0
+    steady = margin_at(model, path.low)
+    for index, move in enumerate(path.moves):
+        path.low[index], path.high[index] = _rippled(move, move["last"], move["last"])
+    return steady - box_margin(model, path.low, path.high)
+
+
+@kernel
+def _rippled(move: Move, least: float, most: float) -> tuple[float, float]:
+    """Return the pressures that these commands may give. One that is under the ripple opens no fill valve."""
+    return max(least - move["ripple"], 0.0), most + min(move["ripple"], most)
 
 
 @kernel
@@ -164,7 +188,8 @@ def guard_path(model: ChainModel, path: Path, floor: float, strict: bool) -> boo
         return False
     vented, present = min(_vented_margin(model, path), floor), _margin_towards(model, path, 0.0, 0.0)
     allowance, rounding = _ALLOWANCE * abs(floor), 1e-9 * (abs(floor) + abs(present))
-    if present < min(vented, 0.0) - allowance:  # It is buckling already, and the goal is the way out.
+    # If it is buckling already, the goal is the way out.
+    if present + ripple_loss(model, path) < min(vented, 0.0) - allowance:
         _margin_towards(model, path, 1.0, 1.0)
         return False
     for index, move in enumerate(path.moves):
@@ -212,6 +237,6 @@ def _margin_towards(model: ChainModel, path: Path, harmless: float, harmful: flo
     for index, move in enumerate(path.moves):
         share, last = harmless if move["harmless"] else harmful, move["last"]
         command = move["command"] = move["goal"] if share == 1 else last + share * (move["goal"] - last)
-        path.low[index] = min(move["measured"], last, command)
-        path.high[index] = max(move["measured"], last, command)
+        low, high = _rippled(move, min(last, command), max(last, command))
+        path.low[index], path.high[index] = min(move["measured"], low), max(move["measured"], high)
     return box_margin(model, path.low, path.high)

@@ -62,10 +62,10 @@ class CheckState(TypedDict):
 
 
 def assumed_valves(robot: Robot) -> Problem | None:
-    """Says why a real rig must not arm, if its file leaves the lags of a valve to the simulator's defaults."""
+    """Says why a real rig must not arm, if its file leaves the speed of a valve to the simulator's defaults."""
     for name, valve in zip(robot.valve_names, robot.valves.given, strict=True):
         measured = VALVE_KINDS[valve.kind].measured
-        if missing := [f"valves.{key}" for key in measured if key not in valve.model_fields_set]:
+        if missing := [f"valves.{key}" for key in measured if key not in valve.given_keys]:
             return Problem(
                 "assumed_valves",
                 f"the robot's file gives no {' or '.join(missing)} for {name}, and the guard and the gate rest on "

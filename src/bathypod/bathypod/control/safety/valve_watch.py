@@ -12,6 +12,7 @@ from bathypod.base.compiled import bind, kernel
 from bathypod.base.problems import Problem
 from bathypod.base.records import Array, Indices, Records, zeros
 from bathypod.base.stages import Stage
+from bathypod.control.safety.air_balance import AirBalance, build_balances, count_air
 from bathypod.devices.bus import Bus, Status
 from bathypod.robot.description import Robot
 
@@ -32,6 +33,7 @@ class WatchedValve(TypedDict):
     over_for: float
     sagging: bool
     failure: int
+    balance: AirBalance
 
 
 SOUND, SHORT, EMPTY, OVER = range(4)
@@ -54,6 +56,7 @@ class ValveWatch:
         self._is_rationed = bool(settings.valves.supply_flow or (settings.tether and settings.tether.bore))
         channels = self.channels = zeros(WatchedValve, len(valves))
         channels["rating"], channels["smooth"] = valves["rating"], np.nan
+        channels["balance"] = build_balances(robot)
         if settings.bellows:
             channels["least"][-3:] = settings.bellows.min_pressure
         channels["tolerance"] = 2 * settings.monitor.vented_pressure + valves["deadband"]
@@ -104,6 +107,7 @@ class ValveWatch:
     def forget(self) -> None:
         for key in ("failure", "empty_for", "short_for", "over_for"):
             self.channels[key] = 0
+        self.channels["balance"]["surplus"] = 0
 
     def failure(self) -> Problem | None:
         """The cause, if a channel has failed at this tick."""
@@ -140,6 +144,8 @@ class ValveWatch:
             )
         if channels["failure"][index] == EMPTY:
             return "burst", f"{name} has burst, or gets no air: it"
+        if channels["balance"]["loop"]["period"][index]:
+            name += " has its vent stuck open, or"
         if self._is_rationed:
             return "leak", f"{name} leaks, or the air line or the compressor cannot keep up: it"
         return "leak", f"{name} leaks, or fills far more slowly than `valves` says: it"
@@ -194,13 +200,16 @@ def _compare(
         channel["empty_for"] = channel["empty_for"] + dt if empty else 0.0
         channel["short_for"] = max(channel["short_for"] + (dt if short else -dt / 2), 0.0)
         channel["over_for"] = max(channel["over_for"] + (dt if over else -dt / 2), 0.0)
+        loses = gains = False
+        if channel["balance"]["loop"]["period"]:
+            loses, gains = count_air(channel["balance"], command, pressure, dt)
         if channel["failure"] != SOUND:  # Shutting the valve of a leak that has grown would jerk its chain.
             continue
         if channel["empty_for"] > _EMPTY_TIME + delay:
             channel["failure"], found = EMPTY, index
-        elif channel["short_for"] > _SHORT_TIME + delay:
+        elif channel["short_for"] > _SHORT_TIME + delay or (loses and not empty):
             channel["failure"], found = SHORT, index
-        elif channel["over_for"] > _OVER_TIME + delay:
+        elif channel["over_for"] > _OVER_TIME + delay or (gains and not venting):
             channel["failure"], found = OVER, index
     failed[0], status["alarm"] = found, status["alarm"] or found >= 0
     return False
