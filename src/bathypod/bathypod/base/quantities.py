@@ -23,7 +23,7 @@ LEAST_BARE_PRESSURE = 1e4
 EVERYDAY_UNITS = {
     "m": {"mm": 1e-3, "cm": 1e-2},
     "m^2": {"mm^2": 1e-6},
-    "m^3": {"L": 0.1**3, "uL": 1e-9},
+    "m^3": {"L": 0.1**3, "uL": 1e-6 * 0.1**3},
     "kg": {"g": 1e-3},
     "s": {"ms": 1e-3},
     "rad": {"deg": math.pi / 180},
