@@ -76,14 +76,15 @@ def test_both_valves_pass_air_at_once_when_one_is_stuck_open_and_all_of_it_is_co
     assert body["air_released"] > 0.1 * body["air"]
 
 
-def test_the_board_acts_on_its_sensors_noise_and_faults():
+def test_the_board_acts_on_its_sensors_noise_and_stops_filling_on_a_dead_one():
     simulator = started("sensors.pressure_noise=2 kPa")
     saved, noisy = simulator.save(), follow(simulator, 3.2e5, 100)
     assert (noisy != follow(started(), 3.2e5, 100)).any()
     simulator.restore(saved)
     assert (noisy == follow(simulator, 3.2e5, 100)).all()
     blind = started("sim.faults=[{kind: zeroed_sensor, sensor: pressures, channel: tri}]", rigid=False)
-    assert follow(blind, 3e5, 50)[-1] > 3e5 + 0.45 * RATE
+    tenth = 0.1 * blind.robot.muscles.max_pressures[-1]
+    assert 3e5 + 0.8 * tenth < follow(blind, 3e5, 100).max() < 3e5 + 1.5 * tenth
 
 
 def test_the_guard_keeps_the_floor_at_every_corner_of_the_ripple():
