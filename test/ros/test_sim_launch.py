@@ -37,10 +37,10 @@ def test_cmd_vel_drives_it_at_the_speed_of_walk_on_a_loaded_machine_and_a_silent
         lambda: any(tf.child_frame_id == "lf_foot" for message in transforms for tf in message.transforms)
     )
     loads = [ros.start(sys.executable, "-c", "while True: pass") for _ in range(2)]
-    speed = drive(ros, 2.0)
+    speed = drive(ros, 5.0)
     for load in loads:
         load.kill()
-    assert speed == pytest.approx(walk(load_robot("motor"), 0.2, duration=2.0).speed, rel=0.05)
+    assert speed == pytest.approx(walk(load_robot("motor"), 0.2, duration=5.0).speed, rel=0.05)
 
     states, reports = ros.listen(JointState, "joint_states"), ros.listen(DiagnosticArray, "/diagnostics")
     ros.spin_until(lambda: len(states) > 5)
@@ -58,7 +58,7 @@ def test_cmd_vel_drives_it_at_the_speed_of_walk_on_a_loaded_machine_and_a_silent
 
 def test_a_quarter_of_real_time_gives_the_same_speed(ros):
     ros.host("sim.launch.py", robot="motor", real_time_factor=0.25)
-    assert drive(ros, 2.0) == pytest.approx(walk(load_robot("motor"), 0.2, duration=2.0).speed, rel=0.05)
+    assert drive(ros, 3.0) == pytest.approx(walk(load_robot("motor"), 0.2, duration=3.0).speed, rel=0.05)
 
 
 def test_a_bad_file_stops_the_launch_with_its_cause():
