@@ -4,6 +4,8 @@
 PYTHON ?= $(if $(and $(ROS_DISTRO),$(wildcard /usr/bin/python3)),/usr/bin/python3,python3)
 BIN := .venv/bin
 SHELL := bash
+# These run a rig on the wall clock, whose gate stops if another test takes its core.
+WALL_CLOCK := $(patsubst %,test/ros/test_%.py,regulators robot_launch ros2_control stops)
 
 .PHONY: run venv ros test kernels lint docs benchmark clean
 
@@ -23,7 +25,8 @@ test: .venv/installed-test $(if $(ROS_DISTRO),venv)
 	$(MAKE) --jobs 2 kernels lint $(if $(ROS_DISTRO),ros)
 	PYTHONPATH= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal test/core
 ifdef ROS_DISTRO
-	source install/setup.bash && OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal test/ros
+	source install/setup.bash && OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal test/ros $(WALL_CLOCK:%=--ignore=%)
+	source install/setup.bash && OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(WALL_CLOCK)
 else
 	@echo "The tests in test/ros did not run, because ROS 2 is not sourced."
 endif

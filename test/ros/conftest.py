@@ -14,7 +14,6 @@ from collections import defaultdict
 from contextlib import suppress
 
 import pytest
-from filelock import FileLock
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 # Each of pytest's workers has twenty domains, and takes them in turn.
@@ -116,8 +115,6 @@ class Ros:
         return self.programs[-1]
 
     def launch(self, file, terminal=None, priority=0, **arguments):
-        if file == "robot.launch.py":
-            self.wall_clock.acquire()
         return self.start(
             "ros2",
             "launch",
@@ -277,12 +274,9 @@ def ros(tmp_path, monkeypatch):
     set_priority(10)
     rclpy.init()
     bench = Ros(tmp_path, monkeypatch)
-    # A rig on the wall clock takes a whole core, so the workers take turns at those. Their folders share this parent.
-    bench.wall_clock = FileLock(tmp_path.parents[1] / "wall_clock.lock")
     yield bench
     set_priority(0)
     bench.close()
-    bench.wall_clock.release(force=True)
     rclpy.shutdown()
 
 
