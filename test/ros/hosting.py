@@ -66,7 +66,7 @@ class Host(SelectiveExecutor):
             "cli_args": ["--ros-args", "-r", remap],
         }
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(robot_node, "_SHARED_FEEDS", {})
+            patch.setattr(robot_node, "_SHARED", {})
             patch.setattr(Node, "__init__", partialmethod(Node.__init__, **options))
             nodes = [kind() for kind in kinds]
         self.keep([*self.nodes, *nodes])

@@ -11,7 +11,8 @@ from launch import LaunchContext, logging
 from launch_ros.parameter_descriptions import ParameterValue
 
 _WIRING = (
-    *("frame_prefix", "lockstep", "use_sim_time", "replaying", "rehearse", "together", "recording"),
+    *("frame_prefix", "lockstep", "use_sim_time", "replaying", "rehearse", "recording"),
+    *("together", "others_together"),
     *("folder", "live", "has_seabed", "recomputing", "paused", "nav2"),
 )
 """The launch decides these. A dump has them as the launch that it came from decided."""

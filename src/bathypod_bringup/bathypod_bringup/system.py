@@ -124,7 +124,7 @@ class System:
         gait: dict[str, Any] = {"enable_stamped_cmd_vel": self.flag("enable_stamped_cmd_vel")}
         gait["localiser"] = self._real and self.flag("localiser")
         gait["rehearse"], gait["nav2"] = gate.get("rehearse", False), bool(self.navigation)
-        gate |= {"recording": bool(self.text("record")), "together": self._real}
+        gate |= {"recording": bool(self.text("record")), "others_together": self._real}
         extras = {"gait_generator": gait, "safety_gate": gate}
         members = [name for name in self.needed if self._real and name != "safety_gate"]
         apart = [

@@ -23,7 +23,7 @@ from bathypod.messages.reading import array_of, seconds
 from bathypod.robot.names import find_link
 from bathypod.settings.bellows import BASE_FRAME, BellowsSettings
 from bathypod_msgs.msg import Pressures, Volumes
-from bathypod_nodes.liveness import ObserverNode
+from bathypod_nodes.liveness import WATCHDOG_PERIOD, ObserverNode
 from bathypod_nodes.robot_node import LOSSLESS, RobotNode
 
 _DOWN = np.array([0.0, 0.0, -1.0])
@@ -126,9 +126,10 @@ class BellowsEstimatorNode(ObserverNode):
         self._stamp, self._heard_at = 0.0, -math.inf
         qos = LOSSLESS if self.replaying else self.sensor_qos
         pressures = self.listen("bellows/pressures", self._on_pressures, qos)
-        self.wake_only(0.1, pressures, self.listen("bellows/volumes", self._on_volumes, qos))
+        volumes = self.listen("bellows/volumes", self._on_volumes, qos)
+        self.wake_only(_FINDINGS, WATCHDOG_PERIOD, pressures, volumes)
         self.listen("bellows/measured_tip", self._on_tip, qos)
-        self.every(0.1, lambda: self._report(self._estimate()))
+        self.every(WATCHDOG_PERIOD, lambda: self._report(self._estimate()))
 
     def _on_pressures(self, message: Pressures) -> None:
         if not self._estimator.actuator.by_volume:

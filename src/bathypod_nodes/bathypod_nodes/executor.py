@@ -4,12 +4,10 @@ rclpy builds a wait set in Python for every look at its queues, and a task for e
 as a controller's tick. So a node sleeps through most of its messages, and polls for them when it has work to do.
 """
 
-import itertools
 import os
 import signal
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -61,13 +59,14 @@ class SelectiveExecutor(SingleThreadedExecutor):
 
     def drain(self, entities: Iterable[Any]) -> set[Any]:
         """Run all that is ready, in turns, and return whose it was. A flood is cut off at its queue's depth."""
-        every = dict.fromkeys(entities)
-        chosen, counts = [each for each in every if not _is_polled(each)], Counter[Any]()
+        chosen, polled, ran = list[Any](), list[Subscription](), list[Any]()
+        for entity in dict.fromkeys(entities):
+            (polled if _is_polled(entity) else chosen).append(entity)
         while chosen:
-            counts.update(turn := list(self._run_ready(chosen, 0.0)))
+            ran += (turn := list(self._run_ready(chosen, 0.0)))
             queues = (each for each in turn if isinstance(each, Subscription))
-            chosen = [each for each in queues if counts[each] < each.qos_profile.depth]
-        return {*counts, *filter(_poll, filter(_is_polled, every))}
+            chosen = [each for each in queues if ran.count(each) < each.qos_profile.depth]
+        return {*ran, *filter(_poll, polled)}
 
     def _run_ready(self, chosen: list[Any], timeout: float) -> Iterator[Any]:
         """Look once, and yield each entity whose callback it has run."""
@@ -88,12 +87,11 @@ def _is_polled(entity: Any) -> bool:
 
 def _poll(subscription: Subscription) -> bool:
     """Give the callback the waiting messages, taken as `rclpy.wait_for_message` does. Says whether there were any."""
-    for count in range(subscription.qos_profile.depth):
-        with subscription.handle:
-            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        if taken is None:
-            return count > 0
-        subscription.callback(taken[0])
+    with (handle := subscription.handle):
+        for count in range(subscription.qos_profile.depth):
+            if (taken := handle.take_message(subscription.msg_type, subscription.raw)) is None:
+                return count > 0
+            subscription.callback(taken[0])
     return True
 
 
@@ -102,7 +100,7 @@ class Process:
 
     def __init__(self, nodes: Sequence[RobotNode], executor: SelectiveExecutor) -> None:
         self._nodes, self._executor = nodes, executor
-        self._chores, self._chores_due = itertools.cycle(nodes), 0.0
+        self._chores_due = 0.0
         # ROS's own services stand under each node's name. Ours are served before every tick.
         self._urgent = [each for node in nodes for each in node.services if "/" not in each.srv_name]
         self._urgent += [client for node in nodes for client in node.clients]
@@ -118,8 +116,8 @@ class Process:
         filled = [node for node in nodes if node in awake or (node.together and node.wakers)]
         entities += [each for node in filled for each in node.inputs]
         if now >= self._chores_due:
-            self._chores_due, node = now + _CHORES_PERIOD / len(nodes), next(self._chores)
-            entities += [*node.services, *node.waitables]
+            self._chores_due = now + _CHORES_PERIOD
+            entities += [each for node in nodes for each in (*node.services, *node.waitables)]
         taken |= self._executor.drain(entities)
         for node in nodes:
             if node.together and node.wakers:  # The node before it may just have answered.

@@ -102,7 +102,7 @@ class GaitNode(RobotNode):
         if pilot.odometry and self.write.estimate_is_due(now):
             out += self.write.odometry(inputs.stamp, self._estimate, pilot.odometry.motion)
             report = pilot.report()
-            out += self.write.pilot(inputs.stamp, now, self.get_fully_qualified_name(), report)
+            out += self.write.pilot(inputs.stamp, now, self.full_name, report)
             for warning in set(report.warnings.values()) - self._warned:
                 self.get_logger().warning(warning)
             self._warned = set(report.warnings.values())

@@ -1,6 +1,7 @@
 """Heartbeats, and the safety gate's state for its neighbours. A heartbeat shows that a node with no news runs."""
 
 import time
+from collections.abc import Sequence
 
 from rclpy.subscription import Subscription
 from std_msgs.msg import Empty
@@ -9,6 +10,9 @@ from bathypod.base.errors import InputError
 from bathypod.control.safety.liveness import BEATS_IN_A_TIMEOUT, GateFollower, Pulse
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod_nodes.robot_node import LATCHED, NEWEST, RobotNode, next_beat
+
+WATCHDOG_PERIOD = 0.1
+"""An observer brings its diagnostics up to date this often, in seconds."""
 
 
 def start_heartbeat(node: RobotNode, timeout: float) -> None:
@@ -55,15 +59,25 @@ class ObserverNode(RobotNode):
     In the controllers' process it needs none, since their requests show that. In lockstep, silence means nothing.
     """
 
-    def wake_only(self, period: float, *wakers: Subscription) -> None:
-        """Wake for these, and once in a period, or sooner for a heartbeat. A replay wakes it for every message."""
+    def wake_only(self, findings: Sequence[str], period: float, *wakers: Subscription) -> None:
+        """Wake for these, and once in a period, or sooner for a heartbeat. A replay wakes it for every message.
+
+        On the wall clock, it wakes only for its diagnostics while nobody hears the topics of its `findings`.
+        """
+        longest = WATCHDOG_PERIOD
         if not (self.lockstep or self.together):
             start_heartbeat(self, self.settings.safety.timeout)
-            period = min(period, self.settings.safety.timeout / BEATS_IN_A_TIMEOUT)
+            longest = min(longest, self.settings.safety.timeout / BEATS_IN_A_TIMEOUT)
         if self.together and wakers:  # The process wakes in each tick anyway.
             period, wakers = CONTROL_PERIOD, ()
+
+        def pace() -> tuple[Sequence[Subscription], float]:
+            if self.lockstep or self.is_heard(*findings):
+                return wakers, next_beat(min(period, longest))
+            return (), next_beat(longest)
+
         if not self.replaying:
-            self.pace = lambda: (wakers, next_beat(period))
+            self.pace = pace
 
     def watch_time(self) -> float:
         """Silences are timed on the steady clock, or in a replay on the bag's, so that a pause makes nothing stale."""

@@ -105,6 +105,6 @@ class MuscleControllerNode(RobotNode):
             self._control.update(sensors, asked, active), positions=asked.positions if self._pilot else None
         )
         out = self.write.orders(inputs.stamp, REQUESTS, requests)
-        if muscles and (allocation := muscles.allocation):
+        if muscles and self.is_heard("muscles/allocation") and (allocation := muscles.allocation):
             self.send(self.write.allocation(inputs.stamp, sensors.time, allocation))
         return out

@@ -13,7 +13,7 @@ from bathypod.settings.parameters import as_overrides, flat_settings
 _OF_ROS = ("use_sim_time", "start_type_description_service")
 OWN = (
     *("robot", "set", "frame_prefix", "lockstep", "replaying", "enable_stamped_cmd_vel", "real_time_factor"),
-    *("arm_at_start", "rehearse", "recording", "together", "localiser", "nav2"),
+    *("arm_at_start", "rehearse", "recording", "together", "others_together", "localiser", "nav2"),
     *("folder", "rate", "live", "has_seabed", "recomputing", "paused"),
     *("qos_overrides", *_OF_ROS),
 )

@@ -64,6 +64,7 @@ def main() -> None:
         names = import_module("rclpy.utilities").remove_ros_args(sys.argv)[1:]
         if not names or set(names) - set(_CONTROLLERS):
             sys.exit(f"error: name one or more of {', '.join(_CONTROLLERS)}")
+        names = [name for name in _CONTROLLERS if name in names]  # Each takes its turn after those it needs.
     _load("executor:run")(*(_load(NODES[name]) for name in names))
 
 

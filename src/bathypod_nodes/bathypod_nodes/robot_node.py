@@ -63,7 +63,7 @@ Pace = Callable[[], tuple[Sequence[Subscription], float]]
 
 Feeds = dict[object, tuple[Subscription, list[deque[Any]]]]
 """Holds each subscription with the queues that it fills. Nodes that share these decode a message only once."""
-_SHARED_FEEDS: Feeds = {}
+_SHARED: dict[object, Any] = {}
 
 
 class _Polled(ReentrantCallbackGroup):
@@ -168,7 +168,10 @@ class RobotNode(Node):
             bool(given.get("use_sim_time")) and not self.lockstep,
             "Whether its inputs come from a bag.",
         )
-        self.together = self.parameter("together", False, "Whether all nodes but the gate share one process.")
+        self.together = self.parameter("together", False, "Whether it shares its process with other nodes.")
+        self.shared = _SHARED if self.together else {}
+        """The nodes of one process keep here what they have in common."""
+        self.full_name = self.get_fully_qualified_name()
         self._outlets: dict[str, Publisher] = {}
         self.advertise("/diagnostics")
 
@@ -194,7 +197,7 @@ class RobotNode(Node):
                 self.get_logger().error(f"{topic} is ignored: {error}", throttle_duration_sec=1.0)
 
         kind, callback = kind or message_type(topic), take_or_complain if topic in USER_ORDERS else take
-        feeds = _SHARED_FEEDS if self.together and topic not in OTHER_TYPES else {}  # Those may be replaced.
+        feeds = self.shared if self.together and topic not in OTHER_TYPES else {}  # Those may be replaced.
         self._inlets.append(Inlet(self, kind, self.live_name(topic), callback, qos, feeds, self.bags))
         return self._inlets[-1].subscription
 
@@ -214,8 +217,8 @@ class RobotNode(Node):
     def take_turn(self) -> None:
         """Take the waiting messages, last those that woke it. Then run the timers that are due, and the `pace`."""
         now, filled = time.monotonic(), [inlet for inlet in self._inlets if inlet.queue]
-        for is_waker in (False, True):
-            inlets = [inlet for inlet in filled if (inlet.subscription in self.wakers) is is_waker]
+        wakers = [inlet for inlet in filled if inlet.subscription in self.wakers]
+        for inlets in filter(None, ([inlet for inlet in filled if inlet not in wakers], wakers)):
             # One from each topic at a time, so that the messages of one tick stay together.
             for messages in zip_longest(*(inlet.release(now) for inlet in inlets)):
                 for inlet, message in zip(inlets, messages, strict=True):
@@ -276,7 +279,7 @@ class RobotNode(Node):
 
     def diagnose(self, level: Level, message: str, part: str = "") -> None:
         """Publish the status of this node, or of a `part` that it watches."""
-        name = f"{self.get_fully_qualified_name()}: {part}" if part else self.get_fully_qualified_name()
+        name = f"{self.full_name}: {part}" if part else self.full_name
         self.send(self.write.diagnostic(self.stamp(), level, name, message))
 
     def may_exit(self) -> bool:

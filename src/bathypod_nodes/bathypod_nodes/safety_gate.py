@@ -71,8 +71,8 @@ class SafetyGateNode(RobotNode):
         latches = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "bathypod"
         address = self.context.get_domain_id(), self.get_namespace()
         latch = StoredLatch(latches, *address, rehearsal) if self.on_hardware else None
-        others_are_together, self.together = self.together, False  # The gate has a process of its own.
-        apart = [] if self.lockstep or others_are_together else controller_names(self.robot)
+        are_together = self.parameter("others_together", False, "Whether the other nodes share one process.")
+        apart = [] if self.lockstep or are_together else controller_names(self.robot)
         observers = [name for name in apart if name in _OBSERVERS]
         return Supervisor(self.robot, self.get_logger().error, arms_itself, latch, self.bags, observers)
 
@@ -137,7 +137,7 @@ class SafetyGateNode(RobotNode):
         elif status.news != self._reported:
             self.get_logger().info(str(status))
         self._reported = status.news
-        if out := self.write.gate(self._stamp, now, self.get_fully_qualified_name(), status):
+        if out := self.write.gate(self._stamp, now, self.full_name, status):
             self._sent.append(out[0][1])
             self.send(out)
         return status

@@ -13,10 +13,10 @@ from bathypod.control.samples import Samples
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.messages.reading import seconds
 from bathypod_msgs.msg import Pressures
-from bathypod_nodes.liveness import ObserverNode
-from bathypod_nodes.robot_node import LOSSLESS
+from bathypod_nodes.liveness import WATCHDOG_PERIOD, ObserverNode
+from bathypod_nodes.robot_node import LOSSLESS, NEWEST
 
-_WATCHDOG_PERIOD = 0.1
+_FINDINGS = ("stability",)
 _GATHERING_TIME = 0.2
 """When a topic starts, or its time goes back, a verdict waits this long for the others to do the same."""
 
@@ -31,20 +31,19 @@ class StabilityMonitorNode(ObserverNode):
         self._stamps: dict[str, float] = {}
         self._gathering_until = -math.inf
         self._published: list[tuple[str, float | None]] = []
-        self.advertise("stability")
+        self.advertise(*_FINDINGS)
         qos = LOSSLESS if ordered else self.sensor_qos
         joints = self.listen("joint_states", self._on_joint_states, qos)
         self.listen("muscles/pressures", self._on_pressures, qos)
         self.listen("imu/data", self._on_imu, qos)
-        for topic in ("joint_targets", "posture"):
-            self.listen(
-                topic, lambda message: self._monitor.take_targets(message.name, message.position), qos
-            )
-        self.every(_WATCHDOG_PERIOD, lambda: self._report(repeat_stale=True))
+        # Beside the muscle controller it shares that one's subscription.
+        self.listen("joint_targets", self._on_targets, NEWEST if self.together and not ordered else qos)
+        self.listen("posture", self._on_targets, qos)
+        self.every(WATCHDOG_PERIOD, lambda: self._report(repeat_stale=True))
         if self.lockstep:  # joint_states ends each tick's sensors, at whatever pace they come.
-            self.wake_only(_WATCHDOG_PERIOD, joints)
+            self.wake_only(_FINDINGS, WATCHDOG_PERIOD, joints)
         else:
-            self.wake_only(1 / rate if (rate := self.settings.monitor.rate) else CONTROL_PERIOD)
+            self.wake_only(_FINDINGS, 1 / rate if (rate := self.settings.monitor.rate) else CONTROL_PERIOD)
 
     def take_turn(self) -> None:
         super().take_turn()
@@ -54,6 +53,9 @@ class StabilityMonitorNode(ObserverNode):
     def _on_joint_states(self, message: JointState) -> None:
         if message.position:  # It may carry only velocities or efforts.
             self._take(self._monitor.angles, message.header, message.name, message.position)
+
+    def _on_targets(self, message: JointState) -> None:
+        self._monitor.take_targets(message.name, message.position)
 
     def _on_pressures(self, message: Pressures) -> None:
         self._take(self._monitor.pressures, message.header, message.names, message.pascals)
@@ -100,9 +102,9 @@ class StabilityMonitorNode(ObserverNode):
         statuses = self._monitor.report(self.watch_time())
         summary: list[tuple[str, float | None]] = [(status.verdict, status.stamp) for status in statuses]
         stamps = [status.stamp for status in statuses if status.stamp is not None]
-        if summary != self._published or (repeat_stale and not stamps):
+        if (summary != self._published or (repeat_stale and not stamps)) and self.is_heard(*_FINDINGS):
             self._published = summary
             self.send(
                 self.write.stability(self.write.stamp(max(stamps)) if stamps else self.stamp(), statuses)
             )
-        self.send(self.write.chain_diagnostics(self.stamp(), now, self.get_fully_qualified_name(), statuses))
+        self.send(self.write.chain_diagnostics(self.stamp(), now, self.full_name, statuses))

@@ -10,14 +10,14 @@ from typing import Any
 from builtin_interfaces.msg import Time
 from rclpy.subscription import Subscription
 
-from bathypod.base.errors import InputError
 from bathypod.base.problems import Problem
 from bathypod.control.sensor_merger import SensorMerger
 from bathypod.devices.signals import CONTROL_PERIOD, Sensors
-from bathypod.messages.reading import nanoseconds, seconds, take_sensor
+from bathypod.messages.reading import nanoseconds, take_sensor
 from bathypod.messages.topics import present
 from bathypod.messages.writing import Outbox
 from bathypod_nodes.robot_node import NEWEST, RELIABLE, RobotNode, next_beat
+from bathypod_nodes.sensor_feed import SensorFeed
 
 _UPSTREAM_PATIENCE = 2.5 * CONTROL_PERIOD
 _LOCKSTEP_NAP = 0.1
@@ -89,16 +89,11 @@ class WallTicker:
     def __init__(
         self, node: RobotNode, sensors: Sequence[str], orders: Sequence[str], tick: Callable[[Inputs], Outbox]
     ) -> None:
-        self._node, self._tick, self._merger = node, tick, SensorMerger(node.robot)
-        self._complaints: dict[str, str] = {}
-        """A topic is here while its last message could not be read."""
-        self._logged: set[str] = set()
+        self._node, self._tick, self._sensors = node, tick, SensorFeed.of(node, ("joint_states", *sensors))
         self._messages: dict[str, Any] = {}
         self._stamps = dict.fromkeys(orders, -1)
         self._due, self._earliest = time.monotonic(), -math.inf
         self._stranger = "", -math.inf
-        for topic in ("joint_states", *sensors):
-            node.listen(topic, partial(self._on_sensor, topic), node.sensor_qos)
         self._orders = [node.listen(topic, partial(self._on_order, topic), NEWEST) for topic in orders]
         node.pace = self._pace
 
@@ -108,36 +103,21 @@ class WallTicker:
             return Problem(
                 "other_clock", f"{self._stranger[0]} has stamps from another time: two clocks differ"
             )
-        if stale := self._merger.staleness(now):
-            return Problem(stale.code, "; ".join([stale, *self._complaints.values()]))
-        if complaint := self._complaints.get("imu/data"):
-            return Problem("unsound_sensor", complaint)
-        return self._merger.losses()
-
-    def _on_sensor(self, topic: str, message: Any) -> None:
-        """A message that cannot be read is reported once."""
-        try:
-            take_sensor(self._merger, self._node.imu_mounts, topic, message, time.monotonic())
-            self._complaints.pop(topic, None)
-        except InputError as error:
-            self._complaints[topic] = str(error)
-            if str(error) not in self._logged:
-                self._logged.add(str(error))
-                self._node.get_logger().error(str(error))
+        return self._sensors.problem(now)
 
     def _on_order(self, topic: str, message: Any) -> None:
-        stamp, now = message.header.stamp, time.monotonic()
-        age = self._node.ros_time() - seconds(stamp) if nanoseconds(stamp) else 0.0
+        stamp, now = nanoseconds(message.header.stamp), time.monotonic()
+        age = self._node.ros_time() - stamp / 1e9 if stamp else 0.0
         if abs(age) > _ANOTHER_TIME:
             self._stranger = topic, now
         if abs(age) > self._node.settings.safety.timeout:
             return
-        self._messages[topic], self._stamps[topic] = message, nanoseconds(stamp)
+        self._messages[topic], self._stamps[topic] = message, stamp
         # A user's own node may send no stamps, or more than 100 messages a second.
-        if set(self._stamps.values()) == {nanoseconds(stamp)} != {0} and now >= self._earliest:
+        if set(self._stamps.values()) == {stamp} != {0} and now >= self._earliest:
             self._due = now + _UPSTREAM_PATIENCE
             self._earliest = max(self._earliest + 0.99 * CONTROL_PERIOD, now - 3 * CONTROL_PERIOD)
-            self._run(stamp)
+            self._run(message.header.stamp)
 
     def _pace(self) -> tuple[Sequence[Subscription], float]:
         """The sensors wait for the tick. So do the orders that usually come before the last one."""
@@ -148,7 +128,7 @@ class WallTicker:
 
     def _run(self, stamp: Time) -> None:
         orders, self._messages = self._messages, {}
-        self._node.send(self._tick(Inputs(stamp, self._merger.read(time.monotonic()), orders)))
+        self._node.send(self._tick(Inputs(stamp, self._sensors.read(), orders)))
 
 
 def start_ticker(

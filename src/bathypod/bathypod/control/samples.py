@@ -62,13 +62,16 @@ class Samples:
         self,
         topic: str,
         timeout: float,
-        kept: int = 1,
+        kept: int = 0,
         lateness: float = 0.0,
         aliases: Mapping[str, str] = {},
     ) -> None:
-        """A stamp that is at most `lateness` behind the newest is dropped. An earlier one means that time went back."""
+        """It searches as many samples of each name as are `kept`, and always has the newest.
+
+        A stamp that is at most `lateness` behind the newest is dropped. An earlier one means that time went back.
+        """
         self.topic, self.timeout, self.lateness, self._aliases = topic, timeout, lateness, aliases
-        self._histories: dict[str, _History] = defaultdict(partial(_History, kept))
+        self._kept, self._histories = kept, defaultdict[str, _History](partial(_History, kept))
         self._senders: dict[frozenset[str], _Sender] = defaultdict(_Sender)
         self.heard: set[str] = set()
         """The names that have ever been sent, if only as NaN."""
@@ -104,7 +107,8 @@ class Samples:
                     continue
                 history.samples.clear()
             history.stamp, history.value, history.arrived, history.sender = stamp, value, now, sender
-            history.samples.append((stamp, value))
+            if self._kept:
+                history.samples.append((stamp, value))
 
     def newest(self, names: Iterable[str], now: float, timeout: float | None = None) -> list[Any]:
         """Returns each newest value, or NaN for what is stale or has been spoiled since the last call."""

@@ -18,19 +18,20 @@ class SensorMerger:
         }
         """These go by the sensor's name."""
         self._most_lost = safety.max_lost
-        self._parts = {name: sensor.parts(robot) for name, sensor in SENSORS.items()}
+        parts = {name: sensor.parts(robot) for name, sensor in SENSORS.items()}
+        self._places = [(self.samples[name], parts[name], self._row.reading(name)) for name in SENSORS]
         self._demanded = {
-            name: [self._parts[name][part] for part in parts]
+            name: [parts[name][place] for place in places]
             for name, sensor in SENSORS.items()
-            if (parts := sensor.demanded(robot))
+            if (places := sensor.demanded(robot))
         }
 
     def read(self, now: float) -> Sensors:
         """Returns the newest value of everything that is not stale."""
         self._row.values[0] = now
-        for name, samples in self.samples.items():
+        for samples, parts, reading in self._places:
             if samples.heard:
-                self._row.reading(name)[:] = samples.newest(self._parts[name], now)
+                reading[:] = samples.newest(parts, now)
         return self._row.read()
 
     def staleness(self, now: float) -> Problem | None:

@@ -5,8 +5,9 @@ is east, north, up, unless the name ends in `_ned`: then it is north, east, down
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,9 +23,12 @@ from bathypod.messages.doppler import BottomLock, is_dvl, logged_velocity, state
 if TYPE_CHECKING:
     from bathypod.robot.skeleton import Skeleton
 
+Rows = Sequence[Sequence[float]]
+
 _BASIS = Rotation.from_quat(np.eye(4))
 """A product of quaternions is linear in each, so its values for these four are a matrix that does the same."""
-_NED_TO_ENU = (Rotation.from_matrix([[0, 1, 0], [1, 0, 0], [0, 0, -1]]) * _BASIS).as_quat()
+_NED_TO_ENU = (Rotation.from_matrix([[0, 1, 0], [1, 0, 0], [0, 0, -1]]) * _BASIS).as_quat().T.tolist()
+_UNMEASURED = [math.nan] * 3
 _SMOOTHING = 0.02
 """Each sample's share in the mean of the accelerometer, so that no single jolt turns that over."""
 _LOOKING_DOWN = np.diag([1.0, -1.0, -1.0])
@@ -41,20 +45,26 @@ def has_orientation(message: Any) -> bool:
     )
 
 
-def sensor_orientation(message: Any) -> Array | None:
+def sensor_orientation(message: Any) -> Sequence[float] | None:
     """Returns the orientation of a sensor_msgs/Imu's own frame in a world with z up, if it has one."""
     if not has_orientation(message):
         return None
     turn = message.orientation
-    unit = np.array(parts := (turn.x, turn.y, turn.z, turn.w)) / math.hypot(*parts)
-    return unit @ _NED_TO_ENU if message.header.frame_id.endswith("_ned") else unit
+    size = math.hypot(*(parts := (turn.x, turn.y, turn.z, turn.w)))
+    unit = [part / size for part in parts]
+    return _product(_NED_TO_ENU, unit) if message.header.frame_id.endswith("_ned") else unit
+
+
+def _product(rows: Rows, vector: Sequence[float]) -> list[float]:
+    """For so few numbers, a node that has just woken takes longer to call NumPy than to do without."""
+    return [sum(map(mul, row, vector)) for row in rows]
 
 
 @dataclass
 class _Mount:
-    axes: Array
+    axes: Rows
     """The sensor's, in the root's frame."""
-    turn: Array
+    turn: Rows
     """Takes the sensor's quaternion to the root's."""
     upwards: float | None = None
     """The mean of what the accelerometer reads along the world's z."""
@@ -85,19 +95,18 @@ class ImuMounts:
         """Returns an IMU's reading in the root's axes. The acceleration is still that of the sensor's own place."""
         if (orientation := sensor_orientation(message)) is None:
             return None
-        frame, spin, force = message.header.frame_id, message.angular_velocity, message.linear_acceleration
+        frame = message.header.frame_id
         mount = self._mounts.get(frame) or self._mounts.setdefault(frame, self._find(frame))
-        imu = Imu(
-            orientation @ mount.turn,
-            mount.axes @ (spin.x, spin.y, spin.z),
-            mount.axes @ (force.x, force.y, force.z),
+        turn = _product(mount.turn, orientation)
+        spin, force = (
+            _UNMEASURED if covariance[0] < 0 else _product(mount.axes, (vector.x, vector.y, vector.z))
+            for vector, covariance in (
+                (message.angular_velocity, message.angular_velocity_covariance),
+                (message.linear_acceleration, message.linear_acceleration_covariance),
+            )
         )
-        if message.angular_velocity_covariance[0] < 0:
-            imu.angular_velocity[:] = math.nan
-        if message.linear_acceleration_covariance[0] < 0:
-            imu.linear_acceleration[:] = math.nan
-        self._spin = imu.angular_velocity if math.isfinite(sum(imu.angular_velocity)) else ZERO
-        upwards = float(imu.linear_acceleration @ quaternion_rotation(*imu.orientation.tolist())[2])
+        self._spin = (spin[0], spin[1], spin[2]) if math.isfinite(sum(spin)) else ZERO
+        (upwards,) = _product(quaternion_rotation(*turn)[2:], force)
         if math.isfinite(upwards):
             upwards = min(max(upwards, -GRAVITY), GRAVITY)
             mean = upwards if mount.upwards is None else mount.upwards
@@ -107,7 +116,7 @@ class ImuMounts:
                     "imu/data has gravity the wrong way up; the name of its frame should end in _ned "
                     "if its world is north, east, down, and only then"
                 )
-        return imu
+        return Imu(np.array(turn), np.array(spin), np.array(force))
 
     def velocity_at_root(self, message: Any) -> Array:
         """A log at r from the root measures v + w x r, in its own axes. This returns v, in the root's.
@@ -140,7 +149,7 @@ class ImuMounts:
 
     def _find(self, frame: str) -> _Mount:
         axes = self._links[self._link("imu/data", frame)]
-        return _Mount(axes, (_BASIS * Rotation.from_matrix(axes).inv()).as_quat())
+        return _Mount(axes.tolist(), (_BASIS * Rotation.from_matrix(axes).inv()).as_quat().T.tolist())
 
     def _link(self, topic: str, frame: str) -> str:
         """A message that names no frame is the root's own."""

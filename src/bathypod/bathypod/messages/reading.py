@@ -62,8 +62,9 @@ def readings(mounts: ImuMounts, topic: str, message: Any) -> list[tuple[Sensor, 
 
 def take_sensor(merger: SensorMerger, mounts: ImuMounts, topic: str, message: Any, now: float) -> None:
     """Gives the merger a message that has come at the time `now`. One that cannot be read raises an InputError."""
+    stamp = seconds(message.header.stamp) or None
     for sensor, names, values in readings(mounts, topic, message):
-        merger.samples[sensor.name].take(seconds(message.header.stamp) or None, names, values, now)
+        merger.samples[sensor.name].take(stamp, names, values, now)
     if topic == IMU_DATA.name and math.isfinite(message.orientation.w) and not has_orientation(message):
         raise InputError(
             "imu/data gives no orientation: it needs a filter, such as imu_filter_madgwick, "
@@ -89,5 +90,7 @@ def read_orders(robot: Robot, topics: Orders, messages: Mapping[str, Any]) -> Co
 
 def by_name(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -> Array:
     """Returns the value of each name that is `wanted`, or NaN."""
+    if len(names) == len(values) and tuple(names) == tuple(wanted):
+        return np.array(values, float)
     given = dict(zip(names, values, strict=False))
     return np.array([given.get(name, math.nan) for name in wanted], dtype=float)

@@ -73,7 +73,7 @@ class Robot:
         """The names of the muscles' channels, and then of the bellows."""
         return (*self.muscles.channel_names, *self.bellows_names)
 
-    @property
+    @cached_property
     def bellows_names(self) -> list[str]:
         """The name of each bellows, from the base up."""
         return self.settings.bellows.channels if self.settings.bellows else []

@@ -27,6 +27,9 @@ _PREPARATION = 10.0
 _AFTERMATH = 0.5
 """A player's messages may still be queued for this long after it has gone."""
 
+Names = set[tuple[str, str]]
+"""Nodes, each by its name and its namespace."""
+
 
 class Publisher(Protocol):
     node_name: str
@@ -55,7 +58,7 @@ class BagScreen:
         self._graph, self._inside, self._warn = graph, f"{namespace}/", warn
         self._topics: list[TopicScreen] = []
         self._played_at = self._looked_at = self._searched_at = -math.inf
-        self._players: set[tuple[str, str]] = set()
+        self._players: Names = set()
         self._is_played_on = False
         self._players_at = lru_cache(1)(lambda _now: _players(graph))
 
@@ -97,14 +100,14 @@ class TopicScreen:
     """Judges the messages that wait on one subscription."""
 
     def __init__(
-        self, graph: Graph, topic: str, warn: Callable[[str], object], players_at: Callable[[float], object]
+        self, graph: Graph, topic: str, warn: Callable[[str], object], players_at: Callable[[float], Names]
     ) -> None:
         """The topics that are judged at one time share a look for players, since that costs as much as a tick."""
         self._graph, self._topic, self._warn, self._players_at = graph, topic, warn, players_at
         self._joined_at: dict[bytes, float] = {}
         self._origins: dict[bytes, _Origin] = {}
         self._matched, self._unnamed_since = 0, math.inf
-        self._players: set[tuple[str, str]] = set()
+        self._players: Names = set()
         self._live_at = self._named_at = self.played_at = -math.inf
 
     def is_live(self, matched: int, now: float) -> bool | None:
@@ -114,7 +117,7 @@ class TopicScreen:
         if matched == self._matched and self._is_trusted(now):
             self._live_at = now
             return True
-        before, self._origins = self._origins, self._identify()
+        before, self._origins = self._origins, self._identify(now)
         joined_at = now if len(self._origins) > 1 else -math.inf
         self._joined_at = {gid: self._joined_at.get(gid, joined_at) for gid in self._origins}
         if _Origin.PLAYER in self._origins.values():
@@ -139,17 +142,17 @@ class TopicScreen:
         are_old = all(now - then > _PREPARATION for then in self._joined_at.values())
         return is_recent and (are_old or self._players_at(now) == self._players)
 
-    def _identify(self) -> dict[bytes, _Origin]:
+    def _identify(self, now: float) -> dict[bytes, _Origin]:
         """Find each publisher by its id. A node that is leaving loses its name first, and then stays what it was."""
         publishers, origins = self._graph.get_publishers_info_by_topic(self._topic), {}
-        self._players = _players(self._graph)
+        self._players = self._players_at(now)
         for found in publishers:
             gid, origin = bytes(found.endpoint_gid), _origin(found, self._players)
             origins[gid] = self._origins.get(gid, origin) if origin is _Origin.UNNAMED else origin
         return origins
 
 
-def _players(graph: Graph) -> set[tuple[str, str]]:
+def _players(graph: Graph) -> Names:
     """Find the name and the namespace of each player."""
     return {
         (found.node_name, found.node_namespace)
@@ -159,7 +162,7 @@ def _players(graph: Graph) -> set[tuple[str, str]]:
     }
 
 
-def _origin(publisher: Publisher, players: set[tuple[str, str]]) -> _Origin:
+def _origin(publisher: Publisher, players: Names) -> _Origin:
     """While a player's events have no name yet, any publisher could be its."""
     if publisher.node_name != UNNAMED and (publisher.node_name, publisher.node_namespace) in players:
         return _Origin.PLAYER
