@@ -100,7 +100,8 @@ class GaitNode(RobotNode):
                 )
         out, now = self.write.orders(inputs.stamp, TARGETS, targets), inputs.sensors.time
         if pilot.odometry and self.write.estimate_is_due(now):
-            out += self.write.odometry(inputs.stamp, self._estimate, pilot.odometry.motion)
+            if self.is_heard(self._estimate, "/tf"):
+                out += self.write.odometry(inputs.stamp, self._estimate, pilot.odometry.motion)
             report = pilot.report()
             out += self.write.pilot(inputs.stamp, now, self.full_name, report)
             for warning in set(report.warnings.values()) - self._warned:
