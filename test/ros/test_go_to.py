@@ -14,6 +14,7 @@ from test.ros.conftest import QUICK
 
 from bathypod import read_bag
 from bathypod.control import pilot
+from bathypod.control.navigator import Navigator
 from bathypod.control.safety.gate import State
 from bathypod.messages.reading import array_of
 from bathypod.recording.bag import Bag
@@ -58,7 +59,7 @@ def test_each_way_for_a_goal_to_end_is_its_result(ros, gate, monkeypatch):
         ros.spin_for(1.5)
         return abs(track[-1].twist.twist.linear.x) < 0.03
 
-    ros.spin_until(client.server_is_ready)
+    ros.spin_until(lambda: client.server_is_ready() and track)
     assert ending(send(0.5)) == (GoalStatus.STATUS_ABORTED, Result.STOPPED)
     gate.arm()
     assert "pause them" in answer(send(0.5).get_result_async()).result.message
@@ -83,6 +84,10 @@ def test_each_way_for_a_goal_to_end_is_its_result(ros, gate, monkeypatch):
     goal = send(9.0)
     commands.publish(Twist())
     assert ending(goal)[1] == Result.REPLACED
+    goal = send(9.0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Navigator, "gave_up", "it gets no nearer")
+        assert ending(goal) == (GoalStatus.STATUS_ABORTED, Result.GAVE_UP)
     goal = send(9.0)
     ros.call("hardware/estop")
     assert ending(goal)[1] == Result.STOPPED
