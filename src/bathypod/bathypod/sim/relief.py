@@ -333,20 +333,28 @@ def _meet_ridges(
         sole = 2 * max(points[shape["foot"]]["radius"], shape["thickness"])
     for row in range(south, north + 2):
         for column in range(west, east + 2):
-            start, distance = node(terrain, column, row), math.nan
+            start = node(terrain, column, row)
+            east_end, diagonal_end, north_end = ends = (
+                _neighbour(terrain, column, row, 0),
+                _neighbour(terrain, column, row, 1),
+                _neighbour(terrain, column, row, 2),
+            )
+            if max(start[2], east_end[2], diagonal_end[2], north_end[2]) < lowest:
+                continue
+            distance, outward = signed_distance(shape, start)
             for way in range(3):
-                end = _neighbour(terrain, column, row, way)
+                end = ends[way]
+                # The distance is convex, so it is nowhere under its tangent.
+                if distance + min(dot(outward, subtract(end, start)), 0.0) > max(gap, near) + 1e-9:
+                    continue
                 sides = (
                     _neighbour(terrain, column, row, way + 1)[2]
                     + _neighbour(terrain, column, row, (way + 5) % 6)[2]
                 )
                 if start[2] + end[2] - sides < flat or max(start[2], end[2]) < lowest:
                     continue
-                distance = signed_distance(shape, start)[0] if math.isnan(distance) else distance
-                is_far = distance - norm(subtract(end, start)) > max(gap, near)
-                if not is_far and max(norm(subtract(start, foot)), norm(subtract(end, foot))) > sole:
-                    least, count = _meet_ridge(search, shape, (column, row, way), foot, sole, near, count)
-                    gap = min(gap, least)
+                if max(norm(subtract(start, foot)), norm(subtract(end, foot))) > sole:
+                    gap, count = _meet_ridge(search, shape, (column, row, way), foot, sole, near, gap, count)
     return gap, count
 
 
@@ -363,11 +371,13 @@ def _meet_ridge(
     foot: Vector,
     sole: float,
     near: float,
+    gap: float,
     count: int,
 ) -> tuple[float, int]:
     """List a ridge's nearest point to a shape, and the ends of any part of it that lies along a face.
 
-    Returns a bound on the ridge's distance, and the list's length.
+    Returns the lesser of `gap` and a bound on the ridge's distance, and the list's length. Any gap that is under
+    `near` is as good as another.
     """
     terrain, (column, row, way) = search.terrain, ridge
     start, end = node(terrain, column, row), _neighbour(terrain, column, row, way)
@@ -378,17 +388,22 @@ def _meet_ridge(
     if falling < 0 < rising:  # The tangents at the ends cross below the least.
         least = first + falling * (last - first - rising * length) / (falling - rising)
     if least > near:
-        return least, count
-    least = min(first, last)
+        return min(gap, least), count
+    least = min(gap, first, last)
     for slope in (0.0, -_PARALLEL, _PARALLEL):
         if falling < slope < rising:
+            # Seen along the ridge, a ball's normal is the same all the way, so most ridges need no search.
+            if (
+                shape["kind"] == SPHERE
+                and least < near
+                and not _is_crest(terrain, shape, ridge, along, first_normal)
+            ):
+                continue
             ground, distance, outward = _where_sloping(shape, start, along, length, slope)
-            is_clear = (
-                abs(dot(outward, along)) < 0.8 * _PARALLEL
-            )  # On a curved surface, only the least counts.
-            for other in (way + 1, (way + 5) % 6):
-                side = subtract(_neighbour(terrain, column, row, other), start)
-                is_clear &= _falls_away(shape, add_scaled(side, -dot(side, along), along), outward)
+            # On a curved surface, only the least counts.
+            is_clear = abs(dot(outward, along)) < 0.8 * _PARALLEL and _is_crest(
+                terrain, shape, ridge, along, outward
+            )
         else:
             is_first = slope <= falling
             ground, distance, outward = (start, first, first_normal) if is_first else (end, last, last_normal)
@@ -402,6 +417,19 @@ def _meet_ridge(
         if is_clear and distance < near and outward[2] < _PARALLEL and norm(subtract(ground, foot)) > sole:
             count = _list(search.touches, count, shape, ground, scale(-1.0, outward), -distance)
     return least, count
+
+
+@inlined
+def _is_crest(
+    terrain: Terrain, shape: Collider, ridge: tuple[int, int, int], along: Vector, outward: Vector
+) -> bool:
+    """Say whether the ground leaves a shape's surface on both sides of a ridge."""
+    column, row, way = ridge
+    for other in (way + 1, (way + 5) % 6):
+        side = subtract(_neighbour(terrain, column, row, other), node(terrain, column, row))
+        if not _falls_away(shape, add_scaled(side, -dot(side, along), along), outward):
+            return False
+    return True
 
 
 @inlined

@@ -120,10 +120,12 @@ def nearest_ground(
     east, north = cell_of(terrain, point[0] + search, point[1] + search)
     for row in range(south, north + 1):
         for column in range(west, east + 1):
+            if _is_beyond(terrain, column, row, point, least + 1e-9):
+                continue
             for upper in range(2):
                 a, b, c, normal = facet(terrain, column, row, upper)
                 over = dot(normal, subtract(point, a))
-                if abs(over) > least - 1e-12 or point[2] - max(a[2], b[2], c[2]) > least:
+                if abs(over) > least - 1e-12:
                     continue
                 if is_over(a, b, c, normal, point):
                     least, way = abs(over), normal
@@ -133,6 +135,15 @@ def nearest_ground(
                     if 1e-12 < norm(offset) < least:
                         least, way = norm(offset), scale(sign / norm(offset), offset)
     return sign * least, way
+
+
+@inlined
+def _is_beyond(terrain: Terrain, column: int, row: int, point: Vector, distance: float) -> bool:
+    """Say whether a point is over this distance from a pillar that stands on a cell, up to its highest node."""
+    low, high = node(terrain, column, row), node(terrain, column + 1, row + 1)
+    top = max(low[2], high[2], node(terrain, column + 1, row)[2], node(terrain, column, row + 1)[2])
+    nearest = clamp(point[0], low[0], high[0]), clamp(point[1], low[1], high[1]), min(point[2], top)
+    return dot(subtract(point, nearest), subtract(point, nearest)) > distance * distance
 
 
 @inlined
