@@ -18,6 +18,7 @@ from bathypod.base.compiled import inlined, kernel
 from bathypod.base.records import Array, Array3, Array3x3, Records, concatenate, zeros
 from bathypod.base.vectors import (
     ZERO,
+    AnyVector,
     Vector,
     add,
     add_scaled,
@@ -60,11 +61,14 @@ class Node(TypedDict):
     displaced: float  # The mass of the water that it displaces, which is also its added mass.
     weight: float
     drag: float  # rho Cd A / 2.
+    dashpot: float
     position: Array3
     velocity: Array3
     absorber: Array3  # The velocity of the mass that follows it.
     direction: Array3  # Of the segment above it.
     length: float
+    per_length: float  # Its reciprocal. Divisions are what limits the speed.
+    between: Array3  # The directions of the segments that meet at it.
     force: Array3
     load: Array3  # Its weight, and the force of the water's acceleration.
     flow: Array3
@@ -139,6 +143,7 @@ def build_rods(stack: Stack, density: float) -> Rods:
     nodes, stiffness = concatenate(nodes, tips), _node_stiffness(stack)
     step = max(math.sqrt((nodes["mass"] / stiffness).min()), _SHORTEST_STEP)
     nodes["mass"] = np.maximum(nodes["mass"], stiffness * step**2)
+    nodes["dashpot"] = _DASHPOT * nodes["mass"] / step
     nodes["arm"] = nodes["rest"] - np.outer(plates["height"][nodes["plate"]], (0, 0, 1))
     for at in range(1, count + 1):
         fixed = nodes[nodes["plate"] == at]
@@ -161,29 +166,13 @@ def _node_stiffness(stack: Stack) -> Array:
 @kernel
 def step_rods(rods: Rods, pressures: Array, damping: float, friction: float, dt: float) -> Vector:
     """Take one step, and return the seabed's force. Motion relative to the base dies away at the rate `damping`."""
-    nodes, plates, base, pressed = rods.nodes, rods.plates, rods.plates[0], ZERO
+    plates = rods.plates
     for index in range(len(plates)):
         store(plates[index]["force"], ZERO)
         store(plates[index]["torque"], ZERO)
     for index in range(len(rods.bellows)):
         _strain(rods, index, pressures[index])
-    for index in range(len(nodes)):
-        node = nodes[index]
-        push = _press(node, friction, rods.step, dt) if node["plate"] else ZERO
-        force, pressed = add(add(node["force"], node["load"]), add(push, _drag(node))), add(pressed, push)
-        arm = subtract(node["position"], base["position"])
-        lag = subtract(add(base["velocity"], cross(base["spin"], arm)), node["velocity"])
-        force = add_scaled(force, damping * node["mass"], lag)
-        _load(base, node, scale(-damping * node["mass"], lag))
-        slip = scale(1 / max(_ABSORBER_LAG, 2 * rods.step), subtract(node["velocity"], node["absorber"]))
-        force = add_scaled(force, -_ABSORBER * node["mass"], slip)
-        store(node["absorber"], add_scaled(node["absorber"], dt, slip))
-        store(node["force"], ZERO)
-        if node["plate"] < 0:
-            store(node["velocity"], add_scaled(node["velocity"], dt / node["mass"], force))
-            store(node["position"], add_scaled(node["position"], dt, node["velocity"]))
-        else:
-            _load(plates[node["plate"]], node, force)
+    pressed = _move_nodes(rods, damping, friction, dt)
     for index in range(len(plates)):
         plate = plates[index]
         if index:
@@ -199,9 +188,49 @@ def step_rods(rods: Rods, pressures: Array, damping: float, friction: float, dt:
 
 
 @inlined
-def _load(plate: Plate, node: Node, force: Vector) -> None:
-    store(plate["force"], add(plate["force"], force))
-    store(plate["torque"], add(plate["torque"], cross(subtract(node["position"], plate["position"]), force)))
+def _move_nodes(rods: Rods, damping: float, friction: float, dt: float) -> Vector:
+    """Move the free nodes, put the others' forces on their plates, and return the seabed's force."""
+    base, pressed = rods.plates[0], ZERO
+    origin, velocity, spin = vector(base["position"]), vector(base["velocity"]), vector(base["spin"])
+    load = ZERO, vector(base["torque"])
+    for index in range(len(rods.nodes)):
+        node = rods.nodes[index]
+        mass, place, moving = node["mass"], vector(node["position"]), vector(node["velocity"])
+        force, drag = add(node["force"], node["load"]), _drag(node)
+        if node["plate"] and dot(node["normal"], place) - node["level"] < node["radius"]:
+            push = _press(node, friction, rods.step, dt)
+            drag, pressed = add(push, drag), add(pressed, push)
+        else:
+            store(node["stretch"], ZERO)
+        arm = subtract(place, origin)
+        lag = subtract(add(velocity, cross(spin, arm)), moving)
+        force = add_scaled(add(force, drag), damping * mass, lag)
+        load = _loaded(load, arm, scale(-damping * mass, lag))
+        slip = scale(1 / max(_ABSORBER_LAG, 2 * rods.step), subtract(moving, node["absorber"]))
+        force = add_scaled(force, -_ABSORBER * mass, slip)
+        store(node["absorber"], add_scaled(node["absorber"], dt, slip))
+        if node["plate"] < 0:
+            store(node["velocity"], add_scaled(moving, dt / mass, force))
+            store(node["position"], add_scaled(place, dt, node["velocity"]))
+        elif node["plate"]:
+            plate = rods.plates[node["plate"]]
+            _put(plate, _loaded((plate["force"], plate["torque"]), subtract(place, plate["position"]), force))
+        else:
+            load = _loaded(load, arm, force)
+    _put(base, load)
+    return pressed
+
+
+@inlined
+def _loaded(load: tuple[AnyVector, AnyVector], arm: Vector, force: Vector) -> tuple[Vector, Vector]:
+    """Return a force and a torque, with one more force at this arm."""
+    return add(load[0], force), add(load[1], cross(arm, force))
+
+
+@inlined
+def _put(plate: Plate, load: tuple[Vector, Vector]) -> None:
+    store(plate["force"], load[0])
+    store(plate["torque"], load[1])
 
 
 @kernel
@@ -218,28 +247,25 @@ def follow_plates(rods: Rods) -> None:
 
 @inlined
 def _strain(rods: Rods, index: int, pressure: float) -> None:
-    """Add a bellows' elastic forces to its nodes, and its moments to its plates."""
+    """Find a bellows' elastic forces on its nodes, and add its moments to its plates."""
     rod, nodes = rods.bellows[index], rods.nodes[index * (SEGMENTS + 1) :]
     lower, upper = rods.plates[index // 3], rods.plates[index // 3 + 1]
     axial = SEGMENTS * rod["axial"] * (1 + rod["axial_stiffening"] * pressure)
     bending = SEGMENTS * rod["bending"] * (1 + rod["bending_stiffening"] * pressure)
     twist, rest = rod["twist"] * _measure(nodes, lower, upper), rod["length"] / SEGMENTS
-    below = _hinge(transpose(matrix(lower["rotation"]))[2], vector(nodes[0]["direction"]), 2 * bending, twist)
+    below = _hinge(transpose(matrix(lower["rotation"]))[2], nodes[0], 2 * bending, twist)
     store(lower["torque"], add(lower["torque"], below))
+    thrust, most, last = pressure * rod["area"], 1 / (0.6 * rest), ZERO
     for at in range(SEGMENTS):
         node, following, direction = nodes[at], nodes[at + 1], vector(nodes[at]["direction"])
-        above = _hinge(direction, vector(following["direction"]), bending * (1 + (at == SEGMENTS - 1)), twist)
+        above = _hinge(direction, following, bending * (1 + (at == SEGMENTS - 1)), twist)
         rate = dot(subtract(following["velocity"], node["velocity"]), direction)
-        tension = (
-            axial * (node["length"] - rest)
-            - pressure * rod["area"]
-            + _DASHPOT * node["mass"] / rods.step * rate
-        )
+        tension = axial * (node["length"] - rest) - thrust + node["dashpot"] * rate
         shear = cross(subtract(below, above), direction)
-        force = add_scaled(scale(tension, direction), 1 / max(node["length"], 0.6 * rest), shear)
-        store(node["force"], add(node["force"], force))
-        store(following["force"], subtract(following["force"], force))
-        below = above
+        force = add_scaled(scale(tension, direction), min(node["per_length"], most), shear)
+        store(node["force"], subtract(force, last))
+        below, last = above, force
+    store(nodes[SEGMENTS]["force"], subtract(ZERO, last))
     store(upper["torque"], subtract(upper["torque"], below))
 
 
@@ -248,24 +274,27 @@ def _measure(nodes: Records[Node], lower: Plate, upper: Plate) -> float:
     """Find a rod's segments. Its twist is what is left once the lower plate's x is carried along it untwisted."""
     carried, _, before = transpose(matrix(lower["rotation"]))
     x, y, z = transpose(matrix(upper["rotation"]))
+    for at in range(SEGMENTS):
+        segment = subtract(nodes[at + 1]["position"], nodes[at]["position"])
+        length = nodes[at]["length"] = norm(segment)
+        nodes[at]["per_length"] = 1 / length
+        store(nodes[at]["direction"], scale(1 / length, segment))
+    store(nodes[SEGMENTS]["direction"], z)
     for at in range(SEGMENTS + 1):
-        node, direction = nodes[at], z
-        if at < SEGMENTS:
-            segment = subtract(nodes[at + 1]["position"], node["position"])
-            node["length"] = norm(segment)
-            direction = scale(1 / node["length"], segment)
-        store(node["direction"], direction)
-        carried, before = (
-            add_scaled(carried, -dot(carried, direction), _between(before, direction)),
-            direction,
-        )
+        direction = vector(nodes[at]["direction"])
+        between = _between(before, direction)
+        store(nodes[at]["between"], between)
+        carried, before = add_scaled(carried, -dot(carried, direction), between), direction
     return -math.atan2(dot(carried, y), dot(carried, x))
 
 
 @inlined
-def _hinge(a: Vector, b: Vector, bending: float, twist: float) -> Vector:
-    angle_over_sine = (4 - dot(a, b)) / 3
-    return add_scaled(scale(bending * angle_over_sine, cross(a, b)), twist, _between(a, b))
+def _hinge(below: Vector, node: Node, bending: float, twist: float) -> Vector:
+    """Return the moment at a node, which has a segment of this direction below it."""
+    angle_over_sine = (4 - dot(below, node["direction"])) / 3
+    return add_scaled(
+        scale(bending * angle_over_sine, cross(below, node["direction"])), twist, node["between"]
+    )
 
 
 @inlined
@@ -285,12 +314,11 @@ def _drag(node: Node) -> Vector:
 def _press(node: Node, friction: float, step: float, dt: float) -> Vector:
     """Return the seabed's force on a disc across the rod. A spring holds it, and slips at the limit of friction."""
     normal, depth = vector(node["normal"]), node["level"] - dot(node["normal"], node["position"])
-    if depth > -node["radius"]:
-        depth += node["radius"] * norm(cross(normal, node["direction"]))
+    depth += node["radius"] * norm(cross(normal, node["direction"]))
     if depth <= 0:
         store(node["stretch"], ZERO)
         return ZERO
-    stiffness, dashpot = FIRMNESS * node["mass"] / step**2, _DASHPOT * node["mass"] / step
+    stiffness, dashpot = FIRMNESS * node["mass"] / step**2, node["dashpot"]
     rising = dot(node["velocity"], normal)
     support = max(stiffness * depth - dashpot * rising, 0.0)
     stretch = add_scaled(node["stretch"], dt, node["velocity"])
