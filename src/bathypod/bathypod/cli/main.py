@@ -1,5 +1,7 @@
 """The entry point. It exits with 0 for an answer, 2 for bad input and 1 for a computation that failed."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -40,6 +42,9 @@ app.command()(stability)
 app.command()(fit)
 app.command()(bellows)
 app.command()(calibrate)
+
+
+atexit.register(gc.freeze)  # Python's last collections would take a tenth of a short command's time.
 
 
 def _print_version(asked: bool) -> None:

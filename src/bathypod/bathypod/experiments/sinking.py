@@ -1,7 +1,7 @@
 """How far a walker's feet sank into the soil, and the least foot that would do."""
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # Its parts load on first use.
 
 from bathypod.base.problems import Problem
 from bathypod.loop.simulated import SimulatedLoop
@@ -41,7 +41,9 @@ class Sinking:
         needed = load / sliding_share(soil)
         if pad and self.sinkage > self._allowed:  # The soil has shown what it had to bear.
             needed = max(needed, pad_bearing(soil, pad, self.sinkage))
-        return float(brentq(lambda width: pad_bearing(soil, width, self._allowed) - needed, 1e-9, 1e4))
+        return float(
+            scipy.optimize.brentq(lambda width: pad_bearing(soil, width, self._allowed) - needed, 1e-9, 1e4)
+        )
 
     def problems(self) -> list[Problem]:
         """Says if it sank too far."""

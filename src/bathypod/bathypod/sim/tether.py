@@ -9,8 +9,7 @@ import math
 from typing import NamedTuple, TypedDict
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
-from scipy.optimize import brentq
+import scipy  # Its parts load on first use.
 
 from bathypod.base.compiled import inlined, kernel
 from bathypod.base.records import Array, Array3, Records, from_values, zeros
@@ -190,7 +189,7 @@ def _stations(line: TetherLine, count: int, sea: Sea, end: Array) -> Array:
         for bend in (abs(z - _resting_heights(line, sea, x, y)), z - surface):
             if bend > _SHORTEST:
                 sizes = np.minimum(sizes, max(bend / 25, _SHORTEST) + _GRADING * np.abs(from_end - bend))
-    segments = cumulative_trapezoid(1 / sizes, along, initial=0)
+    segments = scipy.integrate.cumulative_trapezoid(1 / sizes, along, initial=0)
     return np.interp(np.linspace(0, segments[-1], count), segments, along)
 
 
@@ -216,7 +215,9 @@ def _bow(sea: Sea, start: Array, end: Array, length: float) -> Array:
         return start + shares * span + 4 * width * shares * (1 - shares) * side
 
     is_slack = math.dist(start, end) < length
-    return bowed(brentq(lambda width: _along(bowed(width))[-1] - length, 0, length) if is_slack else 0.0)
+    return bowed(
+        scipy.optimize.brentq(lambda width: _along(bowed(width))[-1] - length, 0, length) if is_slack else 0.0
+    )
 
 
 def _along(points: Array) -> Array:

@@ -8,7 +8,7 @@ ticks late, and the controller has its filters and its integral.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Literal
 
@@ -258,6 +258,21 @@ class LinearChain:
     air: Array
     """The stiffness that the air adds until the valves have made up for a movement."""
 
+    @cached_property
+    def one_tick(self) -> Array:
+        """Return the next angles, speeds and torques, from the present ones and a command that is held."""
+        size, inverse = len(self.mass), np.linalg.inv(self.mass)
+        squares, modes = np.linalg.eig(inverse @ self.hessian)
+        least = (modes * (2 * _LEAST_DAMPING_RATIO * np.sqrt(np.abs(squares))) @ np.linalg.inv(modes)).real
+        angle, speed, torque, command = np.split(np.eye(4 * size), 4)
+        acceleration = (
+            inverse @ (torque - self.hessian @ angle - np.diag(self.damping) @ speed) - least @ speed
+        )
+        rates = np.vstack(
+            [speed, acceleration, (command - torque) / self.lag - self.air @ speed, 0 * command]
+        )
+        return expm(rates * CONTROL_PERIOD)[: 3 * size]
+
 
 @dataclass(frozen=True)
 class Gains:
@@ -274,7 +289,7 @@ def growth_rate(chain: LinearChain, gains: Gains) -> float:
     """Return the rate, in 1/s, of the motion that grows fastest. It is not above zero if the loop is stable."""
     size, dt, ticks = len(chain.mass), CONTROL_PERIOD, 1 + math.ceil(chain.delay / CONTROL_PERIOD - 0.25)
     # Each of these picks its own part out of the state, so any sum of them is a block of the loop's matrix.
-    blocks = np.split(np.eye((8 + ticks) * size), 8 + ticks)
+    blocks = np.eye((8 + ticks) * size).reshape(8 + ticks, size, -1)
     angle, speed, torque, last_error, rate, slow, slower, integral, *on_the_way = blocks
     error, fast_blend, blend = -angle, dt / (dt + RATE_FILTER), dt / (dt + gains.smoothing)
     rate = rate + fast_blend * ((error - last_error) / dt - rate)
@@ -282,19 +297,8 @@ def growth_rate(chain: LinearChain, gains: Gains) -> float:
     slower = slower + blend * (slow - slower)
     integral = integral + dt * gains.integral @ slower
     command = gains.proportional @ error + gains.swing @ (error - slow) + gains.rate @ rate + integral
-    moved = _one_tick(chain) @ np.vstack([angle, speed, torque, on_the_way[-1]])
+    moved = chain.one_tick @ np.vstack([angle, speed, torque, on_the_way[-1]])
     step = np.vstack([moved, error, rate, slow, slower, integral, command, *on_the_way[:-1]])
     # An integral with no gain stays as it is, and would read as a growth of exactly zero.
     used = np.r_[np.ones(7 * size, bool), gains.integral.any(axis=1), np.ones(ticks * size, bool)]
     return math.log(np.abs(np.linalg.eigvals(step[np.ix_(used, used)])).max()) / dt
-
-
-def _one_tick(chain: LinearChain) -> Array:
-    """Return the next angles, speeds and torques, from the present ones and a command that is held."""
-    size, inverse = len(chain.mass), np.linalg.inv(chain.mass)
-    squares, modes = np.linalg.eig(inverse @ chain.hessian)
-    least = (modes * (2 * _LEAST_DAMPING_RATIO * np.sqrt(np.abs(squares))) @ np.linalg.inv(modes)).real
-    angle, speed, torque, command = np.split(np.eye(4 * size), 4)
-    acceleration = inverse @ (torque - chain.hessian @ angle - np.diag(chain.damping) @ speed) - least @ speed
-    rates = np.vstack([speed, acceleration, (command - torque) / chain.lag - chain.air @ speed, 0 * command])
-    return expm(rates * CONTROL_PERIOD)[: 3 * size]
