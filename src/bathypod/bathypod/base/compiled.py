@@ -5,7 +5,7 @@ an index that is out of range raises an error.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -79,7 +79,9 @@ def bind_each(
     """Bind several kernels to the same arguments, which are laid out only once."""
     if not numba.config.DISABLE_JIT:
         fixed = tuple(_addresses(each) if isinstance(each, list) else each for each in arguments)
-        memory, layout = np.frombuffer(pack(fixed), np.int64), _fingerprint((fixed, then))
+        parts = [_laid_out(each) for each in fixed]
+        memory = np.frombuffer(b"".join(words for words, _ in parts), np.int64)
+        layout = *(kind for _, kind in parts), _fingerprint(then)
     for function in functions:
         if numba.config.DISABLE_JIT:
             bound = Bound(np.errstate(all="ignore")(function), *arguments)
@@ -93,6 +95,19 @@ def bind_each(
             bound.program, bound.memory = program, (memory, fixed)
         bound.kernel, bound.arguments, bound.then, bound.nogil = function, arguments, then, nogil
         yield bound
+
+
+def _laid_out(value: object) -> tuple[bytes, object]:
+    """Return an argument's words and its fingerprint. A scene or a bus is bound to many kernels in a row."""
+    entry = _recent(id(value)) if isinstance(value, tuple) else []
+    if not entry:
+        entry[:] = pack(value), _fingerprint(value), value  # While it is held, no other object has its id.
+    return entry[0], entry[1]
+
+
+@lru_cache(16)
+def _recent(_identity: int) -> list[Any]:
+    return []
 
 
 @cache

@@ -32,6 +32,8 @@ class Pairs(NamedTuple):
     free: Records[Pair]
     nested: Records[Pair]
     """Those that overlap both as the URDF draws them and as the robot stands. They pass through each other."""
+    drawn: Array
+    """The gap of each free pair in the URDF's own pose."""
 
 
 @cached_while_unchanged(
@@ -50,14 +52,14 @@ def shape_pairs(robot: Robot) -> Pairs:
     pairs["one"], pairs["other"], pairs["normal"] = one[is_free], other[is_free], (1, 0, 0)
     pairs["struck_at"] = np.inf
     if not len(pairs):
-        return Pairs(shapes, pairs, pairs)
+        return Pairs(shapes, pairs, pairs, np.zeros(0))
     drawn = _gaps(skeleton, shapes, pairs, np.clip(0.0, skeleton.joints["lower"], skeleton.joints["upper"]))
     is_nested = np.maximum(drawn, _gaps(skeleton, shapes, pairs, robot.stand)) < 2 * TOUCHING
     frames = body_frames(skeleton.bodies, robot.stand)
     can_meet = np.array(
         [not _stay_in_planes(skeleton, frames, shapes[pair["one"]], shapes[pair["other"]]) for pair in pairs]
     )
-    return Pairs(shapes, pairs[can_meet & ~is_nested], pairs[is_nested])
+    return Pairs(shapes, pairs[can_meet & ~is_nested], pairs[is_nested], drawn[can_meet & ~is_nested])
 
 
 def _stay_in_planes(skeleton: Skeleton, frames: Records[Frame], one: Convex, other: Convex) -> bool:
@@ -74,8 +76,7 @@ def clash(robot: Robot, angles: Array, room: float = TOUCHING) -> str | None:
 
     Links that are always close are asked for no more than half of the room that they have in the URDF's own pose.
     """
-    (shapes, pairs, _), skeleton = shape_pairs(robot), robot.skeleton
-    drawn = _gaps(skeleton, shapes, pairs, np.clip(0.0, skeleton.joints["lower"], skeleton.joints["upper"]))
+    (shapes, pairs, _, drawn), skeleton = shape_pairs(robot), robot.skeleton
     lack = np.where(drawn > 0, np.clip(drawn / 2, TOUCHING, room), room) - _gaps(
         skeleton, shapes, pairs, angles
     )

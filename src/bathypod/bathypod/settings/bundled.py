@@ -1,5 +1,6 @@
 """Finds the robots and examples that ship with Bathypod."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,6 +10,7 @@ DEFAULT_ROBOT = "muscle"
 DEFAULT_SPEED = 0.2
 
 
+@cache
 def bundled_folder(name: str) -> Path:
     """Returns the shipped `config`, `urdf` or `msg` folder."""
     installed = Path(str(files("bathypod"))) / "data" / name

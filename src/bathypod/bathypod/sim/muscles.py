@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bathypod.base.compiled import inlined
+from bathypod.base.compiled import inlined, kernel
 from bathypod.base.errors import InputError
 from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.records import Array, Indices, Records, from_rows, zeros
@@ -149,14 +149,11 @@ def longest_step(robot: Robot, system: MuscleSystem) -> float:
     volumes = (
         np.full_like(volumes, np.inf) if robot.valves.has_water else volumes
     )  # Water's step is implicit.
-    ambient = ATMOSPHERE + settings.seabed_pressure
+    ambient, most = ATMOSPHERE + settings.seabed_pressure, np.zeros(len(volumes))
     for bend in (np.zeros(count), *np.random.default_rng(0).uniform(-1, 1, (_POSTURES, count))):
         angles = np.clip(robot.stand + bend, skeleton.joints["lower"], skeleton.joints["upper"])
         measure(model, angles, body_frames(skeleton.bodies, angles), UP)
-        most = [
-            stiffest(muscle, length) + air_stiffness(muscle, length, muscle["max_pressure"], ambient, volume)
-            for muscle, length, volume in zip(model.muscles, model.lengths, volumes, strict=True)
-        ]
+        _find_stiffest(model.muscles, model.lengths, ambient, volumes, most)
         stiffness = model.passive_hessian + model.moment_arms.T * most @ model.moment_arms
         try:
             mass = mass_matrix(robot, angles, floating=not settings.fixed_base, wet=0.0)
@@ -171,3 +168,12 @@ def longest_step(robot: Robot, system: MuscleSystem) -> float:
             f"which would need a step of {step:.1g} s; check the links' masses"
         )
     return step
+
+
+@kernel
+def _find_stiffest(
+    muscles: Records[Muscle], lengths: Array, ambient: float, volumes: Array, most: Array
+) -> None:
+    for index, muscle in enumerate(muscles):
+        shut = air_stiffness(muscle, lengths[index], muscle["max_pressure"], ambient, volumes[index])
+        most[index] = stiffest(muscle, lengths[index]) + shut

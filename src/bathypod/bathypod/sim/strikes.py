@@ -41,7 +41,7 @@ class Strikes(NamedTuple):
 
 
 def build_strikes(robot: Robot) -> Strikes:
-    (shapes, pairs, _), bodies, joints = shape_pairs(robot), robot.skeleton.bodies, robot.skeleton.joints
+    (shapes, pairs, *_), bodies, joints = shape_pairs(robot), robot.skeleton.bodies, robot.skeleton.joints
     travels, reaches = zeros(Travel, len(bodies)), np.zeros(len(bodies))
     np.maximum.at(reaches, shapes["body"], np.linalg.norm(shapes["position"], axis=1) + shapes["reach"])
     slides = np.r_[0.0, np.minimum(np.maximum(-joints["lower"], joints["upper"]), 1e3)] * bodies["prismatic"]
