@@ -38,3 +38,10 @@ def test_a_bad_walk_names_what_went_wrong_and_the_likely_cause(name, overrides, 
     problems = walk(name, speed, duration=12, overrides=overrides).problems
     assert [words for words in expected if words not in " ".join(problems)] == []
     assert code in [problem.code for problem in problems]
+
+
+def test_a_standing_robots_sway_is_not_blamed_on_its_air_supply():
+    """Standing takes next to no air. This run ends before the robot has settled."""
+    (problem,) = walk("muscle", 0, duration=4, overrides=["valves.supply_flow=500 L/min"]).problems
+    assert problem.code == "restless"
+    assert "compressor" not in problem

@@ -27,7 +27,7 @@ def walk_problems(run: WalkRun) -> list[Problem]:
     found += run.sinking.problems() if run.sinking else []
     found += loop.pilot.problems() + _wave_problems(run) + _high_step(run.robot)
     if run.reserves:
-        found += problems.lost_footing(*run.reserves, math.hypot(*run.place), _conditions(run, walks=False))
+        found += problems.lost_footing(*run.reserves, math.hypot(*run.place), _conditions(run))
     found += _gait_problems(run, command, run.means) if run.means and command else _sentences(run.shortfalls)
     if run.means and run.goal_error is not None:
         tolerance, has_log = loop.pilot.navigator.tolerance, run.robot.settings.sensors.velocity
@@ -132,7 +132,7 @@ def _wave_problems(run: WalkRun) -> list[Problem]:
     return found
 
 
-def _conditions(run: WalkRun, walks: bool = True) -> str:
+def _conditions(run: WalkRun) -> str:
     """Name what in the file is likely to trouble it. Standing takes too little air for the flow to matter."""
     robot, settings, seabed = run.robot, run.robot.settings, run.robot.settings.seabed
     if robot.wet_weight <= 0:
@@ -140,6 +140,7 @@ def _conditions(run: WalkRun, walks: bool = True) -> str:
     current, rating = math.hypot(*settings.water.current), robot.muscles.max_pressures.max(initial=0.0)
     supply, compressor, weight = robot.valves.fillable, settings.valves.supply_flow or 0.0, robot.wet_weight
     lost = settings.gravity * DENSITY * 1e-3 * run.loop.odometer.read().air if settings.valves.tank else 0.0
+    walks = run.course.command != Velocity()
     likely = {
         f"the current of {current:.2g} m/s": current > 0.05,
         f"the waves of {settings.water.waves.height:.2g} m": settings.water.waves.height,
