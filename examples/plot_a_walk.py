@@ -1,4 +1,4 @@
-"""Walk the muscle robot round a bend, and plot its path and one muscle's work loop."""
+"""Walk the muscle robot round a bend, and plot its path and one muscle's work loop in `walk.pdf`."""
 
 from matplotlib import rcParams
 from matplotlib.figure import Figure

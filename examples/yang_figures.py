@@ -1,4 +1,4 @@
-"""Draw Yang et al.'s Figs. 5, 10 and 11, with their own gait and ground at their fastest run's settings."""
+"""Draw Yang et al.'s Figs. 5, 10 and 11 in `yang.png`, with their own gait, ground and fastest settings."""
 
 from matplotlib.figure import Figure
 
