@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 import trimesh
+import yaml
 
 import bathypod
 from bathypod.bellows.solver import solve
@@ -213,6 +214,24 @@ def fitted_out(fittings: int) -> str:
     return "servo.urdf"
 
 
+def rig(muscles: int) -> str:
+    """Save the example `rig` with this many muscles, and a board for each four."""
+    file = yaml.safe_load((bundled_folder("config") / "examples/rig.yaml").read_text())
+    serial, joints = file["hardware"]["regulators"]["serial"], range(1, muscles // 2 + 1)
+    board, pair = serial["boards"].pop("main"), file["pairs"][0]
+    file["chain"]["links"] = [0.2] * (len(joints) + 1)
+    file["pairs"] = [pair | {"name": f"m{joint}", "joints": [joint, joint]} for joint in joints]
+    for own in zip(joints[::2], joints[1::2], strict=True):
+        channels = [f"m{joint}_{side}" for joint in own for side in ("left", "right")]
+        serial["boards"][f"board{own[0]}"] = board | {
+            "port": f"BOARD{own[0]}",
+            "channels": dict(zip(channels, board["channels"].values(), strict=True)),
+            "encoders": {f"joint{n}": pin for n, pin in zip(own, board["encoders"].values(), strict=True)},
+        }
+    Path("rig.yaml").write_text(json.dumps(file))
+    return "rig.yaml"
+
+
 def study(runs: int) -> str:
     grid = {
         "seabed.k_pz": {"start": 2000, "stop": 20_000, "count": runs // 4},
@@ -282,6 +301,9 @@ SEARCHES = [
     ),
 ]
 
+LAYOUTS = {len(bathypod.load_robot(name).muscles.names): name for name in ("chain", "muscle")}
+"""A bench's and a walker's finished layouts, by their number of muscles."""
+
 CASES = [
     *SEARCHES,
     Case("load_robot(), a URDF", "legs", 4, 40, many_legs),
@@ -328,12 +350,25 @@ CASES = [
     Case("bathypod walk --out", "s", 30, 300, command("walk muscle --duration {size} --out run")),
     Case("bench()", "s", 10, 200, lambda seconds: partial(bathypod.bench, "chain", duration=seconds)),
     Case(
-        "bathypod commission",
-        "rig",
-        0,
-        1,
-        lambda big: command(f"commission {'muscle' if big else 'chain'} --rehearse")(big),
+        "bathypod commission --rehearse",
+        "muscles",
+        *LAYOUTS,
+        on_log(LAYOUTS.__getitem__, "commission {log} --rehearse"),
     ),
+    Case(
+        "bathypod design --out",
+        "muscles",
+        *LAYOUTS,
+        on_log(LAYOUTS.__getitem__, "design {log} --out parts -j1"),
+    ),
+    Case(
+        "generate_firmware()",
+        "muscles",
+        4,
+        40,
+        on_log(rig, lambda file: bathypod.generate_firmware(file).save("firmware")),
+    ),
+    Case("bathypod firmware", "muscles", 4, 40, on_log(rig, "firmware {log} -o firmware")),
     Case("bathypod bench", "s", 10, 200, command("bench chain --duration {size}")),
     Case("drop()", "s", 2, 100, lambda seconds: partial(bathypod.drop, "motor", duration=seconds)),
     Case("bathypod drop", "s", 2, 100, command("drop motor --duration {size}")),
