@@ -2,23 +2,30 @@
 
 Each seeded arm has three skew joints, and a path over two tilted pulleys that lie off those joints. MuJoCo chooses the
 side of a cylinder from a site near it, which is put beside the middle of our arc.
+
+It then times a walk of `muscle` with pulleys, pins, eyelets and tendons, beside one with none.
 """
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import mujoco
 import numpy as np
+import yaml
 
+from bathypod import load_robot, walk
 from bathypod.base.errors import InputError
 from bathypod.robot.description import Robot, build_robot
 from bathypod.robot.pulleys import wrap_round
 from bathypod.robot.routing import segment_ends
+from bathypod.settings.bundled import find_file
 from bathypod.settings.model import settings_from
 from bathypod.stability.statics import Statics
 
 LINK, SWING, POSTURES = 0.15, 0.7, 20
+PARTS = "pulleys", "pins", "eyelets", "tendons"
 
 
 def random_arm(random: np.random.Generator, folder: Path) -> Robot:
@@ -92,6 +99,36 @@ def compare(robot: Robot, model: mujoco.MjModel, angles: np.ndarray) -> tuple[fl
     return abs(statics.lengths[0] / data.ten_length[0] - 1), off, wrapped
 
 
+def with_parts(*parts: str) -> Robot:
+    """Return `muscle` with pulleys or eyelets at its knees, pins at its joints, or a tendon on each muscle."""
+    muscles = yaml.safe_load(find_file("muscle").read_text())["muscles"]
+    for muscle in muscles:
+        start, end = muscle["path"]
+        if "tendons" in parts:
+            muscle["tendon"] = {"stiffness": "500 N/mm" if muscle["type"] == "leg" else "100 N/mm"}
+        if "pulleys" in parts and "_knee_" in muscle["name"]:
+            wrap = "counterclockwise" if start["at"][0] > 0 else "clockwise"
+            pulley = {"diameter": "54 mm", "axis": [0, 1, 0], "wrap": wrap}
+            muscle["path"].insert(1, {"link": end["link"], "at": [0, end["at"][1], 0], "pulley": pulley})
+        if "eyelets" in parts and "_knee_" in muscle["name"]:
+            x, y, z = start["at"]
+            muscle["path"].insert(1, {"link": start["link"], "at": [1.1 * x, y, -0.235], "friction": 0.15})
+            start["at"], muscle["tendon"] = [x, y, z + 0.07], muscle.get("tendon", {}) | {"length": "70 mm"}
+    neck = {f"neck{joint}": {"diameter": "3 mm", "friction": 0.1} for joint in (1, 2, 3)}
+    pins = {"pins": {"diameter": "8 mm", "friction": 0.1, "joints": neck}} if "pins" in parts else {}
+    return load_robot("muscle", {"muscles": muscles, **pins})
+
+
+def time_walk(robot: Robot) -> float:
+    """Return the least CPU time of a walk of 30 s."""
+    times = []
+    for _ in range(4):
+        start = time.process_time()
+        assert not walk(robot, 0.2).fell
+        times.append(time.process_time() - start)
+    return min(times)
+
+
 def main(count: int = 100) -> None:
     rows, refused = [], 0
     for seed in range(count):
@@ -110,6 +147,11 @@ def main(count: int = 100) -> None:
     print(
         f"the largest relative errors are {lengths.max():.1e} in length, and {arms.max():.1e} in moment arm"
     )
+    plain = time_walk(with_parts())
+    for parts in (*zip(PARTS), PARTS):
+        print(
+            f"a walk with {', '.join(parts)}: {time_walk(with_parts(*parts)) / plain:.2f} times the CPU time"
+        )
 
 
 if __name__ == "__main__":
