@@ -167,7 +167,10 @@ def test_a_value_of_the_file_that_a_design_changes_is_named(bathypod, tmp_path, 
         "bathypod.design.designer.find_design", lambda _, speed, *__: Design(changes, speed, [])
     )
     answer = bathypod("design", file, "-o", tmp_path / "a.yaml", "-j", 1, "--json").json
-    assert answer["notes"] == ["It changed gait.trot.lift from 0.3 to 0.1."]
+    assert answer["notes"][:-1] == ["It changed gait.trot.lift from 0.3 to 0.1."]
+    assert (
+        "too much load for a stud" in answer["notes"][-1]
+    )  # The leg is a sketch, with anchors far off its links.
 
 
 @pytest.mark.parametrize(

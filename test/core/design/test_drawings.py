@@ -2,6 +2,7 @@
 
 import csv
 import math
+from dataclasses import replace
 from itertools import combinations
 
 import cascadio
@@ -15,9 +16,11 @@ from scipy.spatial.transform import Rotation
 from bathypod.base.outputs import results_folder
 from bathypod.design.drawings import save_drawings
 from bathypod.design.hole_sheets import hole_sheets
-from bathypod.design.holes import find_holes, link_shapes
+from bathypod.design.holes import link_shapes, stud_holes
+from bathypod.design.mounts import find_holes
 from bathypod.design.parts import muscle_parts
 from bathypod.design.pictures import limb_pictures
+from bathypod.design.plate_sheets import plate_sheets
 from bathypod.robot.description import load_robot
 from bathypod.views.cad.outlines import Surface
 from bathypod.views.cad.step import Component, Turned, part_step
@@ -114,26 +117,29 @@ def test_solids_are_where_the_urdf_puts_them_standing_and_in_the_frame_of_their_
     for centre in (start, start + 4.5 * way, (start + end) / 2, end - 4.5 * way, end, (50, 0, -20)):
         assert np.linalg.norm(standing - centre, axis=1).min() < 0.02
     own = np.array([each.center_mass for each in solids_in(folder / f"solids-{ARM}-2.step", tmp_path)])
-    assert len(own) == 4  # Two muscles share a stud and its anchor.
+    assert (
+        len(own) == 5
+    )  # Two muscles share a stud and its anchor, and the third has a plate with two screws.
     assert np.linalg.norm(own - (50, 0, 15), axis=1).min() < 0.02
     assert trimesh.load_mesh(folder / "links.stl").bounds[0] == pytest.approx(
         [-60, -30, arm_in_root([110, -15, -3])[2]]
     )
 
 
-def test_the_table_gives_each_hole_in_the_link_that_is_drilled_and_says_what_is_wrong(rig):
+def test_the_table_gives_each_hole_in_the_link_that_is_drilled_and_what_it_holds(rig):
     _, parts, folder = rig
     with (folder / "holes.csv").open(encoding="utf-8") as file:
-        first, *_, shared, edge = rows = list(csv.DictReader(file))
-    assert [row["link"] for row in rows] == [HULL] * 4 + [ARM] * 2
+        first, *_, shared, edge, second = rows = list(csv.DictReader(file))
+    assert [row["link"] for row in rows] == [HULL] * 4 + [ARM] * 3
     keys = "x (mm)", "y (mm)", "z (mm)", "drill x", "drill y", "drill z", "stand-off (mm)"
     assert ([float(first[key]) for key in keys], first["remarks"]) == ([-40, 10, 20, 0, 0, -1, 12], "")
     line = arm_in_root([50, 0, 15]) - (-40, 10, 42)
     assert [float(first[f"load {axis}"]) for axis in "xyz"] @ line / np.linalg.norm(line) > 0.98
     assert float(shared["load (N)"]) == math.ceil(parts[0].anchors[1].load + parts[1].anchors[1].load)
     assert (shared["depth (mm)"], shared["through"]) == ("6.0", "True")
-    assert shared["holds"] == "anchor of =top 腿; anchor of twin"
-    assert "breaks out" in edge["remarks"]
+    assert shared["holds"] == f"stud {shared['thread'][:2]}: anchor of =top 腿; anchor of twin"
+    assert (edge["holds"], edge["remarks"]) == ("plate P1: anchor of under at (80.0 14.5 -8.0)", "")
+    assert (second["holds"], second["load (N)"]) == ("plate P1: its second screw", "")
 
 
 def test_a_dxf_is_at_full_size_in_millimetres_and_its_dimensions_measure_the_holes(rig):
@@ -154,14 +160,14 @@ def test_a_dxf_is_at_full_size_in_millimetres_and_its_dimensions_measure_the_hol
 def test_names_make_files_of_their_own_inside_the_folder(rig):
     *_, folder = rig
     names = [path.name.casefold() for path in folder.iterdir()]
-    assert len(set(names)) == len(names) == 10
+    assert len(set(names)) == len(names) == 11
     assert sorted(path.name for path in folder.parent.iterdir()) == [
         "hull.stl",
         "parts",
         "rig.urdf",
         "rig.yaml",
     ]
-    assert (folder / "holes.pdf").read_bytes().count(b"/Type /Page ") == 2
+    assert (folder / "holes.pdf").read_bytes().count(b"/Type /Page ") == 3
 
 
 def assert_legible(figure):
@@ -174,32 +180,37 @@ def assert_legible(figure):
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
+def studs(robot):
+    """These are quicker to find than plates."""
+    return [replace(hole, tag=f"H{n}") for n, hole in enumerate(stud_holes(robot, muscle_parts(robot)))]
+
+
 def test_crowded_holes_go_on_more_sheets_and_no_text_lies_on_another(rig):
     places = np.random.default_rng(0).uniform((-50, -25, 25), (-20, 25, 40), (18, 3)).round(1)
     muscles = [
         muscle(f"{n}{'w' * 70 * (n == 0)}", (HULL, at), (ARM, (50, 0, 15))) for n, at in enumerate(places)
     ]
     robot = load_robot(rig[0].settings.source, {"muscles": muscles})
-    holes = find_holes(robot, muscle_parts(robot))[:-1]
+    holes = studs(robot)[:-1]
     sheets = hole_sheets(robot, holes, Surface(link_shapes(robot.skeleton, HULL)))
     assert len(sheets) == 2
     assert {hole.tag for hole in holes} <= {text.text for sheet in sheets for text in sheet.texts}
-    assert any("meets" in remark for hole in holes for remark in hole.remarks)
     assert_legible(sheets[0].figure())
+    assert_legible(next(plate_sheets(rig[0], find_holes(*rig[:2]))).figure())
 
 
 def test_one_stud_goes_through_a_link_for_an_anchor_on_each_side():
     """The neck's rods are 8 mm thick, and its muscles are 22 mm from their axes."""
     robot = load_robot("neck")
-    holes = find_holes(robot, muscle_parts(robot))
-    assert [(len(hole.seats), hole.remarks) for hole in holes] == [(2, ())] * 8
+    holes = studs(robot)
+    assert [len(hole.seats) for hole in holes] == [2] * 8
     assert [holes[0].through, *holes[0].heights] == pytest.approx([0.008, 0.018, -0.026])
 
 
 def test_a_hole_on_an_edge_is_drilled_in_the_link_that_has_the_edge(rig):
     muscles = [muscle("edge", ("base", (-40, 30, 42)), (ARM, (50, 0, 15)))]
     robot = load_robot(rig[0].settings.source, {"muscles": muscles})
-    hole = find_holes(robot, muscle_parts(robot))[0]
+    hole = studs(robot)[0]
     assert (hole.link, hole.mouth) == (HULL, pytest.approx([-0.04, 0.03, 0.02]))
 
 
@@ -217,7 +228,7 @@ def test_each_leg_gets_a_picture_with_its_own_muscles():
     robot = load_robot("muscle")
     parts = muscle_parts(robot)
     shapes = {link: Surface(link_shapes(robot.skeleton, link)) for link in robot.skeleton.links}
-    pictures = dict(limb_pictures(robot, parts, find_holes(robot, parts), shapes.__getitem__))
+    pictures = dict(limb_pictures(robot, parts, studs(robot), shapes.__getitem__))
     assert len(pictures) == len(robot.legs) + 1  # The last is the neck's.
     for figure, leg in zip(pictures.values(), robot.legs, strict=False):
         named = {text.get_text().split(":")[0] for axes in figure.axes for text in axes.texts}

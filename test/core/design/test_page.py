@@ -10,7 +10,7 @@ import yaml
 from bathypod.control.hardware.boards import BoardLayout
 from bathypod.control.hardware.channel_map import ChannelMap
 from bathypod.design.designer import design_muscles
-from bathypod.design.holes import find_holes
+from bathypod.design.mounts import find_holes
 from bathypod.design.page.bill import bill_of_materials
 from bathypod.design.page.diagrams import channel_lines, elevations, supply_line
 from bathypod.design.page.page import save_page
@@ -92,7 +92,7 @@ def test_the_page_stands_alone_and_the_users_text_stays_text(tmp_path):
     with (tmp_path / "bill.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert all(row["specification"].startswith(f"'{name}") for row in rows if row["item"] == "Muscle")
-    assert sum(int(row["quantity"]) for row in rows if row["item"] == "Stud") == len(holes)
+    assert sum(int(row["quantity"]) for row in rows if row["item"] == "Nut") >= len(holes)
 
 
 @pytest.mark.parametrize(("end", "item"), [([0.02, 0, 0], "Sheave"), ([0.01, 0, -0.15], "Pulley")])

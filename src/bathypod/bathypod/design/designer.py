@@ -14,6 +14,7 @@ from bathypod.base.results import Progress, log
 from bathypod.design.budget import budget_notes
 from bathypod.design.catalogue import catalogue_notes
 from bathypod.design.checks import check_design, check_sea
+from bathypod.design.mounts import find_holes, mount_notes
 from bathypod.design.parts import muscle_parts
 from bathypod.design.result import DesignResult, review
 from bathypod.design.rigs import design_rig, is_bolted
@@ -96,6 +97,7 @@ def design_muscles(
         notes = (*found.notes, *_replaced(file, kept if imported else dotted_keys(given.settings.document)))
         notes += tuple(catalogue_notes(muscle_parts(file.robot), given.settings))
         notes += tuple(budget_notes(given.settings, file.robot))
+        notes += tuple(mount_notes(find_holes(file.robot, muscle_parts(file.robot))))
         heading = f"Written by `bathypod design`, for {purpose}. It was tried only in simulation."
         said = [heading, *(imported.notes if imported else ()), *filter(None, [found.choice]), *notes]
         header = "".join(map(comment, said))

@@ -15,11 +15,12 @@ from matplotlib.backends.backend_pdf import PdfPages
 
 from bathypod.base.files import whole_file, write_table, write_text
 from bathypod.base.outputs import save_figure
-from bathypod.base.results import note
 from bathypod.design.hole_sheets import hole_sheets, hole_table
-from bathypod.design.holes import Hole, find_holes, link_poses, link_shapes
+from bathypod.design.holes import Hole, link_poses, link_shapes
+from bathypod.design.mounts import find_holes
 from bathypod.design.parts import MusclePart
 from bathypod.design.pictures import limb_pictures
+from bathypod.design.plate_sheets import cutting_sheet, patterns, plate_sheets
 from bathypod.design.review import JointReview
 from bathypod.design.solids import hole_solids, muscle_solids
 from bathypod.robot.description import Robot
@@ -70,6 +71,11 @@ def save_drawings(robot: Robot, muscles: Sequence[MusclePart], folder: Path, plo
             solids = [solid for hole in own for solid in hole_solids(hole)]
             components.append(Component(link, solids, rotation, 1e3 * position))
             write_text(free_path("solids", link, "step"), part_step(components[-1]))
+        for sheet in plate_sheets(robot, holes):
+            pdf.savefig(sheet.figure())
+    for tag, (first, *_) in patterns(holes).items():
+        if first.plate is not None:
+            cutting_sheet(first.plate).save_dxf(free_path("plate", tag, "dxf"))
     write_table(folder / "holes.csv", *hole_table(holes))
     components += [Component(m.name, muscle_solids(robot, n, m, f"C{n % 10}")) for n, m in enumerate(muscles)]
     write_text(folder / "assembly.step", assembly_step(robot.skeleton.name, components))
@@ -78,10 +84,6 @@ def save_drawings(robot: Robot, muscles: Sequence[MusclePart], folder: Path, plo
     )
     with whole_file(folder / "links.stl") as draft:
         trimesh.Trimesh(**trimesh.triangles.to_kwargs(links), process=False).export(draft)
-    if doubtful := sum(bool(hole.remarks) for hole in holes):
-        note(
-            f"{doubtful} of the {len(holes)} holes have a remark in holes.pdf; settle those before you drill"
-        )
     return saved
 
 

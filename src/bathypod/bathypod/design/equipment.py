@@ -8,9 +8,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bathypod.base.records import Array
-from bathypod.design.brackets import Bracket, bracket_size
-from bathypod.design.holes import Hole, find_holes
+from bathypod.design.brackets import STEEL
+from bathypod.design.mounts import find_holes
 from bathypod.design.parts import ValvePart, muscle_parts, valve_parts
+from bathypod.design.plates import plate_bulk
 from bathypod.robot.description import Robot
 from bathypod.robot.musculature import ALUMINIUM
 from bathypod.settings.model import Settings
@@ -35,8 +36,8 @@ _RELIEFS, _BOARD, _DRIVER = {"air": 0.008, "water": 0.02}, 0.04, 0.005
 """The mass of a channel's relief valve, of a board, and of one channel's drivers and sensor."""
 _STORE = 2000.0
 """The mass of an accumulator or a damper, for each cubic metre that it holds."""
-_STEEL, _EYE = 8000.0, 3.0
-"""The density of steel, and the volume of an eye with its nuts, in cubes of their thread's diameter."""
+_EYE, _HEAD = 3.0, 1.5
+"""The volume of an eye with its nuts, and of a screw's head with its washer, in cubes of their thread's diameter."""
 _PACKED, _METAL, _HOSE = 1000.0, 5000.0, 1200.0
 """The densities of dry parts with their fittings and wires, of plumbing, and of polyurethane."""
 _CYLINDER_RATING, _CYLINDER_NECK, _CYLINDER_WALL = 207e5, 0.12, 1270.0
@@ -135,21 +136,28 @@ def as_given(settings: Settings, items: Sequence[Item]) -> list[Item]:
     return scaled
 
 
-def stud_tip(hole: Hole) -> Bracket:
-    """Return the thread that a stud's eyes or pulleys sit on. A long stud is thick only for its root's sake."""
-    return min(hole.stud, bracket_size(hole.load, max(hole.heights) - min(hole.heights)))
-
-
 def _brackets(robot: Robot) -> Iterator[Item]:
-    source = "Steel studs and aluminium pulleys, by their sizes. Their nuts and eyes are assumed."
+    source = (
+        "Steel plates, screws and studs, and aluminium pulleys, by their sizes. Nuts and eyes are assumed."
+    )
     for hole in find_holes(robot, muscle_parts(robot)):
-        link, stud, eye = robot.skeleton.links[hole.link], hole.stud, _EYE * stud_tip(hole).diameter ** 3
+        link, stud = robot.skeleton.links[hole.link], hole.stud
+        low, high = min([-hole.depth, *hole.heights]), max([0.0, *hole.heights])
+        if hole.plate is not None:
+            low, high = stud.length - hole.screw_length, stud.length + _HEAD * stud.diameter / (math.pi / 4)
+        area = math.pi / 4 * stud.diameter**2
+        outside = area * (high + max(-low - hole.depth, 0.0))
+        parts = [(STEEL * area * (high - low), outside, hole.mouth + (high + low) / 2 * hole.outward)]
+        if hole.plate is not None and hole.seats:
+            volume, centre = plate_bulk(hole.plate)
+            parts.append((STEEL * volume, volume, centre))
         for seat in hole.seats:
             disc = math.pi / 4 * (seat.anchor.pulley_diameter or 0.0) ** 2 * (seat.anchor.pulley_width or 0.0)
-            mass = ALUMINIUM * disc + _STEEL * eye
-            yield Item("brackets", mass, disc + eye, source, link.body, link.in_body(seat.at))
-        middle = link.in_body(hole.mouth + stud.length / 2 * hole.outward)
-        yield Item("brackets", stud.mass, stud.volume, source, link.body, middle)
+            eye = _EYE * hole.pin.diameter**3
+            parts.append((ALUMINIUM * disc + STEEL * eye, disc + eye, seat.at))
+        yield from (
+            Item("brackets", mass, volume, source, link.body, link.in_body(at)) for mass, volume, at in parts
+        )
 
 
 def _hoses(robot: Robot, valves: Sequence[ValvePart]) -> Iterator[Item]:
@@ -179,9 +187,9 @@ def _guess(robot: Robot, wet_weight: float) -> tuple[list[ValvePart], list[Item]
 
 
 def bought_flow(fluid: str, valve: ValvePart) -> float:
-    """Return the flow in L/min of the valve to buy. Solenoids are of the next size, and are then throttled."""
+    """Return the flow in L/min of the valve to buy. Solenoids, and all valves for water, are of the next size."""
     flow = max(valve.nominal_flow, valve.vent_kv or 0.0) / _LITRES_A_MINUTE
-    sizes = _SOLENOID_FLOWS[fluid] if valve.kind == "solenoid" else ()
+    sizes = _SOLENOID_FLOWS[fluid] if valve.kind == "solenoid" or fluid == "water" else ()
     return next((size for size in sizes if size >= 0.999 * flow), flow)
 
 

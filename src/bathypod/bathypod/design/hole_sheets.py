@@ -11,6 +11,7 @@ from scipy.spatial import ConvexHull
 from bathypod import __version__
 from bathypod.base.records import Array
 from bathypod.design.holes import Hole, JointAxis, joint_axes
+from bathypod.design.solids import plate_solid
 from bathypod.robot.description import Robot
 from bathypod.views.cad.labels import ADVANCE, place_labels, printable, spread
 from bathypod.views.cad.outlines import Surface
@@ -24,11 +25,12 @@ _COLUMNS = {
     "thread": 9,
     "drill": 5,
     "depth": 9,
+    "flat": 4,
     "stand-off": 9,
     "load N": 6,
     "load along": 17,
-    "holds": 48,
-    "remarks": 40,
+    "holds": 58,
+    "remarks": 24,
 }
 """The hole table's headings, and the width of each column in letters."""
 
@@ -39,7 +41,7 @@ _MOST_LINES, _MOST_NAMES, _MOST_JOINTS = 16, 4, 12
 """The most lines in a sheet's table, muscles named in a row of it, and joints in its views."""
 _AROUND, _ORDINATES = 10.0, 23.0
 """The room round each view for its labels, and beyond that for the dimensions."""
-_SCALES = [step * 10.0**power for power in range(2, -5, -1) for step in (5, 4, 2.5, 2, 1)]
+SCALES = [step * 10.0**power for power in range(2, -5, -1) for step in (5, 4, 2.5, 2, 1)]
 _FRONTS = np.array(
     [
         [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
@@ -54,10 +56,10 @@ _NOTES = (
     "mouth, and directions as (x y z). Dimensions in brackets are the joints' and the outline's, to touch off from.",
     "The outline is the URDF's collision shape: check it against the part. A sealed cavity is drawn as solid, so "
     "see that no hole pierces a pressure hull. General tolerances are ISO 2768-m.",
-    "Tap each hole for an A4-70 stud. Depth is that of full thread; drill one diameter deeper. Stand-off is from the "
-    "mouth to the centre of what the stud holds. Settle each remark before you drill.",
-    "Loads are limit loads on the link: the worst pose, the highest pressure, and muscles 10 % strong. Studs are sized "
-    "for 1.5 times as much. The strength of the link and of its threads is not checked.",
+    "Depth is that of full thread; drill one diameter deeper. Mill any flat first, that deep and as wide as its plate "
+    "(thin lines). Stand-off is from the link to what is held. Give an axle a boss of twice its diameter.",
+    "Loads are limit loads: the worst pose, the highest pressure, and muscles 10 % strong. Mounts are sized "
+    "for 1.5 times as much. The strength of the link and of its threads is not checked. Settle each remark first.",
 )
 
 
@@ -77,48 +79,78 @@ class _View(NamedTuple):
 def hole_table(holes: Sequence[Hole]) -> tuple[list[str], list[list[object]]]:
     """Return the headings and the rows of the sheets' tables, with each number in a cell of its own."""
     headings = ["link", "hole", *(f"{axis} (mm)" for axis in "xyz"), *(f"drill {axis}" for axis in "xyz")]
-    headings += ["thread", "drill (mm)", "depth (mm)", "through", "stand-off (mm)", "load (N)"]
+    headings += ["thread", "drill (mm)", "depth (mm)", "through", "flat (mm)", "stand-off (mm)", "load (N)"]
     headings += [*(f"load {axis}" for axis in "xyz"), "holds", "remarks"]
     rows: list[list[object]] = []
     for hole in holes:
-        tag, x, y, z, way, thread, drill, depth, height, load, pull, *words = _row(hole)
-        place, sizes = map(float, (x, y, z, *way.split())), map(float, (drill[1:], depth.split()[0]))
-        loads = map(float, (height, load, *pull.split()))
+        tag, x, y, z, way, thread, drill, depth, flat, height, load, pull, *words = _row(hole)
+        place = map(float, (x, y, z, *way.split()))
+        sizes = [
+            float(cell) if cell else None for cell in (drill[1:], depth.partition(" ")[0].replace("thru", ""))
+        ]
+        loads = [float(cell) if cell else None for cell in (flat, height, load, *(pull.split() or [""] * 3))]
         rows.append([hole.link, tag, *place, thread, *sizes, bool(hole.through), *loads, *words])
     return headings, rows
 
 
 def _row(hole: Hole) -> list[str]:
-    """Return a hole's cells in the table, in mm and N."""
-    stud, held = hole.stud, []
-    for seat, height in zip(hole.seats, hole.heights, strict=True):
-        diameter = seat.anchor.pulley_diameter
-        pulley = f" Ø{1e3 * diameter:.4g} about ({_numbers(seat.axis, 2)})" if diameter else ""
-        lower = f" at {1e3 * height:z.1f}" if max(hole.heights) - height > 5e-5 else ""
-        if height < 0 < seat.anchor.bracket:
-            lower = f" {1e3 * seat.anchor.bracket:.1f} off the far side"
-        held.append(f"{seat.kind}{pulley} of {seat.muscle}{lower}")
-    more = [f"and {len(held) - _MOST_NAMES} more"] if len(held) > _MOST_NAMES else []
+    """Return a hole's cells in the table, in mm and N. A plate's load is given at its first hole."""
+    stud, plate = hole.stud, hole.plate
+    depth = f"{1e3 * hole.depth:.1f}{' thru' if hole.through else ''}"
+    making = [f"{stud.thread}x{1e3 * stud.pitch:g}", f"Ø{1e3 * stud.drill:g}", depth]
+    if hole.is_welded:
+        making = ["weld", "", ""]
+    elif hole.axle:
+        making = ["bore", f"Ø{1e3 * stud.diameter:g}", "thru"]
+    elif hole.has_nut:
+        making[:2] = f"{stud.thread}, nut", f"Ø{1.1e3 * stud.diameter:.1f}"
+    height = (
+        max(hole.heights, default=0.0)
+        if plate is None
+        else max((s.anchor.bracket for s in hole.seats), default=0.0)
+    )
+    loads = (
+        [f"{1e3 * height:z.1f}", f"{np.ceil(hole.load):.0f}", _numbers(hole.direction, 2)]
+        if hole.seats
+        else [""] * 3
+    )
     return [
         hole.tag,
         *_numbers(1e3 * hole.mouth, 1).split(),
         _numbers(-hole.outward, 3),
-        f"{stud.thread}x{1e3 * stud.pitch:g}",
-        f"Ø{1e3 * stud.drill:g}",
-        f"{1e3 * hole.depth:.1f}{' thru' if hole.through else ''}",
-        f"{1e3 * max(hole.heights):z.1f}",
-        f"{np.ceil(hole.load):.0f}",
-        _numbers(hole.direction, 2),
-        "; ".join(held[:_MOST_NAMES] + more),
+        *making,
+        f"{1e3 * plate['flat']:.1f}" if plate is not None and plate["flat"] else "",
+        *loads,
+        _held(hole),
         "; ".join(hole.remarks[: 2 * _MOST_NAMES]),
     ]
+
+
+def _held(hole: Hole) -> str:
+    """Say what goes in a hole, and what that holds."""
+    held = []
+    for seat, height in zip(hole.seats, hole.heights, strict=True):
+        diameter = seat.anchor.pulley_diameter
+        pulley = f" Ø{1e3 * diameter:.4g} about ({_numbers(seat.axis, 2)})" if diameter else ""
+        place = f" at {1e3 * height:z.1f}" if max(hole.heights) - height > 5e-5 else ""
+        if hole.plate is not None:
+            place = f" at ({_numbers(1e3 * seat.at, 1)})"
+        held.append(f"{'keyed ' if seat.is_keyed else ''}{seat.kind}{pulley} of {seat.muscle}{place}")
+    more = [f"and {len(held) - _MOST_NAMES} more"] if len(held) > _MOST_NAMES else []
+    mount = f"plate {hole.pattern}" if hole.pattern else f"axle of {hole.axle}" if hole.axle else hole.kind
+    return f"{mount}: {'; '.join(held[:_MOST_NAMES] + more) or 'its second screw'}"
 
 
 def hole_sheets(robot: Robot, holes: Sequence[Hole], surface: Surface) -> list[Sheet]:
     """Draw the holes of one link, on as many sheets as their table needs."""
     pages: list[list[Hole]] = [[]]
     for hole in holes:
-        if pages[-1] and sum(_height(_row(each)) for each in [*pages[-1], hole]) > _MOST_LINES:
+        if (
+            pages[-1]
+            and hole.seats
+            and sum(_height(_row(each)) for each in [*pages[-1], hole])
+            > _MOST_LINES - (hole.plate is not None)
+        ):
             pages.append([])
         pages[-1].append(hole)
     link, sheets = holes[0].link, []
@@ -128,17 +160,16 @@ def hole_sheets(robot: Robot, holes: Sequence[Hole], surface: Surface) -> list[S
     for number, own in enumerate(pages, start=1):
         rows = [list(_COLUMNS), *map(_row, own)]
         table_top = _BOTTOM + _BLOCK + sum(_LINE * _height(row) + 0.6 for row in rows)
-        marks = [np.zeros(3), *(joint.point for joint in joints), *map(_rims, own)]
+        marks = [np.zeros(3), *(joint.point for joint in joints), *map(_rims, own), *_plate_edges(own)]
         views = _arrange(np.vstack([surface.triangles.reshape(-1, 3), *marks]), table_top)
         sheet = Sheet(views[0].scale)
-        sheet.box(_LEFT, _BOTTOM, _RIGHT, _TOP)
         for view, dimensioned in zip(views, ((0,), (), (0, 1)), strict=True):
             for axis in dimensioned:
                 _dimension(sheet, view, axis, own, joints, surface)
             _draw_view(sheet, view, surface, own, joints)
         _draw_table(sheet, rows, table_top)
-        _draw_notes(sheet, joints)
-        _draw_title(sheet, robot, link, f"{number} of {len(pages)}")
+        named = printable(f"Joints' axes: {', '.join(f'{joint.tag} {joint.name}' for joint in joints)}.")
+        draw_frame(sheet, robot, {"holes in link": link}, f"{number} of {len(pages)}", [*_NOTES, named], "")
         sheets.append(sheet)
     return sheets
 
@@ -161,6 +192,23 @@ def _rims(hole: Hole) -> Array:
     return 1e3 * np.vstack([end + ring for end in hole.along(np.array([0, hole.depth]))])
 
 
+def _plate_edges(holes: Sequence[Hole]) -> list[Array]:
+    """Return the edge of the underside of each plate, as a closed line in mm."""
+    plates = [plate_solid("", hole.plate).facets for hole in holes if hole.plate is not None and hole.seats]
+    return [
+        np.vstack(
+            [
+                *(f[0, 1] for f in strips),
+                arm[0, 1:],
+                arm[0, 0],
+                *(f[0, 0] for f in strips[::-1]),
+                strips[0][0, 1],
+            ]
+        )
+        for *strips, arm in plates
+    ]
+
+
 def _arrange(points: Array, floor: float) -> list[_View]:
     """Return the front, the top and the end view, at the largest usual scale at which they fit above the table."""
     front = _FRONTS[np.ptp(points, axis=0).argmax()].T
@@ -168,7 +216,7 @@ def _arrange(points: Array, floor: float) -> list[_View]:
     long, high, wide = np.ptp(points @ front, axis=0)
     margins = np.array([4 * _AROUND + _ORDINATES + 48, 4 * _AROUND + _ORDINATES + 2])
     room, sizes = np.array([_RIGHT - _LEFT, _TOP - floor]) - margins, np.array([long + wide, high + wide])
-    scale = next((each for each in _SCALES if (each * sizes <= room).all()), _SCALES[-1])
+    scale = next((each for each in SCALES if (each * sizes <= room).all()), SCALES[-1])
     spare = (room - scale * sizes) / 3
     first = np.array([_LEFT + 25, floor + _ORDINATES]) + _AROUND + spare
     steps = scale * np.array([long, high]) + 2 * _AROUND + spare + (20, 0)
@@ -219,6 +267,7 @@ def _draw_view(
 ) -> None:
     outline = view.origin + view.scale * surface.outline(view.axes)
     sheet.lines["OUTLINE"].extend(outline)
+    sheet.lines["PLATES"].extend(map(view.place, _plate_edges(holes)))
     tags = defaultdict(list)
     for hole in holes:
         _draw_hole(sheet, view, hole, surface)
@@ -233,6 +282,7 @@ def _draw_view(
     drawn = [
         *sheet.lines["HIDDEN"],
         *sheet.lines["HOLES"],
+        *sheet.lines["PLATES"],
         *sheet.lines["CENTRES"],
         *sheet.lines["DIMENSIONS"],
     ]
@@ -290,25 +340,29 @@ def _draw_table(sheet: Sheet, rows: Sequence[Sequence[str]], top: float) -> None
         top -= _LINE * _height(row) + 0.6
 
 
-def _draw_notes(sheet: Sheet, joints: Sequence[JointAxis]) -> None:
+def draw_frame(
+    sheet: Sheet, robot: Robot, title: dict[str, str], page: str, notes: Sequence[str], material: str
+) -> None:
+    """Draw a sheet's border, its notes and its title block."""
     top, right = _BOTTOM + _BLOCK, _RIGHT - _TITLE
+    sheet.box(_LEFT, _BOTTOM, _RIGHT, _TOP)
     sheet.box(_LEFT, _BOTTOM, right, top)
-    named = printable(f"Joints' axes: {', '.join(f'{joint.tag} {joint.name}' for joint in joints)}.")
+    _draw_title(sheet, robot, title, page, material)
     width = int((right - _LEFT - 6) / (ADVANCE * TEXT))
     wrap = textwrap.TextWrapper(width, subsequent_indent="   ", max_lines=2).wrap
-    lines = [line for number, note in enumerate([*_NOTES, named], 1) for line in wrap(f"{number}. {note}")]
+    lines = [line for number, note in enumerate(notes, 1) for line in wrap(f"{number}. {note}")]
     for number, line in enumerate(lines):
         sheet.write(line, (_LEFT + 3, top - 3.2 - 3.5 * number))
 
 
-def _draw_title(sheet: Sheet, robot: Robot, link: str, page: str) -> None:
+def _draw_title(sheet: Sheet, robot: Robot, title: dict[str, str], page: str, material: str) -> None:
     top, left = _BOTTOM + _BLOCK, _RIGHT - _TITLE
     scale = f"{sheet.scale:g}:1" if sheet.scale >= 1 else f"1:{1 / sheet.scale:g}"
     rows = (
-        {"holes in link": link},
+        title,
         {"robot": robot.skeleton.name, "from": robot.settings.source.name},
         {"scale on A3": scale, "units": "mm", "projection": "third angle", "sheet": page},
-        {"drawn by": f"Bathypod {__version__}", "material": "", "checked by": ""},
+        {"drawn by": f"Bathypod {__version__}", "material": material, "checked by": ""},
     )
     for number, row in enumerate(rows):
         across, high, y = _TITLE / len(row), _BLOCK / len(rows), top - number * _BLOCK / len(rows)

@@ -1,4 +1,4 @@
-"""The tapped holes that a robot's links need, for the studs that hold its anchors, eyelets and pulleys."""
+"""The holes in a robot's links, and the studs and axles that would hold its anchors, eyelets and pulleys."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +8,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from bathypod.base.records import Array, Mask
-from bathypod.design.brackets import Bracket, bracket_size
+from bathypod.design.brackets import EDGE, THREADS, Bracket, bracket_size
 from bathypod.design.parts import Anchor, MusclePart
+from bathypod.design.plates import Fold
 from bathypod.design.surfaces import added_links
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
@@ -22,6 +22,7 @@ from bathypod.water.shapes import Solid
 
 _SAME = 5e-5
 """Places that are nearer than this are one, since a drawing gives tenths of a millimetre."""
+_SCREWS = [1e-3 * length for length in (5, 6, 8, 10, 12, 14, 16, 20, 25, 30, 35, 40)]
 
 
 class Seat(NamedTuple):
@@ -41,10 +42,18 @@ class Seat(NamedTuple):
     is_keyed: bool
     """Whether it is a pulley that must turn with the link, since the tendon is tied to its rim."""
 
+    @property
+    def offset(self) -> float:
+        """How far its centre is from the face of a plate: half of a pulley, and a washer."""
+        return self.anchor.pulley_width / 2 + 5e-4 if self.anchor.pulley_width else 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class Hole:
-    """A tapped hole, in its link's frame and in SI units. Seats that lie on one line from one place share it."""
+    """A hole for a stud, for an axle or for a plate's screw, in its link's frame and in SI units.
+
+    Seats that lie on one line from one place share a stud. A plate has two holes, and the first has its seats.
+    """
 
     link: str
     mouth: Array
@@ -56,6 +65,15 @@ class Hole:
     far_seats: int = 0
     """How many of the seats, which are the last, are on the stud's other end, beyond the link."""
     remarks: tuple[str, ...] = ()
+    """What stands in the way of making it as it is drawn."""
+    axle: str = ""
+    """The joint whose bore it is, if its seats are on that joint's axle."""
+    is_welded: bool = False
+    """Whether it is no hole, but the place of a post that is welded on."""
+    plate: Fold | None = None
+    """The plate that it holds, in the link's frame."""
+    pattern: str = ""
+    """The tag of that plate's blank, which its like and its mirror image share."""
 
     @property
     def heights(self) -> list[float]:
@@ -74,15 +92,55 @@ class Hole:
 
     @cached_property
     def stud(self) -> Bracket:
-        """The stud that bears the loads on each of its ends."""
-        near = len(self.seats) - self.far_seats
-        ends = [[seat.anchor for seat in end] for end in (self.seats[:near], self.seats[near:]) if end]
-        studs = [bracket_size(sum(a.load for a in end), max(a.bracket for a in end)) for end in ends]
+        """The plate's screw, or else the stud or the axle that bears the loads on each of its ends."""
+        if self.plate is not None:
+            screw = next(each for each in THREADS if each.diameter == self.plate["screw"])
+            return screw._replace(length=self.plate["thickness"])
+        near, studs = len(self.seats) - self.far_seats, []
+        for end in filter(None, (self.seats[:near], self.seats[near:])):
+            torque = max(s.is_keyed * s.anchor.load * (s.anchor.pulley_diameter or 0.0) / 2 for s in end)
+            studs.append(
+                bracket_size(sum(s.anchor.load for s in end), max(s.anchor.bracket for s in end), torque)
+            )
         return max(studs, key=lambda stud: (stud.diameter, not stud.is_strong))
 
     @property
+    def pin(self) -> Bracket:
+        """The thread that its seats sit on: a stud's own, or else that of the screw in the tip of the mount."""
+        is_stud = self.plate is None and not (self.is_welded or self.axle)
+        return self.stud if is_stud else self.tip_screw
+
+    @property
+    def tip_screw(self) -> Bracket:
+        """The screw that bears its seats' loads at the tip of a plate or of a post. A shackle's has two ends."""
+        offset = self.seats[0].offset
+        return bracket_size(self.load if offset else self.load / 2, offset)
+
+    @property
     def depth(self) -> float:
-        return self.through or self.stud.depth - min(*self.heights, 0.0)
+        if self.is_welded:
+            return 0.0
+        return self.through or self.stud.depth - min([0.0, *(self.heights if self.plate is None else ())])
+
+    @property
+    def kind(self) -> str:
+        """What goes in it, with its size."""
+        if self.axle or self.is_welded:
+            return f"{'axle' if self.axle else 'post'} Ø{1e3 * self.stud.diameter:g}"
+        return f"{'stud' if self.plate is None else 'screw'} {self.stud.thread}"
+
+    @property
+    def screw_length(self) -> float:
+        """The standard length of a plate's screw: the longest that the thread takes, or the shortest for a nut."""
+        screw = self.stud
+        if self.has_nut:
+            return next(each for each in _SCREWS if each >= screw.length + self.depth + screw.depth)
+        return max(each for each in _SCREWS if each <= screw.length + min(self.depth, screw.depth) + _SAME)
+
+    @property
+    def has_nut(self) -> bool:
+        """Whether the link is too thin to tap, so that it takes a clearance hole and a nut behind it."""
+        return 0 < self.depth < self.stud.diameter and not self.axle
 
     @property
     def reach(self) -> float:
@@ -127,24 +185,39 @@ def link_shapes(skeleton: Skeleton, link: str) -> list[Solid]:
     return [shape for shape in skeleton.shapes if shape.link == link]
 
 
-def find_holes(robot: Robot, muscles: Sequence[MusclePart]) -> list[Hole]:
-    """Return the holes, link by link, each with a tag that is the robot's only one."""
+def stud_holes(robot: Robot, muscles: Sequence[MusclePart]) -> list[Hole]:
+    """Return the holes that would be needed if each seat that is on no axle had a stud, each with its own faults."""
     by_link: dict[str, list[Hole]] = {link: [] for link in robot.skeleton.links}
     for hole in _hole_for_each_seat(robot, muscles):
         by_link[hole.link].append(hole)
     found: list[Hole] = []
     for link, own in by_link.items():
-        shapes, joints = link_shapes(robot.skeleton, link), list(joint_axes(robot.skeleton, link))
-        own = [replace(hole, through=_thickness(shapes, hole)) for hole in _merged(own, _from_one_mouth)]
-        own = [
-            replace(hole, tag=f"H{n}")
-            for n, hole in enumerate(_merged(own, _from_both_sides), len(found) + 1)
-        ]
-        found += [
-            replace(hole, remarks=(*_faults(shapes, hole), *_clashes(shapes, hole, own, joints)))
-            for hole in own
-        ]
+        for joint in joint_axes(robot.skeleton, link):
+            if on_axle := [hole for hole in own if _is_on(joint, hole.seats[0])]:
+                found.append(_axle(joint, on_axle))
+                own = [hole for hole in own if hole not in on_axle]
+        shapes = link_shapes(robot.skeleton, link)
+        studs = [drilled(shapes, hole) for hole in _merged(own, _from_one_mouth)]
+        found += [replace(h, remarks=tuple(_faults(shapes, h))) for h in _merged(studs, _from_both_sides)]
     return found
+
+
+def _is_on(joint: JointAxis, seat: Seat) -> bool:
+    """Say whether a seat is on a joint's axis, and if it is a pulley, turns about that."""
+    is_in_line = np.linalg.norm(np.cross(seat.at - joint.point, joint.way)) < 4 * _SAME
+    return bool(is_in_line) and (seat.kind != "pulley" or abs(seat.axis @ joint.way) > 0.999)
+
+
+def _axle(joint: JointAxis, holes: list[Hole]) -> Hole:
+    """Return a joint's bore, for an axle that is long enough to carry the seats of these holes."""
+    heights = [float((hole.seats[0].at - joint.point) @ joint.way) for hole in holes]
+    way = joint.way * math.copysign(1.0, max(heights, key=lambda height: round(abs(height) / _SAME)))
+    seats = sorted((hole.seats[0] for hole in holes), key=lambda seat: -seat.at @ way)
+    feet = [float((hole.mouth - joint.point) @ way) for hole in holes]
+    far = sum((seat.at - joint.point) @ way < -_SAME for seat in seats)
+    through = max(max(feet) - min(feet) if far else 2 * abs(max(feet)), _SAME)
+    mouth = joint.point + max(feet) * way
+    return Hole(holes[0].link, mouth, way, tuple(seats), through=through, far_seats=int(far), axle=joint.name)
 
 
 def _merged(holes: list[Hole], merge: Callable[[Hole, Hole], Hole | None]) -> list[Hole]:
@@ -185,7 +258,7 @@ def _hole_for_each_seat(robot: Robot, muscles: Sequence[MusclePart]) -> Iterator
                 # The tendon ends on this pulley, so only the strand that arrives pulls on it.
                 strand = _unit(places[number - 1] - place) @ named
                 anchor = replace(anchor, load=part.anchors[-1].load, direction=tuple(strand))
-            link = _link_at(robot, poses, anchor.link, foot)
+            link = link_at(robot, poses, anchor.link, foot)
             rotation, position = poses[link]
             mouth, at = (anchor.standing - position) @ rotation
             outward, pull = np.array([anchor.normal, anchor.direction]) @ named.T @ rotation
@@ -210,7 +283,7 @@ def _unit(vector: Array) -> Array:
     return vector / (np.linalg.norm(vector) or 1.0)
 
 
-def _link_at(robot: Robot, poses: dict[str, tuple[Array, Array]], named: str, foot: Array) -> str:
+def link_at(robot: Robot, poses: dict[str, tuple[Array, Array]], named: str, foot: Array) -> str:
     """Return the link that a foot stands on. A file may give a point in the frame of any link that is fixed to it."""
     links, around = robot.skeleton.links, foot + _SAME * np.array(list(product((-1, 1), repeat=3)))
 
@@ -247,14 +320,14 @@ def _way_out(shapes: Sequence[Solid], point: Array, axes: list[Array]) -> tuple[
     return point + length * way, way
 
 
-def _thickness(shapes: Sequence[Solid], hole: Hole) -> float | None:
-    """Return the link's thickness at a hole, if the drill comes out of it."""
+def drilled(shapes: Sequence[Solid], hole: Hole) -> Hole:
+    """Return a hole with the link's thickness there, if the drill comes out of it."""
     thickness = _run_through(shapes, hole.mouth, -hole.outward, hole.reach)
-    return thickness if 0 < thickness < hole.reach else None
+    return replace(hole, through=thickness if 0 < thickness < hole.reach else None)
 
 
 def _faults(shapes: Sequence[Solid], hole: Hole) -> Iterator[str]:
-    """Yield what stands in the way of making the hole as it is drawn."""
+    """Yield what stands in the way of making a stud's hole as it is drawn."""
     stud, ring = hole.stud, ring_about(hole.outward)
     if not stud.is_strong:
         yield "too much load for a stud"
@@ -267,23 +340,7 @@ def _faults(shapes: Sequence[Solid], hole: Hole) -> Iterator[str]:
     shallow, middle = hole.along(np.array([2 * _SAME, hole.depth / 2]))
     if not shapes:
         yield "link has no shape"
-    elif not _is_inside(shapes, middle + stud.diameter / 2 * ring).all():
-        yield "breaks out of the side"
+    elif not _is_inside(shapes, middle + EDGE * stud.diameter * ring).all():
+        yield "too near the side"
     elif not _is_inside(shapes, shallow + 6 * _SAME * ring).all():
         yield "starts on an edge"
-    if hole.depth < stud.diameter:
-        yield "thin: use a nut"
-
-
-def _clashes(
-    shapes: Sequence[Solid], hole: Hole, others: Sequence[Hole], joints: Sequence[JointAxis]
-) -> Iterator[str]:
-    """Yield the holes and the joints that a hole runs into. A joint's pin is taken to span the link's thinnest way."""
-    shares, half = np.linspace(0, 1, 40), min((shape.half.min() for shape in shapes), default=0.0)
-    near = [o for o in others if o is not hole and math.dist(o.mouth, hole.mouth) < o.reach + hole.reach]
-    lines = [(o.tag, o.along(shares * o.depth), o.stud.diameter) for o in near]
-    lines += [(j.tag, j.point + np.outer((2 * shares - 1) * half, j.way), 0.0) for j in joints]
-    own = hole.along(shares * hole.depth)
-    for tag, line, diameter in lines:
-        if cdist(own, line).min() < (hole.stud.diameter + diameter) / 2 + hole.stud.pitch / 2:
-            yield f"meets {tag}"

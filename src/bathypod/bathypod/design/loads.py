@@ -5,8 +5,9 @@ eyelet, and a point of its path takes T_out u_out - T_in u_in. A bearing takes e
 all that acts on the links beyond. Those are added by their sizes, so the sum bounds any mix of pressures.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ _UNFOUND = 1.01
 _OF_A_RUN, _THINNING = ("angle", "muscle_force", "foot_force"), 4
 _NEAR = 8
 """A bearing's own sweeps take only the joints within this many places of it. Its muscles' sweeps take the rest."""
+_WAYS = np.array([way for way in product((-1, 0, 1), repeat=3) if any(way)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,8 @@ class Pull:
     """The way that the limit load acts on the link, in the link's frame."""
     spread: float
     """The angle by which the force swings away from that, as the joints move."""
+    swing: Array = field(repr=False, compare=False)
+    """(26, 3): the forces that reach furthest in 26 directions of the body's frame, in that frame, or zero."""
     rated_load: float
     working_load: float | None
 
@@ -86,6 +90,7 @@ class _Greatest(NamedTuple):
     forces: Array
     """(points, 3): on each point of each path, in its body's frame."""
     spreads: Array
+    swings: Array
     joints: Array
     """(joints, 4): the muscles' share of the limit loads of a `Bearing`."""
 
@@ -120,6 +125,7 @@ def find_pulls(robot: Robot, run: Series | None = None) -> list[list[Pull]]:
                 load=norm(force),
                 direction=tuple((force / (norm(force) or 1.0)).tolist()),
                 spread=limit.spreads.item(row),
+                swing=limit.swings[row],
                 rated_load=norm(rated.forces[row]),
                 working_load=working[row] if working else None,
             )
@@ -131,7 +137,7 @@ def find_bearings(robot: Robot, run: Series | None = None) -> list[Bearing]:
     """Return the loads on each joint. The working ones are those of the `run`."""
     (limit, rated), dry = _searched(robot), robot.settings.gravity * robot.mass
     force, moment = _outside_loads(robot, max(dry, _FOOTFALL * robot.wet_weight)).T
-    springs, travel = robot.springs, np.abs(_ranges(robot) - robot.springs["rest_angle"]).max(axis=0)
+    springs, travel = robot.springs, np.abs(joint_ranges(robot) - robot.springs["rest_angle"]).max(axis=0)
     limits = limit.joints + np.c_[force, force, moment, moment + springs["stiffness"] * travel]
     working: list[float | None] = [None] * len(limits)
     if run:
@@ -153,7 +159,7 @@ def _outside_loads(robot: Robot, on_a_foot: float) -> Array:
         loads += [(at["body"], norm(at["position"]), norm(at["force"]) + abs(at["lift"])) for at in given]
     for body, reach, size in loads:
         found[body] += size, size * reach
-    slides = np.r_[0.0, np.abs(_ranges(robot)).max(axis=0)] * bodies["prismatic"]
+    slides = np.r_[0.0, np.abs(joint_ranges(robot)).max(axis=0)] * bodies["prismatic"]
     for body in range(len(bodies) - 1, 0, -1):
         force, moment = found[body]
         found[bodies["parent"][body]] += (
@@ -163,7 +169,7 @@ def _outside_loads(robot: Robot, on_a_foot: float) -> Array:
     return found[1:]
 
 
-def _ranges(robot: Robot) -> Array:
+def joint_ranges(robot: Robot) -> Array:
     """Return each joint's least and most angle, as two rows. One with no stops goes half a turn each way."""
     ends = np.array([robot.skeleton.joints[end] for end in ("lower", "upper")])
     return np.where(np.abs(ends) < 100, ends, robot.stand + np.array([[-np.pi], [np.pi]]))
@@ -191,7 +197,7 @@ def _searched(robot: Robot) -> tuple[_Greatest, _Greatest]:
 
 def _search(robot: Robot, rig: _Rig) -> _Greatest:
     """Find each load's worst pose by coordinate ascent. Every pose that is tried counts for all the loads."""
-    (lower, upper), depends = _ranges(robot), _dependence(robot)
+    (lower, upper), depends = joint_ranges(robot), _dependence(robot)
     shares = np.random.default_rng(0).uniform(-0.5, 1.5, (_SAMPLES, len(lower))).clip(0, 1)
     samples = np.vstack([robot.stand, lower, upper, lower + shares * (upper - lower)])
     best, worst_poses = np.full(len(depends), -1.0), np.zeros((len(depends), len(lower)))
@@ -216,7 +222,9 @@ def _search(robot: Robot, rig: _Rig) -> _Greatest:
     swung = _loads_at(rig, np.vstack([worst_poses[:count], samples]))[0]
     forces = swung[range(count), range(count)]
     angles = np.arctan2(np.linalg.norm(np.cross(swung, forces), axis=2), (swung * forces).sum(axis=2) + 1e-9)
-    return _Greatest(forces, angles.max(axis=0), _UNFOUND * best[count:].reshape(-1, 4))
+    swung = np.vstack([swung, np.zeros((1, count, 3))])
+    swings = swung[(swung @ _WAYS.T).argmax(axis=0), np.arange(count)[:, None]]
+    return _Greatest(forces, angles.max(axis=0), swings, _UNFOUND * best[count:].reshape(-1, 4))
 
 
 def _dependence(robot: Robot) -> Mask:

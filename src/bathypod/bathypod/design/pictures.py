@@ -22,7 +22,7 @@ from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.views.cad.labels import ADVANCE, CAP_HEIGHT, FONT, place_labels, printable
 from bathypod.views.cad.outlines import Surface
-from bathypod.views.cad.step import Turned
+from bathypod.views.cad.step import Body
 from bathypod.views.figure import Figure
 
 _PANEL, _LINE, _SIZE = 4.2, 0.17, 8
@@ -96,9 +96,7 @@ class _Picture:
 
     def figure(self, title: str, panels: list[list[int]]) -> Figure:
         captions = [[line for number in panel for line in self._caption(number)] for panel in panels]
-        key = (
-            "Links are drawn as if of glass. Grey rods are studs, in the holes of holes.pdf; + marks a joint."
-        )
+        key = "Links are drawn as if of glass. Studs and plates are grey, at the holes of holes.pdf; + marks a joint."
         captions.insert(0, [(line, "") for line in textwrap.wrap(key, _LETTERS)])
         columns = len(captions) if len(captions) < 4 else math.ceil(math.sqrt(len(captions)))
         below = _LINE * (max(map(len, captions)) + 2.5)
@@ -122,15 +120,17 @@ class _Picture:
     def _caption(self, number: int) -> list[tuple[str, str]]:
         """Return a muscle's lines, with its colour beside the first."""
         part = self.muscles[number]
-        tendon = f", tendon {1e3 * part.tendon_length:.1f} mm" if part.tendon_length else ""
+        tendon = f"; tendon {1e3 * part.tendon_length:.1f} mm" if part.tendon_length else ""
         stops = sorted(
             (s.number, h.tag, h.link) for h in self.holes for s in h.seats if s.muscle == part.name
         )
         ends = [f"{tag} on {link}" for _, tag, link in (stops[0], stops[-1])]
         between = [tag for _, tag, _ in stops[1:-1]]
         way = " → ".join([ends[0], *(between if len(between) < 9 else ["…"]), ends[1]])
-        name = f"{part.name}: {part.type}, cut to {1e3 * part.cut_length:.1f} mm{tendon}"
-        lines = [line for text in (name, way) for line in textwrap.wrap(printable(text), _LETTERS)]
+        name = f"{part.type}, cut to {1e3 * part.cut_length:.1f} mm{tendon}"
+        lines = [
+            line for text in (f"{part.name}:", name, way) for line in textwrap.wrap(printable(text), _LETTERS)
+        ]
         return [(line, "" if place else self.colours[number]) for place, line in enumerate(lines)]
 
     def _joints(self, numbers: list[int]) -> list[int]:
@@ -160,9 +160,7 @@ class _Picture:
         names, tags = {self.muscles[number].name for number in numbers}, {}
         for hole in (hole for hole in self.holes if any(seat.muscle in names for seat in hole.seats)):
             turn, at = self.poses[hole.link]
-            solids += [
-                s._replace(origin=1e3 * at + turn @ s.origin, axis=turn @ s.axis) for s in hole_solids(hole)
-            ]
+            solids += [solid.moved(turn, 1e3 * at) for solid in hole_solids(hole)]
             tags[hole.tag] = 1e3 * (at + turn @ hole.mouth) @ view[:, :2]
         hulls = _draw_solids(axes, solids, view)
         pivots = 1e3 * self.frames["position"][joints + 1] @ view[:, :2]
@@ -204,10 +202,11 @@ class _Picture:
         return edges
 
 
-def _draw_solids(axes: Axes, solids: list[Turned], view: Array) -> list[Array]:
+def _draw_solids(axes: Axes, solids: list[Body], view: Array) -> list[Array]:
     """Draw them from the furthest to the nearest, and return their outlines."""
     seen = sorted(
-        ((solid.rims() @ view, solid.colour) for solid in solids), key=lambda each: each[0][:, 2].mean()
+        ((lump @ view, solid.colour) for solid in solids for lump in solid.lumps()),
+        key=lambda each: each[0][:, 2].mean(),
     )
     hulls = [points[ConvexHull(points[:, :2], qhull_options="QJ").vertices, :2] for points, _ in seen]
     colours = [colour for _, colour in seen]

@@ -18,6 +18,7 @@ from bathypod.design.budget import BudgetLine, TrimState, budget_facts, mass_bud
 from bathypod.design.load_lists import load_facts, load_tables
 from bathypod.design.loads import Bearing, find_bearings, working_run
 from bathypod.design.margins import MissionResult, judge_mission
+from bathypod.design.mounts import find_holes, mount_notes
 from bathypod.design.needs import find_needs
 from bathypod.design.parts import MusclePart, ValvePart, muscle_parts, valve_parts
 from bathypod.design.review import JointReview, review_joints
@@ -224,7 +225,7 @@ def review(robot: Robot, speed: float, runner: Runner, mission: MissionResult | 
         wet_weight=robot.wet_weight,
         mass_budget=mass_budget(robot),
         trim=trim_states(robot),
-        muscles=muscle_parts(robot, run),
+        muscles=(muscles := muscle_parts(robot, run)),
         appendages=appendages,
         bearings=find_bearings(robot, run),
         valves=valve_parts(robot),
@@ -233,4 +234,5 @@ def review(robot: Robot, speed: float, runner: Runner, mission: MissionResult | 
         joints=joints,
         command=speed,
         mission=mission,
+        notes=tuple(mount_notes(find_holes(robot, muscles))),
     )

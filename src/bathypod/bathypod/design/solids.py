@@ -1,4 +1,4 @@
-"""A robot's studs, anchors, eyelets, pulleys, fittings, muscles and tendons, as turned solids in mm."""
+"""A robot's mounts, anchors, eyelets, pulleys, fittings, muscles and tendons, as solids in mm."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,19 +9,63 @@ import numpy as np
 from bathypod.base.records import Array
 from bathypod.design.holes import Hole
 from bathypod.design.parts import MusclePart
+from bathypod.design.plates import Fold, blank, bores, hole_centres, on_plate
 from bathypod.robot.description import Robot
 from bathypod.robot.kinematics import body_frames
 from bathypod.robot.routing import path_points
-from bathypod.views.cad.step import Turned
+from bathypod.views.cad.step import Body, Folded, Turned
 
-_STEEL, _BRASS, _FITTING = "#808890", "#c8a040", "#c4c8cc"
+_STEEL, _PLATE, _BRASS, _FITTING = "#808890", "#a4b0bc", "#c8a040", "#c4c8cc"
 
 
-def hole_solids(hole: Hole) -> list[Turned]:
-    """Return the stud in a hole, and what it holds, in the link's frame. Each of those is centred on its point."""
-    r, solids = 500 * hole.stud.diameter, []
-    # Muscles may share an anchor or a pulley.
-    for seat in {(*each.at.round(5), each.anchor.pulley_diameter): each for each in hole.seats}.values():
+def hole_solids(hole: Hole) -> list[Body]:
+    """Return what goes in a hole, and what that holds, in the link's frame. Each of those is centred on its point."""
+    r, plate = 500 * hole.stud.diameter, hole.plate
+    if plate is not None:
+        face, end = 1e3 * plate["thickness"], 1e3 * (plate["thickness"] - hole.screw_length)
+        section = [(0, end), (r, end), (r, face), (1.6 * r, face), (1.6 * r, face + 2 * r), (0, face + 2 * r)]
+        screw = Turned(
+            f"{hole.tag} screw {hole.stud.thread}", _STEEL, 1e3 * hole.mouth, hole.outward, section
+        )
+        if not hole.seats:
+            return [screw]
+        folded = plate_solid(f"{hole.tag} plate {hole.pattern}", plate)
+        return [screw, folded, *_seat_solids(hole, 500 * plate["pin"], ("pulley",))]
+    # It passes through an anchor's ring, and stops at an eyelet's.
+    ends = [
+        1e3 * h + math.copysign(r, h) * (-1 if s.kind == "eyelet" else 0.5)
+        for s, h in zip(hole.seats, hole.heights, strict=True)
+    ]
+    low, high = min(*ends, -1e3 * hole.depth), max(*ends, 0.0)
+    rod = Turned(
+        f"{hole.tag} {hole.kind}",
+        _STEEL,
+        1e3 * hole.mouth,
+        hole.outward,
+        [(0, low), (r, low), (r, high), (0, high)],
+    )
+    if hole.is_welded:
+        return [rod, *_seat_solids(hole, 500 * hole.pin.diameter, ("pulley",))]
+    return [rod, *_seat_solids(hole, r, ("anchor", "eyelet", "pulley"))]
+
+
+def plate_solid(name: str, fold: Fold) -> Folded:
+    """Return a bent plate, in the frame in which it is placed."""
+    half, flat = fold["thickness"] / 2, blank(fold)
+    facets = [
+        1e3 * np.array([[on_plate(fold, x, y, z) for x, y in each] for z in (-half, half)]) for each in flat
+    ]
+    centres = [1e3 * np.array(on_plate(fold, x, y, -half)) for x, y in hole_centres(fold)]
+    return Folded(
+        name, _PLATE, facets, list(zip((0, 0, len(flat) - 1), centres, 500 * bores(fold), strict=True))
+    )
+
+
+def _seat_solids(hole: Hole, r: float, kinds: Sequence[str]) -> Iterator[Turned]:
+    """Yield a wheel or a ring with this bore's radius for each seat of these kinds. Muscles may share one."""
+    for seat in {
+        (*s.at.round(5), s.anchor.pulley_diameter): s for s in hole.seats if s.kind in kinds
+    }.values():
         section = [(r, -r / 2), (1.5 * r, -r / 2), (1.5 * r, r / 2), (r, r / 2)]
         if seat.anchor.pulley_diameter and seat.anchor.pulley_width:
             pitch, half = 500 * seat.anchor.pulley_diameter, 500 * seat.anchor.pulley_width
@@ -29,18 +73,7 @@ def hole_solids(hole: Hole) -> list[Turned]:
             rim = [(pitch + groove, -half), (pitch - groove, 0.0), (pitch + groove, half)]
             section = [(bore, -half), *rim, (bore, half)]
         axis = hole.outward if seat.kind == "anchor" else seat.axis
-        solids.append(Turned(f"{hole.tag} {seat.kind}", _BRASS, 1e3 * seat.at, axis, section))
-    # It passes through an anchor's ring, and stops at an eyelet's.
-    ends = [
-        1e3 * h + math.copysign(r, h) * (-1 if s.kind == "eyelet" else 0.5)
-        for s, h in zip(hole.seats, hole.heights, strict=True)
-    ]
-    low, high = min(*ends, -1e3 * hole.depth), max(*ends, 0.0)
-    section = [(0, low), (r, low), (r, high), (0, high)]
-    return [
-        Turned(f"{hole.tag} stud {hole.stud.thread}", _STEEL, 1e3 * hole.mouth, hole.outward, section),
-        *solids,
-    ]
+        yield Turned(f"{hole.tag} {seat.kind}", _BRASS, 1e3 * seat.at, axis, section)
 
 
 def muscle_solids(robot: Robot, number: int, part: MusclePart, colour: str) -> list[Turned]:

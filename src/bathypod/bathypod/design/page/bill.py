@@ -1,15 +1,18 @@
 """The bill of materials: what to order or to make, with its quantity, size and rating."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from bathypod.design.equipment import bought_flow, depth_class, hose_diameter, pump_flow, stud_tip
-from bathypod.design.holes import Hole
+import numpy as np
+
+from bathypod.design.equipment import bought_flow, depth_class, hose_diameter, pump_flow
+from bathypod.design.holes import Hole, Seat
 from bathypod.design.page.wiring import free_joints, pressure_range, proposed_boards, reference
 from bathypod.design.parts import MusclePart, ValvePart
+from bathypod.design.plates import outline
 from bathypod.robot.description import Robot
 from bathypod.settings.catalogue import catalogue
 
@@ -17,6 +20,10 @@ _SUPPLY_RELIEF = 1.1
 """The supply's relief valve opens at this many times `valves.supply`, and its parts are rated for that."""
 _SPLICE = 50
 """Each end of a cord takes this many of its diameters for its eye."""
+_THREAD = 0.01
+"""A tendon that is shorter than this cannot be tied, so the thread of the fitting's eye takes its place."""
+_CUT = 0.003
+"""What a saw and a lathe take of a rod, for each piece."""
 
 
 class BillLine(NamedTuple):
@@ -79,6 +86,10 @@ def _muscles(robot: Robot, muscles: Sequence[MusclePart]) -> Iterator[BillLine]:
     loads: dict[str, float] = defaultdict(float)
     for muscle in muscles:
         loads[muscle.type] = max(loads[muscle.type], muscle.anchors[0].load, muscle.anchors[-1].load)
+    cords = {
+        each.tendon_diameter: f"for a limit load of {math.ceil(loads[each.type])} N"
+        for each in sorted(muscles, key=lambda each: loads[each.type])
+    }
     for muscle in sorted(muscles, key=lambda each: (each.diameter, each.type, each.cut_length)):
         angle = math.degrees(robot.settings.muscle_types[muscle.type].braid_angle)
         make = f"braid at {angle:.3g}°"
@@ -89,43 +100,77 @@ def _muscles(robot: Robot, muscles: Sequence[MusclePart]) -> Iterator[BillLine]:
         load = f"for a limit load of {math.ceil(loads[muscle.type])} N"
         length = f", {mm(muscle.fitting_length)} mm from pin to free tube" if muscle.fitting_length else ""
         size = f"{mm(muscle.fitting_diameter)} mm across{length}, {load}"
-        yield BillLine("Muscles", "End fitting", f"For {muscle.type}, half of them with a port: {size}", 2)
-        if muscle.tendon_length:
-            cord = f"{mm(muscle.tendon_diameter)} mm braided UHMWPE, {load}; with enough for spliced eyes"
+        adjusts = f"its eye screws out by {mm(_THREAD / 2)} mm"
+        yield BillLine(
+            "Muscles", "End fitting", f"For {muscle.type}, half of them with a port: {size}; {adjusts}", 2
+        )
+        if muscle.tendon_length >= _THREAD:
+            cord = f"{mm(muscle.tendon_diameter)} mm braided UHMWPE, {cords[muscle.tendon_diameter]}"
             metres = muscle.tendon_length + 2 * _SPLICE * muscle.tendon_diameter
-            yield BillLine("Muscles", "Tendon", cord, metres, "m")
+            yield BillLine("Muscles", "Tendon", f"{cord}; with enough for its eyes", metres, "m")
 
 
 def _mounts(robot: Robot, holes: Sequence[Hole]) -> Iterator[BillLine]:
-    threads = [(hole.stud.thread, stud_tip(hole).thread, _stud_length(hole)) for hole in holes]
-    for hole in sorted(holes, key=lambda hole: (stud_tip(hole).diameter, hole.stud.diameter)):
-        root, thread = hole.stud.thread, stud_tip(hole).thread
-        cuts = Counter(sorted(length for *ends, length in threads if ends == [root, thread]))
-        lengths = ", ".join(f"{count} of {length} mm" for length, count in cuts.items())
-        tip = "" if root == thread else f", turned down to {thread} at its tip"
-        yield BillLine("Mounts", "Stud", f"{root} of A4-70 steel{tip}: {lengths}")
-        yield BillLine("Mounts", "Nut", f"{thread}, A4, self-locking", 2 * len(hole.seats))
-        for seat in hole.seats:
-            if diameter := seat.anchor.pulley_diameter:
-                size = (
-                    f"{mm(diameter)} mm at the cord's middle, {mm(seat.anchor.pulley_width or 0.0)} mm wide"
-                )
-                if seat.is_keyed:
-                    yield BillLine("Mounts", "Sheave", f"{size}, keyed to its link on {thread}, with a tie")
-                else:
-                    yield BillLine("Mounts", "Pulley", f"{size}, with a plain bearing on {thread}")
-            elif seat.kind == "eyelet":
-                yield BillLine("Mounts", "Eyelet", f"Polished, on {thread}")
-            else:
-                yield BillLine("Mounts", "Swivel eye", f"A ball joint or a rod end, on {thread}")
-    stops = "At the angles, and for the torques, in the table of joints"
-    yield BillLine("Mounts", "Joint stop", stops, 2 * len(free_joints(robot)))
+    line = partial(BillLine, "Mounts")
+    folds = [(hole.pattern, hole.plate) for hole in holes if hole.plate is not None and hole.seats]
+    for thickness in sorted({fold["thickness"] for _, fold in folds}):
+        own = [
+            (tag, np.ptp(outline(fold), axis=0).prod())
+            for tag, fold in folds
+            if fold["thickness"] == thickness
+        ]
+        tags, area = ", ".join(dict(own)), math.ceil(1e4 * sum(area for _, area in own))
+        sheet = (
+            f"Cut from {area} cm^2 of {mm(thickness)} mm 2205 duplex steel, and bent as in holes.pdf: {tags}"
+        )
+        yield line("Plate", sheet, len(own))
+    for hole in sorted(holes, key=lambda h: (h.stud.diameter, h.screw_length if h.pattern else 0.0)):
+        thread, across = hole.stud.thread, f"{mm(hole.stud.diameter)} mm"
+        if hole.plate is not None:
+            yield line("Screw", f"{thread} x {mm(hole.screw_length)}, socket head, A4-70, with a washer")
+        elif hole.axle or hole.is_welded:
+            yield line(
+                "Round bar", f"{across}, 2205 duplex steel, for axles and posts", _rod_length(hole), "m"
+            )
+        else:
+            yield line("Threaded rod", f"{thread}, A4-70, for studs", _rod_length(hole), "m")
+            yield line("Nut", f"{thread}, A4, self-locking", 2 * len(hole.seats))
+        if hole.has_nut:
+            yield line("Nut", f"{thread}, A4, self-locking", 1 if hole.pattern else 2)
+    for hole in sorted((hole for hole in holes if hole.seats), key=lambda hole: hole.pin.diameter):
+        yield from (line(*_seat_part(hole, seat)) for seat in hole.seats)
+    yield line(
+        "Joint stop",
+        "At the angles, and for the torques, in the table of joints",
+        2 * len(free_joints(robot)),
+    )
 
 
-def _stud_length(hole: Hole) -> int:
-    """Return a stud's length in steps of 5 mm, with two diameters for the eye and the nut on each free end."""
-    ends = 2 * stud_tip(hole).diameter * (2 if hole.far_seats else 1)
-    return 5 * math.ceil(200 * (max(*hole.heights, 0.0) + max(hole.depth, -min(hole.heights)) + ends))
+def _seat_part(hole: Hole, seat: Seat) -> tuple[str, str]:
+    """Return the item and the size of what a muscle's path meets at a mount."""
+    thread, is_stud = hole.pin.thread, hole.kind.startswith("stud")
+    on = f"on a {mm(hole.stud.diameter)} mm axle" if hole.axle else f"on {thread}"
+    if diameter := seat.anchor.pulley_diameter:
+        size = f"{mm(diameter)} mm at the cord's middle, {mm(seat.anchor.pulley_width or 0.0)} mm wide"
+        if seat.is_keyed:
+            return "Sheave", f"Aluminium, {size}, with a tie; keyed {on}"
+        return "Pulley", f"{size}, with a plain bearing {on}" + (
+            "" if is_stud or hole.axle else ", its screw and its nut"
+        )
+    if seat.kind == "eyelet":
+        return "Eyelet", f"A polished ring or bush, {on}"
+    if is_stud or hole.axle:
+        return "Swivel eye", f"A ball joint or a rod end, {on}"
+    return (
+        "Shackle",
+        f"Or a fork end, with a pin of {mm(hole.pin.diameter)} mm, for the tip of a plate or a post",
+    )
+
+
+def _rod_length(hole: Hole) -> float:
+    """Return what a stud, an axle or a post takes of its rod, with two diameters beyond each seat at an end."""
+    ends = 2 * hole.pin.diameter * (2 if hole.far_seats else 1)
+    return max(*hole.heights, 0.0) + max(hole.depth, -min(hole.heights)) + ends + _CUT
 
 
 def valve_size(robot: Robot, valve: ValvePart) -> str:
@@ -152,7 +197,7 @@ def _channels(robot: Robot, valves: Sequence[ValvePart]) -> Iterator[BillLine]:
             yield line("Throttle", "A needle valve, to set each solenoid to its channel's flow", 2)
         else:
             kind = f"{command}; lag {1e3 * given.fill_lag:g} ms"
-            yield line("Proportional regulator", f"{size}; for {fluid} at {inlet}; {kind}")
+            yield line("Proportional regulator", f"{size} or more; for {fluid} at {inlet}; {kind}")
         relief, outer = bar(relief_pressure(valve)), f"{mm(hose_diameter(valve.hose_bore))} mm"
         if valve.cushion:
             yield line("Pulsation damper", f"{1e11 * valve.cushion:.2g} mL/bar, for {relief}")

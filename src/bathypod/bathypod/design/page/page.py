@@ -15,6 +15,7 @@ from bathypod.base.files import write_table, write_text
 from bathypod.design.holes import Hole
 from bathypod.design.load_lists import load_tables
 from bathypod.design.loads import EXPLANATION
+from bathypod.design.mounts import mount_notes
 from bathypod.design.page.bill import (
     bill_of_materials,
     mm,
@@ -63,7 +64,7 @@ def save_page(
         ),
         muscles=[*_muscles(result, holes)],
         joints=[*_joints(result)],
-        doubtful=sum(bool(hole.remarks) for hole in holes),
+        doubts=[*mount_notes(holes)],
         explanation=EXPLANATION,
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
     )

@@ -21,10 +21,11 @@ A3 = np.array([420.0, 297.0])
 TEXT = 2.2
 """The height of a capital."""
 
-Layer = Literal["OUTLINE", "HOLES", "HIDDEN", "CENTRES", "NOTES", "DIMENSIONS"]
+Layer = Literal["OUTLINE", "HOLES", "PLATES", "HIDDEN", "CENTRES", "NOTES", "DIMENSIONS"]
 _PENS: dict[Layer, tuple[float, tuple[float, ...]]] = {
     "OUTLINE": (0.35, ()),
     "HOLES": (0.35, ()),
+    "PLATES": (0.09, ()),
     "HIDDEN": (0.18, (1.2, 0.6)),
     "CENTRES": (0.13, (4, 0.7, 0.7, 0.7)),
     "NOTES": (0.18, ()),
@@ -106,7 +107,10 @@ class Sheet:
                 layer, linetype=_LINETYPES.get(layer, "Continuous"), lineweight=round(100 * width)
             )
             for line in self.lines[layer]:
-                space.add_lwpolyline(size * line, dxfattribs={"layer": layer})
+                is_closed = len(line) > 2 and (line[0] == line[-1]).all()  # A cutter needs that to be said.
+                space.add_lwpolyline(
+                    size * line[: len(line) - is_closed], close=is_closed, dxfattribs={"layer": layer}
+                )
         for layer, at, radius in self.circles:
             space.add_circle(size * at, size * radius, {"layer": layer})
         for text in self.texts:
