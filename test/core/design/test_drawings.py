@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -137,9 +138,12 @@ def test_the_table_gives_each_hole_in_the_link_that_is_drilled_and_what_it_holds
     assert [float(first[f"load {axis}"]) for axis in "xyz"] @ line / np.linalg.norm(line) > 0.98
     assert float(shared["load (N)"]) == math.ceil(parts[0].anchors[1].load + parts[1].anchors[1].load)
     assert (shared["depth (mm)"], shared["through"]) == ("6.0", "True")
-    assert shared["holds"] == f"stud {shared['thread'][:2]}: anchor of =top 腿; anchor of twin"
-    assert (edge["holds"], edge["remarks"]) == ("plate P1: anchor of under at (80.0 14.5 -8.0)", "")
-    assert (second["holds"], second["load (N)"]) == ("plate P1: its second screw", "")
+    assert re.fullmatch(r"stud M\d x \d+: anchor of =top 腿; anchor of twin", shared["holds"])
+    assert (edge["holds"], edge["remarks"]) == (
+        "plate P1, screw M3 x 6: anchor of under at (80.0 14.5 -8.0)",
+        "",
+    )
+    assert (second["holds"], second["load (N)"]) == ("plate P1, screw M3 x 6: the second", "")
 
 
 def test_a_dxf_is_at_full_size_in_millimetres_and_its_dimensions_measure_the_holes(rig):

@@ -16,11 +16,11 @@ from matplotlib.backends.backend_pdf import PdfPages
 from bathypod.base.files import whole_file, write_table, write_text
 from bathypod.base.outputs import save_figure
 from bathypod.design.hole_sheets import hole_sheets, hole_table
-from bathypod.design.holes import Hole, link_poses, link_shapes
+from bathypod.design.holes import Hole, link_poses, link_shapes, patterns
 from bathypod.design.mounts import find_holes
 from bathypod.design.parts import MusclePart
 from bathypod.design.pictures import limb_pictures
-from bathypod.design.plate_sheets import cutting_sheet, patterns, plate_sheets
+from bathypod.design.plate_sheets import cutting_sheet, plate_sheets
 from bathypod.design.review import JointReview
 from bathypod.design.solids import hole_solids, muscle_solids
 from bathypod.robot.description import Robot

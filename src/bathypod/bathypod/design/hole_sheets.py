@@ -137,8 +137,14 @@ def _held(hole: Hole) -> str:
             place = f" at ({_numbers(1e3 * seat.at, 1)})"
         held.append(f"{'keyed ' if seat.is_keyed else ''}{seat.kind}{pulley} of {seat.muscle}{place}")
     more = [f"and {len(held) - _MOST_NAMES} more"] if len(held) > _MOST_NAMES else []
-    mount = f"plate {hole.pattern}" if hole.pattern else f"axle of {hole.axle}" if hole.axle else hole.kind
-    return f"{mount}: {'; '.join(held[:_MOST_NAMES] + more) or 'its second screw'}"
+    if hole.pattern:
+        mount = f"plate {hole.pattern}, {hole.kind} x {1e3 * hole.screw_length:g}"
+    else:
+        detail = (
+            f" for a Ø{1e3 * hole.pin.diameter:g} pin" if hole.is_welded else hole.axle and f" of {hole.axle}"
+        )
+        mount = f"{hole.kind} x {1e3 * hole.rod_length:g}{detail}"
+    return f"{mount}: {'; '.join(held[:_MOST_NAMES] + more) or 'the second'}"
 
 
 def hole_sheets(robot: Robot, holes: Sequence[Hole], surface: Surface) -> list[Sheet]:

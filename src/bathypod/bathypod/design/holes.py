@@ -130,6 +130,12 @@ class Hole:
         return f"{'stud' if self.plate is None else 'screw'} {self.stud.thread}"
 
     @property
+    def rod_length(self) -> float:
+        """The length to which a stud, an axle or a post is cut in whole mm, with room for a nut beyond its seats."""
+        ends = 2 * self.pin.diameter * (2 if self.far_seats else 1)
+        return 1e-3 * math.ceil(1e3 * (max(*self.heights, 0.0) + max(self.depth, -min(self.heights)) + ends))
+
+    @property
     def screw_length(self) -> float:
         """The standard length of a plate's screw: the longest that the thread takes, or the shortest for a nut."""
         screw = self.stud
@@ -150,6 +156,12 @@ class Hole:
     def along(self, depths: Array) -> Array:
         """Return the points of its axis at these depths."""
         return self.mouth - np.outer(depths, self.outward)
+
+
+def patterns(holes: Sequence[Hole]) -> dict[str, list[Hole]]:
+    """Return the first hole of each plate, by the tag of its blank."""
+    tags = sorted({hole.pattern for hole in holes if hole.pattern}, key=lambda tag: int(tag[1:]))
+    return {tag: [hole for hole in holes if hole.pattern == tag and hole.seats] for tag in tags}
 
 
 class JointAxis(NamedTuple):
@@ -205,7 +217,7 @@ def stud_holes(robot: Robot, muscles: Sequence[MusclePart]) -> list[Hole]:
 def _is_on(joint: JointAxis, seat: Seat) -> bool:
     """Say whether a seat is on a joint's axis, and if it is a pulley, turns about that."""
     is_in_line = np.linalg.norm(np.cross(seat.at - joint.point, joint.way)) < 4 * _SAME
-    return bool(is_in_line) and (seat.kind != "pulley" or abs(seat.axis @ joint.way) > 0.999)
+    return bool(is_in_line and (seat.kind != "pulley" or abs(seat.axis @ joint.way) > 0.999))
 
 
 def _axle(joint: JointAxis, holes: list[Hole]) -> Hole:

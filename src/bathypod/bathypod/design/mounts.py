@@ -7,12 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from bathypod.base.records import Array, Records, from_rows, zeros
+from bathypod.base.records import Array, Records, concatenate, from_rows, zeros
 from bathypod.design.clearance import Piece
 from bathypod.design.holes import Hole, Seat, drilled, link_at, link_poses, link_shapes, stud_holes
 from bathypod.design.parts import MusclePart
 from bathypod.design.plate_search import find_plate
 from bathypod.design.plates import MOST_PIECES, RIM, Duty, Fold, hole_centres, lay_plate, moved, on_plate
+from bathypod.design.surfaces import added_links
 from bathypod.design.swept import GAP, Room, as_pieces, obstacle
 from bathypod.robot.description import Robot
 from bathypod.views.cad.step import ring_about
@@ -33,9 +34,13 @@ def find_holes(robot: Robot, muscles: Sequence[MusclePart]) -> list[Hole]:
     The last robot's are kept, since a design is weighed many times while its gait is tuned.
     """
     paths = [(m.name, m.swollen_diameter, m.fitting_diameter, m.tendon_length) for m in muscles]
-    points = [(a.link, a.at, a.foot, a.load, a.pulley_diameter) for m in muscles for a in m.anchors]
+    points = [
+        (a.link, a.at, a.foot, a.load, a.pulley_diameter, a.pulley_axis) for m in muscles for a in m.anchors
+    ]
     ranges = robot.skeleton.joints["lower"], robot.skeleton.joints["upper"], robot.stand, robot.lie
-    key = robot.settings.urdf, *paths, *points, np.array(ranges).tobytes()
+    added = added_links(robot)
+    shapes = [shape.bounds.tobytes() for shape in robot.skeleton.shapes if shape.link not in added]
+    key = robot.settings.urdf, *shapes, *paths, *points, np.array(ranges).tobytes()
     if key not in _found:
         _found.clear()
         _found[key] = _tagged(robot, _Fitter(robot, muscles).holes())
@@ -148,7 +153,7 @@ class _Fitter:
             lines = [np.array([seat.at, (seat.at + hole.mouth) / 2]) for seat in hole.seats]
             radii = [radius / 2] * len(lines)
         rod = as_pieces(link.position + np.array(lines) @ link.rotation.T, np.array(radii), link.body)
-        return np.concatenate([rod, self._pulley_pieces(hole)])
+        return concatenate(rod, self._pulley_pieces(hole))
 
     def _pulley_pieces(self, hole: Hole) -> Records[Piece]:
         """Return sixteen chords and eight diameters of each pulley."""
@@ -171,7 +176,7 @@ class _Fitter:
                 self.room.things.pop(stud, None)
                 return []
             count = lay_plate(fold, body, added := zeros(Piece, MOST_PIECES))
-            self._put(stud, pieces := np.concatenate([pieces, added[:count]]))
+            self._put(stud, pieces := concatenate(pieces, added[:count]))
             holes += self._screw_holes(own, fold)
         return holes
 

@@ -156,7 +156,9 @@ class _Picture:
 
     def _draw(self, axes: Axes, numbers: list[int], view: Array, is_whole: bool) -> None:
         skeleton, joints = self.robot.skeleton, np.array(self._joints(numbers))
-        solids = [s for n in numbers for s in muscle_solids(self.robot, n, self.muscles[n], self.colours[n])]
+        solids: list[Body] = [
+            s for n in numbers for s in muscle_solids(self.robot, n, self.muscles[n], self.colours[n])
+        ]
         names, tags = {self.muscles[number].name for number in numbers}, {}
         for hole in (hole for hole in self.holes if any(seat.muscle in names for seat in hole.seats)):
             turn, at = self.poses[hole.link]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
+from typing import cast
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def _rounds(duty: Duty, surfaces: Surfaces, first: Records[Fold]) -> Iterator[Re
     if duty.axis.any():  # The foot is near where the arm's plane meets the link.
         out = (duty.at - foot) / distance
         slope = duty.axis - (duty.axis @ out) * out
-        step = (duty.at - foot) @ duty.axis / max(slope @ slope, 0.1) * slope
+        step = (duty.at - foot) @ duty.axis / max(float(slope @ slope), 0.1) * slope
         foot = nearest(surfaces, duty.body, tuple(foot + step))[1]
     for coarseness, lands, obliques in _ROUNDS:
         pitch = 1e-3 * round(1e3 * coarseness * max(0.6 * distance, 5 * duty.pin, 0.02) / _STEPS)
@@ -100,7 +101,7 @@ def _proposals(
     grid["along"], grid["across"] = options[:, :1] * along, options[:, :1] * np.cross(normals, along)
     grid["tip"] = duty.at + options[:, 1:2] * duty.axis
     grid["land"], grid["spacing"], grid["width"] = (1e-3 * options[:, column] for column in (2, 3, 5))
-    return grid.ravel()
+    return cast("Records[Fold]", grid.ravel())
 
 
 def _seated(folds: Records[Fold], duty: Duty, surfaces: Surfaces) -> Iterator[Records[Fold]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bathypod.base.records import Array
 from bathypod.design.hole_sheets import SCALES, draw_frame
-from bathypod.design.holes import Hole
+from bathypod.design.holes import Hole, patterns
 from bathypod.design.plates import (
     INNER_RADIUS,
     RIM,
@@ -35,12 +35,6 @@ _NOTES = (
     "For a mirrored plate, turn the blank over, left for right, before you bend it.",
     "Each is sized for 1.5 times its limit load, in the directions in which that acts as the joints move.",
 )
-
-
-def patterns(holes: Sequence[Hole]) -> dict[str, list[Hole]]:
-    """Return the first hole of each plate, by the tag of its blank."""
-    tags = sorted({hole.pattern for hole in holes if hole.pattern}, key=lambda tag: int(tag[1:]))
-    return {tag: [hole for hole in holes if hole.pattern == tag and hole.seats] for tag in tags}
 
 
 def _is_mirrored(fold: Fold, drawn: Fold) -> bool:

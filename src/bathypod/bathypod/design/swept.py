@@ -52,6 +52,10 @@ def as_pieces(ends: Array, radii: Array | float, body: int) -> Records[Piece]:
     return pieces
 
 
+def _by_pose(frames: Array) -> Sequence[Records[Frame]]:
+    return cast("Sequence[Records[Frame]]", frames)
+
+
 class Room:
     """A robot in many poses. As in the search for a layout, limbs that are apart meet only standing and lying."""
 
@@ -65,7 +69,9 @@ class Room:
         self.things: dict[object, Capsules] = {}
         for record, part in zip(robot.muscles.records, muscles, strict=True):
             segments = robot.muscles.routes.segments[record["first_segment"] : record["end_segment"]]
-            _lay_strands(segments, self.frames, strands := np.zeros((_POSES, 2 * len(segments), 2, 3)))
+            _lay_strands(
+                segments, _by_pose(self.frames), strands := np.zeros((_POSES, 2 * len(segments), 2, 3))
+            )
             body = int(min(segments["start_body"].min(), segments["end_body"].min()))
             self.things[part.name] = Capsules(part.name, body, *_dressed(strands, part))
 
@@ -101,7 +107,7 @@ class Room:
         frames["rotation"] = turns.transpose(0, 2, 1)[:, None] @ frames["rotation"]
         frames["position"] = (frames["position"] - origins[:, None]) @ turns
         pieces = as_pieces(at + rows[:, :6].reshape(-1, 2, 3), rows[:, 6], LOOSE)
-        return Nearby(self.links, cast("Sequence[Records[Frame]]", frames), pieces), keys + [()] * _POSES
+        return Nearby(self.links, _by_pose(frames), pieces), keys + [()] * _POSES
 
 
 class Nearby(NamedTuple):

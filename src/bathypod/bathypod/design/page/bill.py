@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bathypod.design.equipment import bought_flow, depth_class, hose_diameter, pump_flow
-from bathypod.design.holes import Hole, Seat
+from bathypod.design.holes import Hole, Seat, patterns
 from bathypod.design.page.wiring import free_joints, pressure_range, proposed_boards, reference
 from bathypod.design.parts import MusclePart, ValvePart
 from bathypod.design.plates import outline
@@ -112,7 +112,9 @@ def _muscles(robot: Robot, muscles: Sequence[MusclePart]) -> Iterator[BillLine]:
 
 def _mounts(robot: Robot, holes: Sequence[Hole]) -> Iterator[BillLine]:
     line = partial(BillLine, "Mounts")
-    folds = [(hole.pattern, hole.plate) for hole in holes if hole.plate is not None and hole.seats]
+    folds = [
+        (tag, hole.plate) for tag, own in patterns(holes).items() for hole in own if hole.plate is not None
+    ]
     for thickness in sorted({fold["thickness"] for _, fold in folds}):
         own = [
             (tag, np.ptp(outline(fold), axis=0).prod())
@@ -130,10 +132,10 @@ def _mounts(robot: Robot, holes: Sequence[Hole]) -> Iterator[BillLine]:
             yield line("Screw", f"{thread} x {mm(hole.screw_length)}, socket head, A4-70, with a washer")
         elif hole.axle or hole.is_welded:
             yield line(
-                "Round bar", f"{across}, 2205 duplex steel, for axles and posts", _rod_length(hole), "m"
+                "Round bar", f"{across}, 2205 duplex steel, for axles and posts", hole.rod_length + _CUT, "m"
             )
         else:
-            yield line("Threaded rod", f"{thread}, A4-70, for studs", _rod_length(hole), "m")
+            yield line("Threaded rod", f"{thread}, A4-70, for studs", hole.rod_length + _CUT, "m")
             yield line("Nut", f"{thread}, A4, self-locking", 2 * len(hole.seats))
         if hole.has_nut:
             yield line("Nut", f"{thread}, A4, self-locking", 1 if hole.pattern else 2)
@@ -165,12 +167,6 @@ def _seat_part(hole: Hole, seat: Seat) -> tuple[str, str]:
         "Shackle",
         f"Or a fork end, with a pin of {mm(hole.pin.diameter)} mm, for the tip of a plate or a post",
     )
-
-
-def _rod_length(hole: Hole) -> float:
-    """Return what a stud, an axle or a post takes of its rod, with two diameters beyond each seat at an end."""
-    ends = 2 * hole.pin.diameter * (2 if hole.far_seats else 1)
-    return max(*hole.heights, 0.0) + max(hole.depth, -min(hole.heights)) + ends + _CUT
 
 
 def valve_size(robot: Robot, valve: ValvePart) -> str:

@@ -285,7 +285,7 @@ class _File:
         return self.named("EDGE_CURVE", start.vertex, end.vertex, line, True)
 
     def _face(self, surface: str, faces_out: bool, *loops: list[tuple[str, bool]]) -> str:
-        bounds = []
+        bounds: list[str] = []
         for loop in filter(None, loops):
             kind = "FACE_BOUND" if bounds else "FACE_OUTER_BOUND"
             edges = [self.named("ORIENTED_EDGE", "*", "*", *edge) for edge in loop]
