@@ -317,7 +317,8 @@ def _draw_hole(sheet: Sheet, view: _View, hole: Hole, surface: Surface) -> None:
     facing = hole.outward @ view.axes[:, 2]
     end = int(bool(hole.through) and facing < 0)
     mouth = 1e3 * hole.along(np.array([end * hole.depth]))
-    is_seen = (end or facing > 0.01) and surface.shows(mouth, view.axes)[0]
+    milled = 1e3 * hole.plate["flat"] * hole.outward if hole.plate is not None and not end else 0.0
+    is_seen = (end or facing > 0.01) and surface.shows(mouth + milled, view.axes)[0]
     if abs(facing) > 0.9999:
         sheet.circles.append(("HOLES" if is_seen else "HIDDEN", view.place(mouth[0]), radius))
         for way in np.eye(2):
