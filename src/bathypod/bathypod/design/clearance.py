@@ -5,6 +5,7 @@ sheave's rim. Distances from a body are read from a grid, each corner of which i
 """
 
 import math
+from functools import lru_cache
 from typing import Annotated, NamedTuple, TypedDict
 
 import numpy as np
@@ -58,6 +59,20 @@ class Links(NamedTuple):
     gap: float
     """The water that is to be left between any two things."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker is not sent the distances, and keeps its own from one job to the next."""
+        return _with_distances, (self.surfaces, self.grids, self.in_line, self.gap)
+
+
+def _with_distances(surfaces: Surfaces, grids: Records[Grid], in_line: Mask, gap: float) -> Links:
+    shapes = b"".join(each.tobytes() for each in (surfaces.shapes, surfaces.triangles, grids))
+    return Links(surfaces, grids, _distances(shapes, grids["counts"].prod(axis=1).sum()), in_line, gap)
+
+
+@lru_cache(1)
+def _distances(_shapes: bytes, count: int) -> NDArray[np.float32]:
+    return np.zeros(count, np.float32)
+
 
 def body_boxes(skeleton: Skeleton) -> NDArray[np.float64]:
     """Return the least and the greatest corner of a box around each body, in its own frame."""
@@ -77,7 +92,7 @@ def as_obstacles(skeleton: Skeleton, gap: float) -> Links:
     carries = np.zeros((len(grids), len(grids)), bool)
     for body in range(len(grids)):
         carries[[0, *(joint + 1 for joint in skeleton.joints_to(body))], body] = True
-    return Links(true_surfaces(skeleton), grids, np.zeros(ends[-1], np.float32), carries | carries.T, gap)
+    return _with_distances(true_surfaces(skeleton), grids, carries | carries.T, gap)
 
 
 @kernel
@@ -162,13 +177,14 @@ def grid_distance(links: Links, body: int, point: Vector) -> float:
     from_box = box_distance(grid["half"], offset)
     if not from_box < _BORDER * cell:
         return from_box
-    x, y, z = add_scaled(scale(0.5, (counts[0] - 1.0, counts[1] - 1.0, counts[2] - 1.0)), 1 / cell, offset)
-    total = 0.0
+    centre, total = scale(0.5, (counts[0] - 1.0, counts[1] - 1.0, counts[2] - 1.0)), 0.0
+    x, y, z = add_scaled(centre, 1 / cell, offset)
     for corner in range(8):
         i, j, k = int(x) + corner // 4, int(y) + corner // 2 % 2, int(z) + corner % 2
         index = grid["first"] + (i * counts[1] + j) * counts[2] + k
         if not links.distances[index]:
-            place = add_scaled(point, cell, (i - x, j - y, k - z))
+            # It owes nothing to the point, not even a rounding, so each worker measures the same.
+            place = add_scaled(grid["middle"], cell, (i - centre[0], j - centre[1], k - centre[2]))
             links.distances[index] = nearest(links.surfaces, body, vector(place))[0] or 1e-12
         total += (1 - abs(i - x)) * (1 - abs(j - y)) * (1 - abs(k - z)) * links.distances[index]
     return total
