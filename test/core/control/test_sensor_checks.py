@@ -181,6 +181,16 @@ def test_a_joints_rate_is_held_against_its_angle(factor, lag, is_wrong):
     assert set(verdicts[50:]) == {is_wrong}
 
 
+@pytest.mark.parametrize(("factor", "is_wrong"), [(1, False), (0, True), (-1, True)])
+def test_the_rate_of_a_joint_that_is_flung_against_its_stops_is_sound_unless_it_is_wrong(factor, is_wrong):
+    """It goes 0.1 rad at 20 rad/s, which takes half a tick, and one reading catches it on the way."""
+    checks, times = zeros(RateCheck), np.arange(500) * 0.01
+    since, way = (times + 0.0025) % 0.2, (-1) ** ((times + 0.0025) // 0.2)
+    angles, rates = way * (np.minimum(20 * since, 0.1) - 0.05), way * 20.0 * (since < 0.005)
+    verdicts = [rate_is_wrong(checks[0], *each, 0.01) for each in zip(angles, factor * rates, strict=True)]
+    assert set(verdicts[50:]) == {is_wrong}
+
+
 def test_muscles_do_without_rates_that_are_reversed():
     loop = SimulatedLoop(faulty("reversed", "joint_rates", name="muscle"))
     loop.pilot.command(Velocity(0.2), lasting=True)

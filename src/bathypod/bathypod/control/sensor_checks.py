@@ -17,6 +17,7 @@ from bathypod.base.vectors import (
     AnyVector,
     Vector,
     add_scaled,
+    clamp,
     copy,
     cross,
     norm,
@@ -129,6 +130,7 @@ class RateCheck(TypedDict):
     """This holds one joint's recent motion, by its angle and by its rate."""
 
     angle: float  # At the last tick, if it `is_heard`.
+    rate: float
     is_heard: bool
     moved: float  # Lately, by the angle.
     gap: float  # The same, less what the rate gives.
@@ -322,11 +324,14 @@ def rate_is_wrong(check: RateCheck, angle: float, rate: float, dt: float) -> boo
     """Holds a joint's rate against its angle. The verdict stands while that is still, as a frozen encoder is."""
     was_heard, check["is_heard"] = check["is_heard"], math.isfinite(angle + rate)
     step, check["angle"] = angle - check["angle"], angle
+    last, check["rate"] = check["rate"], rate
     if not (was_heard and check["is_heard"] and dt > 0):
         return check["is_wrong"]
     quick, slow = blend(dt, _RATE_QUICK), blend(dt, _RATE_SLOW)
     check["moved"] += step - slow * check["moved"]
-    check["gap"] += step - dt * rate - slow * check["gap"]
+    # A joint that is flung or stopped within a tick may make any step between those of its two rates.
+    last = last if dt * abs(rate - last) > _LEAST_MOTION else rate
+    check["gap"] += step - clamp(step, dt * min(last, rate), dt * max(last, rate)) - slow * check["gap"]
     check["smooth_moved"] += quick * (check["moved"] - check["smooth_moved"])
     check["smooth_gap"] += quick * (check["gap"] - check["smooth_gap"])
     check["moved_squared"] += slow * (check["smooth_moved"] ** 2 - check["moved_squared"])
