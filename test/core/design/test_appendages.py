@@ -109,7 +109,7 @@ def test_only_a_range_that_was_not_stated_gives_way(monkeypatch):
     monkeypatch.setattr(
         appendage_plans,
         "lay_out",
-        lambda plans, *_: tried.append(plans[0].stops[1, 0]) or Layout([], {}, lambda: "No room."),
+        lambda plans, *_: tried.append(plans[0].stops[1, 0]) or Layout([], {}, "No room."),
     )
     settled = design_appendages(dugong(), range(12), 0.1)
     assert tried == pytest.approx([0.4, 0.264, 0.162], abs=2e-3)

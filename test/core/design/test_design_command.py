@@ -121,7 +121,10 @@ def assert_can_be_built(robot, parts):
         assert not is_inside(robot, frames, np.concatenate(lines))
 
 
-def test_if_nothing_fits_it_names_the_joint_and_what_is_short(bathypod, tmp_path):
+def test_if_nothing_fits_it_names_the_joint_and_what_is_short(bathypod, tmp_path, monkeypatch):
+    """Each remedy takes a whole search, and they have tests of their own."""
+    monkeypatch.setattr("bathypod.design.remedies._remedies", lambda *_: ())
+    monkeypatch.setattr("bathypod.design.search._LIGHTNESS", [1.0])
     narrowed = "--set=lie={}", "--set=design.two_joints=false", "--set=sim.dt=5ms"
     outcome = bathypod("design", "motor", "--muscle", "d3", *narrowed, "-o", tmp_path / "a.yaml", "-j", 1)
     assert outcome.code == 1

@@ -22,6 +22,7 @@ from bathypod.robot.routing import muscle_length, path_points
 from bathypod.settings.model import load_settings
 from bathypod.settings.muscles import MuscleType
 from bathypod.settings.overrides import ABSENT
+from bathypod.trials import runner
 from bathypod.trials.variants import variant
 from bathypod.water.shapes import BOX, CYLINDER
 
@@ -176,8 +177,8 @@ def sketched_legs(file, overrides, torque, count):
     ]
 
 
-def laid_out(robot, plans):
-    layout = lay_out(plans, usable_types(robot.settings))
+def laid_out(robot, plans, jobs=1):
+    layout = lay_out(plans, usable_types(robot.settings), runner=runner.Runner(jobs))
     assert layout.shortfall == ""
     return variant(robot.settings, layout.changes)
 
@@ -194,7 +195,9 @@ def test_muscles_of_few_kinds_clear_the_true_meshes_and_each_other_over_the_whol
     assert_brackets_are_true(robot)
 
 
-def test_a_muscle_that_is_longer_than_its_links_lies_on_the_one_before_and_turns_only_its_own_joint(tmp_path):
+def test_a_muscle_that_is_longer_than_its_links_lies_on_the_one_before_and_turns_only_its_own_joint(
+    tmp_path, monkeypatch
+):
     (file := tmp_path / "rig.yaml").write_text("""
 format: 2
 chain: {links: [200 mm, 50 mm, 50 mm]}
@@ -204,7 +207,10 @@ design: {muscles: [d5], cut_length: [120 mm, 140 mm], bracket: 15 mm}
     angles = np.outer(0.3 * np.sin(np.arange(8)), [0, 1])
     demands = 0.1 * angles[:, 1:], np.zeros((8, 1, 1)), np.full(8, 0.1), 0.05
     stops = np.array([[-0.4], [0.4]])
-    robot = laid_out(bare, [Plan(bare, [1], None, 0.15, stops, angles, *demands, 8, walks=True)])
+    robot = laid_out(bare, plans := [Plan(bare, [1], None, 0.15, stops, angles, *demands, 8, walks=True)])
+    # Workers get pickled copies of their jobs, and do some that are never asked for.
+    monkeypatch.setattr(runner, "_in_processes", lambda jobs, _: [runner._do_packed(*job) for job in jobs])
+    assert laid_out(bare, plans, jobs=2).settings.muscles == robot.settings.muscles
     assert [part.anchors[0].link for part in muscle_parts(robot)] == ["link0"] * 2
     for muscle in robot.muscles.records:
         poses = [body_frames(robot.skeleton.bodies, pose) for pose in 0.3 * np.eye(3, 2, -1)]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array
 from bathypod.base.results import log
 from bathypod.base.vectors import norm
@@ -16,6 +15,7 @@ from bathypod.design.appendages import SPARE_TRAVEL, Appendage, find_appendages
 from bathypod.design.catalogue import usable_types
 from bathypod.design.layout import lay_out
 from bathypod.design.plans import Plan
+from bathypod.design.remedies import MisfitError
 from bathypod.loop.problems import STEADY_TILT
 from bathypod.robot.chains import Chain
 from bathypod.robot.description import Robot
@@ -23,6 +23,7 @@ from bathypod.sea.waves import wavelength
 from bathypod.settings.model import Settings
 from bathypod.settings.overrides import ABSENT
 from bathypod.stability.statics import Statics
+from bathypod.trials.runner import Runner
 from bathypod.trials.variants import Changes, variant, written
 
 _NARROWING = 1.0, 0.6, 0.3
@@ -90,7 +91,9 @@ class AppendageDesign:
         return [demand.plan(robot, oversize) for demand in self.demands]
 
 
-def design_appendages(robot: Robot, in_legs: Sequence[int] = (), speed: float = 0.0) -> AppendageDesign:
+def design_appendages(
+    robot: Robot, in_legs: Sequence[int] = (), speed: float = 0.0, runner: Runner | None = None
+) -> AppendageDesign:
     """Settle each appendage of a robot that has no muscles, by laying it out alone. Every other joint is locked.
 
     A walker goes at `speed`. If nothing fits a range that was not stated, that is narrowed,
@@ -99,11 +102,11 @@ def design_appendages(robot: Robot, in_legs: Sequence[int] = (), speed: float = 
     settings, changes, demands, notes = robot.settings, Changes(), list[Demand](), list[str]()
     for whole in find_appendages(robot):
         log.info(f"placing the muscles of '{whole.name}'")
-        demand, shortfall = _settled(robot, whole, *_surroundings(settings, speed))
+        demand, shortfall = _settled(robot, whole, *_surroundings(settings, speed), runner)
         if not demand:
             rules = [settings.design.of(robot.joint_names[joint]) for joint in whole.joints]
             if settings.fixed_base or any((each.range, each.tip_load) != (None, None) for each in rules):
-                raise ComputationError(f"no muscles were found for '{whole.name}'. {shortfall}")
+                raise MisfitError(f"None fit '{whole.name}'. {shortfall}")
             notes.append(f"No muscles fit '{whole.name}'. {shortfall}")
             continue
         notes += (
@@ -135,7 +138,9 @@ def _pretension(settings: Settings) -> Changes:
     return {} if settings.fixed_base or is_given else {"controller.holding_pretension": _PRETENSION}
 
 
-def _settled(robot: Robot, whole: Appendage, flow: float, tilt: float) -> tuple[Demand | None, str]:
+def _settled(
+    robot: Robot, whole: Appendage, flow: float, tilt: float, runner: Runner | None
+) -> tuple[Demand | None, str]:
     """Return the demand of the widest range that muscles fit, with their own weight; and what the whole range lacks."""
     settings, shortfall = robot.settings, ""
     alone = {"motors": ABSENT, "controller.chains": ABSENT, "valves": {"fluid": settings.valves.fluid}}
@@ -144,7 +149,7 @@ def _settled(robot: Robot, whole: Appendage, flow: float, tilt: float) -> tuple[
     bare = variant(settings, alone)
     for seed, share in enumerate(_NARROWING):
         first = _demand(bare, appendage := whole.narrowed(robot, share), flow, tilt, 0.0)
-        layout = lay_out([first.plan(bare, _FIRST_OVERSIZE)], usable_types(settings), seed)
+        layout = lay_out([first.plan(bare, _FIRST_OVERSIZE)], usable_types(settings), seed, runner)
         if layout.changes:
             weighed = variant(settings, alone | layout.changes | {"controller.guard": False})
             (group,) = MuscleController(weighed).groups

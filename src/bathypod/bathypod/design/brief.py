@@ -32,7 +32,7 @@ from bathypod.trials.variants import (
 )
 
 _WEIGHTS = 1.0, 1.3, 1.7, 2.2, 3.0, 4.0, 5.5, 8.0
-"""The wet weights that are tried against the current and the waves, as multiples of the robot's own."""
+"""The wet weights that are tried against the current and the waves, as multiples of the least."""
 _SPRINGS = {"k_pz": "N/m", "k_dz": "N*s/m", "k_px": "N/m", "k_dx": "N*s/m"}
 _LOW_LIFT, _HIGH_LIFT, _LIFT_PER_STEP, _LEAST_TEMPO = 0.1, 0.15, 3.0, 0.7
 """Each step takes air, so the feet are lifted by only the first share of the hips' height, or up to the second to
@@ -97,13 +97,18 @@ def write_brief(
     kept: Container[str],
     types: Mapping[str, MuscleType],
     runner: Runner,
+    lightness: float = 1.0,
 ) -> tuple[Brief, Changes, str]:
-    """Return a robot's brief, the changes that gave its settings, and why it has its fluid."""
+    """Return a robot's brief, the changes that gave its settings, and why it has its fluid.
+
+    Its wet weight is the least that holds its course, but no less than the share `lightness` of its own.
+    """
     mission, settings, tried = with_defaults(robot), robot.settings, []
     world = _depth(settings, mission) | mission_changes(mission)
     robot, given = variant(settings, world), settings.design.budget.wet_weight
     is_fixed = given or not (settings.water.density and (mission.current or amount(mission, "waves")))
-    for weight in [given or robot.wet_weight] if is_fixed else [each * robot.wet_weight for each in _WEIGHTS]:
+    least = lightness * robot.wet_weight
+    for weight in [given or least] if is_fixed else [each * least for each in _WEIGHTS]:
         supply = choose_fluid(robot, mission, weight)
         changes = world | {"valves.fluid": supply.fluid}
         brief = Brief(

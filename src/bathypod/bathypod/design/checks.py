@@ -14,6 +14,9 @@ from bathypod.settings.model import Settings
 from bathypod.settings.overrides import ABSENT
 from bathypod.trials.variants import variant
 
+_HEAVIEST = 3
+"""A payload of over this many times the robot's mass is a slip of the pen. Designs carry under half of that mass."""
+
 
 def check_design(robot: Robot) -> None:
     """Refuse what cannot be designed for. The robot may be a bare URDF's, which has no legs yet."""
@@ -32,6 +35,11 @@ def check_design(robot: Robot) -> None:
         except InputError as error:
             problem = str(error).removeprefix(f"{settings.source}: ")
             raise settings.error("design.budget.taken_out", problem) from None
+    if (payload := amount(settings.design.mission, "payload")) > _HEAVIEST * robot.mass:
+        problem = (
+            f"{payload:g} kg is over {_HEAVIEST} times the robot's own mass; a bare number is in SI units"
+        )
+        raise settings.error("design.mission.payload", problem)
     if step := settings.design.mission.step:
         corners = np.vstack(
             [shape.bounds for shape in robot.skeleton.placed_shapes(robot.stand)] or [np.zeros(3)]

@@ -1,16 +1,14 @@
 """Lays out the muscles of all the legs, as changes to a robot with motors."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bathypod.base.records import Array
-from bathypod.design.layout import lay_out
+from bathypod.design.layout import Layout, lay_out, lay_out_like
 from bathypod.design.needs import Needs
-from bathypod.design.placement import may_fit
-from bathypod.design.plans import MIRROR, Plan, Room, softening
+from bathypod.design.plans import MIRROR, Plan, softening
 from bathypod.importing.limbs import Limb
 from bathypod.importing.stance import depths_below
 from bathypod.robot.description import Robot
@@ -19,14 +17,11 @@ from bathypod.settings.muscles import MuscleType
 from bathypod.settings.overrides import ABSENT
 from bathypod.sim.contact import contact_points
 from bathypod.stability.statics import Statics
+from bathypod.trials.runner import Runner
 from bathypod.trials.variants import Changes
 
-_FOLDS = 1.0, 0.7, 0.45, 0.25
+_FOLDS = 0.25, 0.45, 0.7, 1.0
 """The shares of the way to its lying pose that are tried."""
-_DEEPER = 2
-"""At most so many folds are searched before the least."""
-_LONG_BRACKET = 0.35
-"""If nothing else fits, a bracket may be this share of a leg's length."""
 _RISING_POSES = 5
 _SPARE_TRAVEL, _SPARE_LYING = 0.17, 0.04
 """The radians between a stop and where the joint walks, or lies."""
@@ -44,48 +39,53 @@ def leg_draft(
     needs: Needs,
     types: Mapping[str, MuscleType],
     oversize: float,
-    extra: Sequence[Plan] = (),
+    extra: Sequence[Plan],
+    runner: Runner,
     *,
     keeps_lie: bool = False,
-    is_final: bool = True,
-) -> tuple[Changes, str]:
-    """Return the changes that give muscles to the legs and to the limbs of `extra` plans, and any note on them.
+    concedes: bool = True,
+) -> tuple[Changes, list[str]]:
+    """Return the changes that give muscles to the legs and to the limbs of `extra` plans, and the notes on them.
 
-    A muscle's stroke is a small share of its length, so the robot may have to lie down only part of the way, unless
-    it `keeps_lie`. If nothing fits there are no changes. Only if it `is_final` are longer brackets tried then, and
-    does the note say what is short.
+    A muscle's stroke is a small share of its length. So unless it `keeps_lie`, the robot is laid out to lie down
+    only part of the way, and that layout is then carried as far down as it goes. It raises MisfitError if
+    nothing fits.
     """
-    folded = {
-        fold: replace(robot, lie=robot.stand + fold * (robot.lie - robot.stand))
-        for fold in (_FOLDS[:1] if keeps_lie else _FOLDS)
-    }
-    *deeper, (least, easiest) = [
-        (fold, [leg_plan(each, *legs, needs, oversize) for legs in mirror_twins(robot, limbs)])
-        for fold, each in folded.items()
-    ]
-    likely = (each for each in deeper if _may_fit(each[1], types))
-    longer = [replace(plan, bracket_share=_LONG_BRACKET) for plan in easiest]
-    last = [(least, easiest), (least, longer)] if is_final else [(least, easiest)]
-    for fold, plans in itertools.chain(itertools.islice(likely, _DEEPER), last):
-        layout = lay_out([*plans, *extra], types)
-        if layout.changes and fold == 1:
-            return {"motors": ABSENT} | layout.changes, ""
-        if layout.changes:
-            note = f"It lies down only {fold:.0%} of the way, onto its joints' stops: no muscles with more stroke fit."
-            return {"motors": ABSENT, "lie": written_pose(robot, plans[0].robot.lie)} | layout.changes, note
-    return {}, layout.shortfall if is_final else ""
 
+    def plans(fold: float) -> list[Plan]:
+        folded = replace(robot, lie=robot.stand + fold * (robot.lie - robot.stand))
+        return [*(leg_plan(folded, *legs, needs, oversize) for legs in mirror_twins(robot, limbs)), *extra]
 
-def _may_fit(plans: Sequence[Plan], types: Mapping[str, MuscleType]) -> bool:
-    """Say quickly whether each leg has muscles that would do on ideal pulleys, and are no longer than its links."""
-    room = Room(plans, types)
-    return all(
-        any(
-            all(may_fit(room.ways(plan, spans, row, [])) for row in range(len(spans)))
-            for spans in plan.spans()
+    fold, *deeper = _FOLDS[-1:] if keeps_lie else _FOLDS
+    layout = lay_out(plans(fold), types, runner=runner, concedes=concedes)
+    if layout.error.kinds and not layout.changes:  # Other pairs may have more in common.
+        layout = max(
+            layout,
+            lay_out(plans(fold), types, 1, runner, concedes=concedes),
+            key=lambda each: bool(each.changes),
         )
-        for plan in plans
-    )
+    if not layout.changes:
+        raise layout.error
+    for further in deeper:
+        if not (lower := lay_out_like(layout, plans(further), types, runner)).changes:
+            break
+        fold, layout = further, lower
+    changes, notes = {"motors": ABSENT} | layout.changes, [*_long_brackets(layout, plans(fold))]
+    if fold < 1:
+        changes["lie"] = written_pose(robot, robot.stand + fold * (robot.lie - robot.stand))
+        notes.append(
+            f"It lies down only {fold:.0%} of the way, onto its joints' stops: no muscles with more stroke were found."
+        )
+    return changes, notes
+
+
+def _long_brackets(layout: Layout, plans: Sequence[Plan]) -> Iterator[str]:
+    """Say if the default of `design.bracket` has had to give way."""
+    usual = {joint: plan.bracket(joint) for plan in plans for joint in plan.joints}
+    allowed = [(each.plan.bracket(each.joints[-1]), usual[each.joints[-1]]) for each in layout.placed]
+    if longer := [each for each in allowed if each[0] > each[1]]:
+        most, default = 1e3 * np.array(max(longer))
+        yield f"No muscles fit on brackets of the usual {default:.0f} mm, so up to {most:.0f} mm were allowed."
 
 
 def written_pose(robot: Robot, angles: Array) -> dict[str, float]:

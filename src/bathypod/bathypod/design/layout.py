@@ -4,9 +4,8 @@ Each pair is first placed with whatever kind suits it. One kind at a time then g
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -16,11 +15,13 @@ from bathypod.base.records import Array
 from bathypod.design.pair_task import BEFORE, SHORTFALLS
 from bathypod.design.placement import Pair, place_pair
 from bathypod.design.plans import Kind, Plan, Room, Span
+from bathypod.design.remedies import MisfitError
 from bathypod.design.surfaces import added_links, nearest, true_surfaces
 from bathypod.robot.description import Robot
 from bathypod.robot.routing import Segment
 from bathypod.settings.catalogue import catalogue
 from bathypod.settings.muscles import MuscleType
+from bathypod.trials.runner import Runner
 from bathypod.trials.variants import Changes
 
 _SAVING = 0.95
@@ -31,10 +32,12 @@ _ALIKE = math.log(1.4)
 """A pair that starts from another's place is kept if it costs no more than this much over that one."""
 _EASINGS, _MERGERS = 2, 2
 """The times that a limb's pairs make way for another, and the ways to do without a kind that are compared."""
+_HEADWAY = 0.7
+"""They make way again only if their penalty fell to this share."""
 _EYELET_FRICTION = 0.08
 """That of a UHMWPE cord in a polished ring. It is our assumption."""
-_LONGER = 1.3, 1.7, 2.5
-"""If nothing fits, brackets that are so many times longer are tried, to tell the user what would do."""
+_CONCESSIONS = (0.7, 0.0), (0.7, 0.35)
+"""What a limb is tried with next if nothing fits: a share of a leg's `oversize`, and of its length for a bracket."""
 
 
 class Placed(NamedTuple):
@@ -55,27 +58,73 @@ class Layout:
     placed: list[Placed]
     changes: Changes
     """The `muscles`, `stops` and `muscle_types` of a robot's file, or nothing if it does not fit."""
-    _explain: Callable[[], str] = str
+    shortfall: str = ""
+    """What it lacks, if it does not fit."""
 
-    @cached_property
-    def shortfall(self) -> str:
-        """What it lacks and what would mend that, which takes a search; or nothing if it fits."""
-        return self._explain()
+    @property
+    def error(self) -> MisfitError:
+        return MisfitError(self.shortfall, len(_kinds(self.placed)) if _fit(self.placed) else 0)
 
 
-def lay_out(plans: Sequence[Plan], types: Mapping[str, MuscleType], seed: int = 0) -> Layout:
-    """Give every joint of these plans a pair of muscles. The `types` are those of `catalogue.usable_types`."""
-    search, placed = _Search(Room(plans, types), np.random.default_rng(seed)), list[Placed]()
+def lay_out(
+    plans: Sequence[Plan],
+    types: Mapping[str, MuscleType],
+    seed: int = 0,
+    runner: Runner | None = None,
+    *,
+    concedes: bool = False,
+) -> Layout:
+    """Give every joint of these plans a pair of muscles. The `types` are those of `catalogue.usable_types`.
+
+    If it `concedes`, a limb that nothing fits gets less to spare and then longer brackets, as do those after it.
+    """
+    search, placed = (
+        _Search(Room(plans, types), np.random.default_rng(seed), runner or Runner(1)),
+        list[Placed](),
+    )
+    terms = [(1.0, 0.0), *(_CONCESSIONS if concedes else ())]
     for plan in plans:
-        placed += search.limb(plan, placed)
+        tried = dict[object, list[Placed]]()
+        for share, bracket in list(terms):
+            easier = plan.conceding(share * plan.oversize, bracket)
+            if (key := (easier.oversize, *map(easier.bracket, plan.joints))) not in tried:
+                tried[key] = search.limb(easier, placed)
+            if _fit(tried[key]):
+                break
+            del terms[0]
+        placed += tried[key]
         if not _fit(placed):
-            return Layout(placed, {}, partial(search.shortfall, placed))
-    while (count := len(_kinds(placed))) > plans[0].robot.settings.design.kinds:
-        if not (fewer := search.with_fewer_kinds(placed)):
-            sentence = f"No muscles of under {count} kinds fit every joint. design.kinds: {count} would do."
-            return Layout(placed, {}, partial(str, sentence))
-        placed = fewer
-    return Layout(placed, _changes(search.room, placed))
+            return Layout(placed, {}, _shortfall(placed))
+    return search.finished(placed)
+
+
+def lay_out_like(
+    layout: Layout, plans: Sequence[Plan], types: Mapping[str, MuscleType], runner: Runner
+) -> Layout:
+    """Carry a layout over to plans that ask a little more of the same limbs. It gives up at the first misfit."""
+    search, placed = _Search(Room(plans, types), np.random.default_rng(0), runner), list[Placed]()
+    for old, spans, row, pair in sorted(layout.placed, key=lambda each: (not each.plan.walks, -each.row)):
+        plan = next(each for each in plans if each.joints == old.joints).conceding(
+            old.oversize, old.bracket_share
+        )
+        starts = (pair, pair.kind), (pair, None), (None, None)
+        found = (search.pair(plan, spans, row, placed, *start) for start in starts)
+        if not (fitting := next((each for each in found if each.pair.fits), None)):
+            return Layout(placed, {})
+        placed.append(fitting)
+    return search.finished(placed)
+
+
+def _shortfall(placed: Sequence[Placed]) -> str:
+    """Say what the worst pair lacks."""
+    worst = max(placed, key=lambda each: (not each.pair.fits, each.pair.cost))
+    lacks = [
+        f"{1e3 * amount:.3g} mm of {what}" if unit == "m" else f"{amount:.3g} {unit} of {what}"
+        for (what, unit), amount in zip(SHORTFALLS, worst.pair.short, strict=True)
+        if amount
+    ]
+    joint = worst.plan.robot.joint_names[worst.joints[-1]]
+    return f"The best pair for '{joint}', of {worst.pair.type}, is short of {' and of '.join(lacks)}."
 
 
 def _fit(placed: Sequence[Placed]) -> bool:
@@ -96,6 +145,7 @@ def _cost(placed: Sequence[Placed]) -> tuple[int, float]:
 class _Search:
     room: Room
     random: np.random.Generator
+    runner: Runner
     fitted: dict[object, Pair] = field(default_factory=dict)
     """The last pair that fitted each place in a limb."""
 
@@ -107,22 +157,29 @@ class _Search:
         others: Sequence[Placed],
         like: Pair | None = None,
         kind: Kind | None = None,
-        bracket: float = 0.0,
+        unlike: Sequence[Pair] = (),
     ) -> Placed:
-        """Place one pair. With one that it is to be `like`, only that one's way is searched, and only near it."""
-        ways = self.room.ways(plan, spans, row, [each.pair for each in others], kind, bracket)
+        """Place one pair. With one that it is to be `like`, only that one's way is searched, and only near it.
+
+        The routes of those that it is to be `unlike` are left out.
+        """
+        ways = self.room.ways(plan, spans, row, [each.pair for each in others], kind)
+        spent = {(each.guide, each.home) for each in unlike}
+        ways = [way for way in ways if (way.task.guide, way.task.home) not in spent] or ways
         if like:
             same = [way for way in ways if (way.task.guide, way.task.home) == (like.guide, like.home)]
             ways = [
                 way._replace(start=like.candidate) for way in same if kind or like.type == way.type
             ] or ways
-        return Placed(plan, spans, row, place_pair(ways, self.random))
+        return Placed(plan, spans, row, place_pair(ways, self.random, self.runner))
 
     def limb(self, plan: Plan, others: Sequence[Placed]) -> list[Placed]:
         """Return the best pairs for a limb, of those across each choice of its spans."""
-        found = list[list[Placed]]()
+        found, is_plain = list[list[Placed]](), others and all(len(each.joints) == 1 for each in others)
         for spans in plan.spans():
             found.append(self._in_turn(plan, spans, range(len(spans) - 1, -1, -1), others, found))
+            if is_plain and _fit(found[-1]):
+                break  # Pairs across two joints saved the limbs before it nothing.
         # If none fits, the pair that found no room goes first.
         for attempt in sorted(found, key=lambda limb: limb[-1].pair.cost)[:1]:
             if len(attempt) > 1 and attempt[-1].pair.penalty < 3 * _NEAR_MISS and not any(map(_fit, found)):
@@ -155,13 +212,9 @@ class _Search:
             found = [self.pair(*task, like=like)] if like else []
             if not (like and _fit(found) and found[0].pair.cost < like.cost + _ALIKE):
                 found.append(self.pair(*task))
-            if (
-                not tried
-                and not found[-1].pair.fits
-                and found[-1].pair.penalty < _NEAR_MISS
-                and len(found) < 2
-            ):
-                found.append(self.pair(*task))  # A search can be unlucky.
+            if not (tried or any(each.pair.fits for each in found)) and found[-1].pair.penalty < _NEAR_MISS:
+                # A route that cannot quite fit may have crowded out one that can.
+                found.append(self.pair(*task, unlike=[found[-1].pair]))
             limb.append(min(found, key=lambda each: _cost([each])))
             if not _fit(limb) and not any(map(_fit, tried)):
                 limb = self._eased(limb, others)
@@ -178,12 +231,21 @@ class _Search:
                 eased[index] = self.pair(
                     plan, spans, row, [*others, *eased[:index], *eased[index + 1 :]], like=pair
                 )
+            before, after = (sum(each.pair.penalty for each in own) for own in (limb, eased))
             limb = eased
-            if _fit(limb):
+            if _fit(limb) or after > _HEADWAY * before:
                 break
         return limb
 
-    def with_fewer_kinds(self, placed: list[Placed]) -> list[Placed] | None:
+    def finished(self, placed: list[Placed]) -> Layout:
+        """Bring pairs that fit down to as few kinds as are allowed."""
+        while (count := len(_kinds(placed))) > self.room.robot.settings.design.kinds:
+            if not (fewer := self._with_fewer_kinds(placed)):
+                return Layout(placed, {}, f"No muscles of under {count} kinds fit every joint.")
+            placed = fewer
+        return Layout(placed, _changes(self.room, placed))
+
+    def _with_fewer_kinds(self, placed: list[Placed]) -> list[Placed] | None:
         """Return the cheapest layout that was found without one of these kinds. The likest kinds are tried first."""
 
         def unlikeness(kinds: tuple[Kind, ...]) -> float:
@@ -213,31 +275,6 @@ class _Search:
                 if not placed[index].pair.fits:
                     return None
         return placed
-
-    def shortfall(self, placed: Sequence[Placed]) -> str:
-        """Say what the worst pair lacks, and whether longer brackets would mend it."""
-        worst = max(placed, key=lambda each: (not each.pair.fits, each.pair.cost))
-        lacks = [
-            f"{1e3 * amount:.3g} mm of {what}" if unit == "m" else f"{amount:.3g} {unit} of {what}"
-            for (what, unit), amount in zip(SHORTFALLS, worst.pair.short, strict=True)
-            if amount
-        ]
-        others, allowed = (
-            [each for each in placed if each is not worst and each.pair.fits],
-            worst.plan.bracket(worst.joints[-1]),
-        )
-        longer = (math.ceil(1e3 * times * allowed) for times in _LONGER)
-        enough = next(
-            (mm for mm in longer if self.pair(*worst[:3], others, bracket=mm / 1e3).pair.fits), None
-        )
-        advice = (
-            f"That pair alone fitted with design.bracket: {enough} mm, in place of {1e3 * allowed:.0f} mm. The whole "
-            "robot was not tried so, and may need more room between its limbs or narrower `stops`."
-            if enough
-            else "Longer brackets do not help: loosen the bounds in `design`, narrow its `stops`, or lighten its load."
-        )
-        joint = self.room.robot.joint_names[worst.joints[-1]]
-        return f"The best pair for '{joint}', of {worst.pair.type}, is short of {' and of '.join(lacks)}. {advice}"
 
 
 def _changes(room: Room, placed: Sequence[Placed]) -> Changes:

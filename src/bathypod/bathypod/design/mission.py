@@ -41,6 +41,8 @@ UNITS = {
 
 _STEP, _PAYLOAD, _CURRENT, _SLOPE, _ENDURANCE = 0.05, 0.05, 0.1, math.radians(3), 180.0
 """The defaults. The first two are shares of the hips' height and of the mass."""
+_FASTER, _MORE = 1.15, 1.25
+"""A search aims at water that passes the robot the first times as fast, and the second times the step and payload."""
 _SWELL = {"period": 6.0, "spectrum": "regular"}
 """A mission in a calm has its margin measured in these waves."""
 _WAVES_MET = {"regular": 8, "jonswap": 16}
@@ -124,6 +126,15 @@ def with_amount(mission: Mission, key: str, value: float) -> Mission:
         return mission.model_copy(update={key: value})
     waves = mission.waves if mission.waves and mission.waves.height else WaveSettings(**_SWELL)
     return mission.model_copy(update={key: waves.model_copy(update={"height": value})})
+
+
+def with_headroom(mission: Mission, speed: float) -> Mission:
+    """Return the harder mission that a search aims at, so that its design does not merely scrape through."""
+    if current := amount(mission, "current"):
+        mission = with_amount(mission, "current", _FASTER * (current + speed) - speed)
+    for key, factor in ("waves", _FASTER), ("step", _MORE), ("payload", _MORE):
+        mission = with_amount(mission, key, factor * amount(mission, key))
+    return mission
 
 
 def rounded(key: str, value: float, digits: int = 3) -> float:

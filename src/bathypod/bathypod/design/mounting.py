@@ -52,15 +52,16 @@ from bathypod.robot.kinematics import Frame, point_on
 from bathypod.robot.pulleys import Wrap, wrap_round
 from bathypod.robot.routing import Segment, place_segment, segment_ends
 
-_CHORDS = 8
-MOST_PIECES = 8 + _CHORDS
+_CHORDS, _SPOKES = 8, 4
+MOST_PIECES = 8 + _CHORDS + _SPOKES
 """Of one muscle."""
 AXLE_REACH = 2.0
 """An eyelet is looked for within so many of the greatest moment arms, along its axle."""
 _START, _END, _WHEEL, _ORIGIN = range(4)
 """What a bracket holds: an end of the muscle's segment, its pulley, or the start of its feed."""
-_THREAD = 2.0
-"""A stud's capsule starts this many radii inside its link, so that no two holes meet."""
+_THREAD, _TAPPED = 2.0, 0.008
+"""A stud's capsule starts the first many radii inside its link, so that no two holes meet. One that is thicker than the
+second only keeps room for a plate, which needs no such hole."""
 _KNOT = 2e-4
 """A tendon is tied this far outside its sheave, so that rounding cannot put it inside."""
 _LEAST_WRAP, _FLEET = 0.15, 0.14
@@ -183,7 +184,8 @@ def stand_brackets(task: PairTask, work: Work, index: int) -> float:
         step = math.ceil(clamp(length / longest, 0.0, 1.0) * (STUD_LENGTHS - 1))
         work.feet[index, which, 3] = size["studs"][row, step]
         out = scale(size["studs"][row, step] / max(length, 1e-9), subtract(point, foot))
-        store(work.feet[index, which], add_scaled(foot, -_THREAD, out))
+        depth = _THREAD if 2 * size["studs"][row, step] <= _TAPPED else 0.0
+        store(work.feet[index, which], add_scaled(foot, -depth, out))
         if length > 0 and stands_on != LOOSE:
             total += _BRACKETS * length / longest + size["prices"][row, step]
             total += 0.0 if stands_on == AXLE else _EDGES * _overhang(task.links, body, foot, out)
@@ -247,7 +249,7 @@ def all_pieces(task: PairTask, work: Work, out: Sequence[Records[Piece]]) -> int
 
 @kernel
 def _lay_pieces(task: PairTask, work: Work, index: int, pose: int, out: Records[Piece]) -> tuple[int, float]:
-    """Write one muscle's pieces, itself first. Return their number, and how far it runs onto its eyelet or pulley."""
+    """Write one muscle's pieces, itself first. Return their number, and how far it runs into its own parts."""
     segment, frames, size, is_fed = (
         task.routes.segments[index],
         task.frames[pose],
@@ -279,6 +281,7 @@ def _lay_pieces(task: PairTask, work: Work, index: int, pose: int, out: Records[
             3,
             max(fitted + work.feet[index, _START, 3] + 2 * cord - first.length, 0.0),
         )
+    first_stud, is_apart, crossing = count, task.poses[pose]["is_apart"], 0.0
     for which in range(4):
         (body, point, stands_on), foot = _held(task, index, which), work.feet[index, which]
         if stands_on != LOOSE:
@@ -290,10 +293,11 @@ def _lay_pieces(task: PairTask, work: Work, index: int, pose: int, out: Records[
                 stands_on,
                 body,
             )
+            crossing += into_pieces(task.links, out[count : count + 1], out[first_stud:count], is_apart)
             count += 1
     if not task.guide:
         put_piece(out[1], tip, course.end, cord, loose, inner)
-        return count, lack
+        return count, lack + crossing
     pulley, radius = segment["pulley"], segment["pulley"]["radius"]
     wrap, centre = (
         wrap_round(pulley, frames, course.start, course.end),
@@ -305,19 +309,24 @@ def _lay_pieces(task: PairTask, work: Work, index: int, pose: int, out: Records[
         lack = max(fitted + min(radius, math.sqrt(2 * radius * size["radius"])) - wrap.tangents[0], 0.0)
     if task.guide == IDLER:  # It may swivel, so it takes the room of a ball.
         put_piece(out[count + 1], centre, centre, radius + PULLEY_WIDTH * cord, LOOSE, pulley["body"])
-        return count + 2, lack
+        return count + 2, lack + crossing
     _lay_rim(out[count + 1 :], centre, wrap, radius, PULLEY_WIDTH * cord, pulley["body"])
-    return count + 1 + _CHORDS, lack
+    return count + 1 + _CHORDS + _SPOKES, lack + crossing
 
 
 @inlined
 def _lay_rim(
     out: Records[Piece], centre: Vector, wrap: Wrap, radius: float, thickness: float, body: int
 ) -> None:
-    """The chords cut a sheave's circle, and each is thick enough to cover its arc."""
+    """The chords cut a sheave's circle, and each is thick enough to cover its arc.
+
+    Spokes right across it keep studs out of its disc, and let the axle through.
+    """
     sagitta, spoke, turn = radius * (1 - math.cos(math.pi / _CHORDS)), wrap.spokes[0], math.tau / _CHORDS
     for chord in range(_CHORDS):
         start = add_scaled(centre, radius + sagitta / 2, spoke)
+        if chord < _SPOKES:
+            put_piece(out[_CHORDS + chord], start, add_scaled(centre, -radius, spoke), thickness, AXLE, body)
         spoke = add_scaled(scale(math.cos(turn), spoke), math.sin(turn), cross(wrap.axis, spoke))
         put_piece(
             out[chord],

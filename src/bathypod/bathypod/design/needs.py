@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from bathypod.base.errors import ComputationError
 from bathypod.base.records import Array, Indices
 from bathypod.control.gait.generator import GaitGenerator
 from bathypod.control.gait.matsuoka import stride_period
 from bathypod.design.margins import Trials
-from bathypod.design.mission import CASES, amount, in_case, payload_changes, with_amount
+from bathypod.design.mission import CASES, in_case, payload_changes, with_amount, with_headroom
+from bathypod.design.remedies import MisfitError
 from bathypod.devices.signals import CONTROL_PERIOD, Velocity
 from bathypod.robot.description import Robot
 from bathypod.settings.design import Mission
@@ -28,8 +28,6 @@ _NEEDED_CASES, _RARE = 7, 0.02
 """So many of a mission's cases are walked, and their extremes leave out this share of their moments."""
 _LEDGE = 1.15
 """A ledge is taken to need no more than this many times the torques of smooth ground."""
-_STRONGER = 1.15
-"""On its motors it must withstand this many times the water's speed past it, since muscles add drag."""
 _SLIDING = {"fell", "missed_speed", "full_stride", "veered", "drifted", "rocked"}
 """The codes of the problems that more weight may mend."""
 _STRIDES, _SAMPLES = 10, 16
@@ -59,7 +57,7 @@ def find_needs(robot: Robot, speed: float, runner: Runner) -> Needs:
         Trial(robot, command_at(gait.envelope, *move), duration, _last_stride) for move in moves
     )
     for failed in (each for each in walks if "speed" not in each.measures):
-        raise ComputationError(f"the robot does not walk, so its needs are not known. {failed.fault()}")
+        raise MisfitError(f"The robot does not walk, so its needs are not known. {failed.fault()}")
     return Needs(*(np.concatenate([each.measures[key] for each in walks]) for key in ("angles", "torques")))
 
 
@@ -92,12 +90,7 @@ def mission_needs(robot: Robot, mission: Mission, speed: float, runner: Runner) 
 
 def holds_its_course(robot: Robot, mission: Mission, speed: float, runner: Runner) -> bool:
     """Say whether a robot is heavy enough, at its lightest, for somewhat more than its mission's current and waves."""
-    current, waves = (
-        _STRONGER * (amount(mission, "current") + speed) - speed,
-        _STRONGER * amount(mission, "waves"),
-    )
-    for key, value in ("step", 0.0), ("current", current), ("waves", waves):
-        mission = with_amount(mission, key, value)
+    mission = with_amount(with_headroom(mission, speed), "step", 0.0)
     cases = [number for number, case in enumerate(CASES) if not (case.is_loaded or case.is_full)]
     results = Trials(robot, speed, runner, seed=0).results(mission, cases[:2])
     return not any(problem.code in _SLIDING for result in results for problem in result.problems)

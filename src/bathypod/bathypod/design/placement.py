@@ -9,6 +9,7 @@ it fell short.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,12 +35,13 @@ from bathypod.design.pairs import PENALTY, ideal_costs, judge
 from bathypod.design.sizes import LEAST_PULLEY
 from bathypod.muscle.laws import Muscle
 from bathypod.robot.routing import Segment
+from bathypod.trials.runner import Runner
 
 _NUMBERS, _POPULATION = SHARED + 2 * OWN, 40
 _TYPES, _GRID = (3, 2), 24
 """The types that are searched on the links and on the body before, and the cuts and arms at which each is sized."""
-_ROUNDS = (25, 8), (50, 4), (100, 2)
-"""The generations of each round, and the populations that are left after it."""
+_HEATS, _ROUNDS = 2, ((25, 4), (50, 2), (100, 1))
+"""The populations race in so many heats, each a job. A round has so many generations, and leaves so many."""
 _REFINING, _REFINEMENTS = 100, 8
 """The generations after each check of all the poses, and the most such checks."""
 _SCATTER = np.r_[0.0, np.geomspace(0.002, 0.15, _POPULATION - 1)][:, None]
@@ -92,35 +94,38 @@ class Pair:
         return self.type, round(self.cut_length, 6)
 
 
-def place_pair(ways: Sequence[Way], random: np.random.Generator) -> Pair:
+def place_pair(ways: Sequence[Way], random: np.random.Generator, runner: Runner) -> Pair:
     """Return the best pair of any of these ways."""
-    work = _work(ways[0].task)
-    racing = []
+    work, racing = _work(ways[0].task), list[tuple[Way, Array]]()
     for is_fed, count in enumerate(_TYPES):
         fresh = [way for way in ways if way.start is None and (way.task.home == BEFORE) == is_fed]
         sized = {name: _sized(task, work) for name, task in {way.type: way.task for way in fresh}.items()}
         best = sorted(sized, key=lambda name: sized[name][0, 0])[:count]
         best = [name for name in best if sized[name][0, 0] < sized[best[0]][0, 0] + _HOPELESS]
-        racing += [
-            (math.inf, way, _textbook(way.task, sized[way.type], random)) for way in fresh if way.type in best
+        racing += [(way, _textbook(way.task, sized[way.type], random)) for way in fresh if way.type in best]
+    found = [_refined(way, way.start, random) for way in ways if way.start is not None]
+    if heats := [racing[first::_HEATS] for first in range(min(_HEATS, len(racing)))]:
+        winners = runner.run(map(partial(partial, _race), heats, random.spawn(len(heats))))
+        jobs = [
+            partial(_refined, heat[index][0], candidate, own)
+            for heat, (_, index, candidate), own in zip(heats, winners, random.spawn(len(heats)), strict=True)
         ]
-    for generations, left in _ROUNDS:
-        racing = [
-            (_evolved(way.task, work, members, generations, random), way, members)
-            for _, way, members in racing
-        ]
-        racing = sorted(racing, key=lambda each: each[0])[:left]
-    found = [_refined(way, way.start, work, random) for way in ways if way.start is not None]
-    for cost, way, members in racing:
-        if not any(pair.fits and pair.cost < cost + _STALLED for pair in found):
-            found.append(_refined(way, members[0], work, random))
+        order, known = sorted(range(len(heats)), key=lambda heat: winners[heat][0]), dict[int, Pair]()
+        for rank, heat in enumerate(order):
+            if not any(pair.fits and pair.cost < winners[heat][0] + _STALLED for pair in found):
+                found.append(runner.first(order[rank:], jobs.__getitem__, known))
     return min(found, key=lambda pair: (not pair.fits, pair.cost))
 
 
-def may_fit(ways: Sequence[Way]) -> bool:
-    """Say whether muscles of any of these types would do on ideal pulleys, and not outreach their links."""
-    work, tasks = _work(ways[0].task), {way.type: way.task for way in ways if way.task.home == INNER}.values()
-    return any((_sized(task, work)[:, 3] < _STALLED).any() for task in tasks)
+def _race(heat: Sequence[tuple[Way, Array]], random: np.random.Generator) -> tuple[float, int, Array]:
+    """Return the least cost of any of these populations, which of them has it, and its best candidate."""
+    work, left = _work(heat[0][0].task), list(range(len(heat)))
+    for generations, count in _ROUNDS:
+        costs = {
+            each: _evolved(heat[each][0].task, work, heat[each][1], generations, random) for each in left
+        }
+        left = sorted(left, key=costs.__getitem__)[:count]
+    return costs[left[0]], left[0], heat[left[0]][1][0]
 
 
 def _work(task: PairTask) -> Work:
@@ -134,7 +139,7 @@ def _work(task: PairTask) -> Work:
 
 
 def _sized(task: PairTask, work: Work) -> Array:
-    """Return rows of a cost, a cut length, a moment arm and the penalty in that cost, the best first."""
+    """Return rows of a cost, a cut length and a moment arm, the best first."""
     size, limits, found = task.size[0], task.limits[0], np.zeros((_GRID, _GRID, 2))
     span = limits["reaches"][task.home] + _OVERHANG * limits["bracket"]
     rests = np.geomspace(size["shortest"], max(min(1.3 * span, size["longest"]), size["shortest"]), _GRID)
@@ -142,8 +147,8 @@ def _sized(task: PairTask, work: Work) -> Array:
     arms = np.geomspace(least_arm, min(limits["widest"], limits["most_arm"]), _GRID)
     ideal_costs(task, work, rests, arms, found)
     penalties = found[..., 1] + _OUTREACH * np.maximum((rests[:, None] + size["fittings"]) / span - 1, 0.0)
-    rows = np.stack([found[..., 0] + penalties, *np.meshgrid(rests, arms, indexing="ij"), penalties], axis=2)
-    return rows.reshape(-1, 4)[np.argsort(rows[..., 0], axis=None)]
+    rows = np.stack([found[..., 0] + penalties, *np.meshgrid(rests, arms, indexing="ij")], axis=2)
+    return rows.reshape(-1, 3)[np.argsort(rows[..., 0], axis=None)]
 
 
 def _textbook(task: PairTask, sized: Array, random: np.random.Generator) -> Array:
@@ -151,7 +156,7 @@ def _textbook(task: PairTask, sized: Array, random: np.random.Generator) -> Arra
     limits, size, home = task.limits[0], task.size[0], task.home % BEFORE
     frames, boxes = task.frames[limits["stand"]][limits["bodies"]], limits["boxes"]
     axis, origin = frames[1]["spin"], frames[1]["position"]
-    rests, arms = sized[random.integers(_GRID // 2, size=_POPULATION), 1:3].T[:, :, None]
+    rests, arms = sized[random.integers(_GRID // 2, size=_POPULATION), 1:].T[:, :, None]
 
     def anywhere(body: int) -> Array:
         shares = random.beta(2, 2, (_POPULATION, 3))
@@ -196,9 +201,9 @@ def _textbook(task: PairTask, sized: Array, random: np.random.Generator) -> Arra
     return np.clip(np.hstack(columns), 0.0, 1.0)
 
 
-def _refined(way: Way, best: Array, work: Work, random: np.random.Generator) -> Pair:
+def _refined(way: Way, best: Array, random: np.random.Generator) -> Pair:
     """Improve a candidate until it falls short in no pose, or until no more poses and no more search can help."""
-    task, every, before = way.task, np.arange(len(way.task.poses)), math.inf
+    task, every, before, work = way.task, np.arange(len(way.task.poses)), math.inf, _work(way.task)
     whole = task._replace(
         loaded=np.setdiff1d(every, task.stride), tight=every, mounted=len(task.routes.segments)
     )

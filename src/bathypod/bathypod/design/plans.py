@@ -6,7 +6,7 @@ the link between does. So the needs are put in those terms, and each pair is the
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 from typing import Any
 
@@ -110,6 +110,12 @@ class Plan:
         """Return the longest bracket that a joint's pair may have."""
         return self.rules(joint).bracket or self.bracket_share * self.length
 
+    def conceding(self, oversize: float, bracket_share: float) -> "Plan":
+        """Return the plan with brackets of at least this share, and for a leg with this `oversize`."""
+        oversize, share = oversize if self.walks else self.oversize, max(bracket_share, self.bracket_share)
+        margins = self.margins * (oversize / self.oversize)
+        return replace(self, margins=margins, oversize=oversize, bracket_share=share)
+
     def spans(self) -> Iterator[list[Span]]:
         """Yield each way in which its pairs may cross its joints, the simplest first."""
         choices: list[list[Span]] = [[(self.joints[0],)]]
@@ -170,13 +176,16 @@ class Room:
         working = np.vstack([robot.stand, *(plan.angles for plan in plans)])
         working, rows = np.unique(np.clip(working, *self.stops), axis=0, return_inverse=True)
         ends = np.cumsum([1, *(len(plan.angles) for plan in plans)])
-        self._stand, self._rows = rows[0], dict(zip(plans, np.split(rows, ends)[1:], strict=False))
+        self._stand = rows[0]
+        self._rows = {plan.joints[0]: own for plan, own in zip(plans, np.split(rows, ends)[1:], strict=False)}
         self._angles = np.vstack([working, self.stops[0] + spread * np.ptp(self.stops, axis=0)])
         self._frames = stacked(body_frames(skeleton.bodies, pose) for pose in self._angles)
         self._poses = zeros(Pose, len(self._angles))
         self._poses["is_apart"][len(working) :], self._poses["ground"] = True, -np.inf
         for plan in plans:
-            self._poses["ground"][self._rows[plan][list(plan.grounds)]] = list(plan.grounds.values())
+            self._poses["ground"][self._rows[plan.joints[0]][list(plan.grounds)]] = list(
+                plan.grounds.values()
+            )
         self._links = as_obstacles(skeleton, _GAP * max(plan.length for plan in plans))
         self._holds, self._boxes = true_surfaces(skeleton, added_links(robot)), body_boxes(skeleton)
 
@@ -205,14 +214,13 @@ class Room:
         row: int,
         others: Sequence[Pair],
         kind: Kind | None = None,
-        bracket: float = 0.0,
     ) -> list[Way]:
         """Return each way to route the pair across one of these spans, clear of the `others`.
 
-        It is of any type that its rules allow, unless the `kind` is given. A `bracket` replaces the plan's.
+        It is of any type that its rules allow, unless the `kind` is given.
         """
         span, rules = spans[row], plan.rules(spans[row][-1])
-        bracket = 0.99 * (bracket or plan.bracket(span[-1]))
+        bracket = 0.99 * plan.bracket(span[-1])
         task = self._task(plan, spans, row, others, bracket)
         routes = {each: self._routes(plan, span, *each) for each in self._routings(plan, span)}
         names = [kind[0]] if kind else rules.muscles or usual_muscles()
@@ -261,7 +269,7 @@ class Room:
         self, plan: Plan, spans: Sequence[Span], row: int, others: Sequence[Pair], bracket: float
     ) -> PairTask:
         """Return what all ways to route a pair have in common."""
-        span, rows, poses = spans[row], self._rows[plan], self._poses.copy()
+        span, rows, poses = spans[row], self._rows[plan.joints[0]], self._poses.copy()
         # The pairs' own coordinates are the inverse of this matrix times the joints' angles.
         to_joints = np.linalg.inv(np.eye(len(spans)) + np.diag([plan.sense(each) for each in spans[1:]], -1))
         torques, lost = plan.torques @ to_joints, softening(to_joints.T @ plan.hessians @ to_joints)[:, row]

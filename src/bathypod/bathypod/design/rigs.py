@@ -1,12 +1,15 @@
 """Gives muscles to a chain or to a robot that is bolted down, and proves them on the bench."""
 
-from bathypod.base.errors import ComputationError, InputError
+from functools import partial
+
+from bathypod.base.errors import InputError
 from bathypod.base.results import log
 from bathypod.design.appendage_plans import design_appendages
 from bathypod.design.appendage_trials import try_appendages
 from bathypod.design.budget import trimmed
 from bathypod.design.catalogue import usable_types
 from bathypod.design.layout import lay_out
+from bathypod.design.remedies import MisfitError, remedied
 from bathypod.design.supply import valve_changes
 from bathypod.robot.description import Robot, build_skeleton
 from bathypod.settings.gait import GAITS
@@ -35,20 +38,33 @@ def is_bolted(settings: Settings) -> bool:
 
 def design_rig(given: Robot, runner: Runner) -> tuple[Changes, list[str]]:
     """Return the changes and the notes of the smallest design that holds its load over its whole range."""
+    (changes, notes), eased, reasons = remedied(partial(_search, runner), given)
+    return eased | changes, reasons + notes
+
+
+def without_old_parts(robot: Robot) -> Settings:
+    """Return a rig's settings less the parts that an earlier design put on its links, which go with its muscles."""
+    parts = robot.settings.parts.items() if robot.muscles.names else ()
+    old = [f"parts.{name}" for name, part in parts if name == f"{part.group}_on_{part.link}"[:80]]
+    return robot.settings.overridden(changes=dict.fromkeys(old, ABSENT))
+
+
+def _search(runner: Runner, given: Robot) -> tuple[Changes, list[str]]:
+    settings = without_old_parts(given)
     cleared = Changes.fromkeys(("motors", *(_OF_OLD_MUSCLES if given.muscles.names else ())), ABSENT)
-    robot = variant(given.settings, cleared)
-    settled = design_appendages(robot)
+    robot = variant(settings, cleared)
+    settled = design_appendages(robot, runner=runner)
     if not settled.demands:
         raise robot.settings.error(
             "design", "there is no joint that turns and is not locked, to give muscles to"
         )
     types, failures = usable_types(robot.settings), list[str]()
     for seed in range(_ATTEMPTS):
-        layout = lay_out(settled.plans(robot, _STIFFER ** len(failures)), types, seed)
+        layout = lay_out(settled.plans(robot, _STIFFER ** len(failures)), types, seed, runner)
         if not layout.changes:
             continue
         changes = cleared | {"chains": ABSENT} | settled.changes | layout.changes
-        changes = trimmed(given.settings, changes | valve_changes(robot.settings, changes, types))
+        changes = trimmed(settings, changes | valve_changes(robot.settings, changes, types))
         log.info("trying them on the bench")
         try:
             tried = try_appendages(variant(given.settings, changes), 0.0, runner)
@@ -60,4 +76,4 @@ def design_rig(given: Robot, runner: Runner) -> tuple[Changes, list[str]]:
             done = ["design.budget.taken_out"] if given.settings.design.budget.taken_out else []
             return changes | Changes.fromkeys(done, ABSENT), settled.notes
         failures.append(problems[0])
-    raise ComputationError(f"no muscles were found. {failures[-1] if failures else layout.shortfall}")
+    raise MisfitError(failures[-1]) if failures else layout.error

@@ -1,4 +1,8 @@
-from collections.abc import Callable, Container, Sequence
+"""Searches for the muscles of a walker, tunes them on its mission, and measures its margins."""
+
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -28,11 +32,12 @@ from bathypod.design.mission import (
     mission_changes,
     payload_changes,
 )
-from bathypod.design.needs import mission_needs
+from bathypod.design.needs import Needs, mission_needs
+from bathypod.design.remedies import MisfitError, remedied
 from bathypod.design.tuning import Tuning, topples
 from bathypod.importing.limbs import Limb, find_legs
 from bathypod.importing.lying import lying_pose
-from bathypod.robot.description import Robot
+from bathypod.robot.description import Robot, build_robot
 from bathypod.settings.design import Mission
 from bathypod.settings.gait import GAITS
 from bathypod.settings.muscles import MuscleType
@@ -51,12 +56,13 @@ from bathypod.trials.variants import (
 
 _OVERSIZE, _STRONGER, _DRAFTS = 1.0, 1.5, 3
 """The first draft's muscles have this `oversize`, the next one's so many times more, and there are so many drafts."""
-_LEANER = 0.7
-"""If those do not fit, muscles with this share of it are tried, over a narrower range. The trials say if they do."""
+_LIGHTNESS = 1.0, 0.5, 0.25, 0.125
+"""The shares of its wet weight that a robot is trimmed to in turn, for as long as no muscles fit."""
 _LOW_STEP = 0.06
 """The usual stride clears a ledge of this share of the hips' height, so the joints need no range for a high step."""
 _FINALS = 3
 """The most tunings of one draft that get their final trials."""
+_Draft = tuple[Changes, list[str]]
 _UNTRIED = GaitLimits(refused="It has not been tried on these muscles; `bathypod calibrate-gait` does that.")
 
 
@@ -88,6 +94,23 @@ def find_design(robot: Robot, speed: float, kept: Container[str], runner: Runner
 
     It raises ComputationError if none is found, and says what was short.
     """
+    defaults = [key for key in UNITS if getattr(robot.settings.design.mission, key) is None]
+    (found, trials, done), eased, reasons = remedied(partial(_search, speed, kept, defaults, runner), robot)
+    log.info("measuring its margins")
+    runner.expect(3 * USUAL_WALKS, end=0.97)
+    result, envelope = assess(trials, done), f"gait.{robot.settings.gait.name}.envelope"
+    changes = eased | found.changes | mission_changes(done)
+    if f"{envelope}.step" not in kept:
+        step = result.margins["step"].most
+        # It is rounded up, so that a walk over just that step is within it.
+        changes[envelope] = changes[envelope] | {"step": round(step + 1e-6, 6) if step else 0.0}
+    return replace(found, changes=changes, notes=reasons + found.notes, mission=result)
+
+
+def _search(
+    speed: float, kept: Container[str], defaults: Sequence[str], runner: Runner, robot: Robot
+) -> tuple[Design, Trials, Mission]:
+    """Return a design with no margins yet, its final trials, and the mission that it does in them."""
     limbs, types = _check(robot)
     settings, top = robot.settings, GaitGenerator(robot).envelope.item(0)
     speed, notes = min(speed, top), [f"Its gait goes no faster than {top:.3g} m/s."] if top < speed else []
@@ -95,47 +118,62 @@ def find_design(robot: Robot, speed: float, kept: Container[str], runner: Runner
     runner.expect(2 * USUAL_WALKS, end=0.3)
     base = _chains(robot, limbs)
     base |= {} if settings.lie else {"lie": written_pose(robot, lying_pose(robot, limbs))}
-    brief, world, why_fluid = write_brief(robot, base, speed, kept, types, runner)
-    outer = design_appendages(brief.in_its_world(), [joint for limb in limbs for joint in limb.joints], speed)
-    brief = replace(brief, base=brief.base | outer.changes)
-
-    runner.expect(4 * USUAL_WALKS, end=0.75)
-    best = _best(brief, partial(_draft, limbs, outer, runner), runner)
-    done = _doable(
-        best.trials, brief.mission, [key for key in UNITS if getattr(settings.design.mission, key) is None]
+    briefs = _briefs(partial(write_brief, robot, base, speed, kept, types, runner))
+    brief, world, why_fluid = next(briefs)
+    outer = design_appendages(
+        brief.in_its_world(), [joint for limb in limbs for joint in limb.joints], speed, runner
     )
+
+    runner.expect(7 * USUAL_WALKS, end=0.75)
+    lay_out, draft = partial(_draft, limbs, outer, runner), None
+    while not draft:
+        try:
+            draft = lay_out(brief := replace(brief, base=brief.base | outer.changes), _OVERSIZE)
+        except MisfitError as error:
+            if error.kinds or not (lighter := next(briefs, None)):
+                raise
+            brief, world, why_fluid = lighter
+    best = _best(brief, draft, lay_out, runner)
+    done = _doable(best.trials, brief.mission, defaults)
     notes += best.notes + outer.notes
-    if (weight := best.brief.wet_weight) > 1.01 * robot.wet_weight and not settings.design.budget.wet_weight:
-        notes.append(f"To hold its course it must weigh {weight:.3g} N in water, not {robot.wet_weight:.3g}.")
+    weight = best.brief.wet_weight
+    if abs(weight / robot.wet_weight - 1) > 0.01 and not settings.design.budget.wet_weight:
+        why = "To hold its course" if weight > robot.wet_weight else "For muscles to fit"
+        notes.append(f"{why} it must weigh {weight:.3g} N in water, not {robot.wet_weight:.3g}.")
     if done != brief.mission:
         notes.append(
             f"It is {shortfall(brief.mission, done)}. That was only a default, so its mission was eased."
         )
+    found = Design(world | best.changes, best.trials.speed, notes, choice=f"{why_fluid} {best.why_valves}")
+    return found, best.trials, done
 
-    log.info("measuring its margins")
-    runner.expect(3 * USUAL_WALKS, end=0.97)
-    result, envelope = assess(best.trials, done), f"gait.{settings.gait.name}.envelope"
-    changes = world | best.changes | mission_changes(done)
-    if f"{envelope}.step" not in kept:
-        step = result.margins[
-            "step"
-        ].most  # It is rounded up, so that a walk over just that step is within it.
-        changes[envelope] = changes[envelope] | {"step": round(step + 1e-6, 6) if step else 0.0}
-    return Design(changes, best.trials.speed, notes, result, f"{why_fluid} {best.why_valves}")
+
+def _briefs(write: Callable[[float], tuple[Brief, Changes, str]]) -> Iterator[tuple[Brief, Changes, str]]:
+    """Yield what `write` gives for ever lighter robots, as far as foam is allowed and they hold their course."""
+    weight = math.inf
+    for lightness in _LIGHTNESS:
+        brief = (written := write(lightness))[0]
+        if brief.wet_weight < 0.9 * weight:
+            yield written
+        weight, settings = brief.wet_weight, brief.settings
+        is_least = weight > 1.01 * lightness * build_robot(settings).wet_weight
+        if is_least or settings.design.budget.wet_weight or not settings.water.density:
+            return
 
 
 def _best(
-    brief: Brief, lay_out: Callable[[Brief, float], tuple[Changes, list[str]]], runner: Runner
+    brief: Brief, draft: _Draft, lay_out: Callable[[Brief, float], _Draft], runner: Runner
 ) -> _Finalist:
     """Return the first tuning that passes its final trials at the speed, or else the one that comes nearest."""
     tunings, finalists, oversize = list[tuple[Tuning, list[str]]](), [], _OVERSIZE
     seeds = count(FINAL_SEED, len(CASES))
     while len(tunings) < _DRAFTS:
-        draft, notes = lay_out(brief, oversize)
-        if not draft:
+        try:
+            changes, notes = lay_out(brief, oversize) if tunings else draft
+        except MisfitError:
             break
         log.info("tuning them on the mission")
-        tunings.append((tuning := Tuning(brief, draft, runner), notes))
+        tunings.append((tuning := Tuning(brief, changes, runner), notes))
         for _ in range(_FINALS):
             if not (tuning.search() and (finalist := _finish(tuning, notes, next(seeds), runner))):
                 break
@@ -153,36 +191,30 @@ def _best(
         brief = tuning.brief
     if finalists:
         return min(reversed(finalists), key=lambda each: (len(_failed(each)), -each.trials.speed))
-    if tunings:
-        tuning, notes = min(tunings, key=lambda each: each[0].cost)
-        if not tuning.failure and (finalist := _finish(tuning, notes, next(seeds), runner)):
-            return finalist
-    raise ComputationError(f"no muscles were found. {tuning.failure if tunings else notes[0]}")
+    tuning, notes = min(tunings, key=lambda each: each[0].cost)
+    if not tuning.failure and (finalist := _finish(tuning, notes, next(seeds), runner)):
+        return finalist
+    raise ComputationError(f"no muscles were found. {tuning.failure}")
 
 
 def _draft(
     limbs: Sequence[Limb], outer: AppendageDesign, runner: Runner, brief: Brief, oversize: float
-) -> tuple[Changes, list[str]]:
-    """Return a layout for the mission's needs, with its notes; or else no changes, and what the best one lacked."""
+) -> _Draft:
+    """Return a layout for the mission's needs, with its notes. It raises MisfitError if there is none."""
     log.info("placing the muscles")
     robot = brief.stand_in()
     wide, narrow = mission_needs(robot, brief.mission, brief.speed, runner)
     robot = variant(robot.settings, payload_changes(robot, brief.mission))
-    steps_high = amount(brief.mission, "step") > _LOW_STEP * GaitGenerator(robot).height
-    for needs, share in (wide if steps_high else narrow, 1.0), (narrow, _LEANER):
-        layout, note = leg_draft(
-            robot,
-            limbs,
-            needs,
-            brief.types,
-            share * oversize,
-            outer.plans(robot),
-            keeps_lie="lie" in brief.kept,
-            is_final=share < 1,
-        )
-        if layout:
-            return brief.base | layout, [note] if note else []
-    return {}, [note]
+
+    def draft(needs: Needs, concedes: bool) -> _Draft:
+        given = needs, brief.types, oversize, outer.plans(robot), runner
+        layout, notes = leg_draft(robot, limbs, *given, keeps_lie="lie" in brief.kept, concedes=concedes)
+        return brief.base | layout, notes
+
+    if amount(brief.mission, "step") > _LOW_STEP * GaitGenerator(robot).height:
+        with suppress(MisfitError):
+            return draft(wide, concedes=False)
+    return draft(narrow, concedes=True)
 
 
 def _finish(tuning: Tuning, notes: list[str], seed: int, runner: Runner) -> _Finalist | None:

@@ -121,7 +121,9 @@ def nearest(surfaces: Surfaces, body: int, point: Vector) -> tuple[float, Vector
     for shape in surfaces.shapes:
         if shape["body"] == body:
             local, is_mesh = in_frame(shape, point), shape["end_patch"] > shape["first_patch"]
-            distance, own = _on_mesh(surfaces, shape, local, least) if is_mesh else _on_primitive(shape, local)
+            distance, own = (
+                _on_mesh(surfaces, shape, local, least) if is_mesh else _on_primitive(shape, local)
+            )
             if distance < least:
                 least, foot = distance, add(shape["position"], rotate(matrix(shape["rotation"]), own))
     return least, foot if least > 0 else point
@@ -182,7 +184,9 @@ def _on_mesh(surfaces: Surfaces, shape: Shape, point: Vector, rival: float) -> t
     while node > 1:
         least, foot = _search(heap, surfaces.triangles, node ^ 1, point, least, foot)
         node //= 2
-    return -least if not _from_patch(heap[1], point) and _is_inside(heap, surfaces.triangles, point) else least, foot
+    return -least if not _from_patch(heap[1], point) and _is_inside(
+        heap, surfaces.triangles, point
+    ) else least, foot
 
 
 @kernel

@@ -14,7 +14,7 @@ from bathypod.base.results import log
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.safety.gate import State, shutdown_limit
 from bathypod.design.brief import Brief
-from bathypod.design.mission import CASES, MissionTrial, TrialResult, amount
+from bathypod.design.mission import CASES, MissionTrial, TrialResult, amount, with_headroom
 from bathypod.design.supply import may_choose_valves, store_changes, valve_changes
 from bathypod.importing.balance import balance
 from bathypod.loop.problems import MAX_ROCKING, SPEED_RESOLUTION, SPEED_TOLERANCE
@@ -32,11 +32,12 @@ _SPEED_ERROR, _OVER_FLOOR = 0.1, 1.1
 _STOPPED = 7.0
 """The cost of a walk that did not end. A problem costs 1, a wrong speed up to 4 more, and a low margin up to 2."""
 _STIFFER = (
+    ("tempo", 0.7),
     ("pretension", 1.5),
     ("stiffness", 1.3),
     ("tempo", 1.2),
     ("tempo", 0.85),
-    ("lift", 0.8),
+    ("lift", 0.7),
     ("weight", 0.8),
 )
 _STEADIER = (
@@ -87,6 +88,7 @@ class Tuning:
         self._brief, self._draft, self._runner = brief, draft, runner
         self._probes = [(case, case) for case in range(_PROBES)]
         """The number and the seed of each."""
+        self._aim = with_headroom(brief.mission, brief.speed)
         self._known: dict[tuple[Knobs, int, int], TrialResult] = {}
         self._seen: dict[tuple[Knobs, int, int], TrialResult] = {}
         """Those that were asked for. Idle workers add others to the known ones, which must decide nothing."""
@@ -119,7 +121,17 @@ class Tuning:
         return np.inf if self.failure else self._cost(self._knobs) / len(self._probes)
 
     def search(self) -> bool:
-        """Improve the tuning, and say whether it passes every case. It may be called again after `add_probes`."""
+        """Improve the tuning, and say whether it passes every case. It may be called again after `add_probes`.
+
+        It aims at a somewhat harder mission than the brief's, and at that one only if it must.
+        """
+        if (passes := self._search()) or self.failure or self._aim == self._brief.mission:
+            return passes
+        self._aim, self._known, self._seen = self._brief.mission, {}, {}
+        self._walks = min(self._walks, _MOST_WALKS // 2)
+        return self._search()
+
+    def _search(self) -> bool:
         is_first, rest = not self._known, [(case, case) for case in range(len(CASES))]
         for round_number in range(_ROUNDS):
             if isinstance(robot := self._robot(self._knobs), Problem):
@@ -176,7 +188,11 @@ class Tuning:
             results = dict(zip(self._probes, self._results(self._knobs, self._probes), strict=True))
             self._probes.sort(key=lambda probe: -self._penalty(results[probe]))
             worst = results[self._probes[0]]
-            is_soft = worst.speed is not None and self._speed_penalty(worst) < _margin_penalty(worst)
+            is_soft = (
+                any(problem.code in ("can_buckle", "under_floor") for problem in worst.problems)
+                if worst.speed is None
+                else self._speed_penalty(worst) < _margin_penalty(worst)
+            )
             moves = (*_STIFFER, *_STEADIER) if is_soft else (*_STEADIER, *_STIFFER)
             safer = (each._replace(flow=self._knobs.flow) for each in self._safer)
             nearby = chain(safer, self._moved(moves), self._switched())
@@ -222,7 +238,7 @@ class Tuning:
 
         def job(key: tuple[Knobs, int, int]) -> MissionTrial:
             assert isinstance(robot, Robot)
-            return MissionTrial(robot, brief.mission, CASES[key[1]], brief.speed, key[2])
+            return MissionTrial(robot, self._aim, CASES[key[1]], brief.speed, key[2])
 
         for number, key in enumerate(keys):
             yield self._seen.setdefault(key, self._runner.first(keys[number:], job, self._known))

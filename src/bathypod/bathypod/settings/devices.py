@@ -263,6 +263,10 @@ class ValveSettings(Valve):
         else:
             advice = "is for air; take it away with `null`, and size a valve for water by kv, or its pump by pump.curve"
             unused = dict.fromkeys(_AIR_KEYS, advice)
+        again = (
+            ". If `design` wrote this file, design again instead, as its parts and trim depend on the fluid"
+        )
+        unused = {key: advice + again for key, advice in unused.items()}
         kinds = {valve.kind for valve in valves.values() if valve is self or "kind" in valve.model_fields_set}
         if "solenoid" not in kinds:
             unused.setdefault("cushion", "a regulator has no use for it; set kind: solenoid")

@@ -77,6 +77,6 @@ class BudgetSettings(Section):
     """The dry room that is free inside the trunk. Whatever must stay dry and does not fit there goes in housings."""
     wet_weight: Force | None = Field(None, gt=0, le=1e6)
     """The weight in water to trim to, with the tank empty. By default it is that of the robot on its motors, or
-    more if its mission calls for that."""
+    more if its mission calls for that, or less if no muscles fit."""
     foam_density: Density | None = Field(None, ge=10, le=900)
     """The density of the buoyancy foam. By default it is that of a foam for the depth."""
