@@ -202,6 +202,55 @@ def test_a_rig_that_is_found_under_pressure_is_vented_in_that_order_too():
     assert rows[-1].max() < 5e3
 
 
+@pytest.mark.parametrize(
+    ("fault", "codes"),
+    [
+        ({"kind": "stuck_open", "channel": "upper_left"}, ["over_pressure"]),
+        (
+            {"kind": "silent_sensor", "sensor": "pressures", "channel": "upper_left"},
+            ["stale_sensor", "not_vented"],
+        ),
+        ({"kind": "silent_sensor", "sensor": "encoders", "joint": "joint2"}, ["stale_sensor"]),
+        ({"kind": "lost_ticks", "share": 0.5}, ["lost_ticks"]),
+    ],
+)
+def test_the_gate_stops_the_run_and_vents_the_rig(fault, codes):
+    rig = Watched(name="rig", overrides={"sim.faults": [fault | {"start": 14}]})
+    result = rig.run()
+    assert [problem.code for problem in result.problems] == codes
+    assert list(faults_in(result)) == [fault[key] for key in ("channel", "joint") if key in fault]
+    assert rig.rows[1400].min() > 2e4
+    assert rig.rows[-1].max() < 5e3
+
+
+def test_the_gate_stops_for_a_stall_but_not_for_a_computation(monkeypatch):
+    def stall():
+        rig.stand.simulator.step(round(0.5 / rig.stand.simulator.dt))
+
+    def computing(*arguments, step_range=procedure._step_range):
+        stall()
+        return step_range(*arguments)
+
+    monkeypatch.setattr(procedure, "_step_range", computing)
+    rig = Watched(lambda time: 17 < time < 17.015 and stall(), name="rig")
+    result = rig.run()
+    assert [problem.code for problem in result.problems] == ["gate_stalled"]
+    assert result.duration > 17.5
+
+
+def test_the_gate_passes_no_request_over_a_ceiling(monkeypatch):
+    def ask_too_much(own, *_):
+        own.commands[:] = own.specs["rating"]
+        own.wait(1.0)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(procedure, "step", ask_too_much)
+    rig = Watched(name="rig")
+    with pytest.raises(KeyboardInterrupt):
+        rig.run()
+    assert np.max(rig.rows / rig.robot.muscles.max_pressures) == pytest.approx(0.4, abs=0.02)
+
+
 def test_the_command_saves_a_file_and_a_report(tmp_path, capsys):
     fault = "sim.faults=[{kind: swapped_hoses, channels: [bellows_a, bellows_c]}]"
     with pytest.raises(SystemExit, match="0"):

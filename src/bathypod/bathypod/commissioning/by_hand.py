@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from bathypod.base.records import Array
 from bathypod.commissioning.rig import AbortError, Rig, Rows
 from bathypod.commissioning.tasks import Task
-from bathypod.devices.signals import CONTROL_PERIOD, measured_joints
+from bathypod.devices.signals import measured_joints
 
 _TURN, _PITCH = 0.2, -0.35
 """The operator turns each joint by the first angle, and raises the nose by the second."""
@@ -23,7 +23,7 @@ _SETTLING, _SAMPLING = 0.15, 0.2
 
 
 def find_zeros(rig: Rig) -> None:
-    """Find the pressure sensors' zeros and their noise, and count the ticks that are lost."""
+    """Find the pressure sensors' zeros and their noise."""
     rig.wait(0.5)
     rows = rig.sample(1.0)
     heard, pressures = np.isfinite(rig.readings(rows, "pressures")).mean(axis=0), rig.log(rows).pressures
@@ -44,11 +44,6 @@ def find_zeros(rig: Rig) -> None:
         rig.isolate(channel)
     is_clear = np.abs(zeros) > 4 * rig.noise / np.sqrt(len(rows))
     rig.wiring = replace(rig.wiring, zeros=np.round(zeros * is_clear, -2))
-    times = rig.log(rows).times
-    if (
-        lost := 1 - (len(times) - 1) * CONTROL_PERIOD / np.ptp(times)
-    ) > rig.robot.settings.safety.max_lost / 2:
-        rig.report("lost_ticks", f"{lost:.0%} of the ticks are lost, and the gate would not arm.")
 
 
 def pose(rig: Rig, sentence: str, angles: Array) -> Rows:

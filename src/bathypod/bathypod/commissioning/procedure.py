@@ -57,8 +57,8 @@ def run(rig: Rig, expects_imu: bool, progress: Progress) -> Measurements:
     rig.wait(0.2)
     rig.ask(Task("arm", sentence, (ARM,)))
     try:
-        rig.arm()
         with suppress(AbortError):
+            rig.arm()
             find_zeros(rig)
             check_encoders(rig)
             found.has_imu = check_imu(rig, expects_imu)
@@ -90,14 +90,16 @@ def run(rig: Rig, expects_imu: bool, progress: Progress) -> Measurements:
 def _with_air(rig: Rig, found: Measurements, progress: Progress) -> None:
     """Every joint is held at first, since a chain may get any pressure in any muscle until its channels are proven."""
     open_supply(rig)
-    rig.is_guarded = True
+    rig.watched[:] = True
     log.info("finding each valve's sensor")
     match_sensors(rig)
     confirm_harmful(rig)
     progress(0.2)
 
     log.info("stepping each channel")
-    base, tested = rig.limits.base(rig.usable), rig.usable.copy()
+    with rig.pause():
+        base, tested = rig.limits.base(rig.usable), rig.usable.copy()
+        ranges = [_step_range(rig, channel) for channel in range(len(base))]
     for channels in (~rig.limits.harmful, tested):
         rig.ramp(base * channels, rig.robot.settings.controller.ramp_time)
     rig.wait(1.0)
@@ -112,7 +114,7 @@ def _with_air(rig: Rig, found: Measurements, progress: Progress) -> None:
         base[channel], tested[channel] = 0.0, False
         rig.isolate(channel)
     for channel in sound:
-        low, high = _step_range(rig, channel)
+        low, high = ranges[channel]
         found.records[rig.wiring.valves[channel]].append(
             step(rig, channel, (high + low) / 2, (high - low) / 2)
         )
@@ -128,7 +130,9 @@ def _with_air(rig: Rig, found: Measurements, progress: Progress) -> None:
     _free(rig)
     order = _follow_movement(rig, found, lambda share: progress(0.7 + 0.25 * share))
     tested, astray = tested[order], {int(np.argsort(order)[each]): ratio for each, ratio in astray.items()}
-    found.holes[tested] = find_leaks(rig, holding, tested, astray)[tested]
+    with rig.pause():
+        found.holes[tested] = find_leaks(rig, holding, tested, astray)[tested]
+        falling = rig.limits.unsteady(0 * base, 0 * base, rig.robot.stand, rig.held)
     for channel, ratio in astray.items():
         if found.holes[channel]:
             continue
@@ -140,7 +144,7 @@ def _with_air(rig: Rig, found: Measurements, progress: Progress) -> None:
         else:
             _report_gain(rig, channel, ratio)
     # A chain that falls when it is vented would strike its stops, and hammer any water that is left in it.
-    rig.hold(rig.held | rig.limits.unsteady(0 * base, 0 * base, rig.robot.stand, rig.held))
+    rig.hold(rig.held | falling)
 
 
 def _step_range(rig: Rig, channel: int) -> tuple[float, float]:
@@ -185,14 +189,17 @@ def _set_aside(rig: Rig, channels: dict[int, float]) -> None:
 
 def _free(rig: Rig) -> None:
     """Steady the rig on its usable channels, and free each joint that they can keep and that an encoder follows."""
-    robot, limits, base = rig.robot, rig.limits, rig.limits.base(rig.usable)
-    rig.ramp(base, 0.5)
+    robot, limits = rig.robot, rig.limits
     held = (
         ~(rig.measured & limits.pulls.any(axis=0))
         | bool(robot.settings.motors)
         | limits.one_sided(rig.usable)
     )
-    rig.hold(held | limits.unsteady(base, base, robot.stand, held))
+    with rig.pause():
+        base = limits.base(rig.usable)
+        held |= limits.unsteady(base, base, robot.stand, held)
+    rig.ramp(base, 0.5)
+    rig.hold(held)
     rig.wait(0.5)
 
 
@@ -203,8 +210,9 @@ def _guarded_wave(rig: Rig, channel: int) -> Rows:
     for share in (*_SHRINKING, 1.0):
         swing = share * (1 - BASE) * ceiling
         low, high = np.maximum(base - swing, np.minimum(base, _LOWEST * ceiling)), base + swing
-        if not (unsteady := rig.limits.unsteady(low, high, angles, rig.held)).any():
-            break
+        with rig.pause():
+            if not (unsteady := rig.limits.unsteady(low, high, angles, rig.held)).any():
+                break
     rig.hold(rig.held | unsteady)
     rig.ramp((low + high) / 2, 0.2)
     rows = wave(rig, channel, (high - low)[channel] / 2)
@@ -230,19 +238,20 @@ def _follow_movement(rig: Rig, found: Measurements, progress: Progress) -> Indic
             found.records[rig.wiring.valves[channel]].append(rows := _guarded_wave(rig, channel))
             logs[channel], held[channel] = rig.log(rows), rig.held
         progress(channel / count)
-    order, balance = np.arange(len(rig.names)), Balance(rig, logs, held) if logs else None
-    if balance:
-        balance.find_swaps()
-        order[:count] = balance.sensors
-    usable = np.flatnonzero(rig.usable).tolist()
-    unproven = [each for each in usable if not (balance and each < count and balance.is_plain(each))]
+    order, usable = np.arange(len(rig.names)), np.flatnonzero(rig.usable).tolist()
+    with rig.pause():
+        if balance := Balance(rig, logs, held) if logs else None:
+            balance.find_swaps()
+            order[:count] = balance.sensors
+        unproven = [each for each in usable if not (balance and each < count and balance.is_plain(each))]
     for sensor in unproven:
         rig.tell_by_eye(order, sensor, partial(_guarded_wave, rig, sensor))
     rig.rewire(order, order)
     found.unproven = np.flatnonzero(np.isin(order, unproven)).tolist()
     if balance:
-        balance.judge(rig, order)
-        found.scaled = balance.proven_scales()
+        with rig.pause():
+            balance.judge(rig, order)
+            found.scaled = balance.proven_scales()
     return order
 
 

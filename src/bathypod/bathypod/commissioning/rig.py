@@ -1,7 +1,4 @@
-"""The rig as commissioning works it: its ticks, its operator, and what has been found out about it so far.
-
-The safety gate cannot serve here, since it fills every channel as it arms, and stops on the faults that are sought.
-"""
+"""The rig as commissioning works it: its ticks, its operator, and what has been found out about it so far."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -17,6 +14,8 @@ from bathypod.base.results import log
 from bathypod.base.stages import run_once
 from bathypod.commissioning.limits import Limits
 from bathypod.commissioning.tasks import NOTHING, Operator, Task
+from bathypod.control.safety.first_air_gate import FirstAirGate
+from bathypod.control.safety.gate import State
 from bathypod.devices.bus import BELLOWS, MUSCLES
 from bathypod.devices.signals import CONTROL_PERIOD
 from bathypod.loop.control_loop import Plant
@@ -25,8 +24,8 @@ from bathypod.robot.wiring import Wiring
 
 _SMOOTHING = 0.3
 """Each reading's share in a channel's smoothed pressure."""
-_OVERSHOOT = 0.2
-"""A pressure that is this share of its rating over its ceiling ends the run."""
+_ARMING_TIME = 2.0
+"""The gate is given this many seconds to find the ticks regular."""
 _ENGAGING_TICKS = 4
 _BLEEDING_TIME = 60.0
 """Venting waits this many seconds for a channel to be bled by hand."""
@@ -58,7 +57,10 @@ class Log(NamedTuple):
 
 
 class Rig:
-    """Its pressures and commands go by the channels' true names, as far as its `wiring` knows those."""
+    """Its pressures and commands go by the channels' true names, as far as its `wiring` knows those.
+
+    Its `commands` are requests to its `gate`. It then serves as a driver, which applies the wiring.
+    """
 
     def __init__(self, robot: Robot, loops: np.ndarray, plant: Plant, operator: Operator) -> None:
         """The `robot` is as it hangs on its stand, and its solenoids have these `loops`."""
@@ -76,15 +78,20 @@ class Rig:
         self.is_switched = self.specs["loop"]["period"] > 0
         self.held, self.measured = np.zeros((2, joints), bool)
         """The joints that the operator holds, and those whose encoders are sound."""
-        self.is_armed = self.is_guarded = False
-        """It sends commands once it is armed. While it is guarded, a wild or a lost reading ends the run."""
+        self.gate = FirstAirGate(robot, self.limits.ceilings, self.limits.harmful)
+        self.watched = np.zeros(count, bool)
+        """The channels whose readings go to the gate, unless they are isolated. It takes the others to be vented."""
         self._sensors, self._stages = plant.bus.sensors, (plant.sensing(), plant.advancing())
-        self._last, self._unheard = np.zeros(len(self._sensors.values)), np.zeros(count)
+        self._last = np.zeros(len(self._sensors.values))
         self._places = np.r_[
             self._sensors.places("muscle_pressures"), self._sensors.places("bellows_pressures")
         ]
+        self._encoders = self._sensors.places("positions")
         self._records: list[Rows] = []
         self._is_venting, self._sent_at, self._engaging = False, -math.inf, 0
+        self._ticked_at = plant.clock.item()
+        self._time, self._excused = 0.0, 0.0
+        """The gate's time, which leaves out each `pause`, and for how much longer the last one excuses the plant."""
 
     def report(self, code: str, sentence: str, *parts: str, is_mended: bool = False) -> None:
         """Note a fault of these channels or joints."""
@@ -97,47 +104,65 @@ class Rig:
         return AbortError()
 
     def tick(self) -> None:
-        """Read the sensors, send the commands, and wait for the next tick."""
+        """Read the sensors, send what the gate makes of the commands, and wait for the next tick."""
         run_once(self._stages[0])
-        values, sent = self._sensors.values, self.plant.bus.commands
-        self._unheard = (self._unheard + CONTROL_PERIOD) * np.isnan(self._sensors.pressures)
+        values, gate, now = self._sensors.values, self.gate, self.plant.clock.item()
         np.copyto(self._last, values, where=np.isfinite(values))
         self.pressures += _SMOOTHING * (self.wiring.pressures(self._last[self._places]) - self.pressures)
-        if self.is_guarded:
-            self._check()
-        # The loop of a pair of solenoids holds what its sensor reads, zero and all.
-        shifts = self.wiring.zeros * (self.is_switched & (self.commands > 0))
-        sent.pressures[self.wiring.valves] = np.maximum(self.commands + shifts, 0.0)
-        if self.plant.is_real and self.is_armed:
-            self._engage()
-        sent.given[MUSCLES] = self.is_armed and len(sent.muscle_pressures)
-        sent.given[BELLOWS] = self.is_armed and len(sent.bellows_pressures)
+        readings = self._last if self._excused > 0 else values
+        self._time += CONTROL_PERIOD if self._excused > 0 else now - self._ticked_at
+        self._excused, self._ticked_at = self._excused - CONTROL_PERIOD, now
+        pressures = np.where(np.isnan(readings[self._places[self.wiring.sensors]]), np.nan, self.pressures)
+        angles = self.wiring.angles(readings[self._encoders])
+        was_active, commands = (
+            gate.is_active,
+            gate.screen(
+                self._time,
+                np.where(self.watched & ~self.isolated, pressures, 0.0),
+                np.where(self.measured & self.watched.any(), angles, self.robot.stand),
+                self.commands,
+            ),
+        )
+        if commands is not None and not gate.is_active:
+            self.commands[:] = commands
+        self._send(commands)
         for record in self._records:
             record.append(np.concatenate((values, self.commands[np.argsort(self.wiring.valves)])))
         run_once(self._stages[1])
+        if was_active and gate.fault:
+            raise self._stopped_by(gate.fault)
         if getattr(self.plant, "interrupted", False) and not self._is_venting:
             raise KeyboardInterrupt
 
-    def _engage(self) -> None:
+    def _send(self, commands: Array | None) -> None:
         """Hardware that has been without commands takes up only those that are near its readings."""
-        now, readings = self.plant.clock.item(), self._last[self._places]
-        is_stalled, self._sent_at = now - self._sent_at > 0.9 * self.robot.settings.safety.timeout, now
-        is_refused = getattr(self.plant, "problem", None) and np.isfinite(self._sensors.pressures).all()
-        self._engaging = _ENGAGING_TICKS if is_stalled or is_refused else self._engaging - 1
-        if self._engaging > 0:
-            self.plant.bus.commands.pressures[:] = readings.clip(0.0, self.specs["rating"])
+        sent = self.plant.bus.commands
+        sent.given[MUSCLES] = commands is not None and len(sent.muscle_pressures)
+        sent.given[BELLOWS] = commands is not None and len(sent.bellows_pressures)
+        if commands is None:
+            return
+        # The loop of a pair of solenoids holds what its sensor reads, zero and all.
+        shifts = self.wiring.zeros * (self.is_switched & (commands > 0))
+        sent.pressures[self.wiring.valves] = np.maximum(commands + shifts, 0.0)
+        if self.plant.is_real:
+            now, timeout = self.plant.clock.item(), self.robot.settings.safety.timeout
+            is_stalled, self._sent_at = now - self._sent_at > 0.9 * timeout, now
+            is_refused = getattr(self.plant, "problem", None) and np.isfinite(self._sensors.pressures).all()
+            self._engaging = _ENGAGING_TICKS if is_stalled or is_refused else self._engaging - 1
+            if self._engaging > 0:
+                sent.pressures[:] = self._last[self._places].clip(0.0, self.specs["rating"])
 
-    def _check(self) -> None:
-        is_over = self.pressures > self.limits.ceilings + _OVERSHOOT * self.specs["rating"]
-        is_lost = self._unheard[self.wiring.sensors] > self.robot.settings.safety.timeout
-        for channel in np.flatnonzero(self.usable & (is_over | is_lost)):
-            name, line = self.names[channel], getattr(self.plant, "problem", None)
-            if is_lost[channel]:
-                sentence = f"The pressure of {name} is no longer heard{f': {line}' if line else ''}."
-                raise self.abort("stale_sensor", sentence, name)
+    def _stopped_by(self, fault: Problem) -> AbortError:
+        if fault.code == "over_pressure":
             self.operator.begin(Task("shut", "Shut the supply NOW."))
-            reading = f"{self.pressures[channel] / 1e3:.0f} kPa"
-            raise self.abort("over_pressure", f"{name} rose to {reading}, far over its command.", name)
+        cause = "; ".join(filter(None, [fault, getattr(self.plant, "problem", None)]))
+        return self.abort(fault.code, f"The safety gate stopped the run: {cause}.", *self.gate.suspects)
+
+    @contextmanager
+    def pause(self) -> Iterator[None]:
+        """Compute between two ticks, while the hardware holds its commands. Any other stall stops the gate."""
+        yield
+        self._excused = self.robot.settings.safety.timeout
 
     def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Keep the commands for so long, or `until` something holds. Say whether it did."""
@@ -234,7 +259,7 @@ class Rig:
             heard = np.isfinite(table[:, index])
             table[:, index] = np.interp(table[:, 0], table[heard, 0], table[heard, index])
         pressures = np.nan_to_num(self.wiring.pressures(table[:, self._places]))
-        angles = self.wiring.angles(table[:, self._sensors.places("positions")])
+        angles = self.wiring.angles(table[:, self._encoders])
         angles = np.where(self.measured & np.isfinite(angles), angles, self.robot.stand)
         return Log(table[:, 0], table[:, len(self._last) + self.wiring.valves], pressures, angles)
 
@@ -249,35 +274,36 @@ class Rig:
         return left()
 
     def arm(self) -> None:
-        """Begin to send commands. A rig that is found under pressure is first vented, in the order of `vent`."""
-        self.is_armed = True
-        self.commands[:] = self.pressures.clip(max=self.specs["rating"]) * (
-            self.pressures > self.limits.ceilings / 4
-        )
-        for channels in (self.limits.harmful, np.ones(len(self.names), bool)):
-            if self.commands[channels].any():
-                self.ramp(self.commands * ~channels, self.robot.settings.controller.ramp_time)
-                self.unvented()
+        """Arm the gate, which first vents a rig that is found under pressure."""
+        self.watched[:] = self.pressures > self.limits.ceilings / 4
+        if self.watched.any():
+            self.wait(0.2)
+            self._disarm()
+            self.gate.clear()  # The zeros will show what has not vented.
+        self.watched[:] = False
+        if not self.wait(_ARMING_TIME, lambda: not self.gate.arm()):
+            raise self._stopped_by(self.gate.problem or Problem("unexplained", "it does not arm"))
+        self.commands[:] = 0.0
 
     def vent(self) -> None:
-        """Vent first the channels that take margin from their chains, and then the rest. Ctrl-C does not stop this."""
-        self._is_venting, self.is_guarded = True, False
-        while self.is_armed:
+        """Have the gate vent the rig, and the operator bleed what it cannot. Ctrl-C does not stop this."""
+        self._is_venting, self.watched[:] = True, True
+        while self.gate.state in (State.ACTIVE, State.HOLDING, State.VENTING):
             with suppress(KeyboardInterrupt):
-                for channels in (self.limits.harmful, np.ones(len(self.names), bool)):
-                    if self.commands[channels].any():
-                        self.ramp(self.commands * ~channels, self.robot.settings.controller.ramp_time)
-                    if not all(map(self._bleed, np.flatnonzero(self.unvented()).tolist())):
-                        break  # As in the gate, the muscles that steady it keep their pressure.
-                self.wait(0.2)
-                if (self._unheard[self.wiring.sensors][self.usable] > 0).any():
-                    self.report("not_vented", "No reading shows that the rig has vented: bleed it by hand.")
-                self.is_armed = False
+                self._disarm()
+                stuck = np.flatnonzero(self.gate.unvented).tolist()
+                if self.gate.state is State.HOLDING and not (stuck and all(map(self._bleed, stuck))):
+                    break  # The muscles that steady it keep their pressure.
+        if self.gate.left_behind():
+            self.report("not_vented", "The rig may still be under pressure: bleed it by hand.")
+
+    def _disarm(self) -> None:
+        self.gate.disarm()
+        while self.gate.state is State.VENTING:
+            self.tick()
 
     def _bleed(self, channel: int) -> bool:
         name, self.usable[channel], self.isolated[channel] = self.names[channel], False, True
         self.report("stuck_vent", f"{name} does not vent, or its sensor has stuck.", name)
         self.operator.begin(self._isolation(channel))
-        if not (is_done := self.wait(_BLEEDING_TIME, lambda: self.operator.answer() is not None)):
-            self.report("not_vented", f"{name} was not bled, so the rig may still be under pressure.", name)
-        return is_done
+        return self.wait(_BLEEDING_TIME, lambda: self.operator.answer() is not None)

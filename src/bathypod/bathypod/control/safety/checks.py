@@ -94,8 +94,8 @@ class Checks:
         self.latest = command_arrays(robot)
         """The last sound request of each kind."""
         self._checked = [(sensor, part) for sensor in SENSORS.values() for part in sensor.demanded(robot)]
-        bounds = from_rows(Bounds, (self._bounds(*each) for each in self._checked))
-        self.stage = Stage(bind(_check, self.state, bounds, self.latest, bus))
+        self.bounds = from_rows(Bounds, (self._bounds(*each) for each in self._checked))
+        self.stage = Stage(bind(_check, self.state, self.bounds, self.latest, bus))
 
     @property
     def misses_falls(self) -> bool:

@@ -87,6 +87,8 @@ class GateReport(NamedTuple):
 class SafetyGate:
     """Passes the controllers' requests on while all is sound. `arm` and `disarm` return why they refuse, or None."""
 
+    _has_controller = True
+
     def __init__(
         self, robot: Robot, arms_itself: bool = False, bus: Bus | None = None, real: bool = False
     ) -> None:
@@ -97,7 +99,7 @@ class SafetyGate:
         self._unfit, self._vented_blind = assumed_valves(robot) if real else None, False
         self._robot, self._arms_itself, self._bus = robot, arms_itself, bus or build_bus(robot)
         self._checks = Checks(robot, self._bus)
-        outputs = self._outputs = Outputs(robot, self._bus, self._checks.latest)
+        outputs = self._outputs = Outputs(robot, self._bus, self._checks.latest, self._has_controller)
         self.stages = [
             self._checks.stage,
             outputs.joints.stage,
@@ -242,13 +244,16 @@ class SafetyGate:
             if self._glide(robot.lie, dt) and (_near(outputs.posture, robot.lie) or outputs.joints.failed):
                 self._enter(State.VENTING)
         elif outputs.vented:  # Judged a tick late, so that the regulators have been sent their zeros.
-            outputs.let_go()
-            self._vented_blind = not outputs.valves.heard
-            self._enter(State.WAITING if self._vented_blind else State.DISARMED)
+            self._let_go()
         else:
             outputs.pose(outputs.posture, dt, venting=True)
             if self._elapsed > venting_limit(robot):
                 self._stop(outputs.valves.fullest())
+
+    def _let_go(self) -> None:
+        self._outputs.let_go()
+        self._vented_blind = not self._outputs.valves.heard
+        self._enter(State.WAITING if self._vented_blind else State.DISARMED)
 
     def _glide(self, goal: Array, dt: float) -> bool:
         """Move the targets smoothly towards `goal`, and say whether the time for that is over."""

@@ -21,7 +21,7 @@ _UNBOUNDED = np.array([[-np.inf], [np.inf]])
 class Outputs:
     """It has a muscle controller of its own, so that it can lie the robot down when the real one has died."""
 
-    def __init__(self, robot: Robot, bus: Bus, requests: CommandArrays) -> None:
+    def __init__(self, robot: Robot, bus: Bus, requests: CommandArrays, has_controller: bool = True) -> None:
         """`requests` are those that have passed the checks."""
         self._robot, self._motors, self._bus = robot, bool(robot.settings.motors), bus
         if robot.muscles.names and robot.legs and not (robot.settings.lie or robot.settings.fixed_base):
@@ -30,7 +30,7 @@ class Outputs:
             )
         own_bus = build_bus(robot)
         self._trusted = own_bus.sensors
-        self._muscles = MuscleController(robot, own_bus) if robot.muscles.names else None
+        self._muscles = MuscleController(robot, own_bus) if robot.muscles.names and has_controller else None
         self._bellows, self._channels = robot.settings.bellows, len(robot.muscles.channel_names)
         self.posture = robot.stand.copy()
         """The last targets."""
@@ -150,7 +150,7 @@ class Outputs:
         commands = self._bus.commands
         self._hold_back(ramping)
         commands.positions[:], self._bus.status["in_charge"] = self.posture, True
-        commands.given[:] = self._motors, False, bool(self._muscles), bool(self._bellows)
+        commands.given[:] = self._motors, False, bool(self._channels), bool(self._bellows)
 
 
 @kernel
