@@ -1,16 +1,19 @@
 """Rehearses `commission` on seeded rigs, each with up to three hidden faults and valves that differ from its file's.
 
-    python benchmarks/commission.py [FIRST_SEED] [RIGS]
+    python benchmarks/commission.py [FIRST_SEED] [RIGS] [--rarer] [--robots FILE ...]
 
-It fails unless it names every fault in 95 % of the rigs, accuses nothing that is sound, and buckles no chain.
+It fails unless it names every fault in 95 % of the rigs, accuses no sound rig, and buckles no chain. With `--rarer`,
+each rig has one or two of the `RARER` faults instead, and it only gives the figures.
 """
 
+import argparse
 import sys
 from collections import Counter
 
 import numpy as np
 
 import bathypod
+from bathypod.base.quantities import ATMOSPHERE
 from bathypod.base.stages import Stage
 from bathypod.commissioning.commission import simulated_stand
 from bathypod.commissioning.rehearsal import SimulatedOperator
@@ -32,15 +35,36 @@ CODES = {
     "turned_imu": {"turned_imu"},
 }
 """The codes that name each kind of fault."""
+RARER = {
+    "hoses_in_a_cycle": {"swapped_hoses"},
+    "swapped_sensors": {"swapped_sensors"},
+    "swapped_encoders": {"swapped_encoders"},
+    "dead_encoder": {"unsound_encoder"},
+    "scaled_encoder": {"unsound_encoder"},
+    "encoder_that_freezes": {"frozen_encoder", "stuck_joint"},
+    "seized_joint": {"unsound_encoder", "stuck_joint"},
+    "reversed_sensor": {"reversed_sensor"},
+    "sensor_that_reads_high": {"wrong_scale"},
+    "dead_sensor": {"unsound_sensor"},
+    "sensor_that_sticks": {"unsound_sensor", "stuck_vent"},
+    "kinked_hose": {"slow_valve"},
+    "missing_muscle": {"loose_muscle"},
+    "slow_leak": {"leak"},
+    "two_on_a_channel": {"swapped_hoses", "sensor_offset", "leak"},
+    "weak_supply": {"weak_supply"},
+    "supply_that_fails": {"weak_supply", "no_supply"},
+}
 BUCKLED = 0.05
 """A chain buckles if, for a tenth of a second, its true margin is this share of its muscles' stiffness under both zero
 and what it would be when vented. Joints that are held, or on their stops, do not count."""
 
 
-def file_of(random):
+def file_of(random, files):
     """Returns a robot as its file has it, and whether it is dry."""
     name = str(random.choice(list(RIGS), p=list(RIGS.values())))
     changes = {"valves.kind": str(random.choice(["regulator", "solenoid"]))}
+    if files:
+        return bathypod.load_robot(str(random.choice(files)), changes), bool(random.random() < 0.5)
     if name == "random":
         name, length = "neck", random.uniform(0.06, 0.1)
         changes |= {
@@ -124,6 +148,81 @@ def faults_of(robot, random):
             yield kind, [channels[-1]], {"kind": kind, "channel": channels.pop(), **entry}
 
 
+def rarer_faults_of(robot, random, kind):
+    """Yields a fault of this kind, and at times one of another. Those with no entry are made by `spoil`."""
+    channels = random.permutation(robot.muscles.channel_names).tolist()
+    joints = random.permutation(
+        [name for chain in robot.chains.values() for name in chain.joint_names]
+    ).tolist()
+    others = [each for each in RARER if "supply" not in each + kind and each != kind]
+    for each in [kind, *random.permutation(others).tolist()[: int(random.random() < 0.3)]]:
+        if len(channels) < (3 if "cycle" in each else 2) or len(joints) < 1 + (each == "swapped_encoders"):
+            return
+        name, other, joint = channels[-1], channels[-2], joints[-1]
+        later = {"start": 12 + random.uniform(0, 7) * len(robot.valve_names)}
+        sensor, encoder = {"sensor": "pressures", "channel": name}, {"sensor": "encoders", "joint": joint}
+        swap = {
+            "kind": "swapped_hoses",
+            "channels": [name, other],
+            "with_sensors": bool(random.random() < 0.7),
+        }
+        leak = {"kind": "leak", "channel": name, "diameter": random.uniform(3e-4, 6e-4)}
+        offset = {"kind": "pressure_offset", "channel": name, "pressure": random.uniform(1e4, 3e4)}
+        parts, *entries = {
+            "hoses_in_a_cycle": (channels[-3:], swap, swap | {"channels": channels[-3:-1]}),
+            "swapped_sensors": ([name, other], {"kind": each, "channels": [name, other]}),
+            "swapped_encoders": (joints[-2:], {"kind": each, "joints": joints[-2:]}),
+            "dead_encoder": ([joint], encoder | {"kind": f"{random.choice(['zeroed', 'silent'])}_sensor"}),
+            "scaled_encoder": (
+                [joint],
+                encoder | {"kind": "scaled_sensor", "gain": random.choice([0.5, 2, 57]).item()},
+            ),
+            "encoder_that_freezes": ([joint], later | {"kind": "frozen_encoder", "joint": joint}),
+            "seized_joint": ([joint],),
+            "reversed_sensor": ([name], sensor | {"kind": each}),
+            "sensor_that_reads_high": (
+                [name],
+                sensor | {"kind": "scaled_sensor", "gain": random.uniform(1.5, 2.5)},
+            ),
+            "dead_sensor": ([name], sensor | {"kind": "zeroed_sensor"}),
+            "sensor_that_sticks": ([name], sensor | later | {"kind": "stuck_sensor"}),
+            "slow_leak": ([name], leak | {"diameter": slow_hole(robot, name)}),
+            "two_on_a_channel": ([name, other], swap, offset if random.random() < 0.5 else leak),
+            "weak_supply": (["rig"],),
+            "supply_that_fails": (["rig"], later | {"kind": "shut_supply"}),
+        }.get(each, ([name],))
+        channels, joints = ([own for own in names if own not in parts] for names in (channels, joints))
+        yield each, parts, *entries
+
+
+def slow_hole(robot, name):
+    """Returns the diameter of a hole by which a shut channel loses about a twentieth of its pressure in a second."""
+    spec = robot.valves.specs[robot.valve_names.index(name)]
+    wanted = spec["volume"] / ATMOSPHERE
+    if robot.valves.has_water:
+        wanted = (spec["water"]["compliance"] + spec["water"]["cushion"]) * np.sqrt(spec["rating"] / 4)
+    return float(np.sqrt(0.05 * wanted / robot.valves.hole(1.0)))
+
+
+def spoil(stand, kind, part):
+    """Gives a rig one of the faults that a file cannot."""
+    simulator, robot, hold = stand.simulator, stand.simulator.robot, stand.hold
+    if kind == "kinked_hose":  # It passes a fifth of the flow, and at most that which fills it in 1.5 s.
+        valve = simulator.faults.sound_valves[robot.valve_names.index(part)]
+        most = valve["volume"] * valve["rating"] / (1.5 * ATMOSPHERE * (robot.valves.supply + ATMOSPHERE))
+        for key in ("fill_conductance", "vent_conductance"):
+            valve[key] = min(valve[key] / 5, np.inf if robot.valves.has_water else most)
+        valve["water"]["resistance"] *= 5
+    elif kind == "missing_muscle":  # It swells, but has come off its anchor.
+        muscles = simulator.scene.muscles.muscles
+        muscles["strength"][muscles["channel"] == robot.valve_names.index(part)] = 1e-6
+    elif kind == "seized_joint":
+        own = np.array(robot.joint_names) == part
+        stand.hold = lambda joints, angles=None: hold(
+            joints | own, None if angles is None else np.where(own, robot.stand, angles)
+        )
+
+
 class Witness:
     """Watches the simulator's truth for buckling, and for the highest pressure."""
 
@@ -153,29 +252,43 @@ class Witness:
         self.worst, self._last = min(self.worst, max(lowest, self._last)), lowest
 
 
-def rehearse(seed):
+def rehearse(seed, is_rarer, files):
     """Returns what went wrong with one rig, the errors of its lags, and a few figures."""
     random = np.random.default_rng(seed)
-    robot, dry = file_of(random)
-    faults, changes = list(faults_of(robot, random)), truth_of(robot, random)
-    truth = bathypod.robot.description.build_robot(
-        robot.settings.overridden(changes=changes | {"sim.faults": [entry for *_, entry in faults]})
+    robot, dry = file_of(random, files)
+    drawn = (
+        rarer_faults_of(robot, random, [*RARER][seed % len(RARER)]) if is_rarer else faults_of(robot, random)
     )
+    faults, changes = list(drawn), truth_of(robot, random)
+    changes["sim.faults"] = [entry for _, _, *entries in faults for entry in entries]
+    if any(kind == "weak_supply" for kind, *_ in faults):
+        against = 0.0 if dry or robot.valves.has_water else robot.settings.seabed_pressure
+        weak = random.uniform(0.05, 0.3) * robot.valves.specs["rating"].min() + against
+        changes["valves.supply"] = f"{weak} Pa"
+    truth = bathypod.robot.description.build_robot(robot.settings.overridden(changes=changes))
     witness = Witness(stand := simulated_stand(truth, robot, dry))
+    for kind, parts, *_ in faults:
+        spoil(stand, kind, parts[0])
     result = bathypod.commission(robot, dry=dry, plant=stand, operator=SimulatedOperator(stand))
 
     said = {name: set(each.faults) for name, each in (result.channels | result.joints).items()}
     said["imu"] = {each.code for each in result.problems if "imu" in each.code}
-    struck = {part for _, parts, _ in faults for part in parts}
-    missed = [
-        kind for kind, parts, _ in faults if not all(said.get(part, set()) & CODES[kind] for part in parts)
-    ]
+    struck = {part for _, parts, *_ in faults for part in parts}
     accused = [name for name, codes in said.items() if codes and name not in struck]
     accused += [] if faults or (result.ready and not result.problems) else ["the rig"]
+    said["rig"], missed = {each.code for each in result.problems}, []
+    for kind, parts, *entries in faults:
+        if any(entry.get("start", 0) > result.duration - 5 for entry in entries):
+            continue  # It came too late to be seen.
+        found = [said.get(part, set()) & (CODES | RARER)[kind] for part in parts]
+        if kind == "missing_muscle":  # A joint that falls shows only which muscles may be off.
+            found = [any(each.code == "loose_muscle" and parts[0] in each for each in result.problems)]
+        if not all(found) or (kind == "two_on_a_channel" and len(set.union(*found)) < 2):
+            missed.append(kind)
 
     errors = []
     for index, channel in enumerate(result.channels.values()):
-        for way in ("fill", "vent") if channel.fill_lag else ():
+        for way in ("fill", "vent") if channel.fill_lag and not is_rarer else ():
             filed, true = robot.valves.specs[index], truth.valves.specs[index]
             lag = true[f"{way}_lag"]
             if len(robot.valves.switched):  # Their pulses are timed for the file's flow.
@@ -193,7 +306,11 @@ def rehearse(seed):
         print(
             f"    missed {missed}, accused {accused}, margin {witness.worst:.3f}, lags {max(errors, default=0):.0%}"
         )
-        print(*(f"    {problem}\n" for problem in result.problems if missed or accused), sep="", end="")
+        print(
+            *(f"    {problem.code}: {problem}\n" for problem in result.problems if missed or accused),
+            sep="",
+            end="",
+        )
     counts = {
         "rigs": 1,
         "faults": len(faults),
@@ -201,6 +318,7 @@ def rehearse(seed):
         "sound rigs": not faults,
         "sound rigs accused": bool(accused) and not faults,
         "faulty rigs with a sound part accused": bool(accused and faults),
+        "faulty rigs called ready": bool(missed) and result.ready,
         "rigs buckled": witness.worst < -BUCKLED,
         "loop delays wrong": is_late,
         "muscle channels": len(robot.muscles.channel_names),
@@ -209,22 +327,27 @@ def rehearse(seed):
     return counts, valves, errors, witness.highest
 
 
-def main(first=4000, rigs=100):
+def main(first, rigs, rarer, robots):
     totals, errors, highest = Counter(), {}, 0.0
     for seed in range(first, first + rigs):
-        counts, valves, own, most = rehearse(seed)
+        counts, valves, own, most = rehearse(seed, rarer, robots)
         totals.update({key: int(count) for key, count in counts.items()})
         errors[valves], highest = errors.get(valves, []) + own, max(highest, most)
     print(*(f"{key}: {count}" for key, count in totals.items()), sep="\n")
     print(f"highest true pressure: {highest:.0%} of a rating")
-    for valves, own in sorted(errors.items()):
+    for valves, own in sorted(each for each in errors.items() if each[1]):
         within = np.mean(np.array(own) <= 0.1)
         print(
             f"{valves}: {len(own)} lags, {within:.1%} within 10 %, median {np.median(own):.1%}, worst {max(own):.0%}"
         )
     is_good = totals["rigs with every fault named"] >= 0.95 * rigs
-    sys.exit(not is_good or totals["sound rigs accused"] > 0 or totals["rigs buckled"] > 0)
+    sys.exit(not rarer and (not is_good or totals["sound rigs accused"] > 0 or totals["rigs buckled"] > 0))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, nargs="?", default=7000)
+    parser.add_argument("rigs", type=int, nargs="?", default=100)
+    parser.add_argument("--rarer", action="store_true")
+    parser.add_argument("--robots", nargs="+", help="files to draw from, in place of the bundled rigs")
+    main(**vars(parser.parse_args()))

@@ -101,6 +101,44 @@ def test_it_names_a_fault_of_solenoids_that_no_file_can_mend(fault, codes):
     assert not result.ready
 
 
+SENSOR = {"sensor": "pressures", "channel": "upper_left"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        (SENSOR | {"kind": "stuck_sensor", "start": 30}, {"upper_left": ["stuck_vent"]}),
+        (
+            SENSOR | {"kind": "scaled_sensor", "gain": 2, "channel": "lower_right"},
+            {"lower_right": ["wrong_scale"]},
+        ),
+        ({"kind": "frozen_encoder", "joint": "joint2", "start": 20}, {"joint2": ["stuck_joint"]}),
+        (
+            {"kind": "scaled_sensor", "sensor": "encoders", "joint": "joint2", "gain": 57},
+            {"joint2": ["unsound_encoder"]},
+        ),
+    ],
+)
+def test_a_sensor_that_fails_gets_no_neighbour_accused(fault, named):
+    assert faults_in(commission("rig", {"sim.faults": [fault]}, rehearse=True)) == named
+
+
+@pytest.mark.parametrize(
+    "hidden", [{"valves.supply": "1.2 bar"}, {"sim.faults": [{"kind": "shut_supply", "start": 29}]}]
+)
+def test_a_supply_that_is_weak_or_fails_gets_no_channel_accused(hidden):
+    result = commission("rig", rehearse=load_robot("rig", hidden))
+    assert [problem.code for problem in result.problems] == ["weak_supply"]
+
+
+def test_it_names_a_muscle_that_is_off_its_anchor():
+    rig = Watched(name="rig")
+    rig.stand.simulator.scene.muscles.muscles["strength"][0] = 1e-6
+    (problem,) = rig.run().problems
+    assert problem.code == "loose_muscle"
+    assert "upper_left" in problem
+
+
 def test_a_scale_that_all_the_sensors_share_ends_the_run():
     faults = [{"kind": "scaled_sensor", "sensor": "pressures", "gain": 0.58}]
     result = commission("neck", {"valves.kind": "solenoid", "sim.faults": faults}, rehearse=True)
@@ -130,6 +168,7 @@ def test_steps_of_water_do_not_hammer_a_muscle_that_is_slack_at_low_pressure(mon
             step(own, channel, *sizes)
             stepped.extend(np.array(rig.rows[start:])[:, channel] / own.specs["rating"][channel])
             raise KeyboardInterrupt
+        return own.sample(0.01)
 
     monkeypatch.setattr(procedure, "step", step_only_a_knee)
     with pytest.raises(KeyboardInterrupt):

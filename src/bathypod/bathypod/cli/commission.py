@@ -78,4 +78,8 @@ def commission(
     if output:
         result.save(output)
         result.save_report(report)
-    show(result, as_json, *([("saved", f"{output} and {report}")] if output else []))
+    show(
+        result,
+        as_json,
+        ("saved", f"{output} and {report}" if output else "nothing; give -o FILE for the new file"),
+    )

@@ -99,10 +99,15 @@ def _turn_joint(rig: Rig, joint: int, start: Array) -> None:
     with rig.recording() as rows:
         there = pose(rig, sentence, robot.stand + turn * (np.arange(len(start)) == joint))
     moves = np.nan_to_num((np.median(rig.readings(there, "positions"), axis=0) - start) / turn)
-    encoder = joint if abs(moves[joint]) > 0.5 * np.abs(moves).max() else np.abs(moves).argmax()
-    if not 1 / _MOST_SCALE < abs(moves[encoder]) < _MOST_SCALE:
-        seen = f"by {moves[joint] * turn:z.2f} rad" if np.isfinite(start[joint]) else "and is not heard"
-        rig.report("unsound_encoder", f"{name} was moved by {turn:.2f} rad, and its encoder {seen}.", name)
+    follows = (np.abs(moves) > 1 / _MOST_SCALE) & (np.abs(moves) < _MOST_SCALE)
+    encoder = joint if follows[joint] else np.abs(np.abs(moves) - 1).argmin()
+    if not follows[encoder]:
+        seen = f"moved by {moves[joint] * turn:z.2f} rad" if np.isfinite(start[joint]) else "is not heard"
+        doubt = (
+            ", unless the joint is seized" if abs(moves[joint]) < 0.25 and np.isfinite(start[joint]) else ""
+        )
+        fact = f"{name} was to be moved by {turn:.2f} rad, and its encoder {seen}"
+        rig.report("unsound_encoder", f"{fact}: that is broken or on a wrong scale{doubt}.", name)
         return
     rig.measured[joint], rig.wiring.encoders[joint], rig.wiring.signs[joint] = (
         True,

@@ -15,6 +15,8 @@ _PRIMING = 15
 """An empty muscle may take so many puffs of water before its pressure rises."""
 _OWN, _OTHER = 0.15, 0.5
 """A sensor has answered once it reads these shares of a puff. Another channel's may just have been squeezed."""
+_FAINT, _NOISES = 0.01, 2.0
+"""A rise of the first share of a puff, and of the second times a reading's noise, is worth a longer puff."""
 
 
 def open_supply(rig: Rig) -> None:
@@ -47,15 +49,15 @@ def isolate_unvented(rig: Rig) -> None:
         rig.isolate(channel)
 
 
-def puff(rig: Rig, valve: int) -> Array:
+def puff(rig: Rig, valve: int, is_heard: bool = False) -> Array:
     """Fill a channel a little and vent it. Return each sensor's furthest reading, as a share of what was asked.
 
-    Solenoids go on filling while their sensor does not answer, so they are given only the time to reach the ceiling.
-    With water they need longer, and have a relief valve.
+    Solenoids go on filling while their sensor does not answer, so they are given only the time to reach the ceiling,
+    unless it `is_heard`. With water they need longer, and have a relief valve.
     """
     spec, start = rig.specs[valve], rig.pressures.copy()
     level = min(max(_PUFF * rig.limits.ceilings[valve], 5 * spec["deadband"]), rig.limits.ceilings[valve])
-    is_blind = rig.is_switched[valve] and not rig.robot.valves.has_water
+    is_blind = rig.is_switched[valve] and not (rig.robot.valves.has_water or is_heard)
     first = spec["fill_lag"] * rig.limits.ceilings[valve] / level if is_blind else _LONGEST
     rises = []
 
@@ -82,6 +84,8 @@ def match_sensors(rig: Rig) -> None:
         for _ in range(_PRIMING if rig.robot.valves.has_water else 1):
             if np.abs(rises := puff(rig, valve)).max() > _OTHER:
                 break
+        if _FAINT + _NOISES * rig.noise[valve] / (_PUFF * rig.limits.ceilings[valve]) < rises[valve] < _OTHER:
+            rises = puff(rig, valve, is_heard=True)  # Its hose may be kinked.
         sensor = valve if abs(rises[valve]) > _OTHER else int(np.abs(rises).argmax())
         if abs(rises[sensor]) < _OTHER:
             sensor = valve
@@ -143,22 +147,26 @@ def compare_with_gauge(rig: Rig, channels: list[int]) -> list[int]:
     """
     doubted: list[int] = []
     for channel in channels[:3]:
-        name, pressure = rig.names[channel], rig.log(rig.sample(0.2)).pressures[:, channel].mean()
-        sentence = (
-            f"Does a gauge on {name} read {pressure / 1e3:.0f} kPa, within a tenth? Type `{YES}` or `{NO}`."
-        )
-        if (
-            rig.ask(Task("gauge", sentence, (YES, NO), index=rig.wiring.sensors[channel], pressure=pressure))
-            == YES
-        ):
+        if agrees_with_gauge(rig, channel):
             return doubted
         doubted.append(channel)
-        rig.report("wrong_scale", f"The sensor of {name} does not agree with a gauge.", name)
     if doubted:
         raise rig.abort(
             "wrong_scale", "No sensor agrees with a gauge: check the scale of `reading` in the file."
         )
     return []
+
+
+def agrees_with_gauge(rig: Rig, channel: int) -> bool:
+    """Have a channel's reading compared with a gauge, and report its sensor if the two differ."""
+    name, pressure = rig.names[channel], rig.log(rig.sample(0.2)).pressures[:, channel].mean()
+    sentence = (
+        f"Does a gauge on {name} read {pressure / 1e3:.0f} kPa, within a tenth? Type `{YES}` or `{NO}`."
+    )
+    answer = rig.ask(Task("gauge", sentence, (YES, NO), index=rig.wiring.sensors[channel], pressure=pressure))
+    if answer == NO:
+        rig.report("wrong_scale", f"The sensor of {name} does not agree with a gauge.", name)
+    return answer == YES
 
 
 def _pulse(rig: Rig, channel: int) -> None:
@@ -177,7 +185,7 @@ def _explain_silence(rig: Rig, channel: int) -> None:
     else:
         rig.report(
             "unsound_sensor",
-            f"The sensor of {name} shows nothing as its valve fills {seen}: it is dead, or the supply is very weak.",
+            f"The sensor of {name} shows nothing as its valve fills {seen}: it is dead, or little gets to it.",
             name,
         )
     rig.isolate(channel)

@@ -14,7 +14,7 @@ import numpy as np
 
 from bathypod.base.records import Array, Indices, Mask
 from bathypod.commissioning.geometry import geometry_at
-from bathypod.commissioning.limits import ON_A_STOP
+from bathypod.commissioning.limits import BASE, ON_A_STOP
 from bathypod.commissioning.rig import Log, Rig, Rows
 from bathypod.muscle.laws import tensions
 from bathypod.robot.dynamics import mass_matrix
@@ -25,8 +25,13 @@ _POINTS, _TICKS = 32, 5
 """A wave is judged at so many points, each of which is the mean of so many ticks."""
 _CLEAR, _UNEXPLAINED = 0.15, 0.4
 """These are misfits, as shares of the torque that a wave gives a joint that is held."""
-_FAR_OFF = 1.4
-_GAINS, _SOUND = np.geomspace(1 / 3, 3, 45), (0.75, 1.17)
+_FAR_OFF, _LOOSE = 1.4, 0.25
+"""A channel that pulls as if it had under the second share of its reading has a loose muscle."""
+_FALLEN = 0.4
+"""A joint that rests further than this from its standing pose, in radians, is not where the operator tied it."""
+_STILL, _STILL_NOISES = 1e-3, 2.5
+"""A joint is still in a wave if its points lie within so many radians, and so many times its encoder's noise."""
+_GAINS, _SOUND = np.r_[0.0, 0.1, 0.2, 0.27, np.geomspace(1 / 3, 3, 45)], (0.75, 1.17)
 """A sound channel pulls within these shares of what its reading says. The upper is near, since more overfills it."""
 
 
@@ -70,7 +75,8 @@ class Balance:
         statics = Statics(robot, rig.limits.whole, angles.mean(axis=(0, 1)))
         friction = np.abs(window).sum(axis=1).max() * held_torques(statics, self.pressures.mean(axis=(0, 1)))
         free = self._free = rig.measured & ~np.array(list(held.values()))
-        self._pulled = rig.limits.pulls != 0
+        self._pulled, self._statics = rig.limits.pulls != 0, statics
+        self._is_still = np.ptp(angles, axis=1) < _STILL + _STILL_NOISES * rig.angle_noise
         at_upper, at_lower = angles > joints["upper"] - ON_A_STOP, angles < joints["lower"] + ON_A_STOP
         crest = (window > 0)[..., None]
         self._most = np.where(free & ~np.where(crest, at_lower, at_upper).any(axis=1), friction, np.inf)
@@ -85,6 +91,12 @@ class Balance:
         )
         self.sensors = np.arange(count)
         """The present guess."""
+        self._leave_out(self._pulled[[each for each in self.waves if rig.isolated[each]]].any(axis=0))
+
+    def _leave_out(self, joints: Mask) -> None:
+        """Take these joints to have been held."""
+        self._free = self._free & ~joints
+        self._least, self._most = np.where(joints, -np.inf, self._least), np.where(joints, np.inf, self._most)
 
     def torques(self, channel: int, pressures: Array) -> Array:
         """Return a channel's term in each wave and joint, if its muscles had these pressures."""
@@ -96,9 +108,11 @@ class Balance:
 
     def misfits(self, sensors: Indices | None = None, change: Array | float = 0.0) -> Array:
         """Return the torque that is left over in each wave, with these `sensors` and this `change` to the terms."""
-        sensors = self.sensors if sensors is None else sensors
+        return np.linalg.norm(self._left_over(self.sensors if sensors is None else sensors, change), axis=1)
+
+    def _left_over(self, sensors: Indices, change: Array | float = 0.0) -> Array:
         left = self._passive + self._torques[range(len(sensors)), sensors].sum(axis=0) + change
-        return np.linalg.norm((left - left.clip(self._least, self._most)) / self._scale, axis=1)
+        return (left - left.clip(self._least, self._most)) / self._scale
 
     def _change(self, channel: int, pressures: Array) -> Array:
         return self.torques(channel, pressures) - self._torques[channel, self.sensors[channel]]
@@ -131,23 +145,36 @@ class Balance:
         is_hindered = (self._pulled[channel] & ~self._free[row]).any()
         return bool(misfit < _CLEAR and if_unfed > 2 * misfit + _CLEAR and not is_hindered)
 
-    def judge(self, rig: Rig, sensors: Indices) -> None:
-        """Report each channel that does not pull as its reading says, given the `sensors` that they have."""
-        if (sensors[: len(self.sensors)] >= len(self.sensors)).any():
-            return  # A muscle is on a bellows' valve, which made no wave.
-        self.sensors = sensors[: len(self.sensors)]
+    def suspects(self) -> list[int]:
+        """Return the channels whose waves do not balance. Those that a wrong scale would explain best come first."""
+        channels, misfits = np.argsort(self.sensors)[self.waves].tolist(), self.misfits()
+        scales = sorted(found[:2] for each in enumerate(channels) if (found := self._scale_of(*each)))
+        rows = [*(row for _, row in scales), *np.flatnonzero(misfits > _UNEXPLAINED).tolist()]
+        return [channels[row] for row in dict.fromkeys(rows)]
+
+    def judge(self, rig: Rig) -> None:
+        """Report the joints that have stuck, and each channel that does not pull as its reading says."""
         channels = dict(enumerate(np.argsort(self.sensors)[self.waves].tolist()))
+        failed = [each for each in channels.values() if not rig.usable[each]]
+        known = len(rig.findings)
+        self._leave_out(self._pulled[failed].any(axis=0))
+        channels = {
+            row: each
+            for row, each in channels.items()
+            if not (self._pulled[failed] & self._pulled[each]).any()
+        }
+        self._report_stuck_joints(rig)
         while scales := [
             found for row, channel in channels.items() if (found := self._scale_of(row, channel))
         ]:
             _, row, gain, change = min(scales, key=lambda found: found[0])
             name = rig.names[channel := channels.pop(row)]
             self._torques[channel, self.sensors[channel]] += change
+            if gain < _LOOSE:
+                advice = "it is off its anchor or slack, unless its joint or its encoder has just stuck"
+                rig.report("loose_muscle", f"{name} holds its pressure, but hardly pulls: {advice}.", name)
+                continue
             advice = "check it and its antagonists against a gauge, and their muscles against the file"
-            if gain < 0.5:
-                advice = (
-                    "a muscle is loose, a joint jammed or an encoder stuck, or its sensor reads far too high"
-                )
             rig.report(
                 "wrong_scale", f"{name} pulls as if it had {gain:.2f} times its reading: {advice}.", name
             )
@@ -157,6 +184,39 @@ class Balance:
                 rig.report(
                     "unexplained", f"{name} does not move the joints as its muscles in the file would.", name
                 )
+        if len(rig.findings) == known and not failed:
+            self._report_fallen_joints(rig)
+
+    def _report_stuck_joints(self, rig: Rig) -> None:
+        """Such a joint has been still ever since some wave, though two channels or more should have moved it."""
+        ever_since = np.logical_and.accumulate(self._is_still[::-1])[::-1]
+        is_stuck = (ever_since & (np.abs(self._left_over(self.sensors)) > _CLEAR / 2)).sum(axis=0) > 1
+        for name in np.array(rig.robot.joint_names)[is_stuck].tolist():
+            fact = f"{name} stands still as its muscles pull"
+            rig.report("stuck_joint", f"{fact}: it is jammed or still tied, or its encoder has frozen.", name)
+        # A wrong angle also spoils the other joints of the muscles that cross it.
+        self._leave_out(is_stuck | self._pulled[self._pulled[:, is_stuck].any(axis=1)].any(axis=0))
+
+    def _report_fallen_joints(self, rig: Rig) -> None:
+        """A joint that has run far off may show nothing in the waves, as it is then on its stop or tied again."""
+        robot, angles = rig.robot, self._statics.angles
+        offsets, pressures = angles - robot.stand, self.pressures.mean(axis=(0, 1))[self.sensors]
+        per_pull = np.sign(offsets) / np.maximum(BASE * np.abs(rig.limits.pulls).max(axis=0), 1e-12)
+        back, at_first = (
+            each.at(pressures).gradient * per_pull
+            for each in (self._statics, Statics(robot, rig.limits.whole, robot.stand))
+        )
+        # On its stop a joint may be over centre, so what counts there is that nothing should have taken it so far.
+        room = np.minimum(robot.skeleton.joints["upper"] - angles, angles - robot.skeleton.joints["lower"])
+        is_amiss = (back > _UNEXPLAINED) | (room < ON_A_STOP) & (at_first > -_CLEAR)
+        for joint in np.flatnonzero(
+            is_amiss & (np.abs(offsets) > _FALLEN) & self._pulled.any(axis=0)
+        ).tolist():
+            names = " or ".join(np.array(rig.names)[offsets[joint] * rig.limits.pulls[:, joint] < 0])
+            fact = f"{robot.joint_names[joint]} has run {abs(offsets[joint]):.2f} rad from its standing pose"
+            rig.report(
+                "loose_muscle", f"{fact}, though {names} should hold it: look for a muscle that is off."
+            )
 
     def proven_scales(self) -> list[int]:
         """Return the channels whose sensors cannot be reading far too low. Friction, ties or stops may hide that."""

@@ -10,13 +10,20 @@ import numpy as np
 from bathypod.base.records import Array, Indices
 from bathypod.base.results import Progress, log
 from bathypod.commissioning.by_hand import check_encoders, check_imu, find_zeros
-from bathypod.commissioning.first_air import compare_with_gauge, confirm_harmful, match_sensors, open_supply
+from bathypod.commissioning.first_air import (
+    agrees_with_gauge,
+    compare_with_gauge,
+    confirm_harmful,
+    match_sensors,
+    open_supply,
+)
 from bathypod.commissioning.geometry import geometry_at
 from bathypod.commissioning.leaks import find_leaks, hold_pressure
 from bathypod.commissioning.limits import BASE
 from bathypod.commissioning.movement import Balance, wave
-from bathypod.commissioning.response import Response, fit_valves, step
+from bathypod.commissioning.response import MOST_MISFIT, Response, fit_valves, step
 from bathypod.commissioning.rig import AbortError, Rig, Rows
+from bathypod.commissioning.supply import blame_supply, check_supply, is_short
 from bathypod.commissioning.tasks import ARM, Task
 from bathypod.muscle.laws import tensions
 
@@ -28,7 +35,7 @@ _CLEAR_OF_TAUT = 1.15
 """Steps of water stay this factor from the pressure at which a muscle goes taut."""
 _ASTRAY = 0.25
 """A channel that stays further than this share from its command cannot steady the rig."""
-_MOST_GAIN_ERROR, _MOST_MISFIT = 0.06, 0.12
+_MOST_GAIN_ERROR, _MOST_GAUGED = 0.06, 4
 
 
 @dataclass
@@ -38,6 +45,7 @@ class Measurements:
     records: dict[int, list[Rows]] = field(default_factory=lambda: defaultdict(list))
     """The steps and then the wave of each of the plant's valves."""
     responses: dict[int, Response] = field(default_factory=dict)
+    balance: Balance | None = None
     unproven: list[int] = field(default_factory=list)
     """The channels that the operator told apart, since the joints did not."""
     scaled: list[int] = field(default_factory=list)
@@ -76,6 +84,9 @@ def run(rig: Rig, expects_imu: bool, progress: Progress) -> Measurements:
     finally:
         rig.vent()
     if found.is_complete:
+        if found.balance:  # Only the venting shows a sensor that has stuck since its own wave.
+            found.balance.judge(rig)
+            found.scaled = found.balance.proven_scales()
         records = {
             each: found.records[valve]
             for each, valve in enumerate(rig.wiring.valves)
@@ -99,27 +110,16 @@ def _with_air(rig: Rig, found: Measurements, progress: Progress) -> None:
     log.info("stepping each channel")
     with rig.pause():
         base, tested = rig.limits.base(rig.usable), rig.usable.copy()
-        ranges = [_step_range(rig, channel) for channel in range(len(base))]
     for channels in (~rig.limits.harmful, tested):
         rig.ramp(base * channels, rig.robot.settings.controller.ramp_time)
     rig.wait(1.0)
     astray = _astray(rig)
-    if sum(ratio < 1 for ratio in astray.values()) > max(tested.sum() / 2, 2):
-        raise rig.abort(
-            "weak_supply", "Most channels fall short: the supply is weak, or the file's scales are wrong."
-        )
     sound = np.setdiff1d(np.flatnonzero(tested), list(astray)).tolist()
     for channel in compare_with_gauge(rig, sorted(sound, key=lambda each: -base[each])):
         sound.remove(channel)  # A step would take it to a pressure that nothing measures.
         base[channel], tested[channel] = 0.0, False
         rig.isolate(channel)
-    for channel in sound:
-        low, high = ranges[channel]
-        found.records[rig.wiring.valves[channel]].append(
-            step(rig, channel, (high + low) / 2, (high - low) / 2)
-        )
-        rig.ramp(base, 0.1)
-        progress(0.2 + 0.45 * channel / len(base))
+    _step_each(rig, sound, base, found, lambda share: progress(0.2 + 0.45 * share))
 
     log.info("looking for leaks")
     astray = _astray(rig) | astray
@@ -139,12 +139,35 @@ def _with_air(rig: Rig, found: Measurements, progress: Progress) -> None:
         # Solenoids would hold a sensor on any scale at its command.
         if rig.is_switched[channel] and ratio < 1:
             fact = f"{(name := rig.names[channel])} holds only {ratio:z.0%} of its command"
-            rig.report("leak", f"{fact}: it leaks, its vent is stuck open, or it is hardly fed.", name)
+            rig.report(
+                "leak",
+                f"{fact}: it leaks, its vent is stuck open, it is hardly fed, or its sensor has stuck.",
+                name,
+            )
             found.holes[channel] = np.nan
         else:
             _report_gain(rig, channel, ratio)
     # A chain that falls when it is vented would strike its stops, and hammer any water that is left in it.
     rig.hold(rig.held | falling)
+
+
+def _step_each(rig: Rig, channels: list[int], base: Array, found: Measurements, progress: Progress) -> None:
+    """The top of the steps is the most that is ever asked of the supply. A slow valve is given time to get there."""
+    asked, reached = rig.commands.copy(), rig.pressures.copy()
+    for channel in channels:
+        with rig.pause():
+            low, asked[channel] = _step_range(rig, channel)
+        rows = step(rig, channel, (asked[channel] + low) / 2, (asked[channel] - low) / 2)
+        found.records[rig.wiring.valves[channel]].append(rows)
+        reached[channel] = np.quantile(rig.log(rows).pressures[:, channel], 0.95)
+        for _ in range(round(rig.patience / 0.1)):
+            if not is_short(rig, reached, asked)[channel]:
+                break
+            rig.commands[channel] = asked[channel]
+            reached[channel] = rig.log(rig.sample(0.1)).pressures[:, channel].mean()
+        rig.ramp(base, 0.1)
+        progress(channel / len(base))
+    check_supply(rig, reached, asked)
 
 
 def _step_range(rig: Rig, channel: int) -> tuple[float, float]:
@@ -176,6 +199,8 @@ def _astray(rig: Rig) -> dict[int, float]:
         )
         if not is_off.any():
             break
+    else:
+        check_supply(rig, pressures, rig.commands)
     return {int(each): float(pressures[each] / rig.commands[each]) for each in np.flatnonzero(is_off)}
 
 
@@ -221,8 +246,11 @@ def _guarded_wave(rig: Rig, channel: int) -> Rows:
     for each, ratio in astray.items():
         name = rig.names[each]
         rig.report(
-            "unexplained", f"{name} has stopped following its command, and reads {ratio:.0%} of it.", name
+            "unexplained", f"{name} has stopped following its command, and reads {ratio:z.0%} of it.", name
         )
+        rig.starved += ratio < 1
+    if rig.starved > 1:
+        raise blame_supply(rig, "Channels that were sound have begun to fall short")
     _set_aside(rig, astray)
     return rows
 
@@ -248,17 +276,23 @@ def _follow_movement(rig: Rig, found: Measurements, progress: Progress) -> Indic
         rig.tell_by_eye(order, sensor, partial(_guarded_wave, rig, sensor))
     rig.rewire(order, order)
     found.unproven = np.flatnonzero(np.isin(order, unproven)).tolist()
-    if balance:
+    # A muscle that is on a bellows' valve has made no wave.
+    if balance and (order[:count] < count).all():
+        found.balance, balance.sensors = balance, order[:count]
         with rig.pause():
-            balance.judge(rig, order)
-            found.scaled = balance.proven_scales()
+            suspects = balance.suspects()
+        # A joint shows only that its muscles disagree, and not which of their sensors is wrong.
+        for channel in suspects[:_MOST_GAUGED]:
+            if rig.usable[channel] and not agrees_with_gauge(rig, channel):
+                rig.usable[channel] = False
+                break
     return order
 
 
 def _report_gain(rig: Rig, channel: int, gain: float) -> None:
     name, cause = (
         rig.names[channel],
-        "the scale of its sensor or of its regulator is wrong, or its supply is weak",
+        "the scale of its sensor or of its regulator is wrong, one of them has stuck, or its supply is weak",
     )
     rig.report("wrong_scale", f"{name} reads {gain:.0%} of its command: {cause}.", name)
 
@@ -268,9 +302,9 @@ def _judge(rig: Rig, channel: int, response: Response) -> bool:
     name, is_new = rig.names[channel], not any(rig.names[channel] in each.parts for each in rig.findings)
     if rig.robot.valves.has_water and rig.is_switched[channel] and response.follows:
         return (
-            is_new and response.misfit < _MOST_MISFIT / 2
+            is_new and response.misfit < MOST_MISFIT / 2
         )  # Its hose may hammer in a way that no fit repeats.
-    if response.misfit > _MOST_MISFIT or not response.follows:
+    if response.misfit > MOST_MISFIT or not response.follows:
         if is_new:
             rig.report(
                 "unexplained", f"{name} does not follow steps of its command as a sound valve would.", name

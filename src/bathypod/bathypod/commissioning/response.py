@@ -5,6 +5,8 @@ valve lets into the channel, and its pressure is that at which the muscles hold 
 """
 
 import math
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,11 @@ get only large ones, since their lag follows from their flow."""
 _SUBSTEPS, _LEVELS = 5, 64
 _MODEL_ERROR = 0.02
 """No model is taken to be nearer than this share of the amplitude."""
+MOST_MISFIT = 0.12
+"""A fit that is further off than this share of the amplitude has not found its valve."""
+_IN_BAND, _COARSE = 0.4, 0.15
+"""No model knows where in their band solenoids stop, which leaves an RMS error of the first share of that band. They
+are coarse if it is over the second share of the amplitude."""
 _LEAST_FOLLOWING = 0.03
 _KNOWN = 0.06
 """A flow counts as measured if its standard error is under this share of it."""
@@ -42,7 +49,9 @@ _PRIORS = np.array([2.0, 2.0, 20.0, 0.5, 0.3, 0.5, 0.5])
 _STRIDES = np.array([0.6, 0.6, 1.5, 0.2, 0.3, 0.6, 0.6])
 _WIDTHS = np.array([0.01, 0.01, 0.05, 0.003, 0.002, 0.02, 0.02])
 _WIDER, _ITERATIONS = 5.0, 10
-_SIZES = -1.6, -0.8, 0.0, 0.8
+_DITHER = np.pad(0.06 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]), ((0, 0), (FLOWS, 0)))
+"""A rough model is averaged over valves whose bores differ by these."""
+_SIZES, _FINE_SIZES = (-1.6, -0.8, 0.0, 0.8), np.arange(-0.8, 0.5, 0.15)
 _DELAYS = 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 13.0, 17.0
 
 
@@ -59,7 +68,7 @@ class Response(NamedTuple):
     follows: bool
     """Whether its reading went up and down with its command at all."""
     misfit: float
-    """The RMS error beyond the noise, as a share of the amplitude."""
+    """The RMS error beyond the noise and the band, as a share of the amplitude."""
 
 
 def step(rig: Rig, channel: int, middle: float, amplitude: float) -> Rows:
@@ -86,12 +95,14 @@ def fit_valves(
         return {}, None
     fits = {channel: _Fit(rig, own, channel, holes[channel]) for channel, own in records.items()}
     found = {channel: fit.best() for channel, fit in fits.items()}
-    ticks = max(round(np.median([found[each][0][DELAY] - fits[each].own_delay for each in fits]) - 0.1), 1)
+    good = [each for each, fit in fits.items() if fit.misfit(found[each][0]) < MOST_MISFIT] or fits
+    ticks = max(round(np.median([found[each][0][DELAY] - fits[each].own_delay for each in good]) - 0.1), 1)
     for channel, fit in fits.items():
         x = found[channel][0]
-        if x[DELAY] < ticks:  # No dead time is negative, so this fit has taken some of the delay for lag.
+        # No dead time is negative. And in a rough fit, a tenth of a tick passes for 4 % of the flow.
+        if x[DELAY] < ticks + fit.is_rough:
             x[DELAY] = ticks + fit.own_delay
-            found[channel] = fit.solve(x, held=DELAY)
+            found[channel] = fit.at_delay(x)
     return {
         each: _response(rig, each, fit, *found[each]) for each, fit in fits.items()
     }, ticks * CONTROL_PERIOD
@@ -146,6 +157,9 @@ class _Fit:
         self._pairs = from_values(SolenoidPair, sensor_gain=1.0, noise=self._noise, random=1)
         self._free = np.array(_OF_SOLENOIDS) if is_switched else np.arange(len(_PRIORS))
         self._pairs = self._pairs[: int(is_switched)]
+        is_coarse = self._spec["loop"]["band"] > _COARSE * self._amplitude
+        self.is_rough = bool(is_switched and (self._has_water or is_coarse))
+        """Whether one pulse more or less changes its course, as it does where it sets water ringing."""
         wanted = (
             np.gradient(self._records[0].contents[0], self._records[0].levels)[_LEVELS // 2]
             * self._amplitude
@@ -160,12 +174,17 @@ class _Fit:
         """Return the unknowns that fit best, and their standard errors."""
         sizes = _SIZES if len(self._pairs) else [0.0]
         starts = (np.array([0, 0, delay, 0, 0, size, size]) for delay in _DELAYS for size in sizes)
-        found = self.solve(min(starts, key=self.misfit))
+        found = self.solve(min(starts, key=lambda x: np.linalg.norm(self.errors(x))))
         # A bore that does not limit the flow has no gradient, so one that would limit the large steps is tried too.
         if not len(self._pairs) and self.misfit(found[0]) > _MODEL_ERROR / 2:
             other = self.solve(np.r_[0, 0, found[0][DELAY:FLOWS], self._narrow])
             return min(found, other, key=lambda each: np.linalg.norm(self.residuals(each[0])))
         return found
+
+    def at_delay(self, x: Array) -> tuple[Array, Array]:
+        """Return what `best` does, but with the delay of these unknowns. A rough fit has many dips to start from."""
+        starts = [x, *(np.r_[x[:FLOWS], size, size] for size in _FINE_SIZES if self.is_rough)]
+        return self.solve(min(starts, key=lambda each: np.linalg.norm(self.residuals(each, _DITHER))), DELAY)
 
     def valve(self, x: Array) -> ValveSpec:
         """Return the valve of these unknowns."""
@@ -203,15 +222,19 @@ class _Fit:
         return gaussian_filter1d(np.concatenate(errors), _WATER_SMOOTHING if self._has_water else 0.7)
 
     def misfit(self, x: Array) -> float:
-        return float(np.sqrt(max(np.mean(self.errors(x) ** 2) - self._noise**2 / 2, 0.0)) / self._amplitude)
+        scatter = (
+            self._noise**2 / 2 + (0.0 if self._has_water else _IN_BAND * self._spec["loop"]["band"]) ** 2
+        )
+        return float(np.sqrt(max(np.mean(self.errors(x) ** 2) - scatter, 0.0)) / self._amplitude)
 
     def follows(self, x: Array) -> bool:
         times, commands, measured, *_ = self._records[0]
         late = np.interp(times - x[DELAY] * CONTROL_PERIOD, times, commands)
         return bool(np.polyfit(late, measured, 1)[0] > _LEAST_FOLLOWING)
 
-    def residuals(self, x: Array) -> Array:
-        return np.r_[self.errors(x) / math.hypot(self._noise, _MODEL_ERROR * self._amplitude), x / _PRIORS]
+    def residuals(self, x: Array, dither: Iterable[Array | float] = (0.0,)) -> Array:
+        errors = np.mean([self.errors(x + each) for each in dither], axis=0)
+        return np.r_[errors / math.hypot(self._noise, _MODEL_ERROR * self._amplitude), x / _PRIORS]
 
     def solve(self, start: Array, held: int = -1) -> tuple[Array, Array]:
         """Return what `best` does, near a `start`, one of whose unknowns may be `held`.
@@ -220,14 +243,13 @@ class _Fit:
         rough, and a solver that demands a gain at every step would stop in the first dip.
         """
         x, basis = start.copy(), np.eye(len(start))[self._free[self._free != held]]
-        widths, here = basis * _WIDTHS * (_WIDER if len(self._pairs) else 1), self.residuals(start)
+        residuals = partial(self.residuals, dither=_DITHER) if self.is_rough and held >= 0 else self.residuals
+        widths, here = basis * _WIDTHS * (_WIDER if len(self._pairs) else 1), residuals(start)
         for _ in range(_ITERATIONS):
-            slopes = np.array(
-                [(self.residuals(x + w) - self.residuals(x - w)) / (2 * w.sum()) for w in widths]
-            ).T
+            slopes = np.array([(residuals(x + w) - residuals(x - w)) / (2 * w.sum()) for w in widths]).T
             change = -np.linalg.lstsq(slopes, here)[0] @ basis
             change /= max(np.abs(change / _STRIDES).max(), 1.0)
-            tries = [(x + share * change, self.residuals(x + share * change)) for share in (1.0, 0.5, 0.2)]
+            tries = [(x + share * change, residuals(x + share * change)) for share in (1.0, 0.5, 0.2)]
             x, here = min(tries, key=lambda each: each[1] @ each[1])
             if (np.abs(change) < widths.sum(axis=0) / 3 + 1e-12).all():
                 break

@@ -165,7 +165,8 @@ def result_of(robot: Robot, rig: Rig, found: Measurements) -> CommissionResult:
     wiring, names, joint_names = rig.wiring, rig.names, robot.joint_names
     loop_delay = found.loop_delay
     changes = _wiring_changes(robot, Wiring.of(robot, robot.settings.wiring).then(wiring))
-    _report_wiring(rig, can_mend=not _refusal(variant(robot.settings, changes)))
+    can_mend = found.is_complete and not _refusal(variant(robot.settings, changes))
+    _report_wiring(rig, can_mend, found.is_complete)
     _report_slow_valves(rig, found, loop_delay or 0.0)
 
     def faults(name: str) -> list[str]:
@@ -232,7 +233,7 @@ def _cycles(order: Indices, names: tuple[str, ...]) -> set[tuple[str, ...]]:
     return {tuple(names[each] for each in np.unique(own)) for own in np.transpose(reach) if np.ptp(own)}
 
 
-def _report_wiring(rig: Rig, can_mend: bool) -> None:
+def _report_wiring(rig: Rig, can_mend: bool, is_complete: bool) -> None:
     wiring, names, joint_names = rig.wiring, rig.names, rig.robot.joint_names
 
     def mended(code: str, fact: str, *parts: str, more: str = "") -> None:
@@ -243,6 +244,8 @@ def _report_wiring(rig: Rig, can_mend: bool) -> None:
     for parts in sorted(hoses | sensors):
         what = "hoses" if parts in hoses else "sensors"
         how = "" if parts not in hoses else f", {'with' if parts in sensors else 'without'} their sensors"
+        if not is_complete and (parts in hoses) != (parts in sensors):  # Only the last step tells which.
+            how = ", or else their sensors are" if parts in hoses else ", or else their hoses are"
         mended(f"swapped_{what}", f"The {what} of {' and '.join(parts)} are swapped{how}", *parts)
     for parts in sorted(_cycles(wiring.encoders, joint_names)):
         mended("swapped_encoders", f"The encoders of {' and '.join(parts)} are swapped", *parts)
@@ -268,6 +271,13 @@ def _report_slow_valves(rig: Rig, found: Measurements, loop_delay: float) -> Non
         each: max(response.fill_lag / specs["fill_lag"][each], response.vent_lag / specs["vent_lag"][each])
         for each, response in responses.items()
     }
+    # A regulator's lag leaves out its bore, and with water the bore is all that slows it.
+    flows = {
+        each: response.flows[0] for each, response in responses.items() if np.isfinite(response.flows[0])
+    }
+    if len(flows) > len(responses) / 2:
+        usual = min(np.median(list(flows.values())), 1.0)
+        slowness |= {each: max(slowness[each], usual / flow) for each, flow in flows.items()}
     for each, response in responses.items():
         name = rig.names[each]
         if (late := response.delay - loop_delay - specs["delay"][each]) > _LATE:

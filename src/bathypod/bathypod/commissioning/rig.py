@@ -73,7 +73,8 @@ class Rig:
         """The `pressures` are smoothed, and the `noise` is one reading's."""
         self.patience = 2 + 5 * float(robot.valves.slowest_vent.max(initial=0.0))
         """A channel is given so many seconds to come to its command."""
-        self.angle_noise = 0.0
+        self.angle_noise, self.starved = 0.0, 0
+        """The second counts the channels that have fallen short of their commands since their test of leaks."""
         self.usable, self.isolated = np.ones(count, bool), np.zeros(count, bool)
         self.is_switched = self.specs["loop"]["period"] > 0
         self.held, self.measured = np.zeros((2, joints), bool)
