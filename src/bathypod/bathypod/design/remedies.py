@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from bathypod.base.errors import ComputationError
+from bathypod.base.errors import BathypodError, ComputationError
 from bathypod.base.results import log
 from bathypod.design.mission import amount, rounded, shown, with_defaults
 from bathypod.robot.description import Robot
@@ -55,7 +55,7 @@ def remedied(search: Callable[[Robot], Found], robot: Robot) -> tuple[Found, Cha
         log.info(f"trying again {remedy}")
         try:
             found = search(variant(robot.settings, remedy.changes))
-        except ComputationError:
+        except BathypodError:
             continue
         if remedy.is_default:
             return (
@@ -89,7 +89,9 @@ def _given(settings: Settings, name: str) -> dict[str, Any]:
     sections: dict[str, JointDesign] = {"design": settings.design}
     sections |= {f"design.joints.{joint}": own for joint, own in settings.design.joints.items()}
     return {
-        f"{path}.{name}": getattr(own, name) for path, own in sections.items() if name in own.model_fields_set
+        f"{path}.{name}": getattr(own, name)
+        for path, own in sections.items()
+        if name in own.model_fields_set and getattr(own, name) is not None
     }
 
 

@@ -156,8 +156,8 @@ def _briefs(write: Callable[[float], tuple[Brief, Changes, str]]) -> Iterator[tu
         if brief.wet_weight < 0.9 * weight:
             yield written
         weight, settings = brief.wet_weight, brief.settings
-        is_least = weight > 1.01 * lightness * build_robot(settings).wet_weight
-        if is_least or settings.design.budget.wet_weight or not settings.water.density:
+        is_needed = weight > 1.01 * lightness * build_robot(settings).wet_weight
+        if is_needed or settings.design.budget.wet_weight or not settings.water.density:
             return
 
 
