@@ -191,6 +191,14 @@ def test_the_rate_of_a_joint_that_is_flung_against_its_stops_is_sound_unless_it_
     assert set(verdicts[50:]) == {is_wrong}
 
 
+def test_the_rate_of_a_joint_that_is_kicked_one_way_and_drawn_slowly_back_is_sound():
+    checks, since = zeros(RateCheck), np.arange(500) * 0.01 % 0.2
+    up, down = np.minimum(since, 0.03), np.maximum(since - 0.03, 0)
+    rates = -3 + 200 * up - 6 / 0.17 * down
+    angles = -3 * since + 100 * up**2 + 6 * down - 3 / 0.17 * down**2
+    assert not any([rate_is_wrong(checks[0], *each, 0.01) for each in zip(angles, rates, strict=True)][50:])
+
+
 def test_muscles_do_without_rates_that_are_reversed():
     loop = SimulatedLoop(faulty("reversed", "joint_rates", name="muscle"))
     loop.pilot.command(Velocity(0.2), lasting=True)

@@ -6,7 +6,7 @@ robot that steps repeats a reading for long.
 """
 
 import math
-from typing import NamedTuple, TypedDict
+from typing import Annotated, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -133,11 +133,10 @@ class RateCheck(TypedDict):
     rate: float
     is_heard: bool
     moved: float  # Lately, by the angle.
-    gap: float  # The same, less what the rate gives.
     smooth_moved: float
-    smooth_gap: float
     moved_squared: float
-    gap_squared: float
+    gaps: Annotated[Array, 2, 3]
+    """Those three, less what the rate gives; and less what it and the last rate could give."""
     is_wrong: bool
 
 
@@ -329,13 +328,17 @@ def rate_is_wrong(check: RateCheck, angle: float, rate: float, dt: float) -> boo
         return check["is_wrong"]
     quick, slow = blend(dt, _RATE_QUICK), blend(dt, _RATE_SLOW)
     check["moved"] += step - slow * check["moved"]
-    # A joint that is flung or stopped within a tick may make any step between those of its two rates.
-    last = last if dt * abs(rate - last) > _LEAST_MOTION else rate
-    check["gap"] += step - clamp(step, dt * min(last, rate), dt * max(last, rate)) - slow * check["gap"]
     check["smooth_moved"] += quick * (check["moved"] - check["smooth_moved"])
-    check["smooth_gap"] += quick * (check["gap"] - check["smooth_gap"])
     check["moved_squared"] += slow * (check["smooth_moved"] ** 2 - check["moved_squared"])
-    check["gap_squared"] += slow * (check["smooth_gap"] ** 2 - check["gap_squared"])
+    # A joint that is flung or stopped within a tick may make any step between those of its two rates. That allowance
+    # has a bias of its own, so a rate is wrong only if it is so both with and without it.
+    for index, given in enumerate((dt * rate, clamp(step, dt * min(last, rate), dt * max(last, rate)))):
+        gap = check["gaps"][index]
+        gap[0] += step - given - slow * gap[0]
+        gap[1] += quick * (gap[0] - gap[1])
+        gap[2] += slow * (gap[1] ** 2 - gap[2])
     if step != 0 and check["moved_squared"] > _LEAST_MOTION**2:
-        check["is_wrong"] = check["gap_squared"] > _MOST_RATE_GAP**2 * check["moved_squared"]
+        check["is_wrong"] = (
+            min(check["gaps"][0, 2], check["gaps"][1, 2]) > _MOST_RATE_GAP**2 * check["moved_squared"]
+        )
     return check["is_wrong"]
