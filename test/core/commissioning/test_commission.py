@@ -153,6 +153,14 @@ def test_a_channel_that_fails_the_gauge_is_given_no_more_pressure():
     assert np.max(rig.rows / rig.robot.muscles.max_pressures) < 0.6  # A step would take it to 0.4 / 0.5.
 
 
+@pytest.mark.parametrize("where", [{}, {"channel": "upper_right"}])
+def test_solenoids_do_not_overfill_behind_sensors_whose_psi_are_taken_for_kilopascals(where):
+    fault = {"kind": "scaled_sensor", "sensor": "pressures", "gain": 1 / 6.895, **where}
+    rig = Watched(name="rig", overrides={"sim.faults": [fault]})
+    assert {problem.code for problem in rig.run().problems} == {"wrong_scale"}
+    assert np.max(rig.rows / rig.robot.muscles.max_pressures) < 0.5  # Its ceiling would be 2.8 ratings.
+
+
 def test_a_chain_that_would_fall_when_vented_is_tied_first():
     rig = Watched(overrides={"chain.mount": "upright"})
     assert rig.run().ready

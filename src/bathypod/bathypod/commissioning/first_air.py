@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from bathypod.base.records import Array
-from bathypod.commissioning.rig import Rig
+from bathypod.commissioning.rig import AbortError, Rig
 from bathypod.commissioning.tasks import HISS, NO, NOTHING, YES, Task
 
 _PUFF = 0.3
@@ -17,6 +17,10 @@ _OWN, _OTHER = 0.15, 0.5
 """A sensor has answered once it reads these shares of a puff. Another channel's may just have been squeezed."""
 _FAINT, _NOISES = 0.01, 2.0
 """A rise of the first share of a puff, and of the second times a reading's noise, is worth a longer puff."""
+_ANSWER = 0.7
+"""A puff ends at this share. Solenoids that do not get there are slow, or their sensor reads low."""
+_MOST_GAUGED = 3
+"""When so many sensors disagree with a gauge, the file's scale is taken to be wrong."""
 
 
 def open_supply(rig: Rig) -> None:
@@ -49,16 +53,15 @@ def isolate_unvented(rig: Rig) -> None:
         rig.isolate(channel)
 
 
-def puff(rig: Rig, valve: int, is_heard: bool = False) -> Array:
+def puff(rig: Rig, valve: int, is_heard: bool = False, vents: bool = True) -> Array:
     """Fill a channel a little and vent it. Return each sensor's furthest reading, as a share of what was asked.
 
     Solenoids go on filling while their sensor does not answer, so they are given only the time to reach the ceiling,
-    unless it `is_heard`. With water they need longer, and have a relief valve.
+    unless it `is_heard`. If it never `vents`, the channel holds what its sensor then reads.
     """
     spec, start = rig.specs[valve], rig.pressures.copy()
     level = min(max(_PUFF * rig.limits.ceilings[valve], 5 * spec["deadband"]), rig.limits.ceilings[valve])
-    is_blind = rig.is_switched[valve] and not (rig.robot.valves.has_water or is_heard)
-    first = spec["fill_lag"] * rig.limits.ceilings[valve] / level if is_blind else _LONGEST
+    blind_time = spec["fill_lag"] * rig.limits.ceilings[valve] / level
     rises = []
 
     def note() -> None:
@@ -66,26 +69,60 @@ def puff(rig: Rig, valve: int, is_heard: bool = False) -> Array:
 
     def has_answered() -> bool:
         note()
-        return np.abs(rises[-1]).max() > 0.7
+        return np.abs(rises[-1]).max() > _ANSWER
 
     rig.commands[valve] = level
-    if not rig.wait(first, has_answered) and is_blind and rises[-1][valve] > _OWN / 2:
-        rig.wait(_LONGEST, has_answered)
-    rig.commands[valve] = 0.0
+    rig.wait(blind_time if _trusts_its_sensor(rig, valve) and not is_heard else _LONGEST, has_answered)
+    rig.commands[valve] = 0.0 if vents else max(rig.pressures[valve], _FAINT * level)
     rig.wait(0.15 + rig.robot.settings.sensors.delay, note)
     table = np.array(rises)
     return table[np.abs(table).argmax(axis=0), range(len(start))]
 
 
+def _trusts_its_sensor(rig: Rig, valve: int) -> bool:
+    """Say whether only its sensor bounds a channel. A regulator has one of its own, and water a relief valve."""
+    return bool(rig.is_switched[valve]) and not rig.robot.valves.has_water
+
+
+def _reads_low(rig: Rig, valve: int) -> bool:
+    """A sensor that reads low rises as slowly as a kinked hose fills, and only a gauge tells the two apart."""
+    puff(rig, valve, vents=False)
+    name, reading = rig.names[valve], rig.pressures[valve]
+    most = 1.3 * reading + 0.1 * rig.limits.ceilings[valve]
+    sentence = (
+        f"{name} seems slow. Does a gauge on it read over {most / 1e3:.0f} kPa? Type `{YES}` or `{NO}`."
+    )
+    answer = rig.ask(Task("over", sentence, (YES, NO), index=valve, pressure=most))
+    rig.commands[valve] = 0.0
+    if answer == YES:
+        rig.report("wrong_scale", f"The sensor of {name} reads far less than a gauge.", name)
+        rig.isolate(valve)
+    rig.unvented()
+    return answer == YES
+
+
+def _first_puffs(rig: Rig, valve: int) -> Array | None:
+    """Return how the sensors answer a valve, or None if its own reads so low that the channel has been cut off."""
+    for _ in range(_PRIMING if rig.robot.valves.has_water else 1):
+        if np.abs(rises := puff(rig, valve)).max() > _OTHER:
+            break
+    if rises[valve] < _FAINT + _NOISES * rig.noise[valve] / (_PUFF * rig.limits.ceilings[valve]):
+        return rises
+    if rises[valve] < _ANSWER and _trusts_its_sensor(rig, valve) and _reads_low(rig, valve):
+        return None
+    return puff(rig, valve, is_heard=True) if rises[valve] < _OTHER else rises  # Its hose may be kinked.
+
+
 def match_sensors(rig: Rig) -> None:
     """Find which sensor answers each valve, and set aside the channels that have no sound pair of them."""
-    count, sensors = len(rig.names), dict[int, int]()
+    count, sensors, low = len(rig.names), dict[int, int](), list[int]()
     for valve in range(count):
-        for _ in range(_PRIMING if rig.robot.valves.has_water else 1):
-            if np.abs(rises := puff(rig, valve)).max() > _OTHER:
-                break
-        if _FAINT + _NOISES * rig.noise[valve] / (_PUFF * rig.limits.ceilings[valve]) < rises[valve] < _OTHER:
-            rises = puff(rig, valve, is_heard=True)  # Its hose may be kinked.
+        if (rises := _first_puffs(rig, valve)) is None:
+            sensors[valve] = valve
+            low.append(valve)
+            if len(low) == valve + 1 == min(_MOST_GAUGED, count):
+                raise _no_scale(rig)
+            continue
         sensor = valve if abs(rises[valve]) > _OTHER else int(np.abs(rises).argmax())
         if abs(rises[sensor]) < _OTHER:
             sensor = valve
@@ -136,7 +173,7 @@ def confirm_harmful(rig: Rig) -> None:
     for channel in np.flatnonzero(rig.limits.harmful).tolist():
         while rig.usable[order[channel]] and (valve := int(order[channel])) not in pulsed:
             pulsed.add(valve)
-            rig.tell_by_eye(order, valve, partial(_pulse, rig, valve))
+            rig.tell_by_eye(order, valve, partial(_pulse, rig, valve, is_heard=True))
     rig.rewire(order, order)
 
 
@@ -146,15 +183,19 @@ def compare_with_gauge(rig: Rig, channels: list[int]) -> list[int]:
     Return those that did not agree with it.
     """
     doubted: list[int] = []
-    for channel in channels[:3]:
+    for channel in channels[:_MOST_GAUGED]:
         if agrees_with_gauge(rig, channel):
             return doubted
         doubted.append(channel)
     if doubted:
-        raise rig.abort(
-            "wrong_scale", "No sensor agrees with a gauge: check the scale of `reading` in the file."
-        )
+        raise _no_scale(rig)
     return []
+
+
+def _no_scale(rig: Rig) -> AbortError:
+    return rig.abort(
+        "wrong_scale", "No sensor agrees with a gauge: check the scale of `reading` in the file."
+    )
 
 
 def agrees_with_gauge(rig: Rig, channel: int) -> bool:
@@ -169,8 +210,8 @@ def agrees_with_gauge(rig: Rig, channel: int) -> bool:
     return answer == YES
 
 
-def _pulse(rig: Rig, channel: int) -> None:
-    puff(rig, channel)
+def _pulse(rig: Rig, channel: int, is_heard: bool = False) -> None:
+    puff(rig, channel, is_heard)
     rig.wait(rig.robot.valves.slowest_vent[channel])
 
 

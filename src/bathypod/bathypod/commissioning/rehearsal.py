@@ -38,6 +38,8 @@ class SimulatedOperator:
             return None
         if task.kind == "gauge":
             return YES if abs(stand.gauge(task.index) / task.pressure - 1) < 0.1 else NO
+        if task.kind == "over":
+            return YES if stand.gauge(task.index) > task.pressure else NO
         if task.kind != "watch":
             return ARM if task.kind == "arm" else ""
         channel, hisses = stand.watch(task.index)

@@ -13,7 +13,7 @@ ARM, HISS, NOTHING, YES, NO = "arm", "hiss", "nothing", "yes", "no"
 class Task:
     """A person reads its `sentence`. A program goes by its `kind`, and by the field that each kind takes."""
 
-    kind: Literal["arm", "shut", "open", "hold", "tilt", "isolate", "watch", "gauge"]
+    kind: Literal["arm", "shut", "open", "hold", "tilt", "isolate", "watch", "gauge", "over"]
     sentence: str
     answers: tuple[str, ...] = ("",)
     """What may be answered. The empty answer says that it is done."""
@@ -24,9 +24,9 @@ class Task:
     pitch: float = 0.0
     """To `tilt` the whole robot to this pitch."""
     index: int = 0
-    """To `isolate` or `gauge` the channel of this sensor, or to `watch` this valve, as the plant numbers them."""
+    """To `watch` this valve, or else the sensor whose channel is meant, as the plant numbers them."""
     pressure: float = 0.0
-    """What a `gauge` should read, within a tenth."""
+    """What a `gauge` should read, within a tenth. `over` asks whether a gauge reads more than this."""
 
 
 class Operator(Protocol):
