@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bathypod.base.errors import InputError
+from bathypod.design.brief import at_its_depth
 from bathypod.design.budget import mass_budget, trim_states, trimmed
 from bathypod.design.equipment import equipment
 from bathypod.experiments.walk import walk
@@ -141,3 +142,19 @@ def test_a_robot_that_is_too_light_gets_lead_low_in_its_trunk():
     assert robot.wet_weight == pytest.approx(500, rel=0.01)
     assert not {"foam", "valves"} & lines_of(robot).keys()
     assert robot.settings.links["base_link"].ballast.at[2] <= 0
+
+
+def test_a_housing_for_few_boards_is_still_wide_and_long_enough_for_a_mega():
+    settings = load_settings(
+        "motor",
+        {"design.budget.parts.valves.mass": 0, "valves.tank": {"volume": "1 L", "pressure": "200 bar"}},
+    )
+    parts = variant(settings, trimmed(settings, {})).settings.parts
+    diameter, length = parts["left_housing"].cylinder
+    assert diameter * 0.73**0.5 > 0.0533  # What its wall leaves.
+    assert length > 0.1016
+
+
+def test_a_finished_design_is_listed_at_the_depth_that_its_mission_now_has():
+    robot = at_its_depth(load_robot("muscle", {"water.depth": 5, "design.mission.depth": 20}))
+    assert robot.settings.seabed_pressure == pytest.approx(20 * 9.81 * robot.settings.water.density, rel=1e-3)

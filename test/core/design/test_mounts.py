@@ -81,7 +81,7 @@ def apart(*placed):
 
 def test_anchors_that_no_stud_can_hold_get_plates_whose_screws_have_a_wall_of_link_round_them(rig):
     robot, holes = rig
-    assert not [*mount_notes(holes)]
+    assert not [*mount_notes(robot, holes)]
     assert [len(hole.seats) for hole in holes] == [1, 0] * 6
     for hole in holes:
         (shape,), size = link_shapes(robot.skeleton, hole.link), hole.stud.diameter
@@ -208,4 +208,4 @@ def test_what_cannot_be_screwed_on_or_made_at_all_is_in_the_notes(rig):
         (strong, "too much load"),
     ):
         robot = load_robot(source, {"muscles": [first]} | overrides)
-        assert words in " ".join(mount_notes(find_holes(robot, muscle_parts(robot))))
+        assert words in " ".join(mount_notes(robot, find_holes(robot, muscle_parts(robot))))

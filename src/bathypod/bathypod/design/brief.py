@@ -123,6 +123,14 @@ def write_brief(
     return replace(brief, base=base | _stride(brief, runner)), changes, reason
 
 
+def at_its_depth(robot: Robot) -> Robot:
+    """Return a finished design at the depth of its mission, which its user may have changed."""
+    settings, depth = robot.settings, robot.settings.design.mission.depth
+    if depth is None or math.isclose(depth, max(settings.start_depth, 0.0), rel_tol=0.01):
+        return robot
+    return variant(settings, _depth(settings, settings.design.mission))
+
+
 def _depth(settings: Settings, mission: Mission) -> Changes:
     """Put the robot at its mission's depth, on which its supply, its housings and its foam depend."""
     deeper = amount(mission, "depth") - max(settings.start_depth, 0.0)

@@ -65,6 +65,9 @@ def budget_notes(given: Settings, designed: Robot) -> Iterator[str]:
     for store in ("tank", "battery") if given.motors else ():
         if getattr(given.valves, store) and store not in (*given.design.budget.parts, *given.parts):
             yield f"The {store} was added to its mass. If the URDF has it, give design.budget.parts.{store}.mass: 0."
+    if given.chain:
+        mounts = sum(item.mass for item in equipment(designed, 0.0) if item.group == "brackets")
+        yield f"Its mounts weigh {mounts:.2g} kg in all. They are not added, so count them in chain.link_mass."
     lines = {line.name for line in mass_budget(designed)}
     for name, part in given.design.budget.parts.items():
         if (part.mass or part.volume) and name not in lines:

@@ -11,6 +11,7 @@ from bathypod.base.arguments import checked
 from bathypod.base.errors import ComputationError, InputError
 from bathypod.base.files import scratch_folder
 from bathypod.base.results import Progress, log
+from bathypod.design.brief import at_its_depth
 from bathypod.design.budget import budget_notes
 from bathypod.design.catalogue import catalogue_notes
 from bathypod.design.checks import check_design, check_sea
@@ -82,7 +83,7 @@ def design_muscles(
             )
         check_sea(given.settings)
         if given.muscles.names and not (search or (chosen and search is None)):
-            return review(given, speed, runner)
+            return review(at_its_depth(given), speed, runner)
         if search is False:
             raise InputError(f"{given.settings.source} has no muscles; give -o FILE to design some")
         check_design(given)
@@ -97,7 +98,7 @@ def design_muscles(
         notes = (*found.notes, *_replaced(file, kept if imported else dotted_keys(given.settings.document)))
         notes += tuple(catalogue_notes(muscle_parts(file.robot), given.settings))
         notes += tuple(budget_notes(given.settings, file.robot))
-        notes += tuple(mount_notes(find_holes(file.robot, muscle_parts(file.robot))))
+        notes += tuple(mount_notes(file.robot, find_holes(file.robot, muscle_parts(file.robot))))
         heading = f"Written by `bathypod design`, for {purpose}. It was tried only in simulation."
         said = [heading, *(imported.notes if imported else ()), *filter(None, [found.choice]), *notes]
         header = "".join(map(comment, said))

@@ -34,6 +34,8 @@ _USUAL_FLOWS, _USUAL_PAIR = {"regulator": 4.0, "solenoid": 1.0, "water": 0.1}, 0
 """For each newton of wet weight, a design has valves of about so many L/min, and pairs of so many kg."""
 _RELIEFS, _BOARD, _DRIVER = {"air": 0.008, "water": 0.02}, 0.04, 0.005
 """The mass of a channel's relief valve, of a board, and of one channel's drivers and sensor."""
+_THROTTLES = {"air": 0.005, "water": 0.02}
+"""The mass of the needle valve that each solenoid has."""
 _STORE = 2000.0
 """The mass of an accumulator or a damper, for each cubic metre that it holds."""
 _EYE, _HEAD = 3.0, 1.5
@@ -197,7 +199,8 @@ def _valves(settings: Settings, valves: Sequence[ValvePart]) -> Iterator[Item]:
     fluid, mass = settings.valves.fluid, 0.0
     for valve in valves:
         least, factor, power = _VALVES[fluid, valve.kind]
-        mass += (2 if valve.kind == "solenoid" else 1) * (least + factor * bought_flow(fluid, valve) ** power)
+        one = least + factor * bought_flow(fluid, valve) ** power
+        mass += 2 * (one + _THROTTLES[fluid]) if valve.kind == "solenoid" else one
         mass += _STORE * (valve.cushion or 0.0) * valve.rating
     yield Item("valves", mass, mass / _PACKED, "Assumed, from each valve's flow.", is_dry=True)
     mass = _RELIEFS[fluid] * len(valves)

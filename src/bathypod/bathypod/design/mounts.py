@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from bathypod.base.records import Array, Records, concatenate, from_rows, zeros
+from bathypod.design.brackets import bracket_size
 from bathypod.design.clearance import Piece
 from bathypod.design.holes import Hole, Seat, drilled, link_at, link_poses, link_shapes, stud_holes
+from bathypod.design.loads import find_bearings
 from bathypod.design.parts import MusclePart
 from bathypod.design.plate_search import find_plate
 from bathypod.design.plates import MOST_PIECES, RIM, Duty, Fold, hole_centres, lay_plate, moved, on_plate
@@ -47,8 +49,8 @@ def find_holes(robot: Robot, muscles: Sequence[MusclePart]) -> list[Hole]:
     return _found[key]
 
 
-def mount_notes(holes: Sequence[Hole]) -> Iterator[str]:
-    """Name the mounts that cannot be made as they are drawn, and those that cannot be screwed on."""
+def mount_notes(robot: Robot, holes: Sequence[Hole]) -> Iterator[str]:
+    """Name the mounts that cannot be made as they are drawn or be screwed on, and what their links must allow for."""
     count = sum(bool(hole.seats) for hole in holes)
     if doubtful := [f"{h.tag} for {h.seats[0].muscle} ({h.remarks[0]})" for h in holes if h.remarks]:
         named = ", ".join(doubtful[:3]) + (f", and {len(doubtful) - 3} more" if len(doubtful) > 3 else "")
@@ -58,6 +60,21 @@ def mount_notes(holes: Sequence[Hole]) -> Iterator[str]:
             f"{len(links)} of the {count} mounts have no room for screws, and are posts to weld on. Make these "
             f"links of stainless steel, or in one piece with their posts: {', '.join(dict.fromkeys(links))}."
         )
+    if steps := dict(_shoulders(robot, holes)):
+        listed = ", ".join(f"{joint} Ø{1e3 * diameter:g}" for joint, diameter in steps.items())
+        yield (
+            "An axle is drawn for what it carries beside its joint. To bear the joint's own limit loads too, it needs "
+            f"a bearing on each side of the link, or else to be this thick within the joint: {listed}."
+        )
+
+
+def _shoulders(robot: Robot, holes: Sequence[Hole]) -> Iterator[tuple[str, float]]:
+    """Yield each joint whose axle is too thin to be its pin as a cantilever, with the diameter that would do."""
+    axles = {hole.axle: hole.stud.diameter for hole in holes if hole.axle}
+    for bearing in (each for each in find_bearings(robot) if each.joint in axles):
+        force = math.hypot(bearing.radial, bearing.axial)
+        if (needed := bracket_size(force, bearing.moment / force).diameter) > axles[bearing.joint]:
+            yield bearing.joint, needed
 
 
 def _tagged(robot: Robot, holes: list[Hole]) -> list[Hole]:

@@ -234,5 +234,5 @@ def review(robot: Robot, speed: float, runner: Runner, mission: MissionResult | 
         joints=joints,
         command=speed,
         mission=mission,
-        notes=tuple(mount_notes(find_holes(robot, muscles))),
+        notes=tuple(mount_notes(robot, find_holes(robot, muscles))),
     )

@@ -25,6 +25,8 @@ _GAP = 0.02
 """Parts stand this share of the trunk's length clear of what moves."""
 _TANK_SHAPE, _HOUSING_SHAPE = 3.7, 5.0
 """A diving cylinder is about so many diameters long, and a housing at most so many."""
+_BOARD_BORE = 0.06
+"""A housing is at least this wide inside, for an Arduino of 53.3 mm."""
 _OFF_CENTRE = 0.02
 """The wet weight may bear this share of the feet's half spread from their middle."""
 _RIGHTING = 0.01
@@ -105,11 +107,14 @@ def stow(robot: Robot, deck: Deck, items: Sequence[Item]) -> Entries:
             housed.append(item)
         else:
             room -= item.volume
-    outside = sum(item.volume for item in housed) / kind.filling
-    (housings,) = as_given(settings, [Item("housings", kind.housing * outside, outside, kind.housing_source)])
     tank = _cylinder(sum(item.volume for item in items if item.group == "tank"), _TANK_SHAPE)
     sides = {"left_housing": 1, "right_housing": -1} if tank[0] else {"housing": 0}
-    side = _cylinder(housings.volume / len(sides), _HOUSING_SHAPE, max(0.9 * deck.size[0], tank[1]))
+    has_boards = any(item.group == "electronics" and item.volume for item in housed)
+    thinnest = _BOARD_BORE / math.sqrt(kind.filling) if has_boards else 0.0
+    outside = max(sum(item.volume for item in housed) / kind.filling, len(sides) * math.pi / 2 * thinnest**3)
+    (housings,) = as_given(settings, [Item("housings", kind.housing * outside, outside, kind.housing_source)])
+    each, longest = housings.volume / len(sides), max(0.9 * deck.size[0], tank[1])
+    side = _cylinder(each, _HOUSING_SHAPE, min(longest, 4 / math.pi * each / max(thinnest, 1e-9) ** 2))
     apart, side_height, tank_height = _arranged(deck, tank, side)
 
     def entry(item: Item, z: float, y: float = 0.0, **more: Any) -> dict[str, Any]:

@@ -27,6 +27,9 @@ _FIRST_READINGS = 5.0
 """Readings must come within this many seconds. A board that resets on opening is in its bootloader for up to two."""
 _VENTING_TRIES = 2
 """A line that comes back while the gate vents is sent nothing, until the gate starts again from the readings."""
+_GIVE_THE_DEPTH = (
+    f"only ROS can read that sensor; give a depth here and to the firmware, as --set {KEY}.depth=0.5m"
+)
 
 
 class RealPlant(ExitStack):
@@ -43,7 +46,7 @@ class RealPlant(ExitStack):
         wired = self._bank.map.settings
         for key, is_unmet, problem in (
             (KEY, not (wired.serial or wired.modbus), "has no serial or modbus, so only ROS can reach it"),
-            (f"{KEY}.depth", self._bank.follows_sensor, "only ROS can read that sensor; give the depth"),
+            (f"{KEY}.depth", self._bank.follows_sensor, _GIVE_THE_DEPTH),
             ("motors", settings.motors, "only ROS can drive them"),
             ("safety.deadman", settings.safety.deadman, "only ROS can hear one"),
         ):

@@ -64,7 +64,7 @@ def save_page(
         ),
         muscles=[*_muscles(result, holes)],
         joints=[*_joints(result)],
-        doubts=[*mount_notes(holes)],
+        doubts=[*mount_notes(robot, holes)],
         explanation=EXPLANATION,
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
     )
