@@ -13,6 +13,7 @@ from bathypod.base.problems import Problem
 from bathypod.base.results import log
 from bathypod.control.muscles.controller import MuscleController
 from bathypod.control.safety.gate import State, shutdown_limit
+from bathypod.design.appendage_trials import try_appendages
 from bathypod.design.brief import Brief
 from bathypod.design.mission import CASES, MissionTrial, TrialResult, amount, with_headroom
 from bathypod.design.supply import may_choose_valves, store_changes, valve_changes
@@ -60,6 +61,8 @@ _RANGES = {
 }
 _STIFFEST = 1.3
 """No more stiffness is asked for than this many times a chain's best margin."""
+_HOLDING = 1.0, _STIFFEST
+"""A neck, a tail or an arm that misses a pose is held at these shares of its best margin in turn."""
 _WORTH_SOLENOIDS = 0.2
 """Solenoids are tried for their own sake if they save this share of the robot's mass."""
 _LOOKS = 40
@@ -79,6 +82,8 @@ class Knobs(NamedTuple):
     righting: float = 0.4
     pretension: float = 0.15
     """With less, a muscle goes slack as a foot drops off a ledge, and its leg can then buckle. It takes little air."""
+    holding: tuple[tuple[str, float], ...] = ()
+    """The stiffness of each chain outside the legs for which the controller's own is too soft."""
 
 
 class Tuning:
@@ -147,7 +152,7 @@ class Tuning:
                 continue
             if failed := self._failed(self._knobs, rest):
                 self.add_probes([failed])
-            elif not self.resize(self._flow(self._knobs)):
+            elif not (self.resize(self._flow(self._knobs)) or self._stiffen()):
                 self.failure = _lie_and_rise(variant(self._brief.settings, self.changes)).fault() or ""
                 return not self.failure
         return False
@@ -202,6 +207,23 @@ class Tuning:
             ):
                 return
             self._knobs = better
+
+    def _stiffen(self) -> bool:
+        """Stiffen each neck, tail or arm that the steps shake off a pose, and say whether there was one."""
+        robot, before = variant(self._brief.settings, self.changes), self._knobs
+        holding, given = dict(before.holding), self._brief.settings.controller.chains
+        for tried in try_appendages(robot, self._brief.speed, self._runner):
+            name, misses = tried.chain, any(problem.code == "off_target" for problem in tried.problems)
+            if misses and not getattr(given.get(name), "stiffness", None):
+                for group in (each for each in MuscleController(robot).groups if each.name == name):
+                    stiffer = [
+                        each * group.best
+                        for each in _HOLDING
+                        if each * group.best > 1.1 * holding.get(name, 0)
+                    ]
+                    holding |= {name: stiffer[0]} if stiffer else {}
+        self._knobs = before._replace(holding=tuple(holding.items()))
+        return self._knobs != before
 
     def _economise(self) -> None:
         """Take each change that saves air or mass at no cost."""
@@ -307,6 +329,8 @@ class Tuning:
                 "floor": written(floor, "N*m/rad"),
                 "stiffness": written(min(knobs.stiffness * floor, _STIFFEST * best), "N*m/rad"),
             }
+        for chain_name, stiffness in knobs.holding:
+            changes[f"controller.chains.{chain_name}.stiffness"] = written(stiffness, "N*m/rad")
         return changes | UNLIMITED.changes(name)
 
     def _build(self, knobs: Knobs) -> Robot | Problem:
