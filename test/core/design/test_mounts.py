@@ -1,6 +1,7 @@
 """Mounts are checked as the solids that are saved: for room with Coal, and for strength by plain statics."""
 
 import math
+import re
 from itertools import combinations, pairwise
 
 import cascadio
@@ -14,6 +15,7 @@ import yaml
 from bathypod.base.records import from_values
 from bathypod.design.equipment import equipment
 from bathypod.design.holes import link_shapes
+from bathypod.design.loads import find_bearings
 from bathypod.design.mounts import find_holes, mount_notes
 from bathypod.design.page.bill import bill_of_materials
 from bathypod.design.parts import muscle_parts, valve_parts
@@ -209,3 +211,18 @@ def test_what_cannot_be_screwed_on_or_made_at_all_is_in_the_notes(rig):
     ):
         robot = load_robot(source, {"muscles": [first]} | overrides)
         assert words in " ".join(mount_notes(robot, find_holes(robot, muscle_parts(robot))))
+
+
+def test_an_axle_that_could_not_be_its_joints_only_pin_is_named_with_the_diameter_that_could(rig):
+    """A thin muscle runs through an eyelet on the axle, and a strong one beside the joint tilts that."""
+    source = rig[0].settings.source
+    file = yaml.safe_load(source.read_text())
+    strong, thin, _ = file["muscles"]
+    thin["path"].insert(1, {"link": "bar", "at": [0.0, -0.02, 0.0]})
+    types = {"muscle_types.strong": file["muscle_types"]["thin"] | {"diameter": "20 mm"}}
+    robot = load_robot(source, {"muscles": [strong | {"type": "strong"}, thin]} | types)
+    holes = find_holes(robot, muscle_parts(robot))
+    (drawn,) = (hole.stud.diameter for hole in holes if hole.axle)
+    needed = 1e-3 * float(re.search(r"elbow Ø(\d+)", " ".join(mount_notes(robot, holes)))[1])
+    least = (32 * find_bearings(robot)[0].moment / (math.pi * 300e6)) ** (1 / 3)
+    assert drawn < least < needed < 1.6 * least
