@@ -46,8 +46,9 @@ docs: .venv/installed-core
 	$(BIN)/python tools/settings_page.py > docs/settings.md
 	$(BIN)/python tools/sensors_page.py > docs/sensors.md
 
+# nav2.py is left to be run by hand, since it needs Nav2.
 benchmark: .venv/installed-benchmark
-	for script in benchmarks/*.py; do OPENBLAS_NUM_THREADS=1 $(BIN)/python $$script || exit 1; done
+	for script in $(filter-out %/nav2.py,$(wildcard benchmarks/*.py)); do OPENBLAS_NUM_THREADS=1 $(BIN)/python $$script || exit 1; done
 
 clean:
 	rm -rf .venv build install log

@@ -1,9 +1,10 @@
 """Designs robots from their URDFs for one mission, and then walks each on that mission as a user would.
 
-    python benchmarks/design.py FOLDER [URDF...]
+    python benchmarks/design.py [FOLDER [URDF...]]
 
 The mission is a step of 5 % of the hips' height, a payload of 5 % of the mass and a current of 0.15 m/s. The designs
-are saved in the folder. The walks share no code with the design's own trials, and the time is that of one process.
+are saved in the folder, which is runs/designs by default. The walks share no code with the design's own trials, and
+the time is that of one process.
 """
 
 import sys
@@ -33,7 +34,8 @@ def walk_mission(file, seed):
 
 
 def main():
-    folder = Path(sys.argv[1])
+    folder = Path(sys.argv[1] if sys.argv[1:] else "runs/designs")
+    folder.mkdir(parents=True, exist_ok=True)
     for urdf in sys.argv[2:] or URDFS:
         start, file = time.process_time(), folder / f"{Path(urdf).stem}.yaml"
         design = bathypod.design_muscles(urdf, {"design.mission.current": 0.15}, speed=SPEED, jobs=1)
