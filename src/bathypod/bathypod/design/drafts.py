@@ -22,6 +22,8 @@ from bathypod.trials.variants import Changes
 
 _FOLDS = 0.25, 0.45, 0.7, 1.0
 """The shares of the way to its lying pose that are tried."""
+_THIN = 0.6
+"""A leg that is given under this share of its `oversize` gets a note."""
 _RISING_POSES = 5
 _SPARE_TRAVEL, _SPARE_LYING = 0.17, 0.04
 """The radians between a stop and where the joint walks, or lies."""
@@ -71,6 +73,8 @@ def leg_draft(
             break
         fold, layout = further, lower
     changes, notes = {"motors": ABSENT} | layout.changes, [*_long_brackets(layout, plans(fold))]
+    if any(each.plan.walks and each.plan.oversize < _THIN * oversize for each in layout.placed):
+        notes.append("Only muscles with little torque to spare fit its legs, so go by its measured margins.")
     if fold < 1:
         changes["lie"] = written_pose(robot, robot.stand + fold * (robot.lie - robot.stand))
         notes.append(

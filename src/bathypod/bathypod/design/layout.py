@@ -36,8 +36,9 @@ _HEADWAY = 0.7
 """They make way again only if their penalty fell to this share."""
 _EYELET_FRICTION = 0.08
 """That of a UHMWPE cord in a polished ring. It is our assumption."""
-_CONCESSIONS = (0.7, 0.0), (0.7, 0.35)
-"""What a limb is tried with next if nothing fits: a share of a leg's `oversize`, and of its length for a bracket."""
+_CONCESSIONS = (0.7, 0.0), (0.5, 0.0), (0.7, 0.35)
+"""What a limb is tried with next if nothing fits: a share of a leg's `oversize`, and of its length for a bracket.
+Long brackets come last, since they multiply the loads on their mounts."""
 
 
 class Placed(NamedTuple):
