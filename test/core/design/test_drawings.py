@@ -16,14 +16,17 @@ from scipy.spatial.transform import Rotation
 
 from bathypod.base.outputs import results_folder
 from bathypod.design.drawings import save_drawings
-from bathypod.design.hole_sheets import hole_sheets
+from bathypod.design.hole_sheets import _NOTES as HOLE_NOTES
+from bathypod.design.hole_sheets import draw_frame, hole_sheets
 from bathypod.design.holes import link_shapes, stud_holes
 from bathypod.design.mounts import find_holes
 from bathypod.design.parts import muscle_parts
 from bathypod.design.pictures import limb_pictures
+from bathypod.design.plate_sheets import _NOTES as PLATE_NOTES
 from bathypod.design.plate_sheets import plate_sheets
 from bathypod.robot.description import load_robot
 from bathypod.views.cad.outlines import Surface
+from bathypod.views.cad.sheet import Sheet
 from bathypod.views.cad.step import Component, Turned, part_step
 from bathypod.water.shapes import BOX, Solid
 
@@ -253,3 +256,10 @@ def test_an_outline_leaves_out_what_is_hidden():
     )
     distinct = np.unique(np.sort(lines, axis=1), axis=0)
     assert np.linalg.norm(np.diff(distinct, axis=1), axis=2).sum() == pytest.approx(80 + 2 * 30, abs=0.5)
+
+
+def test_no_note_of_a_sheet_is_cut_short():
+    for notes in (HOLE_NOTES, PLATE_NOTES):
+        draw_frame(sheet := Sheet(1.0), load_robot("neck"), {"plates": ""}, "", notes, "")
+        written = " ".join(each.text.strip() for each in sheet.texts)
+        assert [note for note in notes if note not in written] == []

@@ -56,9 +56,8 @@ _NOTES = (
     "mouth, and directions as (x y z). Dimensions in brackets are the joints' and the outline's, to touch off from.",
     "The outline is the URDF's collision shape: check it against the part. A sealed cavity is drawn as solid, so "
     "see that no hole pierces a pressure hull. General tolerances are ISO 2768-m.",
-    "Depth is that of full thread; drill one diameter deeper. Drill all before tapping, as two may meet. Mill any flat "
-    "first, that deep and as wide as its plate (thin lines). Stand-off is from the link to what is held. An axle is "
-    "sized only for that; give it a boss of twice its diameter, and see bearings.csv for its joint's own loads.",
+    "Depth is of full thread; drill a diameter deeper, and all before tapping. Mill any flat first, as wide as its "
+    "plate (thin lines). Give an axle a boss of twice its diameter; bearings.csv has its joint's own loads.",
     "Loads are limit loads: the worst pose, the highest pressure, and muscles 10 % strong. Mounts are sized "
     "for 1.5 times as much. The strength of the link and of its threads is not checked. Settle each remark first.",
 )
