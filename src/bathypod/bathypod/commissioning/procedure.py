@@ -35,7 +35,7 @@ _CLEAR_OF_TAUT = 1.15
 """Steps of water stay this factor from the pressure at which a muscle goes taut."""
 _ASTRAY = 0.25
 """A channel that stays further than this share from its command cannot steady the rig."""
-_MOST_GAIN_ERROR, _MOST_GAUGED = 0.06, 4
+_MOST_GAIN_ERROR, _MOST_SUSPECTS = 0.06, 4
 
 
 @dataclass
@@ -282,7 +282,7 @@ def _follow_movement(rig: Rig, found: Measurements, progress: Progress) -> Indic
         with rig.pause():
             suspects = balance.suspects()
         # A joint shows only that its muscles disagree, and not which of their sensors is wrong.
-        for channel in suspects[:_MOST_GAUGED]:
+        for channel in suspects[:_MOST_SUSPECTS]:
             if rig.usable[channel] and not agrees_with_gauge(rig, channel):
                 rig.usable[channel] = False
                 break

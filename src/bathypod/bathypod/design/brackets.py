@@ -11,6 +11,8 @@ STEEL = 8000.0
 """The density of stainless steel."""
 ENGAGEMENT, EDGE = 1.5, 1.2
 """The depth of a thread in a link, and the least distance from its axis to the link's side, in diameters."""
+LARGEST_STUD = 0.008
+"""A plate is lighter than a thicker stud, and weakens its link less."""
 
 
 class Bracket(NamedTuple):

@@ -117,6 +117,11 @@ def _merged(items: Sequence[Item]) -> dict[tuple[str, int], Item]:
     return merged
 
 
+def placed_name(group: str | None, link: str) -> str:
+    """Return the name of the part that a design puts on a link, for one line of its budget."""
+    return f"{group}_on_{link}"[:80]
+
+
 def _on_bodies(robot: Robot, items: Sequence[Item]) -> Entries:
     """Return the items that the muscles place, as parts on the first link of each body."""
     first, parts = {link.body: name for name, link in reversed([*robot.skeleton.links.items()])}, Entries()
@@ -127,7 +132,7 @@ def _on_bodies(robot: Robot, items: Sequence[Item]) -> Entries:
             "mass": item.mass,
             "at": list((np.asarray(item.at) - link.position) @ link.rotation),
         }
-        parts[f"{group}_on_{name}"[:80]] = place | {
+        parts[placed_name(group, name)] = place | {
             "volume": item.volume,
             "group": group,
             "source": item.source,

@@ -23,6 +23,7 @@ from bathypod.base.vectors import (
     unrotate,
     vector,
 )
+from bathypod.design.brackets import LARGEST_STUD
 from bathypod.design.clearance import (
     AXLE,
     LOOSE,
@@ -59,9 +60,9 @@ AXLE_REACH = 2.0
 """An eyelet is looked for within so many of the greatest moment arms, along its axle."""
 _START, _END, _WHEEL, _ORIGIN = range(4)
 """What a bracket holds: an end of the muscle's segment, its pulley, or the start of its feed."""
-_THREAD, _TAPPED = 2.0, 0.008
-"""A stud's capsule starts the first many radii inside its link, so that no two holes meet. One that is thicker than the
-second only keeps room for a plate, which needs no such hole."""
+_THREAD = 2.0
+"""A stud's capsule starts this many radii inside its link, so that no two holes meet. One that is thicker than the
+`LARGEST_STUD` only keeps room for a plate, which needs no such hole."""
 _KNOT = 2e-4
 """A tendon is tied this far outside its sheave, so that rounding cannot put it inside."""
 _LEAST_WRAP, _FLEET = 0.15, 0.14
@@ -184,7 +185,7 @@ def stand_brackets(task: PairTask, work: Work, index: int) -> float:
         step = math.ceil(clamp(length / longest, 0.0, 1.0) * (STUD_LENGTHS - 1))
         work.feet[index, which, 3] = size["studs"][row, step]
         out = scale(size["studs"][row, step] / max(length, 1e-9), subtract(point, foot))
-        depth = _THREAD if 2 * size["studs"][row, step] <= _TAPPED else 0.0
+        depth = _THREAD if 2 * size["studs"][row, step] <= LARGEST_STUD else 0.0
         store(work.feet[index, which], add_scaled(foot, -depth, out))
         if length > 0 and stands_on != LOOSE:
             total += _BRACKETS * length / longest + size["prices"][row, step]

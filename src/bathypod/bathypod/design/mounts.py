@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from bathypod.base.records import Array, Records, concatenate, from_rows, zeros
-from bathypod.design.brackets import bracket_size
+from bathypod.design.brackets import LARGEST_STUD, bracket_size
 from bathypod.design.clearance import Piece
 from bathypod.design.holes import Hole, Seat, drilled, link_at, link_poses, link_shapes, stud_holes
 from bathypod.design.loads import find_bearings
@@ -20,8 +20,6 @@ from bathypod.design.swept import GAP, Room, as_pieces, obstacle
 from bathypod.robot.description import Robot
 from bathypod.views.cad.step import ring_about
 
-_LARGEST_STUD = 0.008
-"""A plate is lighter than a thicker stud, and weakens its link less."""
 _STRAY = 0.1
 """A plate also bears its limit load with this share of it added from any side, which keeps it from buckling."""
 _HEAVIEST, _LIGHT = 3.0, 0.03
@@ -99,7 +97,7 @@ def _tagged(robot: Robot, holes: list[Hole]) -> list[Hole]:
 
 
 def _will_do(stud: Hole) -> bool:
-    return bool(stud.axle) or (not stud.remarks and stud.stud.diameter <= _LARGEST_STUD)
+    return bool(stud.axle) or (not stud.remarks and stud.stud.diameter <= LARGEST_STUD)
 
 
 class _Fitter:

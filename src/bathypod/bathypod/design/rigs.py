@@ -6,7 +6,7 @@ from bathypod.base.errors import InputError
 from bathypod.base.results import log
 from bathypod.design.appendage_plans import design_appendages
 from bathypod.design.appendage_trials import try_appendages
-from bathypod.design.budget import trimmed
+from bathypod.design.budget import placed_name, trimmed
 from bathypod.design.catalogue import usable_types
 from bathypod.design.layout import lay_out
 from bathypod.design.remedies import MisfitError, remedied
@@ -45,7 +45,7 @@ def design_rig(given: Robot, runner: Runner) -> tuple[Changes, list[str]]:
 def without_old_parts(robot: Robot) -> Settings:
     """Return a rig's settings less the parts that an earlier design put on its links, which go with its muscles."""
     parts = robot.settings.parts.items() if robot.muscles.names else ()
-    old = [f"parts.{name}" for name, part in parts if name == f"{part.group}_on_{part.link}"[:80]]
+    old = [f"parts.{name}" for name, part in parts if name == placed_name(part.group, part.link)]
     return robot.settings.overridden(changes=dict.fromkeys(old, ABSENT))
 
 
